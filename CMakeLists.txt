@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
+
+option(INGOT_RUNTIME "Build the JIT and the devices. Without, Ingot only builds engines." ON)
+option(INGOT_CPU_MODULE "Build the CPU device's compiler, which needs LLVM" ${INGOT_RUNTIME})
+option(INGOT_TESTS "Build the tests" OFF)
+option(INGOT_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_WERROR "Treat warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Components)
+include(Dependencies)
+
+# Each folder includes only those above it.
+add_subdirectory(support)
+add_subdirectory(ir)
+add_subdirectory(aot)
+if(INGOT_RUNTIME)
+  add_subdirectory(codegen)
+  add_subdirectory(runtime_cache)
+  add_subdirectory(jit)
+  add_subdirectory(runtime)
+endif()
+add_subdirectory(api)
+add_subdirectory(cli)

@@ -1,0 +1,141 @@
+#include "aot/builder.h"
+
+#include "aot/call.h"
+#include "aot/operators.h"
+#include "aot/passes/optimize.h"
+#include "ir/rewrite.h"
+
+namespace ingot::aot {
+namespace {
+
+/// A label made fit to stand in a formula.
+std::string identifier(std::string label) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  for (char& c : label) {
+    const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c & 0x80) != 0;
+    if (!is_letter && !is_digit(c)) c = '_';
+  }
+  return is_digit(label.front()) ? "_" + label : label;
+}
+
+/// Renumbers the weights that are still read, and drops the rest.
+Graph keep_live_weights(const Graph& graph, const Engine& from, Engine& to) {
+  return rewrite(graph, [&](Value old, Rewriter& rewriter) -> Value {
+    const auto* weight = old->as<Weight>();
+    if (weight == nullptr) return {};
+    to.weights.push_back(from.weights[weight->index]);
+    to.weight_names.push_back(from.weight_names[weight->index]);
+    return rewriter.graph().add({Weight{std::ssize(to.weights) - 1}, old->type, old->shape, {}});
+  });
+}
+
+void add_aliases(const std::string& rule, Engine& engine) {
+  const size_t equals = rule.find('=');
+  check(equals != std::string::npos, "the alias '{}' must have the form OUTPUT=INPUT", rule);
+  const std::string output = rule.substr(0, equals);
+  const std::string input = rule.substr(equals + 1);
+  const size_t star = output.find('*');
+  if (star == std::string::npos) {
+    engine.aliases[output] = input;
+    return;
+  }
+  check(input.find('*') != std::string::npos, "the alias '{}' needs a * on both sides", rule);
+  bool matched = false;
+  for (const std::string& name : engine.graph.output_names()) {
+    if (name.size() + 1 < output.size() || !name.starts_with(output.substr(0, star)) ||
+        !name.ends_with(output.substr(star + 1))) {
+      continue;
+    }
+    const std::string middle = name.substr(star, name.size() + 1 - output.size());
+    engine.aliases[name] = std::string(input).replace(input.find('*'), 1, middle);
+    matched = true;
+  }
+  check(matched, "the alias '{}' matches none of the outputs: {}", rule,
+        join(engine.graph.output_names()));
+}
+
+}  // namespace
+
+Value Builder::add_input(const std::string& name, DType type, const std::vector<Dimension>& shape) {
+  check(!name.empty(), "an input needs a name");
+  Shape sizes;
+  for (const Dimension& dimension : shape) {
+    check(dimension.size >= kDynamic, "the input '{}' has a dimension of {}", name, dimension.size);
+    if (dimension.size != kDynamic) {
+      sizes.emplace_back(dimension.size);
+      continue;
+    }
+    const std::string stem =
+        identifier(dimension.label.empty() ? text("{}_{}", name, sizes.size()) : dimension.label);
+    std::string symbol = stem;
+    for (int i = 2; !symbols_.insert(symbol).second; ++i) symbol = text("{}_{}", stem, i);
+    sizes.push_back(Sym::size(symbol));
+  }
+  graph().set_origins({});
+  return graph().add_input(name, type, std::move(sizes));
+}
+
+Value Builder::add_constant(const std::string& name, const Tensor& tensor) {
+  check(tensor.has_data(), "the constant '{}', {} [{}], needs {} bytes but has {}", name,
+        tensor.type, join(tensor.shape), tensor.byte_size(), tensor.data.bytes.size());
+  const Shape shape(tensor.shape.begin(), tensor.shape.end());
+  if (element_count(tensor.shape) <= (is_float(tensor.type) ? 1 : kLargestLiteral)) {
+    return literal(graph(), tensor.type, shape, transformed(tensor.values(), to_element));
+  }
+  const Value value = graph().add({Weight{std::ssize(engine_.weights)}, tensor.type, shape, {}});
+  engine_.weights.push_back(tensor);
+  engine_.weight_names.push_back(name);
+  return value;
+}
+
+Values Builder::add_layer(const Layer& layer) {
+  const std::string name = layer.name.empty() ? text("{}_{}", layer.op, layer_count_) : layer.name;
+  const std::string subject = text("{} '{}'", layer.op, name);
+  const size_t constraint_count = graph().constraints().size();
+  graph().set_origins({name}, subject);
+  try {
+    Call call(*this, layer, name);
+    Values outputs = call.finish(lower(call));
+    ++layer_count_;
+    return outputs;
+  } catch (const Error& error) {
+    graph().truncate_constraints(constraint_count);
+    Values given = layer.inputs;
+    std::erase(given, Value());
+    if (error.fault() != Fault::Argument || given.empty()) {
+      fail(error.fault(), "{}: {}", subject, error.what());
+    }
+    fail(error.fault(), "{}: {} (its inputs are {})", subject, error.what(), join(given));
+  }
+}
+
+void Builder::mark_output(const std::string& name, Value value) {
+  check(!name.empty() && value, "an output needs a name and a value");
+  graph().add_output(name, value);
+}
+
+void Builder::set_metadata(const std::string& key, const std::string& value) {
+  engine_.metadata[key] = value;
+}
+
+std::optional<std::vector<Element>> Builder::constant_elements(Value value) const {
+  const auto* weight = value->as<Weight>();
+  if (weight == nullptr) return elements_of(value);
+  return transformed(engine_.weights[weight->index].values(), to_element);
+}
+
+Engine Builder::build(const BuildOptions& options) const {
+  check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
+  Engine result;
+  result.graph = keep_live_weights(optimize(engine_.graph), engine_, result);
+  result.metadata = engine_.metadata;
+  for (Tensor& weight : result.weights) {
+    // Integer weights are indices and masks, for which random values would not do.
+    if (options.strip_weights && is_float(weight.type)) weight.data = {};
+  }
+  for (const std::string& rule : options.aliases) add_aliases(rule, result);
+  verify(result.graph, result.aliases);
+  return result;
+}
+
+}  // namespace ingot::aot

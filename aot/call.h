@@ -1,0 +1,83 @@
+// What an operator's lowering sees of its layer.
+#pragma once
+
+#include <set>
+
+#include "aot/layer.h"
+#include "ir/ops.h"
+#include "support/error.h"
+
+namespace ingot::aot {
+
+// Lowerings are written in the core graph's vocabulary.
+using namespace ir;  // NOLINT(google-build-using-namespace)
+
+class Builder;
+
+class Call {
+ public:
+  Call(Builder& builder, const Layer& layer, std::string name)
+      : builder_(builder), layer_(layer), name_(std::move(name)) {}
+
+  [[nodiscard]] const Layer& layer() const { return layer_; }
+  [[nodiscard]] int64_t opset() const { return layer_.opset; }
+  [[nodiscard]] Graph& graph() const;
+
+  Value input(size_t index);
+  /// Null if it was left out.
+  Value optional_input(size_t index);
+  /// One or more.
+  Values inputs();
+
+  /// The elements of an input that must be known when shapes are: a shape, or a list of bounds.
+  Syms sizes(size_t index);
+  /// The elements of an input that must be constant.
+  Ints integers(size_t index);
+  Reals reals(size_t index);
+
+  [[nodiscard]] bool has(const std::string& name) const { return layer_.attributes.contains(name); }
+  template <class T>
+  T attribute(const std::string& name);
+  int64_t integer(const std::string& name, int64_t otherwise) { return get(name, otherwise); }
+  bool flag(const std::string& name, bool otherwise = false) {
+    return integer(name, otherwise ? 1 : 0) != 0;
+  }
+  double real(const std::string& name, double otherwise) { return get(name, otherwise); }
+  Ints list(const std::string& name, Ints otherwise) { return get(name, std::move(otherwise)); }
+  /// One of `supported`, of which the first is the default.
+  std::string choice(const std::string& name, const Names& supported);
+  /// Accepts an attribute that does not change the result.
+  void ignore(const std::string& name) { read_.insert(name); }
+  /// Fails if the attribute has another value than `supported`.
+  void only(const std::string& name, int64_t supported);
+
+  /// A list that was an attribute until some opset, and has been an input since.
+  std::optional<Ints> moved_list(const std::string& name, int64_t since, size_t index);
+
+  Value constant(const Tensor& tensor);
+
+  /// Fails if the lowering overlooked an input or an attribute, or gave too few outputs.
+  [[nodiscard]] Values finish(Values outputs) const;
+
+ private:
+  template <class T>
+  T get(const std::string& name, T otherwise) {
+    return has(name) ? attribute<T>(name) : otherwise;
+  }
+  std::vector<Element> elements(size_t index);
+
+  Builder& builder_;
+  const Layer& layer_;
+  std::string name_;
+  std::set<std::string> read_;
+  size_t inputs_read_ = 0;
+};
+
+/// An axis counted from the front.
+int64_t checked_axis(int64_t axis, int64_t rank);
+Ints checked_axes(const Ints& axes, int64_t rank);
+
+/// A list of one value for each channel, shaped to broadcast against `x`, which is [N, C, ...].
+Value per_channel(Value values, Value x);
+
+}  // namespace ingot::aot

@@ -1,0 +1,169 @@
+// The field numbers here are those of onnx.proto.
+#include "aot/onnx/wire.h"
+
+#include "aot/onnx/tensor_decoder.h"
+
+namespace ingot::aot::onnx {
+namespace {
+
+/// Calls `read` for each field with this number.
+template <class Read>
+void for_each_field(Message message, uint32_t tag, const Read& read) {
+  while (message.next()) message.tag() == tag ? read(message) : message.skip();
+}
+
+Dimension decode_dimension(Message message) {
+  Dimension dimension;
+  while (message.next()) {
+    switch (message.tag()) {
+      case 1: dimension.size = std::max(message.integer(), kDynamic); break;
+      case 2: dimension.label = message.string(); break;
+      default: message.skip();
+    }
+  }
+  if (dimension.label == "?" || dimension.label == "None") dimension.label.clear();
+  return dimension;
+}
+
+void decode_tensor_type(Message message, Input& input) {
+  while (message.next()) {
+    switch (message.tag()) {
+      case 1: input.type = message.integer(); break;
+      case 2:
+        for_each_field(message.message(), 1, [&shape = input.shape.emplace()](Message& field) {
+          shape.push_back(decode_dimension(field.message()));
+        });
+        break;
+      default: message.skip();
+    }
+  }
+}
+
+Input decode_value_info(Message message) {
+  Input input;
+  while (message.next()) {
+    switch (message.tag()) {
+      case 1: input.name = message.string(); break;
+      case 2:
+        for_each_field(message.message(), 1,
+                       [&](Message& field) { decode_tensor_type(field.message(), input); });
+        break;
+      default: message.skip();
+    }
+  }
+  return input;
+}
+
+class ModelDecoder {
+ public:
+  ModelDecoder(const SharedBytes& file, const std::string& folder) : tensors_(file, folder) {}
+
+  Model decode(Message message) {
+    while (message.next()) {
+      switch (message.tag()) {
+        case 7: decode_graph(message.message()); break;
+        case 8: decode_opset(message.message()); break;
+        case 14: model_.metadata.insert(decode_entry(message.message())); break;
+        default: message.skip();
+      }
+    }
+    return std::move(model_);
+  }
+
+ private:
+  void decode_opset(Message message) {
+    std::string domain;
+    int64_t version = 0;
+    while (message.next()) {
+      switch (message.tag()) {
+        case 1: domain = message.string(); break;
+        case 2: version = message.integer(); break;
+        default: message.skip();
+      }
+    }
+    if (domain.empty() || domain == "ai.onnx") model_.opset = version;
+  }
+
+  void decode_graph(Message message) {
+    while (message.next()) {
+      switch (message.tag()) {
+        case 1: model_.nodes.push_back(decode_node(message.message())); break;
+        case 5: model_.initializers.push_back(tensors_.decode(message.message())); break;
+        case 11: model_.inputs.push_back(decode_value_info(message.message())); break;
+        case 12: model_.outputs.push_back(decode_value_info(message.message()).name); break;
+        case 15: fail(Fault::Unsupported, "sparse initializers are not supported: store them densely");
+        default: message.skip();
+      }
+    }
+  }
+
+  Node decode_node(Message message) {
+    Node node;
+    while (message.next()) {
+      switch (message.tag()) {
+        case 1: node.inputs.push_back(message.string()); break;
+        case 2: node.outputs.push_back(message.string()); break;
+        case 3: node.layer.name = message.string(); break;
+        case 4: node.layer.op = message.string(); break;
+        case 5: node.layer.attributes.insert(decode_attribute(message.message())); break;
+        case 7: node.layer.domain = message.string(); break;
+        default: message.skip();
+      }
+    }
+    return node;
+  }
+
+  std::pair<std::string, Attribute> decode_attribute(Message message) {
+    enum Type : uint8_t { kFloat = 1, kInt = 2, kFloats = 6, kInts = 7 };
+    std::string name;
+    int64_t type = 0;
+    std::optional<Attribute> value;
+    Ints integers;
+    Reals reals;
+    while (message.next()) {
+      switch (message.tag()) {
+        case 1: name = message.string(); break;
+        case 2: value = double{message.real()}; break;
+        case 3: value = message.integer(); break;
+        case 4: value = message.string(); break;
+        case 5: value = tensors_.decode(message.message()).tensor; break;
+        case 7: message.append_floats(reals); break;
+        case 8: message.append_integers(integers); break;
+        case 20: type = message.integer(); break;
+        default: message.skip();
+      }
+    }
+    if (type == kInts || !integers.empty()) return {name, integers};
+    if (type == kFloats || !reals.empty()) return {name, reals};
+    if (value) return {name, *value};
+    // Writers may leave out a zero. Any other kind is refused with its operator.
+    if (type == kInt) return {name, int64_t{0}};
+    return {name, type == kFloat ? Attribute(0.0) : Attribute(std::string())};
+  }
+
+  TensorDecoder tensors_;
+  Model model_;
+};
+
+template <class Decode>
+auto decoding(const Decode& decode) {
+  try {
+    return decode();
+  } catch (const protozero::end_of_buffer_exception&) {
+    fail(Fault::File, "it is cut off or damaged: download or export it again");
+  } catch (const protozero::exception&) {
+    fail(Fault::File, "it is damaged, or not in ONNX's format: download or export it again");
+  }
+}
+
+}  // namespace
+
+Model decode_model(const SharedBytes& file, const std::string& folder) {
+  return decoding([&] { return ModelDecoder(file, folder).decode(Message(text_of(file.bytes))); });
+}
+
+NamedTensor decode_tensor(const SharedBytes& file, const std::string& folder) {
+  return decoding([&] { return TensorDecoder(file, folder).decode(Message(text_of(file.bytes))); });
+}
+
+}  // namespace ingot::aot::onnx

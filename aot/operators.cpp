@@ -1,0 +1,40 @@
+#include "aot/operators.h"
+
+namespace ingot::aot {
+
+const Operators& all_operators() {
+  static const Operators table = [] {
+    Operators all;
+    for (const auto family :
+         {activation_operators, arithmetic_operators, generator_operators, indexing_operators,
+          linear_operators, normalization_operators, reduction_operators, resize_operators,
+          shape_operators, slicing_operators, window_operators}) {
+      all = concatenated(std::move(all), family());
+    }
+    std::ranges::sort(all, {}, &Operator::name);
+    return all;
+  }();
+  return table;
+}
+
+Values lower(Call& call) {
+  const Layer& layer = call.layer();
+  if (!layer.domain.empty() && layer.domain != "ai.onnx") {
+    fail(Fault::Unsupported,
+         "operators of the domain '{}' are not supported: export with standard ONNX operators only",
+         layer.domain);
+  }
+  if (layer.opset < kOldestOpset || layer.opset > kNewestOpset) {
+    fail(Fault::Unsupported, "opset {} is not supported: export with one from {} to {}", layer.opset,
+         kOldestOpset, kNewestOpset);
+  }
+  check(layer.output_count > 0, "a layer needs at least one output");
+  const auto found = std::ranges::lower_bound(all_operators(), layer.op, {}, &Operator::name);
+  if (found == all_operators().end() || found->name != layer.op) {
+    fail(Fault::Unsupported,
+         "this operator is not supported: express it with those in docs/operators.md");
+  }
+  return std::visit([&](auto lowering) { return Values{lowering(call)}; }, found->lowering);
+}
+
+}  // namespace ingot::aot

@@ -1,0 +1,33 @@
+// The table of operators. A new one is a function and a line in its family's file, under ops/.
+#pragma once
+
+#include "aot/call.h"
+
+namespace ingot::aot {
+
+struct Operator {
+  std::string_view name;
+  std::variant<Value (*)(Call&), Values (*)(Call&)> lowering;
+};
+
+using Operators = std::vector<Operator>;
+
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators generator_operators();
+Operators indexing_operators();
+Operators linear_operators();
+Operators normalization_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators shape_operators();
+Operators slicing_operators();
+Operators window_operators();
+
+/// In alphabetical order.
+const Operators& all_operators();
+
+/// Adds the nodes that compute the layer's outputs.
+Values lower(Call& call);
+
+}  // namespace ingot::aot

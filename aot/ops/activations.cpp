@@ -1,0 +1,91 @@
+#include <cmath>
+#include <numbers>
+
+#include "aot/operators.h"
+
+namespace ingot::aot {
+namespace {
+
+Value positive_part(Value x) { return maximum(x, scalar_like(x, 0)); }
+
+/// log(1 + exp(x)), in a form that cannot overflow.
+Value soft_ramp(Value x) {
+  return positive_part(x) + unary(Opcode::Log, unary(Opcode::Exp, -unary(Opcode::Abs, x)) + 1);
+}
+
+Value exponential_unit(Value x, double alpha) {
+  return where(is_negative(x), (unary(Opcode::Exp, x) - 1) * alpha, x);
+}
+
+/// Rounds once, at the end, however many steps the formula has.
+template <Value (*Formula)(Value x, Call& call)>
+Value activation(Call& call) {
+  const Value x = call.input(0);
+  check(is_float(x->type), "it takes floating-point input");
+  return cast(Formula(widened(x), call), x->type);
+}
+
+Value relu(Call& call) { return positive_part(call.input(0)); }
+
+Value prelu(Call& call) {
+  const Value x = call.input(0);
+  return where(is_negative(x), x * broadcast_to(call.input(1), x->shape), x);
+}
+
+Value leaky_relu(Value x, Call& call) {
+  return where(is_negative(x), x * call.real("alpha", 0.01), x);
+}
+
+Value elu(Value x, Call& call) { return exponential_unit(x, call.real("alpha", 1)); }
+
+Value selu(Value x, Call& call) {
+  return exponential_unit(x, call.real("alpha", 1.67326319)) * call.real("gamma", 1.05070102);
+}
+
+Value hard_sigmoid(Value x, Call& call) {
+  return clamp(x * call.real("alpha", 0.2) + call.real("beta", 0.5), 0, 1);
+}
+
+Value hard_swish(Value x, Call& /*call*/) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }
+
+Value softplus(Value x, Call& /*call*/) { return soft_ramp(x); }
+
+Value mish(Value x, Call& /*call*/) { return x * unary(Opcode::Tanh, soft_ramp(x)); }
+
+Value gelu(Value x, Call& call) {
+  if (call.choice("approximate", {"none", "tanh"}) == "none") {
+    return x * 0.5 * (unary(Opcode::Erf, x * (1 / std::numbers::sqrt2)) + 1);
+  }
+  const Value cubic = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
+  return x * 0.5 * (unary(Opcode::Tanh, cubic) + 1);
+}
+
+Values dropout(Call& call) {
+  call.ignore("ratio");
+  call.ignore("seed");
+  if (call.optional_input(2) && call.integers(2) != Ints{0}) {
+    fail(Fault::Unsupported, "training mode is not supported: export the model in evaluation mode");
+  }
+  const Value x = call.input(0);
+  return {x, filled(call.graph(), call.opset() < 10 ? x->type : DType::Bool, x->shape, 1.0)};
+}
+
+}  // namespace
+
+Operators activation_operators() {
+  return {
+      {"Dropout", dropout},
+      {"Elu", activation<elu>},
+      {"Gelu", activation<gelu>},
+      {"HardSigmoid", activation<hard_sigmoid>},
+      {"HardSwish", activation<hard_swish>},
+      {"LeakyRelu", activation<leaky_relu>},
+      {"Mish", activation<mish>},
+      {"PRelu", prelu},
+      {"Relu", relu},
+      {"Selu", activation<selu>},
+      {"Softplus", activation<softplus>},
+  };
+}
+
+}  // namespace ingot::aot

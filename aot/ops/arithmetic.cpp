@@ -1,0 +1,152 @@
+#include <cmath>
+
+#include "aot/operators.h"
+
+namespace ingot::aot {
+namespace {
+
+using enum Opcode;
+
+template <Opcode Code>
+Value of_one(Call& call) {
+  return unary(Code, call.input(0));
+}
+
+template <Opcode Code>
+Value of_two(Call& call) {
+  return elementwise(Code, {call.input(0), call.input(1)});
+}
+
+template <Opcode Code>
+Value of_two_swapped(Call& call) {
+  return elementwise(Code, {call.input(1), call.input(0)});
+}
+
+template <Opcode Code>
+Value of_many(Call& call) {
+  Value total;
+  for (const Value x : call.inputs()) total = total ? elementwise(Code, {total, x}) : x;
+  return total;
+}
+
+Value average(Call& call) {
+  const Value sum = of_many<Add>(call);
+  return sum / scalar_like(sum, static_cast<double>(call.inputs().size()));
+}
+
+Value identity(Call& call) { return call.input(0); }
+
+Value reciprocal(Call& call) { return 1 / call.input(0); }
+
+Value sign(Call& call) {
+  const Value x = call.input(0);
+  return where(less(scalar_like(x, 0), x), scalar_like(x, 1), where(is_negative(x), scalar_like(x, -1), x));
+}
+
+Value power(Call& call) {
+  const Value x = call.input(0);
+  const Value exponent = call.input(1);
+  if (exponent->rank() <= x->rank() && uniform_value(exponent) == 3 && product(exponent->shape) == 1) {
+    return x * x * x;
+  }
+  if (is_float(x->type)) {
+    const DType type = exponent->type == x->type ? x->type : arithmetic_type(x->type);
+    return cast(elementwise(Pow, {cast(x, type), cast(exponent, type)}), x->type);
+  }
+  // A library's pow may miss a whole result by a last bit, which truncation would magnify.
+  const Value real = elementwise(Pow, {cast(x, DType::Float64), cast(exponent, DType::Float64)});
+  const Value whole = unary(Round, real);
+  return cast(where(less(unary(Abs, real - whole), unary(Abs, whole) * 1e-14), whole, real), x->type);
+}
+
+Value modulo(Call& call) {
+  const Value divisor = call.input(1);
+  const Value rest = elementwise(Rem, {call.input(0), divisor});
+  if (call.flag("fmod")) return rest;
+  const Value signs_differ = elementwise(Xor, {is_negative(rest), is_negative(divisor)});
+  return where(elementwise(And, {signs_differ, cast(rest, DType::Bool)}), rest + divisor, rest);
+}
+
+Value clip(Call& call) {
+  Value x = call.input(0);
+  const auto bound = [&](const std::string& name, size_t index) {
+    if (call.opset() >= 11) return call.optional_input(index);
+    return call.has(name) ? scalar_like(x, call.attribute<double>(name)) : Value();
+  };
+  if (const Value low = bound("min", 1)) x = maximum(x, reshape(low, {}));
+  if (const Value high = bound("max", 2)) x = minimum(x, reshape(high, {}));
+  return x;
+}
+
+Value choose(Call& call) { return where(call.input(0), call.input(1), call.input(2)); }
+
+Value test_nan(Call& call) { return is_nan(call.input(0)); }
+
+Value test_infinity(Call& call) {
+  const Value x = call.input(0);
+  const auto detect = [&](const std::string& name, double value) {
+    return equal(x, scalar_like(x, call.flag(name, true) ? value : NAN));
+  };
+  const Value negative = detect("detect_negative", -INFINITY);
+  return elementwise(Or, {negative, detect("detect_positive", INFINITY)});
+}
+
+Value cast_to(Call& call, DType type) {
+  call.ignore("saturate");  // These two concern 8-bit floats alone.
+  call.ignore("round_mode");
+  return cast(call.input(0), type);
+}
+
+Value cast_by_code(Call& call) { return cast_to(call, dtype_from_code(call.attribute<int64_t>("to"))); }
+
+Value cast_like(Call& call) { return cast_to(call, call.input(1)->type); }
+
+}  // namespace
+
+Operators arithmetic_operators() {
+  return {
+      {"Abs", of_one<Abs>},
+      {"Add", of_two<Add>},
+      {"And", of_two<And>},
+      {"Cast", cast_by_code},
+      {"CastLike", cast_like},
+      {"Ceil", of_one<Ceil>},
+      {"Clip", clip},
+      {"Cos", of_one<Cos>},
+      {"Div", of_two<Div>},
+      {"Equal", of_two<Equal>},
+      {"Erf", of_one<Erf>},
+      {"Exp", of_one<Exp>},
+      {"Floor", of_one<Floor>},
+      {"Greater", of_two_swapped<Less>},
+      {"GreaterOrEqual", of_two_swapped<LessEqual>},
+      {"Identity", identity},
+      {"IsInf", test_infinity},
+      {"IsNaN", test_nan},
+      {"Less", of_two<Less>},
+      {"LessOrEqual", of_two<LessEqual>},
+      {"Log", of_one<Log>},
+      {"Max", of_many<Max>},
+      {"Mean", average},
+      {"Min", of_many<Min>},
+      {"Mod", modulo},
+      {"Mul", of_two<Mul>},
+      {"Neg", of_one<Neg>},
+      {"Not", of_one<Not>},
+      {"Or", of_two<Or>},
+      {"Pow", power},
+      {"Reciprocal", reciprocal},
+      {"Round", of_one<Round>},
+      {"Sigmoid", of_one<Sigmoid>},
+      {"Sign", sign},
+      {"Sin", of_one<Sin>},
+      {"Sqrt", of_one<Sqrt>},
+      {"Sub", of_two<Sub>},
+      {"Sum", of_many<Add>},
+      {"Tanh", of_one<Tanh>},
+      {"Where", choose},
+      {"Xor", of_two<Xor>},
+  };
+}
+
+}  // namespace ingot::aot

@@ -1,0 +1,79 @@
+// Operators that read or write at positions held in a tensor.
+#include "aot/operators.h"
+
+namespace ingot::aot {
+namespace {
+
+Value gather_slices(Call& call) {
+  const Value x = call.input(0);
+  const Value indices = call.input(1);
+  const int64_t axis = checked_axis(call.integer("axis", 0), x->rank());
+  const std::optional<double> only = uniform_value(indices);
+  if (!only || indices->rank() != 0 || is_float(indices->type)) return take(x, axis, indices);
+
+  // One known position is a view.
+  const Sym given = call.sizes(1)[0];
+  const Sym& size = x->dim(axis);
+  const Sym position = *only < 0 ? given + size : given;
+  call.graph().require(non_negative(position) * non_negative(size - 1 - position),
+                       "the index {} is outside a dimension of {}", {given, size});
+  Shape shape = x->shape;
+  shape.erase(shape.begin() + axis);
+  return reshape(slice(x, axis, position, 1), shape);
+}
+
+/// Positions that follow `indices` along one axis, and are its own index along the others.
+Values element_positions(Call& call) {
+  const Value x = call.input(0);
+  const Value indices = call.input(1);
+  check(indices->rank() == x->rank(), "the data and the indices differ in rank");
+  const int64_t axis = checked_axis(call.integer("axis", 0), x->rank());
+  return transformed(count_up(0, x->rank()), [&](int64_t i) {
+    return i == axis ? indices : iota(call.graph(), indices->shape, i);
+  });
+}
+
+/// Positions whose leading coordinates, after the batch's, are the rows of `indices`.
+Values tuple_positions(Value x, Value indices, int64_t batch_rank) {
+  check(batch_rank >= 0 && indices->rank() > batch_rank && indices->dim(-1).is_constant(),
+        "the last dimension of the indices must be fixed, and follow the batch dimensions");
+  const int64_t addressed = batch_rank + indices->dim(-1).constant();
+  check(addressed <= x->rank(), "the indices have more coordinates than the data has dimensions");
+  const Shape rows = part(indices->shape, 0, indices->rank() - 1);
+  const Shape shape = concatenated(rows, part(x->shape, addressed, x->rank()));
+  return transformed(count_up(0, x->rank()), [&](int64_t i) {
+    if (i < batch_rank) return iota(*x->graph, shape, i);
+    if (i >= addressed) return iota(*x->graph, shape, std::ssize(rows) + i - addressed);
+    const Value coordinate = slice(indices, std::ssize(rows), i - batch_rank, 1);
+    return reshape(coordinate, concatenated(rows, Shape(x->rank() - addressed, 1)));
+  });
+}
+
+Value gather_elements(Call& call) { return gather(call.input(0), element_positions(call)); }
+
+Value gather_nd(Call& call) {
+  const Value x = call.input(0);
+  return gather(x, tuple_positions(x, call.input(1), call.integer("batch_dims", 0)));
+}
+
+Value scatter_at(Call& call, const Values& positions) {
+  call.choice("reduction", {"none"});
+  return scatter(call.input(0), call.input(2), positions);
+}
+
+Value scatter_elements(Call& call) { return scatter_at(call, element_positions(call)); }
+
+Value scatter_nd(Call& call) {
+  return scatter_at(call, tuple_positions(call.input(0), call.input(1), 0));
+}
+
+}  // namespace
+
+Operators indexing_operators() {
+  return {
+      {"Gather", gather_slices},   {"GatherElements", gather_elements},   {"GatherND", gather_nd},
+      {"Scatter", scatter_elements}, {"ScatterElements", scatter_elements}, {"ScatterND", scatter_nd},
+  };
+}
+
+}  // namespace ingot::aot

@@ -1,0 +1,17 @@
+add_library(ingot SHARED boundary.cpp builder.cpp engine.cpp engine_report.cpp options.cpp tensors.cpp)
+add_library(Ingot::ingot ALIAS ingot)
+target_include_directories(ingot PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(ingot INTERFACE cxx_std_20)
+target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ingot PRIVATE ingot_aot ingot_uses_json)
+# Apps bring their own SQLite and fmt, so nothing but the C ABI is exported.
+target_link_options(ingot PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)
+set_target_properties(ingot PROPERTIES SOVERSION 1)
+
+if(INGOT_RUNTIME)
+  target_sources(ingot PRIVATE runtime.cpp runtime_reports.cpp)
+  target_link_libraries(ingot PRIVATE ingot_runtime)
+  if(INGOT_CPU_MODULE)
+    add_dependencies(ingot ingot_cpu)
+  endif()
+endif()

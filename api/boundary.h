@@ -1,0 +1,65 @@
+// What every entry point of the C ABI does: checks its pointers, and lets no exception out.
+#pragma once
+
+#include <functional>
+
+#include "ingot/ingot.h"
+#include "ir/engine.h"
+#include "support/error.h"
+
+struct ingot_array {
+  explicit ingot_array(ingot::ir::Tensor contents);
+
+  ingot::ir::Tensor tensor;
+  ingot_tensor view;
+};
+
+struct ingot_engine {
+  explicit ingot_engine(ingot::ir::Engine contents);
+
+  std::shared_ptr<const ingot::ir::Engine> engine;
+  std::deque<ingot::Ints> shapes;
+  std::vector<ingot_port> inputs;
+  std::vector<ingot_port> outputs;
+};
+
+namespace ingot::api {
+
+ingot_status guard(const std::function<void()>& call) noexcept;
+
+template <class T>
+T& required(T* pointer, std::string_view what) {
+  check(pointer != nullptr, "the {} is null", what);
+  return *pointer;
+}
+
+inline std::string required(const char* string, std::string_view what) {
+  check(string != nullptr, "the {} is null", what);
+  return string;
+}
+
+template <class T>
+std::span<T> required(T* first, size_t count, std::string_view what) {
+  check(first != nullptr || count == 0, "the {} is null", what);
+  return {first, count};
+}
+
+/// Guards a call that makes a handle. That is null unless the call succeeds.
+template <class T, class Make>
+ingot_status create(T** handle, const Make& make) noexcept {
+  return guard([&] {
+    required(handle, "place for the result") = nullptr;
+    *handle = new T{make()};
+  });
+}
+
+/// The same for a report, which ingot_free frees.
+ingot_status report(char** result, const std::function<std::string()>& make) noexcept;
+
+Ints shape_of(const ingot_tensor& tensor);
+bool is_dense(const ingot_tensor& tensor);
+/// Of host memory. It refers to the caller's elements if they are dense.
+ir::Tensor borrow(const ingot_tensor& tensor);
+ir::Tensor copy_of(const ingot_tensor& tensor);
+
+}  // namespace ingot::api

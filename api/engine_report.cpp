@@ -1,0 +1,49 @@
+#include "api/json.h"
+#include "api/reports.h"
+
+namespace ingot::api {
+namespace {
+
+/// A dimension is a number, or a formula.
+Json shape_of(ir::Value value) {
+  Json shape = Json::array();
+  for (const ir::Sym& size : value->shape) shape.push_back(size.is_constant() ? Json(size.constant()) : Json(to_string(size)));
+  return shape;
+}
+
+Json port(const std::string& name, ir::Value value) {
+  return {{"name", name}, {"type", to_string(value->type)}, {"shape", shape_of(value)}, {"node", value->id}};
+}
+
+Json node(ir::Value value) {
+  return {{"id", value->id},
+          {"op", name_of(value->op)},
+          {"text", describe(value->op)},
+          {"type", to_string(value->type)},
+          {"shape", shape_of(value)},
+          {"inputs", transformed(value->inputs, [](ir::Value input) { return input->id; })},
+          {"origins", value->origins}};
+}
+
+}  // namespace
+
+std::string describe_engine(const ir::Engine& engine) {
+  const ir::Graph& graph = engine.graph;
+  Json weights = Json::array();
+  for (const ir::Tensor& weight : engine.weights) {
+    weights.push_back({{"name", engine.weight_names[weights.size()]},
+                       {"type", to_string(weight.type)},
+                       {"shape", weight.shape},
+                       {"bytes", weight.byte_size()}});
+  }
+  return to_report(
+      {{"inputs", transformed(graph.inputs(), [](ir::Value x) { return port(x->as<ir::Input>()->name, x); })},
+       {"outputs", transformed(graph.outputs(), [](const ir::Output& x) { return port(x.name, x.value); })},
+       {"aliases", engine.aliases},
+       {"metadata", engine.metadata},
+       {"stripped", engine.is_stripped()},
+       {"weights", weights},
+       {"nodes", transformed(graph.live_nodes(), node)}});
+}
+
+}  // namespace ingot::api

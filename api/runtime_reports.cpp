@@ -1,0 +1,144 @@
+#include "api/json.h"
+#include "api/reports.h"
+#include "jit/assumptions.h"
+#include "jit/cpu_compiler.h"
+#include "jit/nvrtc.h"
+#include "runtime/cuda_device.h"
+#include "runtime/timing.h"
+#include "support/error.h"
+
+namespace ingot::api {
+namespace {
+
+/// Each buffer once, which is too much for one that is only gathered from or scattered to.
+int64_t bytes_touched(const jit::Plan& plan, const jit::Step& step, const ir::SymValues& sizes) {
+  int64_t bytes = 0;
+  for (const size_t buffer : step.buffers) bytes += evaluate(plan.buffers[buffer].bytes(), sizes);
+  return bytes;
+}
+
+Json describe_step(const jit::Plan& plan, const jit::BoundStep& bound, const ir::SymValues& sizes) {
+  const codegen::Kernel& kernel = bound.step->kernel;
+  return {{"family", family_of(kernel)},
+          {"name", describe(kernel, sizes)},
+          {"tactic", bound.program->tactic},
+          {"blocks", bound.blocks},
+          {"threads", bound.program->threads},
+          {"shared_bytes", bound.program->shared_bytes},
+          {"flops", evaluate(operation_count(kernel), sizes)},
+          {"bytes", bytes_touched(plan, *bound.step, sizes)},
+          {"origins", bound.step->origins}};
+}
+
+Json runtime_facts(runtime::Runtime& runtime) {
+  return {{"device", runtime.device().name()},
+          {"hardware", runtime.device().description()},
+          {"target", to_string(runtime.device().target())},
+          {"cache", runtime.cache().path()},
+          {"kernels_compiled", runtime.kernels_compiled()},
+          {"kernels_cached", runtime.kernels_cached()}};
+}
+
+Json context_facts(runtime::Context& context) {
+  const runtime::Inference& inference = context.inference();
+  Json facts = runtime_facts(context.model().runtime());
+  facts["kernels"] = inference.launches.size();
+  facts["device_bytes"] = context.device_bytes();
+  facts["weight_bytes"] = context.model().device_bytes();
+  facts["arena_bytes"] = inference.binding.arena_bytes;
+  return facts;
+}
+
+/// The time of a kernel that ran at the device's peak rates.
+double floor_us(const Json& step, const codegen::Target& target) {
+  const double flops_per_clock = target.flops_per_clock * static_cast<double>(target.processors);
+  return 1e6 / target.clock_hz * std::max(step["flops"].get<double>() / flops_per_clock,
+                                          step["bytes"].get<double>() / target.bytes_per_clock);
+}
+
+Json check_part(const std::string& name, const std::function<std::string()>& examine) {
+  try {
+    return {{"name", name}, {"ok", true}, {"detail", examine()}};
+  } catch (const Error& error) {
+    return {{"name", name}, {"ok", false}, {"detail", error.what()}};
+  }
+}
+
+}  // namespace
+
+std::string describe_plan(const ir::Engine& engine, const codegen::Target& target, const ir::SymValues& sizes, bool with_source) {
+  jit::Regime regime{evaluate(jit::sizes_agree(engine.graph), sizes) != 0};
+  jit::Plan plan = make_plan(engine, target, regime);
+  regime.wide_indices = plan.needs_wide_indices(sizes);
+  if (regime.wide_indices) plan = make_plan(engine, target, regime);
+  const jit::Binding binding = lay_out(plan, bind_steps(plan.steps, sizes), sizes);
+  const auto step = [&](const jit::BoundStep& bound) {
+    Json facts = describe_step(plan, bound, sizes);
+    if (with_source) facts["source"] = bound.program->source;
+    return facts;
+  };
+  return to_report({{"target", to_string(target)},
+                    {"arena_bytes", binding.arena_bytes},
+                    {"preparation", transformed(bind_steps(plan.preparation, sizes), step)},
+                    {"steps", transformed(binding.steps, step)}});
+}
+
+std::string describe_runtime(runtime::Runtime& runtime) { return to_report(runtime_facts(runtime)); }
+std::string describe_context(runtime::Context& context) { return to_report(context_facts(context)); }
+
+std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
+  const runtime::Timings timings = time_inferences(context, rounds);
+  Json facts = context_facts(context);
+  facts["median_ms"] = timings.milliseconds[timings.milliseconds.size() / 2];
+  facts["min_ms"] = timings.milliseconds.front();
+  facts["max_ms"] = timings.milliseconds.back();
+  facts["enqueue_us"] = timings.enqueue_microseconds;
+  if (!per_kernel) return to_report(facts);
+
+  const runtime::Inference& inference = context.inference();
+  const codegen::Target& target = context.model().runtime().device().target();
+  Json& steps = facts["steps"] = Json::array();
+  for (const double time : time_kernels(context)) {
+    Json step = describe_step(inference.loaded->plan, inference.binding.steps[steps.size()], inference.sizes);
+    step["us"] = time;
+    if (target.is_gpu()) step["floor_us"] = floor_us(step, target);
+    steps.push_back(std::move(step));
+  }
+  return to_report(facts);
+}
+
+std::string diagnose(const runtime::DeviceOptions& options, const std::string& cache_path) {
+  runtime::CudaInstallation cuda{INT32_MAX, 0};
+  Json checks = Json::array();
+  checks.push_back(check_part("driver", [&] {
+    cuda = runtime::find_cuda();
+    return text("CUDA {}.{}", cuda.version / 1000, cuda.version % 1000 / 10);
+  }));
+  for (int i = 0; i < cuda.gpus; ++i) {
+    checks.push_back(check_part(text("cuda:{}", i), [&] {
+      const auto gpu = runtime::open_cuda(i, {});
+      return text("{}, {}", gpu->description(), gpu->target());
+    }));
+  }
+  const auto find_nvrtc = [&] {
+    const auto [version, folder] = jit::Nvrtc(codegen::Target::gpu(86), {false, cuda.version / 1000}).installation();
+    return text("{}, in {}", version, folder);
+  };
+  checks.push_back(check_part("nvrtc", find_nvrtc));
+  checks.push_back(check_part("cpu", [] { return jit::CpuCompiler().version(); }));
+  checks.push_back(check_part("cache", [&]() -> std::string {
+    if (cache_path.empty()) return "none";
+    runtime_cache::Cache cache(cache_path);
+    const auto [entries, bytes] = cache.totals();
+    if (!cache.problem().empty()) fail(Fault::System, "'{}': {}. Name another in INGOT_CACHE", cache_path, cache.problem());
+    return text("{}, with {} kernels in {} kB", cache_path, entries, bytes / 1000);
+  }));
+  const Json& verdict = checks.emplace_back(check_part("device", [&] {
+    const auto device = open_device(options);
+    if (device->target().is_gpu()) find_nvrtc();
+    return device->name();
+  }));
+  return to_report({{"version", INGOT_VERSION}, {"ok", verdict["ok"]}, {"checks", checks}});
+}
+
+}  // namespace ingot::api

@@ -1,0 +1,8 @@
+add_executable(ingot_cli arguments.cpp engine_commands.cpp main.cpp reports.cpp tensor_files.cpp npy.cpp pictures.cpp)
+set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
+target_include_directories(ingot_cli PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
+target_link_libraries(ingot_cli PRIVATE ingot ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog ingot_uses_stb)
+if(INGOT_RUNTIME)
+  target_sources(ingot_cli PRIVATE inputs.cpp runtime_commands.cpp)
+endif()

@@ -1,0 +1,128 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+namespace ingot::cli {
+namespace {
+
+class Parser {
+ public:
+  Parser() : app_("Builds portable engines from ONNX models, and runs them.", "ingot") {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version", std::string("ingot ") + ingot_version());
+    add_build();
+    add_inspect();
+    if (INGOT_RUNTIME) {
+      add_run();
+      add_bench();
+      add_device(add_command("doctor", "Say what this machine has and lacks, and the cures"));
+    }
+  }
+
+  std::optional<Arguments> parse(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& done) {
+      app_.exit(done);
+      return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+      if (argc > 1 && argv[1][0] != '-' && app_.get_subcommands().empty()) {
+        wrong_usage(std::string("unknown command '") + argv[1] + "'. See ingot --help");
+      }
+      wrong_usage(std::string(error.what()) + ". See ingot --help");
+    }
+    a_.command = app_.get_subcommands().front()->get_name();
+    if (!a_.target.empty()) a_.runtime.emplace_back("target", a_.target);
+    if (a_.no_tf32) a_.runtime.emplace_back("tf32", "false");
+    return a_;
+  }
+
+ private:
+  CLI::App& add_command(const std::string& name, const std::string& help) {
+    CLI::App& command = *app_.add_subcommand(name, help);
+    command.add_flag("--json", a_.json, "Print one JSON object and nothing else");
+    return command;
+  }
+
+  static void add_list(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                       const std::string& form, const std::string& help) {
+    command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+  }
+
+  static CLI::Option* add_setting(CLI::App& command, const std::string& name, Options& options,
+                                  const std::string& key, const std::string& help) {
+    return command.add_option_function<std::string>(
+        name, [&options, key](const std::string& value) { options.emplace_back(key, value); }, help);
+  }
+
+  void add_target(CLI::App& command, const std::string& help) {
+    command.add_option("--target", a_.target, help)->type_name("sm_86");
+    command.add_flag("--no-tf32", a_.no_tf32, "Multiply float32 exactly on a GPU");
+  }
+
+  void add_device(CLI::App& command) {
+    add_setting(command, "--device", a_.runtime, "device", "auto, cpu, cuda or cuda:N");
+    add_target(command, "Use only this older architecture's instructions and limits");
+    CLI::Option* cache = add_setting(command, "--cache", a_.runtime, "cache", "The file that keeps kernels");
+    command.add_flag_callback("--no-cache", [this] { a_.runtime.emplace_back("cache", ""); }, "Keep no kernels")->excludes(cache);
+    add_setting(command, "--threads", a_.runtime, "threads", "How many threads the CPU device has");
+    add_setting(command, "--compile-threads", a_.runtime, "compile_threads", "How many kernels compile at once");
+  }
+
+  void add_inference(CLI::App& command) {
+    command.add_option("file", a_.file, "An engine, or an ONNX model")->required();
+    add_list(command, "--input", a_.inputs, "NAME=FILE", "An input: .npy, .pb, .bin, .png or .jpg");
+    command.add_option("--input-dir", a_.input_dir, "A folder with NAME.npy for each other input");
+    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "The shape of an input");
+    command.add_flag("--random-weights", a_.random_weights, "Make up the weights that were stripped");
+    add_device(command);
+  }
+
+  void add_build() {
+    CLI::App& command = add_command("build", "Turn an ONNX model into an engine. Needs no GPU");
+    command.add_option("file", a_.file, "An ONNX model")->required();
+    command.add_option("-o,--output", a_.output, "The engine to write")->required();
+    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
+    add_list(command, "--alias", a_.aliases, "OUTPUT=INPUT", "Write an output over an input; both may have a *");
+    command.add_flag("--strip-weights", a_.strip_weights, "Leave out the floating-point weights");
+  }
+
+  void add_inspect() {
+    CLI::App& command = add_command("inspect", "Show an engine's inputs, outputs, weights, graph and plan");
+    command.add_option("file", a_.file, "An engine, or an ONNX model")->required();
+    command.add_flag("--graph", a_.graph, "List every weight and node");
+    if (!INGOT_RUNTIME) return;
+    add_target(command, "Show the plan for this architecture, or for cpu");
+    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "The shape of an input, for the plan");
+    command.add_flag("--source", a_.source, "Show the source of the plan's kernels");
+  }
+
+  void add_run() {
+    CLI::App& command = add_command("run", "Run one inference");
+    add_inference(command);
+    command.add_option("--output-dir", a_.output_dir, "Write NAME.npy here for each output");
+  }
+
+  void add_bench() {
+    CLI::App& command = add_command("bench", "Time inferences. Inputs that are not given are made up");
+    add_inference(command);
+    CLI::Option* tune = command.add_flag("--tune", a_.tune, "First find the fastest kernels, and keep them");
+    add_setting(command, "--candidates", a_.tuning, "candidates", "How many to try for each kernel")->needs(tune);
+    command.add_flag("--per-kernel", a_.per_kernel, "Time each kernel too");
+  }
+
+  CLI::App app_;
+  Arguments a_;
+};
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+
+Options each_as(const std::string& key, const std::vector<std::string>& values) {
+  Options options;
+  for (const std::string& value : values) options.emplace_back(key, value);
+  return options;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,45 @@
+// The command line, parsed. docs/cli.md describes it.
+#pragma once
+
+#include <optional>
+
+#include "ingot/core.hpp"
+
+namespace ingot::cli {
+
+enum ExitCode : uint8_t { kDone = 0, kWrongUsage = 2, kBadFile = 3, kFailed = 4 };
+
+struct Arguments {
+  std::string command;
+  std::string file;
+  std::string output;
+  std::vector<std::string> shapes;
+  std::vector<std::string> aliases;
+  std::vector<std::string> inputs;
+  std::string input_dir;
+  std::string output_dir;
+  Options runtime;  ///< As a Runtime takes them.
+  Options tuning;
+  std::string target;
+  bool no_tf32 = false;
+  bool strip_weights = false;
+  bool random_weights = false;
+  bool tune = false;
+  bool per_kernel = false;
+  bool graph = false;
+  bool source = false;
+  bool json = false;
+};
+
+/// Gives nothing if all that was asked for, such as help, has been printed.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+/// One option with this key for each value.
+Options each_as(const std::string& key, const std::vector<std::string>& values);
+
+[[noreturn]] inline void wrong_usage(const std::string& message) { throw Exception(INGOT_ERROR_ARGUMENT, message); }
+[[noreturn]] inline void bad_file(const std::string& path, const std::string& reason) {
+  throw Exception(INGOT_ERROR_FILE, "cannot use '" + path + "': " + reason);
+}
+
+}  // namespace ingot::cli

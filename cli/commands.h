@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace ingot::cli {
+
+/// Opens an engine, or builds one if the file is a model.
+Engine open_engine(const std::string& path);
+
+ExitCode build(const Arguments& arguments);
+ExitCode inspect(const Arguments& arguments);
+
+// Not in a build for build servers.
+ExitCode run(const Arguments& arguments);
+ExitCode bench(const Arguments& arguments);
+ExitCode doctor(const Arguments& arguments);
+
+}  // namespace ingot::cli

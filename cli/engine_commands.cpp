@@ -1,0 +1,53 @@
+#include <filesystem>
+#include <fstream>
+
+#include "cli/commands.h"
+#include "cli/reports.h"
+#include "ingot/ingot.hpp"
+
+namespace ingot::cli {
+namespace {
+
+/// By its name, or else by the field that every model starts with: ir_version.
+bool is_onnx(const std::string& path) {
+  constexpr int kFirstTag = 0x08;
+  std::error_code ignored;
+  return path.ends_with(".onnx") ||
+         (std::filesystem::is_regular_file(path, ignored) && std::ifstream(path, std::ios::binary).get() == kFirstTag);
+}
+
+}  // namespace
+
+Engine open_engine(const std::string& path) { return is_onnx(path) ? Builder::from_onnx(path).build() : Engine::open(path); }
+
+ExitCode build(const Arguments& arguments) {
+  if (std::error_code ignored; std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
+    wrong_usage("the engine would replace its model: give -o another name");
+  }
+  Options options = each_as("alias", arguments.aliases);
+  if (arguments.strip_weights) options.emplace_back("strip_weights", "true");
+  const Engine engine = Builder::from_onnx(arguments.file, each_as("shape", arguments.shapes)).build(options);
+  engine.save(arguments.output);
+  print_build(arguments, engine.describe());
+  return kDone;
+}
+
+ExitCode inspect(const Arguments& arguments) {
+  if (arguments.target.empty() && (arguments.source || !arguments.shapes.empty())) {
+    wrong_usage("--shape and --source are for a plan: add --target, such as sm_86");
+  }
+  const Engine engine = open_engine(arguments.file);
+  std::string planned;
+#if INGOT_RUNTIME
+  if (!arguments.target.empty()) {
+    Options options = each_as("shape", arguments.shapes);
+    options.insert(options.end(), arguments.runtime.begin(), arguments.runtime.end());
+    if (arguments.source) options.emplace_back("source", "true");
+    planned = plan(engine, options);
+  }
+#endif
+  print_inspect(arguments, engine.describe(), planned);
+  return kDone;
+}
+
+}  // namespace ingot::cli

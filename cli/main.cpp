@@ -1,0 +1,42 @@
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.h"
+
+namespace ingot::cli {
+namespace {
+
+ExitCode dispatch(const Arguments& arguments) {
+#if INGOT_RUNTIME
+  if (arguments.command == "run") return run(arguments);
+  if (arguments.command == "bench") return bench(arguments);
+  if (arguments.command == "doctor") return doctor(arguments);
+#endif
+  return arguments.command == "build" ? build(arguments) : inspect(arguments);
+}
+
+ExitCode complain(const char* message, ingot_status status) {
+  std::fprintf(stderr, "error: %s\n", message);
+  if (status == INGOT_ERROR_ARGUMENT) return kWrongUsage;
+  return status == INGOT_ERROR_FILE || status == INGOT_ERROR_UNSUPPORTED ? kBadFile : kFailed;
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int argc, char** argv) {
+  using namespace ingot::cli;  // NOLINT(google-build-using-namespace)
+#ifdef SIGXFSZ
+  std::signal(SIGXFSZ, SIG_IGN);  // A file past its limit is then an error, and is cleaned up.
+#endif
+  try {
+    const std::optional<Arguments> arguments = parse_arguments(argc, argv);
+    return arguments ? dispatch(*arguments) : kDone;
+  } catch (const ingot::Exception& error) {
+    return complain(error.what(), error.status());
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory: use smaller inputs", INGOT_ERROR_MEMORY);
+  } catch (const std::exception& error) {
+    return complain(error.what(), INGOT_ERROR_SYSTEM);
+  }
+}

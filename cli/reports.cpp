@@ -1,0 +1,150 @@
+#include "cli/reports.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/tensor_files.h"
+
+namespace ingot::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void print_json(const Json& report) { fmt::print("{}\n", report.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+
+std::string plain(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
+std::string list(const Json& values, std::string_view prefix = "") {
+  std::string result;
+  for (const Json& value : values) result += fmt::format("{}{}{}", result.empty() ? "" : ", ", prefix, plain(value));
+  return result;
+}
+
+std::string typed_shape(const Json& tensor) { return fmt::format("{} [{}]", plain(tensor["type"]), list(tensor["shape"])); }
+std::string megabytes(double bytes) { return fmt::format("{:.1f} MB", bytes / 1e6); }
+
+double weight_bytes(const Json& engine) {
+  double bytes = 0;
+  for (const Json& weight : engine["weights"]) bytes += weight["bytes"].get<double>();
+  return bytes;
+}
+
+void print_engine(const Json& engine, bool lists_all) {
+  for (const Json& port : engine["inputs"]) fmt::print("input    {}: {}\n", plain(port["name"]), typed_shape(port));
+  for (const Json& port : engine["outputs"]) {
+    const std::string alias = engine["aliases"].value(plain(port["name"]), "");
+    fmt::print("output   {}: {}{}{}\n", plain(port["name"]), typed_shape(port), alias.empty() ? "" : ", written over ", alias);
+  }
+  for (const auto& entry : engine["metadata"].items()) fmt::print("metadata {}: {}\n", entry.key(), plain(entry.value()));
+  fmt::print("weights  {}, {}{}\n", engine["weights"].size(), megabytes(weight_bytes(engine)), engine["stripped"] == true ? ", stripped" : "");
+  if (lists_all) {
+    for (const Json& weight : engine["weights"]) fmt::print("  {}: {}\n", plain(weight["name"]), typed_shape(weight));
+  }
+  fmt::print("graph    {} nodes{}\n", engine["nodes"].size(), lists_all ? "" : " (--graph lists them)");
+  if (lists_all) {
+    for (const Json& node : engine["nodes"]) {
+      fmt::print("  %{} = {}({}): {}\n", plain(node["id"]), plain(node["text"]), list(node["inputs"], "%"), typed_shape(node));
+    }
+  }
+}
+
+std::string first_origin(const Json& step) {
+  const Json& origins = step["origins"];
+  if (origins.empty()) return "";
+  return plain(origins[0]) + (origins.size() > 1 ? fmt::format(" +{}", origins.size() - 1) : "");
+}
+
+void print_plan(const Json& plan) {
+  fmt::print("plan     {}: {} kernels at load, {} in an inference, {} of working memory\n", plain(plan["target"]),
+             plan["preparation"].size(), plan["steps"].size(), megabytes(plan["arena_bytes"]));
+  for (const Json& step : plan["steps"]) {
+    fmt::print("  {:<34} {:>6} blocks  {:<54} {}\n", plain(step["name"]), plain(step["blocks"]), plain(step["tactic"]), first_origin(step));
+    if (step.contains("source")) fmt::print("\n{}\n", plain(step["source"]));
+  }
+}
+
+void print_start(const Json& report) {
+  fmt::print("device   {} ({}), as {}\n", plain(report["device"]), plain(report["hardware"]), plain(report["target"]));
+  fmt::print("start    {:.0f} ms, with {} kernels compiled and {} from the cache\n", report["startup_ms"].get<double>(),
+             plain(report["kernels_compiled"]), plain(report["kernels_cached"]));
+  fmt::print("run      {} launches, in {}\n", plain(report["kernels"]), megabytes(report["device_bytes"]));
+}
+
+void print_kernel_times(const Json& steps) {
+  fmt::print("\n{:>9} {:>9} {:>8} {:>6}  kernel\n", "us", "floor", "TFLOP/s", "GB/s");
+  for (const Json& step : steps) {
+    const double us = step["us"];
+    fmt::print("{:9.1f} {:>9} {:8.2f} {:6.0f}  {:<34} {:<54} {}\n", us,
+               step.contains("floor_us") ? fmt::format("{:.1f}", step["floor_us"].get<double>()) : "",
+               step["flops"].get<double>() / us / 1e6, step["bytes"].get<double>() / us / 1e3, plain(step["name"]),
+               plain(step["tactic"]), first_origin(step));
+  }
+}
+
+std::string first_elements(const Array& array) {
+  constexpr size_t kShown = 6;
+  const auto count = static_cast<int64_t>(std::min(array.size(), kShown));
+  const auto values = Array::convert({array.type, array.data, {count}}, INGOT_FLOAT64).to_vector<double>();
+  return fmt::format("{:.6g}{}", fmt::join(values, " "), array.size() > kShown ? " ..." : "");
+}
+
+}  // namespace
+
+void print_build(const Arguments& arguments, const std::string& engine) {
+  Json report = Json::parse(engine);
+  if (!arguments.json) {
+    fmt::print("wrote {}: {} nodes, {} of weights{}\n", arguments.output, report["nodes"].size(),
+               megabytes(weight_bytes(report)), report["stripped"] == true ? " left out" : "");
+    return;
+  }
+  report.erase("nodes");
+  report.erase("weights");
+  report["engine"] = arguments.output;
+  print_json(report);
+}
+
+void print_inspect(const Arguments& arguments, const std::string& engine, const std::string& plan) {
+  Json report = Json::parse(engine);
+  if (!plan.empty()) report["plan"] = Json::parse(plan);
+  if (arguments.json) return print_json(report);
+  print_engine(report, arguments.graph);
+  if (!plan.empty()) print_plan(report["plan"]);
+}
+
+void print_run(const Arguments& arguments, const std::string& context, double startup_ms, const NamedArrays& outputs) {
+  Json report = Json::parse(context);
+  report["startup_ms"] = startup_ms;
+  for (const auto& [name, array] : outputs) {
+    report["outputs"].push_back({{"name", name}, {"type", ingot_type_name(array.type)}, {"shape", array.shape}});
+  }
+  if (arguments.json) return print_json(report);
+  print_start(report);
+  for (const auto& [name, array] : outputs) {
+    fmt::print("output   {}: {} {} = {}\n", name, ingot_type_name(array.type), to_string(array.shape), first_elements(array));
+  }
+}
+
+void print_bench(const Arguments& arguments, const std::string& bench, double startup_ms) {
+  Json report = Json::parse(bench);
+  report["startup_ms"] = startup_ms;
+  if (arguments.json) return print_json(report);
+  print_start(report);
+  fmt::print("time     {:.4f} ms, the median of rounds from {:.4f} to {:.4f}\n", report["median_ms"].get<double>(),
+             report["min_ms"].get<double>(), report["max_ms"].get<double>());
+  if (report.contains("steps")) print_kernel_times(report["steps"]);
+}
+
+bool print_doctor(const Arguments& arguments, const std::string& diagnosis) {
+  const Json report = Json::parse(diagnosis);
+  if (arguments.json) {
+    print_json(report);
+  } else {
+    for (const Json& check : report["checks"]) {
+      fmt::print("{:<3} {:<7} {}\n", check["ok"] == true ? "ok" : "NO", plain(check["name"]), plain(check["detail"]));
+    }
+  }
+  return report["ok"];
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,57 @@
+#include <chrono>
+
+#include "cli/commands.h"
+#include "cli/reports.h"
+#include "cli/tensor_files.h"
+#include "ingot/runtime.hpp"
+
+namespace ingot::cli {
+namespace {
+
+struct Started {
+  Engine engine;
+  Context context;
+  double milliseconds;  ///< Without the driver's start, or reading the inputs' files.
+};
+
+/// Goes as far as the first result.
+Started start(const Arguments& arguments, bool may_invent_inputs) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point opening = Clock::now();
+  const Engine engine = open_engine(arguments.file);
+  const Clock::duration opened = Clock::now() - opening;
+  const NamedArrays inputs = gather_inputs(engine, arguments, may_invent_inputs);
+  const Runtime runtime(arguments.runtime);
+
+  const Clock::time_point loading = Clock::now();
+  Context context(runtime.load(engine, {{"random_weights", arguments.random_weights ? "true" : "false"}}));
+  for (const auto& [name, array] : inputs) context.set_input(name, array);
+  context.run();
+  return {engine, std::move(context), std::chrono::duration<double, std::milli>(opened + (Clock::now() - loading)).count()};
+}
+
+}  // namespace
+
+ExitCode run(const Arguments& arguments) {
+  Started started = start(arguments, false);
+  NamedArrays outputs;
+  for (const Port& port : started.engine.outputs()) outputs.emplace_back(port.name, started.context.output(port.name));
+  if (!arguments.output_dir.empty()) {
+    OutputFolder folder(arguments.output_dir);
+    for (const auto& [name, array] : outputs) folder.add(file_name_of(name), to_npy(array));
+    folder.commit();
+  }
+  print_run(arguments, started.context.describe(), started.milliseconds, outputs);
+  return kDone;
+}
+
+ExitCode bench(const Arguments& arguments) {
+  Started started = start(arguments, true);
+  if (arguments.tune) started.context.tune(arguments.tuning);
+  print_bench(arguments, started.context.bench({{"per_kernel", arguments.per_kernel ? "true" : "false"}}), started.milliseconds);
+  return kDone;
+}
+
+ExitCode doctor(const Arguments& arguments) { return print_doctor(arguments, diagnose(arguments.runtime)) ? kDone : kFailed; }
+
+}  // namespace ingot::cli

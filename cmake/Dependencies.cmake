@@ -1,0 +1,31 @@
+# Everything is header-only or linked statically, so that libingot needs only the C++ runtime.
+# scripts/setup installs it all.
+
+find_package(Threads REQUIRED)
+find_program(INGOT_FLATC flatc REQUIRED)
+
+function(ingot_header_library name header)
+  find_path(INGOT_${name}_INCLUDE ${header} ${ARGN} REQUIRED)
+  add_library(ingot_uses_${name} INTERFACE)
+  target_include_directories(ingot_uses_${name} SYSTEM INTERFACE ${INGOT_${name}_INCLUDE})
+endfunction()
+
+ingot_header_library(cli11 CLI/CLI.hpp)
+ingot_header_library(flatbuffers flatbuffers/flatbuffers.h)
+ingot_header_library(json nlohmann/json.hpp)
+ingot_header_library(protozero protozero/pbf_reader.hpp)
+ingot_header_library(spdlog spdlog/spdlog.h)
+ingot_header_library(stb stb/stb_image.h)
+ingot_header_library(xxhash xxhash.h)
+target_compile_definitions(ingot_uses_spdlog INTERFACE FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)
+
+if(INGOT_RUNTIME)
+  ingot_header_library(sqlite sqlite3.h)
+  find_library(INGOT_SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
+  target_link_libraries(ingot_uses_sqlite INTERFACE ${INGOT_SQLITE_LIBRARY} ${CMAKE_DL_LIBS})
+
+  # Headers only: the driver and NVRTC are opened at run time.
+  set(INGOT_CUDA_WHEELS ${PROJECT_SOURCE_DIR}/.deps/cuda/nvidia/cu13)
+  ingot_header_library(cuda nvrtc.h HINTS ${INGOT_CUDA_WHEELS} ENV CUDA_PATH /usr/local/cuda
+                       PATH_SUFFIXES include)
+endif()

@@ -1,0 +1,170 @@
+// Instantiates kernels/attention.cuh.
+#include "codegen/cuda/functors.h"
+#include "codegen/cuda/generate.h"
+#include "support/error.h"
+
+namespace ingot::codegen::cuda {
+namespace {
+
+constexpr int kRun = 8;
+
+/// See AttentionTile.
+struct Blocking {
+  int64_t warps = 4;
+  int64_t tiles_m = 1;
+  int64_t keys = 64;
+  int64_t splits = 1;
+
+  [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
+};
+
+std::string shape_of(const Blocking& blocking) {
+  return text("{} queries in {} warps", blocking.rows(), blocking.warps);
+}
+
+std::string to_string(const Blocking& blocking) {
+  return text(blocking.splits == 1 ? "{}, {} keys a step" : "{}, {} keys a step, split {}",
+              shape_of(blocking), blocking.keys, blocking.splits);
+}
+
+int64_t pitch(const Loop& features, DType type) {
+  return round_up(features.extent.constant() * size_of(type), 32) + 16;
+}
+
+int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
+  const int64_t keys = pitch(attention.d, attention.type);
+  return blocking.rows() * keys + 2 * blocking.keys * (keys + pitch(attention.e, attention.type));
+}
+
+/// The kernel folds a positive scale into its exponentials, unless there is a bias to add first.
+bool has_bias(const Attention& attention) { return attention.bias || !(attention.scale > 0); }
+
+bool fits(const Attention& attention, const Blocking& blocking, const Target& target) {
+  const int64_t bias_bytes = attention.bias ? size_of(attention.bias->type) : 0;
+  const int64_t registers =
+      blocking.tiles_m * (attention.e.extent.constant() + blocking.keys * (4 + bias_bytes) / 4) / 2;
+  const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
+  const bool is_tight = !target.has_ampere_features() || attention.type == DType::Float32;
+  return (is_smallest || registers <= (is_tight ? 100 : 132)) &&
+         shared_bytes(attention, blocking) <= target.shared_bytes;
+}
+
+/// In clocks, roughly.
+double cost(const Attention& attention, const Blocking& blocking, const Target& target,
+            const ir::SymValues& sizes) {
+  const auto size = [&](const Loop& loop) { return estimate(loop.extent, kTypicalSize, sizes); };
+  const auto real = [](int64_t x) { return static_cast<double>(x); };
+  const int64_t blocks =
+      size(attention.batch) * ceil_div(size(attention.m), blocking.rows()) * blocking.splits;
+  const double per_sm = real(ceil_div(blocks, target.processors));
+  const double steps = real(ceil_div(ceil_div(size(attention.n), blocking.keys), blocking.splits));
+  const double features = real(size(attention.d) + size(attention.e));
+  const double keys = real(blocking.keys);
+  // One warp's step, on its quarter of an SM: products, the softmax, reading and copying.
+  const double products = 16 * keys * features * 2 / (std::min(target.flops_per_clock, 2600.0) / 4);
+  const double warp = real(blocking.tiles_m) * (products + keys * 3 + 60) +
+                      keys * features * (1.0 / 96 + 1.0 / 32 / real(blocking.warps));
+  const double step = std::max(per_sm * real(blocking.warps) / 4 * warp, 1.5 * warp + 300);
+  return steps * step + (blocking.splits == 1 ? 0 : 2200 + 100 * real(blocking.splits));
+}
+
+std::vector<Blocking> rank_blockings(const Attention& attention, const Target& target,
+                                     const ir::SymValues& sizes) {
+  const int64_t keys = estimate(attention.n.extent, kTypicalSize, sizes);
+  const bool is_bounded = (attention.batch.extent * attention.m.extent).is_constant();
+  std::vector<Blocking> blockings;
+  for (const auto& [warps, tiles_m] : {std::pair{4, 2}, {8, 1}, {4, 1}, {2, 1}, {1, 1}}) {
+    for (const int64_t step : {64, 128, 32}) {
+      for (int64_t splits = 1; splits <= 16; splits *= 2) {
+        if (splits > 1 && (tiles_m > 1 || !is_bounded || splits * step > keys)) break;
+        const Blocking blocking{warps, tiles_m, step, splits};
+        if (fits(attention, blocking, target)) blockings.push_back(blocking);
+      }
+    }
+  }
+  if (blockings.empty()) bug("attention is too wide for {}", target);
+  std::ranges::stable_sort(blockings, {},
+                           [&](const Blocking& b) { return cost(attention, b, target, sizes); });
+  return blockings;
+}
+
+void print_operands(Source& source, const Attention& attention) {
+  const int width = static_cast<int>(kVectorBytes / size_of(attention.type));
+  const auto print = [&](std::string_view name, const Address& address, const Loop& rows,
+                         const Loop& features) {
+    const Sym feature = Sym::index("piece", features.extent / width) * width + Lanes::lane(width);
+    print_operand(source, name, "Index batch, Index row, Index piece", address,
+                  {{{attention.batch.name, Sym::index("batch", attention.batch.extent)},
+                    {rows.name, Sym::index("row", rows.extent)},
+                    {features.name, feature}},
+                   width});
+  };
+  print("q", attention.q, attention.m, attention.d);
+  print("k", attention.k, attention.n, attention.d);
+  print("v", attention.v, attention.n, attention.e);
+}
+
+void print_bias(Source& source, const Attention& attention) {
+  source.open("const auto bias = [=](Index batch, Index row, Index run)");
+  Body body(source, lanes_of_run(attention.batch, attention.m, attention.n, kRun));
+  const Expr bias = attention.bias ? attention.bias : constant(0.0, DType::Float32);
+  body.in_each_lane(text("terms.at[lane] = {};", body.value(bias)));
+  body.print_shared();
+  source.open("return [=]");
+  source.line("Vector<float, {}> terms;", kRun);
+  body.print_rest();
+  source.line("return terms;");
+  source.close(";");
+  source.close(";");
+}
+
+Program print(const Attention& attention, const Kernel& kernel, const Blocking& blocking) {
+  const int64_t width = attention.e.extent.constant();
+  Source source(kernel);
+  source.configure("Element", attention.type);
+  source.configure("kDepth", attention.d.extent.constant());
+  source.configure("kWidth", width);
+  source.configure("kWarps", blocking.warps);
+  source.configure("kTilesM", blocking.tiles_m);
+  source.configure("kKeys", blocking.keys);
+  source.configure("kSplits", blocking.splits);
+  source.configure("kHasBias", has_bias(attention) ? 1 : 0);
+  source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);
+  print_operands(source, attention);
+  print_bias(source, attention);
+  print_epilogue(source, attention.batch, attention.m, attention.e, 2, 1);
+  const std::string queries = source.size(attention.m.extent);
+  source.line("const AttentionSizes<Index> sizes{{{}, {}, {}}};", queries,
+              source.size(attention.n.extent), literal(attention.scale, DType::Float32));
+  source.line("attention<Config>(sizes, {{fault, workspace, counters}}, q, k, v, bias, epilogue);");
+
+  const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));
+  const Sym shared_tiles = blocking.splits > 1 ? tiles : 0;
+  const int64_t threads = 32 * blocking.warps;
+  return source.finish(
+      {.source = {},
+       .entry = {},
+       .tactic = to_string(blocking),
+       .blocks = tiles * blocking.splits,
+       .threads = static_cast<int>(threads),
+       .shared_bytes = shared_bytes(attention, blocking),
+       .workspace_bytes = shared_tiles * (blocking.splits * threads * (width / 8 + 1) * kVectorBytes),
+       .counters = shared_tiles},
+      {"attention.cuh"});
+}
+
+}  // namespace
+
+Programs generate(const Attention& attention, const Kernel& kernel, const Target& target) {
+  return {print(attention, kernel, rank_blockings(attention, target, {}).front())};
+}
+
+Candidates candidates(const Attention& attention, const Kernel& kernel, const Target& target,
+                      const ir::SymValues& sizes) {
+  return transformed(rank_blockings(attention, target, sizes), [&](const Blocking& blocking) {
+    return Candidate{to_string(blocking), shape_of(blocking),
+                     [&, blocking] { return print(attention, kernel, blocking); }};
+  });
+}
+
+}  // namespace ingot::codegen::cuda

@@ -1,0 +1,44 @@
+#include "codegen/cuda/functors.h"
+
+namespace ingot::codegen::cuda {
+
+void print_operand(Source& source, std::string_view name, std::string_view parameters,
+                   const Address& address, Lanes lanes) {
+  source.open("const auto {} = [=]({})", name, parameters);
+  Body body(source, std::move(lanes));
+  const std::string piece = body.piece(address);
+  body.print_shared();
+  source.line("return {};", piece);
+  source.close(";");
+}
+
+Lanes lanes_of_run(const Loop& batch, const Loop& rows, const Loop& columns, int width) {
+  const Sym run = Sym::index("run", ceil_div(columns.extent, Sym(width)));
+  const Sym column = run * width + Lanes::lane(width);
+  const bool has_tail = columns.extent.divisor() % width != 0;
+  return {{{batch.name, Sym::index("batch", batch.extent)},
+           {rows.name, Sym::index("row", rows.extent)},
+           {columns.name, column}},
+          width,
+          has_tail ? non_negative(columns.extent - 1 - column) : 1};
+}
+
+void print_epilogue(Source& source, const Loop& batch, const Loop& rows, const Loop& columns,
+                    int width, int64_t parts) {
+  const Stores& stores = source.kernel().stores;
+  source.open("const auto epilogue = [=](Index batch, Index row, Index run, bool is_inside)");
+  Body body(source, lanes_of_run(batch, rows, columns, width));
+  for (const Expr& expr : post_order(roots_of(stores))) {
+    if (const auto* sum = expr->as<Accumulator>()) {
+      body.bind(expr, sum->part == 0 ? "sums.at[lane]" : text("sums.at[{} + lane]", width), true);
+    }
+  }
+  for (const Store& store : stores) body.store(store, Sym::index("is_inside", 2));
+  body.print_shared();
+  source.open("return [=](const Vector<float, {}>& sums)", parts * width);
+  body.print_rest();
+  source.close(";");
+  source.close(";");
+}
+
+}  // namespace ingot::codegen::cuda

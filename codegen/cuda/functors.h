@@ -1,0 +1,19 @@
+// The generated edges of hand-written kernels: where operands are, and what becomes of sums.
+#pragma once
+
+#include "codegen/cuda/body.h"
+
+namespace ingot::codegen::cuda {
+
+/// Defines `name`, a functor that gives the Piece at `address`.
+void print_operand(Source& source, std::string_view name, std::string_view parameters,
+                   const Address& address, Lanes lanes);
+
+/// Defines `epilogue`, as finish_runs in kernels/fragments.cuh wants it, for runs of `width`.
+void print_epilogue(Source& source, const Loop& batch, const Loop& rows, const Loop& columns,
+                    int width, int64_t parts);
+
+/// The lanes of a functor with the parameters `batch`, `row` and `run`.
+Lanes lanes_of_run(const Loop& batch, const Loop& rows, const Loop& columns, int width);
+
+}  // namespace ingot::codegen::cuda

@@ -1,0 +1,72 @@
+// What a warp holds of matrices.
+//
+// Sums come in tiles of 16 rows by 8 columns, of which lane 4g + t has rows g and g + 8, and
+// columns 2t and 2t + 1. Columns are the rows of the second operand in shared memory, and these
+// may lie in any order. Ours gives the lane, from four tiles side by side, columns 8t to 8t + 7:
+// one 16-byte vector, with no trip through shared memory.
+#pragma once
+
+#include "math.cuh"
+
+namespace ingot {
+
+constexpr int kRun = 8;             ///< The adjacent columns that a lane has.
+constexpr int kRunGroup = 4 * kRun;  ///< The columns of four tiles.
+
+INGOT_INLINE int lane_index() { return thread_index() % 32; }
+INGOT_INLINE int lane_row() { return lane_index() / 4; }
+INGOT_INLINE int lane_run() { return lane_index() % 4; }
+
+/// The column that belongs in this row of shared memory.
+INGOT_INLINE int column_in_slot(unsigned slot) {
+  return (slot & ~30U) | (slot & 6U) << 2 | (slot & 24U) >> 2;
+}
+
+/// Element `i` of this lane's run in the upper or lower half of four tiles.
+template <class Sum>
+INGOT_INLINE auto& in_run(Sum* tiles, int lower, int i) {
+  return tiles[i / 2].at[2 * lower + i % 2];
+}
+
+/// Where this lane points for load_matrices to give 16 rows by two pieces as the first operand
+/// of one mma, or as the second operands of two.
+INGOT_INLINE int first_operand_row() { return lane_index() % 16; }
+INGOT_INLINE int first_operand_piece() { return lane_index() / 16; }
+INGOT_INLINE int second_operand_row() { return lane_index() % 8 + lane_index() / 16 * 8; }
+INGOT_INLINE int second_operand_piece() { return lane_index() / 8 % 2; }
+
+template <class T>
+INGOT_INLINE Words<4> load_operand(unsigned offset) {
+  Words<4> words = load_matrices(offset);
+  if constexpr (kIsSame<T, float>) {
+#pragma unroll
+    for (unsigned& word : words.at) word = round_to_tf32(word);
+  }
+  return words;
+}
+
+/// An epilogue loads what it needs and gives a function that takes the sums and stores. This
+/// makes the loads of runs [kFirst, kEnd), then calls `meanwhile`, and if that gives true, the
+/// stores. The compiler could not: it must assume that a store changes what the next load reads.
+template <int kFirst, int kEnd, class Begin, class Sums, class Meanwhile>
+INGOT_INLINE bool finish_runs(const Begin& begin, const Sums& sums, const Meanwhile& meanwhile) {
+  if constexpr (kFirst == kEnd) {
+    return meanwhile();
+  } else {
+    const auto finish = begin(kEnd - 1);
+    if (!finish_runs<kFirst, kEnd - 1>(begin, sums, meanwhile)) return false;
+    finish(sums(kEnd - 1));
+    return true;
+  }
+}
+
+/// Finishes runs a few at a time, to bound the registers that loads wait in.
+template <int kFirst, int kEnd, int kAtOnce, class Begin, class Sums>
+INGOT_INLINE void finish_in_batches(const Begin& begin, const Sums& sums) {
+  if constexpr (kFirst < kEnd) {
+    finish_runs<kFirst, least(kFirst + kAtOnce, kEnd)>(begin, sums, [] { return true; });
+    finish_in_batches<kFirst + kAtOnce, kEnd, kAtOnce>(begin, sums);
+  }
+}
+
+}  // namespace ingot

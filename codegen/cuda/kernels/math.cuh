@@ -1,0 +1,150 @@
+// Arithmetic on indices, and the scalar operations of ir/opcode.h under their own names.
+#pragma once
+
+#include "memory.cuh"
+
+namespace ingot {
+
+constexpr float kLog2E = 1.44269504F;
+
+template <class T>
+constexpr bool kIsReal = kIsSame<T, float> || kIsSame<T, double>;
+
+/// For indices that are not negative. Unsigned division by a constant is the cheaper.
+INGOT_INLINE int quotient(int a, int b) { return static_cast<unsigned>(a) / b; }
+INGOT_INLINE int modulo(int a, int b) { return static_cast<unsigned>(a) % b; }
+
+template <class A, class B>
+INGOT_INLINE int64 quotient(A a, B b) {
+  return static_cast<uint64>(a) / b;
+}
+template <class A, class B>
+INGOT_INLINE int64 modulo(A a, B b) {
+  return static_cast<uint64>(a) % b;
+}
+
+template <class A, class B>
+INGOT_INLINE auto floor_div(A a, B b) {
+  return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+template <class A, class B>
+INGOT_INLINE auto floor_mod(A a, B b) {
+  return b == 0 ? 0 : a - floor_div(a, b) * b;
+}
+template <class A, class B>
+INGOT_INLINE constexpr auto least(A a, B b) {
+  return a < b ? a : b;
+}
+template <class A, class B>
+INGOT_INLINE constexpr auto most(A a, B b) {
+  return a < b ? b : a;
+}
+
+INGOT_INLINE float real(unsigned bits) { return bit_cast<float>(bits); }
+INGOT_INLINE double real(uint64 bits) { return bit_cast<double>(bits); }
+
+namespace op {
+
+/// Integers are added and multiplied as unsigned, which wraps.
+template <class T>
+INGOT_INLINE auto ring(T x) {
+  if constexpr (kIsReal<T>) {
+    return x;
+  } else if constexpr (sizeof(T) == 8) {
+    return static_cast<uint64>(x);
+  } else {
+    return static_cast<uint32>(x);
+  }
+}
+
+template <class To, class From>
+INGOT_INLINE Register<To> cast(From x) {
+  if constexpr (kIs16BitFloat<To>) {
+    return widen(narrow<To>(static_cast<float>(x)));
+  } else if constexpr (kIsSame<To, boolean>) {
+    return x != 0;
+  } else if constexpr (kIsReal<From> && !kIsReal<To> && !kIsSame<To, uint64>) {
+    return static_cast<To>(static_cast<int64>(x));
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
+// clang-format off
+template <class T> INGOT_INLINE T neg(T x) { return -ring(x); }
+template <class T> INGOT_INLINE T add(T a, T b) { return ring(a) + ring(b); }
+template <class T> INGOT_INLINE T sub(T a, T b) { return ring(a) - ring(b); }
+template <class T> INGOT_INLINE T mul(T a, T b) { return ring(a) * ring(b); }
+template <class T> INGOT_INLINE T abs(T x) { return x > 0 ? x : neg(x); }
+template <class T> INGOT_INLINE T min(T a, T b) { return a < b || a != a ? a : b; }
+template <class T> INGOT_INLINE T max(T a, T b) { return a > b || a != a ? a : b; }
+// clang-format on
+
+INGOT_INLINE float min(float a, float b) { return min_or_nan(a, b); }
+INGOT_INLINE float max(float a, float b) { return max_or_nan(a, b); }
+
+template <class T>
+INGOT_INLINE bool is_minus_one(T x) {
+  return static_cast<T>(-1) < 1 && x == static_cast<T>(-1);
+}
+
+template <class T>
+INGOT_INLINE T div(T a, T b) {
+  if constexpr (kIsReal<T>) {
+    return a / b;
+  } else {
+    return b == 0 ? 0 : is_minus_one(b) ? neg(a) : a / b;
+  }
+}
+
+template <class T>
+INGOT_INLINE T rem(T a, T b) {
+  return b == 0 || is_minus_one(b) ? 0 : a % b;
+}
+
+#define INGOT_UNARY(name, library)                             \
+  INGOT_INLINE float name(float x) { return ::library##f(x); } \
+  INGOT_INLINE double name(double x) { return ::library(x); }
+#define INGOT_BINARY(name, library)                                        \
+  INGOT_INLINE float name(float a, float b) { return ::library##f(a, b); } \
+  INGOT_INLINE double name(double a, double b) { return ::library(a, b); }
+
+INGOT_UNARY(abs, fabs)
+INGOT_UNARY(floor, floor)
+INGOT_UNARY(ceil, ceil)
+INGOT_UNARY(round, rint)
+INGOT_UNARY(sqrt, sqrt)
+INGOT_UNARY(exp, exp)
+INGOT_UNARY(log, log)
+INGOT_UNARY(sin, sin)
+INGOT_UNARY(cos, cos)
+INGOT_UNARY(tanh, tanh)
+INGOT_UNARY(erf, erf)
+INGOT_BINARY(rem, fmod)
+INGOT_BINARY(pow, pow)
+
+template <class T>
+INGOT_INLINE T sigmoid(T x) {
+  return 1 / (1 + exp(-x));
+}
+
+}  // namespace op
+
+/// For results that end in 16 bits: these are good to about 20.
+namespace fast {
+
+INGOT_INLINE float div(float a, float b) { return approximate_quotient(a, b); }
+INGOT_INLINE float exp(float x) { return approximate_exp2(x * kLog2E); }
+INGOT_INLINE float sigmoid(float x) { return approximate_reciprocal(1 + exp(-x)); }
+
+/// A minimax fit of log2(erfc(t)) / t on [0, 4]. Beyond 4 it goes on falling.
+INGOT_INLINE float erf(float x) {
+  const float t = ::fabsf(x);
+  const float slope =
+      (((-0.00299605561F * t + 0.0297971198F) * t - 0.148936803F) * t - 0.918376541F) * t -
+      1.6279082F;
+  return ::copysignf(1 - approximate_exp2(slope * t), x);
+}
+
+}  // namespace fast
+}  // namespace ingot

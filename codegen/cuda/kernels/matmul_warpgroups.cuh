@@ -1,0 +1,51 @@
+// The main loop of a matrix product on sm_90a.
+#pragma once
+
+#include "matmul_tile.cuh"
+#include "warpgroup_intrinsics.cuh"
+
+namespace ingot {
+
+/// One step's products run on while the next step's are issued, so two stages are in use and the
+/// rest in flight. Each warp has one row of tiles.
+template <class Tile>
+struct WarpgroupLoop {
+  static constexpr int kStepsAhead = Tile::kStages - 2;
+
+  template <class Fetch>
+  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Fetch& fetch) {
+    static_assert(Tile::kTilesM == 1 && Tile::kWarpsM % 4 == 0 && Tile::kWarpsK == 1);
+    constexpr int kRowBytes = Tile::kStepBytes;
+    const uint64 a = describe_matrix<kRowBytes>(Tile::warp_row() / 64 * 64 * kRowBytes);
+    const uint64 b = describe_matrix<kRowBytes>((Tile::kRows + Tile::warp_column()) * kRowBytes);
+    const auto after = [](unsigned stage) {
+      return stage == (Tile::kStages - 1) * Tile::kStageBytes ? 0 : stage + Tile::kStageBytes;
+    };
+    unsigned stage = 0;
+    unsigned spent = kStepsAhead * Tile::kStageBytes;
+#pragma unroll
+    for (Float4& sum : sums[0]) pin(sum);
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+      wait_for_copies<kStepsAhead - 1>();
+      publish_to_warpgroups();
+      sync_block();
+      begin_products();
+#pragma unroll
+      for (int piece = 0; piece < Tile::kPieces; piece += 2) {
+        const unsigned start = stage / 16 + piece;
+        warpgroup_mma<typename Tile::Element>(sums[0], a + start, b + start);
+      }
+      commit_products();
+      fetch(step + kStepsAhead, spent);
+      wait_for_products<1>();
+      stage = after(stage);
+      spent = after(spent);
+    }
+    wait_for_products<0>();
+#pragma unroll
+    for (Float4& sum : sums[0]) pin(sum);
+  }
+};
+
+}  // namespace ingot

@@ -1,0 +1,56 @@
+// The types of kernels. No CUDA or standard header is included: users have none.
+#pragma once
+
+namespace ingot {
+
+using int8 = signed char;
+using int16 = short;
+using int32 = int;
+using int64 = long long;
+using uint8 = unsigned char;
+using uint16 = unsigned short;
+using uint32 = unsigned;
+using uint64 = unsigned long long;
+
+// These exist only in memory. In registers they are float, float and bool.
+enum class half : uint16 {};
+enum class bfloat16 : uint16 {};
+enum class boolean : uint8 {};
+
+template <class A, class B>
+constexpr bool kIsSame = false;
+template <class A>
+constexpr bool kIsSame<A, A> = true;
+
+template <class T>
+constexpr bool kIs16BitFloat = kIsSame<T, half> || kIsSame<T, bfloat16>;
+
+/// Values in registers, moved to and from memory as one.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vector {
+  T at[kCount];
+};
+
+template <int kCount>
+using Words = Vector<unsigned, kCount>;
+using Float4 = Vector<float, 4>;
+
+/// 16 aligned bytes of an operand. One that is not valid reads as zeros.
+struct Piece {
+  const void* address;
+  bool is_valid;
+};
+
+/// What the runtime lends to every kernel.
+struct Scratch {
+  unsigned* fault;
+  Float4* workspace;
+  unsigned* counters;
+};
+
+constexpr unsigned round_to_bfloat16(unsigned bits) {
+  const bool is_nan = (bits & 0x7FFFFFFFU) > 0x7F800000U;
+  return is_nan ? 0x7FFFU : (bits + 0x7FFFU + (bits >> 16 & 1U)) >> 16;
+}
+
+}  // namespace ingot

@@ -1,0 +1,292 @@
+// Loop nests on a GPU. An item is one vector of the parallel loops, or one step of them if the
+// vectors run along the inner loops. A team of threads shares each item's inner loops.
+#include <bit>
+
+#include "codegen/cuda/body.h"
+#include "codegen/cuda/generate.h"
+
+namespace ingot::codegen::cuda {
+namespace {
+
+constexpr int kWarp = 32;
+constexpr int kMostThreads = 1024;
+constexpr int64_t kMostKept = 64;     ///< Registers, for values that several passes read.
+constexpr int64_t kMostUnrolled = 32;  ///< Steps.
+
+struct Schedule {
+  int width = 1;
+  int team = 1;
+  int stride = 1;  ///< Between the members of a team, which is how many items lie side by side.
+
+  [[nodiscard]] int threads() const { return std::max(team * stride, 128); }
+};
+
+std::string to_string(const Schedule& schedule) {
+  return text(schedule.team == 1 ? "vectors of {}" : "vectors of {}, teams of {}", schedule.width, schedule.team);
+}
+
+const Loops& vector_loops(const LoopNest& nest) {
+  return nest.inner_is_contiguous ? nest.inner : nest.parallel;
+}
+
+Sym item_count(const LoopNest& nest, int width) {
+  return vector_count(nest.parallel, nest.inner_is_contiguous ? 1 : width);
+}
+
+Sym inner_count(const LoopNest& nest, int width) {
+  return vector_count(nest.inner, nest.inner_is_contiguous ? width : 1);
+}
+
+template <class T>
+Exprs all_of_kind(const Kernel& kernel) {
+  Exprs exprs = post_order(roots_of(kernel.stores));
+  std::erase_if(exprs, [](const Expr& expr) { return expr->as<T>() == nullptr; });
+  return exprs;
+}
+
+int choose_width(const LoopNest& nest, const Kernel& kernel) {
+  if (vector_loops(nest).empty()) return 1;
+  int64_t width = 2;
+  for (const Parameter& buffer : kernel.buffers) {
+    width = std::max(width, std::min<int64_t>(kVectorBytes / size_of(buffer.type), 8));
+  }
+  while (vector_loops(nest).back().extent.divisor() % width != 0) width /= 2;
+  return static_cast<int>(width);
+}
+
+/// Teams grow until the device is full, or each member has little to do.
+Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                         const ir::SymValues& sizes, int width) {
+  const int64_t items = estimate(item_count(nest, width), kTypicalSize, sizes);
+  const int64_t count = estimate(inner_count(nest, width), kTypicalSize, sizes);
+  const int64_t full = target.processors * kMostThreads;
+  const bool keeps = !all_of_kind<Kept>(kernel).empty();
+  Schedule schedule{width};
+  if (nest.inner_is_contiguous) {
+    schedule.team = static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(count), kWarp));
+  } else if (count > kMostUnrolled && items < full) {
+    schedule.stride = items >= 8 * target.processors ? 8 : 2;
+  } else {
+    return schedule;
+  }
+  while (schedule.team * schedule.stride < kMostThreads) {
+    const int64_t steps = ceil_div(count, schedule.team);
+    const bool overflows = keeps && steps * width > kMostKept;
+    if (steps <= 4 || (items * schedule.team >= full && !overflows)) break;
+    schedule.team *= 2;
+  }
+  return schedule;
+}
+
+class Printer {
+ public:
+  Printer(const LoopNest& nest, const Kernel& kernel, Schedule schedule)
+      : nest_(nest),
+        kernel_(kernel),
+        schedule_(schedule),
+        source_(kernel),
+        items_(item_count(nest, schedule.width)),
+        count_(inner_count(nest, schedule.width)),
+        steps_(ceil_div(count_, Sym(schedule.team))) {}
+
+  Program print(const Target& target) {
+    print_place();
+    if (target.has_dependent_launch()) print_prefetches(target);
+    source_.line("wait_for_inputs();");
+    for (const Exprs& pass : reduction_passes(kernel_.stores)) print_pass(pass);
+    print_stores();
+    return source_.finish({.source = {},
+                           .entry = {},
+                           .tactic = to_string(schedule_),
+                           .blocks = ceil_div(items_, Sym(items_per_block())),
+                           .threads = schedule_.threads(),
+                           .shared_bytes = shared_bytes_},
+                          {"team.cuh"});
+  }
+
+ private:
+  struct Known {
+    Expr expr;
+    std::string name;
+    bool varies;
+  };
+
+  [[nodiscard]] int items_per_block() const { return schedule_.threads() / schedule_.team; }
+  [[nodiscard]] int item_width() const { return nest_.inner_is_contiguous ? 1 : schedule_.width; }
+  [[nodiscard]] bool has_tail() const { return count_.divisor() % schedule_.team != 0; }
+  [[nodiscard]] bool is_short(int64_t most) const {
+    return steps_.is_constant() && steps_.constant() <= most;
+  }
+
+  void print_place() {
+    const auto [width, team, stride] = schedule_;
+    std::string place = team == 1 ? "thread_index()" : text("thread_index() / {}", team * stride);
+    if (team > 1 && stride > 1) place = text("{0} * {1} + thread_index() % {1}", place, stride);
+    source_.line("const Index place = Index(block_index()) * {} + {};", items_per_block(), place);
+    if (items_.divisor() % items_per_block() == 0) {
+      source_.line("const Index item = place;");
+    } else {
+      // Spare threads repeat the last item, because their teams have barriers to attend.
+      source_.line("const Index item = least(place, {});", source_.size(items_ - 1));
+      source_.line("const bool is_wanted = item == place;");
+      is_wanted_ = Sym::index("is_wanted", 2);
+    }
+    if (team > 1) source_.line("const int member = thread_index() / {} % {};", stride, team);
+  }
+
+  Body make_body(bool is_inner) {
+    const int width = is_inner ? schedule_.width : item_width();
+    Variables variables = split_into_loops(Sym::index("item", items_), nest_.parallel, item_width());
+    if (is_inner) {
+      variables.merge(split_into_loops(Sym::index("inner", count_), nest_.inner, width / item_width()));
+    }
+    const Sym guard = is_inner && has_tail() ? Sym::index("is_inside", 2) : 1;
+    Body body(source_, {std::move(variables), width, guard});
+    for (const Known& known : known_) body.bind(known.expr, known.name, known.varies);
+    return body;
+  }
+
+  void open_inner_loop() {
+    source_.line(is_short(std::max(kMostUnrolled, kMostKept / schedule_.width)) ? "#pragma unroll"
+                                                                               : "#pragma unroll 8");
+    source_.open("for (Index step = 0; step < {}; ++step)", source_.size(steps_));
+    source_.line(schedule_.team == 1 ? "const Index inner = step;"
+                                     : "const Index inner = step * {} + member;",
+                 schedule_.team);
+    if (has_tail()) source_.line("const bool is_inside = inner < {};", source_.size(count_));
+  }
+
+  /// Weights can be on their way while the kernel before this one ends. That pays if each is read
+  /// by one item only, or if the kernel is too small to hide the wait for them.
+  void print_prefetches(const Target& target) {
+    if (!is_short(kMostUnrolled)) return;
+    const bool is_small = estimate(items_, kTypicalSize) * schedule_.team <= target.processors * 256;
+    Body body = make_body(true);
+    bool any = false;
+    for (const Expr& load : all_of_kind<Address>(kernel_)) {
+      const Address& address = *load->as<Address>();
+      const Store as_store{address, load};
+      const bool streams = nest_.inner_is_contiguous && runs_within(as_store, nest_.parallel) &&
+                           runs_within(as_store, nest_.inner);
+      if (kernel_.buffers[address.buffer].is_constant && load->operands.empty() &&
+          (is_small || streams)) {
+        body.prefetch(address);
+        any = true;
+      }
+    }
+    if (!any) return;
+    open_inner_loop();
+    body.print();
+    source_.close();
+  }
+
+  /// Declares registers for the kept values that this pass is the first to compute.
+  std::vector<Known> declare_kept(const Exprs& reductions) {
+    std::vector<Known> kept;
+    if (!is_short(kMostKept / schedule_.width)) return kept;
+    for (const Expr& expr : post_order(reductions)) {
+      const auto is_same = [&](const Known& known) { return known.expr->digest == expr->digest; };
+      if (expr->as<Kept>() == nullptr || std::ranges::any_of(known_, is_same)) continue;
+      const std::string name = text("kept{}", known_.size() + kept.size());
+      source_.line("{} {}[{}][{}];", register_type(expr->type), name, steps_, schedule_.width);
+      kept.push_back({expr, text("{}[step][{}]", name, schedule_.width > 1 ? "lane" : "0"), true});
+    }
+    return kept;
+  }
+
+  void print_pass(const Exprs& reductions) {
+    const std::vector<Known> kept = declare_kept(reductions);
+    const auto name_of = [&, first = known_.size()](size_t i) { return text("total{}", first + i); };
+    const auto element_of = [&](size_t i) {
+      return text("{}.at[{}]", name_of(i), item_width() > 1 ? "lane" : "0");
+    };
+    Body body = make_body(true);
+    for (const Known& value : kept) {
+      body.in_each_lane(text("{} = {};", value.name, body.value(value.expr)));
+    }
+    for (size_t i = 0; i < reductions.size(); ++i) {
+      const Opcode combiner = reductions[i]->as<Reduction>()->combiner;
+      const DType type = arithmetic_type(reductions[i]->type);
+      source_.line("auto {} = splat<{}>({});", name_of(i), item_width(),
+                   literal(identity_of(combiner, type), type));
+      body.in_each_lane(text("{0}{1} = op::{2}({1}, {3});", has_tail() ? "if (is_inside) " : "",
+                             element_of(i), combiner, body.value(reductions[i]->operands[0])));
+    }
+    open_inner_loop();
+    body.print();
+    source_.close();
+    for (size_t i = 0; i < reductions.size(); ++i) {
+      print_team_reduction(reductions[i], name_of(i));
+      known_.push_back({reductions[i], element_of(i), item_width() > 1});
+    }
+    known_ = concatenated(known_, kept);
+  }
+
+  void print_team_reduction(const Expr& reduction, const std::string& name) {
+    const auto [width, team, stride] = schedule_;
+    if (team == 1) return;
+    source_.line("reduce_in_team<{}, {}>({}, {}, [](auto a, auto b) {{ return op::{}(a, b); }});", team,
+                 stride, name, shared_bytes_, reduction->as<Reduction>()->combiner);
+    if (team * stride <= kWarp) return;
+    const int64_t vector_bytes = item_width() * size_of(arithmetic_type(reduction->type));
+    shared_bytes_ += round_up(schedule_.threads() / kWarp * vector_bytes * stride, kVectorBytes);
+  }
+
+  void print_stores() {
+    Stores inner;
+    Stores outer;
+    for (const Store& store : kernel_.stores) {
+      (runs_within(store, nest_.inner) ? inner : outer).push_back(store);
+    }
+    if (!inner.empty()) {
+      open_inner_loop();
+      print_stores(inner, make_body(true));
+      source_.close();
+    }
+    if (outer.empty()) return;
+    if (schedule_.team > 1) source_.line("if (member != 0) return;");
+    print_stores(outer, make_body(false));
+  }
+
+  void print_stores(const Stores& stores, Body body) const {
+    for (const Store& store : stores) body.store(store, is_wanted_);
+    body.print();
+  }
+
+  const LoopNest& nest_;
+  const Kernel& kernel_;
+  Schedule schedule_;
+  Source source_;
+  Sym items_;
+  Sym count_;
+  Sym steps_;
+  Sym is_wanted_ = 1;
+  std::vector<Known> known_;
+  int64_t shared_bytes_ = 0;
+};
+
+}  // namespace
+
+Programs generate(const LoopNest& nest, const Kernel& kernel, const Target& target) {
+  const Schedule schedule = choose_schedule(nest, kernel, target, {}, choose_width(nest, kernel));
+  return {Printer(nest, kernel, schedule).print(target)};
+}
+
+Candidates candidates(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                      const ir::SymValues& sizes) {
+  if (nest.inner.empty()) return {};
+  const Schedule best = choose_schedule(nest, kernel, target, sizes, choose_width(nest, kernel));
+  std::vector<Schedule> schedules{best};
+  for (const int team : {best.team * 2, best.team / 2, best.team * 4}) {
+    if (best.team > 1 && team * best.stride <= kMostThreads) schedules.push_back({best.width, team, best.stride});
+  }
+  for (int width = best.width / 2; width > 1 && !nest.inner_is_contiguous; width /= 2) {
+    schedules.push_back(choose_schedule(nest, kernel, target, sizes, width));
+  }
+  return transformed(schedules, [&](const Schedule& schedule) {
+    return Candidate{to_string(schedule), to_string(schedule),
+                     [&, schedule] { return Printer(nest, kernel, schedule).print(target); }};
+  });
+}
+
+}  // namespace ingot::codegen::cuda

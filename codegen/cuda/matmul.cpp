@@ -1,0 +1,120 @@
+// Instantiates kernels/matmul.cuh.
+#include "codegen/cuda/functors.h"
+#include "codegen/cuda/generate.h"
+#include "codegen/cuda/tiling.h"
+
+namespace ingot::codegen::cuda {
+namespace {
+
+constexpr int kRun = 8;
+
+ProductSizes estimate_sizes(const MatrixProduct& product, const ir::SymValues& sizes) {
+  const auto size = [&](const Loop& loop) {
+    return std::max<int64_t>(estimate(loop.extent, kTypicalSize, sizes), 1);
+  };
+  return {product.type,    size(product.batch), size(product.m),
+          size(product.n), size(product.k),     size(product.part),
+          product.k.extent.is_constant()};
+}
+
+void print_operands(Source& source, const MatrixProduct& product, const Tiling& tiling,
+                    const Sym& steps) {
+  const int width = static_cast<int>(kVectorBytes / size_of(product.type));
+  const int64_t pieces = tiling.step_bytes / kVectorBytes;
+  const Sym piece = Sym::index("step", steps) * pieces + Sym::index("piece", pieces);
+  const Sym k = piece * width + Lanes::lane(width);
+  const bool has_tail = product.k.extent.divisor() % (pieces * width) != 0;
+  const Lanes lanes({{product.batch.name, Sym::index("batch", product.batch.extent)},
+                     {product.m.name, Sym::index("row", product.m.extent)},
+                     {product.n.name, Sym::index("column", product.n.extent)},
+                     {product.part.name, Sym::index("part", product.part.extent)},
+                     {product.k.name, k}},
+                    width, has_tail ? non_negative(product.k.extent / width - 1 - piece) : 1);
+  print_operand(source, "a", "Index batch, Index row, Index step, Index piece", product.a, lanes);
+  print_operand(source, "b", "Index batch, Index part, Index column, Index step, Index piece",
+                product.b, lanes);
+}
+
+/// How many runs' loads may wait in registers together.
+int64_t runs_at_once(const Kernel& kernel, const Tiling& tiling) {
+  int64_t registers = 2;
+  for (const Expr& expr : post_order(roots_of(kernel.stores))) {
+    if (expr->as<Address>() != nullptr) registers += kRun * size_of(expr->type) / 4;
+  }
+  const int64_t spare = tiling.loop == MainLoop::Warpgroup && tiling.sums_per_thread() <= 64 ? 40 : 64;
+  return std::clamp<int64_t>(spare / registers, 1, tiling.sums_per_thread() <= 32 ? 4 : 8);
+}
+
+Program print(const MatrixProduct& product, const Kernel& kernel, const Tiling& tiling) {
+  const int64_t parts = product.part.extent.constant();
+  const Sym steps = ceil_div(product.k.extent, Sym(tiling.step_bytes / size_of(product.type)));
+  Source source(kernel);
+  source.configure("Element", product.type);
+  source.configure("kRows", tiling.rows);
+  source.configure("kColumns", tiling.columns);
+  source.configure("kStepBytes", tiling.step_bytes);
+  source.configure("kStages", tiling.stages);
+  source.configure("kSplits", tiling.splits);
+  source.configure("kWarpsM", tiling.warps_m);
+  source.configure("kWarpsN", tiling.warps_n);
+  source.configure("kWarpsK", tiling.warps_k);
+  source.configure("kParts", parts);
+  source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
+  source.configure("kRunsAtOnce", runs_at_once(kernel, tiling));
+  print_operands(source, product, tiling, steps);
+  print_epilogue(source, product.batch, product.m, product.n, kRun, parts);
+
+  constexpr std::array kLoops{"ScalarLoop", "TensorCoreLoop", "WarpgroupLoop"};
+  const Syms extents{product.m.extent, product.n.extent, steps};
+  const auto sizes = transformed(extents, [&](const Sym& extent) { return source.size(extent); });
+  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", sizes[0], sizes[1], sizes[2]);
+  source.line("matmul<Config, {}>(sizes, {{fault, workspace, counters}}, a, b, epilogue);",
+              kLoops[static_cast<size_t>(tiling.loop)]);
+
+  const bool uses_warpgroups = tiling.loop == MainLoop::Warpgroup;
+  const Sym tiles = product.batch.extent * ceil_div(product.m.extent, Sym(tiling.rows)) *
+                    ceil_div(product.n.extent, Sym(tiling.columns / parts));
+  const Sym shared_tiles = tiling.splits > 1 ? tiles : 0;
+  return source.finish(
+      {.source = {},
+       .entry = {},
+       .tactic = to_string(tiling),
+       .blocks = tiles * tiling.splits,
+       .threads = static_cast<int>(tiling.threads()),
+       .shared_bytes = tiling.shared_bytes(),
+       .workspace_bytes = shared_tiles * (tiling.splits * tiling.rows * tiling.columns * 4),
+       .counters = shared_tiles},
+      {"matmul.cuh", uses_warpgroups ? "matmul_warpgroups.cuh" : "matmul_warps.cuh"},
+      uses_warpgroups && tiling.sums_per_thread() <= 64 ? 2 : 1);
+}
+
+}  // namespace
+
+Programs generate(const MatrixProduct& product, const Kernel& kernel, const Target& target) {
+  ProductSizes sizes = estimate_sizes(product, {});
+  const Sym rows = product.batch.extent * product.m.extent;
+  if (rows.is_constant()) return {print(product, kernel, rank_tilings(sizes, target).front())};
+
+  // A program for each of three ranges of rows, chosen for the middle of its range.
+  Programs programs;
+  sizes.batch = 1;
+  for (const int64_t typical : {64, 1024, 16384}) {
+    sizes.rows = typical;
+    const Tiling tiling = rank_tilings(sizes, target).front();
+    if (programs.empty() || programs.back().tactic != to_string(tiling)) {
+      programs.push_back(print(product, kernel, tiling));
+    }
+    programs.back().suits = non_negative(4 * typical - rows);
+  }
+  programs.back().suits = 1;
+  return programs;
+}
+
+Candidates candidates(const MatrixProduct& product, const Kernel& kernel, const Target& target,
+                      const ir::SymValues& sizes) {
+  return transformed(rank_tilings(estimate_sizes(product, sizes), target), [&](const Tiling& tiling) {
+    return Candidate{to_string(tiling), shape_of(tiling), [&, tiling] { return print(product, kernel, tiling); }};
+  });
+}
+
+}  // namespace ingot::codegen::cuda

@@ -1,0 +1,87 @@
+#include "codegen/cuda/source.h"
+
+#include <bit>
+#include <cmath>
+
+namespace ingot::codegen::cuda {
+
+std::string_view memory_type(DType type) {
+  switch (type) {
+    case DType::Float16: return "half";
+    case DType::Float32: return "float";
+    case DType::Float64: return "double";
+    case DType::Bool: return "boolean";
+    default: return to_string(type);
+  }
+}
+
+std::string_view register_type(DType type) {
+  return type == DType::Bool ? "bool" : memory_type(arithmetic_type(type));
+}
+
+std::string literal(const ir::Scalar& value, DType type) {
+  if (type == DType::Bool) return as_double(value) != 0 ? "true" : "false";
+  if (!is_float(type)) {
+    const int64_t number = std::get<int64_t>(value);
+    return text(number == INT64_MIN ? "{0}(1ULL << 63)" : "{0}({1})", register_type(type), number);
+  }
+  const double number = as_double(value);
+  const bool is_double = type == DType::Float64;
+  if (std::isfinite(number)) {
+    // Seventeen digits give back any double, and nine any float.
+    return is_double ? text("{:#.17g}", number) : text("{:#.9g}F", number);
+  }
+  if (is_double) return text("real({:#x}ULL)", std::bit_cast<uint64_t>(number));
+  return text("real({:#x}U)", std::bit_cast<uint32_t>(static_cast<float>(number)));
+}
+
+void Source::append(const std::string& statement) {
+  body_ += std::string(statement.starts_with('#') ? 0 : 2 * depth_, ' ') + statement + '\n';
+}
+
+void Source::close(std::string_view suffix) {
+  --depth_;
+  line("}}{}", suffix);
+}
+
+void Source::configure(std::string_view name, int64_t value) {
+  config_ += text("  static constexpr int {} = {};\n", name, value);
+}
+
+void Source::configure(std::string_view name, DType type) {
+  config_ += text("  using {} = {};\n", name, memory_type(type));
+}
+
+std::string Source::size(const Sym& value) { return scalar(value, false); }
+std::string Source::wide_size(const Sym& value) { return scalar(value, true); }
+
+std::string Source::scalar(const Sym& value, bool is_wide) {
+  if (value.is_constant()) return to_string(value);
+  const std::pair wanted(value, is_wide);
+  if (!contains(scalars_, wanted)) scalars_.push_back(wanted);
+  return text("s{}", std::ranges::find(scalars_, wanted) - scalars_.begin());
+}
+
+Program Source::finish(Program program, const std::vector<std::string>& includes,
+                       int64_t resident_blocks) const {
+  std::vector<std::string> parameters;
+  for (const Parameter& buffer : kernel_.buffers) {
+    parameters.push_back(text("{}{}* b{}", buffer.is_written ? "" : "const ",
+                              memory_type(buffer.type), parameters.size()));
+  }
+  parameters.emplace_back("unsigned* fault, Float4* workspace, unsigned* counters");
+  for (const auto& [value, is_wide] : scalars_) {
+    parameters.push_back(text("{} s{}", is_wide ? "int64" : "Index", program.scalars.size()));
+    program.scalars.push_back(value);
+  }
+  program.entry = "ingot_" + family_of(kernel_);
+  for (const std::string& name : includes) program.source += text("#include \"{}\"\n", name);
+  program.source +=
+      text("\nusing namespace ingot;\nusing Index = {};\n\n", kernel_.wide_indices ? "int64" : "int");
+  if (!config_.empty()) program.source += text("struct Config {{\n{}}};\n\n", config_);
+  program.source += text("INGOT_KERNEL({}, {}) {}(\n    {}) {{\n{}}}\n", program.threads,
+                         resident_blocks, program.entry, join(parameters, ",\n    "), body_);
+  return program;
+}
+
+}  // namespace ingot::codegen::cuda

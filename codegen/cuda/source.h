@@ -1,0 +1,58 @@
+// The text of one CUDA kernel as it is written, and the sizes that it turns out to need.
+#pragma once
+
+#include "codegen/program.h"
+#include "support/format.h"
+
+namespace ingot::codegen::cuda {
+
+/// The names that kernels/types.cuh gives a type in memory, and in registers.
+std::string_view memory_type(DType type);
+std::string_view register_type(DType type);
+
+/// Exact, and the same in every locale.
+std::string literal(const ir::Scalar& value, DType type);
+
+class Source {
+ public:
+  explicit Source(const Kernel& kernel) : kernel_(kernel) {}
+
+  template <class... Arguments>
+  void line(std::string_view pattern, const Arguments&... arguments) {
+    append(text(pattern, arguments...));
+  }
+  /// Writes a line that ends in an opening brace.
+  template <class... Arguments>
+  void open(std::string_view pattern, const Arguments&... arguments) {
+    append(text(pattern, arguments...) + " {");
+    ++depth_;
+  }
+  void close(std::string_view suffix = "");
+
+  /// Adds a member to `struct Config`.
+  void configure(std::string_view name, int64_t value);
+  void configure(std::string_view name, DType type);
+
+  /// A number, or a parameter that the host works out.
+  std::string size(const Sym& value);
+  /// The same as an int64, for a size that is data rather than part of an address.
+  std::string wide_size(const Sym& value);
+
+  [[nodiscard]] const Kernel& kernel() const { return kernel_; }
+
+  /// Fills in the source, the entry and the scalars.
+  [[nodiscard]] Program finish(Program program, const std::vector<std::string>& includes,
+                               int64_t resident_blocks = 1) const;
+
+ private:
+  void append(const std::string& statement);
+  std::string scalar(const Sym& value, bool is_wide);
+
+  const Kernel& kernel_;
+  std::string config_;
+  std::string body_;
+  size_t depth_ = 1;
+  std::vector<std::pair<Sym, bool>> scalars_;
+};
+
+}  // namespace ingot::codegen::cuda

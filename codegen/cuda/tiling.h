@@ -1,0 +1,49 @@
+// The ways to divide a matrix product among blocks and warps, and a model of what each costs.
+#pragma once
+
+#include "codegen/program.h"
+
+namespace ingot::codegen::cuda {
+
+enum class MainLoop : uint8_t { Scalar, TensorCore, Warpgroup };
+
+/// See MatmulTile, in kernels/matmul_tile.cuh.
+struct Tiling {
+  MainLoop loop = MainLoop::TensorCore;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t warps_m = 1;
+  int64_t warps_n = 1;
+  int64_t warps_k = 1;
+  int64_t step_bytes = 128;
+  int64_t stages = 2;
+  int64_t splits = 1;
+
+  bool operator==(const Tiling&) const = default;
+
+  [[nodiscard]] int64_t threads() const { return 32 * warps_m * warps_n * warps_k; }
+  [[nodiscard]] int64_t sums_per_thread() const { return rows * columns / (32 * warps_m * warps_n); }
+  [[nodiscard]] int64_t stage_bytes() const { return (rows + columns) * step_bytes; }
+  [[nodiscard]] int64_t shared_bytes() const {
+    return std::max(stages * stage_bytes(), (warps_k - 1) * rows * columns * 4);
+  }
+};
+
+/// The main loop, the tile and its warps.
+std::string shape_of(const Tiling& tiling);
+std::string to_string(const Tiling& tiling);
+
+struct ProductSizes {
+  DType type = DType::Float32;
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;  ///< Of each part.
+  int64_t depth = 1;
+  int64_t parts = 1;
+  bool is_depth_known = true;
+};
+
+/// The tilings that the target can run, the most promising first.
+std::vector<Tiling> rank_tilings(const ProductSizes& sizes, const Target& target);
+
+}  // namespace ingot::codegen::cuda

@@ -1,0 +1,90 @@
+// A kernel spec: what one launch computes, with nothing said of threads, vectors or tiles.
+#pragma once
+
+#include "codegen/expr.h"
+
+namespace ingot::codegen {
+
+struct Loop {
+  std::string name;
+  Sym extent;
+
+  [[nodiscard]] Sym index() const { return Sym::index(name, extent); }
+};
+
+using Loops = std::vector<Loop>;
+
+Sym trip_count(const Loops& loops);
+
+struct Store {
+  Address address;
+  Expr value;
+  Exprs positions{};  ///< Those that the address uses.
+};
+
+using Stores = std::vector<Store>;
+
+/// Loops are listed from the outermost in. A store that uses no inner loop is made once for each
+/// step of the parallel ones.
+struct LoopNest {
+  Loops parallel;
+  Loops inner{};
+  bool inner_is_contiguous = false;  ///< Else memory runs along the last parallel loop.
+};
+
+/// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.
+struct MatrixProduct {
+  DType type = DType::Float32;
+  Loop batch, m, n, k, part;
+  Address a;  ///< Of (batch, m, k).
+  Address b;  ///< Of (batch, k, part, n).
+};
+
+/// Accumulator{0} is the sum over n of softmax(scale * (q · k) + bias) * v.
+struct Attention {
+  DType type = DType::Float32;
+  Loop batch, m, n, d, e;
+  Address q;  ///< Of (batch, m, d).
+  Address k;  ///< Of (batch, n, d).
+  Address v;  ///< Of (batch, n, e).
+  Expr bias;  ///< Of (batch, m, n). May be null.
+  double scale = 1;
+  bool zero_if_masked = false;
+};
+
+/// Buffers start at multiples of this many bytes, and the operands of tensor cores are read in
+/// aligned pieces of this size.
+constexpr int64_t kVectorBytes = 16;
+
+struct Parameter {
+  DType type = DType::Float32;
+  bool is_written = false;
+  bool is_constant = false;  ///< No kernel of an inference writes it.
+};
+
+struct Kernel {
+  std::variant<LoopNest, MatrixProduct, Attention> body;
+  Stores stores;
+  std::vector<Parameter> buffers;
+  bool wide_indices = false;  ///< Some offset may pass 2³¹.
+};
+
+/// "map", "reduce", "matmul" or "attention".
+std::string family_of(const Kernel& kernel);
+/// Its family and its loops, such as "matmul 1x128x768x3072": batch, rows, columns and depth.
+std::string describe(const Kernel& kernel, const ir::SymValues& sizes);
+/// The arithmetic of a product or of attention; zero for the others.
+Sym operation_count(const Kernel& kernel);
+
+/// The values and positions of the stores.
+Exprs roots_of(const Stores& stores);
+
+/// The reductions of a LoopNest, in passes: those of one need only the results of earlier ones.
+std::vector<Exprs> reduction_passes(const Stores& stores);
+/// Whether the store is made for each step of these loops.
+bool runs_within(const Store& store, const Loops& loops);
+
+/// Whether `offset` steps by one element when `variable` does, but for rare jumps.
+bool has_unit_stride(const Sym& offset, const std::string& variable);
+
+}  // namespace ingot::codegen

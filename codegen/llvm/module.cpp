@@ -1,0 +1,117 @@
+// Through LLVM's C interface, whose headers take a tenth of the time of the C++ ones.
+#include "codegen/llvm/module.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/IRReader.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Config/llvm-config.h>
+
+#include <memory>
+#include <string>
+
+namespace ingot::codegen::llvm_module {
+namespace {
+
+/// Kernels come vectorized and blocked, so they need tidying only.
+constexpr const char* kPasses =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,reassociate,"
+    "loop-mssa(loop-rotate,licm),early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+template <class T>
+auto owned(T* object, void (*dispose)(T*)) {
+  return std::unique_ptr<T, void (*)(T*)>(object, dispose);
+}
+
+std::string take(char* message) { return owned(message, LLVMDisposeMessage).get(); }
+
+bool report(const std::string& message, Sink sink) {
+  sink.write(sink.context, message.data(), message.size());
+  return false;
+}
+
+bool succeeds(LLVMErrorRef error, Sink sink) {
+  return error == nullptr || report(owned(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get(), sink);
+}
+
+struct Host {
+  std::string triple = take(LLVMGetDefaultTargetTriple());
+  std::string name = take(LLVMGetHostCPUName());
+  std::string features = take(LLVMGetHostCPUFeatures());
+  std::string description = triple + " " + name + " " + features;
+
+  [[nodiscard]] int vector_bytes() const {
+    if (features.find("+avx512bw") != std::string::npos) return 64;
+    return features.find("+avx2") != std::string::npos ? 32 : 16;
+  }
+};
+
+const Host& host() {
+  static const Host kHost;
+  return kHost;
+}
+
+bool compile(const char* source, size_t size, Sink sink) {
+  const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
+  LLVMModuleRef parsed = nullptr;
+  char* message = nullptr;
+  LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(source, size, "kernel");
+  if (LLVMParseIRInContext(context.get(), text, &parsed, &message) != 0) return report(take(message), sink);
+  const auto module = owned(parsed, LLVMDisposeModule);
+  const bool is_broken = LLVMVerifyModule(parsed, LLVMReturnStatusAction, &message) != 0;
+  if (const std::string reason = take(message); is_broken) return report(reason, sink);
+
+  LLVMTargetRef target = nullptr;
+  if (LLVMGetTargetFromTriple(host().triple.c_str(), &target, &message) != 0) return report(take(message), sink);
+  const auto machine = owned(
+      LLVMCreateTargetMachine(target, host().triple.c_str(), host().name.c_str(), host().features.c_str(),
+                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
+      LLVMDisposeTargetMachine);
+  LLVMSetTarget(parsed, host().triple.c_str());
+  LLVMSetModuleDataLayout(parsed, owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
+  const auto options = owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
+  if (!succeeds(LLVMRunPasses(parsed, kPasses, machine.get(), options.get()), sink)) return false;
+
+  LLVMMemoryBufferRef emitted = nullptr;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), parsed, LLVMObjectFile, &message, &emitted) != 0) {
+    return report(take(message), sink);
+  }
+  const auto object = owned(emitted, LLVMDisposeMemoryBuffer);
+  sink.write(sink.context, LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted));
+  return true;
+}
+
+void unload(void* handle) { LLVMConsumeError(LLVMOrcDisposeLLJIT(static_cast<LLVMOrcLLJITRef>(handle))); }
+
+// Each kernel has an ORC session of its own, so that all may have one name and be unloaded apart.
+void* load(const char* object, size_t size, const char* entry, void** handle, Sink sink) {
+  LLVMOrcLLJITRef jit = nullptr;
+  if (!succeeds(LLVMOrcCreateLLJIT(&jit, nullptr), sink)) return nullptr;
+  std::unique_ptr<void, void (*)(void*)> owner(jit, unload);
+  LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object, size, entry);
+  LLVMOrcExecutorAddress address = 0;
+  if (!succeeds(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), copy), sink) ||
+      !succeeds(LLVMOrcLLJITLookup(jit, &address, entry), sink)) {
+    return nullptr;
+  }
+  *handle = owner.release();
+  return reinterpret_cast<void*>(address);
+}
+
+Interface start() {
+  LLVMInitializeNativeTarget();
+  LLVMInitializeNativeAsmPrinter();
+  return {kVersion, host().description.c_str(), "LLVM " LLVM_VERSION_STRING, host().vector_bytes(),
+          compile, load, unload};
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] const Interface* ingot_cpu_module() {
+  static const Interface kInterface = start();
+  return &kInterface;
+}
+
+}  // namespace ingot::codegen::llvm_module

@@ -1,0 +1,47 @@
+// A kernel as source, and how to launch it.
+#pragma once
+
+#include "codegen/kernel.h"
+#include "codegen/target.h"
+
+namespace ingot::codegen {
+
+/// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
+/// counters; and the scalars. Every Sym here depends on sizes alone.
+struct Program {
+  std::string source;  ///< CUDA C++ or LLVM IR.
+  std::string entry;
+  std::string tactic;  ///< Says how the work is divided, and tells a kernel's programs apart.
+  Syms scalars{};
+  Sym blocks{};  ///< On a CPU, tasks: it runs any range of them.
+  int threads = 0;
+  int64_t shared_bytes = 0;
+  Sym workspace_bytes{};
+  Sym counters{};  ///< 32-bit words that are zero before a launch, and again after it.
+  Sym suits = 1;   ///< For which sizes to prefer this to the programs after it.
+};
+
+using Programs = std::vector<Program>;
+
+/// What an unknown size is taken to be, when a choice must be made without it.
+constexpr int64_t kTypicalSize = 64;
+
+/// One program, or a few for different sizes. The last suits all.
+Programs generate(const Kernel& kernel, const Target& target);
+
+/// A program that has not been written out yet. It refers to its kernel.
+struct Candidate {
+  std::string tactic;
+  std::string family;  ///< Shared by those that differ in details only.
+  std::function<Program()> generate;
+};
+
+using Candidates = std::vector<Candidate>;
+
+/// The programs that a tuner can choose among for these sizes, the most promising first.
+Candidates list_candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes);
+
+/// Whether matrices of this type go to the target's tensor cores.
+bool uses_tensor_cores(DType type, const Target& target);
+
+}  // namespace ingot::codegen

@@ -1,0 +1,67 @@
+#include "codegen/target.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "support/error.h"
+
+namespace ingot::codegen {
+namespace {
+
+struct Card {
+  int architecture;
+  int64_t processors;
+  int64_t shared_kib;
+  double flops_per_clock;
+  double bytes_per_clock;
+};
+
+// From NVIDIA's data sheets. GeForce cards sum in float32 at half the rate of float16.
+constexpr auto kCards = std::to_array<Card>({
+    {75, 36, 64, 512, 275},       // RTX 2070
+    {80, 108, 163, 2048, 1100},   // A100
+    {86, 46, 99, 512, 260},       // RTX 3070
+    {89, 46, 99, 512, 205},       // RTX 4070
+    {90, 132, 227, 4096, 1700},   // H100
+    {100, 148, 227, 4096, 4000},  // B200
+    {120, 48, 99, 512, 270},      // RTX 5070
+});
+
+}  // namespace
+
+Target Target::gpu(int architecture) {
+  if (architecture < kCards.front().architecture) {
+    fail(Fault::Device, "sm_{} is too old: Ingot needs sm_75 (GeForce RTX 20) or later",
+         architecture);
+  }
+  const Card& card = std::ranges::upper_bound(kCards, architecture, {}, &Card::architecture)[-1];
+  return {.architecture = architecture,
+          .processors = card.processors,
+          .shared_bytes = card.shared_kib * 1024,
+          .flops_per_clock = card.flops_per_clock,
+          .bytes_per_clock = card.bytes_per_clock};
+}
+
+Target Target::cpu(int vector_bytes) {
+  return {.vector_bytes = vector_bytes, .vector_registers = vector_bytes == 64 ? 32 : 16};
+}
+
+Target Target::parse(const std::string& name) {
+  constexpr std::string_view kPrefix = "sm_";
+  int architecture = 0;
+  if (name.starts_with(kPrefix)) {
+    const char* end = name.data() + name.size() - (name.ends_with('a') ? 1 : 0);
+    if (std::from_chars(name.data() + kPrefix.size(), end, architecture).ptr != end) architecture = 0;
+  }
+  check(architecture >= kCards.front().architecture,
+        "unknown target '{}': name one from sm_75 on, such as sm_86, sm_89, sm_90 or sm_120", name);
+  return gpu(architecture);
+}
+
+std::string to_string(const Target& target) {
+  if (!target.is_gpu()) return "cpu";
+  return text("sm_{}{}", target.architecture, target.has_warpgroups() ? "a" : "");
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,44 @@
+// What the planner and the back ends know of a device. It can be described without having one.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ingot::codegen {
+
+struct Target {
+  int architecture = 0;  ///< A GPU's compute capability, such as 86. Zero for a CPU.
+  bool allow_tf32 = true;
+
+  // A GPU.
+  int64_t processors = 0;    ///< SMs.
+  int64_t shared_bytes = 0;  ///< The most for one block.
+  double flops_per_clock = 0;  ///< Of one SM, in 16-bit products summed in float32.
+  double bytes_per_clock = 0;  ///< From the whole device's memory.
+  double clock_hz = 1.75e9;
+
+  // A CPU.
+  int vector_bytes = 0;
+  int vector_registers = 0;
+
+  /// A mid-range card of this architecture. Fails for one that Ingot does not run on.
+  static Target gpu(int architecture);
+  static Target cpu(int vector_bytes);
+  /// Takes a name such as sm_86.
+  static Target parse(const std::string& name);
+
+  [[nodiscard]] bool is_gpu() const { return architecture != 0; }
+  /// cp.async, and tensor cores that take bfloat16 and tf32.
+  [[nodiscard]] bool has_ampere_features() const { return architecture >= 80; }
+  [[nodiscard]] bool has_dependent_launch() const { return architecture >= 90; }
+  [[nodiscard]] bool has_warpgroups() const { return architecture == 90; }
+  /// The columns of a CPU's register block, and so of a panel of packed weights.
+  [[nodiscard]] int64_t panel_width() const {
+    return int64_t{vector_registers} / 8 * vector_bytes / 4;
+  }
+};
+
+/// "cpu", "sm_86", "sm_90a".
+std::string to_string(const Target& target);
+
+}  // namespace ingot::codegen

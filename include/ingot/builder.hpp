@@ -1,0 +1,128 @@
+// Making engines: from ONNX, or layer by layer.
+#pragma once
+
+#include <variant>
+
+#include "ingot/core.hpp"
+
+namespace ingot {
+inline namespace v1 {
+
+/// Something that a builder computes. An empty one is an optional input left out.
+struct Value {
+  ingot_value id = 0;
+};
+
+struct Attribute {
+  std::string name;
+  std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, TensorView> value;
+};
+
+/// An ONNX operator, with ONNX's meaning.
+struct Layer {
+  std::string op;
+  std::vector<Value> inputs;
+  std::vector<Attribute> attributes{};
+  std::string name{};
+  std::string domain{};
+  int64_t opset = 0;
+};
+
+struct ConvOptions {
+  Shape strides{};
+  Shape pads{};  ///< Before each dimension, and then after each.
+  Shape dilations{};
+  int64_t groups = 1;
+};
+
+class Builder {
+ public:
+  Builder() : handle_(abi::make(ingot_builder_destroy, ingot_builder_create)) {}
+
+  static Builder from_onnx(const std::string& path, const Options& options = {}) {
+    return Builder(abi::make(ingot_builder_destroy, ingot_builder_from_onnx, path.c_str(), abi::list(options).data()));
+  }
+
+  /// `labels` name dimensions for people.
+  Value input(const std::string& name, ingot_type type, const Shape& shape, const std::vector<std::string>& labels = {}) {
+    std::vector<const char*> names(shape.size());
+    for (size_t i = 0; i < names.size() && i < labels.size(); ++i) names[i] = labels[i].c_str();
+    const ingot_port port{name.c_str(), type, shape.size(), shape.data()};
+    Value value;
+    abi::check(ingot_builder_add_input(get(), &port, names.data(), &value.id));
+    return value;
+  }
+
+  Value constant(const std::string& name, const TensorView& view) {
+    const ingot_tensor tensor = view.to_c();
+    Value value;
+    abi::check(ingot_builder_add_constant(get(), name.c_str(), &tensor, &value.id));
+    return value;
+  }
+
+  std::vector<Value> add(const Layer& layer, size_t output_count) {
+    std::vector<ingot_value> inputs(layer.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = layer.inputs[i].id;
+    std::vector<ingot_tensor> tensors(layer.attributes.size());
+    std::vector<ingot_attribute> attributes(tensors.size());
+    for (size_t i = 0; i < tensors.size(); ++i) attributes[i] = to_c(layer.attributes[i], tensors[i]);
+    const ingot_layer call{layer.op.c_str(), layer.domain.c_str(), layer.name.c_str(), layer.opset,
+                           inputs.data(), inputs.size(), attributes.data(), attributes.size()};
+    std::vector<ingot_value> ids(output_count);
+    abi::check(ingot_builder_add_layer(get(), &call, ids.data(), ids.size()));
+    std::vector<Value> outputs(output_count);
+    for (size_t i = 0; i < ids.size(); ++i) outputs[i].id = ids[i];
+    return outputs;
+  }
+  Value add(const Layer& layer) { return add(layer, 1).front(); }
+
+  Value matmul(Value a, Value b) { return add({"MatMul", {a, b}}); }
+
+  Value conv(Value x, Value weights, Value bias = {}, const ConvOptions& options = {}) {
+    Layer layer{"Conv", {x, weights, bias}, {{"group", options.groups}}};
+    if (!options.strides.empty()) layer.attributes.push_back({"strides", options.strides});
+    if (!options.pads.empty()) layer.attributes.push_back({"pads", options.pads});
+    if (!options.dilations.empty()) layer.attributes.push_back({"dilations", options.dilations});
+    return add(layer);
+  }
+
+  /// Takes [batch, heads, length, features]. A mask is added to the scores, or if bool, picks them.
+  Value attention(Value q, Value k, Value v, Value mask = {}, bool is_causal = false) {
+    return add({"Attention", {q, k, v, mask}, {{"is_causal", int64_t{is_causal ? 1 : 0}}}});
+  }
+
+  void output(const std::string& name, Value value) {
+    abi::check(ingot_builder_mark_output(get(), name.c_str(), value.id));
+  }
+  void set_metadata(const std::string& key, const std::string& value) {
+    abi::check(ingot_builder_set_metadata(get(), key.c_str(), value.c_str()));
+  }
+
+  [[nodiscard]] Engine build(const Options& options = {}) const {
+    return Engine(abi::make(ingot_engine_destroy, ingot_builder_build, get(), abi::list(options).data()));
+  }
+
+  [[nodiscard]] ingot_builder* get() const { return handle_.get(); }
+
+ private:
+  using Handle = std::unique_ptr<ingot_builder, void (*)(ingot_builder*)>;
+
+  explicit Builder(Handle handle) : handle_(std::move(handle)) {}
+
+  static ingot_attribute to_c(const Attribute& attribute, ingot_tensor& room) {
+    const char* name = attribute.name.c_str();
+    const auto* value = &attribute.value;
+    if (const auto* x = std::get_if<int64_t>(value)) return {name, INGOT_ATTRIBUTE_INTEGER, 1, x};
+    if (const auto* x = std::get_if<double>(value)) return {name, INGOT_ATTRIBUTE_REAL, 1, x};
+    if (const auto* x = std::get_if<std::string>(value)) return {name, INGOT_ATTRIBUTE_STRING, x->size(), x->data()};
+    if (const auto* x = std::get_if<Shape>(value)) return {name, INGOT_ATTRIBUTE_INTEGERS, x->size(), x->data()};
+    if (const auto* x = std::get_if<std::vector<double>>(value)) return {name, INGOT_ATTRIBUTE_REALS, x->size(), x->data()};
+    room = std::get<TensorView>(*value).to_c();
+    return {name, INGOT_ATTRIBUTE_TENSOR, 1, &room};
+  }
+
+  Handle handle_;
+};
+
+}  // namespace v1
+}  // namespace ingot

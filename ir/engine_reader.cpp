@@ -1,0 +1,181 @@
+#include <cstring>
+
+#include "ir/engine.h"
+#include "ir/engine_generated.h"
+#include "ir/engine_header.h"
+#include "support/error.h"
+#include "support/os.h"
+#include "support/thread_pool.h"
+
+namespace ingot::ir {
+namespace {
+
+template <class T, class Function>
+auto read_list(const flatbuffers::Vector<T>* list, const Function& read) {
+  std::vector<decltype(read(list->Get(0)))> result;
+  for (uint32_t i = 0; list != nullptr && i < list->size(); ++i) result.push_back(read(list->Get(i)));
+  return result;
+}
+
+template <class T>
+auto items(const flatbuffers::Vector<T>* list) {
+  return read_list(list, [](auto item) { return item; });
+}
+
+std::string read_text(const flatbuffers::String* text) { return text != nullptr ? text->str() : ""; }
+
+template <class T>
+const T& entry(const std::vector<T>& table, uint64_t index) {
+  check(index < table.size(), "it refers to something that it does not hold");
+  return table[index];
+}
+
+class GraphReader {
+ public:
+  explicit GraphReader(Engine& engine) : engine_(engine) {}
+
+  void read(const stored::Engine& file) {
+    for (const auto* atom : items(file.atoms())) atoms_.push_back(read(*atom));
+    for (const auto* node : items(file.nodes())) nodes_.push_back(read(*node));
+    for (const auto* output : items(file.outputs())) {
+      engine_.graph.add_output(output->name()->str(), entry(nodes_, output->node()));
+    }
+    for (const auto* c : items(file.constraints())) {
+      engine_.graph.require(
+          {read(*c->condition()), c->subject()->str(), c->message()->str(), read(c->values())});
+    }
+    for (const auto* property : items(file.metadata())) {
+      engine_.metadata[property->name()->str()] = property->value()->str();
+    }
+    for (const auto* alias : items(file.aliases())) {
+      engine_.aliases[alias->name()->str()] = alias->value()->str();
+    }
+    verify(engine_.graph, engine_.aliases);
+  }
+
+ private:
+  [[nodiscard]] Sym read(const stored::Sym& sym) const {
+    Sym total = sym.constant();
+    for (const auto* term : items(sym.terms())) {
+      total = total + product(read_list(term->atoms(), [&](uint32_t i) { return entry(atoms_, i); })) *
+                          term->coefficient();
+    }
+    return total;
+  }
+
+  [[nodiscard]] Syms read(const flatbuffers::Vector<flatbuffers::Offset<stored::Sym>>* syms) const {
+    return read_list(syms, [&](const stored::Sym* sym) { return read(*sym); });
+  }
+
+  [[nodiscard]] Sym read(const stored::Atom& atom) const {
+    const auto kind = static_cast<Atom::Kind>(atom.kind());
+    if (kind == Atom::Kind::Size) return Sym::size(read_text(atom.name()));
+    return compute(kind, read(atom.operands()));
+  }
+
+  [[nodiscard]] Field read(const stored::Field& field) const {
+    Field result{{}, read_text(field.text())};
+    for (const Sym& integer : read(field.integers())) result.elements.emplace_back(integer);
+    for (const double real : items(field.reals())) result.elements.emplace_back(real);
+    return result;
+  }
+
+  Value read(const stored::Node& from) {
+    const auto fields = read_list(from.fields(), [&](const stored::Field* f) { return read(*f); });
+    Node node{make_op(from.op()->str(), fields), dtype_from_code(from.type()), read(from.shape()),
+              read_list(from.inputs(), [&](uint32_t i) { return entry(nodes_, i); })};
+    engine_.graph.set_origins(read_list(from.origins(), read_text));
+    if (const auto* input = node.as<Input>()) {
+      return engine_.graph.add_input(input->name, node.type, node.shape);
+    }
+    if (const auto* op = node.as<Weight>()) {
+      const Tensor& weight = entry(engine_.weights, op->index);
+      check(weight.type == node.type && std::ranges::equal(weight.shape, node.shape, std::equal_to<Sym>()),
+            "a weight does not match its use");
+    }
+    return engine_.graph.add(std::move(node));
+  }
+
+  Engine& engine_;
+  Syms atoms_;
+  Values nodes_;
+};
+
+/// Takes the next section off the front of `rest`, with the zeros that follow it.
+SharedBytes take_section(SharedBytes& rest, uint64_t size) {
+  check(size <= rest.bytes.size(), "a section runs past its end");
+  const size_t padded = round_up(static_cast<int64_t>(size), kEngineAlignment);
+  check(padded <= rest.bytes.size(), "a section runs past its end");
+  check(std::ranges::all_of(rest.bytes.subspan(size, padded - size),
+                            [](std::byte b) { return b == std::byte{0}; }),
+        "its padding was changed");
+  SharedBytes section = rest.slice(0, size);
+  rest.bytes = rest.bytes.subspan(padded);
+  return section;
+}
+
+void read_weights(const stored::Engine& file, SharedBytes rest, Engine& engine) {
+  const size_t section_size = rest.bytes.size();
+  const auto table = items(file.weights());
+  for (const stored::Weight* weight : table) {
+    Tensor tensor{dtype_from_code(weight->type()),
+                  items(weight->shape()), {}};
+    check(weight->offset() == section_size - rest.bytes.size(), "its weights are out of place");
+    if (!weight->stripped()) tensor.data = take_section(rest, tensor.byte_size());
+    engine.weights.push_back(std::move(tensor));
+    engine.weight_names.push_back(weight->name()->str());
+  }
+  check(rest.bytes.empty(), "it has bytes after its weights");
+
+  constexpr int64_t kBytesPerThread = 16 << 20;
+  ThreadPool pool(static_cast<int>(std::clamp<int64_t>(
+      static_cast<int64_t>(section_size) / kBytesPerThread, 1, os::processor_count())));
+  pool.for_each(std::ssize(table), [&](int64_t i) {
+    check(digest_of(engine.weights[i].data.bytes).low == table[i]->checksum(),
+          "the weight '{}' fails its checksum", engine.weight_names[i]);
+  });
+}
+
+Engine read_sections(SharedBytes file) {
+  EngineHeader header;
+  const size_t size = file.bytes.size();
+  check(size >= sizeof header, "it is cut off after {} bytes", size);
+  std::memcpy(&header, take_section(file, sizeof header).bytes.data(), sizeof header);
+  check(header.header_checksum == header.own_checksum(), "its header fails its checksum");
+  if (header.version > kEngineFormatVersion) {
+    fail(Fault::Unsupported, "it has format version {}, and this Ingot reads up to {}: update Ingot",
+         header.version, kEngineFormatVersion);
+  }
+  check(header.file_size == size, "it has {} bytes, but should have {}", size, header.file_size);
+
+  const Bytes graph = take_section(file, header.graph_size).bytes;
+  check(digest_of(graph).low == header.graph_checksum, "its graph fails its checksum");
+  constexpr uint32_t kMaxDepth = 16;
+  constexpr uint32_t kMaxTables = 1U << 28;
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(graph.data()), graph.size(),
+                                 kMaxDepth, kMaxTables);
+  check(stored::VerifyEngineBuffer(verifier), "its graph is malformed");
+
+  Engine engine;
+  read_weights(*stored::GetEngine(graph.data()), file, engine);
+  GraphReader(engine).read(*stored::GetEngine(graph.data()));
+  return engine;
+}
+
+}  // namespace
+
+bool looks_like_engine(Bytes file) { return text_of(file).starts_with(kEngineMagic); }
+
+Engine read_engine(const SharedBytes& file, const std::string& name) {
+  if (!looks_like_engine(file.bytes)) {
+    fail(Fault::File, "'{}' is not an Ingot engine, or its start is damaged: make one with `ingot build`", name);
+  }
+  try {
+    return read_sections(file);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::Argument) fail(error.fault(), "'{}': {}", name, error.what());
+    fail(Fault::File, "the engine '{}' is damaged: {}. Copy or build it again", name, error.what());
+  }
+}
+
+}  // namespace ingot::ir

@@ -1,0 +1,154 @@
+// The core graph. Nodes are immutable and made in topological order; a pass builds a new graph.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/op.h"
+
+namespace ingot::ir {
+
+class Graph;
+struct Node;
+
+/// A node's result. It may be null, and lives as long as its graph.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(const Node& node) : node_(&node) {}
+
+  const Node* operator->() const { return node_; }
+  const Node& operator*() const { return *node_; }
+  explicit operator bool() const { return node_ != nullptr; }
+  bool operator==(const Value&) const = default;
+
+ private:
+  const Node* node_ = nullptr;
+};
+
+using Values = std::vector<Value>;
+using Names = std::vector<std::string>;
+
+struct Node {
+  Op op;
+  DType type = DType::Float32;
+  Shape shape;
+  Values inputs;
+
+  // Set by the graph.
+  Graph* graph = nullptr;
+  int id = -1;
+  Digest digest{};  ///< Of the whole computation, so it means the same in every graph of an engine.
+  Names origins{};  ///< The names of the layers that this came from.
+
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return std::get_if<T>(&op);
+  }
+  template <class... T>
+  [[nodiscard]] bool is() const {
+    return (std::holds_alternative<T>(op) || ...);
+  }
+  [[nodiscard]] bool is(Opcode opcode) const {
+    return is<Elementwise>() && as<Elementwise>()->opcode == opcode;
+  }
+  [[nodiscard]] int64_t rank() const { return std::ssize(shape); }
+  /// Negative axes count from the end.
+  [[nodiscard]] const Sym& dim(int64_t axis) const {
+    return shape.at(axis < 0 ? axis + rank() : axis);
+  }
+};
+
+struct Output {
+  std::string name;
+  Value value;
+};
+
+/// Something that an operator needs of sizes, checked when they become known.
+struct Constraint {
+  Sym condition;
+  std::string subject;
+  std::string message;  ///< Each {} in it stands for one of `values`.
+  Syms values;
+
+  [[nodiscard]] std::string explain() const;
+};
+
+class Graph {
+ public:
+  Graph() = default;
+  Graph(Graph&& other) noexcept { *this = std::move(other); }
+  Graph& operator=(Graph&& other) noexcept;
+  ~Graph() = default;
+
+  /// Verifies and simplifies the node, and gives an equal one if the graph has it already.
+  Value add(Node node);
+  Value add_input(std::string name, DType type, Shape shape);
+  void add_output(std::string name, Value value);
+  void set_output(size_t index, Value value) { outputs_.at(index).value = value; }
+
+  /// Fails at once if the condition is known to be false.
+  void require(const Sym& condition, std::string message, Syms values = {});
+  void require(Constraint constraint);
+  /// Keeps the first `count` constraints, to undo a layer that failed halfway.
+  void truncate_constraints(size_t count);
+
+  /// Nodes and constraints added from now on come from these layers.
+  void set_origins(Names origins, std::string subject = {});
+  void add_origins(Value value, const Names& origins);
+
+  [[nodiscard]] const Values& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
+  [[nodiscard]] const std::vector<Constraint>& constraints() const { return constraints_; }
+
+  /// Positions among the inputs and the outputs. Both fail for an unknown name.
+  [[nodiscard]] size_t input_index(std::string_view name) const;
+  [[nodiscard]] size_t output_index(std::string_view name) const;
+  [[nodiscard]] Names input_names() const;
+  [[nodiscard]] Names output_names() const;
+
+  /// The inputs and all that the outputs need, each after its own inputs.
+  [[nodiscard]] Values live_nodes() const;
+  /// More than any node's id.
+  [[nodiscard]] size_t size() const { return nodes_.size(); }
+
+ private:
+  std::deque<Node> nodes_;
+  std::unordered_map<Digest, Value> by_digest_;
+  Values inputs_;
+  std::vector<Output> outputs_;
+  std::vector<Constraint> constraints_;
+  std::unordered_set<Digest> conditions_;
+  Names origins_;
+  std::string subject_;
+};
+
+/// Something about each node of a graph.
+template <class T>
+class NodeMap {
+ public:
+  explicit NodeMap(const Graph& graph) : entries_(graph.size()) {}
+  T& operator[](Value value) { return entries_[value->id]; }
+  const T& operator[](Value value) const { return entries_[value->id]; }
+
+ private:
+  std::deque<T> entries_;
+};
+
+/// For each node, the live nodes that read it, once for each time. An output is a null reader.
+NodeMap<Values> find_users(const Graph& graph);
+
+/// Fails if the node's attributes, inputs, type and shape do not fit together.
+void verify(const Node& node);
+
+/// Something simpler that equals the node, or null.
+Value simplify(const Node& node, Graph& graph);
+
+/// The node's operation and attributes.
+std::string describe(const Op& op);
+/// Such as "float16 [1, 3, H, W]".
+std::string to_string(Value value);
+std::string to_string(const Graph& graph);
+
+}  // namespace ingot::ir

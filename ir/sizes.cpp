@@ -1,0 +1,42 @@
+#include "ir/sizes.h"
+
+#include "ir/tensor.h"
+#include "support/error.h"
+
+namespace ingot::ir {
+
+void check_input_shape(Value input, const Ints& shape) {
+  const auto fits = [](const Sym& size, int64_t given) {
+    return given >= size.range().low && given <= size.range().high;
+  };
+  if (!std::ranges::equal(input->shape, shape, fits)) {
+    fail(Fault::Argument, "the input '{}' must have the shape {}, but was given [{}]",
+         input->as<Input>()->name, input->shape, join(shape));
+  }
+  element_count(shape);
+}
+
+SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes) {
+  SymValues sizes;
+  Names dynamic_inputs;
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const Value input = graph.inputs()[i];
+    const Ints& shape = input_shapes.at(i);
+    check_input_shape(input, shape);
+    if (std::ranges::all_of(input->shape, &Sym::is_constant)) continue;
+    dynamic_inputs.push_back(text("'{}' is [{}]", input->as<Input>()->name, join(shape)));
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (const Atom* symbol = input->shape[axis].as_atom()) sizes[symbol->name] = shape[axis];
+    }
+  }
+  for (const Constraint& constraint : graph.constraints()) {
+    if (evaluate(constraint.condition, sizes) != 0) continue;
+    Constraint broken = constraint;
+    for (Sym& value : broken.values) value = evaluate(value, sizes);
+    fail(Fault::Argument, "the inputs' shapes do not fit the model ({}). {}: {}",
+         join(dynamic_inputs), broken.subject, broken.explain());
+  }
+  return sizes;
+}
+
+}  // namespace ingot::ir

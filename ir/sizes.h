@@ -1,0 +1,14 @@
+// From the shapes of a run's inputs to the values of a graph's symbols.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ingot::ir {
+
+/// Fails, naming the input, unless `shape` has its rank and its fixed dimensions.
+void check_input_shape(Value input, const Ints& shape);
+
+/// Fails if the shapes, given in the order of the inputs, break one of the graph's constraints.
+SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes);
+
+}  // namespace ingot::ir

@@ -1,0 +1,214 @@
+// What each operation asks of its inputs. Sizes that may or may not be equal pass: whoever makes
+// the node records a constraint for them.
+#include "ir/graph.h"
+#include "support/error.h"
+
+namespace ingot::ir {
+namespace {
+
+constexpr int64_t kMaxRank = 32;
+
+class Verifier {
+ public:
+  explicit Verifier(const Node& node) : node_(node) {}
+
+  void operator()(const Input& /*op*/) const { takes(0); }
+  void operator()(const Weight& op) const {
+    takes(0);
+    expect(op.index >= 0 && std::ranges::all_of(node_.shape, &Sym::is_constant));
+  }
+  void operator()(const Literal& op) const {
+    takes(0);
+    expect(op.elements.size() == 1 || product(node_.shape) == std::ssize(op.elements));
+    for (const Element& element : op.elements) {
+      expect(std::holds_alternative<double>(element) == is_float(node_.type));
+    }
+  }
+  void operator()(const Iota& op) const {
+    takes(0);
+    expect(is_axis(op.axis) && node_.type == DType::Int64);
+  }
+
+  void operator()(const Reshape& /*op*/) const {
+    takes(1);
+    expect(in(0).type == node_.type && fits(product(in(0).shape), product(node_.shape)));
+  }
+  void operator()(const Broadcast& /*op*/) const {
+    takes_alike(1);
+    for (int64_t i = 0; i < node_.rank(); ++i) {
+      expect(fits(in(0).dim(i), 1) || fits(in(0).dim(i), node_.dim(i)));
+    }
+  }
+  void operator()(const Transpose& op) const {
+    takes_alike(1);
+    expect(std::ranges::is_permutation(op.order, count_up(0, node_.rank())));
+    expect(node_.shape == permuted(in(0).shape, op.order));
+  }
+  void operator()(const Slice& op) const {
+    takes_alike(1);
+    expect(op.starts.size() == node_.shape.size() && op.steps.size() == node_.shape.size());
+    for (int64_t i = 0; i < node_.rank(); ++i) {
+      if (node_.dim(i).range().low <= 0) continue;
+      expect_inside(op.starts[i], in(0).dim(i));
+      expect_inside(op.starts[i] + (node_.dim(i) - 1) * op.steps[i], in(0).dim(i));
+    }
+  }
+  void operator()(const Pad& op) const {
+    takes(2);
+    expect(is_alike(in(0)) && op.before.size() == node_.shape.size());
+    expect(in(1).type == node_.type && in(1).rank() == 0);
+  }
+  void operator()(const Concat& op) const {
+    expect(!node_.inputs.empty() && is_axis(op.axis));
+    takes_alike(node_.inputs.size());
+    Sym total;
+    for (const Value input : node_.inputs) {
+      total = total + input->dim(op.axis);
+      for (int64_t i = 0; i < node_.rank(); ++i) {
+        expect(i == op.axis || fits(input->dim(i), node_.dim(i)));
+      }
+    }
+    expect(fits(total, node_.dim(op.axis)));
+  }
+  void operator()(const Unfold& op) const {
+    takes(1);
+    const int64_t count = std::ssize(op.strides);
+    const int64_t leading = in(0).rank() - count;
+    expect(in(0).type == node_.type && leading >= 0 && node_.rank() == leading + 2 * count);
+    expect_same_leading(in(0), leading);
+    expect_windows(op.strides, op.dilations, part(node_.shape, leading + count, node_.rank()));
+  }
+
+  void operator()(const Elementwise& op) const {
+    const OpcodeInfo& opcode = info(op.opcode);
+    takes(opcode.arity);
+    const DType type = node_.inputs.back()->type;
+    for (int i = 0; i < opcode.arity; ++i) {
+      const DType wanted = op.opcode == Opcode::Select && i == 0 ? DType::Bool : type;
+      check(in(i).type == wanted, "the operands are {} and {}: cast one of them", in(i).type, wanted);
+      expect(in(i).shape == node_.shape);
+    }
+    check(is_in(opcode.domain, type), "{} does not take {}", opcode.name, type);
+    expect(op.opcode == Opcode::Cast || node_.type == (is_comparison(op.opcode) ? DType::Bool : type));
+  }
+  void operator()(const Gather& /*op*/) const { expect_positions(1, node_.shape); }
+  void operator()(const Scatter& /*op*/) const {
+    expect(node_.inputs.size() >= 2 && in(0).shape == node_.shape && in(1).type == node_.type);
+    expect_positions(2, in(1).shape);
+  }
+  void operator()(const Reduce& op) const {
+    takes_alike(1);
+    expect_axes(op.axes);
+    expect(contains(std::array{Opcode::Add, Opcode::Mul, Opcode::Min, Opcode::Max}, op.combiner));
+    check(node_.type != DType::Bool, "cannot reduce {}", node_.type);
+    for (int64_t i = 0; i < node_.rank(); ++i) {
+      expect(node_.dim(i) == (contains(op.axes, i) ? 1 : in(0).dim(i)));
+    }
+  }
+  void operator()(const Normalize& op) const {
+    takes_alike(1);
+    expect_axes(op.axes);
+    expect_float();
+    expect(op.norm <= Norm::LogSoftmax && in(0).shape == node_.shape);
+  }
+  void operator()(const MatMul& /*op*/) const {
+    takes_alike(2);
+    expect(node_.rank() >= 2 && node_.type != DType::Bool);
+    expect_same_leading(in(0), node_.rank() - 1);
+    expect_same_leading(in(1), node_.rank() - 2);
+    expect(fits(in(0).dim(-1), in(1).dim(-2)) && fits(in(1).dim(-1), node_.dim(-1)));
+  }
+  void operator()(const Conv& op) const {
+    takes_alike(2);
+    expect_float();
+    expect(node_.rank() > 2 && op.groups > 0 && node_.rank() == std::ssize(op.strides) + 2);
+    expect(fits(in(0).dim(0), node_.dim(0)) && fits(in(1).dim(0), node_.dim(1)));
+    expect(fits(in(0).dim(1), in(1).dim(1) * op.groups) && fits(node_.dim(1) % op.groups, 0));
+    expect_windows(op.strides, op.dilations, part(in(1).shape, 2, node_.rank()));
+  }
+  void operator()(const Attention& /*op*/) const {
+    expect(node_.rank() >= 2 && (node_.inputs.size() == 3 || node_.inputs.size() == 4));
+    expect_float();
+    expect(is_alike(in(0)) && is_alike(in(1)) && is_alike(in(2)));
+    expect_same_leading(in(0), node_.rank() - 1);
+    expect_same_leading(in(1), node_.rank() - 2);
+    expect_same_leading(in(2), node_.rank() - 2);
+    expect(fits(in(0).dim(-1), in(1).dim(-1)) && fits(in(1).dim(-2), in(2).dim(-2)));
+    expect(fits(in(2).dim(-1), node_.dim(-1)));
+    if (node_.inputs.size() == 3) return;
+    expect(is_float(in(3).type) && in(3).rank() == node_.rank() && fits(in(3).dim(-1), in(1).dim(-2)));
+    expect_same_leading(in(3), node_.rank() - 1);
+  }
+
+ private:
+  static bool fits(const Sym& a, const Sym& b) { return a == b || equal(a, b) != 0; }
+
+  static bool is_in(Domain domain, DType type) {
+    if (domain == Domain::Floats) return is_float(type);
+    return domain == Domain::Any || (domain == Domain::Bools) == (type == DType::Bool);
+  }
+
+  [[nodiscard]] const Node& in(size_t i) const { return *node_.inputs[i]; }
+  [[nodiscard]] bool is_axis(int64_t axis) const { return axis >= 0 && axis < node_.rank(); }
+  [[nodiscard]] bool is_alike(const Node& input) const {
+    return input.type == node_.type && input.rank() == node_.rank();
+  }
+
+  void expect(bool condition) const {
+    if (condition) return;
+    fail(Fault::Argument, "{} cannot make {} {} from ({})", describe(node_.op), node_.type,
+         node_.shape, join(node_.inputs));
+  }
+  void expect_float() const {
+    check(is_float(node_.type), "{} takes floating-point input, not {}", name_of(node_.op), node_.type);
+  }
+  void takes(size_t count) const { expect(node_.inputs.size() == count); }
+  void takes_alike(size_t count) const {
+    takes(count);
+    for (const Value input : node_.inputs) expect(is_alike(*input));
+  }
+  void expect_inside(const Sym& index, const Sym& size) const {
+    expect(index.range().high >= 0 && index.range().low < size.range().high);
+  }
+  void expect_same_leading(const Node& input, int64_t count) const {
+    for (int64_t i = 0; i < count; ++i) expect(fits(input.dim(i), node_.dim(i)));
+  }
+  void expect_axes(const Ints& axes) const {
+    expect(std::ranges::adjacent_find(axes, std::greater_equal()) == axes.end());
+    for (const int64_t axis : axes) expect(is_axis(axis));
+  }
+  void expect_positions(size_t first, const Shape& shape) const {
+    expect(!node_.inputs.empty() && in(0).type == node_.type);
+    takes(first + in(0).shape.size());
+    for (size_t i = first; i < node_.inputs.size(); ++i) {
+      expect(in(i).type == DType::Int64 && in(i).shape == shape);
+    }
+  }
+  void expect_windows(const Ints& strides, const Ints& dilations, const Shape& window) const {
+    expect(dilations.size() == strides.size());
+    const int64_t leading = in(0).rank() - std::ssize(strides);
+    for (int64_t i = 0; i < std::ssize(strides); ++i) {
+      const Sym& places = node_.dim(leading + i);
+      expect(strides[i] > 0 && dilations[i] > 0);
+      if (places == 0) continue;
+      const Sym last = (places - 1) * strides[i] + (window[i] - 1) * dilations[i];
+      expect(last.range().low < in(0).dim(leading + i).range().high);
+    }
+  }
+
+  const Node& node_;
+};
+
+}  // namespace
+
+void verify(const Node& node) {
+  if (node.rank() > kMaxRank) {
+    fail(Fault::Unsupported, "a tensor has {} dimensions, and the limit is {}", node.rank(), kMaxRank);
+  }
+  for (const Sym& size : node.shape) {
+    if (size.range().high < 0) fail(Fault::Argument, "the shape {} is negative", node.shape);
+  }
+  std::visit(Verifier(node), node.op);
+}
+
+}  // namespace ingot::ir

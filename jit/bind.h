@@ -1,0 +1,38 @@
+// A plan with its sizes known: which program each step runs, and where its buffers are.
+#pragma once
+
+#include "jit/plan.h"
+
+namespace ingot::jit {
+
+struct BoundStep {
+  const Step* step = nullptr;
+  const codegen::Program* program = nullptr;
+  int64_t blocks = 0;
+  Ints scalars;
+  int64_t workspace = 0;  ///< An offset in the arena.
+};
+
+struct Binding {
+  std::vector<BoundStep> steps;  ///< Without those that have nothing to do.
+  Ints offsets;                  ///< For each of the plan's buffers that is in the arena.
+  int64_t arena_bytes = 0;
+  int64_t counters = 0;
+};
+
+/// The first of the step's programs that suits these sizes.
+const codegen::Program& suited_program(const Step& step, const ir::SymValues& sizes);
+BoundStep bind_step(const Step& step, const codegen::Program& program, const ir::SymValues& sizes);
+
+/// Buffers that `is_in_arena` share memory when their lives do not overlap.
+Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes,
+                const std::function<bool(size_t buffer)>& is_in_arena);
+
+/// The steps of an inference, each with its suited program.
+std::vector<BoundStep> bind_steps(const Steps& steps, const ir::SymValues& sizes);
+Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes);
+
+/// Every allocation starts at a multiple of this.
+constexpr int64_t kAlignment = 256;
+
+}  // namespace ingot::jit

@@ -1,0 +1,34 @@
+// The CPU's compiler and linker, which are in a module of their own: LLVM is large, and an app
+// for GPUs need not ship it.
+#pragma once
+
+#include "codegen/llvm/module.h"
+#include "jit/compiler.h"
+
+namespace ingot::jit {
+
+class CpuCompiler : public Compiler {
+ public:
+  /// Runs the tasks [first, end).
+  using Entry = void(const uint64_t* arguments, int64_t first, int64_t end);
+
+  /// Fails, saying how to get the module, if there is none.
+  CpuCompiler();
+
+  [[nodiscard]] Digest settings() const override;
+  [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override;
+
+  struct Linked {
+    Entry* entry;
+    std::shared_ptr<void> owner;
+  };
+  [[nodiscard]] Linked link(const std::string& object, const std::string& entry) const;
+
+  [[nodiscard]] codegen::Target target() const { return codegen::Target::cpu(module_.vector_bytes); }
+  [[nodiscard]] std::string version() const { return module_.compiler; }
+
+ private:
+  const codegen::llvm_module::Interface& module_;
+};
+
+}  // namespace ingot::jit

@@ -1,0 +1,174 @@
+#include "jit/evaluator.h"
+
+#include <cmath>
+
+#include "ir/ops.h"
+#include "jit/layouts.h"
+#include "support/error.h"
+
+namespace ingot::jit {
+namespace {
+
+using codegen::Expr;
+using codegen::Exprs;
+
+/// Whether a change in the last bit of an operand can change the result by much.
+bool is_discontinuous(Value x) {
+  using enum Opcode;
+  const Opcode opcode = x->as<Elementwise>()->opcode;
+  return is_comparison(opcode) || contains(std::array{Floor, Ceil, Round, Rem}, opcode) ||
+         (opcode == Cast && !is_float(x->type));
+}
+
+/// The Sym that `expr` is, if it does not come from data.
+std::optional<Sym> as_sym(const Expr& expr) {
+  if (const auto* index = expr->as<codegen::Index>()) return index->value;
+  if (const auto* constant = expr->as<codegen::Constant>()) return std::get<int64_t>(constant->value);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Expr Evaluator::read(Value x, const Place& place) {
+  if (place.guard == 0) return codegen::constant(0.0, x->type);
+  Hasher hasher;
+  hasher.add(x->id).add(place.guard.digest());
+  for (const Sym& i : place.index) hasher.add(i.digest());
+  const Digest key = hasher.digest();
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  const Expr expr = memory_.is_stored[x] ? make(address(x, place), x->type) : compute(x, place);
+  return known_[key] = expr;
+}
+
+Expr Evaluator::compute(Value x, const Place& place) {
+  if (x->is<Literal>()) return compute_literal(x, place);
+  if (const auto* iota = x->as<Iota>()) return make(codegen::Index{place.index[iota->axis]}, x->type);
+  if (x->is<Pad>()) return compute_pad(x, place);
+  if (is_view(x)) return read(x->inputs[0], source_of(x, place));
+  credit(x);
+  if (x->is<Concat>()) return compute_concat(x, place);
+  if (x->is<Gather>()) return compute_gather(x, place);
+  if (!x->is<Elementwise>()) bug("{} is read, but has no buffer", describe(x->op));
+  return apply(x, transformed(x->inputs, [&](Value input) { return read(input, place); }));
+}
+
+Expr Evaluator::apply(Value x, Exprs operands) {
+  const Opcode opcode = x->as<Elementwise>()->opcode;
+  for (Expr& operand : operands) {
+    const bool is_exact = operand->as<codegen::Address>() != nullptr || operand->as<codegen::Constant>() != nullptr;
+    if (is_16_bit_float(operand->type) && is_discontinuous(x) && !is_exact) {
+      operand = codegen::cast(operand, operand->type);
+    }
+  }
+  if (opcode == Opcode::Copy) return operands[0];
+  if (opcode == Opcode::Cast) return codegen::cast(operands[0], x->type);
+  const auto* divisor = operands.back()->as<codegen::Constant>();
+  if (opcode == Opcode::Div && x->type == DType::Float16 && divisor != nullptr) {
+    // The reciprocal has 13 bits more than the result will keep.
+    return codegen::compute(Opcode::Mul, {operands[0], codegen::constant(1 / as_double(divisor->value), x->type)});
+  }
+  return make_expr(codegen::Apply{opcode}, x->type, std::move(operands));
+}
+
+Expr Evaluator::compute_literal(Value x, const Place& place) const {
+  const auto element = [&](const Element& e) {
+    if (const std::optional<Scalar> known = to_scalar(e)) return codegen::constant(*known, x->type);
+    const Expr size = make(codegen::Index{std::get<Sym>(e)}, DType::Int64);
+    return x->type == DType::Int64 ? size : codegen::cast(size, x->type);
+  };
+  const std::vector<Element>& elements = x->as<Literal>()->elements;
+  if (elements.empty()) return codegen::constant(0.0, x->type);
+  const Sym flat = offset_of(place.index, x->shape, last_axis(x));
+  Expr result = element(elements.front());
+  for (int64_t i = 1; i < std::ssize(elements); ++i) {
+    result = choose(non_negative(flat - i), element(elements[i]), result);
+  }
+  return result;
+}
+
+Expr Evaluator::compute_pad(Value x, const Place& place) {
+  const Place inside = source_of(x, {place.index});
+  const Expr value = read(x->inputs[0], {inside.index, inside.guard * place.guard});
+  if (is_view(x) && value->as<codegen::Address>() != nullptr) return value;
+  return choose(inside.guard, value, read(x->inputs[1], {{}, place.guard}));
+}
+
+Expr Evaluator::compute_concat(Value x, const Place& place) {
+  Expr result;
+  for (size_t i = 0; i < x->inputs.size(); ++i) {
+    const Place inside = source_of(x, {place.index}, i);
+    const Expr value = read(x->inputs[i], {inside.index, inside.guard * place.guard});
+    result = result ? choose(inside.guard, value, result) : value;
+  }
+  return result;
+}
+
+Expr Evaluator::compute_gather(Value x, const Place& place) {
+  const Place source = locate(x, place);
+  const Expr value = read(x->inputs[0], source);
+  // Positions are checked even if the value turns out not to depend on them.
+  const Exprs positions = positions_in(source.index);
+  return positions.empty() ? value
+                           : make_expr(codegen::Apply{Opcode::Copy}, x->type, concatenated({value}, positions));
+}
+
+Place Evaluator::locate(Value x, const Place& place) {
+  const Shape& shape = x->inputs[0]->shape;
+  Place result{{}, place.guard};
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const Expr given = read(x->inputs[x->inputs.size() - shape.size() + i], place);
+    const std::optional<Sym> known = as_sym(given);
+    const auto* iota = x->inputs[x->inputs.size() - shape.size() + i]->as<Iota>();
+    const bool follows_axis = iota != nullptr && x->inputs.back()->dim(iota->axis) == shape[i];
+    if (known && (follows_axis || (is_non_negative(*known) && is_non_negative(shape[i] - 1 - *known)))) {
+      result.index.push_back(*known);
+      continue;
+    }
+    const Digest key = Hasher().add(given->digest).add(shape[i].digest()).add(place.guard.digest()).digest();
+    const std::string& name = position_names_.try_emplace(key, text("p{}", position_names_.size())).first->second;
+    positions_.try_emplace(name, make(codegen::Position{name, shape[i], place.guard}, DType::Int64, {given}));
+    result.index.push_back(Sym::index(name, shape[i] + 1));
+    result.guard = result.guard * non_negative(shape[i] - 1 - result.index.back());
+  }
+  return result;
+}
+
+codegen::Address Evaluator::address(Value x, const Place& place) {
+  const auto [base, source] = trace(x, place);
+  if (!memory_.is_stored[base]) bug("the operand {} has no buffer", base);
+  if (!contains(buffers_, base)) buffers_.push_back(base);
+  return {static_cast<int>(std::ranges::find(buffers_, base) - buffers_.begin()),
+          offset_of(source.index, base->shape, memory_.minor_axis[base]), source.guard};
+}
+
+codegen::Store Evaluator::store(Value x, const Place& place, Expr value) {
+  const codegen::Address target = address(x, place);
+  return {target, std::move(value), positions_in({target.offset, target.guard})};
+}
+
+void Evaluator::credit(Value x) {
+  for (const std::string& origin : x->origins) {
+    if (!contains(origins_, origin)) origins_.push_back(origin);
+  }
+}
+
+Expr Evaluator::make(codegen::ExprNode::Kind kind, DType type, Exprs operands) const {
+  operands = concatenated(std::move(operands), positions_in(syms_of(kind)));
+  return make_expr(std::move(kind), type, std::move(operands));
+}
+
+Expr Evaluator::choose(const Sym& condition, const Expr& a, const Expr& b) const {
+  if (condition.is_constant()) return condition == 0 ? b : a;
+  return codegen::compute(Opcode::Select, {make(codegen::Index{condition}, DType::Bool), a, b});
+}
+
+Exprs Evaluator::positions_in(const Syms& syms) const {
+  Exprs used;
+  for (const auto& [name, position] : positions_) {
+    const auto uses = [&, &wanted = name](const Sym& sym) { return depends_on(sym, wanted); };
+    if (std::ranges::any_of(syms, uses)) used.push_back(position);
+  }
+  return used;
+}
+
+}  // namespace ingot::jit

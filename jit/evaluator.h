@@ -1,0 +1,58 @@
+// Turns an element of a value into an expression for one kernel, working back through views and
+// elementwise nodes to the values that are in memory.
+#pragma once
+
+#include "codegen/kernel.h"
+#include "jit/views.h"
+
+namespace ingot::jit {
+
+/// The values that have buffers.
+struct Memory {
+  NodeMap<bool> is_stored;
+  NodeMap<int64_t> minor_axis;  ///< Known from when the kernel that writes the value is built.
+};
+
+class Evaluator {
+ public:
+  using Expr = codegen::Expr;
+
+  explicit Evaluator(const Memory& memory) : memory_(memory) {}
+
+  /// Loads the element, or computes it if `x` is not stored.
+  Expr read(Value x, const Place& place);
+  Expr compute(Value x, const Place& place);
+  /// An Elementwise node, given its operands.
+  static Expr apply(Value x, codegen::Exprs operands);
+
+  /// Of an element of a stored value, or of a view of one.
+  codegen::Address address(Value x, const Place& place);
+  codegen::Store store(Value x, const Place& place, Expr value);
+  /// Where in its first input a Gather reads, or a Scatter writes, for this place of its positions.
+  Place locate(Value x, const Place& place);
+
+  /// The values that the kernel's buffers hold.
+  [[nodiscard]] const Values& buffers() const { return buffers_; }
+  /// The layers that were computed.
+  [[nodiscard]] const Names& origins() const { return origins_; }
+  void credit(Value x);
+
+ private:
+  Expr make(codegen::ExprNode::Kind kind, DType type, codegen::Exprs operands = {}) const;
+  Expr choose(const Sym& condition, const Expr& a, const Expr& b) const;
+  [[nodiscard]] codegen::Exprs positions_in(const Syms& syms) const;
+
+  Expr compute_literal(Value x, const Place& place) const;
+  Expr compute_pad(Value x, const Place& place);
+  Expr compute_concat(Value x, const Place& place);
+  Expr compute_gather(Value x, const Place& place);
+
+  const Memory& memory_;
+  Values buffers_;
+  Names origins_;
+  std::unordered_map<Digest, Expr> known_;
+  std::unordered_map<Digest, std::string> position_names_;
+  std::map<std::string, Expr> positions_;
+};
+
+}  // namespace ingot::jit

@@ -1,0 +1,30 @@
+// Layouts follow demand. A heavy kernel reads its operands straight from memory, along a given
+// axis; that fixes how the value behind each operand is stored, with no copy between the two.
+#pragma once
+
+#include "jit/views.h"
+
+namespace ingot::jit {
+
+/// The last axis of `x`, which is the minor one of a row-major layout.
+inline int64_t last_axis(Value x) { return std::max<int64_t>(x->rank() - 1, 0); }
+
+/// A value that gets a row-major buffer of its own.
+Value copy(Value x);
+
+class Layouts {
+ public:
+  /// Tries to have `x` lie in memory so that it can be read along `axis` in aligned pieces of
+  /// `width` elements. If the width is 1, elements need only be adjacent.
+  bool try_demand(Value x, int64_t axis, int64_t width);
+  /// `x`, or if that fails, a copy of it.
+  Value demand(Value x, int64_t axis, int64_t width);
+
+  /// The minor axis of a value that must be stored.
+  [[nodiscard]] std::optional<int64_t> minor_axis(Value x) const;
+
+ private:
+  std::unordered_map<Digest, int64_t> demands_;
+};
+
+}  // namespace ingot::jit

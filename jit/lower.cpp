@@ -1,0 +1,91 @@
+#include "jit/lower.h"
+
+#include "ir/ops.h"
+#include "ir/rewrite.h"
+#include "jit/invariance.h"
+#include "jit/lower_products.h"
+#include "jit/merge_siblings.h"
+
+namespace ingot::jit {
+namespace {
+
+/// Exporters write group norm over [N, groups, everything else]. With the dimensions apart again,
+/// a kernel can walk them in the order that they lie in memory.
+Value unmerge_axes(Value x, const Normalize& op) {
+  const int64_t axis = last_axis(x);
+  if (!x->is<Reshape>() || op.axes != Ints{axis}) return {};
+  const Value source = x->inputs[0];
+  Shape inner;
+  Sym rest = x->dim(axis);
+  for (int64_t i = last_axis(source); i > 0; --i) {
+    const std::optional<Sym> quotient = divide_exactly(rest, source->dim(i));
+    if (!quotient) break;
+    inner.insert(inner.begin(), source->dim(i));
+    rest = *quotient;
+  }
+  if (inner.empty() || (rest == 1 && inner.size() == 1)) return {};
+  const Value apart = reshape(x, concatenated(concatenated(part(x->shape, 0, axis), {rest}), inner));
+  return reshape(normalize(op.norm, apart, count_up(axis, apart->rank()), op.epsilon), x->shape);
+}
+
+Value lower_node(Value old, Rewriter& rewriter, ProductLowering& products,
+                 const NodeMap<Variance>& variance) {
+  if (old->inputs.empty()) return {};
+  if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
+  const Values inputs = transformed(old->inputs, std::cref(rewriter));
+  const auto has_constant_weights = [&] {
+    const Value weights = old->inputs[1];
+    return variance[weights->is<Broadcast>() ? weights->inputs[0] : weights] != Variance::Varies;
+  };
+  return std::visit(
+      Match{[&](const MatMul&) { return products.multiply(inputs[0], inputs[1], has_constant_weights()); },
+            [&](const Conv& op) { return products.convolve(inputs[0], inputs[1], op, has_constant_weights()); },
+            [&](const Attention& op) { return products.attend(inputs, op); },
+            [&](const Normalize& op) { return unmerge_axes(inputs[0], op); },
+            [](const auto&) { return Value(); }},
+      old->op);
+}
+
+void give_outputs_buffers(Lowered& lowered, const Aliases& aliases) {
+  Graph& graph = lowered.graph;
+  const NodeMap<Values> users = find_users(graph);
+  Values taken;
+  const auto fresh_copy = [&](Value x) {
+    do {
+      x = copy(x);
+    } while (contains(taken, x));
+    return taken.emplace_back(x);
+  };
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    auto [name, value] = graph.outputs()[i];
+    const bool is_free_scatter = value->is<Scatter>() && !contains(taken, value);
+    graph.set_origins(value->origins);
+    if (const auto alias = aliases.find(name); alias != aliases.end()) {
+      const Value input = graph.inputs()[graph.input_index(alias->second)];
+      if (is_free_scatter && value->inputs[0] == input && users[input].size() == 1) {
+        lowered.in_place.push_back(taken.emplace_back(value));
+      } else {
+        value = lowered.last.emplace_back(fresh_copy(fresh_copy(value)));
+      }
+    } else {
+      value = is_free_scatter ? taken.emplace_back(value) : fresh_copy(value);
+    }
+    graph.set_output(i, value);
+  }
+}
+
+}  // namespace
+
+Lowered lower(const Graph& graph, const Aliases& aliases, const codegen::Target& target) {
+  const Graph merged = merge_siblings(graph);
+  const NodeMap<Variance> variance = find_variance(merged);
+  Lowered lowered;
+  ProductLowering products(target, lowered.layouts);
+  lowered.graph = rewrite(merged, [&](Value old, Rewriter& rewriter) {
+    return lower_node(old, rewriter, products, variance);
+  });
+  give_outputs_buffers(lowered, aliases);
+  return lowered;
+}
+
+}  // namespace ingot::jit

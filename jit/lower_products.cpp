@@ -1,0 +1,211 @@
+#include "jit/lower_products.h"
+
+#include <numeric>
+
+#include "codegen/program.h"
+#include "ir/ops.h"
+
+namespace ingot::jit {
+namespace {
+
+/// Up to this many bytes, a head's features fit in registers and in any card's shared memory.
+constexpr int64_t kWidestHead = 256;
+constexpr int64_t kWidestHeadBytes = 640;
+/// With fewer queries than this, heads that share keys are worth taking together.
+constexpr int64_t kFewQueries = 64;
+
+Shape batch_of(Value x) { return part(x->shape, 0, x->rank() - 2); }
+
+Value without_broadcast(Value x) {
+  const bool repeats_matrices = x->is<Broadcast>() && x->inputs[0]->dim(-1) == x->dim(-1) &&
+                                x->inputs[0]->dim(-2) == x->dim(-2);
+  return repeats_matrices ? x->inputs[0] : x;
+}
+
+/// `x` with zeros after the end of `axis`, up to a multiple of `unit`.
+Value pad_to_multiple(Value x, int64_t axis, int64_t unit) {
+  if (x->dim(axis).divisor() % unit == 0) return x;
+  Syms after(x->rank());
+  after[axis] = ceil_div(x->dim(axis), Sym(unit)) * unit - x->dim(axis);
+  return pad(x, Syms(x->rank()), after, scalar_like(x, 0));
+}
+
+/// [G, M / G, C, ...] as [G, M / G, ... * C].
+Value flatten_filters(Value filters) {
+  const Sym depth = product(part(filters->shape, 2, filters->rank()));
+  return reshape(move_axis(filters, 2, last_axis(filters)), {filters->dim(0), filters->dim(1), depth});
+}
+
+Value split_axis(Value x, int64_t axis, const Sym& outer) {
+  Shape shape = unsqueeze(x, axis)->shape;
+  shape[axis] = outer;
+  shape[axis + 1] = x->dim(axis) / outer;
+  return reshape(x, std::move(shape));
+}
+
+/// How many adjacent heads of `x` are one and the same.
+int64_t heads_alike(Value x) {
+  const int64_t axis = x->rank() - 3;
+  if (axis < 0 || !x->dim(axis).is_constant()) return 1;
+  const int64_t heads = x->dim(axis).constant();
+  for (int64_t count = heads; count > 1; --count) {
+    if (heads % count != 0) continue;
+    Syms index = transformed(count_up(0, x->rank()), [&](int64_t i) {
+      return Sym::index("#" + std::to_string(i), x->dim(i));
+    });
+    index[axis] = Sym::index("#group", heads / count) * count + Sym::index("#head", count);
+    const Place place = trace(x, {index}).place;
+    const auto differs = [](const Sym& sym) { return depends_on(sym, "#head"); };
+    if (!differs(place.guard) && std::ranges::none_of(place.index, differs)) return count;
+  }
+  return 1;
+}
+
+/// Makes the queries of heads that share keys and values into more rows of one head.
+void fold_shared_heads(Values& inputs) {
+  const int64_t count = std::gcd(heads_alike(inputs[1]), heads_alike(inputs[2]));
+  if (count == 1 || inputs[0]->dim(-2).range().high >= kFewQueries) return;
+  const int64_t axis = inputs[0]->rank() - 3;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Shape shape = inputs[i]->shape;
+    shape[axis] = shape[axis] / count;
+    shape[axis + 1] = shape[axis + 1] * count;
+    inputs[i] = i == 1 || i == 2 ? slice(inputs[i], axis, 0, shape[axis], count) : reshape(inputs[i], shape);
+  }
+}
+
+}  // namespace
+
+int64_t ProductLowering::piece_width(DType type) const {
+  return target_.is_gpu() ? codegen::kVectorBytes / size_of(type) : 1;
+}
+
+Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
+  const Shape shape = concatenated(broadcast_shapes(batch_of(a), batch_of(b)), {a->dim(-2), b->dim(-1)});
+  if (a->dim(-1) == 0) return filled(*a->graph, a->type, shape, 0.0);
+  a = without_broadcast(a);
+  b = without_broadcast(b);
+  if (product(batch_of(b)) == 1) {
+    // One matrix for the whole batch: the batch is just more rows.
+    a = broadcast_to(a, concatenated(part(shape, 0, std::ssize(shape) - 1), {a->dim(-1)}));
+    a = reshape(a, {product(part(shape, 0, std::ssize(shape) - 1)), a->dim(-1)});
+    b = reshape(b, {b->dim(-2), b->dim(-1)});
+  }
+  const bool has_kernel = is_float(a->type) && a->type != DType::Float64;
+  if (!has_kernel || a->dim(-2) == 1 || b->dim(-1) == 1) {
+    return reshape(multiply_by_reducing(a, b, b_is_constant), shape);
+  }
+  const int64_t width = piece_width(a->type);
+  a = layouts_.demand(pad_to_multiple(a, last_axis(a), width), last_axis(a), width);
+  if (target_.is_gpu()) {
+    b = layouts_.demand(pad_to_multiple(b, b->rank() - 2, width), b->rank() - 2, width);
+  } else {
+    b = b_is_constant ? in_panels(b) : layouts_.demand(b, last_axis(b), 1);
+  }
+  return reshape(matmul(a, b), shape);
+}
+
+Value ProductLowering::multiply_by_reducing(Value a, Value b, bool b_is_constant) {
+  Value columns = transposed(b);
+  if (b_is_constant) columns = layouts_.demand(columns, last_axis(columns), 1);
+  const Value terms = unsqueeze(a, a->rank() - 1) * unsqueeze(columns, columns->rank() - 2);
+  return reduce(Opcode::Add, terms, {last_axis(terms)});
+}
+
+/// `b`, stored as the CPU's kernel reads it: a few columns at a time, from top to bottom.
+Value ProductLowering::in_panels(Value b) {
+  const int64_t axis = last_axis(b);
+  const Value padded = pad_to_multiple(b, axis, target_.panel_width());
+  const Value panels = split_axis(padded, axis, padded->dim(axis) / target_.panel_width());
+  const Value stored = move_axis(copy(move_axis(panels, axis, axis - 1)), axis - 1, axis);
+  return slice(reshape(stored, padded->shape), axis, 0, b->dim(axis));
+}
+
+/// Takes [N, G, C, ...].
+Value ProductLowering::with_channels_last(Value x) {
+  const int64_t width = piece_width(x->type);
+  return layouts_.demand(pad_to_multiple(x, 2, width), 2, width);
+}
+
+Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool weights_are_constant) {
+  if (weights->dim(1) == 1 && op.groups > 1) {
+    return convolve_depthwise(x, weights, op, weights_are_constant);
+  }
+  const int64_t rank = x->rank();
+  const Window window{part(weights->shape, 2, rank), op.strides, op.dilations};
+  const Shape places = part(unfold(x, window)->shape, 2, rank);
+  Value image = split_axis(x, 1, op.groups);
+  Value filters = split_axis(weights, 0, op.groups);
+
+  // Windows are read from the image, unless writing them out is smaller than padding its channels.
+  const int64_t width = piece_width(x->type);
+  const Sym written = product(places) * product(part(weights->shape, 1, rank));
+  const Sym padded = product(part(pad_to_multiple(image, 2, width)->shape, 2, rank + 1));
+  if (weights->dim(1).divisor() % width == 0 ||
+      estimate(written, codegen::kTypicalSize) > estimate(padded, codegen::kTypicalSize)) {
+    image = with_channels_last(image);
+    filters = pad_to_multiple(filters, 2, width);
+  }
+
+  // [N, G, C, places..., taps...] as [G, N * places, taps * C]
+  const Value windows = unfold(image, window);
+  const Value b = transposed(flatten_filters(filters));
+  const Value a = reshape(move_axis(move_axis(windows, 2, last_axis(windows)), 1, 0),
+                          {op.groups, x->dim(0) * product(places), b->dim(1)});
+  const Value y = reshape(multiply(a, b, weights_are_constant),
+                          concatenated(concatenated({op.groups, x->dim(0)}, places), {b->dim(2)}));
+  return reshape(move_axis(move_axis(y, 0, 1), rank, 2), concatenated({x->dim(0), weights->dim(0)}, places));
+}
+
+Value ProductLowering::convolve_depthwise(Value x, Value weights, const Conv& op,
+                                          bool weights_are_constant) {
+  const int64_t rank = x->rank();
+  const Window window{part(weights->shape, 2, rank), op.strides, op.dilations};
+  layouts_.try_demand(x, 1, 1);
+  if (weights_are_constant) weights = layouts_.demand(weights, 0, 1);
+
+  // Each channel of the input, once for each filter that reads it.
+  Shape shape = unsqueeze(x, 2)->shape;
+  shape[2] = weights->dim(0) / op.groups;
+  const Value repeated = broadcast_to(unsqueeze(x, 2), shape);
+  const Value windows = unfold(
+      reshape(repeated, concatenated({x->dim(0), weights->dim(0)}, part(x->shape, 2, rank))), window);
+  const Value taps =
+      reshape(weights, concatenated(concatenated({weights->dim(0)}, Shape(rank - 2, 1)), window.size));
+  const Value sums = reduce(Opcode::Add, windows * taps, count_up(rank, windows->rank()));
+  return reshape(sums, part(windows->shape, 0, rank));
+}
+
+bool ProductLowering::has_flash_attention(Value q, Value v) const {
+  const auto fits = [&](const Sym& features) {
+    const int64_t count = features.constant();
+    const int64_t most_bytes = kWidestHeadBytes - (target_.has_ampere_features() ? 0 : 256);
+    return features.is_constant() && count > 0 && count % 8 == 0 && count <= kWidestHead &&
+           count * size_of(q->type) <= most_bytes;
+  };
+  return codegen::uses_tensor_cores(q->type, target_) && fits(q->dim(-1)) && fits(v->dim(-1));
+}
+
+Value ProductLowering::attend(Values inputs, const Attention& op) {
+  const Shape shape = concatenated(batch_of(inputs[0]), {inputs[0]->dim(-2), inputs[2]->dim(-1)});
+  if (inputs[1]->dim(-2) == 0) return filled(*inputs[0]->graph, inputs[0]->type, shape, 0.0);
+  fold_shared_heads(inputs);
+  const bool has_bias = inputs.size() > 3;
+  if (!has_flash_attention(inputs[0], inputs[2]) || (has_bias && inputs[3]->type == DType::Float64)) {
+    return reshape(attend_in_steps(inputs, op), shape);
+  }
+  const int64_t axis = last_axis(inputs[0]);
+  for (size_t i = 0; i < 3; ++i) inputs[i] = layouts_.demand(inputs[i], axis, piece_width(inputs[i]->type));
+  if (has_bias) layouts_.try_demand(inputs[3], axis, 1);
+  return reshape(attention(inputs[0], inputs[1], inputs[2], has_bias ? inputs[3] : Value(), op), shape);
+}
+
+Value ProductLowering::attend_in_steps(const Values& inputs, const Attention& op) {
+  Value scores = widened(multiply(inputs[0], transposed(inputs[1]), false)) * op.scale;
+  if (inputs.size() > 3) scores = scores + cast(inputs[3], scores->type);
+  Value weights = normalize(Norm::Softmax, scores, {last_axis(scores)});
+  if (op.zero_if_masked) weights = where(is_nan(weights), scalar_like(weights, 0), weights);
+  return multiply(cast(weights, inputs[2]->type), inputs[2], false);
+}
+
+}  // namespace ingot::jit

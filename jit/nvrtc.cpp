@@ -1,0 +1,140 @@
+#include "jit/nvrtc.h"
+
+#include <nvrtc.h>
+
+#include <array>
+
+#include "codegen/cuda/headers.h"
+#include "support/error.h"
+#include "support/os.h"
+
+namespace ingot::jit {
+namespace {
+
+using codegen::cuda::Header;
+using codegen::cuda::headers;
+
+// --minimal leaves out what only CUDA's own headers need; NVRTC's disk cache would repeat ours.
+constexpr std::array kFlags{"--std=c++20", "--device-as-default-execution-space", "--minimal",
+                            "--no-cache", "--ptxas-options=-v"};
+
+/// An empty one stands for wherever the system's loader looks.
+std::vector<std::string> folders_to_search() {
+  if (const auto chosen = os::environment("INGOT_NVRTC")) return {*chosen + "/"};
+  const std::string own = os::own_folder();
+  return {own + "/", own + "/../lib/nvrtc/", "", os::environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64/"};
+}
+
+os::Library open_nvrtc(int newest_major) {
+  for (const int major : {13, 12}) {
+    if (major > newest_major) continue;
+    for (const std::string& folder : folders_to_search()) {
+      if (const auto library = os::Library::open(text("{}libnvrtc.so.{}", folder, major))) return *library;
+    }
+  }
+  fail(Fault::Device,
+       "NVRTC, which compiles kernels for the GPU, was not found. Run scripts/setup, or put libnvrtc.so.{} and "
+       "libnvrtc-builtins beside libingot, or name their folder in INGOT_NVRTC", std::min(newest_major, 13));
+}
+
+}  // namespace
+
+struct Nvrtc::Library {
+#define INGOT_BIND(name) decltype(&::name) name = file.function<decltype(::name)>(#name)
+  os::Library file;
+  INGOT_BIND(nvrtcVersion);
+  INGOT_BIND(nvrtcGetErrorString);
+  INGOT_BIND(nvrtcGetNumSupportedArchs);
+  INGOT_BIND(nvrtcGetSupportedArchs);
+  INGOT_BIND(nvrtcCreateProgram);
+  INGOT_BIND(nvrtcDestroyProgram);
+  INGOT_BIND(nvrtcCompileProgram);
+  INGOT_BIND(nvrtcGetProgramLogSize);
+  INGOT_BIND(nvrtcGetProgramLog);
+  INGOT_BIND(nvrtcGetCUBINSize);
+  INGOT_BIND(nvrtcGetCUBIN);
+  INGOT_BIND(nvrtcGetPTXSize);
+  INGOT_BIND(nvrtcGetPTX);
+#undef INGOT_BIND
+
+  void verify(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) fail(Fault::Device, "NVRTC failed: {}", nvrtcGetErrorString(result));
+  }
+
+  [[nodiscard]] std::string version() const {
+    int major = 0;
+    int minor = 0;
+    verify(nvrtcVersion(&major, &minor));
+    return text("{}.{}", major, minor);
+  }
+
+  /// The newest that it knows, up to `wanted`.
+  [[nodiscard]] int nearest_architecture(int wanted) const {
+    int count = 0;
+    verify(nvrtcGetNumSupportedArchs(&count));
+    std::vector<int> known(count);
+    verify(nvrtcGetSupportedArchs(known.data()));
+    std::erase_if(known, [&](int architecture) { return architecture > wanted; });
+    return known.empty() ? wanted : std::ranges::max(known);
+  }
+
+  template <class GetSize, class Get>
+  std::string read(nvrtcProgram program, GetSize get_size, Get get) const {
+    size_t size = 0;
+    verify(get_size(program, &size));
+    std::string result(size, '\0');
+    verify(get(program, result.data()));
+    return result;
+  }
+};
+
+Nvrtc::Nvrtc(const codegen::Target& target, Options options) : target_(target), options_(options) {
+  Hasher hasher;
+  hasher.add(to_string(target)).add(options.stops_at_ptx ? "ptx" : "cubin").add(join(kFlags));
+  for (const Header& header : headers()) hasher.add(header.text);
+  settings_ = hasher.digest();
+}
+
+const Nvrtc::Library& Nvrtc::library() const {
+  const std::scoped_lock lock(mutex_);
+  if (!library_) {
+    library_ = std::make_shared<const Library>(Library{open_nvrtc(options_.newest_major)});
+    // NVRTC asks the loader for its other half by name alone, which finds it only if it is open.
+    os::Library::open(text("{}/libnvrtc-builtins.so.{}", library_->file.folder(), library_->version()));
+  }
+  return *library_;
+}
+
+Nvrtc::Installation Nvrtc::installation() const { return {library().version(), library().file.folder()}; }
+
+Nvrtc::Result Nvrtc::compile_with_log(const std::string& source) const {
+  const Library& nvrtc = library();
+  const auto names = transformed(headers(), [](const Header& header) { return header.name; });
+  const auto texts = transformed(headers(), [](const Header& header) { return header.text; });
+  nvrtcProgram program = nullptr;
+  nvrtc.verify(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(), names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(&program, nvrtc.nvrtcDestroyProgram);
+
+  const int architecture = nvrtc.nearest_architecture(target_.architecture);
+  const bool wants_ptx = options_.stops_at_ptx || architecture != target_.architecture;
+  const std::string machine = wants_ptx ? text("-arch=compute_{}", architecture) : text("-arch={}", target_);
+  std::vector<const char*> flags(kFlags.begin(), kFlags.end());
+  flags.push_back(machine.c_str());
+  const nvrtcResult result = nvrtc.nvrtcCompileProgram(program, static_cast<int>(flags.size()), flags.data());
+  std::string log = nvrtc.read(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog);
+  std::erase(log, '\0');
+  if (result == NVRTC_ERROR_COMPILATION) bug("a kernel does not compile:\n{}\n{}", log, source);
+  if (result != NVRTC_SUCCESS) {
+    fail(Fault::Device, "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with libnvrtc-builtins beside it: {}",
+         nvrtc.version(), nvrtc.file.folder(), log);
+  }
+  return {wants_ptx ? nvrtc.read(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+                    : nvrtc.read(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN),
+          std::move(log)};
+}
+
+runtime_cache::Entry Nvrtc::compile(const codegen::Program& program) const {
+  return {to_string(target_), "NVRTC " + library().version(), compile_with_log(program.source).binary};
+}
+
+}  // namespace ingot::jit

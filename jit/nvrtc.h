@@ -1,0 +1,48 @@
+// NVIDIA's run-time compiler. It is opened when first needed, so a warm cache does without it.
+#pragma once
+
+#include "jit/compiler.h"
+
+namespace ingot::jit {
+
+class Nvrtc : public Compiler {
+ public:
+  struct Options {
+    /// Gives PTX, which the driver finishes for a GPU newer than the target.
+    bool stops_at_ptx = false;
+    /// The driver's CUDA version, such as 13. Nothing newer is opened.
+    int newest_major = INT32_MAX;
+  };
+
+  struct Result {
+    std::string binary;
+    std::string log;
+  };
+
+  struct Installation {
+    std::string version;
+    std::string folder;
+  };
+
+  Nvrtc(const codegen::Target& target, Options options);
+
+  [[nodiscard]] Digest settings() const override { return settings_; }
+  [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override;
+  /// The log has each kernel's registers, stack frame and spills.
+  [[nodiscard]] Result compile_with_log(const std::string& source) const;
+
+  /// Fails, saying how to get NVRTC, if there is none.
+  [[nodiscard]] Installation installation() const;
+
+ private:
+  struct Library;
+  [[nodiscard]] const Library& library() const;
+
+  codegen::Target target_;
+  Options options_;
+  Digest settings_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const Library> library_;
+};
+
+}  // namespace ingot::jit

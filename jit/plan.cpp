@@ -1,0 +1,154 @@
+#include "jit/plan.h"
+
+#include <utility>
+
+#include "aot/passes/optimize.h"
+#include "jit/assumptions.h"
+#include "jit/kernel_builder.h"
+#include "jit/storage.h"
+#include "support/log.h"
+
+namespace ingot::jit {
+namespace {
+
+/// Leaves room for the tiles and vectors that hang over a tensor's end.
+constexpr int64_t kMostNarrowElements = (int64_t{1} << 31) - (int64_t{1} << 24);
+
+/// An output is written by every inference, even if always with the same values.
+NodeMap<Variance> find_variance_of_plan(const Graph& graph) {
+  NodeMap<Variance> variance = find_variance(graph);
+  for (const Output& output : graph.outputs()) variance[output.value] = Variance::Varies;
+  for (const Value node : graph.live_nodes()) {
+    for (const Value input : node->inputs) variance[node] = std::max(variance[node], variance[input]);
+  }
+  return variance;
+}
+
+class Planner {
+ public:
+  Planner(const Lowered& lowered, const codegen::Target& target, bool wide_indices)
+      : lowered_(lowered),
+        graph_(lowered.graph),
+        target_(target),
+        wide_indices_(wide_indices),
+        variance_(find_variance_of_plan(graph_)),
+        groups_(find_groups(lowered, variance_)),
+        memory_{choose_stored(lowered, groups_, variance_), NodeMap<int64_t>(graph_)},
+        builder_(lowered.layouts, memory_),
+        group_of_(graph_),
+        is_ready_(graph_),
+        buffer_of_(graph_) {}
+
+  Plan plan() && {
+    for (const Group& group : groups_) {
+      for (const Member& member : group.members) group_of_[member.value] = &group;
+    }
+    for (const Value node : graph_.live_nodes()) {
+      memory_.minor_axis[node] = last_axis(node);
+      const Sym count = product(node->shape);
+      if (!contains(plan_.element_counts, count)) plan_.element_counts.push_back(count);
+      wide_indices_ = wide_indices_ || count.range().low > kMostNarrowElements;
+    }
+    for (const Group& group : groups_) make_ready(group.anchor());
+    for (const Output& output : graph_.outputs()) {
+      make_ready(contains(lowered_.last, output.value) ? output.value->inputs[0] : output.value);
+    }
+    for (const Value copy : lowered_.last) make_ready(copy);
+    return std::move(plan_);
+  }
+
+ private:
+  /// Adds the steps that `node` needs, just before the first step that needs them.
+  void make_ready(Value node) {
+    if (std::exchange(is_ready_[node], true) || node->inputs.empty()) return;
+    if (const Group* group = group_of_[node]) {
+      for (const Member& member : group->members) is_ready_[member.value] = true;
+      for (const Member& member : group->members) make_inputs_ready(member.value);
+      add_step(builder_.build(*group), group->anchor());
+      return;
+    }
+    make_inputs_ready(node);
+    if (node->is<Scatter>()) {
+      add_step(builder_.build_scatter(node), node);
+    } else if (memory_.is_stored[node]) {
+      add_step(builder_.build_map(node), node);
+    }
+  }
+
+  void make_inputs_ready(Value node) {
+    for (const Value input : node->inputs) make_ready(input);
+    if (node->is<Scatter>() && !contains(lowered_.in_place, node)) {
+      add_step(builder_.build_map(node), node);
+    }
+  }
+
+  void add_step(BuiltKernel built, Value root) {
+    if (contains(root->shape, Sym(0))) return;
+    Step step{std::move(built.kernel), {}, {}, std::move(built.origins)};
+    step.kernel.wide_indices = wide_indices_;
+    for (const Value value : built.buffers) {
+      step.buffers.push_back(buffer_of(value));
+      step.keeps_contents = step.keeps_contents || value->is<Scatter>();
+      step.kernel.buffers.push_back({value->type, false, variance_[value] != Variance::Varies});
+    }
+    for (const codegen::Store& store : step.kernel.stores) {
+      step.kernel.buffers[store.address.buffer].is_written = true;
+    }
+    step.programs = generate(step.kernel, target_);
+    (variance_[root] == Variance::Varies ? plan_.steps : plan_.preparation).push_back(std::move(step));
+  }
+
+  size_t buffer_of(Value value) {
+    std::optional<size_t>& place = buffer_of_[value];
+    if (place) return *place;
+    const int64_t minor = memory_.minor_axis[value];
+    Buffer buffer{Space::Arena, 0, value->type, value->shape, minor,
+                  Hasher().add(value->digest).add(minor).digest()};
+    const auto output = std::ranges::find(graph_.outputs(), value, &Output::value);
+    if (const auto* input = value->as<Input>()) {
+      buffer.space = Space::Input;
+      buffer.index = graph_.input_index(input->name);
+    } else if (const auto* weight = value->as<Weight>()) {
+      buffer.space = Space::Weight;
+      buffer.index = weight->index;
+    } else if (output != graph_.outputs().end()) {
+      buffer.space = Space::Output;
+      buffer.index = output - graph_.outputs().begin();
+    } else if (variance_[value] != Variance::Varies) {
+      buffer.space = Space::Prepared;
+    }
+    plan_.buffers.push_back(std::move(buffer));
+    return place.emplace(plan_.buffers.size() - 1);
+  }
+
+  const Lowered& lowered_;
+  const Graph& graph_;
+  const codegen::Target& target_;
+  bool wide_indices_;
+  NodeMap<Variance> variance_;
+  std::vector<Group> groups_;
+  Memory memory_;
+  KernelBuilder builder_;
+  NodeMap<const Group*> group_of_;
+  NodeMap<bool> is_ready_;
+  NodeMap<std::optional<size_t>> buffer_of_;
+  Plan plan_;
+};
+
+}  // namespace
+
+bool Plan::needs_wide_indices(const SymValues& sizes) const {
+  return std::ranges::any_of(element_counts, [&](const Sym& count) {
+    return !count.is_constant() && evaluate(count, sizes) > kMostNarrowElements;
+  });
+}
+
+Plan make_plan(const Engine& engine, const codegen::Target& target, Regime regime) {
+  const bool learns = regime.sizes_agree && sizes_agree(engine.graph) != 1;
+  const Lowered lowered = learns ? lower(aot::optimize(assume_sizes_agree(engine.graph)), engine.aliases, target)
+                                 : lower(engine.graph, engine.aliases, target);
+  log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
+  return Planner(lowered, target, regime.wide_indices).plan();
+}
+
+}  // namespace ingot::jit

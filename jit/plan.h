@@ -1,0 +1,59 @@
+// A plan: the kernels and buffers that run an engine on a target, for any sizes. Making one needs
+// no device.
+#pragma once
+
+#include "codegen/program.h"
+#include "ir/engine.h"
+
+namespace ingot::jit {
+
+enum class Space : uint8_t {
+  Input,
+  Output,
+  Weight,    ///< As the engine has it.
+  Prepared,  ///< Computed at load.
+  Arena,     ///< Lives for part of an inference.
+};
+
+struct Buffer {
+  Space space = Space::Arena;
+  size_t index = 0;  ///< Among the inputs, the outputs or the weights.
+  ir::DType type = ir::DType::Float32;
+  ir::Shape shape;
+  int64_t minor_axis = 0;
+  Digest contents;  ///< Constants with equal digests hold the same bytes, in any plan of an engine.
+
+  [[nodiscard]] ir::Sym bytes() const { return product(shape) * size_of(type); }
+  [[nodiscard]] bool is_constant() const { return space == Space::Weight || space == Space::Prepared; }
+};
+
+struct Step {
+  codegen::Kernel kernel;
+  codegen::Programs programs;
+  std::vector<size_t> buffers;  ///< For each of the kernel's, its place among the plan's.
+  ir::Names origins;
+  bool keeps_contents = false;  ///< It scatters, so it leaves part of what it writes to as it was.
+};
+
+using Steps = std::vector<Step>;
+
+/// What a plan takes for granted about sizes.
+struct Regime {
+  bool sizes_agree = true;    ///< See jit/assumptions.h.
+  bool wide_indices = false;  ///< If not, no tensor may be near 2³¹ elements.
+
+  auto operator<=>(const Regime&) const = default;
+};
+
+struct Plan {
+  std::vector<Buffer> buffers;
+  Steps preparation;  ///< Run once, at load.
+  Steps steps;
+  ir::Syms element_counts;  ///< Of every value, stored or not.
+
+  [[nodiscard]] bool needs_wide_indices(const ir::SymValues& sizes) const;
+};
+
+Plan make_plan(const ir::Engine& engine, const codegen::Target& target, Regime regime = {});
+
+}  // namespace ingot::jit

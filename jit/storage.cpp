@@ -1,0 +1,71 @@
+#include "jit/storage.h"
+
+#include <ranges>
+#include <set>
+
+namespace ingot::jit {
+namespace {
+
+// In additions.
+constexpr int64_t kLoadCost = 2;
+constexpr int64_t kWorthSharing = 16;    ///< Between kernels, or between repeats of one element.
+constexpr int64_t kLargestInlined = 512;  ///< Keeps kernels quick to compile.
+
+/// Who needs a value that no kernel has been chosen to make.
+struct Readers {
+  std::set<int> kernels;  ///< By the id of the anchor or of the root.
+  bool repeats = false;   ///< Elements are read many times each.
+  bool at_run_time = false;
+};
+
+int64_t own_cost(Value node) {
+  if (const auto* op = node->as<Elementwise>()) return info(op->opcode).cost;
+  return node->is<Gather>() ? 2 * kLoadCost : 0;
+}
+
+}  // namespace
+
+NodeMap<bool> choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
+                            const NodeMap<Variance>& variance) {
+  const Graph& graph = lowered.graph;
+  const Values nodes = graph.live_nodes();
+  NodeMap<Value> anchors(graph);
+  for (const Group& group : groups) {
+    for (const Member& member : group.members) anchors[member.value] = group.anchor();
+  }
+
+  NodeMap<bool> stored(graph);
+  NodeMap<int64_t> costs(graph);
+  for (const Value node : nodes) {
+    int64_t cost = own_cost(node);
+    for (const Value input : node->inputs) cost += costs[input];
+    const bool is_computed = !is_view(node) && !anchors[node];
+    stored[node] = lowered.layouts.minor_axis(node) || (is_computed && cost > kLargestInlined);
+    costs[node] = stored[node] || anchors[node] ? kLoadCost : cost;
+  }
+
+  NodeMap<Readers> readers(graph);
+  for (const Value node : std::views::reverse(nodes)) {
+    Readers own = readers[node];
+    const bool varies = variance[node] == Variance::Varies;
+    if (!is_view(node) && !node->inputs.empty()) {
+      const bool is_shared = own.kernels.size() > 1 || own.repeats;
+      const bool is_prepared = variance[node] == Variance::Weights && own.at_run_time;
+      stored[node] = stored[node] || (anchors[node] ? !own.kernels.empty()
+                                                    : is_prepared || (is_shared && costs[node] > kWorthSharing));
+    }
+    // A view within a group passes on the readers outside it, who will read its base.
+    const bool is_made_here = !is_view(node) && (stored[node] || anchors[node]);
+    if (is_made_here) own = {{anchors[node] ? anchors[node]->id : node->id}, false, varies};
+    for (const Value input : node->inputs) {
+      if (is_made_here && anchors[node] && anchors[input] == anchors[node]) continue;
+      Readers& theirs = readers[input];
+      theirs.kernels.insert(own.kernels.begin(), own.kernels.end());
+      theirs.repeats = theirs.repeats || own.repeats || node->is<Broadcast, Unfold>();
+      theirs.at_run_time = theirs.at_run_time || own.at_run_time;
+    }
+  }
+  return stored;
+}
+
+}  // namespace ingot::jit

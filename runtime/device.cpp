@@ -1,0 +1,46 @@
+#include "runtime/device.h"
+
+#include <charconv>
+
+#include "runtime/cpu_device.h"
+#include "runtime/cuda_device.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace ingot::runtime {
+namespace {
+
+int parse_ordinal(const std::string& name) {
+  constexpr std::string_view kPrefix = "cuda:";
+  int ordinal = name == "cuda" ? 0 : -1;
+  const char* end = name.data() + name.size();
+  if (name.starts_with(kPrefix) && std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr != end) {
+    ordinal = -1;
+  }
+  check(ordinal >= 0, "unknown device '{}': name auto, cpu, cuda or cuda:N", name);
+  return ordinal;
+}
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(const DeviceOptions& options) {
+  if (!options.target.empty()) codegen::Target::parse(options.target);
+  if (options.name == "cpu") {
+    check(options.target.empty(), "the target {} is a GPU's, but the device is the CPU", options.target);
+    return open_cpu(options.threads);
+  }
+  if (options.name != "auto") return open_cuda(parse_ordinal(options.name), options);
+  try {
+    return open_cuda(0, options);
+  } catch (const Error& no_gpu) {
+    if (no_gpu.fault() != Fault::Device || !options.target.empty()) throw;
+    log(LogLevel::Info, "running on the CPU: {}", no_gpu.what());
+    try {
+      return open_cpu(options.threads);
+    } catch (const Error& no_cpu) {
+      fail(Fault::Device, "there is no device to run on: {}; and {}", no_gpu.what(), no_cpu.what());
+    }
+  }
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,91 @@
+// What the runtime needs of a GPU or a CPU.
+#pragma once
+
+#include "jit/compiler.h"
+
+namespace ingot::runtime {
+
+/// In the device's memory.
+using Address = uint64_t;
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+inline void* pointer_to(Address address) { return reinterpret_cast<void*>(address); }
+
+struct Allocation {
+  Address address = 0;
+  int64_t bytes = 0;
+  std::shared_ptr<const void> owner{};
+};
+
+/// A kernel that the device has loaded.
+class Function {
+ public:
+  virtual ~Function() = default;
+};
+
+struct Launch {
+  const Function* function = nullptr;
+  int64_t blocks = 0;
+  std::vector<uint64_t> arguments;
+};
+
+using Launches = std::vector<Launch>;
+
+/// Launches made ready to be repeated: on a GPU, a CUDA graph.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+};
+
+/// Work that happens in order, and perhaps later. For one thread at a time.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// The host's memory may be used again as soon as these return.
+  virtual void upload(Address to, Bytes from) = 0;
+  virtual void download(std::span<std::byte> to, Address from) = 0;
+  virtual void zero(Address start, int64_t bytes) = 0;
+
+  virtual void launch(const Launch& launch) = 0;
+  /// `spare` is an older recording, which may be quicker to change than to replace.
+  virtual std::unique_ptr<Recording> record(const Launches& launches, std::unique_ptr<Recording> spare) = 0;
+  virtual void replay(const Recording& recording) = 0;
+
+  virtual void wait() = 0;
+  /// How long the device takes over what `enqueue` gives it.
+  virtual double milliseconds(const std::function<void()>& enqueue) = 0;
+
+  /// A word that both kernels and the host can reach. See Position, in codegen/expr.h.
+  virtual uint32_t& fault() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// "cpu" or "cuda:0".
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// The kind of hardware. Tuning results hold for all of one kind.
+  [[nodiscard]] virtual std::string description() const = 0;
+  [[nodiscard]] virtual const codegen::Target& target() const = 0;
+  [[nodiscard]] virtual const jit::Compiler& compiler() const = 0;
+  [[nodiscard]] virtual bool reads_host_memory() const = 0;
+
+  /// May be called on many threads at once.
+  virtual std::unique_ptr<Function> load(const codegen::Program& program, const std::string& binary) = 0;
+  virtual Allocation allocate(int64_t bytes) = 0;
+  /// `stream` is a caller's CUstream, if the queue is not to have its own.
+  virtual std::unique_ptr<Queue> make_queue(std::optional<void*> stream) = 0;
+};
+
+struct DeviceOptions {
+  std::string name = "auto";  ///< Or "cpu", "cuda" or "cuda:N".
+  std::string target{};       ///< Plans for an older architecture than the GPU's own.
+  bool allow_tf32 = true;
+  int threads = 0;  ///< Of the CPU device. Zero for one on each processor.
+};
+
+std::unique_ptr<Device> open_device(const DeviceOptions& options);
+
+}  // namespace ingot::runtime

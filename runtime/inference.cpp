@@ -1,0 +1,38 @@
+#include "runtime/inference.h"
+
+namespace ingot::runtime {
+
+Digest work_key(const jit::Step& step, const ir::SymValues& sizes, const std::string& device) {
+  const jit::BoundStep usual = bind_step(step, suited_program(step, sizes), sizes);
+  Hasher hasher;
+  hasher.add(device).add(usual.program->source).add(usual.blocks);
+  for (const int64_t scalar : usual.scalars) hasher.add(scalar);
+  return hasher.digest();
+}
+
+std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes) {
+  Runtime& runtime = model.runtime();
+  const LoadedPlan& loaded = model.plan_for(sizes);
+  auto inference = std::make_unique<Inference>(Inference{std::move(sizes), &loaded});
+  std::vector<jit::BoundStep> steps = bind_steps(loaded.plan.steps, inference->sizes);
+
+  const std::string device = runtime.identity();
+  std::unordered_map<Digest, jit::BoundStep> decided;
+  for (jit::BoundStep& step : steps) {
+    const auto [same, is_new] = decided.try_emplace(work_key(*step.step, inference->sizes, device), step);
+    const std::optional<std::string> tactic = is_new ? runtime.find_tactic(same->first) : std::nullopt;
+    if (tactic && tactic != step.program->tactic) {
+      const auto candidates = list_candidates(step.step->kernel, runtime.device().target(), inference->sizes);
+      const auto chosen = std::ranges::find(candidates, tactic, &codegen::Candidate::tactic);
+      if (chosen != candidates.end()) {
+        same->second = bind_step(*step.step, inference->tuned.emplace_back(chosen->generate()), inference->sizes);
+      }
+    }
+    step = {step.step, same->second.program, same->second.blocks, same->second.scalars};
+  }
+  runtime.load(transformed(inference->tuned, [](const codegen::Program& program) { return &program; }));
+  inference->binding = lay_out(loaded.plan, std::move(steps), inference->sizes);
+  return inference;
+}
+
+}  // namespace ingot::runtime

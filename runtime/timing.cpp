@@ -1,0 +1,120 @@
+#include "runtime/timing.h"
+
+#include <chrono>
+
+namespace ingot::runtime {
+namespace {
+
+/// Keeps what an inference overwrites of its own inputs, and puts it back.
+class SavedState {
+ public:
+  explicit SavedState(Context& context) : queue_(context.queue()) {
+    const ir::Engine& engine = context.model().engine();
+    const Inference& inference = context.inference();
+    for (size_t i = 0; i < inference.addresses.size(); ++i) {
+      const jit::Buffer& buffer = inference.loaded->plan.buffers[i];
+      if (buffer.space != jit::Space::Output || !engine.aliases.contains(engine.graph.outputs()[buffer.index].name)) continue;
+      auto& [address, bytes] = saved_.emplace_back(inference.addresses[i], evaluate(buffer.bytes(), inference.sizes));
+      queue_.download(bytes, address);
+    }
+  }
+
+  void restore() const {
+    for (const auto& [address, bytes] : saved_) queue_.upload(address, bytes);
+  }
+
+ private:
+  Queue& queue_;
+  std::vector<std::pair<Address, std::vector<std::byte>>> saved_;
+};
+
+}  // namespace
+
+Timings time_inferences(Context& context, int rounds) {
+  constexpr double kLongMs = 100;
+  const SavedState state(context);
+  std::vector<double> enqueues;
+  const auto time = [&](int count) {
+    return context.queue().milliseconds([&] {
+      const auto start = std::chrono::steady_clock::now();
+      for (int i = 0; i < count; ++i) context.enqueue();
+      const std::chrono::duration<double, std::micro> spent = std::chrono::steady_clock::now() - start;
+      enqueues.push_back(spent.count() / count);
+    }) / count;
+  };
+  time(1);
+  const bool is_long = time(1) > kLongMs;
+  std::vector<double> times;
+  for (int round = is_long ? 0 : -5; round < rounds; ++round) {
+    const double elapsed = time(is_long ? 1 : 10);
+    if (round >= 0) times.push_back(elapsed);
+  }
+  state.restore();
+  context.wait();
+  std::ranges::sort(times);
+  std::ranges::sort(enqueues);
+  return {std::move(times), enqueues[enqueues.size() / 2]};
+}
+
+std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime) {
+  const std::string device = runtime.identity();
+  std::vector<Alike> groups;
+  for (size_t i = 0; i < inference.binding.steps.size(); ++i) {
+    const Digest key = work_key(*inference.binding.steps[i].step, inference.sizes, device);
+    const auto group = std::ranges::find(groups, key, &Alike::key);
+    (group == groups.end() ? groups.emplace_back(Alike{key, {}}) : *group).steps.push_back(i);
+  }
+  return groups;
+}
+
+double time_kernel(Queue& queue, const Inference& inference, const Alike& alike, const Launch& launch) {
+  constexpr double kChainMs = 0.25;
+  constexpr int kRounds = 5;
+  const double rough_ms = queue.milliseconds([&] { queue.launch(launch); });
+  const auto length = std::max(static_cast<size_t>(std::clamp(kChainMs / rough_ms, 2.0, 32.0)), std::min<size_t>(alike.steps.size(), 16));
+  const auto& buffers = inference.binding.steps[alike.steps.front()].step->kernel.buffers;
+  Launches chain(length, launch);
+  for (size_t i = 0; i < length; ++i) {
+    const size_t other = alike.steps[i % alike.steps.size()];
+    for (size_t j = 0; j < buffers.size(); ++j) {
+      // Integers may be positions, which only fit their own step.
+      const bool is_weight = buffers[j].is_constant && is_float(buffers[j].type) &&
+                             inference.binding.steps[other].step->kernel.buffers[j].is_constant;
+      if (is_weight) chain[i].arguments[j] = inference.launches[other].arguments[j];
+    }
+  }
+  const std::unique_ptr<Recording> recording = queue.record(chain, nullptr);
+  std::vector<double> times;
+  times.reserve(kRounds);
+  for (int round = 0; round < kRounds; ++round) {
+    queue.replay(*recording);  // The device is then still busy when the timed one arrives.
+    times.push_back(queue.milliseconds([&] { queue.replay(*recording); }));
+  }
+  std::ranges::sort(times);
+  return 1000 * times[kRounds / 2] / static_cast<double>(length);
+}
+
+void step_through(Context& context, const std::function<void(const Alike&)>& visit) {
+  const SavedState state(context);
+  const Inference& inference = context.inference();
+  const std::vector<Alike> groups = find_alike(inference, context.model().runtime());
+  auto group = groups.begin();
+  for (size_t i = 0; i < inference.launches.size(); ++i) {
+    if (group != groups.end() && group->steps.front() == i) visit(*group++);
+    context.queue().launch(inference.launches[i]);
+  }
+  state.restore();
+  context.wait();
+}
+
+std::vector<double> time_kernels(Context& context) {
+  const Inference& inference = context.inference();
+  std::vector<double> times(inference.launches.size());
+  step_through(context, [&](const Alike& alike) {
+    const double time = time_kernel(context.queue(), inference, alike, inference.launches[alike.steps.front()]);
+    for (const size_t step : alike.steps) times[step] = time;
+  });
+  return times;
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,34 @@
+// Measuring inferences, and their kernels one by one.
+#pragma once
+
+#include "runtime/context.h"
+
+namespace ingot::runtime {
+
+struct Timings {
+  std::vector<double> milliseconds;  ///< Of an inference, in each round, sorted.
+  double enqueue_microseconds = 0;   ///< The median of what it takes the host to start one.
+};
+
+/// After a warm-up. A round is ten inferences, or one if that is long.
+Timings time_inferences(Context& context, int rounds);
+
+/// The places, in the binding, of steps that do equal work. In the order of the first of each.
+struct Alike {
+  Digest key;
+  std::vector<size_t> steps;
+};
+std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime);
+
+/// The microseconds that `launch` takes in a chain of its like. It does the work of the first of
+/// `alike`, taking the weights of each in turn, so that they come from as far as in an inference.
+double time_kernel(Queue& queue, const Inference& inference, const Alike& alike, const Launch& launch);
+
+/// Runs an inference step by step, calling `visit` for the first of each Alike when its inputs are
+/// ready. `visit` may write that step's outputs. Aliased inputs end as they began.
+void step_through(Context& context, const std::function<void(const Alike&)>& visit);
+
+/// The microseconds of each step.
+std::vector<double> time_kernels(Context& context);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,4 @@
+ingot_component(ingot_runtime_cache
+  SOURCES cache.cpp database.cpp
+  USES ingot_support
+  HIDES ingot_uses_sqlite)

@@ -1,0 +1,49 @@
+// Failures. An Error is the user's to cure; a Bug is ours.
+#pragma once
+
+#include <stdexcept>
+
+#include "support/format.h"
+
+namespace ingot {
+
+enum class Fault : uint8_t {
+  Argument,     ///< A call was given something that it cannot take.
+  File,         ///< A model, engine or tensor file is missing, damaged or invalid.
+  Unsupported,  ///< Valid, but beyond what Ingot does.
+  Device,       ///< The GPU, its driver or a compiler is missing or failed.
+  Memory,       ///< The device is out of memory.
+  System,       ///< The operating system refused.
+};
+
+class Error : public std::runtime_error {
+ public:
+  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  [[nodiscard]] Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+class Bug : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+template <class... Arguments>
+[[noreturn]] void fail(Fault fault, std::string_view pattern, const Arguments&... arguments) {
+  throw Error(fault, text(pattern, arguments...));
+}
+
+/// Fails with Fault::Argument unless `condition` holds.
+template <class... Arguments>
+void check(bool condition, std::string_view pattern, const Arguments&... arguments) {
+  if (!condition) fail(Fault::Argument, pattern, arguments...);
+}
+
+template <class... Arguments>
+[[noreturn]] void bug(std::string_view pattern, const Arguments&... arguments) {
+  throw Bug("a bug in Ingot, please report it: " + text(pattern, arguments...));
+}
+
+}  // namespace ingot

@@ -1,0 +1,134 @@
+#include "support/os.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "support/error.h"
+
+namespace ingot::os {
+namespace {
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+SharedBytes map_file(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail(Fault::File, "cannot open '{}': {}", path, last_error());
+  const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor,
+                                                                [](const int* d) { close(*d); });
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
+    fail(Fault::File, "'{}' is not a file", path);
+  }
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return {};
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (address == MAP_FAILED) fail(Fault::System, "cannot map '{}': {}", path, last_error());
+  return {{static_cast<const std::byte*>(address), size},
+          std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); })};
+}
+
+AtomicFile::AtomicFile(std::string path)
+    : path_(std::move(path)),
+      temporary_(text("{}.{}.partial", path_, gettid())),
+      descriptor_(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail(Fault::System, "cannot write '{}': {}", path_, last_error());
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail(Fault::System, "cannot write '{}': {}", path_, last_error());
+    bytes = bytes.subspan(written);
+  }
+}
+
+void AtomicFile::commit() {
+  // Renaming over a device or a pipe would replace it.
+  struct stat status {};
+  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    fail(Fault::System, "cannot write '{}': it exists and is not an ordinary file", path_);
+  }
+  if (close(std::exchange(descriptor_, -1)) != 0 ||
+      rename(temporary_.c_str(), path_.c_str()) != 0) {
+    fail(Fault::System, "cannot write '{}': {}", path_, last_error());
+  }
+}
+
+std::optional<Library> Library::open(const std::string& path, std::string* reason) {
+  if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return Library(handle);
+  if (reason != nullptr) *reason = dlerror();
+  return std::nullopt;
+}
+
+void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+void* Library::require(const char* symbol) const {
+  void* address = find(symbol);
+  if (address == nullptr) {
+    fail(Fault::Device, "a library in '{}' lacks {}: install a newer one", folder(), symbol);
+  }
+  return address;
+}
+
+std::string Library::folder() const {
+  link_map* map = nullptr;
+  if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return ".";
+  return parent_folder(map->l_name);
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::string own_folder() {
+  Dl_info info{};
+  link_map* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&map),
+          RTLD_DL_LINKMAP);
+  const bool in_program = map == nullptr || *map->l_name == '\0';
+  std::error_code ignored;
+  return std::filesystem::canonical(in_program ? "/proc/self/exe" : map->l_name, ignored)
+      .parent_path();
+}
+
+std::string user_cache_folder() {
+  return environment("XDG_CACHE_HOME").value_or(environment("HOME").value_or(".") + "/.cache");
+}
+
+std::string parent_folder(const std::string& path) {
+  const std::filesystem::path parent = std::filesystem::path(path).parent_path();
+  return parent.empty() ? "." : parent;
+}
+
+void make_folders(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::create_directories(path, ignored);
+}
+
+int processor_count() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+}  // namespace ingot::os
