@@ -73,7 +73,8 @@ template Tensor Call::attribute(const std::string&);
 std::string Call::choice(const std::string& name, const Names& supported) {
   std::string value = get(name, supported.front());
   if (!contains(supported, value)) {
-    fail(Fault::Unsupported, "{} = '{}' is not supported; these are: {}", name, value, join(supported));
+    fail(Fault::Unsupported, "{} = '{}' is not supported; these are: {}", name, value,
+         join(supported));
   }
   return value;
 }
@@ -98,7 +99,8 @@ Values Call::finish(Values outputs) const {
     }
   }
   for (size_t i = inputs_read_; i < layer_.inputs.size(); ++i) {
-    if (layer_.inputs[i]) fail(Fault::Unsupported, "input {} is not supported at opset {}", i, opset());
+    if (layer_.inputs[i])
+      fail(Fault::Unsupported, "input {} is not supported at opset {}", i, opset());
   }
   if (layer_.output_count > std::ssize(outputs)) {
     fail(Fault::Unsupported, "only the first {} of its {} outputs can be computed", outputs.size(),

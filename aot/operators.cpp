@@ -25,8 +25,8 @@ Values lower(Call& call) {
          layer.domain);
   }
   if (layer.opset < kOldestOpset || layer.opset > kNewestOpset) {
-    fail(Fault::Unsupported, "opset {} is not supported: export with one from {} to {}", layer.opset,
-         kOldestOpset, kNewestOpset);
+    fail(Fault::Unsupported, "opset {} is not supported: export with one from {} to {}",
+         layer.opset, kOldestOpset, kNewestOpset);
   }
   check(layer.output_count > 0, "a layer needs at least one output");
   const auto found = std::ranges::lower_bound(all_operators(), layer.op, {}, &Operator::name);

@@ -30,7 +30,8 @@ struct ingot_builder {
   [[nodiscard]] ir::Value find(ingot_value id) const {
     if (id == 0) return {};
     const auto place = static_cast<uint32_t>(id);
-    check(id >> kPlaceBits == serial && place < values.size(), "a value was not made by this builder");
+    check(id >> kPlaceBits == serial && place < values.size(),
+          "a value was not made by this builder");
     return values[place];
   }
 };
@@ -68,7 +69,8 @@ ingot_status ingot_builder_create(ingot_builder** builder) {
   return create(builder, [] { return std::make_unique<aot::Builder>(); });
 }
 
-ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options, ingot_builder** builder) {
+ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options,
+                                     ingot_builder** builder) {
   return create(builder, [&] {
     auto made = std::make_unique<aot::Builder>();
     aot::onnx::read(required(path, "path"), {OptionList(options, {"shape"}).shapes()}, *made);
@@ -76,27 +78,33 @@ ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* optio
   });
 }
 
-ingot_status ingot_builder_add_input(ingot_builder* builder, const ingot_port* port, const char* const* labels, ingot_value* value) {
+ingot_status ingot_builder_add_input(ingot_builder* builder, const ingot_port* port,
+                                     const char* const* labels, ingot_value* value) {
   return guard([&] {
     ingot_builder& self = required(builder, "builder");
     ingot_value& result = required(value, "place for the value");
     std::vector<aot::Dimension> shape;
-    for (const int64_t size : required(required(port, "port").shape, required(port, "port").rank, "shape")) {
+    for (const int64_t size :
+         required(required(port, "port").shape, required(port, "port").rank, "shape")) {
       shape.push_back({size, labels != nullptr ? or_empty(labels[shape.size()]) : ""});
     }
-    result = self.name(self.builder->add_input(required(port->name, "name"), ir::dtype_from_code(port->type), shape));
+    result = self.name(self.builder->add_input(required(port->name, "name"),
+                                               ir::dtype_from_code(port->type), shape));
   });
 }
 
-ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name, const ingot_tensor* tensor, ingot_value* value) {
+ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name,
+                                        const ingot_tensor* tensor, ingot_value* value) {
   return guard([&] {
     ingot_builder& self = required(builder, "builder");
     ingot_value& result = required(value, "place for the value");
-    result = self.name(self.builder->add_constant(required(name, "name"), copy_of(required(tensor, "tensor"))));
+    result = self.name(
+        self.builder->add_constant(required(name, "name"), copy_of(required(tensor, "tensor"))));
   });
 }
 
-ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer, ingot_value* outputs, size_t output_count) {
+ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer,
+                                     ingot_value* outputs, size_t output_count) {
   return guard([&] {
     constexpr int64_t kDefaultOpset = 25;
     ingot_builder& self = required(builder, "builder");
@@ -104,33 +112,46 @@ ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* 
     const std::span results = required(outputs, output_count, "place for the outputs");
     check(!results.empty(), "a layer has at least one output");
     aot::Layer call{required(given.op, "operator"),
-                    transformed(required(given.inputs, given.input_count, "list of inputs"), [&](ingot_value id) { return self.find(id); }),
-                    {}, or_empty(given.name), or_empty(given.domain),
-                    given.opset != 0 ? given.opset : kDefaultOpset, std::ssize(results)};
-    for (const ingot_attribute& attribute : required(given.attributes, given.attribute_count, "list of attributes")) {
+                    transformed(required(given.inputs, given.input_count, "list of inputs"),
+                                [&](ingot_value id) { return self.find(id); }),
+                    {},
+                    or_empty(given.name),
+                    or_empty(given.domain),
+                    given.opset != 0 ? given.opset : kDefaultOpset,
+                    std::ssize(results)};
+    for (const ingot_attribute& attribute :
+         required(given.attributes, given.attribute_count, "list of attributes")) {
       const std::string name = required(attribute.name, "attribute's name");
-      check(call.attributes.emplace(name, value_of(attribute)).second, "the attribute '{}' is given twice", name);
+      check(call.attributes.emplace(name, value_of(attribute)).second,
+            "the attribute '{}' is given twice", name);
     }
     const ir::Values made = self.builder->add_layer(call);
     for (size_t i = 0; i < results.size(); ++i) results[i] = self.name(made.at(i));
   });
 }
 
-ingot_status ingot_builder_mark_output(ingot_builder* builder, const char* name, ingot_value value) {
+ingot_status ingot_builder_mark_output(ingot_builder* builder, const char* name,
+                                       ingot_value value) {
   return guard([&] {
     const ingot_builder& self = required(builder, "builder");
     self.builder->mark_output(required(name, "name"), self.find(value));
   });
 }
 
-ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key, const char* value) {
-  return guard([&] { required(builder, "builder").builder->set_metadata(required(key, "key"), required(value, "value")); });
+ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key,
+                                        const char* value) {
+  return guard([&] {
+    required(builder, "builder")
+        .builder->set_metadata(required(key, "key"), required(value, "value"));
+  });
 }
 
-ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_option* options, ingot_engine** engine) {
+ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_option* options,
+                                 ingot_engine** engine) {
   return create(engine, [&] {
     const OptionList list(options, {"alias", "strip_weights"});
-    return required(builder, "builder").builder->build({list.flag("strip_weights", false), list.all("alias")});
+    return required(builder, "builder")
+        .builder->build({list.flag("strip_weights", false), list.all("alias")});
   });
 }
 

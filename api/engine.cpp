@@ -14,19 +14,24 @@ const ingot_port* list_ports(const std::vector<ingot_port>* ports, size_t* count
 
 }  // namespace
 
-ingot_engine::ingot_engine(ir::Engine contents) : engine(std::make_shared<const ir::Engine>(std::move(contents))) {
+ingot_engine::ingot_engine(ir::Engine contents)
+    : engine(std::make_shared<const ir::Engine>(std::move(contents))) {
   const auto port = [&](const std::string& name, ir::Value value) {
     const Ints& shape = shapes.emplace_back(transformed(value->shape, [](const ir::Sym& size) {
       return size.is_constant() ? size.constant() : int64_t{INGOT_DYNAMIC};
     }));
-    return ingot_port{name.c_str(), static_cast<ingot_type>(value->type), shape.size(), shape.data()};
+    return ingot_port{name.c_str(), static_cast<ingot_type>(value->type), shape.size(),
+                      shape.data()};
   };
-  for (const ir::Value input : engine->graph.inputs()) inputs.push_back(port(input->as<ir::Input>()->name, input));
-  for (const ir::Output& output : engine->graph.outputs()) outputs.push_back(port(output.name, output.value));
+  for (const ir::Value input : engine->graph.inputs())
+    inputs.push_back(port(input->as<ir::Input>()->name, input));
+  for (const ir::Output& output : engine->graph.outputs())
+    outputs.push_back(port(output.name, output.value));
 }
 
 ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
-  return create(engine, [&] { return ir::read_engine(os::map_file(required(path, "path")), path); });
+  return create(engine,
+                [&] { return ir::read_engine(os::map_file(required(path, "path")), path); });
 }
 
 ingot_status ingot_engine_from_memory(const void* data, size_t size, ingot_engine** engine) {

@@ -7,12 +7,16 @@ namespace {
 /// A dimension is a number, or a formula.
 Json shape_of(ir::Value value) {
   Json shape = Json::array();
-  for (const ir::Sym& size : value->shape) shape.push_back(size.is_constant() ? Json(size.constant()) : Json(to_string(size)));
+  for (const ir::Sym& size : value->shape)
+    shape.push_back(size.is_constant() ? Json(size.constant()) : Json(to_string(size)));
   return shape;
 }
 
 Json port(const std::string& name, ir::Value value) {
-  return {{"name", name}, {"type", to_string(value->type)}, {"shape", shape_of(value)}, {"node", value->id}};
+  return {{"name", name},
+          {"type", to_string(value->type)},
+          {"shape", shape_of(value)},
+          {"node", value->id}};
 }
 
 Json node(ir::Value value) {
@@ -37,8 +41,10 @@ std::string describe_engine(const ir::Engine& engine) {
                        {"bytes", weight.byte_size()}});
   }
   return to_report(
-      {{"inputs", transformed(graph.inputs(), [](ir::Value x) { return port(x->as<ir::Input>()->name, x); })},
-       {"outputs", transformed(graph.outputs(), [](const ir::Output& x) { return port(x.name, x.value); })},
+      {{"inputs",
+        transformed(graph.inputs(), [](ir::Value x) { return port(x->as<ir::Input>()->name, x); })},
+       {"outputs",
+        transformed(graph.outputs(), [](const ir::Output& x) { return port(x.name, x.value); })},
        {"aliases", engine.aliases},
        {"metadata", engine.metadata},
        {"stripped", engine.is_stripped()},

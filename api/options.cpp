@@ -18,7 +18,8 @@ int64_t whole_number(std::string_view digits) {
 
 OptionList::OptionList(const ingot_option* options, std::initializer_list<std::string_view> known) {
   for (; options != nullptr && options->key != nullptr; ++options) {
-    check(contains(known, options->key), "unknown option '{}'; this call takes: {}", options->key, join(known));
+    check(contains(known, options->key), "unknown option '{}'; this call takes: {}", options->key,
+          join(known));
     check(options->value != nullptr, "the option '{}' has no value", options->key);
     values_[options->key].emplace_back(options->value);
   }
@@ -34,7 +35,8 @@ std::optional<std::string> OptionList::string(const std::string& key) const {
 
 bool OptionList::flag(const std::string& key, bool otherwise) const {
   const std::string value = string(key).value_or(otherwise ? "true" : "false");
-  check(value == "true" || value == "false", "the option '{}' is true or false, not '{}'", key, value);
+  check(value == "true" || value == "false", "the option '{}' is true or false, not '{}'", key,
+        value);
   return value == "true";
 }
 
@@ -43,7 +45,8 @@ int OptionList::count(const std::string& key, int otherwise) const {
   const std::optional<std::string> given = string(key);
   if (!given) return otherwise;
   const int64_t value = whole_number(*given);
-  check(value > 0 && value <= kMost, "the option '{}' is a number from 1 to {}, not '{}'", key, kMost, *given);
+  check(value > 0 && value <= kMost, "the option '{}' is a number from 1 to {}, not '{}'", key,
+        kMost, *given);
   return static_cast<int>(value);
 }
 
@@ -56,7 +59,9 @@ std::map<std::string, Ints> OptionList::shapes() const {
     Ints& shape = shapes[given.substr(0, equals)] = {};
     for (size_t start = equals + 1; start < given.size();) {
       const size_t end = std::min(given.find('x', start), given.size());
-      check(shape.emplace_back(whole_number(std::string_view(given).substr(start, end - start))) >= 0, kComplaint, given);
+      check(
+          shape.emplace_back(whole_number(std::string_view(given).substr(start, end - start))) >= 0,
+          kComplaint, given);
       start = end + 1;
     }
   }

@@ -52,8 +52,9 @@ Json context_facts(runtime::Context& context) {
 /// The time of a kernel that ran at the device's peak rates.
 double floor_us(const Json& step, const codegen::Target& target) {
   const double flops_per_clock = target.flops_per_clock * static_cast<double>(target.processors);
-  return 1e6 / target.clock_hz * std::max(step["flops"].get<double>() / flops_per_clock,
-                                          step["bytes"].get<double>() / target.bytes_per_clock);
+  return 1e6 / target.clock_hz *
+         std::max(step["flops"].get<double>() / flops_per_clock,
+                  step["bytes"].get<double>() / target.bytes_per_clock);
 }
 
 Json check_part(const std::string& name, const std::function<std::string()>& examine) {
@@ -66,7 +67,8 @@ Json check_part(const std::string& name, const std::function<std::string()>& exa
 
 }  // namespace
 
-std::string describe_plan(const ir::Engine& engine, const codegen::Target& target, const ir::SymValues& sizes, bool with_source) {
+std::string describe_plan(const ir::Engine& engine, const codegen::Target& target,
+                          const ir::SymValues& sizes, bool with_source) {
   jit::Regime regime{evaluate(jit::sizes_agree(engine.graph), sizes) != 0};
   jit::Plan plan = make_plan(engine, target, regime);
   regime.wide_indices = plan.needs_wide_indices(sizes);
@@ -83,8 +85,12 @@ std::string describe_plan(const ir::Engine& engine, const codegen::Target& targe
                     {"steps", transformed(binding.steps, step)}});
 }
 
-std::string describe_runtime(runtime::Runtime& runtime) { return to_report(runtime_facts(runtime)); }
-std::string describe_context(runtime::Context& context) { return to_report(context_facts(context)); }
+std::string describe_runtime(runtime::Runtime& runtime) {
+  return to_report(runtime_facts(runtime));
+}
+std::string describe_context(runtime::Context& context) {
+  return to_report(context_facts(context));
+}
 
 std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
   const runtime::Timings timings = time_inferences(context, rounds);
@@ -99,7 +105,8 @@ std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
   const codegen::Target& target = context.model().runtime().device().target();
   Json& steps = facts["steps"] = Json::array();
   for (const double time : time_kernels(context)) {
-    Json step = describe_step(inference.loaded->plan, inference.binding.steps[steps.size()], inference.sizes);
+    Json step = describe_step(inference.loaded->plan, inference.binding.steps[steps.size()],
+                              inference.sizes);
     step["us"] = time;
     if (target.is_gpu()) step["floor_us"] = floor_us(step, target);
     steps.push_back(std::move(step));
@@ -121,7 +128,8 @@ std::string diagnose(const runtime::DeviceOptions& options, const std::string& c
     }));
   }
   const auto find_nvrtc = [&] {
-    const auto [version, folder] = jit::Nvrtc(codegen::Target::gpu(86), {false, cuda.version / 1000}).installation();
+    const auto [version, folder] =
+        jit::Nvrtc(codegen::Target::gpu(86), {false, cuda.version / 1000}).installation();
     return text("{}, in {}", version, folder);
   };
   checks.push_back(check_part("nvrtc", find_nvrtc));
@@ -130,7 +138,8 @@ std::string diagnose(const runtime::DeviceOptions& options, const std::string& c
     if (cache_path.empty()) return "none";
     runtime_cache::Cache cache(cache_path);
     const auto [entries, bytes] = cache.totals();
-    if (!cache.problem().empty()) fail(Fault::System, "'{}': {}. Name another in INGOT_CACHE", cache_path, cache.problem());
+    if (!cache.problem().empty())
+      fail(Fault::System, "'{}': {}. Name another in INGOT_CACHE", cache_path, cache.problem());
     return text("{}, with {} kernels in {} kB", cache_path, entries, bytes / 1000);
   }));
   const Json& verdict = checks.emplace_back(check_part("device", [&] {

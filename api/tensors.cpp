@@ -19,9 +19,11 @@ std::optional<ir::DType> known_type(ingot_type type) {
 }
 
 /// Copies the dimensions from `axis` on, and gives where the next element goes.
-std::byte* gather(const ingot_tensor& tensor, size_t axis, const std::byte* from, std::byte* to, int64_t size) {
+std::byte* gather(const ingot_tensor& tensor, size_t axis, const std::byte* from, std::byte* to,
+                  int64_t size) {
   if (axis == tensor.rank) return std::copy_n(from, size, to);
-  if (axis + 1 == tensor.rank && tensor.strides[axis] == 1) return std::copy_n(from, size * tensor.shape[axis], to);
+  if (axis + 1 == tensor.rank && tensor.strides[axis] == 1)
+    return std::copy_n(from, size * tensor.shape[axis], to);
   for (int64_t i = 0; i < tensor.shape[axis]; ++i) {
     to = gather(tensor, axis + 1, from + i * tensor.strides[axis] * size, to, size);
   }
@@ -47,7 +49,8 @@ bool api::is_dense(const ingot_tensor& tensor) {
 ir::Tensor api::borrow(const ingot_tensor& tensor) {
   check(tensor.memory == INGOT_HOST, "the tensor must be in the host's memory");
   ir::Tensor result{ir::dtype_from_code(tensor.type), shape_of(tensor), {}};
-  result.data.bytes = required(static_cast<const std::byte*>(tensor.data), result.byte_size(), "tensor's data");
+  result.data.bytes =
+      required(static_cast<const std::byte*>(tensor.data), result.byte_size(), "tensor's data");
   if (is_dense(tensor)) return result;
   std::vector<std::byte> dense(result.byte_size());
   gather(tensor, 0, result.data.bytes.data(), dense.data(), size_of(result.type));
@@ -57,13 +60,19 @@ ir::Tensor api::borrow(const ingot_tensor& tensor) {
 
 ir::Tensor api::copy_of(const ingot_tensor& tensor) {
   ir::Tensor result = borrow(tensor);
-  if (!result.data.owner) result.data = SharedBytes::holding({result.data.bytes.begin(), result.data.bytes.end()});
+  if (!result.data.owner)
+    result.data = SharedBytes::holding({result.data.bytes.begin(), result.data.bytes.end()});
   return result;
 }
 
 ingot_array::ingot_array(ir::Tensor contents)
     : tensor(std::move(contents)),
-      view{static_cast<ingot_type>(tensor.type), INGOT_HOST, tensor.shape.size(), tensor.shape.data(), nullptr, tensor.data.bytes.data()} {}
+      view{static_cast<ingot_type>(tensor.type),
+           INGOT_HOST,
+           tensor.shape.size(),
+           tensor.shape.data(),
+           nullptr,
+           tensor.data.bytes.data()} {}
 
 const char* ingot_type_name(ingot_type type) {
   const std::optional<ir::DType> known = known_type(type);
@@ -80,9 +89,11 @@ ingot_status ingot_array_read_onnx(const char* path, ingot_array** array) {
     const SharedBytes file = os::map_file(required(path, "path"));
     try {
       // Copied, since elements in a file need not be aligned.
-      return copy_of(ingot_array(aot::onnx::decode_tensor(file, os::parent_folder(path)).tensor).view);
+      return copy_of(
+          ingot_array(aot::onnx::decode_tensor(file, os::parent_folder(path)).tensor).view);
     } catch (const Error& error) {
-      fail(error.fault() == Fault::Argument ? Fault::File : error.fault(), "cannot use the tensor '{}': {}", path, error.what());
+      fail(error.fault() == Fault::Argument ? Fault::File : error.fault(),
+           "cannot use the tensor '{}': {}", path, error.what());
     }
   });
 }
@@ -96,11 +107,14 @@ ingot_status ingot_array_convert(const ingot_tensor* tensor, ingot_type type, in
     std::vector<std::byte> data(count * size_of(to));
     for (int64_t i = 0; i < count; ++i) {
       const std::array value{read_scalar(&from.data.bytes[i * size_of(from.type)], from.type)};
-      write_scalar(&data[i * size_of(to)], to, compute_element(ir::Opcode::Cast, from.type, to, value));
+      write_scalar(&data[i * size_of(to)], to,
+                   compute_element(ir::Opcode::Cast, from.type, to, value));
     }
     return ir::Tensor{to, from.shape, SharedBytes::holding(std::move(data))};
   });
 }
 
-const ingot_tensor* ingot_array_tensor(const ingot_array* array) { return array != nullptr ? &array->view : nullptr; }
+const ingot_tensor* ingot_array_tensor(const ingot_array* array) {
+  return array != nullptr ? &array->view : nullptr;
+}
 void ingot_array_destroy(ingot_array* array) { delete array; }

@@ -52,7 +52,8 @@ class Parser {
   static CLI::Option* add_setting(CLI::App& command, const std::string& name, Options& options,
                                   const std::string& key, const std::string& help) {
     return command.add_option_function<std::string>(
-        name, [&options, key](const std::string& value) { options.emplace_back(key, value); }, help);
+        name, [&options, key](const std::string& value) { options.emplace_back(key, value); },
+        help);
   }
 
   void add_target(CLI::App& command, const std::string& help) {
@@ -63,10 +64,15 @@ class Parser {
   void add_device(CLI::App& command) {
     add_setting(command, "--device", a_.runtime, "device", "auto, cpu, cuda or cuda:N");
     add_target(command, "Use only this older architecture's instructions and limits");
-    CLI::Option* cache = add_setting(command, "--cache", a_.runtime, "cache", "The file that keeps kernels");
-    command.add_flag_callback("--no-cache", [this] { a_.runtime.emplace_back("cache", ""); }, "Keep no kernels")->excludes(cache);
+    CLI::Option* cache =
+        add_setting(command, "--cache", a_.runtime, "cache", "The file that keeps kernels");
+    command
+        .add_flag_callback(
+            "--no-cache", [this] { a_.runtime.emplace_back("cache", ""); }, "Keep no kernels")
+        ->excludes(cache);
     add_setting(command, "--threads", a_.runtime, "threads", "How many threads the CPU device has");
-    add_setting(command, "--compile-threads", a_.runtime, "compile_threads", "How many kernels compile at once");
+    add_setting(command, "--compile-threads", a_.runtime, "compile_threads",
+                "How many kernels compile at once");
   }
 
   void add_inference(CLI::App& command) {
@@ -74,7 +80,8 @@ class Parser {
     add_list(command, "--input", a_.inputs, "NAME=FILE", "An input: .npy, .pb, .bin, .png or .jpg");
     command.add_option("--input-dir", a_.input_dir, "A folder with NAME.npy for each other input");
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "The shape of an input");
-    command.add_flag("--random-weights", a_.random_weights, "Make up the weights that were stripped");
+    command.add_flag("--random-weights", a_.random_weights,
+                     "Make up the weights that were stripped");
     add_device(command);
   }
 
@@ -83,17 +90,20 @@ class Parser {
     command.add_option("file", a_.file, "An ONNX model")->required();
     command.add_option("-o,--output", a_.output, "The engine to write")->required();
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
-    add_list(command, "--alias", a_.aliases, "OUTPUT=INPUT", "Write an output over an input; both may have a *");
+    add_list(command, "--alias", a_.aliases, "OUTPUT=INPUT",
+             "Write an output over an input; both may have a *");
     command.add_flag("--strip-weights", a_.strip_weights, "Leave out the floating-point weights");
   }
 
   void add_inspect() {
-    CLI::App& command = add_command("inspect", "Show an engine's inputs, outputs, weights, graph and plan");
+    CLI::App& command =
+        add_command("inspect", "Show an engine's inputs, outputs, weights, graph and plan");
     command.add_option("file", a_.file, "An engine, or an ONNX model")->required();
     command.add_flag("--graph", a_.graph, "List every weight and node");
     if (!INGOT_RUNTIME) return;
     add_target(command, "Show the plan for this architecture, or for cpu");
-    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "The shape of an input, for the plan");
+    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224",
+             "The shape of an input, for the plan");
     command.add_flag("--source", a_.source, "Show the source of the plan's kernels");
   }
 
@@ -104,10 +114,13 @@ class Parser {
   }
 
   void add_bench() {
-    CLI::App& command = add_command("bench", "Time inferences. Inputs that are not given are made up");
+    CLI::App& command =
+        add_command("bench", "Time inferences. Inputs that are not given are made up");
     add_inference(command);
-    CLI::Option* tune = command.add_flag("--tune", a_.tune, "First find the fastest kernels, and keep them");
-    add_setting(command, "--candidates", a_.tuning, "candidates", "How many to try for each kernel")->needs(tune);
+    CLI::Option* tune =
+        command.add_flag("--tune", a_.tune, "First find the fastest kernels, and keep them");
+    add_setting(command, "--candidates", a_.tuning, "candidates", "How many to try for each kernel")
+        ->needs(tune);
     command.add_flag("--per-kernel", a_.per_kernel, "Time each kernel too");
   }
 
@@ -117,7 +130,9 @@ class Parser {
 
 }  // namespace
 
-std::optional<Arguments> parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  return Parser().parse(argc, argv);
+}
 
 Options each_as(const std::string& key, const std::vector<std::string>& values) {
   Options options;

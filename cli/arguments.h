@@ -37,7 +37,9 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
 /// One option with this key for each value.
 Options each_as(const std::string& key, const std::vector<std::string>& values);
 
-[[noreturn]] inline void wrong_usage(const std::string& message) { throw Exception(INGOT_ERROR_ARGUMENT, message); }
+[[noreturn]] inline void wrong_usage(const std::string& message) {
+  throw Exception(INGOT_ERROR_ARGUMENT, message);
+}
 [[noreturn]] inline void bad_file(const std::string& path, const std::string& reason) {
   throw Exception(INGOT_ERROR_FILE, "cannot use '" + path + "': " + reason);
 }

@@ -12,21 +12,25 @@ namespace {
 bool is_onnx(const std::string& path) {
   constexpr int kFirstTag = 0x08;
   std::error_code ignored;
-  return path.ends_with(".onnx") ||
-         (std::filesystem::is_regular_file(path, ignored) && std::ifstream(path, std::ios::binary).get() == kFirstTag);
+  return path.ends_with(".onnx") || (std::filesystem::is_regular_file(path, ignored) &&
+                                     std::ifstream(path, std::ios::binary).get() == kFirstTag);
 }
 
 }  // namespace
 
-Engine open_engine(const std::string& path) { return is_onnx(path) ? Builder::from_onnx(path).build() : Engine::open(path); }
+Engine open_engine(const std::string& path) {
+  return is_onnx(path) ? Builder::from_onnx(path).build() : Engine::open(path);
+}
 
 ExitCode build(const Arguments& arguments) {
-  if (std::error_code ignored; std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
+  if (std::error_code ignored;
+      std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
     wrong_usage("the engine would replace its model: give -o another name");
   }
   Options options = each_as("alias", arguments.aliases);
   if (arguments.strip_weights) options.emplace_back("strip_weights", "true");
-  const Engine engine = Builder::from_onnx(arguments.file, each_as("shape", arguments.shapes)).build(options);
+  const Engine engine =
+      Builder::from_onnx(arguments.file, each_as("shape", arguments.shapes)).build(options);
   engine.save(arguments.output);
   print_build(arguments, engine.describe());
   return kDone;

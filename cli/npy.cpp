@@ -15,15 +15,25 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 
 using TypeCode = std::pair<std::string_view, ingot_type>;
 constexpr auto kTypes = std::to_array<TypeCode>({
-    {"f2", INGOT_FLOAT16}, {"f4", INGOT_FLOAT32}, {"f8", INGOT_FLOAT64}, {"b1", INGOT_BOOL},
-    {"i1", INGOT_INT8},    {"i2", INGOT_INT16},   {"i4", INGOT_INT32},   {"i8", INGOT_INT64},
-    {"u1", INGOT_UINT8},   {"u2", INGOT_UINT16},  {"u4", INGOT_UINT32},  {"u8", INGOT_UINT64},
+    {"f2", INGOT_FLOAT16},
+    {"f4", INGOT_FLOAT32},
+    {"f8", INGOT_FLOAT64},
+    {"b1", INGOT_BOOL},
+    {"i1", INGOT_INT8},
+    {"i2", INGOT_INT16},
+    {"i4", INGOT_INT32},
+    {"i8", INGOT_INT64},
+    {"u1", INGOT_UINT8},
+    {"u2", INGOT_UINT16},
+    {"u4", INGOT_UINT32},
+    {"u8", INGOT_UINT64},
 });
 
 class Header {
  public:
   Header(const std::string& path, std::string_view file) : path_(path) {
-    if (!file.starts_with(kMagic) || file.size() < 12) bad_file(path, "it is not a .npy file: write it with numpy.save");
+    if (!file.starts_with(kMagic) || file.size() < 12)
+      bad_file(path, "it is not a .npy file: write it with numpy.save");
     const size_t start = file[6] == 1 ? 10 : 12;
     size_t length = 0;
     for (size_t i = start; i-- > 8;) length = length << 8 | static_cast<unsigned char>(file[i]);
@@ -45,7 +55,8 @@ class Header {
     const std::string_view list = field("shape", '(', ')');
     Shape shape;
     for (size_t at = 0; (at = list.find_first_not_of(", L", at)) != std::string_view::npos;) {
-      const auto [next, error] = std::from_chars(&list[at], std::to_address(list.end()), shape.emplace_back());
+      const auto [next, error] =
+          std::from_chars(&list[at], std::to_address(list.end()), shape.emplace_back());
       if (error != std::errc() || shape.back() < 0) damaged();
       at += next - &list[at];
     }
@@ -67,21 +78,25 @@ Array read_npy(const std::string& path) {
   const Header header(path, file);
   const std::string_view code = header.field("descr", '\'', '\'');
   const auto* type = std::ranges::find(kTypes, code.substr(code.empty() ? 0 : 1), &TypeCode::first);
-  if (type == kTypes.end()) bad_file(path, fmt::format("its type, '{}', is not a plain number", code));
+  if (type == kTypes.end())
+    bad_file(path, fmt::format("its type, '{}', is not a plain number", code));
 
   TensorView view(type->second, file.data() + header.size(), header.shape());
   const auto size = static_cast<int64_t>(ingot_type_size(view.type));
   auto wanted = static_cast<double>(size);
   for (const int64_t dimension : view.shape) wanted *= static_cast<double>(dimension);
   if (const size_t has = file.size() - header.size(); wanted != static_cast<double>(has)) {
-    bad_file(path, fmt::format("its shape {} takes {:.0f} bytes, but it has {}: write it again", to_string(view.shape), wanted, has));
+    bad_file(path, fmt::format("its shape {} takes {:.0f} bytes, but it has {}: write it again",
+                               to_string(view.shape), wanted, has));
   }
   if (header.field("fortran_order", ':', ',').ends_with("True") && wanted > 0) {
     int64_t stride = 1;
-    for (const int64_t dimension : view.shape) view.strides.push_back(std::exchange(stride, stride * dimension));
+    for (const int64_t dimension : view.shape)
+      view.strides.push_back(std::exchange(stride, stride * dimension));
   }
   if (code.starts_with('>')) {
-    for (auto at = file.begin() + static_cast<int64_t>(header.size()); at != file.end(); at += size) std::reverse(at, at + size);
+    for (auto at = file.begin() + static_cast<int64_t>(header.size()); at != file.end(); at += size)
+      std::reverse(at, at + size);
   }
   return Array::convert(view, view.type);
 }
@@ -92,7 +107,8 @@ std::string to_npy(const Array& array) {
                                  std::ranges::find(kTypes, array.type, &TypeCode::second)->first,
                                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
   dict += std::string(63 - (dict.size() + 10) % 64, ' ') + '\n';
-  std::string file = std::string(kMagic) + '\1' + '\0' + static_cast<char>(dict.size()) + static_cast<char>(dict.size() >> 8) + dict;
+  std::string file = std::string(kMagic) + '\1' + '\0' + static_cast<char>(dict.size()) +
+                     static_cast<char>(dict.size() >> 8) + dict;
   return file.append(static_cast<const char*>(array.data), array.bytes().size());
 }
 

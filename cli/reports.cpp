@@ -11,17 +11,24 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-void print_json(const Json& report) { fmt::print("{}\n", report.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+void print_json(const Json& report) {
+  fmt::print("{}\n", report.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
-std::string plain(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+std::string plain(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
 
 std::string list(const Json& values, std::string_view prefix = "") {
   std::string result;
-  for (const Json& value : values) result += fmt::format("{}{}{}", result.empty() ? "" : ", ", prefix, plain(value));
+  for (const Json& value : values)
+    result += fmt::format("{}{}{}", result.empty() ? "" : ", ", prefix, plain(value));
   return result;
 }
 
-std::string typed_shape(const Json& tensor) { return fmt::format("{} [{}]", plain(tensor["type"]), list(tensor["shape"])); }
+std::string typed_shape(const Json& tensor) {
+  return fmt::format("{} [{}]", plain(tensor["type"]), list(tensor["shape"]));
+}
 std::string megabytes(double bytes) { return fmt::format("{:.1f} MB", bytes / 1e6); }
 
 double weight_bytes(const Json& engine) {
@@ -31,20 +38,27 @@ double weight_bytes(const Json& engine) {
 }
 
 void print_engine(const Json& engine, bool lists_all) {
-  for (const Json& port : engine["inputs"]) fmt::print("input    {}: {}\n", plain(port["name"]), typed_shape(port));
+  for (const Json& port : engine["inputs"])
+    fmt::print("input    {}: {}\n", plain(port["name"]), typed_shape(port));
   for (const Json& port : engine["outputs"]) {
     const std::string alias = engine["aliases"].value(plain(port["name"]), "");
-    fmt::print("output   {}: {}{}{}\n", plain(port["name"]), typed_shape(port), alias.empty() ? "" : ", written over ", alias);
+    fmt::print("output   {}: {}{}{}\n", plain(port["name"]), typed_shape(port),
+               alias.empty() ? "" : ", written over ", alias);
   }
-  for (const auto& entry : engine["metadata"].items()) fmt::print("metadata {}: {}\n", entry.key(), plain(entry.value()));
-  fmt::print("weights  {}, {}{}\n", engine["weights"].size(), megabytes(weight_bytes(engine)), engine["stripped"] == true ? ", stripped" : "");
+  for (const auto& entry : engine["metadata"].items())
+    fmt::print("metadata {}: {}\n", entry.key(), plain(entry.value()));
+  fmt::print("weights  {}, {}{}\n", engine["weights"].size(), megabytes(weight_bytes(engine)),
+             engine["stripped"] == true ? ", stripped" : "");
   if (lists_all) {
-    for (const Json& weight : engine["weights"]) fmt::print("  {}: {}\n", plain(weight["name"]), typed_shape(weight));
+    for (const Json& weight : engine["weights"])
+      fmt::print("  {}: {}\n", plain(weight["name"]), typed_shape(weight));
   }
-  fmt::print("graph    {} nodes{}\n", engine["nodes"].size(), lists_all ? "" : " (--graph lists them)");
+  fmt::print("graph    {} nodes{}\n", engine["nodes"].size(),
+             lists_all ? "" : " (--graph lists them)");
   if (lists_all) {
     for (const Json& node : engine["nodes"]) {
-      fmt::print("  %{} = {}({}): {}\n", plain(node["id"]), plain(node["text"]), list(node["inputs"], "%"), typed_shape(node));
+      fmt::print("  %{} = {}({}): {}\n", plain(node["id"]), plain(node["text"]),
+                 list(node["inputs"], "%"), typed_shape(node));
     }
   }
 }
@@ -56,36 +70,43 @@ std::string first_origin(const Json& step) {
 }
 
 void print_plan(const Json& plan) {
-  fmt::print("plan     {}: {} kernels at load, {} in an inference, {} of working memory\n", plain(plan["target"]),
-             plan["preparation"].size(), plan["steps"].size(), megabytes(plan["arena_bytes"]));
+  fmt::print("plan     {}: {} kernels at load, {} in an inference, {} of working memory\n",
+             plain(plan["target"]), plan["preparation"].size(), plan["steps"].size(),
+             megabytes(plan["arena_bytes"]));
   for (const Json& step : plan["steps"]) {
-    fmt::print("  {:<34} {:>6} blocks  {:<54} {}\n", plain(step["name"]), plain(step["blocks"]), plain(step["tactic"]), first_origin(step));
+    fmt::print("  {:<34} {:>6} blocks  {:<54} {}\n", plain(step["name"]), plain(step["blocks"]),
+               plain(step["tactic"]), first_origin(step));
     if (step.contains("source")) fmt::print("\n{}\n", plain(step["source"]));
   }
 }
 
 void print_start(const Json& report) {
-  fmt::print("device   {} ({}), as {}\n", plain(report["device"]), plain(report["hardware"]), plain(report["target"]));
-  fmt::print("start    {:.0f} ms, with {} kernels compiled and {} from the cache\n", report["startup_ms"].get<double>(),
-             plain(report["kernels_compiled"]), plain(report["kernels_cached"]));
-  fmt::print("run      {} launches, in {}\n", plain(report["kernels"]), megabytes(report["device_bytes"]));
+  fmt::print("device   {} ({}), as {}\n", plain(report["device"]), plain(report["hardware"]),
+             plain(report["target"]));
+  fmt::print("start    {:.0f} ms, with {} kernels compiled and {} from the cache\n",
+             report["startup_ms"].get<double>(), plain(report["kernels_compiled"]),
+             plain(report["kernels_cached"]));
+  fmt::print("run      {} launches, in {}\n", plain(report["kernels"]),
+             megabytes(report["device_bytes"]));
 }
 
 void print_kernel_times(const Json& steps) {
   fmt::print("\n{:>9} {:>9} {:>8} {:>6}  kernel\n", "us", "floor", "TFLOP/s", "GB/s");
   for (const Json& step : steps) {
     const double us = step["us"];
-    fmt::print("{:9.1f} {:>9} {:8.2f} {:6.0f}  {:<34} {:<54} {}\n", us,
-               step.contains("floor_us") ? fmt::format("{:.1f}", step["floor_us"].get<double>()) : "",
-               step["flops"].get<double>() / us / 1e6, step["bytes"].get<double>() / us / 1e3, plain(step["name"]),
-               plain(step["tactic"]), first_origin(step));
+    fmt::print(
+        "{:9.1f} {:>9} {:8.2f} {:6.0f}  {:<34} {:<54} {}\n", us,
+        step.contains("floor_us") ? fmt::format("{:.1f}", step["floor_us"].get<double>()) : "",
+        step["flops"].get<double>() / us / 1e6, step["bytes"].get<double>() / us / 1e3,
+        plain(step["name"]), plain(step["tactic"]), first_origin(step));
   }
 }
 
 std::string first_elements(const Array& array) {
   constexpr size_t kShown = 6;
   const auto count = static_cast<int64_t>(std::min(array.size(), kShown));
-  const auto values = Array::convert({array.type, array.data, {count}}, INGOT_FLOAT64).to_vector<double>();
+  const auto values =
+      Array::convert({array.type, array.data, {count}}, INGOT_FLOAT64).to_vector<double>();
   return fmt::format("{:.6g}{}", fmt::join(values, " "), array.size() > kShown ? " ..." : "");
 }
 
@@ -112,16 +133,19 @@ void print_inspect(const Arguments& arguments, const std::string& engine, const 
   if (!plan.empty()) print_plan(report["plan"]);
 }
 
-void print_run(const Arguments& arguments, const std::string& context, double startup_ms, const NamedArrays& outputs) {
+void print_run(const Arguments& arguments, const std::string& context, double startup_ms,
+               const NamedArrays& outputs) {
   Json report = Json::parse(context);
   report["startup_ms"] = startup_ms;
   for (const auto& [name, array] : outputs) {
-    report["outputs"].push_back({{"name", name}, {"type", ingot_type_name(array.type)}, {"shape", array.shape}});
+    report["outputs"].push_back(
+        {{"name", name}, {"type", ingot_type_name(array.type)}, {"shape", array.shape}});
   }
   if (arguments.json) return print_json(report);
   print_start(report);
   for (const auto& [name, array] : outputs) {
-    fmt::print("output   {}: {} {} = {}\n", name, ingot_type_name(array.type), to_string(array.shape), first_elements(array));
+    fmt::print("output   {}: {} {} = {}\n", name, ingot_type_name(array.type),
+               to_string(array.shape), first_elements(array));
   }
 }
 
@@ -130,8 +154,9 @@ void print_bench(const Arguments& arguments, const std::string& bench, double st
   report["startup_ms"] = startup_ms;
   if (arguments.json) return print_json(report);
   print_start(report);
-  fmt::print("time     {:.4f} ms, the median of rounds from {:.4f} to {:.4f}\n", report["median_ms"].get<double>(),
-             report["min_ms"].get<double>(), report["max_ms"].get<double>());
+  fmt::print("time     {:.4f} ms, the median of rounds from {:.4f} to {:.4f}\n",
+             report["median_ms"].get<double>(), report["min_ms"].get<double>(),
+             report["max_ms"].get<double>());
   if (report.contains("steps")) print_kernel_times(report["steps"]);
 }
 
@@ -141,7 +166,8 @@ bool print_doctor(const Arguments& arguments, const std::string& diagnosis) {
     print_json(report);
   } else {
     for (const Json& check : report["checks"]) {
-      fmt::print("{:<3} {:<7} {}\n", check["ok"] == true ? "ok" : "NO", plain(check["name"]), plain(check["detail"]));
+      fmt::print("{:<3} {:<7} {}\n", check["ok"] == true ? "ok" : "NO", plain(check["name"]),
+                 plain(check["detail"]));
     }
   }
   return report["ok"];

@@ -9,7 +9,8 @@ namespace ingot::cli {
 void print_build(const Arguments& arguments, const std::string& engine);
 /// `plan` may be empty.
 void print_inspect(const Arguments& arguments, const std::string& engine, const std::string& plan);
-void print_run(const Arguments& arguments, const std::string& context, double startup_ms, const NamedArrays& outputs);
+void print_run(const Arguments& arguments, const std::string& context, double startup_ms,
+               const NamedArrays& outputs);
 void print_bench(const Arguments& arguments, const std::string& bench, double startup_ms);
 /// Gives whether there is a device to run on.
 bool print_doctor(const Arguments& arguments, const std::string& diagnosis);

@@ -24,10 +24,12 @@ Started start(const Arguments& arguments, bool may_invent_inputs) {
   const Runtime runtime(arguments.runtime);
 
   const Clock::time_point loading = Clock::now();
-  Context context(runtime.load(engine, {{"random_weights", arguments.random_weights ? "true" : "false"}}));
+  Context context(
+      runtime.load(engine, {{"random_weights", arguments.random_weights ? "true" : "false"}}));
   for (const auto& [name, array] : inputs) context.set_input(name, array);
   context.run();
-  return {engine, std::move(context), std::chrono::duration<double, std::milli>(opened + (Clock::now() - loading)).count()};
+  return {engine, std::move(context),
+          std::chrono::duration<double, std::milli>(opened + (Clock::now() - loading)).count()};
 }
 
 }  // namespace
@@ -35,7 +37,8 @@ Started start(const Arguments& arguments, bool may_invent_inputs) {
 ExitCode run(const Arguments& arguments) {
   Started started = start(arguments, false);
   NamedArrays outputs;
-  for (const Port& port : started.engine.outputs()) outputs.emplace_back(port.name, started.context.output(port.name));
+  for (const Port& port : started.engine.outputs())
+    outputs.emplace_back(port.name, started.context.output(port.name));
   if (!arguments.output_dir.empty()) {
     OutputFolder folder(arguments.output_dir);
     for (const auto& [name, array] : outputs) folder.add(file_name_of(name), to_npy(array));
@@ -48,10 +51,14 @@ ExitCode run(const Arguments& arguments) {
 ExitCode bench(const Arguments& arguments) {
   Started started = start(arguments, true);
   if (arguments.tune) started.context.tune(arguments.tuning);
-  print_bench(arguments, started.context.bench({{"per_kernel", arguments.per_kernel ? "true" : "false"}}), started.milliseconds);
+  print_bench(arguments,
+              started.context.bench({{"per_kernel", arguments.per_kernel ? "true" : "false"}}),
+              started.milliseconds);
   return kDone;
 }
 
-ExitCode doctor(const Arguments& arguments) { return print_doctor(arguments, diagnose(arguments.runtime)) ? kDone : kFailed; }
+ExitCode doctor(const Arguments& arguments) {
+  return print_doctor(arguments, diagnose(arguments.runtime)) ? kDone : kFailed;
+}
 
 }  // namespace ingot::cli

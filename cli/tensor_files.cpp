@@ -27,7 +27,8 @@ Array read_raw(const std::string& path, const Port& port) {
   const TensorView view(port.type, bytes.data(), port.shape);
   if (const size_t wanted = view.size() * ingot_type_size(port.type); bytes.size() != wanted) {
     wrong_usage(fmt::format("the input '{}', {} {}, takes {} bytes, but '{}' has {}", port.name,
-                            ingot_type_name(port.type), to_string(port.shape), wanted, path, bytes.size()));
+                            ingot_type_name(port.type), to_string(port.shape), wanted, path,
+                            bytes.size()));
   }
   return Array::convert(view, port.type);
 }
@@ -39,10 +40,13 @@ Array read_tensor(const std::string& path, const Port& port) {
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   if (extension == ".pb") return Array::read_onnx(path);
   if (extension == ".bin") return read_raw(path, port);
-  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg") return read_picture(path, port);
+  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg")
+    return read_picture(path, port);
   if (extension != ".npy") bad_file(path, "tensor files end in .npy, .pb, .bin, .png or .jpg");
   const Array array = read_npy(path);
-  return port.type == INGOT_BFLOAT16 && array.type == INGOT_FLOAT32 ? Array::convert(array, port.type) : array;
+  return port.type == INGOT_BFLOAT16 && array.type == INGOT_FLOAT32
+             ? Array::convert(array, port.type)
+             : array;
 }
 
 std::string read_file(const std::string& path) {
@@ -50,14 +54,16 @@ std::string read_file(const std::string& path) {
   const uintmax_t size = fs::file_size(path, error);
   if (error) bad_file(path, error.message());
   std::string bytes(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) bad_file(path, "it cannot be read");
+  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
+    bad_file(path, "it cannot be read");
   return bytes;
 }
 
 std::string file_name_of(const std::string& tensor_name) {
   std::string name;
   for (const char c : tensor_name) {
-    const bool is_special = c == '/' || c == '\\' || c == '%' || static_cast<unsigned char>(c) < ' ';
+    const bool is_special =
+        c == '/' || c == '\\' || c == '%' || static_cast<unsigned char>(c) < ' ';
     name += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
   }
   return name + ".npy";

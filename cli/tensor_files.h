@@ -41,7 +41,8 @@ class OutputFolder {
 std::string to_string(const Shape& shape);
 
 inline bool is_float(ingot_type type) {
-  return type == INGOT_FLOAT16 || type == INGOT_BFLOAT16 || type == INGOT_FLOAT32 || type == INGOT_FLOAT64;
+  return type == INGOT_FLOAT16 || type == INGOT_BFLOAT16 || type == INGOT_FLOAT32 ||
+         type == INGOT_FLOAT64;
 }
 
 }  // namespace ingot::cli

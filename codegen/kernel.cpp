@@ -11,23 +11,31 @@ Sym trip_count(const Loops& loops) {
 }
 
 std::string family_of(const Kernel& kernel) {
-  return std::visit(Match{[](const LoopNest& nest) { return nest.inner.empty() ? "map" : "reduce"; },
-                          [](const MatrixProduct&) { return "matmul"; },
-                          [](const Attention&) { return "attention"; }},
-                    kernel.body);
+  return std::visit(
+      Match{[](const LoopNest& nest) { return nest.inner.empty() ? "map" : "reduce"; },
+            [](const MatrixProduct&) { return "matmul"; },
+            [](const Attention&) { return "attention"; }},
+      kernel.body);
 }
 
 std::string describe(const Kernel& kernel, const ir::SymValues& sizes) {
   const auto extents = [&](const Loops& loops) {
-    return loops.empty() ? "1" : join(transformed(loops, [&](const Loop& loop) { return evaluate(loop.extent, sizes); }), "x");
+    return loops.empty()
+               ? "1"
+               : join(transformed(loops,
+                                  [&](const Loop& loop) { return evaluate(loop.extent, sizes); }),
+                      "x");
   };
-  return family_of(kernel) + " " + std::visit(
-      Match{[&](const LoopNest& nest) {
-              return extents(nest.parallel) + (nest.inner.empty() ? "" : " over " + extents(nest.inner));
-            },
-            [&](const MatrixProduct& p) { return extents({p.batch, p.m, {"", p.n.extent * p.part.extent}, p.k}); },
-            [&](const Attention& a) { return extents({a.batch, a.m, a.n, a.d}); }},
-      kernel.body);
+  return family_of(kernel) + " " +
+         std::visit(Match{[&](const LoopNest& nest) {
+                            return extents(nest.parallel) +
+                                   (nest.inner.empty() ? "" : " over " + extents(nest.inner));
+                          },
+                          [&](const MatrixProduct& p) {
+                            return extents({p.batch, p.m, {"", p.n.extent * p.part.extent}, p.k});
+                          },
+                          [&](const Attention& a) { return extents({a.batch, a.m, a.n, a.d}); }},
+                    kernel.body);
 }
 
 Sym operation_count(const Kernel& kernel) {
@@ -69,8 +77,11 @@ std::vector<Exprs> reduction_passes(const Stores& stores) {
 bool runs_within(const Store& store, const Loops& loops) {
   const auto is_used = [&](const Loop& loop) {
     const auto uses = [&](const Sym& sym) { return depends_on(sym, loop.name); };
-    const auto node_uses = [&](const Expr& e) { return std::ranges::any_of(syms_of(e->kind), uses); };
-    return std::ranges::any_of(syms_of(store.address), uses) || std::ranges::any_of(post_order(store.positions), node_uses);
+    const auto node_uses = [&](const Expr& e) {
+      return std::ranges::any_of(syms_of(e->kind), uses);
+    };
+    return std::ranges::any_of(syms_of(store.address), uses) ||
+           std::ranges::any_of(post_order(store.positions), node_uses);
   };
   return std::ranges::any_of(loops, is_used);
 }

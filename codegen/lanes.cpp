@@ -16,7 +16,8 @@ Variables split_into_loops(const Sym& flat, const Loops& loops, int width) {
 
 Sym vector_count(const Loops& loops, int width) {
   if (loops.empty()) return 1;
-  return trip_count(part(loops, 0, std::ssize(loops) - 1)) * ceil_div(loops.back().extent, Sym(width));
+  return trip_count(part(loops, 0, std::ssize(loops) - 1)) *
+         ceil_div(loops.back().extent, Sym(width));
 }
 
 Sym Lanes::operator()(const Sym& sym) const { return recombine(substitute(sym, variables_)); }

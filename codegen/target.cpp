@@ -52,7 +52,8 @@ Target Target::parse(const std::string& name) {
   int architecture = 0;
   if (name.starts_with(kPrefix)) {
     const char* end = name.data() + name.size() - (name.ends_with('a') ? 1 : 0);
-    if (std::from_chars(name.data() + kPrefix.size(), end, architecture).ptr != end) architecture = 0;
+    if (std::from_chars(name.data() + kPrefix.size(), end, architecture).ptr != end)
+      architecture = 0;
   }
   check(architecture >= kCards.front().architecture,
         "unknown target '{}': name one from sm_75 on, such as sm_86, sm_89, sm_90 or sm_120", name);

@@ -11,8 +11,8 @@ struct Target {
   bool allow_tf32 = true;
 
   // A GPU.
-  int64_t processors = 0;    ///< SMs.
-  int64_t shared_bytes = 0;  ///< The most for one block.
+  int64_t processors = 0;      ///< SMs.
+  int64_t shared_bytes = 0;    ///< The most for one block.
   double flops_per_clock = 0;  ///< Of one SM, in 16-bit products summed in float32.
   double bytes_per_clock = 0;  ///< From the whole device's memory.
   double clock_hz = 1.75e9;

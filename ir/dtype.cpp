@@ -20,12 +20,18 @@ struct Traits {
 };
 
 constexpr std::array kTypes{
-    Traits{DType::Float32, "float32", 32, true, 23}, Traits{DType::Float16, "float16", 16, true, 10},
-    Traits{DType::Int64, "int64", 64, true, 0},      Traits{DType::Bool, "bool", 8, false, 0},
-    Traits{DType::BFloat16, "bfloat16", 16, true, 7}, Traits{DType::Float64, "float64", 64, true, 52},
-    Traits{DType::Int8, "int8", 8, true, 0},         Traits{DType::UInt8, "uint8", 8, false, 0},
-    Traits{DType::Int16, "int16", 16, true, 0},      Traits{DType::UInt16, "uint16", 16, false, 0},
-    Traits{DType::Int32, "int32", 32, true, 0},      Traits{DType::UInt32, "uint32", 32, false, 0},
+    Traits{DType::Float32, "float32", 32, true, 23},
+    Traits{DType::Float16, "float16", 16, true, 10},
+    Traits{DType::Int64, "int64", 64, true, 0},
+    Traits{DType::Bool, "bool", 8, false, 0},
+    Traits{DType::BFloat16, "bfloat16", 16, true, 7},
+    Traits{DType::Float64, "float64", 64, true, 52},
+    Traits{DType::Int8, "int8", 8, true, 0},
+    Traits{DType::UInt8, "uint8", 8, false, 0},
+    Traits{DType::Int16, "int16", 16, true, 0},
+    Traits{DType::UInt16, "uint16", 16, false, 0},
+    Traits{DType::Int32, "int32", 32, true, 0},
+    Traits{DType::UInt32, "uint32", 32, false, 0},
     Traits{DType::UInt64, "uint64", 64, false, 0},
 };
 
@@ -52,7 +58,8 @@ struct ShortFloat {
     if (std::isnan(value)) return 0x7FFF;
     if (std::isinf(value)) return sign | infinity;
     const int exponent = std::max(std::ilogb(value), 1 - bias);
-    const double significand = std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
+    const double significand =
+        std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
     // A significand that rounds up to the next power of two carries into the exponent.
     const int magnitude = ((exponent + bias - 1) << fraction_bits) + static_cast<int>(significand);
     return sign | std::min(magnitude, infinity);

@@ -21,7 +21,9 @@ struct Engine {
   std::map<std::string, std::string> metadata;
   Aliases aliases;
 
-  [[nodiscard]] bool is_stripped() const { return !std::ranges::all_of(weights, &Tensor::has_data); }
+  [[nodiscard]] bool is_stripped() const {
+    return !std::ranges::all_of(weights, &Tensor::has_data);
+  }
 };
 
 /// Passes the file's bytes to `write`, piece by piece. Weights are not copied.

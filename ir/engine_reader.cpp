@@ -13,7 +13,8 @@ namespace {
 template <class T, class Function>
 auto read_list(const flatbuffers::Vector<T>* list, const Function& read) {
   std::vector<decltype(read(list->Get(0)))> result;
-  for (uint32_t i = 0; list != nullptr && i < list->size(); ++i) result.push_back(read(list->Get(i)));
+  for (uint32_t i = 0; list != nullptr && i < list->size(); ++i)
+    result.push_back(read(list->Get(i)));
   return result;
 }
 
@@ -22,7 +23,9 @@ auto items(const flatbuffers::Vector<T>* list) {
   return read_list(list, [](auto item) { return item; });
 }
 
-std::string read_text(const flatbuffers::String* text) { return text != nullptr ? text->str() : ""; }
+std::string read_text(const flatbuffers::String* text) {
+  return text != nullptr ? text->str() : "";
+}
 
 template <class T>
 const T& entry(const std::vector<T>& table, uint64_t index) {
@@ -57,8 +60,9 @@ class GraphReader {
   [[nodiscard]] Sym read(const stored::Sym& sym) const {
     Sym total = sym.constant();
     for (const auto* term : items(sym.terms())) {
-      total = total + product(read_list(term->atoms(), [&](uint32_t i) { return entry(atoms_, i); })) *
-                          term->coefficient();
+      total =
+          total + product(read_list(term->atoms(), [&](uint32_t i) { return entry(atoms_, i); })) *
+                      term->coefficient();
     }
     return total;
   }
@@ -90,7 +94,8 @@ class GraphReader {
     }
     if (const auto* op = node.as<Weight>()) {
       const Tensor& weight = entry(engine_.weights, op->index);
-      check(weight.type == node.type && std::ranges::equal(weight.shape, node.shape, std::equal_to<Sym>()),
+      check(weight.type == node.type &&
+                std::ranges::equal(weight.shape, node.shape, std::equal_to<Sym>()),
             "a weight does not match its use");
     }
     return engine_.graph.add(std::move(node));
@@ -118,8 +123,7 @@ void read_weights(const stored::Engine& file, SharedBytes rest, Engine& engine) 
   const size_t section_size = rest.bytes.size();
   const auto table = items(file.weights());
   for (const stored::Weight* weight : table) {
-    Tensor tensor{dtype_from_code(weight->type()),
-                  items(weight->shape()), {}};
+    Tensor tensor{dtype_from_code(weight->type()), items(weight->shape()), {}};
     check(weight->offset() == section_size - rest.bytes.size(), "its weights are out of place");
     if (!weight->stripped()) tensor.data = take_section(rest, tensor.byte_size());
     engine.weights.push_back(std::move(tensor));
@@ -143,8 +147,9 @@ Engine read_sections(SharedBytes file) {
   std::memcpy(&header, take_section(file, sizeof header).bytes.data(), sizeof header);
   check(header.header_checksum == header.own_checksum(), "its header fails its checksum");
   if (header.version > kEngineFormatVersion) {
-    fail(Fault::Unsupported, "it has format version {}, and this Ingot reads up to {}: update Ingot",
-         header.version, kEngineFormatVersion);
+    fail(Fault::Unsupported,
+         "it has format version {}, and this Ingot reads up to {}: update Ingot", header.version,
+         kEngineFormatVersion);
   }
   check(header.file_size == size, "it has {} bytes, but should have {}", size, header.file_size);
 
@@ -168,7 +173,8 @@ bool looks_like_engine(Bytes file) { return text_of(file).starts_with(kEngineMag
 
 Engine read_engine(const SharedBytes& file, const std::string& name) {
   if (!looks_like_engine(file.bytes)) {
-    fail(Fault::File, "'{}' is not an Ingot engine, or its start is damaged: make one with `ingot build`", name);
+    fail(Fault::File,
+         "'{}' is not an Ingot engine, or its start is damaged: make one with `ingot build`", name);
   }
   try {
     return read_sections(file);

@@ -17,20 +17,24 @@ class GraphWriter {
     const auto nodes = list(live);
     const auto outputs = list(engine.graph.outputs());
     const auto constraints = list(engine.graph.constraints());
-    const auto weights = out_.CreateVector(transformed(
-        count_up(0, std::ssize(engine.weights)),
-        [&](int64_t i) { return store(engine.weight_names[i], engine.weights[i]); }));
+    const auto weights =
+        out_.CreateVector(transformed(count_up(0, std::ssize(engine.weights)), [&](int64_t i) {
+          return store(engine.weight_names[i], engine.weights[i]);
+        }));
     const auto metadata = list(engine.metadata);
     const auto aliases = list(engine.aliases);
     const auto atoms = out_.CreateVector(atoms_);
-    out_.Finish(stored::CreateEngine(out_, atoms, nodes, outputs, constraints, weights, metadata, aliases));
+    out_.Finish(
+        stored::CreateEngine(out_, atoms, nodes, outputs, constraints, weights, metadata, aliases));
     return std::as_bytes(std::span(out_.GetBufferPointer(), out_.GetSize()));
   }
 
   [[nodiscard]] int64_t weights_size() const { return weights_size_; }
 
  private:
-  Offset<flatbuffers::String> store(const std::string& text) { return out_.CreateSharedString(text); }
+  Offset<flatbuffers::String> store(const std::string& text) {
+    return out_.CreateSharedString(text);
+  }
 
   Offset<stored::Term> store(const Term& term) {
     const auto atoms = transformed(term.factors, [&](const AtomPtr& f) { return number_of(*f); });
@@ -123,7 +127,8 @@ void write_engine(const Engine& engine, const std::function<void(Bytes)>& write)
   EngineHeader header;
   std::ranges::copy(kEngineMagic, header.magic.begin());
   header.version = kEngineFormatVersion;
-  header.file_size = sizeof header + round_up(std::ssize(graph), kEngineAlignment) + writer.weights_size();
+  header.file_size =
+      sizeof header + round_up(std::ssize(graph), kEngineAlignment) + writer.weights_size();
   header.graph_size = graph.size();
   header.graph_checksum = digest_of(graph).low;
   header.header_checksum = header.own_checksum();

@@ -59,7 +59,8 @@ std::optional<Element> apply_to_elements(const Node& node, const Elements& opera
 }
 
 std::optional<Elements> fold_elementwise(const Node& node) {
-  const auto operands = transformed(node.inputs, [](Value x) { return &x->as<Literal>()->elements; });
+  const auto operands =
+      transformed(node.inputs, [](Value x) { return &x->as<Literal>()->elements; });
   const auto varying = std::ranges::find_if(operands, [](auto* x) { return x->size() != 1; });
   Elements result(varying == operands.end() ? 1 : (*varying)->size());
   for (size_t i = 0; i < result.size(); ++i) {
@@ -78,8 +79,8 @@ std::optional<Elements> fold_movement(const Node& node) {
   for (const Value input : node.inputs) {
     const std::optional<Elements> elements = elements_of(input);
     if (!elements) return std::nullopt;
-    const bool holds_positions = node.is<Gather>() ? !arrays.empty()
-                                                   : node.is<Scatter>() && arrays.size() >= 2;
+    const bool holds_positions =
+        node.is<Gather>() ? !arrays.empty() : node.is<Scatter>() && arrays.size() >= 2;
     Array& array = arrays.emplace_back(Array{evaluate(input->shape, {}), {}});
     for (const Element& element : *elements) {
       const std::optional<Scalar> value = holds_positions ? to_scalar(element) : std::ssize(table);

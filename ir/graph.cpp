@@ -78,7 +78,8 @@ Value Graph::add_input(std::string name, DType type, Shape shape) {
 }
 
 void Graph::add_output(std::string name, Value value) {
-  for (const Output& output : outputs_) check(output.name != name, "two outputs are named '{}'", name);
+  for (const Output& output : outputs_)
+    check(output.name != name, "two outputs are named '{}'", name);
   outputs_.push_back({std::move(name), value});
 }
 

@@ -24,7 +24,9 @@ size_t offset_of(const Ints& index, const Ints& shape) {
   return offset;
 }
 
-const Scalar& at(const Array& x, const Ints& index) { return x.elements.at(offset_of(index, x.shape)); }
+const Scalar& at(const Array& x, const Ints& index) {
+  return x.elements.at(offset_of(index, x.shape));
+}
 double real_at(const Array& x, const Ints& index) { return as_double(at(x, index)); }
 
 /// `index` with its last two entries replaced.
@@ -82,7 +84,8 @@ class Interpreter {
   }
 
   Array operator()(const Transpose& op) const {
-    return each([&](const Ints& i) { return at(in_[0], permuted(i, inverse_permutation(op.order))); });
+    return each(
+        [&](const Ints& i) { return at(in_[0], permuted(i, inverse_permutation(op.order))); });
   }
 
   Array operator()(const Slice& op) const {
@@ -236,7 +239,8 @@ class Interpreter {
     Ints result;
     for (const int64_t size : in_[0].shape) {
       const int64_t place = std::get<int64_t>(at(in_[first + result.size()], index));
-      check(place >= -size && place < size, "the index {} is outside a dimension of {}", place, size);
+      check(place >= -size && place < size, "the index {} is outside a dimension of {}", place,
+            size);
       result.push_back(place < 0 ? place + size : place);
     }
     return result;
@@ -247,7 +251,8 @@ class Interpreter {
     std::vector<double> scores(in_[1].shape.end()[-2]);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
       for (int64_t d = 0; d < in_[0].shape.back(); ++d) {
-        scores[key] += real_at(in_[0], in_matrix(i, query, d)) * real_at(in_[1], in_matrix(i, key, d));
+        scores[key] +=
+            real_at(in_[0], in_matrix(i, query, d)) * real_at(in_[1], in_matrix(i, key, d));
       }
       scores[key] *= op.scale;
       if (in_.size() > 3) scores[key] += real_at(in_[3], in_matrix(i, query, key));
@@ -294,7 +299,8 @@ std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& wei
     if (const auto* weight = node->as<Weight>()) {
       arrays[node] = {weights.at(weight->index).shape, weights.at(weight->index).values()};
     } else if (!node->is<Input>()) {
-      arrays[node] = interpret(*node, transformed(node->inputs, [&](Value x) { return arrays[x]; }), sizes);
+      arrays[node] =
+          interpret(*node, transformed(node->inputs, [&](Value x) { return arrays[x]; }), sizes);
     }
   }
   return transformed(graph.outputs(), [&](const Output& output) {

@@ -165,9 +165,9 @@ struct Attention {
   auto fields() { return std::tie(scale, zero_if_masked); }
 };
 
-using Op = std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad,
-                        Concat, Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul,
-                        Conv, Attention>;
+using Op =
+    std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad, Concat,
+                 Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul, Conv, Attention>;
 
 /// An attribute of any operation, in one form.
 struct Field {

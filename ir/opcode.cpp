@@ -11,17 +11,17 @@ namespace {
 using enum Domain;
 
 constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
-    {"copy", 1, Any, 0},       {"cast", 1, Any, 1},     {"neg", 1, Numbers, 1},
-    {"abs", 1, Numbers, 1},    {"floor", 1, Floats, 1}, {"ceil", 1, Floats, 1},
-    {"round", 1, Floats, 1},   {"sqrt", 1, Floats, 6},  {"exp", 1, Floats, 6},
-    {"log", 1, Floats, 16},    {"sin", 1, Floats, 24},  {"cos", 1, Floats, 24},
-    {"tanh", 1, Floats, 12},   {"erf", 1, Floats, 16},  {"sigmoid", 1, Floats, 10},
-    {"add", 2, Numbers, 1},    {"sub", 2, Numbers, 1},  {"mul", 2, Numbers, 1},
-    {"div", 2, Numbers, 6},    {"rem", 2, Numbers, 24}, {"pow", 2, Floats, 40},
-    {"min", 2, Numbers, 1},    {"max", 2, Numbers, 1},  {"equal", 2, Any, 1},
-    {"less", 2, Numbers, 1},   {"less_equal", 2, Numbers, 1},
-    {"not", 1, Bools, 1},      {"and", 2, Bools, 1},    {"or", 2, Bools, 1},
-    {"xor", 2, Bools, 1},      {"select", 3, Any, 1},
+    {"copy", 1, Any, 0},     {"cast", 1, Any, 1},           {"neg", 1, Numbers, 1},
+    {"abs", 1, Numbers, 1},  {"floor", 1, Floats, 1},       {"ceil", 1, Floats, 1},
+    {"round", 1, Floats, 1}, {"sqrt", 1, Floats, 6},        {"exp", 1, Floats, 6},
+    {"log", 1, Floats, 16},  {"sin", 1, Floats, 24},        {"cos", 1, Floats, 24},
+    {"tanh", 1, Floats, 12}, {"erf", 1, Floats, 16},        {"sigmoid", 1, Floats, 10},
+    {"add", 2, Numbers, 1},  {"sub", 2, Numbers, 1},        {"mul", 2, Numbers, 1},
+    {"div", 2, Numbers, 6},  {"rem", 2, Numbers, 24},       {"pow", 2, Floats, 40},
+    {"min", 2, Numbers, 1},  {"max", 2, Numbers, 1},        {"equal", 2, Any, 1},
+    {"less", 2, Numbers, 1}, {"less_equal", 2, Numbers, 1}, {"not", 1, Bools, 1},
+    {"and", 2, Bools, 1},    {"or", 2, Bools, 1},           {"xor", 2, Bools, 1},
+    {"select", 3, Any, 1},
 });
 static_assert(kOpcodes.size() == static_cast<size_t>(Opcode::Select) + 1);
 

@@ -18,11 +18,13 @@ Shape window_places(Value x, const Window& window) {
         "the window {}, its strides and its dilations do not fit {}", window.size, x);
   Shape places;
   for (int64_t i = 0; i < count; ++i) {
-    check(window.strides[i] > 0 && window.dilations[i] > 0, "strides and dilations must be positive");
+    check(window.strides[i] > 0 && window.dilations[i] > 0,
+          "strides and dilations must be positive");
     const Sym& size = x->dim(i - count);
     const Sym reach = (window.size[i] - 1) * window.dilations[i] + 1;
     x->graph->require(non_negative(size - reach),
-                      "the window spans {} elements, but the padded input has only {}", {reach, size});
+                      "the window spans {} elements, but the padded input has only {}",
+                      {reach, size});
     places.push_back((size - reach) / window.strides[i] + 1);
   }
   return places;
@@ -186,7 +188,8 @@ Value concat(const Values& parts, int64_t axis) {
     for (int64_t i = 0; i < first->rank(); ++i) {
       if (i == axis) continue;
       first->graph->require(equal(shape[i], next->dim(i)),
-                            "the parts differ in dimension {}: {} and {}", {i, shape[i], next->dim(i)});
+                            "the parts differ in dimension {}: {} and {}",
+                            {i, shape[i], next->dim(i)});
       if (next->dim(i).is_constant()) shape[i] = next->dim(i);
     }
     shape[axis] = shape[axis] + next->dim(axis);
@@ -261,11 +264,15 @@ Value conv(Value x, Value weights, Conv op) {
   check(op.groups > 0, "the number of groups must be positive");
   const Sym channels = weights->dim(1) * op.groups;
   x->graph->require(equal(channels, x->dim(1)),
-                    "the weight takes {} input channels, but the input has {}", {channels, x->dim(1)});
+                    "the weight takes {} input channels, but the input has {}",
+                    {channels, x->dim(1)});
   x->graph->require(equal(weights->dim(0) % op.groups, 0),
-                    "{} output channels cannot be split into {} groups", {weights->dim(0), op.groups});
-  const Shape places = window_places(x, {part(weights->shape, 2, x->rank()), op.strides, op.dilations});
-  return add(std::move(op), x->type, concatenated({x->dim(0), weights->dim(0)}, places), {x, weights});
+                    "{} output channels cannot be split into {} groups",
+                    {weights->dim(0), op.groups});
+  const Shape places =
+      window_places(x, {part(weights->shape, 2, x->rank()), op.strides, op.dilations});
+  return add(std::move(op), x->type, concatenated({x->dim(0), weights->dim(0)}, places),
+             {x, weights});
 }
 
 Value attention(Value q, Value k, Value v, Value bias, Attention op) {
@@ -276,7 +283,8 @@ Value attention(Value q, Value k, Value v, Value bias, Attention op) {
   graph.require(equal(k->dim(-2), v->dim(-2)), "there are {} keys, but {} values",
                 {k->dim(-2), v->dim(-2)});
   const Shape batch = broadcast_shapes(broadcast_shapes(leading(q), leading(k)), leading(v));
-  Values inputs = transformed(Values{q, k, v}, [&](Value x) { return broadcast_matrices(x, batch); });
+  Values inputs =
+      transformed(Values{q, k, v}, [&](Value x) { return broadcast_matrices(x, batch); });
   if (bias) inputs.push_back(broadcast_to(bias, concatenated(batch, {q->dim(-2), k->dim(-2)})));
   return add(op, q->type, concatenated(batch, {q->dim(-2), v->dim(-1)}), std::move(inputs));
 }

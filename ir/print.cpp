@@ -31,11 +31,12 @@ std::string describe(const Op& op) {
     name = std::move(better);
     fields.erase(fields.begin());
   };
-  std::visit(Match{[&](const Elementwise& e) { name_after_first_field(text("{}", e.opcode)); },
-                   [&](const Reduce& r) { name_after_first_field(text("reduce_{}", r.combiner)); },
-                   [&](const Normalize& n) { name_after_first_field(text("{}", to_string(n.norm))); },
-                   [](const auto&) {}},
-             op);
+  std::visit(
+      Match{[&](const Elementwise& e) { name_after_first_field(text("{}", e.opcode)); },
+            [&](const Reduce& r) { name_after_first_field(text("reduce_{}", r.combiner)); },
+            [&](const Normalize& n) { name_after_first_field(text("{}", to_string(n.norm))); },
+            [](const auto&) {}},
+      op);
   if (fields.empty()) return name;
   return text("{}<{}>", name, join(transformed(fields, [](auto& f) { return describe(f); })));
 }

@@ -19,7 +19,8 @@ void Rewriter::inherit_origins(const Values& old_nodes) {
     if (old->inputs.empty()) continue;
     Names origins = old->origins;
     for (const Value input : old->inputs) {
-      if (auto adopted = orphans.extract(input->id)) origins = concatenated(adopted.mapped(), origins);
+      if (auto adopted = orphans.extract(input->id))
+        origins = concatenated(adopted.mapped(), origins);
     }
     if (const Value now = replacements_[old]; live[now]) {
       result_.add_origins(now, origins);

@@ -17,8 +17,8 @@ bool is_same(const Element& a, const Element& b) {
 /// Whether a cast to `wide` and back changes nothing.
 bool holds_all_of(DType wide, DType narrow) {
   if (narrow == DType::Bool) return true;
-  const bool same_family = is_float(wide) == is_float(narrow) &&
-                           (is_signed_integer(wide) || !is_signed_integer(narrow));
+  const bool same_family =
+      is_float(wide) == is_float(narrow) && (is_signed_integer(wide) || !is_signed_integer(narrow));
   return same_family && size_of(wide) > size_of(narrow);
 }
 

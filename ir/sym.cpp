@@ -62,8 +62,8 @@ std::strong_ordering compare_atoms(const AtomPtr& a, const AtomPtr& b) {
 }
 
 std::strong_ordering compare_terms(const Term& a, const Term& b) {
-  return std::lexicographical_compare_three_way(
-      a.factors.begin(), a.factors.end(), b.factors.begin(), b.factors.end(), compare_atoms);
+  return std::lexicographical_compare_three_way(a.factors.begin(), a.factors.end(),
+                                                b.factors.begin(), b.factors.end(), compare_atoms);
 }
 
 std::vector<AtomPtr> merge_factors(const Term& a, const Term& b) {

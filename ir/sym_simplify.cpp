@@ -126,7 +126,8 @@ Sym divide_rest(const Sym& a, const Sym& b) {
     return div->operands[0] / (div->operands[1] * b);
   }
   if (const Atom* mod = as(a, Kind::Mod); mod != nullptr && is_non_negative(mod->operands[1])) {
-    if (const auto digit = divide_exactly(mod->operands[1], b)) return mod->operands[0] / b % *digit;
+    if (const auto digit = divide_exactly(mod->operands[1], b))
+      return mod->operands[0] / b % *digit;
   }
   return make_atom(Kind::Div, {a, b}, quotient_range(a.range(), b.range()));
 }

@@ -23,8 +23,8 @@ std::optional<Sym> replace_in_sum(const Sym& a, const Replacement& replacement) 
   std::vector<Term> kept;
   std::optional<Sym> changed;
   for (const Term& term : a.terms()) {
-    const auto factors =
-        transformed(term.factors, [&](const AtomPtr& f) { return replace_in_atom(*f, replacement); });
+    const auto factors = transformed(
+        term.factors, [&](const AtomPtr& f) { return replace_in_atom(*f, replacement); });
     if (std::ranges::none_of(factors, &std::optional<Sym>::has_value)) {
       kept.push_back(term);
       continue;

@@ -85,11 +85,13 @@ class Verifier {
     const DType type = node_.inputs.back()->type;
     for (int i = 0; i < opcode.arity; ++i) {
       const DType wanted = op.opcode == Opcode::Select && i == 0 ? DType::Bool : type;
-      check(in(i).type == wanted, "the operands are {} and {}: cast one of them", in(i).type, wanted);
+      check(in(i).type == wanted, "the operands are {} and {}: cast one of them", in(i).type,
+            wanted);
       expect(in(i).shape == node_.shape);
     }
     check(is_in(opcode.domain, type), "{} does not take {}", opcode.name, type);
-    expect(op.opcode == Opcode::Cast || node_.type == (is_comparison(op.opcode) ? DType::Bool : type));
+    expect(op.opcode == Opcode::Cast ||
+           node_.type == (is_comparison(op.opcode) ? DType::Bool : type));
   }
   void operator()(const Gather& /*op*/) const { expect_positions(1, node_.shape); }
   void operator()(const Scatter& /*op*/) const {
@@ -136,7 +138,8 @@ class Verifier {
     expect(fits(in(0).dim(-1), in(1).dim(-1)) && fits(in(1).dim(-2), in(2).dim(-2)));
     expect(fits(in(2).dim(-1), node_.dim(-1)));
     if (node_.inputs.size() == 3) return;
-    expect(is_float(in(3).type) && in(3).rank() == node_.rank() && fits(in(3).dim(-1), in(1).dim(-2)));
+    expect(is_float(in(3).type) && in(3).rank() == node_.rank() &&
+           fits(in(3).dim(-1), in(1).dim(-2)));
     expect_same_leading(in(3), node_.rank() - 1);
   }
 
@@ -160,7 +163,8 @@ class Verifier {
          node_.shape, join(node_.inputs));
   }
   void expect_float() const {
-    check(is_float(node_.type), "{} takes floating-point input, not {}", name_of(node_.op), node_.type);
+    check(is_float(node_.type), "{} takes floating-point input, not {}", name_of(node_.op),
+          node_.type);
   }
   void takes(size_t count) const { expect(node_.inputs.size() == count); }
   void takes_alike(size_t count) const {
@@ -203,7 +207,8 @@ class Verifier {
 
 void verify(const Node& node) {
   if (node.rank() > kMaxRank) {
-    fail(Fault::Unsupported, "a tensor has {} dimensions, and the limit is {}", node.rank(), kMaxRank);
+    fail(Fault::Unsupported, "a tensor has {} dimensions, and the limit is {}", node.rank(),
+         kMaxRank);
   }
   for (const Sym& size : node.shape) {
     if (size.range().high < 0) fail(Fault::Argument, "the shape {} is negative", node.shape);

@@ -21,7 +21,9 @@ std::vector<Syms> sizes_that_meet(const Graph& graph) {
   return meetings;
 }
 
-bool is_symbol(const Sym& size) { return size.as_atom() != nullptr && size.as_atom()->is_variable(); }
+bool is_symbol(const Sym& size) {
+  return size.as_atom() != nullptr && size.as_atom()->is_variable();
+}
 
 }  // namespace
 
@@ -50,9 +52,12 @@ Graph assume_sizes_agree(const Graph& graph) {
   }
   const Replacement replacement = [&](const Atom& atom) -> std::optional<Sym> {
     if (atom.kind == Atom::Kind::Size) return Sym::size(root(atom.name));
-    if (atom.kind != Atom::Kind::Broadcast || !contains(meetings, atom.operands)) return std::nullopt;
-    const Syms sizes = transformed(atom.operands, [&](const Sym& x) { return replace(x, replacement); });
-    return std::ranges::min(sizes, {}, [](const Sym& x) { return to_string(x).size() * (is_symbol(x) ? 0 : 1); });
+    if (atom.kind != Atom::Kind::Broadcast || !contains(meetings, atom.operands))
+      return std::nullopt;
+    const Syms sizes =
+        transformed(atom.operands, [&](const Sym& x) { return replace(x, replacement); });
+    return std::ranges::min(
+        sizes, {}, [](const Sym& x) { return to_string(x).size() * (is_symbol(x) ? 0 : 1); });
   };
   return specialize(graph, replacement);
 }

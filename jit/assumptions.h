@@ -1,4 +1,5 @@
-// Sizes that are broadcast together are nearly always equal, and much simplifies once that is known.
+// Sizes that are broadcast together are nearly always equal, and much simplifies once that is
+// known.
 #pragma once
 
 #include "jit/views.h"

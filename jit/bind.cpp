@@ -26,7 +26,9 @@ int64_t place(std::vector<Lease> leases) {
     }
     *lease.offset = offset;
     total = std::max(total, offset + lease.bytes);
-    placed.insert(std::ranges::upper_bound(placed, offset, {}, [](const Lease& x) { return *x.offset; }), lease);
+    placed.insert(
+        std::ranges::upper_bound(placed, offset, {}, [](const Lease& x) { return *x.offset; }),
+        lease);
   }
   return total;
 }
@@ -60,7 +62,8 @@ Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymVal
     for (const size_t buffer : step.step->buffers) {
       if (!is_in_arena(buffer)) continue;
       if (lease_of.try_emplace(buffer, leases.size()).second) {
-        leases.push_back({now, now, evaluate(plan.buffers[buffer].bytes(), sizes), &binding.offsets[buffer]});
+        leases.push_back(
+            {now, now, evaluate(plan.buffers[buffer].bytes(), sizes), &binding.offsets[buffer]});
       }
       leases[lease_of[buffer]].last = now;
     }

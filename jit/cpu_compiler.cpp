@@ -12,14 +12,17 @@ const llvm_module::Interface& open_module() {
   std::string reasons;
   for (const char* folder : {"", "/../lib"}) {
     std::string reason;
-    if (const auto library = os::Library::open(os::own_folder() + folder + "/libingot_cpu.so", &reason)) {
-      const llvm_module::Interface& module = *library->function<llvm_module::Entry>(llvm_module::kEntry)();
+    if (const auto library =
+            os::Library::open(os::own_folder() + folder + "/libingot_cpu.so", &reason)) {
+      const llvm_module::Interface& module =
+          *library->function<llvm_module::Entry>(llvm_module::kEntry)();
       if (module.version == llvm_module::kVersion) return module;
       reason = "it is from another version of Ingot";
     }
     if (reasons.empty()) reasons = reason;
   }
-  fail(Fault::Device, "running on the CPU needs libingot_cpu.so beside libingot, and LLVM 19: {}", reasons);
+  fail(Fault::Device, "running on the CPU needs libingot_cpu.so beside libingot, and LLVM 19: {}",
+       reasons);
 }
 
 llvm_module::Sink into(std::string& result) {
@@ -32,7 +35,9 @@ llvm_module::Sink into(std::string& result) {
 
 CpuCompiler::CpuCompiler() : module_(open_module()) {}
 
-Digest CpuCompiler::settings() const { return Hasher().add(module_.machine).add(module_.version).digest(); }
+Digest CpuCompiler::settings() const {
+  return Hasher().add(module_.machine).add(module_.version).digest();
+}
 
 runtime_cache::Entry CpuCompiler::compile(const codegen::Program& program) const {
   std::string result;

@@ -24,7 +24,9 @@ class CpuCompiler : public Compiler {
   };
   [[nodiscard]] Linked link(const std::string& object, const std::string& entry) const;
 
-  [[nodiscard]] codegen::Target target() const { return codegen::Target::cpu(module_.vector_bytes); }
+  [[nodiscard]] codegen::Target target() const {
+    return codegen::Target::cpu(module_.vector_bytes);
+  }
   [[nodiscard]] std::string version() const { return module_.compiler; }
 
  private:

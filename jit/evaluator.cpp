@@ -23,7 +23,8 @@ bool is_discontinuous(Value x) {
 /// The Sym that `expr` is, if it does not come from data.
 std::optional<Sym> as_sym(const Expr& expr) {
   if (const auto* index = expr->as<codegen::Index>()) return index->value;
-  if (const auto* constant = expr->as<codegen::Constant>()) return std::get<int64_t>(constant->value);
+  if (const auto* constant = expr->as<codegen::Constant>())
+    return std::get<int64_t>(constant->value);
   return std::nullopt;
 }
 
@@ -42,7 +43,8 @@ Expr Evaluator::read(Value x, const Place& place) {
 
 Expr Evaluator::compute(Value x, const Place& place) {
   if (x->is<Literal>()) return compute_literal(x, place);
-  if (const auto* iota = x->as<Iota>()) return make(codegen::Index{place.index[iota->axis]}, x->type);
+  if (const auto* iota = x->as<Iota>())
+    return make(codegen::Index{place.index[iota->axis]}, x->type);
   if (x->is<Pad>()) return compute_pad(x, place);
   if (is_view(x)) return read(x->inputs[0], source_of(x, place));
   credit(x);
@@ -55,7 +57,8 @@ Expr Evaluator::compute(Value x, const Place& place) {
 Expr Evaluator::apply(Value x, Exprs operands) {
   const Opcode opcode = x->as<Elementwise>()->opcode;
   for (Expr& operand : operands) {
-    const bool is_exact = operand->as<codegen::Address>() != nullptr || operand->as<codegen::Constant>() != nullptr;
+    const bool is_exact =
+        operand->as<codegen::Address>() != nullptr || operand->as<codegen::Constant>() != nullptr;
     if (is_16_bit_float(operand->type) && is_discontinuous(x) && !is_exact) {
       operand = codegen::cast(operand, operand->type);
     }
@@ -65,7 +68,8 @@ Expr Evaluator::apply(Value x, Exprs operands) {
   const auto* divisor = operands.back()->as<codegen::Constant>();
   if (opcode == Opcode::Div && x->type == DType::Float16 && divisor != nullptr) {
     // The reciprocal has 13 bits more than the result will keep.
-    return codegen::compute(Opcode::Mul, {operands[0], codegen::constant(1 / as_double(divisor->value), x->type)});
+    return codegen::compute(
+        Opcode::Mul, {operands[0], codegen::constant(1 / as_double(divisor->value), x->type)});
   }
   return make_expr(codegen::Apply{opcode}, x->type, std::move(operands));
 }
@@ -108,8 +112,9 @@ Expr Evaluator::compute_gather(Value x, const Place& place) {
   const Expr value = read(x->inputs[0], source);
   // Positions are checked even if the value turns out not to depend on them.
   const Exprs positions = positions_in(source.index);
-  return positions.empty() ? value
-                           : make_expr(codegen::Apply{Opcode::Copy}, x->type, concatenated({value}, positions));
+  return positions.empty()
+             ? value
+             : make_expr(codegen::Apply{Opcode::Copy}, x->type, concatenated({value}, positions));
 }
 
 Place Evaluator::locate(Value x, const Place& place) {
@@ -120,13 +125,17 @@ Place Evaluator::locate(Value x, const Place& place) {
     const std::optional<Sym> known = as_sym(given);
     const auto* iota = x->inputs[x->inputs.size() - shape.size() + i]->as<Iota>();
     const bool follows_axis = iota != nullptr && x->inputs.back()->dim(iota->axis) == shape[i];
-    if (known && (follows_axis || (is_non_negative(*known) && is_non_negative(shape[i] - 1 - *known)))) {
+    if (known &&
+        (follows_axis || (is_non_negative(*known) && is_non_negative(shape[i] - 1 - *known)))) {
       result.index.push_back(*known);
       continue;
     }
-    const Digest key = Hasher().add(given->digest).add(shape[i].digest()).add(place.guard.digest()).digest();
-    const std::string& name = position_names_.try_emplace(key, text("p{}", position_names_.size())).first->second;
-    positions_.try_emplace(name, make(codegen::Position{name, shape[i], place.guard}, DType::Int64, {given}));
+    const Digest key =
+        Hasher().add(given->digest).add(shape[i].digest()).add(place.guard.digest()).digest();
+    const std::string& name =
+        position_names_.try_emplace(key, text("p{}", position_names_.size())).first->second;
+    positions_.try_emplace(
+        name, make(codegen::Position{name, shape[i], place.guard}, DType::Int64, {given}));
     result.index.push_back(Sym::index(name, shape[i] + 1));
     result.guard = result.guard * non_negative(shape[i] - 1 - result.index.back());
   }

@@ -29,7 +29,8 @@ Group start_group(Value anchor, int64_t pair_distance) {
   if (anchor->is<MatMul, Attention>()) {
     const Shape batch = part(shape, 0, anchor->rank() - 2);
     group.loops = loops_over({product(batch), shape.end()[-2], shape.end()[-1]});
-    index = concatenated(unflatten(group.loops[0].index(), batch), part(indices_of(group.loops), 1, 3));
+    index =
+        concatenated(unflatten(group.loops[0].index(), batch), part(indices_of(group.loops), 1, 3));
   } else if (const auto* reduce = anchor->as<Reduce>()) {
     for (const int64_t i : reduce->axes) group.loops[i].extent = anchor->inputs[0]->dim(i);
   }
@@ -63,18 +64,22 @@ class Grower {
     const auto found = positions_.find(node->id);
     return found == positions_.end() ? nullptr : &group_.members[found->second].sites;
   }
-  [[nodiscard]] bool comes_earlier(Value node) const { return latest_[node] != group_.anchor()->id; }
+  [[nodiscard]] bool comes_earlier(Value node) const {
+    return latest_[node] != group_.anchor()->id;
+  }
 
   /// Gives none if the node cannot join.
   [[nodiscard]] std::vector<Site> sites_of(Value node) const {
     if (node->is<Elementwise>()) return sites_in_common(node);
     if (!node->is<Scatter>()) return sites_moved(node);
-    const bool has_only_updates = comes_earlier(node->inputs[0]) &&
-        std::all_of(node->inputs.begin() + 2, node->inputs.end(), [&](Value x) { return comes_earlier(x); });
+    const bool has_only_updates =
+        comes_earlier(node->inputs[0]) && std::all_of(node->inputs.begin() + 2, node->inputs.end(),
+                                                      [&](Value x) { return comes_earlier(x); });
     return has_only_updates ? sites_in_common(node) : std::vector<Site>();
   }
 
-  /// Each input must be ready before the kernel starts, or be made at the same places as the others.
+  /// Each input must be ready before the kernel starts, or be made at the same places as the
+  /// others.
   [[nodiscard]] std::vector<Site> sites_in_common(Value node) const {
     std::vector<Site> sites;
     for (size_t i = 0; i < node->inputs.size(); ++i) {
@@ -162,7 +167,8 @@ std::vector<Group> find_groups(const Lowered& lowered, const NodeMap<Variance>& 
     for (const Value input : node->inputs) {
       if (varies(input) == varies(node)) latest[node] = std::max(latest[node], latest[input]);
     }
-    if (latest[node] != kNone && !contains(lowered.last, node)) followers[latest[node]].push_back(node);
+    if (latest[node] != kNone && !contains(lowered.last, node))
+      followers[latest[node]].push_back(node);
   }
   return transformed(followers, [&](const auto& entry) {
     const Values& nodes = entry.second;

@@ -20,7 +20,8 @@ NodeMap<Variance> find_variance(const Graph& graph) {
   for (const Value node : graph.live_nodes()) {
     if (node->is<Weight>()) variance[node] = Variance::Weights;
     if (node->is<Input>() || depends_on_sizes(node)) variance[node] = Variance::Varies;
-    for (const Value input : node->inputs) variance[node] = std::max(variance[node], variance[input]);
+    for (const Value input : node->inputs)
+      variance[node] = std::max(variance[node], variance[input]);
   }
   return variance;
 }

@@ -68,13 +68,15 @@ Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType 
     return compute(Div, {over_row(Add, x), codegen::cast(size, wide)});
   };
   const auto times_reciprocal = [&](const Expr& x, const Expr& divisor) {
-    return make_expr(codegen::Apply{Mul}, type, {x, compute(Div, {codegen::constant(1.0, wide), divisor})});
+    return make_expr(codegen::Apply{Mul}, type,
+                     {x, compute(Div, {codegen::constant(1.0, wide), divisor})});
   };
   const Expr x = make_expr(codegen::Kept{}, type, {input});
   if (op.norm == Norm::Standard || op.norm == Norm::Rms) {
     const Expr centered = op.norm == Norm::Rms ? x : compute(Sub, {x, mean(x)});
     const Expr variance = mean(compute(Mul, {centered, centered}));
-    return times_reciprocal(centered, compute(Sqrt, {compute(Add, {variance, codegen::constant(op.epsilon, wide)})}));
+    return times_reciprocal(
+        centered, compute(Sqrt, {compute(Add, {variance, codegen::constant(op.epsilon, wide)})}));
   }
   const Expr shifted = compute(Sub, {x, over_row(Max, x)});
   const Expr weight = make_expr(codegen::Apply{Exp}, type, {shifted});
@@ -92,7 +94,10 @@ struct Anchored {
 class AnchorBuilder {
  public:
   AnchorBuilder(const Group& group, Evaluator& evaluator)
-      : group_(group), anchor_(group.anchor()), sites_(group.members[0].sites), evaluator_(evaluator) {}
+      : group_(group),
+        anchor_(group.anchor()),
+        sites_(group.members[0].sites),
+        evaluator_(evaluator) {}
 
   Anchored build() {
     if (const auto* op = anchor_->as<Reduce>()) return reduce(*op);
@@ -130,9 +135,18 @@ class AnchorBuilder {
     const Loop& e = group_.loops[2];
     const Loop n{"#n", anchor_->inputs[1]->dim(-2)};
     const Loop d{"#d", anchor_->inputs[0]->dim(-1)};
-    codegen::Attention body{anchor_->type, group_.loops[0], m, n, d, e,
-                            operand(0, m.index(), d.index()), operand(1, n.index(), d.index()),
-                            operand(2, n.index(), e.index()), {}, op.scale, op.zero_if_masked};
+    codegen::Attention body{anchor_->type,
+                            group_.loops[0],
+                            m,
+                            n,
+                            d,
+                            e,
+                            operand(0, m.index(), d.index()),
+                            operand(1, n.index(), d.index()),
+                            operand(2, n.index(), e.index()),
+                            {},
+                            op.scale,
+                            op.zero_if_masked};
     if (anchor_->inputs.size() > 3) {
       body.bias = evaluator_.read(anchor_->inputs[3], in_matrix(m.index(), n.index()));
     }
@@ -167,7 +181,8 @@ class AnchorBuilder {
   Evaluator& evaluator_;
 };
 
-Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made, Evaluator& evaluator) {
+Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made,
+              Evaluator& evaluator) {
   Exprs operands;
   for (size_t i = 0; i < member->inputs.size(); ++i) {
     const Value input = member->inputs[i];
@@ -200,10 +215,12 @@ BuiltKernel KernelBuilder::build(const Group& group) {
         });
     if (!memory_.is_stored[x]) continue;
     const std::optional<int64_t> demanded = layouts_.minor_axis(x);
-    memory_.minor_axis[x] = demanded ? *demanded : natural_minor_axis(x, member.sites[0].place, anchored.loops);
+    memory_.minor_axis[x] =
+        demanded ? *demanded : natural_minor_axis(x, member.sites[0].place, anchored.loops);
     for (size_t i = 0; i < values.size(); ++i) {
       const Place& place = member.sites[i].place;
-      stores.push_back(evaluator.store(x, x->is<Scatter>() ? evaluator.locate(x, place) : place, values[i]));
+      stores.push_back(
+          evaluator.store(x, x->is<Scatter>() ? evaluator.locate(x, place) : place, values[i]));
     }
   }
   return finish({std::move(anchored.body), std::move(stores), {}}, evaluator);
@@ -214,7 +231,8 @@ BuiltKernel KernelBuilder::build_map(Value x) {
   const Loops loops = loops_over(x->shape);
   const Place place{indices_of(loops)};
   evaluator.credit(x);
-  const Expr value = x->is<Scatter>() ? evaluator.read(x->inputs[0], place) : evaluator.compute(x, place);
+  const Expr value =
+      x->is<Scatter>() ? evaluator.read(x->inputs[0], place) : evaluator.compute(x, place);
   const int64_t minor = layouts_.minor_axis(x).value_or(fastest_axis(loops, {value}));
   memory_.minor_axis[x] = minor;
   return finish({make_nest(loops, minor), {evaluator.store(x, place, value)}, {}}, evaluator);

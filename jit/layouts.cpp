@@ -14,8 +14,9 @@ bool lies_in_pieces(const codegen::Address& address, const Sym& extent, int64_t 
   if (width == 1) return extent == 1 || codegen::has_unit_stride(address.offset, kAlong);
   if (extent.divisor() % width != 0) return false;
   const int lane_count = static_cast<int>(width);
-  const Lanes lanes({{kAlong, Sym::index("#piece", extent / width) * width + Lanes::lane(lane_count)}},
-                    lane_count);
+  const Lanes lanes(
+      {{kAlong, Sym::index("#piece", extent / width) * width + Lanes::lane(lane_count)}},
+      lane_count);
   const Lanes::Access access = lanes.access(address);
   return access.pattern == Lanes::Pattern::Contiguous && !lanes.varies(access.guard) &&
          access.offset.divisor() % width == 0;
@@ -40,7 +41,8 @@ bool Layouts::try_demand(Value x, int64_t axis, int64_t width) {
   const std::optional<int64_t> fixed = minor_axis(base);
   for (int64_t minor = last_axis(base); minor >= 0; --minor) {
     if (fixed && minor != *fixed) continue;
-    if (lies_in_pieces({0, offset_of(place.index, base->shape, minor), place.guard}, x->dim(axis), width)) {
+    if (lies_in_pieces({0, offset_of(place.index, base->shape, minor), place.guard}, x->dim(axis),
+                       width)) {
       demands_[base->digest] = minor;
       return true;
     }

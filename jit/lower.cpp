@@ -24,7 +24,8 @@ Value unmerge_axes(Value x, const Normalize& op) {
     rest = *quotient;
   }
   if (inner.empty() || (rest == 1 && inner.size() == 1)) return {};
-  const Value apart = reshape(x, concatenated(concatenated(part(x->shape, 0, axis), {rest}), inner));
+  const Value apart =
+      reshape(x, concatenated(concatenated(part(x->shape, 0, axis), {rest}), inner));
   return reshape(normalize(op.norm, apart, count_up(axis, apart->rank()), op.epsilon), x->shape);
 }
 
@@ -37,13 +38,17 @@ Value lower_node(Value old, Rewriter& rewriter, ProductLowering& products,
     const Value weights = old->inputs[1];
     return variance[weights->is<Broadcast>() ? weights->inputs[0] : weights] != Variance::Varies;
   };
-  return std::visit(
-      Match{[&](const MatMul&) { return products.multiply(inputs[0], inputs[1], has_constant_weights()); },
-            [&](const Conv& op) { return products.convolve(inputs[0], inputs[1], op, has_constant_weights()); },
-            [&](const Attention& op) { return products.attend(inputs, op); },
-            [&](const Normalize& op) { return unmerge_axes(inputs[0], op); },
-            [](const auto&) { return Value(); }},
-      old->op);
+  return std::visit(Match{[&](const MatMul&) {
+                            return products.multiply(inputs[0], inputs[1], has_constant_weights());
+                          },
+                          [&](const Conv& op) {
+                            return products.convolve(inputs[0], inputs[1], op,
+                                                     has_constant_weights());
+                          },
+                          [&](const Attention& op) { return products.attend(inputs, op); },
+                          [&](const Normalize& op) { return unmerge_axes(inputs[0], op); },
+                          [](const auto&) { return Value(); }},
+                    old->op);
 }
 
 void give_outputs_buffers(Lowered& lowered, const Aliases& aliases) {

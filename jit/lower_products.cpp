@@ -33,7 +33,8 @@ Value pad_to_multiple(Value x, int64_t axis, int64_t unit) {
 /// [G, M / G, C, ...] as [G, M / G, ... * C].
 Value flatten_filters(Value filters) {
   const Sym depth = product(part(filters->shape, 2, filters->rank()));
-  return reshape(move_axis(filters, 2, last_axis(filters)), {filters->dim(0), filters->dim(1), depth});
+  return reshape(move_axis(filters, 2, last_axis(filters)),
+                 {filters->dim(0), filters->dim(1), depth});
 }
 
 Value split_axis(Value x, int64_t axis, const Sym& outer) {
@@ -70,7 +71,8 @@ void fold_shared_heads(Values& inputs) {
     Shape shape = inputs[i]->shape;
     shape[axis] = shape[axis] / count;
     shape[axis + 1] = shape[axis + 1] * count;
-    inputs[i] = i == 1 || i == 2 ? slice(inputs[i], axis, 0, shape[axis], count) : reshape(inputs[i], shape);
+    inputs[i] = i == 1 || i == 2 ? slice(inputs[i], axis, 0, shape[axis], count)
+                                 : reshape(inputs[i], shape);
   }
 }
 
@@ -81,7 +83,8 @@ int64_t ProductLowering::piece_width(DType type) const {
 }
 
 Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
-  const Shape shape = concatenated(broadcast_shapes(batch_of(a), batch_of(b)), {a->dim(-2), b->dim(-1)});
+  const Shape shape =
+      concatenated(broadcast_shapes(batch_of(a), batch_of(b)), {a->dim(-2), b->dim(-1)});
   if (a->dim(-1) == 0) return filled(*a->graph, a->type, shape, 0.0);
   a = without_broadcast(a);
   b = without_broadcast(b);
@@ -154,7 +157,8 @@ Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool wei
                           {op.groups, x->dim(0) * product(places), b->dim(1)});
   const Value y = reshape(multiply(a, b, weights_are_constant),
                           concatenated(concatenated({op.groups, x->dim(0)}, places), {b->dim(2)}));
-  return reshape(move_axis(move_axis(y, 0, 1), rank, 2), concatenated({x->dim(0), weights->dim(0)}, places));
+  return reshape(move_axis(move_axis(y, 0, 1), rank, 2),
+                 concatenated({x->dim(0), weights->dim(0)}, places));
 }
 
 Value ProductLowering::convolve_depthwise(Value x, Value weights, const Conv& op,
@@ -168,10 +172,11 @@ Value ProductLowering::convolve_depthwise(Value x, Value weights, const Conv& op
   Shape shape = unsqueeze(x, 2)->shape;
   shape[2] = weights->dim(0) / op.groups;
   const Value repeated = broadcast_to(unsqueeze(x, 2), shape);
-  const Value windows = unfold(
-      reshape(repeated, concatenated({x->dim(0), weights->dim(0)}, part(x->shape, 2, rank))), window);
-  const Value taps =
-      reshape(weights, concatenated(concatenated({weights->dim(0)}, Shape(rank - 2, 1)), window.size));
+  const Value windows =
+      unfold(reshape(repeated, concatenated({x->dim(0), weights->dim(0)}, part(x->shape, 2, rank))),
+             window);
+  const Value taps = reshape(
+      weights, concatenated(concatenated({weights->dim(0)}, Shape(rank - 2, 1)), window.size));
   const Value sums = reduce(Opcode::Add, windows * taps, count_up(rank, windows->rank()));
   return reshape(sums, part(windows->shape, 0, rank));
 }
@@ -191,13 +196,16 @@ Value ProductLowering::attend(Values inputs, const Attention& op) {
   if (inputs[1]->dim(-2) == 0) return filled(*inputs[0]->graph, inputs[0]->type, shape, 0.0);
   fold_shared_heads(inputs);
   const bool has_bias = inputs.size() > 3;
-  if (!has_flash_attention(inputs[0], inputs[2]) || (has_bias && inputs[3]->type == DType::Float64)) {
+  if (!has_flash_attention(inputs[0], inputs[2]) ||
+      (has_bias && inputs[3]->type == DType::Float64)) {
     return reshape(attend_in_steps(inputs, op), shape);
   }
   const int64_t axis = last_axis(inputs[0]);
-  for (size_t i = 0; i < 3; ++i) inputs[i] = layouts_.demand(inputs[i], axis, piece_width(inputs[i]->type));
+  for (size_t i = 0; i < 3; ++i)
+    inputs[i] = layouts_.demand(inputs[i], axis, piece_width(inputs[i]->type));
   if (has_bias) layouts_.try_demand(inputs[3], axis, 1);
-  return reshape(attention(inputs[0], inputs[1], inputs[2], has_bias ? inputs[3] : Value(), op), shape);
+  return reshape(attention(inputs[0], inputs[1], inputs[2], has_bias ? inputs[3] : Value(), op),
+                 shape);
 }
 
 Value ProductLowering::attend_in_steps(const Values& inputs, const Attention& op) {

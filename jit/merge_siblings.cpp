@@ -37,8 +37,10 @@ class Merger {
     const Family& family = families_.at(a->id);
     if (family.size() == 1) return {};
     Sym start;
-    for (auto next = family.begin(); next->result != old; ++next) start = start + next->result->dim(-1);
-    return slice(merged(rewriter(a), family, rewriter.graph()), old->rank() - 1, start, old->dim(-1));
+    for (auto next = family.begin(); next->result != old; ++next)
+      start = start + next->result->dim(-1);
+    return slice(merged(rewriter(a), family, rewriter.graph()), old->rank() - 1, start,
+                 old->dim(-1));
   }
 
  private:
@@ -65,7 +67,8 @@ class Merger {
   /// A later sibling's weights are not in the new graph yet.
   static Value clone(Value old, Graph& graph, std::map<int, Value>& clones) {
     if (const auto found = clones.find(old->id); found != clones.end()) return found->second;
-    const Values inputs = transformed(old->inputs, [&](Value x) { return clone(x, graph, clones); });
+    const Values inputs =
+        transformed(old->inputs, [&](Value x) { return clone(x, graph, clones); });
     return clones[old->id] = graph.add({old->op, old->type, old->shape, inputs});
   }
 
@@ -75,7 +78,8 @@ class Merger {
     Values biases;
     for (const Sibling& sibling : family) {
       const Sym& columns = sibling.product->dim(-1);
-      weights.push_back(reshape(clone(sibling.weights, graph, clones), {sibling.weights->dim(-2), columns}));
+      weights.push_back(
+          reshape(clone(sibling.weights, graph, clones), {sibling.weights->dim(-2), columns}));
       biases.push_back(sibling.bias ? reshape(clone(sibling.bias, graph, clones), {columns})
                                     : filled(graph, a->type, {columns}, 0.0));
     }

@@ -22,19 +22,23 @@ constexpr std::array kFlags{"--std=c++20", "--device-as-default-execution-space"
 std::vector<std::string> folders_to_search() {
   if (const auto chosen = os::environment("INGOT_NVRTC")) return {*chosen + "/"};
   const std::string own = os::own_folder();
-  return {own + "/", own + "/../lib/nvrtc/", "", os::environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64/"};
+  return {own + "/", own + "/../lib/nvrtc/", "",
+          os::environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64/"};
 }
 
 os::Library open_nvrtc(int newest_major) {
   for (const int major : {13, 12}) {
     if (major > newest_major) continue;
     for (const std::string& folder : folders_to_search()) {
-      if (const auto library = os::Library::open(text("{}libnvrtc.so.{}", folder, major))) return *library;
+      if (const auto library = os::Library::open(text("{}libnvrtc.so.{}", folder, major)))
+        return *library;
     }
   }
   fail(Fault::Device,
-       "NVRTC, which compiles kernels for the GPU, was not found. Run scripts/setup, or put libnvrtc.so.{} and "
-       "libnvrtc-builtins beside libingot, or name their folder in INGOT_NVRTC", std::min(newest_major, 13));
+       "NVRTC, which compiles kernels for the GPU, was not found. Run scripts/setup, or put "
+       "libnvrtc.so.{} and "
+       "libnvrtc-builtins beside libingot, or name their folder in INGOT_NVRTC",
+       std::min(newest_major, 13));
 }
 
 }  // namespace
@@ -58,7 +62,8 @@ struct Nvrtc::Library {
 #undef INGOT_BIND
 
   void verify(nvrtcResult result) const {
-    if (result != NVRTC_SUCCESS) fail(Fault::Device, "NVRTC failed: {}", nvrtcGetErrorString(result));
+    if (result != NVRTC_SUCCESS)
+      fail(Fault::Device, "NVRTC failed: {}", nvrtcGetErrorString(result));
   }
 
   [[nodiscard]] std::string version() const {
@@ -100,32 +105,41 @@ const Nvrtc::Library& Nvrtc::library() const {
   if (!library_) {
     library_ = std::make_shared<const Library>(Library{open_nvrtc(options_.newest_major)});
     // NVRTC asks the loader for its other half by name alone, which finds it only if it is open.
-    os::Library::open(text("{}/libnvrtc-builtins.so.{}", library_->file.folder(), library_->version()));
+    os::Library::open(
+        text("{}/libnvrtc-builtins.so.{}", library_->file.folder(), library_->version()));
   }
   return *library_;
 }
 
-Nvrtc::Installation Nvrtc::installation() const { return {library().version(), library().file.folder()}; }
+Nvrtc::Installation Nvrtc::installation() const {
+  return {library().version(), library().file.folder()};
+}
 
 Nvrtc::Result Nvrtc::compile_with_log(const std::string& source) const {
   const Library& nvrtc = library();
   const auto names = transformed(headers(), [](const Header& header) { return header.name; });
   const auto texts = transformed(headers(), [](const Header& header) { return header.text; });
   nvrtcProgram program = nullptr;
-  nvrtc.verify(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(), names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(&program, nvrtc.nvrtcDestroyProgram);
+  nvrtc.verify(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
+                                        static_cast<int>(names.size()), texts.data(),
+                                        names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(
+      &program, nvrtc.nvrtcDestroyProgram);
 
   const int architecture = nvrtc.nearest_architecture(target_.architecture);
   const bool wants_ptx = options_.stops_at_ptx || architecture != target_.architecture;
-  const std::string machine = wants_ptx ? text("-arch=compute_{}", architecture) : text("-arch={}", target_);
+  const std::string machine =
+      wants_ptx ? text("-arch=compute_{}", architecture) : text("-arch={}", target_);
   std::vector<const char*> flags(kFlags.begin(), kFlags.end());
   flags.push_back(machine.c_str());
-  const nvrtcResult result = nvrtc.nvrtcCompileProgram(program, static_cast<int>(flags.size()), flags.data());
+  const nvrtcResult result =
+      nvrtc.nvrtcCompileProgram(program, static_cast<int>(flags.size()), flags.data());
   std::string log = nvrtc.read(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog);
   std::erase(log, '\0');
   if (result == NVRTC_ERROR_COMPILATION) bug("a kernel does not compile:\n{}\n{}", log, source);
   if (result != NVRTC_SUCCESS) {
-    fail(Fault::Device, "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with libnvrtc-builtins beside it: {}",
+    fail(Fault::Device,
+         "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with libnvrtc-builtins beside it: {}",
          nvrtc.version(), nvrtc.file.folder(), log);
   }
   return {wants_ptx ? nvrtc.read(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
@@ -134,7 +148,8 @@ Nvrtc::Result Nvrtc::compile_with_log(const std::string& source) const {
 }
 
 runtime_cache::Entry Nvrtc::compile(const codegen::Program& program) const {
-  return {to_string(target_), "NVRTC " + library().version(), compile_with_log(program.source).binary};
+  return {to_string(target_), "NVRTC " + library().version(),
+          compile_with_log(program.source).binary};
 }
 
 }  // namespace ingot::jit

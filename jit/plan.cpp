@@ -19,7 +19,8 @@ NodeMap<Variance> find_variance_of_plan(const Graph& graph) {
   NodeMap<Variance> variance = find_variance(graph);
   for (const Output& output : graph.outputs()) variance[output.value] = Variance::Varies;
   for (const Value node : graph.live_nodes()) {
-    for (const Value input : node->inputs) variance[node] = std::max(variance[node], variance[input]);
+    for (const Value input : node->inputs)
+      variance[node] = std::max(variance[node], variance[input]);
   }
   return variance;
 }
@@ -95,15 +96,16 @@ class Planner {
       step.kernel.buffers[store.address.buffer].is_written = true;
     }
     step.programs = generate(step.kernel, target_);
-    (variance_[root] == Variance::Varies ? plan_.steps : plan_.preparation).push_back(std::move(step));
+    (variance_[root] == Variance::Varies ? plan_.steps : plan_.preparation)
+        .push_back(std::move(step));
   }
 
   size_t buffer_of(Value value) {
     std::optional<size_t>& place = buffer_of_[value];
     if (place) return *place;
     const int64_t minor = memory_.minor_axis[value];
-    Buffer buffer{Space::Arena, 0, value->type, value->shape, minor,
-                  Hasher().add(value->digest).add(minor).digest()};
+    Buffer buffer{Space::Arena, 0,     value->type,
+                  value->shape, minor, Hasher().add(value->digest).add(minor).digest()};
     const auto output = std::ranges::find(graph_.outputs(), value, &Output::value);
     if (const auto* input = value->as<Input>()) {
       buffer.space = Space::Input;
@@ -145,8 +147,9 @@ bool Plan::needs_wide_indices(const SymValues& sizes) const {
 
 Plan make_plan(const Engine& engine, const codegen::Target& target, Regime regime) {
   const bool learns = regime.sizes_agree && sizes_agree(engine.graph) != 1;
-  const Lowered lowered = learns ? lower(aot::optimize(assume_sizes_agree(engine.graph)), engine.aliases, target)
-                                 : lower(engine.graph, engine.aliases, target);
+  const Lowered lowered =
+      learns ? lower(aot::optimize(assume_sizes_agree(engine.graph)), engine.aliases, target)
+             : lower(engine.graph, engine.aliases, target);
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
   return Planner(lowered, target, regime.wide_indices).plan();
 }

@@ -24,7 +24,9 @@ struct Buffer {
   Digest contents;  ///< Constants with equal digests hold the same bytes, in any plan of an engine.
 
   [[nodiscard]] ir::Sym bytes() const { return product(shape) * size_of(type); }
-  [[nodiscard]] bool is_constant() const { return space == Space::Weight || space == Space::Prepared; }
+  [[nodiscard]] bool is_constant() const {
+    return space == Space::Weight || space == Space::Prepared;
+  }
 };
 
 struct Step {

@@ -8,7 +8,7 @@ namespace {
 
 // In additions.
 constexpr int64_t kLoadCost = 2;
-constexpr int64_t kWorthSharing = 16;    ///< Between kernels, or between repeats of one element.
+constexpr int64_t kWorthSharing = 16;     ///< Between kernels, or between repeats of one element.
 constexpr int64_t kLargestInlined = 512;  ///< Keeps kernels quick to compile.
 
 /// Who needs a value that no kernel has been chosen to make.
@@ -51,8 +51,9 @@ NodeMap<bool> choose_stored(const Lowered& lowered, const std::vector<Group>& gr
     if (!is_view(node) && !node->inputs.empty()) {
       const bool is_shared = own.kernels.size() > 1 || own.repeats;
       const bool is_prepared = variance[node] == Variance::Weights && own.at_run_time;
-      stored[node] = stored[node] || (anchors[node] ? !own.kernels.empty()
-                                                    : is_prepared || (is_shared && costs[node] > kWorthSharing));
+      stored[node] = stored[node] ||
+                     (anchors[node] ? !own.kernels.empty()
+                                    : is_prepared || (is_shared && costs[node] > kWorthSharing));
     }
     // A view within a group passes on the readers outside it, who will read its base.
     const bool is_made_here = !is_view(node) && (stored[node] || anchors[node]);

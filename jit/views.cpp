@@ -33,8 +33,8 @@ Syms reshape_index(const Syms& index, const Shape& from, const Shape& to) {
     std::ranges::reverse(old_axes);
     std::ranges::reverse(new_axes);
   }
-  const Syms digits =
-      unflatten(flatten(permuted(index, old_axes), permuted(from, old_axes)), permuted(to, new_axes));
+  const Syms digits = unflatten(flatten(permuted(index, old_axes), permuted(from, old_axes)),
+                                permuted(to, new_axes));
   for (size_t i = 0; i < digits.size(); ++i) result[new_axes[i]] = digits[i];
   return result;
 }
@@ -44,7 +44,8 @@ void shift(Place& place, int64_t axis, const Sym& start, const Sym& size, const 
   Sym& i = place.index[axis];
   i = i - start;
   if (!is_non_negative(-start)) place.guard = place.guard * non_negative(i);
-  if (!is_non_negative(start + size - whole)) place.guard = place.guard * non_negative(size - 1 - i);
+  if (!is_non_negative(start + size - whole))
+    place.guard = place.guard * non_negative(size - 1 - i);
 }
 
 Sym start_in_concat(Value x, size_t input) {
@@ -70,7 +71,8 @@ Place source_of(Value x, const Place& place, size_t input) {
       Match{[&](const Reshape&) { index = reshape_index(index, x->shape, from); },
             [&](const Broadcast&) {
               for (int64_t i = 0; i < rank; ++i) {
-                if (from[i] != x->shape[i]) index[i] = from[i] == 1 ? 0 : min(index[i], from[i] - 1);
+                if (from[i] != x->shape[i])
+                  index[i] = from[i] == 1 ? 0 : min(index[i], from[i] - 1);
               }
             },
             [&](const Transpose& op) { index = permuted(index, inverse_permutation(op.order)); },
@@ -78,7 +80,8 @@ Place source_of(Value x, const Place& place, size_t input) {
               for (int64_t i = 0; i < rank; ++i) index[i] = op.starts[i] + index[i] * op.steps[i];
             },
             [&](const Pad& op) {
-              for (int64_t i = 0; i < rank; ++i) shift(source, i, op.before[i], from[i], x->shape[i]);
+              for (int64_t i = 0; i < rank; ++i)
+                shift(source, i, op.before[i], from[i], x->shape[i]);
             },
             [&](const Concat& op) {
               shift(source, op.axis, start_in_concat(x, input), from[op.axis], x->shape[op.axis]);

@@ -98,8 +98,9 @@ class Constants::Loader {
     if (plan_.buffers[i].space != Space::Weight || states_[i] == State::Ready) return;
     states_[i] = State::Ready;
     if (weight(i).has_data()) return queue_->upload(addresses_[i], weight(i).data.bytes);
-    invent_weight(weight(i), plan_.buffers[i].index,
-                  [&](int64_t offset, Bytes bytes) { queue_->upload(addresses_[i] + offset, bytes); });
+    invent_weight(weight(i), plan_.buffers[i].index, [&](int64_t offset, Bytes bytes) {
+      queue_->upload(addresses_[i] + offset, bytes);
+    });
   }
 
   Constants& constants_;
@@ -111,7 +112,9 @@ class Constants::Loader {
   std::vector<State> states_;
 };
 
-std::vector<Address> Constants::prepare(const jit::Plan& plan) { return Loader(*this, plan).load(); }
+std::vector<Address> Constants::prepare(const jit::Plan& plan) {
+  return Loader(*this, plan).load();
+}
 
 int64_t Constants::bytes() const {
   int64_t total = 0;

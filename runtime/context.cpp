@@ -12,7 +12,8 @@ namespace {
 
 void check_address(std::string_view name, Address address, int64_t bytes) {
   check(bytes == 0 || (address != 0 && address % codegen::kVectorBytes == 0),
-        "the memory for '{}' must start at a multiple of {} bytes, and not at null", name, codegen::kVectorBytes);
+        "the memory for '{}' must start at a multiple of {} bytes, and not at null", name,
+        codegen::kVectorBytes);
 }
 
 }  // namespace
@@ -36,7 +37,8 @@ Context::~Context() {
 Context::Slot& Context::check_input(std::string_view name, ir::DType type, const Ints& shape) {
   const size_t index = graph_.input_index(name);
   const ir::Value input = graph_.inputs()[index];
-  check(type == input->type, "the input '{}' must be {}, but was given {}: convert it first", name, input->type, type);
+  check(type == input->type, "the input '{}' must be {}, but was given {}: convert it first", name,
+        input->type, type);
   check_input_shape(input, shape);
   return inputs_[index];
 }
@@ -51,7 +53,8 @@ void Context::update_input(Slot& slot, const Ints& shape, Address before) {
 void Context::set_input(std::string_view name, const ir::Tensor& tensor) {
   Slot& slot = check_input(name, tensor.type, tensor.shape);
   const Address before = slot.address();
-  if (tensor.byte_size() > slot.own.bytes) slot.shape.reset();  // In case there is no memory for it.
+  if (tensor.byte_size() > slot.own.bytes)
+    slot.shape.reset();  // In case there is no memory for it.
   is_recorded_ = is_recorded_ && slot.shape;
   grow(slot.own, tensor.byte_size(), model_->runtime().device(), *queue_);
   slot.lent.reset();
@@ -59,7 +62,8 @@ void Context::set_input(std::string_view name, const ir::Tensor& tensor) {
   queue_->upload(slot.own.address, tensor.data.bytes);
 }
 
-void Context::bind_input(std::string_view name, ir::DType type, const Ints& shape, Address address) {
+void Context::bind_input(std::string_view name, ir::DType type, const Ints& shape,
+                         Address address) {
   Slot& slot = check_input(name, type, shape);
   const int64_t bytes = ir::element_count(shape) * size_of(type);
   check_address(name, address, bytes);
@@ -72,10 +76,12 @@ void Context::bind_output(std::string_view name, Address address, int64_t capaci
   Slot& slot = outputs_[graph_.output_index(name)];
   const ir::Aliases& aliases = model_->engine().aliases;
   if (const auto alias = aliases.find(std::string(name)); alias != aliases.end()) {
-    fail(Fault::Argument, "the output '{}' is written over the input '{}': bind that instead", name, alias->second);
+    fail(Fault::Argument, "the output '{}' is written over the input '{}': bind that instead", name,
+         alias->second);
   }
   check_address(name, address, capacity);
-  is_recorded_ = is_recorded_ && slot.lent && slot.lent->address == address && slot.lent->bytes == capacity;
+  is_recorded_ =
+      is_recorded_ && slot.lent && slot.lent->address == address && slot.lent->bytes == capacity;
   slot.lent = Allocation{address, capacity};
 }
 
@@ -83,7 +89,9 @@ ir::SymValues Context::current_sizes() const {
   std::vector<Ints> shapes;
   for (const Slot& slot : inputs_) {
     const ir::Value input = graph_.inputs()[shapes.size()];
-    if (!slot.shape) fail(Fault::Argument, "the input '{}', {}, has not been given", input->as<ir::Input>()->name, input);
+    if (!slot.shape)
+      fail(Fault::Argument, "the input '{}', {}, has not been given", input->as<ir::Input>()->name,
+           input);
     shapes.push_back(*slot.shape);
   }
   return bind_sizes(graph_, shapes);
@@ -104,9 +112,11 @@ void Context::place_outputs() {
     const Slot* holder = &slot;
     if (const auto alias = aliases.find(name); alias != aliases.end()) {
       holder = &inputs_[graph_.input_index(alias->second)];
-      check(holder->shape == shape, "the output '{}' is [{}], and cannot share the memory of '{}'", name, join(shape), alias->second);
+      check(holder->shape == shape, "the output '{}' is [{}], and cannot share the memory of '{}'",
+            name, join(shape), alias->second);
     } else if (slot.lent) {
-      check(bytes <= slot.lent->bytes, "the output '{}', [{}], needs {} bytes but was given {}", name, join(shape), bytes, slot.lent->bytes);
+      check(bytes <= slot.lent->bytes, "the output '{}', [{}], needs {} bytes but was given {}",
+            name, join(shape), bytes, slot.lent->bytes);
     } else {
       grow(slot.own, bytes, model_->runtime().device(), *queue_);
     }
@@ -127,16 +137,20 @@ void Context::check_overlaps() const {
   std::vector<Range> earlier;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const ir::Value input = graph_.inputs()[i];
-    earlier.push_back(range(input->as<ir::Input>()->name, inputs_[i].address(), input->type, inputs_[i].shape.value_or(Ints())));
+    earlier.push_back(range(input->as<ir::Input>()->name, inputs_[i].address(), input->type,
+                            inputs_[i].shape.value_or(Ints())));
   }
   const ir::Aliases& aliases = model_->engine().aliases;
   for (size_t i = 0; i < results_.size(); ++i) {
-    const Range own = range(graph_.outputs()[i].name, results_[i].address, results_[i].type, results_[i].shape);
+    const Range own =
+        range(graph_.outputs()[i].name, results_[i].address, results_[i].type, results_[i].shape);
     const auto alias = aliases.find(own.name);
     for (const Range& other : earlier) {
       const bool is_meant = alias != aliases.end() && alias->second == other.name;
       check(is_meant || std::max(own.start, other.start) >= std::min(own.end, other.end),
-            "the output '{}' overlaps '{}' in memory: keep them apart, or build the engine with an alias", own.name, other.name);
+            "the output '{}' overlaps '{}' in memory: keep them apart, or build the engine with an "
+            "alias",
+            own.name, other.name);
     }
     earlier.push_back(own);
   }
@@ -154,9 +168,12 @@ void Context::record() {
     const jit::Buffer& buffer = now.loaded->plan.buffers[i];
     if (buffer.space == jit::Space::Input) now.addresses[i] = inputs_[buffer.index].address();
     if (buffer.space == jit::Space::Output) now.addresses[i] = results_[buffer.index].address;
-    if (buffer.space == jit::Space::Arena) now.addresses[i] = scratch_.arena() + now.binding.offsets[i];
+    if (buffer.space == jit::Space::Arena)
+      now.addresses[i] = scratch_.arena() + now.binding.offsets[i];
   }
-  now.launches = transformed(now.binding.steps, [&](const jit::BoundStep& step) { return scratch_.launch(step, now.addresses); });
+  now.launches = transformed(now.binding.steps, [&](const jit::BoundStep& step) {
+    return scratch_.launch(step, now.addresses);
+  });
   recording_ = queue_->record(now.launches, std::move(recording_));
   is_recorded_ = true;
 }

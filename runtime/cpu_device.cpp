@@ -26,7 +26,8 @@ class CpuDevice : public Device {
   [[nodiscard]] const jit::Compiler& compiler() const override { return compiler_; }
   [[nodiscard]] bool reads_host_memory() const override { return true; }
 
-  std::unique_ptr<Function> load(const codegen::Program& program, const std::string& binary) override {
+  std::unique_ptr<Function> load(const codegen::Program& program,
+                                 const std::string& binary) override {
     return std::make_unique<CpuFunction>(compiler_.link(binary, program.entry));
   }
   Allocation allocate(int64_t bytes) override { return allocate_on_host(bytes); }
@@ -43,7 +44,8 @@ class CpuDevice : public Device {
     auto* entry = static_cast<const CpuFunction*>(launch.function)->linked.entry;
     const int64_t shares = std::min(launch.blocks, kSharesPerThread * pool_.size());
     pool_.for_each(shares, [&](int64_t share) {
-      entry(launch.arguments.data(), launch.blocks * share / shares, launch.blocks * (share + 1) / shares);
+      entry(launch.arguments.data(), launch.blocks * share / shares,
+            launch.blocks * (share + 1) / shares);
     });
   }
 

@@ -25,11 +25,15 @@ Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
   target.clock_hz = 1e3 * cuda.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   // Two transfers a clock, in kHz, over a bus in bits.
   target.bytes_per_clock = 250.0 * cuda.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-                           cuda.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / target.clock_hz;
+                           cuda.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) /
+                           target.clock_hz;
   if (options.target.empty()) return target;
   const Target wanted = Target::parse(options.target);
-  if (wanted.architecture > target.architecture || (wanted.has_warpgroups() && !target.has_warpgroups())) {
-    fail(Fault::Device, "kernels for {} do not run on this GPU, which is {}: name that or an older target", wanted, target);
+  if (wanted.architecture > target.architecture ||
+      (wanted.has_warpgroups() && !target.has_warpgroups())) {
+    fail(Fault::Device,
+         "kernels for {} do not run on this GPU, which is {}: name that or an older target", wanted,
+         target);
   }
   target.architecture = wanted.architecture;
   target.shared_bytes = std::min(target.shared_bytes, wanted.shared_bytes);
@@ -42,28 +46,33 @@ class CudaDevice : public Device {
       : ordinal_(ordinal),
         cuda_(std::make_shared<CudaContext>(ordinal)),
         target_(choose_target(*cuda_, options)),
-        compiler_(target_, {target_.architecture != architecture_of(*cuda_), cuda_->version() / 1000}) {}
+        compiler_(target_,
+                  {target_.architecture != architecture_of(*cuda_), cuda_->version() / 1000}) {}
 
   [[nodiscard]] std::string name() const override { return text("cuda:{}", ordinal_); }
   [[nodiscard]] std::string description() const override {
     std::array<char, 256> model{};
-    cuda_->verify(cuda_->cuDeviceGetName(model.data(), model.size() - 1, cuda_->device()), "name the GPU");
+    cuda_->verify(cuda_->cuDeviceGetName(model.data(), model.size() - 1, cuda_->device()),
+                  "name the GPU");
     return text("{}, {} SMs", model.data(), target_.processors);
   }
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] const jit::Compiler& compiler() const override { return compiler_; }
   [[nodiscard]] bool reads_host_memory() const override { return false; }
 
-  std::unique_ptr<Function> load(const codegen::Program& program, const std::string& binary) override {
+  std::unique_ptr<Function> load(const codegen::Program& program,
+                                 const std::string& binary) override {
     auto function = std::make_unique<CudaFunction>();
     CUmodule module = nullptr;
     cuda_->call("load a kernel", cuda_->cuModuleLoadData, &module, binary.c_str());
     function->module = cuda_->own(module, cuda_->cuModuleUnload);
     function->threads = program.threads;
     function->shared_bytes = program.shared_bytes;
-    cuda_->call("find a kernel", cuda_->cuModuleGetFunction, &function->handle, module, program.entry.c_str());
+    cuda_->call("find a kernel", cuda_->cuModuleGetFunction, &function->handle, module,
+                program.entry.c_str());
     cuda_->call("reserve shared memory", cuda_->cuFuncSetAttribute, function->handle,
-                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(program.shared_bytes));
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                static_cast<int>(program.shared_bytes));
     return function;
   }
 

@@ -18,7 +18,8 @@ int checked_version(const os::Library& library) {
   int version = 0;
   library.function<decltype(cuDriverGetVersion)>("cuDriverGetVersion")(&version);
   if (version < kPinnedVersion) {
-    fail(Fault::Device, "the NVIDIA driver is too old, at CUDA {}.{}: update it to release 545 or later",
+    fail(Fault::Device,
+         "the NVIDIA driver is too old, at CUDA {}.{}: update it to release 545 or later",
          version / 1000, version % 1000 / 10);
   }
   return version;
@@ -41,17 +42,21 @@ void* CudaDriver::find(const char* name) const {
 void CudaDriver::verify(CUresult result, const char* action) const {
   if (result == CUDA_SUCCESS) return;
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    fail(Fault::Memory, "cannot {}: the GPU is out of memory. Close other programs, or use smaller inputs", action);
+    fail(Fault::Memory,
+         "cannot {}: the GPU is out of memory. Close other programs, or use smaller inputs",
+         action);
   }
   const char* reason = nullptr;
   cuGetErrorString(result, &reason);
-  fail(Fault::Device, "cannot {}: {} (CUDA error {})", action, reason != nullptr ? reason : "unknown", static_cast<int>(result));
+  fail(Fault::Device, "cannot {}: {} (CUDA error {})", action,
+       reason != nullptr ? reason : "unknown", static_cast<int>(result));
 }
 
 CudaContext::CudaContext(int ordinal) {
   int count = 0;
   verify(cuDeviceGetCount(&count), "count GPUs");
-  if (ordinal >= count) fail(Fault::Device, "there is no GPU cuda:{}: this machine has {}", ordinal, count);
+  if (ordinal >= count)
+    fail(Fault::Device, "there is no GPU cuda:{}: this machine has {}", ordinal, count);
   verify(cuDeviceGet(&device_, ordinal), "find the GPU");
   verify(cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU");
 }

@@ -19,7 +19,8 @@ class CudaQueue : public Queue {
     stream_ = static_cast<CUstream>(stream.value_or(own));
     // Mapped into the GPU at the same address, so that reading it costs no copy.
     void* word = nullptr;
-    cuda_->call("allocate host memory", cuda_->cuMemHostAlloc, &word, sizeof(uint32_t), CU_MEMHOSTALLOC_DEVICEMAP);
+    cuda_->call("allocate host memory", cuda_->cuMemHostAlloc, &word, sizeof(uint32_t),
+                CU_MEMHOSTALLOC_DEVICEMAP);
     fault_ = std::static_pointer_cast<uint32_t>(cuda_->own(word, cuda_->cuMemFreeHost));
     *fault_ = 0;
   }
@@ -40,12 +41,16 @@ class CudaQueue : public Queue {
     if (bytes > 0) cuda_->call("clear memory", cuda_->cuMemsetD8Async, start, 0, bytes, stream_);
   }
 
-  void launch(const Launch& launch) override { cuda_->verify(launch_on(stream_, launch, false), "launch a kernel"); }
+  void launch(const Launch& launch) override {
+    cuda_->verify(launch_on(stream_, launch, false), "launch a kernel");
+  }
 
-  std::unique_ptr<Recording> record(const Launches& launches, std::unique_ptr<Recording> spare) override {
+  std::unique_ptr<Recording> record(const Launches& launches,
+                                    std::unique_ptr<Recording> spare) override {
     const std::shared_ptr<CUgraph_st> graph = capture(launches);
     CUgraphExecUpdateResultInfo details{};
-    if (spare && cuda_->attempt(cuda_->cuGraphExecUpdate, executable(*spare), graph.get(), &details) == CUDA_SUCCESS) {
+    if (spare && cuda_->attempt(cuda_->cuGraphExecUpdate, executable(*spare), graph.get(),
+                                &details) == CUDA_SUCCESS) {
       return spare;
     }
     CUgraphExec made = nullptr;
@@ -59,7 +64,9 @@ class CudaQueue : public Queue {
     cuda_->call("launch a CUDA graph", cuda_->cuGraphLaunch, executable(recording), stream_);
   }
 
-  void wait() override { cuda_->call("finish work on the GPU", cuda_->cuStreamSynchronize, stream_); }
+  void wait() override {
+    cuda_->call("finish work on the GPU", cuda_->cuStreamSynchronize, stream_);
+  }
 
   double milliseconds(const std::function<void()>& enqueue) override {
     const auto start = mark();
@@ -67,7 +74,8 @@ class CudaQueue : public Queue {
     const auto end = mark();
     float elapsed = 0;
     cuda_->call("finish work on the GPU", cuda_->cuEventSynchronize, end.get());
-    cuda_->call("read the GPU's clock", cuda_->cuEventElapsedTime, &elapsed, start.get(), end.get());
+    cuda_->call("read the GPU's clock", cuda_->cuEventElapsedTime, &elapsed, start.get(),
+                end.get());
     return elapsed;
   }
 
@@ -84,20 +92,30 @@ class CudaQueue : public Queue {
     CUlaunchAttribute early{};
     early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     early.value.programmaticStreamSerializationAllowed = 1;
-    const CUlaunchConfig config{static_cast<unsigned>(launch.blocks), 1, 1, function.threads, 1, 1,
-                                function.shared_bytes, stream, &early, starts_early ? 1U : 0U};
+    const CUlaunchConfig config{static_cast<unsigned>(launch.blocks),
+                                1,
+                                1,
+                                function.threads,
+                                1,
+                                1,
+                                function.shared_bytes,
+                                stream,
+                                &early,
+                                starts_early ? 1U : 0U};
     // A 32-bit parameter takes the low half of its word.
     std::vector<uint64_t> words = launch.arguments;
     std::vector<void*> parameters;
     parameters.reserve(words.size());
     for (uint64_t& word : words) parameters.push_back(&word);
-    return cuda_->attempt(cuda_->cuLaunchKernelEx, &config, function.handle, parameters.data(), nullptr);
+    return cuda_->attempt(cuda_->cuLaunchKernelEx, &config, function.handle, parameters.data(),
+                          nullptr);
   }
 
   /// On a stream of our own and for this thread alone, so that the app notices nothing.
   [[nodiscard]] std::shared_ptr<CUgraph_st> capture(const Launches& launches) const {
     CUstream stream = own_stream_.get();
-    cuda_->call("begin a CUDA graph", cuda_->cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    cuda_->call("begin a CUDA graph", cuda_->cuStreamBeginCapture, stream,
+                CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     CUresult launched = CUDA_SUCCESS;
     for (size_t i = 0; i < launches.size() && launched == CUDA_SUCCESS; ++i) {
       launched = launch_on(stream, launches[i], overlaps_ && i > 0);
@@ -127,7 +145,8 @@ class CudaQueue : public Queue {
 
 }  // namespace
 
-std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda, std::optional<void*> stream, bool overlaps) {
+std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
+                                       std::optional<void*> stream, bool overlaps) {
   return std::make_unique<CudaQueue>(std::move(cuda), stream, overlaps);
 }
 

@@ -13,6 +13,7 @@ struct CudaFunction : Function {
 };
 
 /// A stream. With `overlaps`, each kernel of a recording may start before the one before it ends.
-std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda, std::optional<void*> stream, bool overlaps);
+std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
+                                       std::optional<void*> stream, bool overlaps);
 
 }  // namespace ingot::runtime

@@ -14,7 +14,8 @@ int parse_ordinal(const std::string& name) {
   constexpr std::string_view kPrefix = "cuda:";
   int ordinal = name == "cuda" ? 0 : -1;
   const char* end = name.data() + name.size();
-  if (name.starts_with(kPrefix) && std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr != end) {
+  if (name.starts_with(kPrefix) &&
+      std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr != end) {
     ordinal = -1;
   }
   check(ordinal >= 0, "unknown device '{}': name auto, cpu, cuda or cuda:N", name);
@@ -26,7 +27,8 @@ int parse_ordinal(const std::string& name) {
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   if (!options.target.empty()) codegen::Target::parse(options.target);
   if (options.name == "cpu") {
-    check(options.target.empty(), "the target {} is a GPU's, but the device is the CPU", options.target);
+    check(options.target.empty(), "the target {} is a GPU's, but the device is the CPU",
+          options.target);
     return open_cpu(options.threads);
   }
   if (options.name != "auto") return open_cuda(parse_ordinal(options.name), options);

@@ -49,7 +49,8 @@ class Queue {
 
   virtual void launch(const Launch& launch) = 0;
   /// `spare` is an older recording, which may be quicker to change than to replace.
-  virtual std::unique_ptr<Recording> record(const Launches& launches, std::unique_ptr<Recording> spare) = 0;
+  virtual std::unique_ptr<Recording> record(const Launches& launches,
+                                            std::unique_ptr<Recording> spare) = 0;
   virtual void replay(const Recording& recording) = 0;
 
   virtual void wait() = 0;
@@ -73,7 +74,8 @@ class Device {
   [[nodiscard]] virtual bool reads_host_memory() const = 0;
 
   /// May be called on many threads at once.
-  virtual std::unique_ptr<Function> load(const codegen::Program& program, const std::string& binary) = 0;
+  virtual std::unique_ptr<Function> load(const codegen::Program& program,
+                                         const std::string& binary) = 0;
   virtual Allocation allocate(int64_t bytes) = 0;
   /// `stream` is a caller's CUstream, if the queue is not to have its own.
   virtual std::unique_ptr<Queue> make_queue(std::optional<void*> stream) = 0;

@@ -19,10 +19,15 @@ std::byte* bytes_at(Address address) { return static_cast<std::byte*>(pointer_to
 }  // namespace
 
 void HostQueue::upload(Address to, Bytes from) { std::ranges::copy(from, bytes_at(to)); }
-void HostQueue::download(std::span<std::byte> to, Address from) { std::copy_n(bytes_at(from), to.size(), to.begin()); }
-void HostQueue::zero(Address start, int64_t bytes) { std::fill_n(bytes_at(start), bytes, std::byte{}); }
+void HostQueue::download(std::span<std::byte> to, Address from) {
+  std::copy_n(bytes_at(from), to.size(), to.begin());
+}
+void HostQueue::zero(Address start, int64_t bytes) {
+  std::fill_n(bytes_at(start), bytes, std::byte{});
+}
 
-std::unique_ptr<Recording> HostQueue::record(const Launches& launches, std::unique_ptr<Recording> /*spare*/) {
+std::unique_ptr<Recording> HostQueue::record(const Launches& launches,
+                                             std::unique_ptr<Recording> /*spare*/) {
   return std::make_unique<LaunchList>(launches);
 }
 
@@ -33,14 +38,17 @@ void HostQueue::replay(const Recording& recording) {
 double HostQueue::milliseconds(const std::function<void()>& enqueue) {
   const auto start = std::chrono::steady_clock::now();
   enqueue();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 Allocation allocate_on_host(int64_t bytes) {
   static constexpr auto kAlignment = std::align_val_t{jit::kAlignment};
   void* start = operator new(bytes, kAlignment, std::nothrow);
-  if (start == nullptr) fail(Fault::Memory, "out of memory for {} MB: use smaller inputs", bytes >> 20);
-  return {address_of(start), bytes, std::shared_ptr<void>(start, [](void* p) { operator delete(p, kAlignment); })};
+  if (start == nullptr)
+    fail(Fault::Memory, "out of memory for {} MB: use smaller inputs", bytes >> 20);
+  return {address_of(start), bytes,
+          std::shared_ptr<void>(start, [](void* p) { operator delete(p, kAlignment); })};
 }
 
 }  // namespace ingot::runtime

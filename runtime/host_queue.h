@@ -15,7 +15,8 @@ class HostQueue : public Queue {
   void download(std::span<std::byte> to, Address from) override;
   void zero(Address start, int64_t bytes) override;
   void launch(const Launch& launch) override { runner_(launch); }
-  std::unique_ptr<Recording> record(const Launches& launches, std::unique_ptr<Recording> spare) override;
+  std::unique_ptr<Recording> record(const Launches& launches,
+                                    std::unique_ptr<Recording> spare) override;
   void replay(const Recording& recording) override;
   void wait() override {}
   double milliseconds(const std::function<void()>& enqueue) override;

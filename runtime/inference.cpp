@@ -19,18 +19,23 @@ std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes) {
   const std::string device = runtime.identity();
   std::unordered_map<Digest, jit::BoundStep> decided;
   for (jit::BoundStep& step : steps) {
-    const auto [same, is_new] = decided.try_emplace(work_key(*step.step, inference->sizes, device), step);
-    const std::optional<std::string> tactic = is_new ? runtime.find_tactic(same->first) : std::nullopt;
+    const auto [same, is_new] =
+        decided.try_emplace(work_key(*step.step, inference->sizes, device), step);
+    const std::optional<std::string> tactic =
+        is_new ? runtime.find_tactic(same->first) : std::nullopt;
     if (tactic && tactic != step.program->tactic) {
-      const auto candidates = list_candidates(step.step->kernel, runtime.device().target(), inference->sizes);
+      const auto candidates =
+          list_candidates(step.step->kernel, runtime.device().target(), inference->sizes);
       const auto chosen = std::ranges::find(candidates, tactic, &codegen::Candidate::tactic);
       if (chosen != candidates.end()) {
-        same->second = bind_step(*step.step, inference->tuned.emplace_back(chosen->generate()), inference->sizes);
+        same->second = bind_step(*step.step, inference->tuned.emplace_back(chosen->generate()),
+                                 inference->sizes);
       }
     }
     step = {step.step, same->second.program, same->second.blocks, same->second.scalars};
   }
-  runtime.load(transformed(inference->tuned, [](const codegen::Program& program) { return &program; }));
+  runtime.load(
+      transformed(inference->tuned, [](const codegen::Program& program) { return &program; }));
   inference->binding = lay_out(loaded.plan, std::move(steps), inference->sizes);
   return inference;
 }

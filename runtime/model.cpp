@@ -5,13 +5,15 @@
 
 namespace ingot::runtime {
 
-Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine, const ModelOptions& options)
+Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine,
+             const ModelOptions& options)
     : runtime_(std::move(runtime)),
       engine_(std::move(engine)),
       sizes_agree_(jit::sizes_agree(engine_->graph)),
       constants_(*runtime_, *engine_) {
   check(options.random_weights || !engine_->is_stripped(),
-        "the engine was built without its weights: build it again with them, or time it with random weights");
+        "the engine was built without its weights: build it again with them, or time it with "
+        "random weights");
   load({});
 }
 

@@ -18,7 +18,8 @@ struct LoadedPlan {
 class Model {
  public:
   /// Plans, compiles and prepares weights for the usual sizes, so that no first run stalls.
-  Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine, const ModelOptions& options = {});
+  Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine,
+        const ModelOptions& options = {});
 
   /// It lives as long as this does.
   const LoadedPlan& plan_for(const ir::SymValues& sizes);

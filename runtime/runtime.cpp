@@ -33,7 +33,8 @@ std::unique_ptr<Function> Runtime::obtain(const Program& program, const Digest& 
       ++cached_;
       return function;
     } catch (const Error& error) {
-      log(LogLevel::Info, "a cached kernel from {} is compiled again: {}", entry->compiler, error.what());
+      log(LogLevel::Info, "a cached kernel from {} is compiled again: {}", entry->compiler,
+          error.what());
     }
   }
   const runtime_cache::Entry entry = device_->compiler().compile(program);
@@ -50,7 +51,8 @@ void Runtime::load(const std::vector<const Program*>& programs) {
     if (seen.insert(key).second && find(key) == nullptr) missing.emplace_back(program, key);
   }
   // Kernels with much shared memory take longest to compile, so they start first.
-  std::ranges::stable_sort(missing, std::greater(), [](const auto& x) { return x.first->shared_bytes; });
+  std::ranges::stable_sort(missing, std::greater(),
+                           [](const auto& x) { return x.first->shared_bytes; });
   ThreadPool pool(std::min(compile_threads_, static_cast<int>(missing.size())));
   pool.for_each(std::ssize(missing), [&](int64_t i) {
     const auto& [program, key] = missing[i];

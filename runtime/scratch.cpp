@@ -14,8 +14,10 @@ void Scratch::reserve(const jit::Binding& binding) {
 }
 
 Launch Scratch::launch(const jit::BoundStep& step, const std::vector<Address>& addresses) const {
-  std::vector<uint64_t> arguments = transformed(step.step->buffers, [&](size_t i) { return addresses[i]; });
-  arguments.insert(arguments.end(), {address_of(&queue_.fault()), arena() + step.workspace, counters_.address});
+  std::vector<uint64_t> arguments =
+      transformed(step.step->buffers, [&](size_t i) { return addresses[i]; });
+  arguments.insert(arguments.end(),
+                   {address_of(&queue_.fault()), arena() + step.workspace, counters_.address});
   arguments.insert(arguments.end(), step.scalars.begin(), step.scalars.end());
   return {&runtime_.function(*step.program), step.blocks, std::move(arguments)};
 }
@@ -31,7 +33,8 @@ bool grow(Allocation& memory, int64_t bytes, Device& device, Queue& queue) {
 void finish(Queue& queue) {
   queue.wait();
   check(std::exchange(queue.fault(), 0) == 0,
-        "an index into a tensor is out of range, so the outputs are not valid: check the inputs that hold "
+        "an index into a tensor is out of range, so the outputs are not valid: check the inputs "
+        "that hold "
         "token ids or positions");
 }
 

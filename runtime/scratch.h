@@ -18,7 +18,8 @@ class Scratch {
   [[nodiscard]] int64_t bytes() const { return arena_.bytes + counters_.bytes; }
 
   /// `addresses` has an entry for each of the plan's buffers.
-  [[nodiscard]] Launch launch(const jit::BoundStep& step, const std::vector<Address>& addresses) const;
+  [[nodiscard]] Launch launch(const jit::BoundStep& step,
+                              const std::vector<Address>& addresses) const;
 
  private:
   Runtime& runtime_;

@@ -13,8 +13,11 @@ class SavedState {
     const Inference& inference = context.inference();
     for (size_t i = 0; i < inference.addresses.size(); ++i) {
       const jit::Buffer& buffer = inference.loaded->plan.buffers[i];
-      if (buffer.space != jit::Space::Output || !engine.aliases.contains(engine.graph.outputs()[buffer.index].name)) continue;
-      auto& [address, bytes] = saved_.emplace_back(inference.addresses[i], evaluate(buffer.bytes(), inference.sizes));
+      if (buffer.space != jit::Space::Output ||
+          !engine.aliases.contains(engine.graph.outputs()[buffer.index].name))
+        continue;
+      auto& [address, bytes] =
+          saved_.emplace_back(inference.addresses[i], evaluate(buffer.bytes(), inference.sizes));
       queue_.download(bytes, address);
     }
   }
@@ -38,7 +41,8 @@ Timings time_inferences(Context& context, int rounds) {
     return context.queue().milliseconds([&] {
       const auto start = std::chrono::steady_clock::now();
       for (int i = 0; i < count; ++i) context.enqueue();
-      const std::chrono::duration<double, std::micro> spent = std::chrono::steady_clock::now() - start;
+      const std::chrono::duration<double, std::micro> spent =
+          std::chrono::steady_clock::now() - start;
       enqueues.push_back(spent.count() / count);
     }) / count;
   };
@@ -67,11 +71,13 @@ std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime
   return groups;
 }
 
-double time_kernel(Queue& queue, const Inference& inference, const Alike& alike, const Launch& launch) {
+double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
+                   const Launch& launch) {
   constexpr double kChainMs = 0.25;
   constexpr int kRounds = 5;
   const double rough_ms = queue.milliseconds([&] { queue.launch(launch); });
-  const auto length = std::max(static_cast<size_t>(std::clamp(kChainMs / rough_ms, 2.0, 32.0)), std::min<size_t>(alike.steps.size(), 16));
+  const auto length = std::max(static_cast<size_t>(std::clamp(kChainMs / rough_ms, 2.0, 32.0)),
+                               std::min<size_t>(alike.steps.size(), 16));
   const auto& buffers = inference.binding.steps[alike.steps.front()].step->kernel.buffers;
   Launches chain(length, launch);
   for (size_t i = 0; i < length; ++i) {
@@ -111,7 +117,8 @@ std::vector<double> time_kernels(Context& context) {
   const Inference& inference = context.inference();
   std::vector<double> times(inference.launches.size());
   step_through(context, [&](const Alike& alike) {
-    const double time = time_kernel(context.queue(), inference, alike, inference.launches[alike.steps.front()]);
+    const double time =
+        time_kernel(context.queue(), inference, alike, inference.launches[alike.steps.front()]);
     for (const size_t step : alike.steps) times[step] = time;
   });
   return times;

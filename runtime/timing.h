@@ -22,7 +22,8 @@ std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime
 
 /// The microseconds that `launch` takes in a chain of its like. It does the work of the first of
 /// `alike`, taking the weights of each in turn, so that they come from as far as in an inference.
-double time_kernel(Queue& queue, const Inference& inference, const Alike& alike, const Launch& launch);
+double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
+                   const Launch& launch);
 
 /// Runs an inference step by step, calling `visit` for the first of each Alike when its inputs are
 /// ready. `visit` may write that step's outputs. Aliased inputs end as they began.

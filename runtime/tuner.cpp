@@ -57,24 +57,28 @@ class Tuner {
     std::multimap<double, const Program*> by_time;
     for (const Program& program : programs) {
       const double time = time_kernel(queue_, inference_, alike, launch_of(*usual.step, program));
-      log(LogLevel::Info, "{}: {:.2f} us with {}", codegen::describe(usual.step->kernel, inference_.sizes), time, program.tactic);
+      log(LogLevel::Info, "{}: {:.2f} us with {}",
+          codegen::describe(usual.step->kernel, inference_.sizes), time, program.tactic);
       by_time.emplace(time, &program);
     }
     for (const auto& [time, program] : by_time) {
       if (time * kLeastGain > usual_time) break;
       const std::vector<ir::Tensor> expected = results_of(*usual.step, inference_.launches[first]);
-      if (std::ranges::equal(expected, results_of(*usual.step, launch_of(*usual.step, *program)), agree)) {
+      if (std::ranges::equal(expected, results_of(*usual.step, launch_of(*usual.step, *program)),
+                             agree)) {
         return program->tactic;
       }
-      log(LogLevel::Warning, "tuning passed over '{}' for {}, whose results differ", program->tactic, join(usual.step->origins));
+      log(LogLevel::Warning, "tuning passed over '{}' for {}, whose results differ",
+          program->tactic, join(usual.step->origins));
     }
     return usual.program->tactic;
   }
 
  private:
   Launch launch_of(const jit::Step& step, const Program& program) {
-    const jit::Binding alone = lay_out(inference_.loaded->plan, {bind_step(step, program, inference_.sizes)},
-                                       inference_.sizes, [](size_t) { return false; });
+    const jit::Binding alone =
+        lay_out(inference_.loaded->plan, {bind_step(step, program, inference_.sizes)},
+                inference_.sizes, [](size_t) { return false; });
     scratch_.reserve(alone);
     return scratch_.launch(alone.steps[0], inference_.addresses);
   }
@@ -87,7 +91,8 @@ class Tuner {
       if (!step.kernel.buffers[i].is_written) continue;
       const jit::Buffer& buffer = inference_.loaded->plan.buffers[step.buffers[i]];
       const int64_t bytes = evaluate(buffer.bytes(), inference_.sizes);
-      const ir::Tensor sample{buffer.type, {std::min(bytes / size_of(buffer.type), kMostElements)}, {}};
+      const ir::Tensor sample{
+          buffer.type, {std::min(bytes / size_of(buffer.type), kMostElements)}, {}};
       samples.emplace_back(launch.arguments[i], sample);
       samples.emplace_back(launch.arguments[i] + bytes - sample.byte_size(), sample);
       if (!step.keeps_contents) queue_.zero(launch.arguments[i], bytes);
@@ -96,7 +101,8 @@ class Tuner {
     return transformed(samples, [&](const auto& sample) {
       std::vector<std::byte> data(sample.second.byte_size());
       queue_.download(data, sample.first);
-      return ir::Tensor{sample.second.type, sample.second.shape, SharedBytes::holding(std::move(data))};
+      return ir::Tensor{sample.second.type, sample.second.shape,
+                        SharedBytes::holding(std::move(data))};
     });
   }
 
@@ -116,7 +122,8 @@ void tune(Context& context, int candidates) {
   for (const Alike& alike : find_alike(inference, runtime)) {
     if (runtime.find_tactic(alike.key)) continue;
     const codegen::Kernel& kernel = inference.binding.steps[alike.steps.front()].step->kernel;
-    shortlists[alike.key] = shortlist(list_candidates(kernel, runtime.device().target(), inference.sizes), candidates);
+    shortlists[alike.key] =
+        shortlist(list_candidates(kernel, runtime.device().target(), inference.sizes), candidates);
     for (const Program& program : shortlists[alike.key]) programs.push_back(&program);
   }
   runtime.load(programs);

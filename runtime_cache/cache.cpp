@@ -25,7 +25,9 @@ constexpr std::string_view kSchema = R"(
 Bytes blob(const Digest& digest) { return std::as_bytes(std::span(&digest, 1)); }
 
 /// It covers the key, so that a damaged index cannot pass off one kernel as another.
-Digest checksum(const Digest& key, const std::string& binary) { return Hasher().add(key).add(binary).digest(); }
+Digest checksum(const Digest& key, const std::string& binary) {
+  return Hasher().add(key).add(binary).digest();
+}
 
 int64_t now() {
   const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
@@ -59,7 +61,10 @@ void Cache::attempt(const Action& action) {
     action();
   } catch (const Error& error) {
     if (problem_.empty()) {
-      log(LogLevel::Warning, "cannot use the cache '{}': {}. Starts will be slower until it is mended or another is named", path_, error.what());
+      log(LogLevel::Warning,
+          "cannot use the cache '{}': {}. Starts will be slower until it is mended or another is "
+          "named",
+          path_, error.what());
     }
     problem_ = error.what();
   }
@@ -79,12 +84,14 @@ std::optional<Entry> Cache::find_kernel(const Digest& key) {
   std::optional<Entry> entry;
   if (!database_) return entry;
   attempt([&] {
-    Database::Row row = database_->query("SELECT target, compiler, binary, checksum FROM kernels WHERE key = ?", {blob(key)});
+    Database::Row row = database_->query(
+        "SELECT target, compiler, binary, checksum FROM kernels WHERE key = ?", {blob(key)});
     if (row.empty()) return;
     if (text_of(blob(checksum(key, row[2]))) == row[3]) {
       entry = {std::move(row[0]), std::move(row[1]), std::move(row[2])};
     } else {
-      log(LogLevel::Warning, "a kernel in the cache '{}' is damaged, and will be compiled again", path_);
+      log(LogLevel::Warning, "a kernel in the cache '{}' is damaged, and will be compiled again",
+          path_);
     }
   });
   return entry;
@@ -94,26 +101,32 @@ void Cache::put_kernel(const Digest& key, const Entry& entry) {
   if (!database_) return;
   attempt([&] {
     database_->query("INSERT OR REPLACE INTO kernels VALUES (?, ?, ?, ?, ?, ?)",
-                     {blob(key), entry.target, entry.compiler, now(), blob(checksum(key, entry.binary)), bytes_of(entry.binary)});
+                     {blob(key), entry.target, entry.compiler, now(),
+                      blob(checksum(key, entry.binary)), bytes_of(entry.binary)});
   });
 }
 
 std::optional<std::string> Cache::find_tactic(const Digest& key) {
   Database::Row row;
-  if (database_) attempt([&] { row = database_->query("SELECT tactic FROM tactics WHERE key = ?", {blob(key)}); });
+  if (database_)
+    attempt(
+        [&] { row = database_->query("SELECT tactic FROM tactics WHERE key = ?", {blob(key)}); });
   return row.empty() ? std::nullopt : std::optional(row[0]);
 }
 
 void Cache::put_tactic(const Digest& key, const std::string& tactic) {
   if (!database_) return;
-  attempt([&] { database_->query("INSERT OR REPLACE INTO tactics VALUES (?, ?)", {blob(key), tactic}); });
+  attempt([&] {
+    database_->query("INSERT OR REPLACE INTO tactics VALUES (?, ?)", {blob(key), tactic});
+  });
 }
 
 Totals Cache::totals() {
   Totals totals;
   if (!database_) return totals;
   attempt([&] {
-    const Database::Row row = database_->query("SELECT count(*), coalesce(sum(length(binary)), 0) FROM kernels");
+    const Database::Row row =
+        database_->query("SELECT count(*), coalesce(sum(length(binary)), 0) FROM kernels");
     totals = {std::stoll(row.at(0)), std::stoll(row.at(1))};
   });
   return totals;

@@ -28,7 +28,7 @@ SharedBytes map_file(const std::string& path) {
   if (descriptor < 0) fail(Fault::File, "cannot open '{}': {}", path, last_error());
   const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor,
                                                                 [](const int* d) { close(*d); });
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
     fail(Fault::File, "'{}' is not a file", path);
   }
@@ -63,7 +63,7 @@ void AtomicFile::write(Bytes bytes) {
 
 void AtomicFile::commit() {
   // Renaming over a device or a pipe would replace it.
-  struct stat status {};
+  struct stat status{};
   if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     fail(Fault::System, "cannot write '{}': it exists and is not an ordinary file", path_);
   }

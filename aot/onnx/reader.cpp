@@ -80,7 +80,8 @@ class Reader {
   void read(const ReadOptions& options) {
     check(!model_.outputs.empty(), "it holds no graph with outputs");
     check(model_.opset != 0, "it names no opset, so it may be cut off");
-    for (const auto& [name, tensor] : model_.initializers) values_[name] = builder_.add_constant(name, tensor);
+    for (const auto& [name, tensor] : model_.initializers)
+      values_[name] = builder_.add_constant(name, tensor);
     for (const Input& input : model_.inputs) {
       if (!values_.contains(input.name)) read_input(input, options);
     }
@@ -107,7 +108,8 @@ class Reader {
       return name.empty() ? ir::Value() : value(name);
     });
     layer.output_count = std::ssize(node.outputs);
-    while (node.outputs[layer.output_count - 1].empty() && layer.op != "Split") --layer.output_count;
+    while (node.outputs[layer.output_count - 1].empty() && layer.op != "Split")
+      --layer.output_count;
     if (layer.name.empty()) layer.name = node.outputs[0];
     const ir::Values outputs = builder_.add_layer(layer);
     for (size_t i = 0; i < outputs.size(); ++i) values_[node.outputs[i]] = outputs[i];
@@ -127,13 +129,18 @@ class Reader {
 void check_fixed_shapes(const Model& model, const ReadOptions& options) {
   for (const auto& [name, shape] : options.shapes) {
     const auto input = std::ranges::find(model.inputs, name, &Input::name);
-    check(input != model.inputs.end() && !contains(transformed(model.initializers, [](auto& t) { return t.name; }), name),
+    check(input != model.inputs.end() &&
+              !contains(transformed(model.initializers, [](auto& t) { return t.name; }), name),
           "there is no input '{}' to give a shape to; the inputs are: {}", name,
           join(transformed(model.inputs, [](const Input& known) { return known.name; })));
     const auto& declared = input->shape;
     if (!declared) continue;
-    const auto fits = [](const Dimension& d, int64_t size) { return d.size == kDynamic || d.size == size; };
-    const auto show = [](const Dimension& d) { return d.size == kDynamic ? "?" : text("{}", d.size); };
+    const auto fits = [](const Dimension& d, int64_t size) {
+      return d.size == kDynamic || d.size == size;
+    };
+    const auto show = [](const Dimension& d) {
+      return d.size == kDynamic ? "?" : text("{}", d.size);
+    };
     check(std::ranges::equal(*declared, shape, fits), "the input '{}' is [{}], and cannot be [{}]",
           name, join(transformed(*declared, show)), join(shape));
   }
@@ -145,8 +152,8 @@ auto blaming(const std::string& path, const Step& step) {
   try {
     return step();
   } catch (const Error& error) {
-    fail(error.fault() == Fault::Argument ? Fault::File : error.fault(), "cannot use the model '{}': {}",
-         path, error.what());
+    fail(error.fault() == Fault::Argument ? Fault::File : error.fault(),
+         "cannot use the model '{}': {}", path, error.what());
   }
 }
 

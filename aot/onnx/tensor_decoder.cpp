@@ -31,7 +31,8 @@ uint64_t parse_size(const std::string& digits) {
 
 bool stays_in_folder(std::string location) {
   std::ranges::replace(location, '\\', '/');
-  return !location.empty() && location[0] != '/' && location.find_first_of({':', '\0'}) == std::string::npos &&
+  return !location.empty() && location[0] != '/' &&
+         location.find_first_of({':', '\0'}) == std::string::npos &&
          ("/" + location + "/").find("/../") == std::string::npos;
 }
 

@@ -91,7 +91,8 @@ class ModelDecoder {
         case 5: model_.initializers.push_back(tensors_.decode(message.message())); break;
         case 11: model_.inputs.push_back(decode_value_info(message.message())); break;
         case 12: model_.outputs.push_back(decode_value_info(message.message()).name); break;
-        case 15: fail(Fault::Unsupported, "sparse initializers are not supported: store them densely");
+        case 15:
+          fail(Fault::Unsupported, "sparse initializers are not supported: store them densely");
         default: message.skip();
       }
     }

@@ -40,13 +40,15 @@ Value reciprocal(Call& call) { return 1 / call.input(0); }
 
 Value sign(Call& call) {
   const Value x = call.input(0);
-  return where(less(scalar_like(x, 0), x), scalar_like(x, 1), where(is_negative(x), scalar_like(x, -1), x));
+  return where(less(scalar_like(x, 0), x), scalar_like(x, 1),
+               where(is_negative(x), scalar_like(x, -1), x));
 }
 
 Value power(Call& call) {
   const Value x = call.input(0);
   const Value exponent = call.input(1);
-  if (exponent->rank() <= x->rank() && uniform_value(exponent) == 3 && product(exponent->shape) == 1) {
+  if (exponent->rank() <= x->rank() && uniform_value(exponent) == 3 &&
+      product(exponent->shape) == 1) {
     return x * x * x;
   }
   if (is_float(x->type)) {
@@ -56,7 +58,8 @@ Value power(Call& call) {
   // A library's pow may miss a whole result by a last bit, which truncation would magnify.
   const Value real = elementwise(Pow, {cast(x, DType::Float64), cast(exponent, DType::Float64)});
   const Value whole = unary(Round, real);
-  return cast(where(less(unary(Abs, real - whole), unary(Abs, whole) * 1e-14), whole, real), x->type);
+  return cast(where(less(unary(Abs, real - whole), unary(Abs, whole) * 1e-14), whole, real),
+              x->type);
 }
 
 Value modulo(Call& call) {
@@ -97,7 +100,9 @@ Value cast_to(Call& call, DType type) {
   return cast(call.input(0), type);
 }
 
-Value cast_by_code(Call& call) { return cast_to(call, dtype_from_code(call.attribute<int64_t>("to"))); }
+Value cast_by_code(Call& call) {
+  return cast_to(call, dtype_from_code(call.attribute<int64_t>("to")));
+}
 
 Value cast_like(Call& call) { return cast_to(call, call.input(1)->type); }
 

@@ -72,8 +72,9 @@ Value range(Call& call) {
 
 Operators generator_operators() {
   return {
-      {"Constant", constant}, {"ConstantOfShape", constant_of_shape}, {"Range", range},
-      {"Shape", shape},       {"Size", size},
+      {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
+      {"Range", range},       {"Shape", shape},
+      {"Size", size},
   };
 }
 

@@ -71,8 +71,12 @@ Value scatter_nd(Call& call) {
 
 Operators indexing_operators() {
   return {
-      {"Gather", gather_slices},   {"GatherElements", gather_elements},   {"GatherND", gather_nd},
-      {"Scatter", scatter_elements}, {"ScatterElements", scatter_elements}, {"ScatterND", scatter_nd},
+      {"Gather", gather_slices},
+      {"GatherElements", gather_elements},
+      {"GatherND", gather_nd},
+      {"Scatter", scatter_elements},
+      {"ScatterElements", scatter_elements},
+      {"ScatterND", scatter_nd},
   };
 }
 

@@ -10,7 +10,8 @@ Value multiply(Call& call) {
   const Value a = call.input(0);
   const Value b = call.input(1);
   check(a->rank() > 0 && b->rank() > 0, "a scalar is not a matrix");
-  const Value y = matmul(a->rank() == 1 ? unsqueeze(a, 0) : a, b->rank() == 1 ? unsqueeze(b, 1) : b);
+  const Value y =
+      matmul(a->rank() == 1 ? unsqueeze(a, 0) : a, b->rank() == 1 ? unsqueeze(b, 1) : b);
   Shape shape = part(y->shape, 0, y->rank() - 2);
   if (a->rank() > 1) shape.push_back(y->dim(-2));
   if (b->rank() > 1) shape.push_back(y->dim(-1));
@@ -25,7 +26,8 @@ Value gemm(Call& call) {
   };
   const auto scaled = [&](Value x, double factor) {
     if (factor == 1) return x;
-    return cast(cast(x, is_float(x->type) ? arithmetic_type(x->type) : DType::Float64) * factor, x->type);
+    return cast(cast(x, is_float(x->type) ? arithmetic_type(x->type) : DType::Float64) * factor,
+                x->type);
   };
   const Value a = operand(0, "transA");
   const Value y = scaled(matmul(a, operand(1, "transB")), call.real("alpha", 1));
@@ -83,6 +85,8 @@ Value attend(Call& call) {
 
 }  // namespace
 
-Operators linear_operators() { return {{"Attention", attend}, {"Gemm", gemm}, {"MatMul", multiply}}; }
+Operators linear_operators() {
+  return {{"Attention", attend}, {"Gemm", gemm}, {"MatMul", multiply}};
+}
 
 }  // namespace ingot::aot

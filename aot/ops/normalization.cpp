@@ -21,7 +21,8 @@ Values layer_normalization(Call& call) {
   call.ignore("stash_type");  // Statistics are float32 or better in any case.
   const Value x = call.input(0);
   const Ints axes = trailing_axes(call, -1);
-  Value y = normalize(Norm::Standard, x, axes, epsilon(call)) * broadcast_to(call.input(1), x->shape);
+  Value y =
+      normalize(Norm::Standard, x, axes, epsilon(call)) * broadcast_to(call.input(1), x->shape);
   if (const Value bias = call.optional_input(2)) y = y + broadcast_to(bias, x->shape);
   if (call.layer().output_count == 1) return {y};
 

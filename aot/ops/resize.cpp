@@ -21,7 +21,8 @@ Stretch stretch_by(double scale, const Sym& size) {
   // Runtimes multiply in float32, where 0.7 × 10 is 7, and models are made to fit that. So allow
   // an inexact scale half of its last place.
   constexpr int64_t kInexact = 1 << 20;
-  if (numerator >= kInexact) return {size * (2 * numerator + 1) / (2 * denominator), numerator, denominator};
+  if (numerator >= kInexact)
+    return {size * (2 * numerator + 1) / (2 * denominator), numerator, denominator};
   return {size * numerator / denominator, numerator, denominator};
 }
 
@@ -32,7 +33,8 @@ class Resizer {
     if (call.opset() < 11) return;
     coordinates_ = call.choice("coordinate_transformation_mode",
                                {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"});
-    rounding_ = call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    rounding_ =
+        call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
     call.choice("keep_aspect_ratio_policy", {"stretch"});
     call.only("antialias", 0);
     // These three change only the modes that were just refused.
@@ -59,7 +61,9 @@ class Resizer {
   }
 
  private:
-  [[nodiscard]] Value real(const Sym& size) const { return cast(size_value(graph_, size), DType::Float32); }
+  [[nodiscard]] Value real(const Sym& size) const {
+    return cast(size_value(graph_, size), DType::Float32);
+  }
 
   /// Whether a whole scale gives each element that many times.
   [[nodiscard]] bool only_repeats() const {
@@ -78,11 +82,13 @@ class Resizer {
 
   [[nodiscard]] Value source_place(const Sym& size, const Stretch& stretch) const {
     const Value place = cast(iota(graph_, {stretch.length}, 0), DType::Float32);
-    if (coordinates_ == "align_corners") return place * real(size - 1) / real(max(stretch.length - 1, 1));
+    if (coordinates_ == "align_corners")
+      return place * real(size - 1) / real(max(stretch.length - 1, 1));
     const Value scale = real(stretch.numerator) / real(stretch.denominator);
     if (coordinates_ == "asymmetric") return place / scale;
     const Value centered = (place + 0.5) / scale - 0.5;
-    return coordinates_ == "half_pixel" ? centered : centered * real(non_negative(stretch.length - 2));
+    return coordinates_ == "half_pixel" ? centered
+                                        : centered * real(non_negative(stretch.length - 2));
   }
 
   [[nodiscard]] Value nearest(Value place) const {
@@ -108,7 +114,8 @@ Value resize(Call& call) {
   check(lengths.size() + scales.size() == axes.size(), "it needs one scale or size for each axis");
   for (size_t i = 0; i < axes.size(); ++i) {
     const Sym size = x->dim(axes[i]);
-    x = resizer.along(x, axes[i], by_size ? Stretch{lengths[i], lengths[i], size} : stretch_by(scales[i], size));
+    x = resizer.along(
+        x, axes[i], by_size ? Stretch{lengths[i], lengths[i], size} : stretch_by(scales[i], size));
   }
   return x;
 }

@@ -47,7 +47,8 @@ Value squeeze(Call& call) {
     } else if (given || is_one != 1) {
       shape.push_back(x->dim(i));
       if (given) continue;
-      call.graph().require(1 - is_one, "dimension {} is 1, which would change the rank: name the axes", {i});
+      call.graph().require(1 - is_one,
+                           "dimension {} is 1, which would change the rank: name the axes", {i});
     }
   }
   return reshape(x, shape);
@@ -118,7 +119,8 @@ Value space_to_depth(Call& call) {
   const Value x = call.input(0);
   const Sym h = x->dim(2) / b;
   const Sym w = x->dim(3) / b;
-  const Value blocks = transpose(reshape(x, {x->dim(0), x->dim(1), h, b, w, b}), {0, 3, 5, 1, 2, 4});
+  const Value blocks =
+      transpose(reshape(x, {x->dim(0), x->dim(1), h, b, w, b}), {0, 3, 5, 1, 2, 4});
   return reshape(blocks, {x->dim(0), x->dim(1) * b * b, h, w});
 }
 
@@ -126,9 +128,15 @@ Value space_to_depth(Call& call) {
 
 Operators shape_operators() {
   return {
-      {"DepthToSpace", depth_to_space}, {"Expand", expand},     {"Flatten", flatten},
-      {"Reshape", reshape_to},          {"SpaceToDepth", space_to_depth}, {"Squeeze", squeeze},
-      {"Tile", tile},                   {"Transpose", permute}, {"Unsqueeze", insert_axes},
+      {"DepthToSpace", depth_to_space},
+      {"Expand", expand},
+      {"Flatten", flatten},
+      {"Reshape", reshape_to},
+      {"SpaceToDepth", space_to_depth},
+      {"Squeeze", squeeze},
+      {"Tile", tile},
+      {"Transpose", permute},
+      {"Unsqueeze", insert_axes},
   };
 }
 

@@ -89,10 +89,11 @@ Value extend(Value x, int64_t axis, const Sym& before, const Sym& after, const s
 Value pad_axes(Call& call) {
   Value x = call.input(0);
   const bool from_inputs = call.opset() >= 11;
-  const Syms pads = from_inputs ? call.sizes(1)
-                                : transformed(call.attribute<Ints>("pads"), [](Sym s) { return s; });
-  const Ints axes = call.optional_input(3) ? checked_axes(call.integers(3), x->rank())
-                                           : count_up(0, x->rank());
+  const Syms pads = from_inputs
+                        ? call.sizes(1)
+                        : transformed(call.attribute<Ints>("pads"), [](Sym s) { return s; });
+  const Ints axes =
+      call.optional_input(3) ? checked_axes(call.integers(3), x->rank()) : count_up(0, x->rank());
   check(pads.size() == 2 * axes.size(), "it needs two pads for each axis");
   Syms before(x->rank(), 0);
   Syms after(x->rank(), 0);
@@ -101,8 +102,9 @@ Value pad_axes(Call& call) {
     after[axes[i]] = pads[axes.size() + i];
   }
 
-  const Value fill = call.optional_input(2) ? reshape(call.input(2), {})
-                                            : scalar_like(x, from_inputs ? 0 : call.real("value", 0));
+  const Value fill = call.optional_input(2)
+                         ? reshape(call.input(2), {})
+                         : scalar_like(x, from_inputs ? 0 : call.real("value", 0));
   const std::string mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode == "constant") return pad(x, before, after, fill);
   for (const int64_t axis : axes) {
@@ -120,14 +122,16 @@ Value triangle(Call& call) {
   const Shape matrix{x->dim(-2), x->dim(-1)};
   const Value diagonal = iota(call.graph(), matrix, 1) - iota(call.graph(), matrix, 0);
   const Value k = call.optional_input(1) ? reshape(call.input(1), {}) : size_value(call.graph(), 0);
-  return where(call.flag("upper", true) ? less(diagonal, k) : less(k, diagonal), scalar_like(x, 0), x);
+  return where(call.flag("upper", true) ? less(diagonal, k) : less(k, diagonal), scalar_like(x, 0),
+               x);
 }
 
 }  // namespace
 
 Operators slicing_operators() {
   return {
-      {"Concat", join_parts}, {"Pad", pad_axes}, {"Slice", slice_axes}, {"Split", split}, {"Trilu", triangle},
+      {"Concat", join_parts}, {"Pad", pad_axes},   {"Slice", slice_axes},
+      {"Split", split},       {"Trilu", triangle},
   };
 }
 

@@ -17,10 +17,11 @@ struct PaddedWindow : Window {
 PaddedWindow read_window(Call& call, const Shape& size) {
   const Value x = call.input(0);
   const size_t count = size.size();
-  PaddedWindow window{{size, call.list("strides", Ints(count, 1)), call.list("dilations", Ints(count, 1))}};
+  PaddedWindow window{
+      {size, call.list("strides", Ints(count, 1)), call.list("dilations", Ints(count, 1))}};
   const Ints pads = call.list("pads", Ints(2 * count, 0));
-  check(x->shape.size() == count + 2 && pads.size() == 2 * count && window.strides.size() == count &&
-            window.dilations.size() == count,
+  check(x->shape.size() == count + 2 && pads.size() == 2 * count &&
+            window.strides.size() == count && window.dilations.size() == count,
         "the window {}, its strides, dilations or pads do not fit the input", size);
   const std::string mode = call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   for (size_t i = 0; i < count; ++i) {
@@ -75,7 +76,8 @@ Value pool(Call& call, const PaddedWindow& window, Opcode combiner, Value padded
   }
   const Value neutral = filled(call.graph(), padded->type, {}, identity_of(combiner, padded->type));
   const Value windows = unfold(pad(padded, Syms(rank, 0), overhang, neutral), window);
-  return reshape(reduce(combiner, windows, count_up(rank, windows->rank())), part(windows->shape, 0, rank));
+  return reshape(reduce(combiner, windows, count_up(rank, windows->rank())),
+                 part(windows->shape, 0, rank));
 }
 
 Value max_pool(Call& call) {
@@ -90,7 +92,8 @@ Value average_pool(Call& call) {
   const PaddedWindow window = read_pool_window(call);
   const Value sum = pool(call, window, Opcode::Add, window.padded(x, 0.0));
 
-  const Value ones = filled(call.graph(), x->type, concatenated({1, 1}, part(x->shape, 2, x->rank())), 1.0);
+  const Value ones =
+      filled(call.graph(), x->type, concatenated({1, 1}, part(x->shape, 2, x->rank())), 1.0);
   const Value counted = window.padded(ones, call.flag("count_include_pad") ? 1.0 : 0.0);
   const Value count = uniform_value(counted) && !call.flag("ceil_mode")
                           ? cast(size_value(call.graph(), product(window.size)), x->type)

@@ -37,7 +37,8 @@ class AttentionRaiser {
   Value raise(Value product) {
     Attention op;
     const Value softmax = match_softmax(product->inputs[0], op);
-    const std::optional<Scores> scores = softmax ? match_scores(softmax->inputs[0], kMaxSteps) : std::nullopt;
+    const std::optional<Scores> scores =
+        softmax ? match_scores(softmax->inputs[0], kMaxSteps) : std::nullopt;
     if (!scores || scores->a->type != product->type) return {};
 
     op.scale = scores->scale;
@@ -48,7 +49,8 @@ class AttentionRaiser {
     const Value q = regrouped(unscaled(scores->a, op.scale));
     const Value k = transposed(regrouped(unscaled(scores->b, op.scale)));
     if (!std::isnormal(op.scale)) return {};
-    return attention(q, k, rewriter_(product->inputs[1]), scores->bias ? regrouped(scores->bias) : Value(), op);
+    return attention(q, k, rewriter_(product->inputs[1]),
+                     scores->bias ? regrouped(scores->bias) : Value(), op);
   }
 
  private:
@@ -67,7 +69,8 @@ class AttentionRaiser {
       if (!tests_nan) return {};
     }
     const auto* norm = weights->as<Normalize>();
-    const bool found = norm != nullptr && norm->norm == Norm::Softmax && norm->axes == Ints{weights->rank() - 1};
+    const bool found =
+        norm != nullptr && norm->norm == Norm::Softmax && norm->axes == Ints{weights->rank() - 1};
     return found ? weights : Value();
   }
 
@@ -75,7 +78,9 @@ class AttentionRaiser {
     if (steps == 0 || !has_one_user(x)) return std::nullopt;
     if (x->is<MatMul>()) return Scores{x->inputs[0], x->inputs[1]};
     std::optional<Scores> scores;
-    const auto matches = [&](Value inner) { return (scores = match_scores(inner, steps - 1)).has_value(); };
+    const auto matches = [&](Value inner) {
+      return (scores = match_scores(inner, steps - 1)).has_value();
+    };
     const auto add_bias = [&](Value term) {
       scores->bias = scores->bias ? widened(cast(scores->bias, term->type)) + widened(term) : term;
     };
@@ -92,7 +97,8 @@ class AttentionRaiser {
       }
     } else if (x->is(Opcode::Select)) {
       for (size_t i = 1; i < 3 && !scores; ++i) {
-        if (uniform_value(x->inputs[3 - i]).value_or(0) > kSwallowing || !matches(x->inputs[i])) continue;
+        if (uniform_value(x->inputs[3 - i]).value_or(0) > kSwallowing || !matches(x->inputs[i]))
+          continue;
         Values choice = transformed(x->inputs, std::cref(rewriter_));
         choice[i] = scores->bias ? cast(scores->bias, x->type) : scalar_like(choice[3 - i], 0);
         scores->bias = elementwise(Opcode::Select, choice);
@@ -117,7 +123,8 @@ class AttentionRaiser {
 
 Graph raise_attention(const Graph& graph) {
   return rewrite(graph, [](Value node, Rewriter& rewriter) {
-    return node->is<MatMul>() && is_float(node->type) ? AttentionRaiser(rewriter).raise(node) : Value();
+    return node->is<MatMul>() && is_float(node->type) ? AttentionRaiser(rewriter).raise(node)
+                                                      : Value();
   });
 }
 

@@ -29,14 +29,16 @@ std::optional<Mean> match_mean(Value x) {
   if (op == nullptr || op->combiner != Opcode::Add) return std::nullopt;
   const Sym count = product(permuted(sum->inputs[0]->shape, op->axes));
   if (!count.is_constant()) return std::nullopt;
-  if (std::abs(scaled->factor * static_cast<double>(count.constant()) - 1) > 1e-6) return std::nullopt;
+  if (std::abs(scaled->factor * static_cast<double>(count.constant()) - 1) > 1e-6)
+    return std::nullopt;
   return Mean{before_casts(sum->inputs[0]), op->axes};
 }
 
 /// The v of sqrt(v), or null.
 Value match_root(Value x) {
   x = before_spreading(x);
-  const bool is_root = x->is(Opcode::Sqrt) || (x->is(Opcode::Pow) && uniform_value(x->inputs[1]) == 0.5);
+  const bool is_root =
+      x->is(Opcode::Sqrt) || (x->is(Opcode::Pow) && uniform_value(x->inputs[1]) == 0.5);
   return is_root ? x->inputs[0] : Value();
 }
 
@@ -44,7 +46,8 @@ Value match_root(Value x) {
 Value match_inverse_root(Value x) {
   x = before_spreading(x);
   if (x->is(Opcode::Pow) && uniform_value(x->inputs[1]) == -0.5) return x->inputs[0];
-  return x->is(Opcode::Div) && uniform_value(x->inputs[0]) == 1 ? match_root(x->inputs[1]) : Value();
+  return x->is(Opcode::Div) && uniform_value(x->inputs[0]) == 1 ? match_root(x->inputs[1])
+                                                                : Value();
 }
 
 /// The Normalize node for x / sqrt(radicand), or null.
@@ -62,12 +65,15 @@ Value raise(Value x, Value radicand, Rewriter& rewriter) {
   }
   const std::optional<Mean> squares = match_mean(variance);
   if (!squares || !squares->of->is(Opcode::Mul)) return {};
-  if (before_casts(squares->of->inputs[0]) != x || before_casts(squares->of->inputs[1]) != x) return {};
+  if (before_casts(squares->of->inputs[0]) != x || before_casts(squares->of->inputs[1]) != x)
+    return {};
 
   const std::optional<Mean> center = x->is(Opcode::Sub) ? match_mean(x->inputs[1]) : std::nullopt;
-  const bool centered = center && center->axes == squares->axes && center->of == before_casts(x->inputs[0]);
+  const bool centered =
+      center && center->axes == squares->axes && center->of == before_casts(x->inputs[0]);
   return normalize(centered ? Norm::Standard : Norm::Rms,
-                   cast(rewriter(centered ? center->of : x), radicand->type), squares->axes, epsilon);
+                   cast(rewriter(centered ? center->of : x), radicand->type), squares->axes,
+                   epsilon);
 }
 
 }  // namespace
@@ -76,7 +82,8 @@ Graph raise_norms(const Graph& graph) {
   return rewrite(graph, [](Value node, Rewriter& rewriter) -> Value {
     if (!is_float(node->type)) return {};
     Value raised;
-    if (node->is(Opcode::Div)) raised = raise(node->inputs[0], match_root(node->inputs[1]), rewriter);
+    if (node->is(Opcode::Div))
+      raised = raise(node->inputs[0], match_root(node->inputs[1]), rewriter);
     for (size_t i = 0; i < 2 && !raised && node->is(Opcode::Mul); ++i) {
       raised = raise(node->inputs[i], match_inverse_root(node->inputs[1 - i]), rewriter);
     }

@@ -13,7 +13,8 @@ Value call_library(Function& f, const std::string& name, const Value& x) {
   if (x.width == 1) return f.call(name, x, {x});
   Value result{"poison", x.element, x.width};
   for (int lane = 0; lane < x.width; ++lane) {
-    const Value y = call_library(f, name, f.emit(x.element, 1, "extractelement {}, i64 {}", x, lane));
+    const Value y =
+        call_library(f, name, f.emit(x.element, 1, "extractelement {}, i64 {}", x, lane));
     result = f.emit(x.element, x.width, "insertelement {}, {}, i64 {}", result, y, lane);
   }
   return result;
@@ -34,7 +35,8 @@ Value apply_to_floats(Function& f, Opcode opcode, DType type, const Value& a, co
     case Erf: return is_double ? call_library(f, "erf", a) : polynomial_erf(f, a);
     case Sigmoid: {
       const Value one = literal(1.0, type);
-      return f.binary("fdiv", one, f.binary("fadd", one, apply(f, Exp, type, {apply(f, Neg, type, {a})})));
+      return f.binary("fdiv", one,
+                      f.binary("fadd", one, apply(f, Exp, type, {apply(f, Neg, type, {a})})));
     }
     case Add:
     case Sub:
@@ -60,14 +62,16 @@ Value divide(Function& f, Opcode opcode, DType type, const Value& a, const Value
   const Value divisor = f.select(f.binary("or", by_zero, by_minus_one), number(1), b);
   Value result = f.binary(text("{}{}", is_signed ? "s" : "u", opcode), a, divisor);
   if (opcode == Rem) return result;
-  return f.select(by_zero, number(0), f.select(by_minus_one, f.binary("sub", number(0), a), result));
+  return f.select(by_zero, number(0),
+                  f.select(by_minus_one, f.binary("sub", number(0), a), result));
 }
 
 Value apply_to_integers(Function& f, Opcode opcode, DType type, const Value& a, const Value& b) {
   const char* sign = is_signed_integer(type) ? "s" : "u";
   switch (opcode) {
     case Neg: return f.binary("sub", integer(0, a.element), a);
-    case Abs: return is_signed_integer(type) ? apply(f, Max, type, {a, apply(f, Neg, type, {a})}) : a;
+    case Abs:
+      return is_signed_integer(type) ? apply(f, Max, type, {a, apply(f, Neg, type, {a})}) : a;
     case Div:
     case Rem: return divide(f, opcode, type, a, b);
     case Min:
@@ -87,12 +91,14 @@ int64_t bits_of(DType type) { return type == DType::Bool ? 1 : 8 * size_of(arith
 Value apply(Function& function, Opcode opcode, DType type, const std::vector<Value>& operands) {
   if (opcode == Copy) return operands[0];
   if (opcode == Select) return function.select(operands[0], operands[1], operands[2]);
-  return (is_float(type) ? apply_to_floats : apply_to_integers)(function, opcode, type, operands.front(), operands.back());
+  return (is_float(type) ? apply_to_floats : apply_to_integers)(function, opcode, type,
+                                                                operands.front(), operands.back());
 }
 
 Value cast(Function& f, const Value& x, DType from, DType to) {
   if (is_16_bit_float(to)) return widen(f, narrow(f, cast(f, x, from, DType::Float32), to), to);
-  if (to == DType::Bool) return f.compare(is_float(from) ? "fcmp une" : "icmp ne", x, literal(0.0, from));
+  if (to == DType::Bool)
+    return f.compare(is_float(from) ? "fcmp une" : "icmp ne", x, literal(0.0, from));
   if (is_float(from) && !is_float(to)) {
     const Value whole{"", "i64", x.width};
     const std::string name = text("llvm.fpto{}i.sat.{}.{}", to == DType::UInt64 ? "u" : "s",
@@ -100,7 +106,8 @@ Value cast(Function& f, const Value& x, DType from, DType to) {
     return cast(f, f.call(name, whole, {x}), DType::Int64, to);
   }
   const std::string element = register_type(to);
-  if (is_float(to) && !is_float(from)) return f.convert(is_signed_integer(from) ? "sitofp" : "uitofp", x, element);
+  if (is_float(to) && !is_float(from))
+    return f.convert(is_signed_integer(from) ? "sitofp" : "uitofp", x, element);
   if (bits_of(to) == bits_of(from)) return x;
   if (bits_of(to) < bits_of(from)) return f.convert(is_float(to) ? "fptrunc" : "trunc", x, element);
   if (is_float(to)) return f.convert("fpext", x, element);
@@ -108,7 +115,8 @@ Value cast(Function& f, const Value& x, DType from, DType to) {
 }
 
 std::string memory_type(DType type) {
-  return type == DType::Bool || is_16_bit_float(type) ? text("i{}", 8 * size_of(type)) : register_type(type);
+  return type == DType::Bool || is_16_bit_float(type) ? text("i{}", 8 * size_of(type))
+                                                      : register_type(type);
 }
 
 Value widen(Function& f, const Value& stored, DType type) {
@@ -116,7 +124,9 @@ Value widen(Function& f, const Value& stored, DType type) {
     case DType::Bool: return f.compare("icmp ne", stored, integer(0, "i8"));
     case DType::Float16: return f.convert("fpext", f.convert("bitcast", stored, "half"), "float");
     case DType::BFloat16:
-      return f.convert("bitcast", f.binary("shl", f.convert("zext", stored, "i32"), integer(16, "i32")), "float");
+      return f.convert("bitcast",
+                       f.binary("shl", f.convert("zext", stored, "i32"), integer(16, "i32")),
+                       "float");
     default: return stored;
   }
 }
@@ -128,7 +138,8 @@ Value narrow(Function& f, const Value& x, DType type) {
   const auto word = [](int64_t value) { return integer(value, "i32"); };
   const Value bits = f.convert("bitcast", x, "i32");
   const Value is_odd = f.binary("and", f.binary("lshr", bits, word(16)), word(1));
-  const Value rounded = f.binary("lshr", f.binary("add", f.binary("add", bits, is_odd), word(0x7FFF)), word(16));
+  const Value rounded =
+      f.binary("lshr", f.binary("add", f.binary("add", bits, is_odd), word(0x7FFF)), word(16));
   return f.convert("trunc", f.select(f.compare("fcmp uno", x, x), word(0x7FFF), rounded), "i16");
 }
 

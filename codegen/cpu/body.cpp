@@ -19,13 +19,13 @@ Value Body::value(const Expr& expr) {
   const auto compute_index = [&](const Index& e) {
     return expr->type == DType::Bool ? condition(lanes_(e.value)) : index(lanes_(e.value));
   };
-  return known_[expr->digest] = std::visit(
-             Match{[&](const Constant& e) { return literal(e.value, expr->type); }, compute_index,
-                   [&](const Address& e) { return load(e); }, compute,
-                   [&](const Position& e) { return position(e, operands[0]); },
-                   [&](const Kept&) { return operands[0]; },
-                   [](const auto&) -> Value { bug("a sum is used before it is made"); }},
-             expr->kind);
+  return known_[expr->digest] =
+             std::visit(Match{[&](const Constant& e) { return literal(e.value, expr->type); },
+                              compute_index, [&](const Address& e) { return load(e); }, compute,
+                              [&](const Position& e) { return position(e, operands[0]); },
+                              [&](const Kept&) { return operands[0]; },
+                              [](const auto&) -> Value { bug("a sum is used before it is made"); }},
+                        expr->kind);
 }
 
 Value Body::position(const Position& position, const Value& given) {
@@ -47,15 +47,17 @@ Value Body::position(const Position& position, const Value& given) {
 Value Body::load(const Address& address) {
   const DType type = f_.kernel().buffers[address.buffer].type;
   const auto [pattern, offset, guard] = lanes_.access(address);
-  const Value zero = {"zeroinitializer", memory_type(type), pattern == Pattern::Uniform ? 1 : lanes_.width()};
+  const Value zero = {"zeroinitializer", memory_type(type),
+                      pattern == Pattern::Uniform ? 1 : lanes_.width()};
   const Value at = pointer(address.buffer, offset);
   if (pattern == Pattern::Uniform || (pattern == Pattern::Contiguous && guard == 1)) {
     const Value source = guard == 1 ? at : f_.select(condition(guard), at, f_.zeros(size_of(type)));
     return widen(f_, f_.load(source, zero), type);
   }
   const bool gathers = pattern == Pattern::Scattered;
-  const std::string name = gathers ? text("llvm.masked.gather.{}.v{}p0", Function::mangled(zero), zero.width)
-                                   : text("llvm.masked.load.{}.p0", Function::mangled(zero));
+  const std::string name =
+      gathers ? text("llvm.masked.gather.{}.v{}p0", Function::mangled(zero), zero.width)
+              : text("llvm.masked.load.{}.p0", Function::mangled(zero));
   const Value source = gathers ? f_.splat(at, zero.width) : at;
   const Value mask = f_.splat(condition(guard), zero.width);
   return widen(f_, f_.call(name, zero, {source, integer(1, "i32"), mask, zero}), type);
@@ -67,15 +69,17 @@ void Body::store(const Store& store) {
   const auto [pattern, offset, guard] = lanes_.access(store.address);
   const int width = pattern == Pattern::Uniform ? 1 : lanes_.width();
   Value data = f_.splat(narrow(f_, value(store.value), f_.kernel().buffers[buffer].type), width);
-  if (data.width > width) data = f_.emit(data.element, 1, "extractelement {}, i64 {}", data, data.width - 1);
+  if (data.width > width)
+    data = f_.emit(data.element, 1, "extractelement {}, i64 {}", data, data.width - 1);
   const Value at = pointer(buffer, offset);
   if (pattern == Pattern::Uniform || (pattern == Pattern::Contiguous && guard == 1)) {
     f_.store(guard == 1 ? at : guarded(condition(guard), at), data);
     return;
   }
   const bool scatters = pattern == Pattern::Scattered;
-  const std::string name = scatters ? text("llvm.masked.scatter.{}.v{}p0", Function::mangled(data), width)
-                                    : text("llvm.masked.store.{}.p0", Function::mangled(data));
+  const std::string name =
+      scatters ? text("llvm.masked.scatter.{}.v{}p0", Function::mangled(data), width)
+               : text("llvm.masked.store.{}.p0", Function::mangled(data));
   const Value target = scatters ? f_.splat(at, width) : at;
   f_.call(name, {"", "void"}, {data, target, integer(1, "i32"), f_.splat(condition(guard), width)});
 }
@@ -108,7 +112,8 @@ Value Body::condition(const Sym& sym) { return f_.compare("icmp ne", index(sym),
 
 Value Body::atom(const ir::Atom& atom) {
   if (atom.kind == Kind::Index && atom.name == Lanes::kName) {
-    const auto lanes = transformed(count_up(0, lanes_.width()), [](int64_t i) { return integer(i); });
+    const auto lanes =
+        transformed(count_up(0, lanes_.width()), [](int64_t i) { return integer(i); });
     return {text("<{}>", join(lanes)), "i64", lanes_.width()};
   }
   if (atom.kind == Kind::Index) return f_.variable(atom.name);
@@ -124,7 +129,8 @@ Value Body::atom(const ir::Atom& atom) {
     result = f_.convert("zext", f_.compare("icmp sge", result, integer(0)), "i64");
   } else {
     for (size_t i = 1; i < atom.operands.size(); ++i) {
-      result = f_.intrinsic(atom.kind == Kind::Min ? "smin" : "smax", {result, index(atom.operands[i])});
+      result =
+          f_.intrinsic(atom.kind == Kind::Min ? "smin" : "smax", {result, index(atom.operands[i])});
     }
   }
   return known_[atom.digest] = result;
@@ -135,7 +141,8 @@ Value Body::atom(const ir::Atom& atom) {
 Value Body::divide(const ir::Atom& atom) {
   const Value a = index(atom.operands[0]);
   const Value b = index(max(atom.operands[1], 1));
-  if (is_non_negative(atom.operands[0])) return f_.binary(atom.kind == Kind::Div ? "udiv" : "urem", a, b);
+  if (is_non_negative(atom.operands[0]))
+    return f_.binary(atom.kind == Kind::Div ? "udiv" : "urem", a, b);
   const Value borrow = f_.binary("ashr", f_.binary("srem", a, b), integer(63));
   const Value quotient = f_.binary("add", f_.binary("sdiv", a, b), borrow);
   return atom.kind == Kind::Div ? quotient : f_.binary("sub", a, f_.binary("mul", quotient, b));

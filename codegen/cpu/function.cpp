@@ -23,7 +23,8 @@ Value integer(int64_t value, std::string element, int width) {
 Value literal(const ir::Scalar& value, DType type, int width) {
   const ir::Scalar exact = convert(value, arithmetic_type(type));
   if (!is_float(type)) return integer(std::get<int64_t>(exact), register_type(type), width);
-  return repeated(text("0x{:016X}", std::bit_cast<uint64_t>(as_double(exact))), register_type(type), width);
+  return repeated(text("0x{:016X}", std::bit_cast<uint64_t>(as_double(exact))), register_type(type),
+                  width);
 }
 
 std::string register_type(DType type) {
@@ -35,7 +36,8 @@ Value Function::splat(const Value& x, int width) {
   if (x.width >= width) return x;
   const Value like{"poison", x.element, width};
   const Value first = emit(x.element, width, "insertelement {}, {}, i64 0", like, x);
-  return emit(x.element, width, "shufflevector {}, {}, <{} x i32> zeroinitializer", first, like, width);
+  return emit(x.element, width, "shufflevector {}, {}, <{} x i32> zeroinitializer", first, like,
+              width);
 }
 
 Value Function::binary(std::string_view operation, const Value& a, const Value& b) {
@@ -66,7 +68,8 @@ Value Function::convert(std::string_view operation, const Value& x, std::string 
   return emit(like.element, x.width, "{} {} to {}", operation, x, like.type());
 }
 
-Value Function::call(const std::string& name, const Value& like, const std::vector<Value>& operands) {
+Value Function::call(const std::string& name, const Value& like,
+                     const std::vector<Value>& operands) {
   const auto types = transformed(operands, [](const Value& x) { return x.type(); });
   declarations_.insert(text("declare {} @{}({})\n", like.type(), name, join(types)));
   const std::string instruction = text("call {} @{}({})", like.type(), name, join(operands));
@@ -76,8 +79,10 @@ Value Function::call(const std::string& name, const Value& like, const std::vect
 }
 
 std::string Function::mangled(const Value& like) {
-  const std::map<std::string, std::string> floats{{"half", "f16"}, {"float", "f32"}, {"double", "f64"}};
-  const std::string element = floats.contains(like.element) ? floats.at(like.element) : like.element;
+  const std::map<std::string, std::string> floats{
+      {"half", "f16"}, {"float", "f32"}, {"double", "f64"}};
+  const std::string element =
+      floats.contains(like.element) ? floats.at(like.element) : like.element;
   return like.width == 1 ? element : text("v{}{}", like.width, element);
 }
 
@@ -128,8 +133,9 @@ Program Function::finish(std::string tactic, Sym tasks) const {
   std::string arguments;
   size_t position = 0;
   const auto take = [&](const std::string& name, std::string_view type) {
-    arguments += text("  {0}.at = getelementptr i64, ptr %arguments, i64 {1}\n  {0} = load {2}, ptr {0}.at\n",
-                      name, position++, type);
+    arguments += text(
+        "  {0}.at = getelementptr i64, ptr %arguments, i64 {1}\n  {0} = load {2}, ptr {0}.at\n",
+        name, position++, type);
   };
   for (size_t i = 0; i < kernel_.buffers.size(); ++i) take(text("%b{}", i), "ptr");
   for (const char* name : {"%fault", "%workspace", "%counters"}) take(name, "ptr");
@@ -137,7 +143,9 @@ Program Function::finish(std::string tactic, Sym tasks) const {
 
   const std::string entry = "ingot_" + family_of(kernel_);
   const std::string zeros =
-      zero_bytes_ == 0 ? "" : text("@zeros = internal constant [{} x i8] zeroinitializer\n", zero_bytes_);
+      zero_bytes_ == 0
+          ? ""
+          : text("@zeros = internal constant [{} x i8] zeroinitializer\n", zero_bytes_);
   return {.source = text("{}{}\ndefine void @{}(ptr %arguments, i64 %first, i64 %end) nounwind {{\n"
                          "{}{}{}  ret void\n}}\n",
                          zeros, join(declarations_, ""), entry, arguments, allocations_, body_),

@@ -32,7 +32,8 @@ class Function {
 
   /// Adds an instruction that makes a value of this element type and width.
   template <class... Arguments>
-  Value emit(std::string element, int width, std::string_view pattern, const Arguments&... arguments) {
+  Value emit(std::string element, int width, std::string_view pattern,
+             const Arguments&... arguments) {
     Value result{text("%t{}", names_++), std::move(element), width};
     body_ += text("  {} = {}\n", result.name, text(pattern, arguments...));
     return result;

@@ -18,7 +18,8 @@ class Printer {
     const Loops& loops = nest.inner_is_contiguous ? nest.inner : nest.parallel;
     if (loops.empty()) return;
     along_ = &loops.back();
-    const int64_t longest = std::clamp<int64_t>(along_->extent.range().high, 1, target.vector_bytes / 4);
+    const int64_t longest =
+        std::clamp<int64_t>(along_->extent.range().high, 1, target.vector_bytes / 4);
     width_ = static_cast<int>(std::bit_ceil<uint64_t>(longest));
   }
 
@@ -32,7 +33,8 @@ class Printer {
       const Sym first = variables_.at("#stretch") * kVectorsInTask;
       Body bounds(f_, {{}, 1});
       const Value begin = bounds.index(first);
-      open_vector_loop(begin, bounds.index(min(first + kVectorsInTask, vectors())), [&] { print_item(); });
+      open_vector_loop(begin, bounds.index(min(first + kVectorsInTask, vectors())),
+                       [&] { print_item(); });
     });
     return f_.finish(text("vectors of {}", width_), trip_count(outer));
   }
@@ -70,7 +72,8 @@ class Printer {
     for (const Exprs& pass : reduction_passes(kernel_.stores)) print_pass(pass);
     for (const bool is_inner : {true, false}) {
       Stores stores = kernel_.stores;
-      std::erase_if(stores, [&](const Store& s) { return runs_within(s, nest_.inner) != is_inner; });
+      std::erase_if(stores,
+                    [&](const Store& s) { return runs_within(s, nest_.inner) != is_inner; });
       if (stores.empty()) continue;
       const auto print_stores = [&] {
         Body body = make_body(is_inner);
@@ -116,7 +119,8 @@ class Printer {
     if (width == 1) return f_.emit(x.element, 1, "extractelement {}, i64 {}", x, which);
     const auto lanes = transformed(count_up(which * width, (which + 1) * width),
                                    [](int64_t i) { return integer(i, "i32"); });
-    return f_.emit(x.element, width, "shufflevector {0}, {0}, <{1} x i32> <{2}>", x, width, join(lanes));
+    return f_.emit(x.element, width, "shufflevector {0}, {0}, <{1} x i32> <{2}>", x, width,
+                   join(lanes));
   }
 
   const LoopNest& nest_;

@@ -16,8 +16,10 @@ constexpr int64_t kMostRows = 8;  ///< Each takes an address register.
 Sym longest_run(const MatrixProduct& product) {
   const auto is_run = [&](const Sym& length) {
     const Sym within = Sym::index("within", length);
-    const Lanes lanes({{product.k.name, Sym::index("run", product.k.extent / length) * length + within}}, 1);
-    return !depends_on(lanes(product.a.offset) - within, "within") && !depends_on(lanes(product.a.guard), "within");
+    const Lanes lanes(
+        {{product.k.name, Sym::index("run", product.k.extent / length) * length + within}}, 1);
+    return !depends_on(lanes(product.a.offset) - within, "within") &&
+           !depends_on(lanes(product.a.guard), "within");
   };
   if (product.a.guard == 1 && is_run(product.k.extent)) return product.k.extent;
   const int64_t divisor = product.k.extent.divisor();
@@ -51,7 +53,8 @@ class Printer {
     f_.loop_over_tasks([&] {
       const Sym first = place.at("band") * kBlocksInBand;
       const Value begin = index(first);
-      f_.loop("block", begin, index(min(first + kBlocksInBand, blocks)), [&] { print_epilogue(print_sums()); });
+      f_.loop("block", begin, index(min(first + kBlocksInBand, blocks)),
+              [&] { print_epilogue(print_sums()); });
     });
     return f_.finish(text("blocks of {}x{}", rows_, vectors_ * parts_ * width_), trip_count(tasks));
   }
@@ -65,30 +68,35 @@ class Printer {
     variables[p_.batch.name] = batch_;
     variables[p_.n.name] = column;
     const bool has_tail = p_.n.extent.divisor() % (vectors_ * width_) != 0;
-    return {f_, {std::move(variables), width_, has_tail ? non_negative(p_.n.extent - 1 - column) : 1}};
+    return {f_,
+            {std::move(variables), width_, has_tail ? non_negative(p_.n.extent - 1 - column) : 1}};
   }
 
   /// Where a run of a row of A starts. Rows past the end repeat the last.
   Value start_of_run(int64_t row, const Sym& k, const Sym& length) {
     const std::string name = text("row{}", row);
     f_.set_variable(name, index(min(top_ + row, p_.m.extent - 1)));
-    const Lanes lanes({{p_.batch.name, batch_}, {p_.m.name, Sym::index(name, p_.m.extent)}, {p_.k.name, k}}, 1);
+    const Lanes lanes(
+        {{p_.batch.name, batch_}, {p_.m.name, Sym::index(name, p_.m.extent)}, {p_.k.name, k}}, 1);
     Body body(f_, lanes);
     Value start = body.pointer(p_.a.buffer, lanes(p_.a.offset));
     if (p_.a.guard == 1) return start;
-    return f_.select(body.condition(lanes(p_.a.guard)), start, f_.zeros(length.constant() * size_of(p_.type)));
+    return f_.select(body.condition(lanes(p_.a.guard)), start,
+                     f_.zeros(length.constant() * size_of(p_.type)));
   }
 
   /// Gives the sums, by row, part and vector.
   std::vector<Value> print_sums() {
     const int64_t across = parts_ * vectors_;
-    std::vector<Value> sums = transformed(count_up(0, rows_ * across), [&](int64_t) { return f_.allocate(zero_); });
+    std::vector<Value> sums =
+        transformed(count_up(0, rows_ * across), [&](int64_t) { return f_.allocate(zero_); });
     for (const Value& sum : sums) f_.store(sum, zero_);
     const Sym length = longest_run(p_);
     const Sym runs = length == p_.k.extent ? 1 : p_.k.extent / length;
     const Sym first = Sym::index("run", runs) * length;
     f_.loop("run", integer(0), f_.size(runs), [&] {
-      const auto starts = transformed(count_up(0, rows_), [&](int64_t row) { return start_of_run(row, first, length); });
+      const auto starts = transformed(
+          count_up(0, rows_), [&](int64_t row) { return start_of_run(row, first, length); });
       f_.loop("within", integer(0), f_.size(length), [&] {
         const Sym k = first + Sym::index("within", length);
         const auto b = transformed(count_up(0, across), [&](int64_t i) {
@@ -96,7 +104,8 @@ class Printer {
         });
         for (int64_t row = 0; row < rows_; ++row) {
           const Value element{"", memory_type(p_.type)};
-          const Value at = f_.emit("ptr", 1, "getelementptr {}, {}, {}", element.type(), starts[row], f_.variable("within"));
+          const Value at = f_.emit("ptr", 1, "getelementptr {}, {}, {}", element.type(),
+                                   starts[row], f_.variable("within"));
           const Value a = f_.splat(widen(f_, f_.load(at, element), p_.type), width_);
           for (int64_t i = 0; i < across; ++i) {
             const Value& sum = sums[row * across + i];
@@ -146,7 +155,8 @@ Program generate(const MatrixProduct& product, const Kernel& kernel, const Targe
   return Printer(product, kernel, target).print();
 }
 
-Program generate(const Attention& /*attention*/, const Kernel& /*kernel*/, const Target& /*target*/) {
+Program generate(const Attention& /*attention*/, const Kernel& /*kernel*/,
+                 const Target& /*target*/) {
   bug("attention was not lowered for the CPU");
 }
 

@@ -14,7 +14,8 @@ Value multiply_add(Function& f, const Value& a, const Value& b, const Value& c) 
 
 Value horner(Function& f, const Value& x, std::initializer_list<double> coefficients) {
   std::optional<Value> sum;
-  for (const double next : coefficients) sum = sum ? multiply_add(f, *sum, x, real(next)) : real(next);
+  for (const double next : coefficients)
+    sum = sum ? multiply_add(f, *sum, x, real(next)) : real(next);
   return sum.value_or(real(0));
 }
 
@@ -32,7 +33,8 @@ Value power_of_two(Function& f, const Value& exponent) {
 }
 
 /// An odd function: x * near(x²) below `border`, and `far` with the sign of x from there on.
-Value odd(Function& f, const Value& x, double border, std::initializer_list<double> near, const Value& far) {
+Value odd(Function& f, const Value& x, double border, std::initializer_list<double> near,
+          const Value& far) {
   const Value small = f.binary("fmul", x, horner(f, f.binary("fmul", x, x), near));
   const Value is_near = f.compare("fcmp olt", f.intrinsic("fabs", {x}), real(border));
   return f.select(is_near, small, f.intrinsic("copysign", {far, x}));
@@ -49,7 +51,8 @@ Value polynomial_exp(Function& f, const Value& x) {
   const Value n = f.intrinsic("roundeven", {f.binary("fmul", bounded, real(std::numbers::log2e))});
   Value r = multiply_add(f, n, real(-kLn2High), bounded);
   r = multiply_add(f, n, real(kLn2High - std::numbers::ln2), r);
-  Value y = horner(f, r, {0.00138146013, 0.00836871528, 0.0416683879, 0.166665206, 0.499999934, 1, 1});
+  Value y =
+      horner(f, r, {0.00138146013, 0.00836871528, 0.0416683879, 0.166665206, 0.499999934, 1, 1});
   // In two steps, since 2ⁿ may overflow where the result does not.
   const Value whole = f.emit("i32", x.width, "freeze {}", f.convert("fptosi", n, "i32"));
   const Value half = f.binary("ashr", whole, integer(1, "i32"));
@@ -70,7 +73,8 @@ Value polynomial_erf(Function& f, const Value& x) {
   const Value logarithm = horner(f, at_most(f, f.intrinsic("fabs", {x}), 4),
                                  {0.00019718194, -0.00305560948, 0.0222770941, -0.104037373,
                                   -0.63705974, -1.12774957, -0.000177493039});
-  return odd(f, x, 0.9, {-0.000611129335, 0.00501622863, -0.0267819571, 0.1128223, -0.376125324, 1.12837916},
+  return odd(f, x, 0.9,
+             {-0.000611129335, 0.00501622863, -0.0267819571, 0.1128223, -0.376125324, 1.12837916},
              f.binary("fsub", real(1), polynomial_exp(f, logarithm)));
 }
 

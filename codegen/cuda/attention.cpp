@@ -72,11 +72,15 @@ std::vector<Blocking> rank_blockings(const Attention& attention, const Target& t
                                      const ir::SymValues& sizes) {
   const int64_t keys = estimate(attention.n.extent, kTypicalSize, sizes);
   const bool is_bounded = (attention.batch.extent * attention.m.extent).is_constant();
+  const int64_t rows = estimate(attention.batch.extent * attention.m.extent, kTypicalSize, sizes);
   std::vector<Blocking> blockings;
   for (const auto& [warps, tiles_m] : {std::pair{4, 2}, {8, 1}, {4, 1}, {2, 1}, {1, 1}}) {
     for (const int64_t step : {64, 128, 32}) {
+      if (step > 64 && warps < 4)
+        continue;  // The addresses of its copies would fill the registers.
       for (int64_t splits = 1; splits <= 16; splits *= 2) {
-        if (splits > 1 && (tiles_m > 1 || !is_bounded || splits * step > keys)) break;
+        const bool has_room = rows * splits <= 2 * target.processors * 16 * warps;
+        if (splits > 1 && (tiles_m > 1 || !is_bounded || !has_room || splits * step > keys)) break;
         const Blocking blocking{warps, tiles_m, step, splits};
         if (fits(attention, blocking, target)) blockings.push_back(blocking);
       }
@@ -141,16 +145,16 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));
   const Sym shared_tiles = blocking.splits > 1 ? tiles : 0;
   const int64_t threads = 32 * blocking.warps;
-  return source.finish(
-      {.source = {},
-       .entry = {},
-       .tactic = to_string(blocking),
-       .blocks = tiles * blocking.splits,
-       .threads = static_cast<int>(threads),
-       .shared_bytes = shared_bytes(attention, blocking),
-       .workspace_bytes = shared_tiles * (blocking.splits * threads * (width / 8 + 1) * kVectorBytes),
-       .counters = shared_tiles},
-      {"attention.cuh"});
+  return source.finish({.source = {},
+                        .entry = {},
+                        .tactic = to_string(blocking),
+                        .blocks = tiles * blocking.splits,
+                        .threads = static_cast<int>(threads),
+                        .shared_bytes = shared_bytes(attention, blocking),
+                        .workspace_bytes = shared_tiles * (blocking.splits * threads *
+                                                           (width / 8 + 1) * kVectorBytes),
+                        .counters = shared_tiles},
+                       {"attention.cuh"});
 }
 
 }  // namespace

@@ -10,7 +10,9 @@ using Pattern = Lanes::Pattern;
 
 std::string formula(Opcode opcode, DType type, const std::vector<std::string>& operands) {
   using enum Opcode;
-  const auto infix = [&](const char* sign) { return text("{} {} {}", operands[0], sign, operands[1]); };
+  const auto infix = [&](const char* sign) {
+    return text("{} {} {}", operands[0], sign, operands[1]);
+  };
   switch (opcode) {
     case Copy: return operands[0];
     case Cast: return text("op::cast<{}>({})", memory_type(type), operands[0]);
@@ -27,7 +29,8 @@ std::string formula(Opcode opcode, DType type, const std::vector<std::string>& o
   if (is_float(type) && opcode == Add) return infix("+");
   if (is_float(type) && opcode == Sub) return infix("-");
   if (is_float(type) && opcode == Mul) return infix("*");
-  const bool is_fast = is_16_bit_float(type) && contains(std::array{Div, Exp, Erf, Sigmoid}, opcode);
+  const bool is_fast =
+      is_16_bit_float(type) && contains(std::array{Div, Exp, Erf, Sigmoid}, opcode);
   return text("{}::{}({})", is_fast ? "fast" : "op", opcode, join(operands));
 }
 
@@ -37,7 +40,8 @@ void Body::bind(const Expr& expr, std::string name, bool varies) {
   known_[expr->digest] = {std::move(name), varies};
 }
 
-Body::Value Body::define(std::string_view type, char prefix, const std::string& formula, bool varies) {
+Body::Value Body::define(std::string_view type, char prefix, const std::string& formula,
+                         bool varies) {
   const std::string name = prefix + std::to_string(names_++);
   (varies ? each_ : shared_).push_back(text("const {} {} = {};", type, name, formula));
   return {name, varies};
@@ -85,8 +89,8 @@ Body::Value Body::compute_load(const Address& address) {
   const auto [pattern, offset, guard] = lanes_.access(address);
   const int width = lanes_.width();
   if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0) {
-    const std::string load =
-        text("load_vector<{}>({}{})", width, pointer(address.buffer, offset), guard_argument(guard));
+    const std::string load = text("load_vector<{}>({}{})", width, pointer(address.buffer, offset),
+                                  guard_argument(guard));
     return {define("auto", 'v', load, false).name + "[lane]", true};
   }
   const std::string load =
@@ -112,8 +116,9 @@ void Body::store(const Store& store, const Sym& condition) {
         text("store_vector({}, {}{});", pointer(buffer, offset), name, guard_argument(guard)));
     return;
   }
-  const std::string statement = text("store({}, {}{});", pointer(buffer, lanes_(store.address.offset)),
-                                     value.name, guard_argument(guard));
+  const std::string statement =
+      text("store({}, {}{});", pointer(buffer, lanes_(store.address.offset)), value.name,
+           guard_argument(guard));
   each_.push_back(statement);
 }
 
@@ -126,7 +131,8 @@ void Body::prefetch(const Address& address) {
 
 std::string Body::piece(const Address& address) {
   const auto [pattern, offset, guard] = lanes_.access(address);
-  if (pattern != Pattern::Contiguous || lanes_.varies(guard) || offset.divisor() % lanes_.width() != 0) {
+  if (pattern != Pattern::Contiguous || lanes_.varies(guard) ||
+      offset.divisor() % lanes_.width() != 0) {
     bug("the operand at {} does not lie in whole pieces", offset);
   }
   return text("Piece{{{}, {}}}", pointer(address.buffer, offset), condition(guard));

@@ -10,10 +10,10 @@ Programs generate(const MatrixProduct& product, const Kernel& kernel, const Targ
 Programs generate(const Attention& attention, const Kernel& kernel, const Target& target);
 
 Candidates candidates(const LoopNest& nest, const Kernel& kernel, const Target& target,
-                    const ir::SymValues& sizes);
+                      const ir::SymValues& sizes);
 Candidates candidates(const MatrixProduct& product, const Kernel& kernel, const Target& target,
-                    const ir::SymValues& sizes);
+                      const ir::SymValues& sizes);
 Candidates candidates(const Attention& attention, const Kernel& kernel, const Target& target,
-                    const ir::SymValues& sizes);
+                      const ir::SymValues& sizes);
 
 }  // namespace ingot::codegen::cuda

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kWarp = 32;
 constexpr int kMostThreads = 1024;
-constexpr int64_t kMostKept = 64;     ///< Registers, for values that several passes read.
+constexpr int64_t kMostKept = 64;      ///< Registers, for values that several passes read.
 constexpr int64_t kMostUnrolled = 32;  ///< Steps.
 
 struct Schedule {
@@ -22,7 +22,8 @@ struct Schedule {
 };
 
 std::string to_string(const Schedule& schedule) {
-  return text(schedule.team == 1 ? "vectors of {}" : "vectors of {}, teams of {}", schedule.width, schedule.team);
+  return text(schedule.team == 1 ? "vectors of {}" : "vectors of {}, teams of {}", schedule.width,
+              schedule.team);
 }
 
 const Loops& vector_loops(const LoopNest& nest) {
@@ -136,9 +137,11 @@ class Printer {
 
   Body make_body(bool is_inner) {
     const int width = is_inner ? schedule_.width : item_width();
-    Variables variables = split_into_loops(Sym::index("item", items_), nest_.parallel, item_width());
+    Variables variables =
+        split_into_loops(Sym::index("item", items_), nest_.parallel, item_width());
     if (is_inner) {
-      variables.merge(split_into_loops(Sym::index("inner", count_), nest_.inner, width / item_width()));
+      variables.merge(
+          split_into_loops(Sym::index("inner", count_), nest_.inner, width / item_width()));
     }
     const Sym guard = is_inner && has_tail() ? Sym::index("is_inside", 2) : 1;
     Body body(source_, {std::move(variables), width, guard});
@@ -147,8 +150,9 @@ class Printer {
   }
 
   void open_inner_loop() {
-    source_.line(is_short(std::max(kMostUnrolled, kMostKept / schedule_.width)) ? "#pragma unroll"
-                                                                               : "#pragma unroll 8");
+    source_.line(is_short(std::max(kMostUnrolled, kMostKept / schedule_.width))
+                     ? "#pragma unroll"
+                     : "#pragma unroll 8");
     source_.open("for (Index step = 0; step < {}; ++step)", source_.size(steps_));
     source_.line(schedule_.team == 1 ? "const Index inner = step;"
                                      : "const Index inner = step * {} + member;",
@@ -160,7 +164,8 @@ class Printer {
   /// by one item only, or if the kernel is too small to hide the wait for them.
   void print_prefetches(const Target& target) {
     if (!is_short(kMostUnrolled)) return;
-    const bool is_small = estimate(items_, kTypicalSize) * schedule_.team <= target.processors * 256;
+    const bool is_small =
+        estimate(items_, kTypicalSize) * schedule_.team <= target.processors * 256;
     Body body = make_body(true);
     bool any = false;
     for (const Expr& load : all_of_kind<Address>(kernel_)) {
@@ -196,7 +201,9 @@ class Printer {
 
   void print_pass(const Exprs& reductions) {
     const std::vector<Known> kept = declare_kept(reductions);
-    const auto name_of = [&, first = known_.size()](size_t i) { return text("total{}", first + i); };
+    const auto name_of = [&, first = known_.size()](size_t i) {
+      return text("total{}", first + i);
+    };
     const auto element_of = [&](size_t i) {
       return text("{}.at[{}]", name_of(i), item_width() > 1 ? "lane" : "0");
     };
@@ -225,8 +232,8 @@ class Printer {
   void print_team_reduction(const Expr& reduction, const std::string& name) {
     const auto [width, team, stride] = schedule_;
     if (team == 1) return;
-    source_.line("reduce_in_team<{}, {}>({}, {}, [](auto a, auto b) {{ return op::{}(a, b); }});", team,
-                 stride, name, shared_bytes_, reduction->as<Reduction>()->combiner);
+    source_.line("reduce_in_team<{}, {}>({}, {}, [](auto a, auto b) {{ return op::{}(a, b); }});",
+                 team, stride, name, shared_bytes_, reduction->as<Reduction>()->combiner);
     if (team * stride <= kWarp) return;
     const int64_t vector_bytes = item_width() * size_of(arithmetic_type(reduction->type));
     shared_bytes_ += round_up(schedule_.threads() / kWarp * vector_bytes * stride, kVectorBytes);
@@ -278,7 +285,8 @@ Candidates candidates(const LoopNest& nest, const Kernel& kernel, const Target& 
   const Schedule best = choose_schedule(nest, kernel, target, sizes, choose_width(nest, kernel));
   std::vector<Schedule> schedules{best};
   for (const int team : {best.team * 2, best.team / 2, best.team * 4}) {
-    if (best.team > 1 && team * best.stride <= kMostThreads) schedules.push_back({best.width, team, best.stride});
+    if (best.team > 1 && team * best.stride <= kMostThreads)
+      schedules.push_back({best.width, team, best.stride});
   }
   for (int width = best.width / 2; width > 1 && !nest.inner_is_contiguous; width /= 2) {
     schedules.push_back(choose_schedule(nest, kernel, target, sizes, width));

@@ -12,8 +12,12 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const ir::SymValues& s
   const auto size = [&](const Loop& loop) {
     return std::max<int64_t>(estimate(loop.extent, kTypicalSize, sizes), 1);
   };
-  return {product.type,    size(product.batch), size(product.m),
-          size(product.n), size(product.k),     size(product.part),
+  return {product.type,
+          size(product.batch),
+          size(product.m),
+          size(product.n),
+          size(product.k),
+          size(product.part),
           product.k.extent.is_constant()};
 }
 
@@ -41,7 +45,8 @@ int64_t runs_at_once(const Kernel& kernel, const Tiling& tiling) {
   for (const Expr& expr : post_order(roots_of(kernel.stores))) {
     if (expr->as<Address>() != nullptr) registers += kRun * size_of(expr->type) / 4;
   }
-  const int64_t spare = tiling.loop == MainLoop::Warpgroup && tiling.sums_per_thread() <= 64 ? 40 : 64;
+  const int64_t spare =
+      tiling.loop == MainLoop::Warpgroup && tiling.sums_per_thread() <= 64 ? 40 : 64;
   return std::clamp<int64_t>(spare / registers, 1, tiling.sums_per_thread() <= 32 ? 4 : 8);
 }
 
@@ -112,9 +117,11 @@ Programs generate(const MatrixProduct& product, const Kernel& kernel, const Targ
 
 Candidates candidates(const MatrixProduct& product, const Kernel& kernel, const Target& target,
                       const ir::SymValues& sizes) {
-  return transformed(rank_tilings(estimate_sizes(product, sizes), target), [&](const Tiling& tiling) {
-    return Candidate{to_string(tiling), shape_of(tiling), [&, tiling] { return print(product, kernel, tiling); }};
-  });
+  return transformed(rank_tilings(estimate_sizes(product, sizes), target),
+                     [&](const Tiling& tiling) {
+                       return Candidate{to_string(tiling), shape_of(tiling),
+                                        [&, tiling] { return print(product, kernel, tiling); }};
+                     });
 }
 
 }  // namespace ingot::codegen::cuda

@@ -76,8 +76,8 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
   }
   program.entry = "ingot_" + family_of(kernel_);
   for (const std::string& name : includes) program.source += text("#include \"{}\"\n", name);
-  program.source +=
-      text("\nusing namespace ingot;\nusing Index = {};\n\n", kernel_.wide_indices ? "int64" : "int");
+  program.source += text("\nusing namespace ingot;\nusing Index = {};\n\n",
+                         kernel_.wide_indices ? "int64" : "int");
   if (!config_.empty()) program.source += text("struct Config {{\n{}}};\n\n", config_);
   program.source += text("INGOT_KERNEL({}, {}) {}(\n    {}) {{\n{}}}\n", program.threads,
                          resident_blocks, program.entry, join(parameters, ",\n    "), body_);

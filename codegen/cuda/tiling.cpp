@@ -11,7 +11,7 @@ namespace {
 using enum MainLoop;
 
 constexpr auto kShapes = std::to_array<Tiling>({
-    {Scalar, 128, 64, 4, 2},       {Scalar, 64, 64, 2, 2},        {Scalar, 32, 64, 2, 2},
+    {Scalar, 128, 64, 4, 2},       {Scalar, 64, 64, 2, 2},        {Scalar, 64, 64, 4, 1},
     {Scalar, 32, 32, 2, 1, 2},     {TensorCore, 128, 256, 2, 4},  {TensorCore, 256, 128, 4, 2},
     {TensorCore, 128, 128, 2, 2},  {TensorCore, 256, 64, 4, 1},   {TensorCore, 128, 64, 2, 2},
     {TensorCore, 64, 128, 2, 2},   {TensorCore, 256, 32, 4, 1},   {TensorCore, 128, 32, 4, 1},
@@ -43,7 +43,8 @@ int64_t steps_ahead(const Tiling& tiling) {
 int64_t residents(const Tiling& tiling, const Target& target) {
   constexpr int64_t kDriverBytes = 1024;
   const int64_t sums = tiling.sums_per_thread();
-  const int64_t registers = tiling.loop == Warpgroup ? sums + 64 : std::min<int64_t>(sums * 3 / 2 + 64, 256);
+  const int64_t registers =
+      tiling.loop == Warpgroup ? sums + 64 : std::min<int64_t>(sums * 3 / 2 + 64, 256);
   return std::max<int64_t>(
       std::min((target.shared_bytes + kDriverBytes) / (tiling.shared_bytes() + kDriverBytes),
                65536 / (registers * tiling.threads())),
@@ -58,11 +59,14 @@ double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& targe
   double rate = target.flops_per_clock * 2 / real(size_of(sizes.type));
   if (tiling.loop == Scalar) rate = 200;
   if (tiling.loop == TensorCore && target.has_warpgroups()) rate *= 0.62;
-  const double read_bytes = tiling.loop == Warpgroup
-                                ? real((tiling.rows + tiling.columns * tiling.rows / 64) * tiling.step_bytes)
-                                : real((tiling.rows * tiling.warps_n + tiling.columns * tiling.warps_m) * tiling.step_bytes);
+  const double read_bytes =
+      tiling.loop == Warpgroup
+          ? real((tiling.rows + tiling.columns * tiling.rows / 64) * tiling.step_bytes)
+          : real((tiling.rows * tiling.warps_n + tiling.columns * tiling.warps_m) *
+                 tiling.step_bytes);
   const double busy = std::max({flops / rate, real(tiling.stage_bytes()) / 48,
-                                (read_bytes + real(tiling.stage_bytes())) / 128}) + 20;
+                                (read_bytes + real(tiling.stage_bytes())) / 128}) +
+                      20;
   const double latency = std::max(700 / real(steps_ahead(tiling)), busy + 120);
 
   const int64_t blocks = tiles_of(tiling, sizes) * tiling.splits;
@@ -71,13 +75,16 @@ double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& targe
   const double steps = real(ceil_div(steps_of(tiling, sizes), tiling.splits));
   const double finish = area / 6;
   const double join = tiling.splits == 1 ? 0 : 2200 + area * real(tiling.splits) / 12;
-  return std::max(waves * (steps * latency + 1200 + finish), real(per_sm) * (steps * busy + finish)) + join;
+  return std::max(waves * (steps * latency + 1200 + finish),
+                  real(per_sm) * (steps * busy + finish)) +
+         join;
 }
 
 bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
   // wgmma would truncate float32 rather than round it.
-  if (shape.loop == Warpgroup && !(target.has_warpgroups() && is_16_bit_float(sizes.type))) return false;
+  if (shape.loop == Warpgroup && !(target.has_warpgroups() && is_16_bit_float(sizes.type)))
+    return false;
   // Operands that pass through registers leave no room for the largest tiles.
   const bool is_tight = !target.has_ampere_features() || sizes.type == DType::Float32;
   if (is_tight && shape.sums_per_thread() > 64) return false;
@@ -90,7 +97,8 @@ std::optional<Tiling> with_stages(Tiling tiling, int64_t bytes, const ProductSiz
   const int64_t spare = tiling.loop == Warpgroup ? 2 : 0;
   const int64_t fewest = std::max<int64_t>(2, spare + 1);
   const int64_t steps = ceil_div(steps_of(tiling, sizes), tiling.splits);
-  const int64_t useful = target.has_ampere_features() ? std::clamp(steps + spare, fewest, kMostStages) : 2;
+  const int64_t useful =
+      target.has_ampere_features() ? std::clamp(steps + spare, fewest, kMostStages) : 2;
   tiling.stages = std::min(bytes / tiling.stage_bytes(), useful);
   return tiling.stages >= fewest ? std::optional(tiling) : std::nullopt;
 }
@@ -103,9 +111,12 @@ std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const T
     for (const int64_t splits : kSplits) {
       tiling.splits = splits;
       const bool has_room = tiles_of(tiling, sizes) * splits <= 2 * target.processors;
-      if (splits > 1 && !(has_room && sizes.is_depth_known && steps_of(tiling, sizes) >= 2 * splits)) break;
+      if (splits > 1 &&
+          !(has_room && sizes.is_depth_known && steps_of(tiling, sizes) >= 2 * splits))
+        break;
       for (const int64_t sharers : {1, 2, 3, 4}) {
-        const auto staged = with_stages(tiling, target.shared_bytes / sharers - 1024 * (sharers > 1), sizes, target);
+        const auto staged = with_stages(
+            tiling, target.shared_bytes / sharers - 1024 * (sharers > 1), sizes, target);
         if (staged && (result.empty() || result.back() != *staged)) result.push_back(*staged);
       }
     }

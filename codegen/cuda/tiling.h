@@ -22,7 +22,9 @@ struct Tiling {
   bool operator==(const Tiling&) const = default;
 
   [[nodiscard]] int64_t threads() const { return 32 * warps_m * warps_n * warps_k; }
-  [[nodiscard]] int64_t sums_per_thread() const { return rows * columns / (32 * warps_m * warps_n); }
+  [[nodiscard]] int64_t sums_per_thread() const {
+    return rows * columns / (32 * warps_m * warps_n);
+  }
   [[nodiscard]] int64_t stage_bytes() const { return (rows + columns) * step_bytes; }
   [[nodiscard]] int64_t shared_bytes() const {
     return std::max(stages * stage_bytes(), (warps_k - 1) * rows * columns * 4);

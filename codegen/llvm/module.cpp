@@ -33,7 +33,8 @@ bool report(const std::string& message, Sink sink) {
 }
 
 bool succeeds(LLVMErrorRef error, Sink sink) {
-  return error == nullptr || report(owned(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get(), sink);
+  return error == nullptr ||
+         report(owned(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get(), sink);
 }
 
 struct Host {
@@ -58,24 +59,29 @@ bool compile(const char* source, size_t size, Sink sink) {
   LLVMModuleRef parsed = nullptr;
   char* message = nullptr;
   LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(source, size, "kernel");
-  if (LLVMParseIRInContext(context.get(), text, &parsed, &message) != 0) return report(take(message), sink);
+  if (LLVMParseIRInContext(context.get(), text, &parsed, &message) != 0)
+    return report(take(message), sink);
   const auto module = owned(parsed, LLVMDisposeModule);
   const bool is_broken = LLVMVerifyModule(parsed, LLVMReturnStatusAction, &message) != 0;
   if (const std::string reason = take(message); is_broken) return report(reason, sink);
 
   LLVMTargetRef target = nullptr;
-  if (LLVMGetTargetFromTriple(host().triple.c_str(), &target, &message) != 0) return report(take(message), sink);
-  const auto machine = owned(
-      LLVMCreateTargetMachine(target, host().triple.c_str(), host().name.c_str(), host().features.c_str(),
-                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
-      LLVMDisposeTargetMachine);
+  if (LLVMGetTargetFromTriple(host().triple.c_str(), &target, &message) != 0)
+    return report(take(message), sink);
+  const auto machine =
+      owned(LLVMCreateTargetMachine(target, host().triple.c_str(), host().name.c_str(),
+                                    host().features.c_str(), LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                    LLVMCodeModelSmall),
+            LLVMDisposeTargetMachine);
   LLVMSetTarget(parsed, host().triple.c_str());
-  LLVMSetModuleDataLayout(parsed, owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
+  LLVMSetModuleDataLayout(
+      parsed, owned(LLVMCreateTargetDataLayout(machine.get()), LLVMDisposeTargetData).get());
   const auto options = owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
   if (!succeeds(LLVMRunPasses(parsed, kPasses, machine.get(), options.get()), sink)) return false;
 
   LLVMMemoryBufferRef emitted = nullptr;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), parsed, LLVMObjectFile, &message, &emitted) != 0) {
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), parsed, LLVMObjectFile, &message,
+                                          &emitted) != 0) {
     return report(take(message), sink);
   }
   const auto object = owned(emitted, LLVMDisposeMemoryBuffer);
@@ -83,7 +89,9 @@ bool compile(const char* source, size_t size, Sink sink) {
   return true;
 }
 
-void unload(void* handle) { LLVMConsumeError(LLVMOrcDisposeLLJIT(static_cast<LLVMOrcLLJITRef>(handle))); }
+void unload(void* handle) {
+  LLVMConsumeError(LLVMOrcDisposeLLJIT(static_cast<LLVMOrcLLJITRef>(handle)));
+}
 
 // Each kernel has an ORC session of its own, so that all may have one name and be unloaded apart.
 void* load(const char* object, size_t size, const char* entry, void** handle, Sink sink) {
@@ -103,8 +111,13 @@ void* load(const char* object, size_t size, const char* entry, void** handle, Si
 Interface start() {
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
-  return {kVersion, host().description.c_str(), "LLVM " LLVM_VERSION_STRING, host().vector_bytes(),
-          compile, load, unload};
+  return {kVersion,
+          host().description.c_str(),
+          "LLVM " LLVM_VERSION_STRING,
+          host().vector_bytes(),
+          compile,
+          load,
+          unload};
 }
 
 }  // namespace

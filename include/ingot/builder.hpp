@@ -15,7 +15,8 @@ struct Value {
 
 struct Attribute {
   std::string name;
-  std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, TensorView> value;
+  std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, TensorView>
+      value;
 };
 
 /// An ONNX operator, with ONNX's meaning.
@@ -40,11 +41,13 @@ class Builder {
   Builder() : handle_(abi::make(ingot_builder_destroy, ingot_builder_create)) {}
 
   static Builder from_onnx(const std::string& path, const Options& options = {}) {
-    return Builder(abi::make(ingot_builder_destroy, ingot_builder_from_onnx, path.c_str(), abi::list(options).data()));
+    return Builder(abi::make(ingot_builder_destroy, ingot_builder_from_onnx, path.c_str(),
+                             abi::list(options).data()));
   }
 
   /// `labels` name dimensions for people.
-  Value input(const std::string& name, ingot_type type, const Shape& shape, const std::vector<std::string>& labels = {}) {
+  Value input(const std::string& name, ingot_type type, const Shape& shape,
+              const std::vector<std::string>& labels = {}) {
     std::vector<const char*> names(shape.size());
     for (size_t i = 0; i < names.size() && i < labels.size(); ++i) names[i] = labels[i].c_str();
     const ingot_port port{name.c_str(), type, shape.size(), shape.data()};
@@ -65,9 +68,11 @@ class Builder {
     for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = layer.inputs[i].id;
     std::vector<ingot_tensor> tensors(layer.attributes.size());
     std::vector<ingot_attribute> attributes(tensors.size());
-    for (size_t i = 0; i < tensors.size(); ++i) attributes[i] = to_c(layer.attributes[i], tensors[i]);
-    const ingot_layer call{layer.op.c_str(), layer.domain.c_str(), layer.name.c_str(), layer.opset,
-                           inputs.data(), inputs.size(), attributes.data(), attributes.size()};
+    for (size_t i = 0; i < tensors.size(); ++i)
+      attributes[i] = to_c(layer.attributes[i], tensors[i]);
+    const ingot_layer call{layer.op.c_str(),  layer.domain.c_str(), layer.name.c_str(),
+                           layer.opset,       inputs.data(),        inputs.size(),
+                           attributes.data(), attributes.size()};
     std::vector<ingot_value> ids(output_count);
     abi::check(ingot_builder_add_layer(get(), &call, ids.data(), ids.size()));
     std::vector<Value> outputs(output_count);
@@ -99,7 +104,8 @@ class Builder {
   }
 
   [[nodiscard]] Engine build(const Options& options = {}) const {
-    return Engine(abi::make(ingot_engine_destroy, ingot_builder_build, get(), abi::list(options).data()));
+    return Engine(
+        abi::make(ingot_engine_destroy, ingot_builder_build, get(), abi::list(options).data()));
   }
 
   [[nodiscard]] ingot_builder* get() const { return handle_.get(); }
@@ -114,9 +120,12 @@ class Builder {
     const auto* value = &attribute.value;
     if (const auto* x = std::get_if<int64_t>(value)) return {name, INGOT_ATTRIBUTE_INTEGER, 1, x};
     if (const auto* x = std::get_if<double>(value)) return {name, INGOT_ATTRIBUTE_REAL, 1, x};
-    if (const auto* x = std::get_if<std::string>(value)) return {name, INGOT_ATTRIBUTE_STRING, x->size(), x->data()};
-    if (const auto* x = std::get_if<Shape>(value)) return {name, INGOT_ATTRIBUTE_INTEGERS, x->size(), x->data()};
-    if (const auto* x = std::get_if<std::vector<double>>(value)) return {name, INGOT_ATTRIBUTE_REALS, x->size(), x->data()};
+    if (const auto* x = std::get_if<std::string>(value))
+      return {name, INGOT_ATTRIBUTE_STRING, x->size(), x->data()};
+    if (const auto* x = std::get_if<Shape>(value))
+      return {name, INGOT_ATTRIBUTE_INTEGERS, x->size(), x->data()};
+    if (const auto* x = std::get_if<std::vector<double>>(value))
+      return {name, INGOT_ATTRIBUTE_REALS, x->size(), x->data()};
     room = std::get<TensorView>(*value).to_c();
     return {name, INGOT_ATTRIBUTE_TENSOR, 1, &room};
   }

@@ -18,7 +18,8 @@ inline namespace v1 {
 
 class Exception : public std::runtime_error {
  public:
-  Exception(ingot_status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  Exception(ingot_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
   [[nodiscard]] ingot_status status() const { return status_; }
 
  private:
@@ -44,7 +45,8 @@ inline std::vector<ingot_option> list(const Options& options) {
 
 /// Calls a function whose last parameter takes a new handle.
 template <class T, class Function, class... Arguments>
-std::unique_ptr<T, void (*)(T*)> make(void (*destroy)(T*), Function function, Arguments... arguments) {
+std::unique_ptr<T, void (*)(T*)> make(void (*destroy)(T*), Function function,
+                                      Arguments... arguments) {
   T* handle = nullptr;
   check(function(arguments..., &handle));
   return {handle, destroy};
@@ -71,14 +73,17 @@ constexpr ingot_type type_of() {
 
 /// Someone else's elements.
 struct TensorView {
-  TensorView(ingot_type of_type, const void* elements, Shape of_shape, ingot_memory in_memory = INGOT_HOST)
+  TensorView(ingot_type of_type, const void* elements, Shape of_shape,
+             ingot_memory in_memory = INGOT_HOST)
       : type(of_type), memory(in_memory), data(elements), shape(std::move(of_shape)) {}
 
   template <class T>
-  TensorView(const std::vector<T>& elements, Shape of_shape) : TensorView(type_of<T>(), elements.data(), std::move(of_shape)) {
+  TensorView(const std::vector<T>& elements, Shape of_shape)
+      : TensorView(type_of<T>(), elements.data(), std::move(of_shape)) {
     if (size() != elements.size()) {
       throw Exception(INGOT_ERROR_ARGUMENT, "the shape has " + std::to_string(size()) +
-                                                " elements, but the vector has " + std::to_string(elements.size()));
+                                                " elements, but the vector has " +
+                                                std::to_string(elements.size()));
     }
   }
 
@@ -91,14 +96,18 @@ struct TensorView {
   /// Valid while this is.
   [[nodiscard]] ingot_tensor to_c() const {
     if (!strides.empty() && strides.size() != shape.size()) {
-      throw Exception(INGOT_ERROR_ARGUMENT, "a tensor needs one stride for each dimension, or none");
+      throw Exception(INGOT_ERROR_ARGUMENT,
+                      "a tensor needs one stride for each dimension, or none");
     }
-    return {type, memory, shape.size(), shape.data(), strides.empty() ? nullptr : strides.data(), data};
+    return {type, memory, shape.size(), shape.data(), strides.empty() ? nullptr : strides.data(),
+            data};
   }
 
   static TensorView from_c(const ingot_tensor& tensor) {
-    TensorView view(tensor.type, tensor.data, {tensor.shape, tensor.shape + tensor.rank}, tensor.memory);
-    if (tensor.strides != nullptr) view.strides.assign(tensor.strides, tensor.strides + tensor.rank);
+    TensorView view(tensor.type, tensor.data, {tensor.shape, tensor.shape + tensor.rank},
+                    tensor.memory);
+    if (tensor.strides != nullptr)
+      view.strides.assign(tensor.strides, tensor.strides + tensor.rank);
     return view;
   }
 
@@ -153,7 +162,8 @@ class Engine {
     return Engine(abi::make(ingot_engine_destroy, ingot_engine_open, path.c_str()));
   }
   static Engine from_memory(std::span<const std::byte> bytes) {
-    return Engine(abi::make(ingot_engine_destroy, ingot_engine_from_memory, bytes.data(), bytes.size()));
+    return Engine(
+        abi::make(ingot_engine_destroy, ingot_engine_from_memory, bytes.data(), bytes.size()));
   }
 
   void save(const std::string& path) const { abi::check(ingot_engine_save(get(), path.c_str())); }

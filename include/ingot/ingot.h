@@ -92,7 +92,8 @@ typedef struct ingot_array ingot_array;
 /* Reads an ONNX TensorProto, as in a .pb file. */
 INGOT_API ingot_status ingot_array_read_onnx(const char* path, ingot_array** array);
 /* A dense copy, rounded to `type`. */
-INGOT_API ingot_status ingot_array_convert(const ingot_tensor* tensor, ingot_type type, ingot_array** array);
+INGOT_API ingot_status ingot_array_convert(const ingot_tensor* tensor, ingot_type type,
+                                           ingot_array** array);
 INGOT_API const ingot_tensor* ingot_array_tensor(const ingot_array* array);
 INGOT_API void ingot_array_destroy(ingot_array* array);
 
@@ -111,7 +112,8 @@ typedef struct ingot_port {
 /* Maps the file, which must not be changed in place while anything made from it lives. */
 INGOT_API ingot_status ingot_engine_open(const char* path, ingot_engine** engine);
 /* Copies the bytes. */
-INGOT_API ingot_status ingot_engine_from_memory(const void* data, size_t size, ingot_engine** engine);
+INGOT_API ingot_status ingot_engine_from_memory(const void* data, size_t size,
+                                                ingot_engine** engine);
 /* The file appears whole, or not at all. */
 INGOT_API ingot_status ingot_engine_save(const ingot_engine* engine, const char* path);
 INGOT_API const ingot_port* ingot_engine_inputs(const ingot_engine* engine, size_t* count);
@@ -128,12 +130,12 @@ typedef uint64_t ingot_value;
 
 typedef int32_t ingot_attribute_kind;
 enum {
-  INGOT_ATTRIBUTE_REAL = 1,     /* One double. */
-  INGOT_ATTRIBUTE_INTEGER = 2,  /* One int64_t. */
-  INGOT_ATTRIBUTE_STRING = 3,   /* `count` chars. */
-  INGOT_ATTRIBUTE_TENSOR = 4,   /* One ingot_tensor. */
-  INGOT_ATTRIBUTE_REALS = 6,    /* `count` doubles. */
-  INGOT_ATTRIBUTE_INTEGERS = 7  /* `count` int64_t. */
+  INGOT_ATTRIBUTE_REAL = 1,    /* One double. */
+  INGOT_ATTRIBUTE_INTEGER = 2, /* One int64_t. */
+  INGOT_ATTRIBUTE_STRING = 3,  /* `count` chars. */
+  INGOT_ATTRIBUTE_TENSOR = 4,  /* One ingot_tensor. */
+  INGOT_ATTRIBUTE_REALS = 6,   /* `count` doubles. */
+  INGOT_ATTRIBUTE_INTEGERS = 7 /* `count` int64_t. */
 };
 
 typedef struct ingot_attribute {
@@ -156,20 +158,28 @@ typedef struct ingot_layer {
 
 INGOT_API ingot_status ingot_builder_create(ingot_builder** builder);
 /* `labels` is null, or names dynamic dimensions for people; an entry may be null. */
-INGOT_API ingot_status ingot_builder_add_input(ingot_builder* builder, const ingot_port* port, const char* const* labels, ingot_value* value);
-INGOT_API ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name, const ingot_tensor* tensor, ingot_value* value);
-INGOT_API ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer, ingot_value* outputs, size_t output_count);
-INGOT_API ingot_status ingot_builder_mark_output(ingot_builder* builder, const char* name, ingot_value value);
-INGOT_API ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key, const char* value);
+INGOT_API ingot_status ingot_builder_add_input(ingot_builder* builder, const ingot_port* port,
+                                               const char* const* labels, ingot_value* value);
+INGOT_API ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name,
+                                                  const ingot_tensor* tensor, ingot_value* value);
+INGOT_API ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer,
+                                               ingot_value* outputs, size_t output_count);
+INGOT_API ingot_status ingot_builder_mark_output(ingot_builder* builder, const char* name,
+                                                 ingot_value value);
+INGOT_API ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key,
+                                                  const char* value);
 /* Makes a builder, and adds a model's inputs, layers and outputs to it. Its files are mapped. */
-INGOT_API ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options, ingot_builder** builder);
-INGOT_API ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_option* options, ingot_engine** engine);
+INGOT_API ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options,
+                                               ingot_builder** builder);
+INGOT_API ingot_status ingot_builder_build(const ingot_builder* builder,
+                                           const ingot_option* options, ingot_engine** engine);
 INGOT_API void ingot_builder_destroy(ingot_builder* builder);
 
 /* The rest is not in a library that was built for build servers. */
 
 /* The kernels and memory that the engine would have on a target. Needs no GPU. */
-INGOT_API ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* options, char** report);
+INGOT_API ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* options,
+                                         char** report);
 /* What this machine has and lacks, with the cures. Takes a runtime's options. */
 INGOT_API ingot_status ingot_diagnose(const ingot_option* options, char** report);
 
@@ -183,7 +193,8 @@ INGOT_API void ingot_runtime_destroy(ingot_runtime* runtime);
 /* An engine on a device: its kernels compiled, and its weights prepared. */
 typedef struct ingot_model ingot_model;
 
-INGOT_API ingot_status ingot_model_load(ingot_runtime* runtime, const ingot_engine* engine, const ingot_option* options, ingot_model** model);
+INGOT_API ingot_status ingot_model_load(ingot_runtime* runtime, const ingot_engine* engine,
+                                        const ingot_option* options, ingot_model** model);
 INGOT_API void ingot_model_destroy(ingot_model* model);
 
 /* The inputs, outputs and working memory of one stream of inferences. */
@@ -191,24 +202,31 @@ typedef struct ingot_context ingot_context;
 
 INGOT_API ingot_status ingot_context_create(ingot_model* model, ingot_context** context);
 /* Works on the caller's CUstream, which belongs to the GPU's primary context. */
-INGOT_API ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream, ingot_context** context);
+INGOT_API ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
+                                                      ingot_context** context);
 /* An input stays set until it is set again. */
-INGOT_API ingot_status ingot_context_set_input(ingot_context* context, const char* name, const ingot_tensor* tensor);
+INGOT_API ingot_status ingot_context_set_input(ingot_context* context, const char* name,
+                                               const ingot_tensor* tensor);
 /* For the inputs as they are set. `shape` has room for the output's rank. */
-INGOT_API ingot_status ingot_context_output_shape(ingot_context* context, const char* name, int64_t* shape);
+INGOT_API ingot_status ingot_context_output_shape(ingot_context* context, const char* name,
+                                                  int64_t* shape);
 /* Has an output written to the caller's device memory, rather than to the context's. */
-INGOT_API ingot_status ingot_context_bind_output(ingot_context* context, const char* name, void* data, size_t capacity);
+INGOT_API ingot_status ingot_context_bind_output(ingot_context* context, const char* name,
+                                                 void* data, size_t capacity);
 /* Starts an inference. On a GPU it returns at once. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context);
 /* Fails if an inference since the last wait met an index out of range. */
 INGOT_API ingot_status ingot_context_wait(ingot_context* context);
 /* Waits, and copies an output to the host. */
-INGOT_API ingot_status ingot_context_read_output(ingot_context* context, const char* name, ingot_array** array);
+INGOT_API ingot_status ingot_context_read_output(ingot_context* context, const char* name,
+                                                 ingot_array** array);
 /* Where an output is on the device. Valid until the context's inputs are set, or it runs again. */
-INGOT_API ingot_status ingot_context_get_output(ingot_context* context, const char* name, ingot_tensor* tensor);
+INGOT_API ingot_status ingot_context_get_output(ingot_context* context, const char* name,
+                                                ingot_tensor* tensor);
 /* Times the likeliest kernels on the inputs that are set, and keeps the best in the cache. */
 INGOT_API ingot_status ingot_context_tune(ingot_context* context, const ingot_option* options);
-INGOT_API ingot_status ingot_context_bench(ingot_context* context, const ingot_option* options, char** report);
+INGOT_API ingot_status ingot_context_bench(ingot_context* context, const ingot_option* options,
+                                           char** report);
 INGOT_API ingot_status ingot_context_describe(ingot_context* context, char** report);
 INGOT_API void ingot_context_destroy(ingot_context* context);
 

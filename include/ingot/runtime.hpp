@@ -9,7 +9,8 @@ inline namespace v1 {
 /// Copies share one model.
 class Model {
  public:
-  Model(std::shared_ptr<ingot_model> handle, Engine engine) : handle_(std::move(handle)), engine_(std::move(engine)) {}
+  Model(std::shared_ptr<ingot_model> handle, Engine engine)
+      : handle_(std::move(handle)), engine_(std::move(engine)) {}
 
   [[nodiscard]] const Engine& engine() const { return engine_; }
   [[nodiscard]] ingot_model* get() const { return handle_.get(); }
@@ -23,10 +24,13 @@ class Model {
 class Runtime {
  public:
   explicit Runtime(const Options& options = {})
-      : handle_(abi::make(ingot_runtime_destroy, ingot_runtime_create, abi::list(options).data())) {}
+      : handle_(abi::make(ingot_runtime_destroy, ingot_runtime_create, abi::list(options).data())) {
+  }
 
   [[nodiscard]] Model load(const Engine& engine, const Options& options = {}) const {
-    return {abi::make(ingot_model_destroy, ingot_model_load, get(), engine.get(), abi::list(options).data()), engine};
+    return {abi::make(ingot_model_destroy, ingot_model_load, get(), engine.get(),
+                      abi::list(options).data()),
+            engine};
   }
   [[nodiscard]] std::string describe() const { return abi::report(ingot_runtime_describe, get()); }
 
@@ -39,10 +43,12 @@ class Runtime {
 class Context {
  public:
   explicit Context(const Model& model)
-      : handle_(abi::make(ingot_context_destroy, ingot_context_create, model.get())), engine_(model.engine()) {}
+      : handle_(abi::make(ingot_context_destroy, ingot_context_create, model.get())),
+        engine_(model.engine()) {}
   /// On the caller's CUstream.
   Context(const Model& model, void* stream)
-      : handle_(abi::make(ingot_context_destroy, ingot_context_create_on_stream, model.get(), stream)),
+      : handle_(
+            abi::make(ingot_context_destroy, ingot_context_create_on_stream, model.get(), stream)),
         engine_(model.engine()) {}
 
   void set_input(const std::string& name, const TensorView& view) {
@@ -78,8 +84,12 @@ class Context {
     return TensorView::from_c(tensor);
   }
 
-  void tune(const Options& options = {}) { abi::check(ingot_context_tune(get(), abi::list(options).data())); }
-  std::string bench(const Options& options = {}) { return abi::report(ingot_context_bench, get(), abi::list(options).data()); }
+  void tune(const Options& options = {}) {
+    abi::check(ingot_context_tune(get(), abi::list(options).data()));
+  }
+  std::string bench(const Options& options = {}) {
+    return abi::report(ingot_context_bench, get(), abi::list(options).data());
+  }
   std::string describe() { return abi::report(ingot_context_describe, get()); }
 
   [[nodiscard]] ingot_context* get() const { return handle_.get(); }

@@ -157,7 +157,9 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
   const auto clamp_query = [&](Index row) {
     return sizes.queries % Tile::kRows == 0 ? row : least(row, sizes.queries - 1);
   };
-  const auto query_of = [&](int eighth) { return top + Tile::warp_row() + eighth * 8 + lane_row(); };
+  const auto query_of = [&](int eighth) {
+    return top + Tile::warp_row() + eighth * 8 + lane_row();
+  };
   const auto fetch = [&](int step) {
     const auto rows_of = [&](const auto& operand) {
       return [&](int slot, int piece) {
@@ -216,7 +218,8 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
     if (has_tail && step == all_steps - 1) {
 #pragma unroll
       for (int i = 0; i < kRuns * kRun; ++i) {
-        if (first_key(i / kRun) + i % kRun >= sizes.keys) score(i / kRun, i % kRun) = minus_infinity();
+        if (first_key(i / kRun) + i % kRun >= sizes.keys)
+          score(i / kRun, i % kRun) = minus_infinity();
       }
     }
 #pragma unroll
@@ -235,7 +238,8 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
   constexpr int kPairs = Tile::kValueTiles;
   const auto begin_pair = [&](int pair) {
     const Index row = query_of(pair / kPairs);
-    return epilogue(batch, clamp_query(row), pair % kPairs * 4 + lane_run(), clamp_query(row) == row);
+    return epilogue(batch, clamp_query(row), pair % kPairs * 4 + lane_run(),
+                    clamp_query(row) == row);
   };
   const auto sums_of_pair = [&](int pair) {
     const float* sums = rows[pair / kPairs / 2].sums[pair % kPairs].at + pair / kPairs % 2 * 2;

@@ -10,7 +10,7 @@
 
 namespace ingot {
 
-constexpr int kRun = 8;             ///< The adjacent columns that a lane has.
+constexpr int kRun = 8;              ///< The adjacent columns that a lane has.
 constexpr int kRunGroup = 4 * kRun;  ///< The columns of four tiles.
 
 INGOT_INLINE int lane_index() { return thread_index() % 32; }

@@ -128,9 +128,9 @@ INGOT_INLINE Words<4> load_matrices_transposed(unsigned offset) {
   return m;
 }
 
-#define INGOT_MMA(form)                                                                        \
+#define INGOT_MMA(form)                                                                           \
   asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(c.at[0]), "+f"(c.at[1]), "+f"(c.at[2]), "+f"(c.at[3])                             \
+      : "+f"(c.at[0]), "+f"(c.at[1]), "+f"(c.at[2]), "+f"(c.at[3])                                \
       : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1))
 
 INGOT_INLINE void mma_k8(Float4& c, unsigned a0, unsigned a1, unsigned b) {
@@ -181,8 +181,8 @@ INGOT_INLINE unsigned pack(float low, float high) {
         : "=r"(word)
         : "f"(low), "f"(high));
   } else {
-    word = round_to_bfloat16(bit_cast<unsigned>(low)) |
-           round_to_bfloat16(bit_cast<unsigned>(high)) << 16;
+    word = round_to_bfloat16(bit_cast<unsigned>(low)) | round_to_bfloat16(bit_cast<unsigned>(high))
+                                                            << 16;
   }
   return word;
 }

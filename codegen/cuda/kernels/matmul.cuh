@@ -63,7 +63,8 @@ INGOT_INLINE void join_warps(Float4* sums) {
 /// Gives true in the one block that then has the whole sums.
 template <class Tile, int kCount>
 INGOT_INLINE bool join_splits(Float4* sums, const Scratch& scratch) {
-  const SplitTile<Tile::kSplits, Tile::kOwners, kCount> tile(scratch, block_index() / Tile::kSplits);
+  const SplitTile<Tile::kSplits, Tile::kOwners, kCount> tile(scratch,
+                                                             block_index() / Tile::kSplits);
   if (Tile::warp_k() == 0) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) tile.put(block_index() % Tile::kSplits, i, sums[i]);
@@ -82,7 +83,8 @@ INGOT_INLINE bool join_splits(Float4* sums, const Scratch& scratch) {
 
 /// a(batch, row, step, piece) and b(batch, part, column, step, piece) give a Piece.
 /// epilogue(batch, row, run, is_inside) is as finish_runs describes.
-template <class Config, template <class> class MainLoop, class Index, class A, class B, class Epilogue>
+template <class Config, template <class> class MainLoop, class Index, class A, class B,
+          class Epilogue>
 INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch, const A& a,
                          const B& b, const Epilogue& epilogue) {
   using Tile = MatmulTile<Config>;
@@ -150,8 +152,8 @@ INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch
   constexpr int kRuns = kRunsDown * Tile::kTilesN / (4 * kParts);
   const auto begin_run = [&](int run) {
     const Index row = place.row + Tile::warp_row() + run % kRunsDown * 8 + lane_row();
-    const Index column =
-        place.column + Tile::warp_column() / kParts + run / kRunsDown * kRunGroup + lane_run() * kRun;
+    const Index column = place.column + Tile::warp_column() / kParts + run / kRunsDown * kRunGroup +
+                         lane_run() * kRun;
     const bool is_inside = clamp_row(row) == row && clamp_column(column) == column;
     return epilogue(place.batch, clamp_row(row), quotient(clamp_column(column), kRun), is_inside);
   };

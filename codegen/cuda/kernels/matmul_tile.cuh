@@ -47,7 +47,8 @@ struct MatmulTile : Config {
 #pragma unroll
     for (int row = 0; row < kCount; row += kRowsAtOnce) {
       if (row + kRowsAtOnce > kCount && first + row >= kCount) break;
-      copy_async(start + offset(first, piece) + row * Config::kStepBytes, source(first + row, piece));
+      copy_async(start + offset(first, piece) + row * Config::kStepBytes,
+                 source(first + row, piece));
     }
   }
 };

@@ -24,7 +24,7 @@ struct WarpgroupLoop {
     unsigned stage = 0;
     unsigned spent = kStepsAhead * Tile::kStageBytes;
 #pragma unroll
-    for (Float4& sum : sums[0]) pin(sum);
+    for (int j = 0; j < Tile::kTilesN; ++j) pin(sums[0][j]);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       wait_for_copies<kStepsAhead - 1>();
@@ -44,7 +44,7 @@ struct WarpgroupLoop {
     }
     wait_for_products<0>();
 #pragma unroll
-    for (Float4& sum : sums[0]) pin(sum);
+    for (int j = 0; j < Tile::kTilesN; ++j) pin(sums[0][j]);
   }
 };
 

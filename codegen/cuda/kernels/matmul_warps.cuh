@@ -20,7 +20,8 @@ struct TensorCoreSlice {
 #pragma unroll
     for (int i = 0; i < Tile::kTilesM; ++i) a[i] = load_operand<T>(stage + first + i * kPairBytes);
 #pragma unroll
-    for (int j = 0; j < Tile::kTilesN / 2; ++j) b[j] = load_operand<T>(stage + second + j * kPairBytes);
+    for (int j = 0; j < Tile::kTilesN / 2; ++j)
+      b[j] = load_operand<T>(stage + second + j * kPairBytes);
   }
 
   INGOT_INLINE void multiply(typename Tile::Sums& sums) const {

@@ -81,7 +81,8 @@ INGOT_INLINE void store_vector(T* address, const Vector<Register<T>, kCount>& va
   if constexpr (kIs16BitFloat<T>) {
     Words<kCount / 2> words;
 #pragma unroll
-    for (int i = 0; i < kCount / 2; ++i) words.at[i] = pack<T>(values.at[2 * i], values.at[2 * i + 1]);
+    for (int i = 0; i < kCount / 2; ++i)
+      words.at[i] = pack<T>(values.at[2 * i], values.at[2 * i + 1]);
     if (guard) write(reinterpret_cast<Words<kCount / 2>*>(address), words);
   } else {
     Vector<T, kCount> vector;

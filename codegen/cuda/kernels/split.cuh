@@ -21,7 +21,8 @@ class SplitTile {
   /// Every thread of the block calls this, after its puts.
   INGOT_INLINE bool arrives_last() const {
     sync_block();
-    return sync_block_any(thread_index() == 0 && count_arrival(counter_, kSplits - 1) == kSplits - 1);
+    return sync_block_any(thread_index() == 0 &&
+                          count_arrival(counter_, kSplits - 1) == kSplits - 1);
   }
 
  private:

@@ -1,0 +1,187 @@
+#include "tests/emulator/block.h"
+
+#include <array>
+#include <boost/context/fiber.hpp>
+#include <cstring>
+#include <deque>
+
+#include "support/error.h"
+
+namespace ingot::emulator {
+namespace {
+
+using boost::context::fiber;
+
+constexpr unsigned kWarp = 32;
+constexpr char kPoison = -1;  // A NaN of every type.
+
+/// Threads of all blocks take the same stacks in turn.
+struct ReusedStack {
+  static constexpr size_t kBytes = size_t{128} << 10;
+  size_t thread;
+
+  [[nodiscard]] boost::context::stack_context allocate() const {
+    static thread_local std::deque<std::array<char, kBytes>> stacks;
+    stacks.resize(std::max(stacks.size(), thread + 1));
+    return {kBytes, stacks[thread].data() + kBytes};
+  }
+  static void deallocate(boost::context::stack_context& /*stack*/) {}
+};
+
+struct Barrier {
+  unsigned arrived = 0;
+  uint64_t round = 0;
+  bool votes = false;
+  bool verdict = false;
+};
+
+struct Thread {
+  fiber self;
+  fiber scheduler;
+  const Barrier* awaited = nullptr;
+  uint64_t awaited_round = 0;
+  std::deque<std::vector<Copy>> copies{1};
+  bool has_inputs = false;
+};
+
+class Block final : public Machine {
+ public:
+  Block(const runtime::Launch& launch, unsigned index, const MemoryMap& is_allocated)
+      : launch_(launch),
+        kernel_(static_cast<const Kernel&>(*launch.function)),
+        index_(index),
+        is_allocated_(is_allocated),
+        shared_(kernel_.shared_bytes, kPoison),
+        warps_(kernel_.threads / kWarp),
+        slots_(size_t{2} * kSlotWords * kernel_.threads),
+        threads_(kernel_.threads) {}
+
+  void run() {
+    for (size_t i = 0; i < threads_.size(); ++i) {
+      threads_[i].self = fiber(std::allocator_arg, ReusedStack{i}, [this](fiber&& scheduler) {
+        current().scheduler = std::move(scheduler);
+        kernel_.entry(*this, reinterpret_cast<const unsigned long long*>(launch_.arguments.data()));
+        return std::move(current().scheduler);
+      });
+    }
+    while (run_warps()) {
+    }
+    if (fault_.empty() &&
+        std::ranges::any_of(threads_, [](const Thread& t) { return bool(t.self); })) {
+      fault_ = "some threads wait at a barrier that the others never reach";
+    }
+    if (!fault_.empty()) bug("emulated block {}: {}", index_, fault_);
+  }
+
+  [[nodiscard]] unsigned thread() const override { return current_; }
+  [[nodiscard]] unsigned block() const override { return index_; }
+
+  bool meet(Scope scope, bool vote) override {
+    Barrier& barrier = scope == Scope::Warp ? warps_[current_ / kWarp] : block_;
+    barrier.votes = barrier.votes || vote;
+    current().awaited = &barrier;
+    current().awaited_round = barrier.round + 1;
+    if (++barrier.arrived == (scope == Scope::Warp ? kWarp : threads_.size())) {
+      barrier = {0, barrier.round + 1, false, barrier.votes};
+    }
+    yield();
+    return barrier.verdict;
+  }
+
+  // Meetings use two sets of slots in turn: a lane may reach the next before all have left this.
+  const unsigned* exchange(const unsigned* words, int count) override {
+    const size_t set = warps_[current_ / kWarp].round % 2 * threads_.size();
+    std::copy_n(words, count, &slots_[(set + current_) * kSlotWords]);
+    meet(Scope::Warp, false);
+    return &slots_[(set + current_ - current_ % kWarp) * kSlotWords];
+  }
+
+  char* shared(unsigned offset, unsigned bytes) override {
+    if (size_t{offset} + bytes > shared_.size() || offset % std::min(bytes, 16U) != 0) {
+      stop(text("{} bytes of shared memory at {}, of {}", bytes, offset, shared_.size()));
+    }
+    return &shared_[offset];
+  }
+
+  void touch(const void* address, unsigned bytes, bool is_write) override {
+    const runtime::Address start = runtime::address_of(address);
+    if (start % std::min(bytes, 16U) != 0) stop(text("a misaligned access of {} bytes", bytes));
+    if (!is_allocated_(start, bytes)) stop(text("a {} out of bounds", is_write ? "write" : "read"));
+    if (is_write && !current().has_inputs) stop("a write before wait_for_inputs");
+  }
+
+  void start_copy(Copy copy) override {
+    if (copy.source != nullptr) touch(copy.source, 16, false);
+    std::memset(shared(copy.offset, 16), kPoison, 16);
+    current().copies.back().push_back(copy);
+  }
+
+  void commit_copies() override { current().copies.emplace_back(); }
+
+  void wait_for_copies(int pending) override {
+    for (auto& groups = current().copies; std::ssize(groups) - 1 > pending; groups.pop_front()) {
+      for (const Copy& copy : groups.front()) {
+        static constexpr std::array<char, 16> kZeros{};
+        std::memcpy(&shared_[copy.offset], copy.source != nullptr ? copy.source : kZeros.data(),
+                    16);
+      }
+    }
+  }
+
+  void wait_for_inputs() override { current().has_inputs = true; }
+
+ private:
+  Thread& current() { return threads_[current_]; }
+  void yield() { current().scheduler = std::move(current().scheduler).resume(); }
+
+  void stop(const std::string& fault) {
+    fault_ = text("thread {}: {}", current_, fault);
+    yield();  // For good.
+  }
+
+  /// Takes each warp as far as it can go alone. Gives whether any moved.
+  bool run_warps() {
+    bool has_moved = false;
+    for (unsigned warp = 0; warp < warps_.size(); ++warp) {
+      while (run_lanes(warp)) has_moved = true;
+    }
+    return has_moved;
+  }
+
+  bool run_lanes(unsigned warp) {
+    bool has_moved = false;
+    for (unsigned i = warp * kWarp; i < (warp + 1) * kWarp && fault_.empty(); ++i) {
+      current_ = index_ % 2 == 0 ? i : kernel_.threads - 1 - i;
+      Thread& next = current();
+      if (!next.self || (next.awaited != nullptr && next.awaited->round < next.awaited_round))
+        continue;
+      next.self = std::move(next.self).resume();
+      has_moved = true;
+    }
+    return has_moved;
+  }
+
+  const runtime::Launch& launch_;
+  const Kernel& kernel_;
+  unsigned index_;
+  const MemoryMap& is_allocated_;
+  std::vector<char> shared_;
+  Barrier block_;
+  std::vector<Barrier> warps_;
+  std::vector<unsigned> slots_;
+  std::vector<Thread> threads_;
+  unsigned current_ = 0;
+  std::string fault_;
+};
+
+}  // namespace
+
+void run(const runtime::Launch& launch, const MemoryMap& is_allocated) {
+  // Even blocks and then odd ones, so that the last of a split to arrive is not always its last.
+  for (const int64_t parity : {0, 1}) {
+    for (int64_t index = parity; index < launch.blocks; index += 2)
+      Block(launch, index, is_allocated).run();
+  }
+}
+
+}  // namespace ingot::emulator

@@ -1,0 +1,131 @@
+#include "tests/emulator/device.h"
+
+#include <atomic>
+#include <cstring>
+#include <map>
+
+#include "codegen/cuda/headers.h"
+#include "runtime/host_queue.h"
+#include "support/error.h"
+#include "support/os.h"
+#include "tests/emulator/block.h"
+#include "tests/support/files.h"
+
+namespace ingot::emulator {
+namespace {
+
+using codegen::cuda::Header;
+using runtime::Address;
+
+constexpr auto kOwnHeaders = std::to_array<Header>({
+#include "tests/emulator_headers.inc"
+});
+
+/// Compiles a kernel into a shared library.
+class HostCompiler : public jit::Compiler {
+ public:
+  explicit HostCompiler(int architecture) : architecture_(architecture) {
+    Hasher hasher;
+    hasher.add(architecture);
+    for (const std::span<const Header> headers :
+         {codegen::cuda::headers(), std::span<const Header>(kOwnHeaders)}) {
+      for (const Header& header : headers) {
+        folder_.write(header.name, header.text);
+        hasher.add(header.text);
+      }
+    }
+    settings_ = hasher.digest();
+  }
+
+  [[nodiscard]] Digest settings() const override { return settings_; }
+
+  [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override {
+    const std::string file = write("cpp", text(R"({}
+        extern "C" [[gnu::visibility("default")]] void run(emulator::Machine& on, const uint64* words) {{
+          machine = &on;
+          call({}, words);
+        }})",
+                                               program.source, program.entry));
+    const std::string command = text(
+        "g++ -std=c++20 -O1 -w -march=native -fno-strict-aliasing -fwrapv -fvisibility=hidden "
+        "-fPIC -shared "
+        "-nostdlib -DINGOT_ARCHITECTURE={0} '{1}' -o '{1}.so' -lgcc",
+        architecture_, file);
+    if (std::system(command.c_str()) != 0) bug("a kernel does not compile:\n{}", program.source);
+    return {"emulator", "g++", tests::read_file(file + ".so")};
+  }
+
+  [[nodiscard]] std::string write(const std::string& extension, const std::string& contents) const {
+    return folder_.write(text("{}.{}", files_.fetch_add(1), extension), contents);
+  }
+
+ private:
+  int architecture_;
+  tests::TemporaryFolder folder_;
+  Digest settings_;
+  mutable std::atomic<int> files_ = 0;
+};
+
+class Emulator : public runtime::Device {
+ public:
+  explicit Emulator(const codegen::Target& target)
+      : target_(target), compiler_(target.architecture) {}
+
+  [[nodiscard]] std::string name() const override { return "emulator"; }
+  [[nodiscard]] std::string description() const override {
+    return text("{} SMs", target_.processors);
+  }
+  [[nodiscard]] const codegen::Target& target() const override { return target_; }
+  [[nodiscard]] const jit::Compiler& compiler() const override { return compiler_; }
+  [[nodiscard]] bool reads_host_memory() const override { return false; }
+
+  std::unique_ptr<runtime::Function> load(const codegen::Program& program,
+                                          const std::string& binary) override {
+    if (program.shared_bytes > target_.shared_bytes || program.threads > 1024)
+      bug("{} is too large", program.tactic);
+    std::string reason;
+    const std::optional<os::Library> library =
+        os::Library::open(compiler_.write("so", binary), &reason);
+    if (!library) fail(Fault::Device, "{}", reason);
+    auto kernel = std::make_unique<Kernel>();
+    kernel->entry = library->function<Entry>("run");
+    kernel->threads = program.threads;
+    kernel->shared_bytes = program.shared_bytes;
+    return kernel;
+  }
+
+  runtime::Allocation allocate(int64_t bytes) override {
+    const runtime::Allocation memory = runtime::allocate_on_host(bytes);
+    std::memset(runtime::pointer_to(memory.address), -1, bytes);
+    ends_[memory.address] = memory.address + bytes;
+    return {memory.address, bytes, {memory.owner.get(), [this, memory](const void*) {
+                                      ends_.erase(memory.address);
+                                    }}};
+  }
+
+  std::unique_ptr<runtime::Queue> make_queue(std::optional<void*> /*stream*/) override {
+    auto queue = std::make_unique<runtime::HostQueue>([this](const runtime::Launch& launch) {
+      run(launch, [&](Address start, int64_t bytes) {
+        const auto after = ends_.upper_bound(start);
+        return (after != ends_.begin() && start + bytes <= std::prev(after)->second) ||
+               contains(fault_words_, start);
+      });
+    });
+    fault_words_.push_back(runtime::address_of(&queue->fault()));
+    return queue;
+  }
+
+ private:
+  codegen::Target target_;
+  HostCompiler compiler_;
+  std::map<Address, Address> ends_;
+  std::vector<Address> fault_words_;
+};
+
+}  // namespace
+
+std::unique_ptr<runtime::Device> open(const codegen::Target& target) {
+  return std::make_unique<Emulator>(target);
+}
+
+}  // namespace ingot::emulator

@@ -1,0 +1,10 @@
+// A third device: it runs the GPU's generated source on the CPU, with the intrinsics swapped.
+#pragma once
+
+#include "runtime/device.h"
+
+namespace ingot::emulator {
+
+std::unique_ptr<runtime::Device> open(const codegen::Target& target);
+
+}  // namespace ingot::emulator

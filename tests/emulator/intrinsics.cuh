@@ -1,0 +1,165 @@
+// codegen/cuda/kernels/intrinsics.cuh for a CPU, with fragments laid out as the PTX manual says.
+#pragma once
+
+#include "machine.h"
+#include "types.cuh"
+
+#define INGOT_KERNEL(threads, blocks) static void
+#define INGOT_INLINE inline
+
+// The C library's, declared here because <math.h> would take most of a kernel's time to compile.
+extern "C" {
+float fabsf(float), floorf(float), ceilf(float), rintf(float), sqrtf(float), expf(float),
+    exp2f(float), logf(float), sinf(float), cosf(float), tanhf(float), erff(float);
+double fabs(double), floor(double), ceil(double), rint(double), sqrt(double), exp(double),
+    log(double), sin(double), cos(double), tanh(double), erf(double);
+float fmodf(float, float), powf(float, float), fmaxf(float, float), copysignf(float, float);
+double fmod(double, double), pow(double, double);
+}
+
+namespace ingot {
+
+inline thread_local emulator::Machine* machine = nullptr;
+constexpr int kSlot = emulator::Machine::kSlotWords;
+
+template <class To, class From>
+constexpr To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+inline unsigned thread_index() { return machine->thread(); }
+inline unsigned block_index() { return machine->block(); }
+inline void sync_block() { machine->meet(emulator::Scope::Block, false); }
+inline bool sync_block_any(bool vote) { return machine->meet(emulator::Scope::Block, vote); }
+inline bool warp_all(bool vote) { return !machine->meet(emulator::Scope::Warp, !vote); }
+inline unsigned shuffle_xor(unsigned x, int mask) {
+  return machine->exchange(&x, 1)[(thread_index() % 32 ^ mask) * kSlot];
+}
+inline void wait_for_inputs() { machine->wait_for_inputs(); }
+
+template <class T>
+T read(const T* address) {
+  machine->touch(address, sizeof(T), false);
+  return *address;
+}
+
+template <class T>
+void write(T* address, T value) {
+  machine->touch(address, sizeof(T), true);
+  *address = value;
+}
+
+inline Float4 read_coherent(const Float4* address) { return read(address); }
+inline void prefetch(const void* address) { machine->touch(address, 1, false); }
+
+inline unsigned count_arrival(unsigned* counter, unsigned last) {
+  const unsigned before = read(counter);
+  write(counter, before >= last ? 0 : before + 1);
+  return before;
+}
+
+template <class T>
+T read_shared(unsigned offset) {
+  return *reinterpret_cast<const T*>(machine->shared(offset, sizeof(T)));
+}
+
+template <class T>
+void write_shared(unsigned offset, T value) {
+  *reinterpret_cast<T*>(machine->shared(offset, sizeof(T))) = value;
+}
+
+inline void commit_copies() { machine->commit_copies(); }
+
+template <int kPending>
+void wait_for_copies() {
+  machine->wait_for_copies(kPending);
+}
+
+inline void copy_async(unsigned offset, Piece source) {
+  if constexpr (INGOT_ARCHITECTURE >= 80) {
+    machine->start_copy({offset, source.is_valid ? source.address : nullptr});
+  } else {
+    write_shared(offset,
+                 source.is_valid ? read(static_cast<const Words<4>*>(source.address)) : Words<4>{});
+  }
+}
+
+inline Words<4> load_matrices(unsigned offset) {
+  const unsigned* rows = machine->exchange(read_shared<Words<4>>(offset).at, 4);
+  const unsigned lane = thread_index() % 32;
+  Words<4> result;
+  for (int i = 0; i < 4; ++i) result.at[i] = rows[(8 * i + lane / 4) * kSlot + lane % 4];
+  return result;
+}
+
+inline Words<4> load_matrices_transposed(unsigned offset) {
+  const auto* rows =
+      reinterpret_cast<const uint16*>(machine->exchange(read_shared<Words<4>>(offset).at, 4));
+  const unsigned lane = thread_index() % 32;
+  Words<4> result;
+  for (int i = 0; i < 4; ++i) {
+    const uint16* first = rows + (8 * i + lane % 4 * 2) * kSlot * 2 + lane / 4;
+    result.at[i] = first[0] | unsigned{first[kSlot * 2]} << 16;
+  }
+  return result;
+}
+
+inline float half_to_float(unsigned short bits) { return bit_cast<_Float16>(bits); }
+
+/// The sum of the products of the numbers in two words.
+template <class T>
+float dot(unsigned a, unsigned b) {
+  if constexpr (kIsSame<T, half>) {
+    return half_to_float(a) * half_to_float(b) + half_to_float(a >> 16) * half_to_float(b >> 16);
+  } else {
+    static_assert(INGOT_ARCHITECTURE >= 80 || kIsSame<T, half>);
+    constexpr unsigned kHigh = kIsSame<T, float> ? 0xFFFFE000U : 0xFFFF0000U;
+    const float high = bit_cast<float>(a & kHigh) * bit_cast<float>(b & kHigh);
+    return kIsSame<T, float> ? high : high + bit_cast<float>(a << 16) * bit_cast<float>(b << 16);
+  }
+}
+
+template <class T>
+void mma(Float4& c, const Words<4>& a, unsigned b0, unsigned b1) {
+  const unsigned mine[] = {a.at[0], a.at[1], a.at[2], a.at[3], b0, b1};
+  const unsigned* all = machine->exchange(mine, 6);
+  const unsigned lane = thread_index() % 32;
+  for (int i = 0; i < 4; ++i) {
+    for (int t = 0; t < 4; ++t) {
+      const unsigned* row = all + (lane / 4 * 4 + t) * kSlot + i / 2;
+      const unsigned* column = all + ((lane % 4 * 2 + i % 2) * 4 + t) * kSlot + 4;
+      c.at[i] += dot<T>(row[0], column[0]) + dot<T>(row[2], column[1]);
+    }
+  }
+}
+
+template <class T>
+unsigned pack(float low, float high) {
+  const auto round = [](float x) -> unsigned {
+    return kIsSame<T, half> ? bit_cast<uint16>(static_cast<_Float16>(x))
+                            : round_to_bfloat16(bit_cast<unsigned>(x));
+  };
+  return round(low) | round(high) << 16;
+}
+
+inline unsigned round_to_tf32(unsigned bits) {
+  return __builtin_isfinite(bit_cast<float>(bits)) ? (bits + 0x1000U) & 0xFFFFE000U : bits;
+}
+
+inline float approximate_exp2(float x) { return exp2f(x); }
+inline float approximate_reciprocal(float x) { return 1 / x; }
+inline float approximate_quotient(float a, float b) { return a / b; }
+inline float max_or_nan(float a, float b) { return a > b || a != a ? a : b; }
+inline float min_or_nan(float a, float b) { return a < b || a != a ? a : b; }
+
+/// Calls a kernel with 64-bit words for its parameters, the first `sizeof...(Taken)` already made.
+template <class... Parameters, class... Taken>
+void call(void (*kernel)(Parameters...), const uint64* words, Taken... taken) {
+  if constexpr (sizeof...(Taken) == sizeof...(Parameters)) {
+    kernel((Parameters)taken...);
+  } else {
+    call(kernel, words + 1, taken..., *words);
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,126 @@
+// Every family of kernels, through NVRTC for every architecture. None of this needs a GPU.
+#include "jit/nvrtc.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "jit/plan.h"
+#include "support/os.h"
+#include "support/thread_pool.h"
+#include "tests/support/cases.h"
+
+namespace ingot::tests {
+namespace {
+
+class Compiling : public testing::TestWithParam<std::string> {
+ protected:
+  void add_plan(Network& net, bool wide_indices = false) {
+    for (const jit::Step& step :
+         jit::make_plan(*net.engine(), target, {true, wide_indices}).steps) {
+      for (const codegen::Program& program : step.programs) add(program);
+    }
+  }
+
+  /// The best of each family of the last step's tactics.
+  void add_families(Network& net) {
+    const jit::Plan plan = jit::make_plan(*net.engine(), target);
+    std::set<std::string> families;
+    for (const codegen::Candidate& candidate :
+         list_candidates(plan.steps.back().kernel, target, {})) {
+      if (families.insert(candidate.family).second) add(candidate.generate());
+    }
+  }
+
+  void add(const codegen::Program& program) {
+    if (!contains(transformed(programs, [](auto& x) { return x.source; }), program.source))
+      programs.push_back(program);
+  }
+
+  void expect_all_to_fit_in_registers() {
+    const jit::Nvrtc nvrtc(target, {});
+    std::vector<std::string> logs(programs.size());
+    ThreadPool(os::processor_count()).for_each(std::ssize(programs), [&](int64_t i) {
+      logs[i] = nvrtc.compile_with_log(programs[i].source).log;
+    });
+    ASSERT_FALSE(programs.empty());
+    for (size_t i = 0; i < programs.size(); ++i) {
+      const std::string details = programs[i].tactic + "\n" + logs[i];
+      EXPECT_LE(programs[i].shared_bytes, target.shared_bytes) << details;
+      EXPECT_EQ(logs[i].find("Performance Loss"), std::string::npos) << details;
+      if (programs[i].entry == "ingot_map" || programs[i].entry == "ingot_reduce") continue;
+      EXPECT_NE(logs[i].find(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"),
+                std::string::npos)
+          << details;
+    }
+  }
+
+  codegen::Target target = codegen::Target::parse(GetParam());
+  codegen::Programs programs;
+};
+
+TEST_P(Compiling, EveryKindOfKernelInEveryType) {
+  const std::set<std::string> kinds{"casts_and_logic",
+                                    "norms",
+                                    "pools",
+                                    "gathers",
+                                    "scatters",
+                                    "linear_with_epilogue",
+                                    "gated_layers",
+                                    "convolution_stem_and_block",
+                                    "depthwise_convolutions",
+                                    "attention_without_a_mask",
+                                    "attention_of_wide_heads",
+                                    "encoder_layer_of_dynamic_sizes",
+                                    "decoder_layer_for_three_tokens"};
+  for (const Case& example : all_cases()) {
+    for (const DType type : kinds.contains(example.name) ? example.types : std::vector<DType>()) {
+      Network net(type);
+      example.build(net);
+      add_plan(net);
+    }
+  }
+  expect_all_to_fit_in_registers();
+}
+
+TEST_P(Compiling, EveryTileOfALargeConvolution) {
+  Network net(DType::Float16);
+  const Value x = convolved(net, net.input({8, 64, 56, 56}), {256, 1});
+  net.output(move_axis(relu(convolved(net, x, {256}) + x), 1, 3));
+  add_families(net);
+  expect_all_to_fit_in_registers();
+}
+
+TEST_P(Compiling, EveryTileOfALargeFloat32Product) {
+  for (const bool allow_tf32 : {true, false}) {
+    Network net(DType::Float32);
+    net.output(gelu(linear(net, net.input({4000, 256}), 1024)));
+    target.allow_tf32 = allow_tf32;
+    add_families(net);
+  }
+  expect_all_to_fit_in_registers();
+}
+
+TEST_P(Compiling, EveryBlockingOfLongAttention) {
+  Network net(DType::Float16);
+  const Shape shape{16, 1500, 64};
+  net.output(attention(net.input(shape), net.input(shape), net.input(shape),
+                       net.input({1500, 1500}), {0.125}));
+  add_families(net);
+  expect_all_to_fit_in_registers();
+}
+
+TEST_P(Compiling, IndicesOf64Bits) {
+  Network net(DType::Float16);
+  const Value y = convolved(net, net.input({1, 16, net.size("height", {}), 64}), {32});
+  net.output(normalize(Norm::Softmax, y, {1}));
+  add_plan(net, true);
+  expect_all_to_fit_in_registers();
+}
+
+INSTANTIATE_TEST_SUITE_P(For, Compiling,
+                         testing::Values("sm_75", "sm_86", "sm_89", "sm_90a", "sm_120"),
+                         [](const auto& x) { return x.param; });
+
+}  // namespace
+}  // namespace ingot::tests

@@ -1,0 +1,101 @@
+// The cost model picks few tactics for small problems, so these force each family in turn.
+#include <set>
+
+#include "ir/interpreter.h"
+#include "runtime/timing.h"
+#include "runtime/tuner.h"
+#include "tests/support/cases.h"
+#include "tests/support/devices.h"
+
+namespace ingot::tests {
+namespace {
+
+class Tactics : public OnDevice {
+ protected:
+  /// Tries two members of each family, the best and one with splits, on the last step.
+  static void expect_all_right(Network& net, const std::shared_ptr<runtime::Runtime>& on) {
+    if (!on->device().target().is_gpu()) GTEST_SKIP() << "the CPU has one tactic";
+    runtime::Context context(std::make_shared<runtime::Model>(on, net.engine()));
+    const std::vector<Tensor> inputs = net.make_inputs({});
+    const Tensor expected = interpret(net.graph(), net.engine()->weights, inputs)[0];
+    set_inputs(context, inputs);
+    const jit::Step& step = *context.inference().binding.steps.back().step;
+    const Digest key = runtime::work_key(step, {}, on->identity());
+    std::set<std::pair<std::string, bool>> tried;
+    codegen::Programs programs;
+    for (const codegen::Candidate& candidate :
+         list_candidates(step.kernel, on->device().target(), {})) {
+      if (tried.emplace(candidate.family, candidate.tactic.find("split") != std::string::npos)
+              .second) {
+        programs.push_back(candidate.generate());
+      }
+    }
+    ASSERT_GT(programs.size(), 2);
+    on->load(transformed(programs, [](const codegen::Program& program) { return &program; }));
+    for (const codegen::Program& program : programs) {
+      on->put_tactic(key, program.tactic);
+      context.forget_tactics();
+      ASSERT_EQ(context.inference().binding.steps.back().program->tactic, program.tactic);
+      context.enqueue();
+      context.queue().zero(context.result("y0").address, expected.byte_size());
+      context.enqueue();  // Which needs the first to have left its counters at zero.
+      EXPECT_EQ(difference(context.read_output("y0"), expected,
+                           tolerance_for(net.type(), on->device().target())),
+                "")
+          << program.tactic;
+    }
+  }
+};
+
+TEST_P(Tactics, OfProductsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(relu(linear(net, net.input({141, 712}), 104)));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfExactProductsAreAllRight) {
+  Network net(DType::Float32);
+  net.output(linear(net, net.input({141, 204}), 72));
+  expect_all_right(net, runtime(false));
+}
+
+TEST_P(Tactics, OfConvolutionsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(convolved(net, net.input({2, 64, 5, 19}), {24}));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfAttentionAreAllRight) {
+  Network net(DType::Float16);
+  net.output(attention(net.input({2, 135, 32}), net.input({2, 200, 32}), net.input({2, 200, 32}),
+                       net.input({135, 200}), {0.3}));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfReductionsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(reduce(Opcode::Max, net.input({700, 24}), {0}));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, TuningKeepsResultsAndState) {
+  Network net(DType::Float16);
+  const Value state = net.input({24, 32});
+  net.alias(net.output(linear(net, state, 32)), state);
+  runtime::Context context(std::make_shared<runtime::Model>(runtime(), net.engine()));
+  const std::vector<Tensor> inputs = net.make_inputs({});
+  set_inputs(context, inputs);
+  tune(context, 3);
+  const Digest first = find_alike(context.inference(), *runtime()).front().key;
+  EXPECT_EQ(runtime()->find_tactic(first).has_value(), runtime()->device().target().is_gpu());
+  context.enqueue();
+  EXPECT_EQ(difference(context.read_output("y0"),
+                       interpret(net.graph(), net.engine()->weights, inputs)[0],
+                       tolerance_for(net.type(), runtime()->device().target())),
+            "");
+}
+
+INGOT_ON_DEVICES(Tactics, all_devices());
+
+}  // namespace
+}  // namespace ingot::tests

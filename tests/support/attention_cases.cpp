@@ -1,0 +1,99 @@
+#include <cmath>
+
+#include "tests/support/cases.h"
+
+namespace ingot::tests {
+namespace {
+
+Value heads_of(Value x, int64_t heads) {
+  return move_axis(reshape(x, {x->dim(0), x->dim(1), heads, x->dim(2) / heads}), 2, 1);
+}
+
+Value merged_heads(Value x) {
+  return reshape(move_axis(x, 1, 2), {x->dim(0), x->dim(2), x->dim(1) * x->dim(3)});
+}
+
+Value mask_of(Network& net, Value is_seen, double hidden) {
+  return where(is_seen, filled(net.graph(), net.type(), {}, 0.0),
+               filled(net.graph(), net.type(), {}, hidden));
+}
+
+void attention_without_a_mask(Network& net) {
+  net.output(attention(net.input({2, 70, 64}), net.input({2, 150, 64}), net.input({2, 150, 64}), {},
+                       {0.3}));
+}
+
+void attention_of_odd_heads(Network& net) {
+  net.output(attention(net.input({19, 40}), net.input({77, 40}), net.input({77, 24}), {}, {-0.4}));
+  net.output(attention(net.input({5, 12}), net.input({9, 12}), net.input({9, 12}),
+                       net.input({5, 9}), {0.5}));
+}
+
+void attention_of_wide_heads(Network& net) {
+  net.output(
+      attention(net.input({20, 160}), net.input({40, 160}), net.input({40, 160}), {}, {0.2}));
+}
+
+void attention_with_masked_rows(Network& net) {
+  const Value is_seen = less(iota(net.graph(), {40, 136}, 1) + 3, iota(net.graph(), {40, 136}, 0));
+  const Value q = net.input({40, 32});
+  const Value k = net.input({136, 32});
+  net.output(attention(q, k, k, mask_of(net, is_seen, -INFINITY), {0.5, true}));
+  net.output(attention(q, k, k, mask_of(net, is_seen, -INFINITY), {0.5, false}));
+}
+
+void encoder_layer_of_dynamic_sizes(Network& net) {
+  const Sym batch = net.size("batch", {1, 3, 2});
+  const Sym length = net.size("length", {1, 13, 70});
+  const Value x = net.input({batch, length, 64});
+  const Value is_seen =
+      net.input({batch, 1, 1, length}, DType::Bool, {int64_t{1}, int64_t{1}, int64_t{0}});
+  const Values projections{linear(net, x, 64), linear(net, x, 64), linear(net, x, 64)};
+  const Value mixed = attention(heads_of(projections[0], 2), heads_of(projections[1], 2),
+                                heads_of(projections[2], 2), mask_of(net, is_seen, -1e4), {0.2});
+  net.output(normalize(Norm::Standard, linear(net, merged_heads(mixed), 64) + x, {2}, 1e-5));
+}
+
+/// Rotary embedding, a cache that is updated in place, and heads that share keys.
+void decoder_layer(Network& net, int64_t tokens) {
+  constexpr int64_t kCapacity = 264;
+  const Value positions =
+      net.input({tokens, 1}, DType::Int64, {int64_t{200}, int64_t{201}, int64_t{202}});
+  const Value angles = take(net.weight({kCapacity, 32}), 0, reshape(positions, {tokens}));
+  const auto rotated = [&](Value x) {
+    return x * unary(Opcode::Cos, angles) +
+           concat({-half_of(x, 1), half_of(x, 0)}, 3) * unary(Opcode::Sin, angles);
+  };
+  const auto remembered = [&](Value x) {
+    const Value past = net.input({1, 2, kCapacity, 32});
+    const auto along = [&](int64_t axis) { return iota(net.graph(), x->shape, axis); };
+    const Value present = scatter(past, x, {along(0), along(1), positions, along(3)});
+    net.alias(net.output(present), past);
+    return reshape(broadcast_to(unsqueeze(present, 2), {1, 2, 3, kCapacity, 32}),
+                   {1, 6, kCapacity, 32});
+  };
+  const Value all = linear(net, net.input({1, tokens, 48}), 320);
+  const Value keys = remembered(rotated(heads_of(slice(all, 2, 192, 64), 2)));
+  const Value values = remembered(heads_of(slice(all, 2, 256, 64), 2));
+  const Value is_seen = less(iota(net.graph(), {kCapacity}, 0), positions + 1);
+  net.output(merged_heads(attention(rotated(heads_of(slice(all, 2, 0, 192), 6)), keys, values,
+                                    mask_of(net, is_seen, -INFINITY), {0.2})));
+}
+
+}  // namespace
+
+Cases attention_cases() {
+  return {
+      {"attention_without_a_mask", kFloats, attention_without_a_mask},
+      {"attention_of_odd_heads", {DType::Float16, DType::Float32}, attention_of_odd_heads},
+      {"attention_of_wide_heads", kHalf, attention_of_wide_heads},
+      {"attention_with_masked_rows", kHalf, attention_with_masked_rows},
+      {"encoder_layer_of_dynamic_sizes",
+       {DType::Float16, DType::Float32},
+       encoder_layer_of_dynamic_sizes},
+      {"decoder_layer_for_one_token", kHalf, [](Network& net) { decoder_layer(net, 1); }},
+      {"decoder_layer_for_three_tokens", kHalf, [](Network& net) { decoder_layer(net, 3); }},
+  };
+}
+
+}  // namespace ingot::tests

@@ -1,0 +1,76 @@
+// The networks that every device must get right, and that every target's compiler must take.
+#pragma once
+
+#include <ostream>
+
+#include "tests/support/network.h"
+
+namespace ingot::tests {
+
+struct Case {
+  std::string name;
+  std::vector<DType> types;
+  void (*build)(Network& net);
+};
+
+inline void PrintTo(const Case& example, std::ostream* out) {
+  *out << example.name;
+}  // NOLINT(readability-identifier-naming)
+
+using Cases = std::vector<Case>;
+
+Cases loop_cases();
+Cases product_cases();
+Cases attention_cases();
+
+inline const std::vector<DType> kHalf{DType::Float16};
+inline const std::vector<DType> kSingle{DType::Float32};
+inline const std::vector<DType> kFloats{DType::Float16, DType::BFloat16, DType::Float32};
+
+inline Cases all_cases() {
+  return concatenated(concatenated(loop_cases(), product_cases()), attention_cases());
+}
+
+// Layers that cases share.
+
+inline Value linear(Network& net, Value x, int64_t columns) {
+  const int64_t depth = x->dim(-1).constant();
+  return matmul(x, net.weight({depth, columns}, depth)) + net.weight({columns}, 4);
+}
+
+inline Value relu(Value x) { return maximum(x, scalar_like(x, 0)); }
+inline Value gelu(Value x) {
+  return x * 0.5 * (unary(Opcode::Erf, x / scalar_like(x, 1.41421356)) + 1);
+}
+inline Value silu(Value x) { return x * unary(Opcode::Sigmoid, x); }
+
+inline Value half_of(Value x, int64_t which) {
+  const Sym size = x->dim(-1) / 2;
+  return slice(x, x->rank() - 1, size * which, size);
+}
+
+/// Pads each dimension after the channels by `margin`.
+inline Value with_margin(Value x, int64_t margin, double fill = 0) {
+  const Syms margins = concatenated({0, 0}, Syms(x->rank() - 2, margin));
+  return pad(x, margins, margins, scalar_like(x, fill));
+}
+
+struct Filter {
+  int64_t channels = 8;
+  int64_t size = 3;
+  int64_t stride = 1;
+  int64_t groups = 1;
+  int64_t dilation = 1;
+};
+
+inline Value convolved(Network& net, Value x, const Filter& filter) {
+  const size_t count = x->rank() - 2;
+  const Ints shape = concatenated({filter.channels, x->dim(1).constant() / filter.groups},
+                                  Ints(count, filter.size));
+  const Value y = conv(with_margin(x, filter.size / 2 * filter.dilation),
+                       net.weight(shape, element_count(shape) / shape[0]),
+                       {Ints(count, filter.stride), Ints(count, filter.dilation), filter.groups});
+  return y + net.weight(concatenated({filter.channels}, Ints(count, 1)), 4);
+}
+
+}  // namespace ingot::tests

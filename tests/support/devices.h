@@ -1,0 +1,29 @@
+// The devices that one test case runs on.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "runtime/runtime.h"
+
+namespace ingot::tests {
+
+/// "cpu", "gpu", and "gpu_" or "emulated_" with a target, such as "emulated_sm_86".
+std::vector<std::string> all_devices();
+
+/// One for each name and setting, for the whole program. Null, with the reason, if it is absent.
+std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device, bool allow_tf32,
+                                               std::string& reason);
+
+/// Skips if the device is absent.
+class OnDevice : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+
+  [[nodiscard]] static std::shared_ptr<runtime::Runtime> runtime(bool allow_tf32 = true);
+};
+
+#define INGOT_ON_DEVICES(Suite, devices)                          \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(devices), \
+                           [](const auto& x) { return x.param; })
+
+}  // namespace ingot::tests

@@ -1,0 +1,170 @@
+#include <cmath>
+
+#include "tests/support/cases.h"
+
+namespace ingot::tests {
+namespace {
+
+using enum Opcode;
+
+void every_float_operation(Network& net) {
+  const Value x = net.input({5, 24}) * 4;
+  const Value y = net.input({5, 24});
+  for (const Opcode opcode : {Neg, Abs, Floor, Ceil, Round, Exp, Sin, Cos, Tanh, Erf, Sigmoid})
+    net.output(unary(opcode, x));
+  for (const Opcode opcode : {Sqrt, Log}) net.output(unary(opcode, y));
+  for (const Opcode opcode : {Add, Sub, Mul, Div, Rem, Pow, Min, Max, Equal, Less, LessEqual})
+    net.output(elementwise(opcode, {x, y}));
+}
+
+void infinities_and_nans(Network& net) {
+  const Value x =
+      net.input({16}, net.type(), {INFINITY, -INFINITY, NAN, 0.0, -0.0, 1e-3, 200.0, -200.0});
+  const Value y = net.input({16}, net.type(), {NAN, 1.0, -INFINITY});
+  for (const Opcode opcode : {Exp, Tanh, Erf, Sigmoid}) net.output(unary(opcode, x));
+  for (const Opcode opcode : {Min, Max, Div, Less, Equal}) net.output(elementwise(opcode, {x, y}));
+  net.output(reduce(Max, reshape(x, {4, 4}), {1}));
+}
+
+void every_integer_operation(Network& net) {
+  const int64_t lowest = std::get<int64_t>(lowest_of(net.type()));
+  const Value x = net.input(
+      {40}, net.type(), {int64_t{-7}, int64_t{0}, lowest, int64_t{100}, highest_of(net.type())});
+  const Value y = net.input({40}, net.type(), {int64_t{-1}, int64_t{0}, int64_t{3}, int64_t{-120}});
+  Values results{-x, unary(Abs, x), cast(less(x, y), net.type())};
+  for (const Opcode opcode : {Add, Sub, Mul, Div, Rem, Min, Max})
+    results.push_back(elementwise(opcode, {x, y}));
+  net.output(concat(results, 0));
+  net.output(reduce(Add, x, {0}));
+  net.output(cast(x, DType::Float32));
+}
+
+void casts_and_logic(Network& net) {
+  const Value x = net.input({3, 16}) * 64;
+  const Value flag = net.input({3, 16}, DType::Bool);
+  for (const DType type :
+       {DType::Int8, DType::Int64, DType::Float16, DType::BFloat16, DType::Float64})
+    net.output(cast(x, type));
+  net.output(cast(unary(Abs, x) * 2, DType::UInt8));
+  net.output(elementwise(Xor, {elementwise(And, {flag, is_negative(x)}),
+                               unary(Not, cast(unary(Floor, x), DType::Bool))}));
+  net.output(where(flag, x, cast(iota(net.graph(), {3, 16}, 1), net.type())));
+}
+
+void views_of_views(Network& net) {
+  const Value x = net.input({4, 6, 8});
+  const Value flipped = slice(transpose(x, {2, 0, 1}), 2, 5, 3, -2);
+  const Value padded = pad(reshape(flipped, {6, 16}), {1, -2}, {2, 5}, scalar_like(x, 0.5));
+  net.output(concat({padded, broadcast_to(net.input({1, 19}), {3, 19}), -padded}, 0));
+  net.output(x);
+  net.output(x);
+}
+
+void constant_outputs(Network& net) {
+  net.output(net.weight({3, 5}) * 2);
+  net.output(literal(net.graph(), DType::Int64, {3},
+                     {Sym(4), net.input({net.size("n", {2, 7})})->dim(0) * 3 - 9, Sym(-1)}));
+}
+
+void reductions_along_each_axis(Network& net) {
+  const Value x = net.input({3, 70, 40});
+  net.output(reduce(Add, x, {2}));
+  net.output(unary(Tanh, reduce(Max, x, {1})));
+  net.output(reduce(Min, x, {0, 2}));
+  net.output(reduce(Mul, x, {0}));
+  net.output(mean(x * x, {0, 1, 2}));
+}
+
+void norms(Network& net) {
+  const Value x = net.input({5, 328}) + net.input({5, 328});
+  net.output(normalize(Norm::Standard, x, {1}, 1e-5) * net.weight({328}) + net.weight({328}));
+  net.output(normalize(Norm::Rms, x, {1}, 1e-5));
+  net.output(normalize(Norm::Softmax, x, {0}));
+  net.output(normalize(Norm::LogSoftmax, x, {1}));
+}
+
+void norm_of_values_far_from_zero(Network& net) {
+  net.output(normalize(Norm::Standard, net.input({2, 64}, net.type(), {1000.0, 1001.0, 1002.5}),
+                       {1}, 1e-5));
+}
+
+void softmax_of_long_rows(Network& net) {
+  net.output(normalize(Norm::Softmax, net.input({2, 70001}) * 4, {1}));
+}
+
+void group_norm_between_convolutions(Network& net) {
+  const Value x = convolved(net, net.input({2, 8, 6, 5}), {24});
+  const Value y = reshape(normalize(Norm::Standard, reshape(x, {2, 4, 180}), {2}, 1e-5), x->shape);
+  net.output(convolved(net, silu(y * net.weight({24, 1, 1})), {8, 1}));
+}
+
+void pools(Network& net) {
+  const Value x = convolved(net, net.input({2, 8, 9, 11}), {16, 1});
+  net.output(reduce(Max, unfold(with_margin(x, 1, -INFINITY), {{3, 3}, {2, 2}, {1, 1}}), {4, 5}));
+  net.output(mean(x, {2, 3}));
+}
+
+void gathers(Network& net) {
+  const Value table = net.weight({50, 24});
+  const Value ids = net.input({2, 7}, DType::Int64, 100);
+  net.output(take(table, 0, ids - 50) + 1);
+  net.output(take(transposed(net.input({6, 5}) * 2), 1, net.input({9}, DType::Int32, 6)));
+  net.output(
+      take(table, 1, take(net.input({8}, DType::Int64, 24), 0, net.input({3}, DType::Int64, 8))));
+}
+
+void scatters(Network& net) {
+  const Value rows = net.input({3, 1}, DType::Int64, {int64_t{4}, int64_t{-1}, int64_t{0}});
+  const Value columns = iota(net.graph(), {3, 16}, 1);
+  const Value first = scatter(net.input({7, 16}) * 2, net.input({3, 16}), {rows, columns});
+  net.output(first + 1);
+  net.output(scatter(first, linear(net, net.input({3, 8}), 16), {rows, columns}));
+}
+
+void outputs_over_their_inputs(Network& net) {
+  const Value a = net.input({6, 6});
+  const Value b = net.input({6, 6});
+  net.alias(net.output(transposed(b)), a);
+  net.alias(net.output(a), b);
+  net.output(a + b);
+}
+
+void dynamic_sizes(Network& net) {
+  const Sym batch = net.size("batch", {2, 1, 0, 5, 3});
+  const Sym length = net.size("lane", {7, 130, 4, 1, 0});
+  const Value x = net.input({batch, length, 24});
+  net.output(normalize(Norm::Softmax, transpose(x, {0, 2, 1}), {2}));
+  net.output(reduce(Add, concat({x, net.input({batch, 2, 24})}, 1), {1}));
+  net.output(reshape(x, {length * 4, batch * 6}) * 3);
+}
+
+void sizes_that_may_broadcast(Network& net) {
+  net.output(net.input({net.size("a", {3, 1, 4}), 8}) + net.input({net.size("b", {3, 5, 1}), 8}));
+}
+
+}  // namespace
+
+Cases loop_cases() {
+  using enum DType;
+  return {
+      {"every_float_operation", {Float16, Float32, Float64}, every_float_operation},
+      {"infinities_and_nans", kFloats, infinities_and_nans},
+      {"every_integer_operation", {Int8, UInt16, Int32, Int64, UInt64}, every_integer_operation},
+      {"casts_and_logic", kSingle, casts_and_logic},
+      {"views_of_views", {Float16, Float32}, views_of_views},
+      {"constant_outputs", kSingle, constant_outputs},
+      {"reductions_along_each_axis", {Float16, Float64}, reductions_along_each_axis},
+      {"norms", kFloats, norms},
+      {"norm_of_values_far_from_zero", kHalf, norm_of_values_far_from_zero},
+      {"softmax_of_long_rows", kSingle, softmax_of_long_rows},
+      {"group_norm_between_convolutions", kHalf, group_norm_between_convolutions},
+      {"pools", kHalf, pools},
+      {"gathers", kHalf, gathers},
+      {"scatters", kHalf, scatters},
+      {"outputs_over_their_inputs", kSingle, outputs_over_their_inputs},
+      {"dynamic_sizes", kSingle, dynamic_sizes},
+      {"sizes_that_may_broadcast", kSingle, sizes_that_may_broadcast},
+  };
+}
+
+}  // namespace ingot::tests

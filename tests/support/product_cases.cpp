@@ -1,0 +1,114 @@
+#include "tests/support/cases.h"
+
+namespace ingot::tests {
+namespace {
+
+void linear_with_epilogue(Network& net) {
+  net.output(gelu(linear(net, net.input({2, 37, 136}), 72)) + net.input({2, 37, 72}));
+}
+
+void product_of_odd_sizes(Network& net) { net.output(linear(net, net.input({19, 13}), 11)); }
+
+void deep_product(Network& net) { net.output(linear(net, net.input({18, 4104}), 40)); }
+
+void batched_products_of_activations(Network& net) {
+  const Value a = transposed(net.input({2, 3, 24, 10}));
+  net.output(transpose(matmul(a, net.input({1, 3, 24, 17})), {2, 0, 3, 1}));
+}
+
+void vector_products(Network& net) {
+  net.output(silu(linear(net, net.input({1, 520}), 50)));
+  net.output(matmul(net.input({3, 9, 20}), net.input({3, 20, 1})));
+}
+
+void sibling_products(Network& net) {
+  const Value x = net.input({1, 21, 32});
+  net.output(linear(net, x, 16));
+  net.output(relu(matmul(x, net.weight({32, 40}, 32))));
+  net.output(linear(net, x, 8) * 2);
+}
+
+void gated_layers(Network& net) {
+  const Value x = net.input({20, 32});
+  net.output(silu(linear(net, x, 48)) * linear(net, x, 48));
+  const Value both = linear(net, net.input({1, 32}), 96);
+  net.output(gelu(half_of(both, 1)) * half_of(both, 0));
+}
+
+void product_of_dynamic_sizes(Network& net) {
+  const Value x =
+      net.input({net.size("batch", {1, 3, 0, 9}), net.size("length", {1, 50, 4, 47}), 24});
+  const Value y = relu(linear(net, x, 40));
+  net.output(y);
+  net.output(matmul(transposed(y), x));
+}
+
+void convolution_stem_and_block(Network& net) {
+  const Value x = relu(convolved(net, net.input({2, 3, 13, 18}), {16, 7, 2}));
+  net.output(relu(convolved(net, relu(convolved(net, x, {24, 1})), {16}) + x));
+}
+
+void convolution_of_many_channels(Network& net) {
+  net.output(convolved(net, net.input({1, 128, 5, 6}), {16}));
+}
+
+void grouped_and_dilated_convolutions(Network& net) {
+  const Value x = net.input({2, 24, 9, 8});
+  net.output(convolved(net, x, {12, 3, 2, 3, 2}));
+  net.output(convolved(net, x, {8, 3, 1, 4}));
+}
+
+void depthwise_convolutions(Network& net) {
+  const Value x = silu(convolved(net, net.input({1, 8, 9, 10}), {16, 1}));
+  net.output(convolved(net, silu(convolved(net, x, {16, 5, 2, 16})), {8, 1}));
+  net.output(convolved(net, x, {32, 3, 1, 16}));
+}
+
+void convolutions_in_one_and_three_dimensions(Network& net) {
+  net.output(convolved(net, net.input({2, 10, 31}), {16, 3, 2}));
+  net.output(convolved(net, net.input({1, 8, 4, 5, 6}), {8}));
+}
+
+void patch_embedding(Network& net) {
+  const Value y = conv(net.input({1, 3, 16, 24}), net.weight({16, 3, 4, 4}, 48), {{4, 4}, {1, 1}});
+  net.output(transposed(reshape(y, {1, 16, 24})) + net.weight({24, 16}));
+}
+
+void convolution_with_computed_weights(Network& net) {
+  net.output(conv(net.input({1, 8, 6, 6}), net.input({4, 8, 3, 3}) * 0.25, {{1, 1}, {1, 1}}));
+}
+
+void pixel_shuffle_of_dynamic_frames(Network& net) {
+  const Sym height = net.size("height", {5, 12});
+  const Sym width = net.size("width", {9, 4});
+  const Value y =
+      convolved(net, relu(convolved(net, net.input({1, 3, height, width}), {16})), {12});
+  net.output(reshape(transpose(reshape(y, {1, 3, 2, 2, height, width}), {0, 1, 4, 2, 5, 3}),
+                     {1, 3, height * 2, width * 2}));
+}
+
+}  // namespace
+
+Cases product_cases() {
+  using enum DType;
+  return {
+      {"linear_with_epilogue", kFloats, linear_with_epilogue},
+      {"product_of_odd_sizes", {Float16, Float32, Float64, Int32}, product_of_odd_sizes},
+      {"deep_product", kHalf, deep_product},
+      {"batched_products_of_activations", kHalf, batched_products_of_activations},
+      {"vector_products", {Float16, Float32}, vector_products},
+      {"sibling_products", kHalf, sibling_products},
+      {"gated_layers", {Float16, Float32}, gated_layers},
+      {"product_of_dynamic_sizes", kHalf, product_of_dynamic_sizes},
+      {"convolution_stem_and_block", kFloats, convolution_stem_and_block},
+      {"convolution_of_many_channels", kHalf, convolution_of_many_channels},
+      {"grouped_and_dilated_convolutions", kHalf, grouped_and_dilated_convolutions},
+      {"depthwise_convolutions", {Float16, BFloat16}, depthwise_convolutions},
+      {"convolutions_in_one_and_three_dimensions", kHalf, convolutions_in_one_and_three_dimensions},
+      {"patch_embedding", kHalf, patch_embedding},
+      {"convolution_with_computed_weights", kSingle, convolution_with_computed_weights},
+      {"pixel_shuffle_of_dynamic_frames", kHalf, pixel_shuffle_of_dynamic_frames},
+  };
+}
+
+}  // namespace ingot::tests
