@@ -12,3 +12,17 @@ target_link_libraries(ingot_tests PRIVATE
   ${INGOT_rapidcheck_LIBRARY} ${INGOT_boost_context_LIBRARY})
 ingot_embed(ingot_tests emulator_headers.inc
   emulator/intrinsics.cuh emulator/machine.h emulator/warpgroup_intrinsics.cuh)
+
+# A process keeps the kernels that it has compiled, so tests run in a few groups, not one by one.
+set(groups cpu emulated_sm_75 emulated_sm_86 emulated_sm_90 emulated_sm_120)
+list(TRANSFORM groups PREPEND * OUTPUT_VARIABLE filters)
+list(APPEND groups gpu nvrtc)
+list(APPEND filters *gpu:*gpu_sm_* For/Compiling.*)
+list(JOIN filters : all_filters)
+list(APPEND groups others)
+list(APPEND filters -${all_filters})
+foreach(group filter IN ZIP_LISTS groups filters)
+  add_test(NAME ${group} COMMAND ingot_tests --gtest_brief=1 --gtest_filter=${filter}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+set_tests_properties(gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")

@@ -27,6 +27,8 @@ class Runtime {
       : handle_(abi::make(ingot_runtime_destroy, ingot_runtime_create, abi::list(options).data())) {
   }
 
+  explicit Runtime(std::initializer_list<Options::value_type> options) : Runtime(Options(options)) {}
+
   [[nodiscard]] Model load(const Engine& engine, const Options& options = {}) const {
     return {abi::make(ingot_model_destroy, ingot_model_load, get(), engine.get(),
                       abi::list(options).data()),

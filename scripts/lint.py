@@ -1,0 +1,98 @@
+"""Runs clang-format and clang-tidy on all C++, after a build with the `test` preset.
+
+A file is linted again only if it, a header that it includes, its flags or the checks have changed.
+"""
+
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ingot" / "lint"
+
+
+@dataclass
+class Unit:
+    file: Path
+    flags: list[str]
+    headers: list[Path]
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+
+
+def headers_by_object() -> dict[str, list[Path]]:
+    headers = {}
+    for record in output_of("ninja", "-C", str(BUILD), "-t", "deps").strip().split("\n\n"):
+        title, *paths = record.splitlines()
+        headers[title.split(":")[0]] = [BUILD / path.strip() for path in paths]
+    return headers
+
+
+def compiled_units() -> list[Unit]:
+    headers = headers_by_object()
+    units = []
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        end = words.index("-o")
+        flags = [word for word in words[1:end] if not word.startswith("-W")]
+        units.append(Unit(Path(entry["file"]), flags, headers[words[end + 1]]))
+    return units
+
+
+def kernel_unit() -> Unit:
+    """The kernels' headers as the emulator compiles them, with its intrinsics for NVRTC's."""
+    folder = BUILD / "kernels"
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(ROOT / "codegen/cuda/kernels", folder)
+    for header in [*ROOT.glob("tests/emulator/*.cuh"), ROOT / "tests/emulator/machine.h"]:
+        shutil.copy(header, folder)
+    headers = sorted(folder.iterdir())
+    file = folder / "all.cpp"
+    file.write_text("".join(f'#include "{header.name}"\n' for header in headers))
+    return Unit(file, ["-std=c++20", "-DINGOT_ARCHITECTURE=90"], headers)
+
+
+@cache
+def digest_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def tidy(unit: Unit) -> bool:
+    files = [ROOT / ".clang-tidy", unit.file, *unit.headers]
+    facts = " ".join(unit.flags).replace(str(ROOT), "") + "".join(map(digest_of, files))
+    mark = PASSED / hashlib.sha256(facts.encode()).hexdigest()
+    if mark.exists():
+        return True
+    command = ["clang-tidy-19", "--quiet", str(unit.file), "--", *unit.flags]
+    result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    mark.touch()
+    return True
+
+
+def main() -> int:
+    patterns = ["*.c", "*.cpp", "*.cuh", "*.h", "*.hpp"]
+    listed = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns)
+    files = [file for file in listed.splitlines() if (ROOT / file).exists()]
+    formatting = subprocess.run(["clang-format-19", "--dry-run", "--Werror", *files], cwd=ROOT)
+    PASSED.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(tidy, [kernel_unit(), *compiled_units()]))
+    return 0 if all(results) and formatting.returncode == 0 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+#include <gtest/gtest.h>
+
+#include "jit/bind.h"
+#include "support/format.h"
+#include "tests/support/cases.h"
+
+namespace ingot::tests {
+namespace {
+
+jit::Plan plan_of(Network& net) {
+  return jit::make_plan(*net.engine(), codegen::Target::parse("sm_86"));
+}
+
+std::string families(Network& net) {
+  return join(
+      transformed(plan_of(net).steps, [](const jit::Step& step) { return family_of(step.kernel); }),
+      " ");
+}
+
+std::string families_of_case(const std::string& name) {
+  const Cases cases = all_cases();
+  Network net(DType::Float16);
+  std::ranges::find(cases, name, &Case::name)->build(net);
+  return families(net);
+}
+
+TEST(Plan, FusesEpilogues) { EXPECT_EQ(families_of_case("linear_with_epilogue"), "matmul"); }
+TEST(Plan, MergesSiblings) { EXPECT_EQ(families_of_case("sibling_products"), "matmul"); }
+TEST(Plan, FinishesGatesInTheirProducts) {
+  EXPECT_EQ(families_of_case("gated_layers"), "matmul reduce");
+}
+
+TEST(Plan, CopiesNoLayoutBetweenConvolutions) {
+  EXPECT_EQ(families_of_case("convolution_stem_and_block"), "map matmul matmul matmul");
+  EXPECT_EQ(families_of_case("group_norm_between_convolutions"), "map matmul reduce matmul");
+  EXPECT_EQ(families_of_case("pixel_shuffle_of_dynamic_frames"), "map matmul matmul");
+}
+
+TEST(Plan, RotatesAndCachesKeysInTheirProduct) {
+  // The maps make the angles' cosines and sines, and the mask.
+  EXPECT_EQ(families_of_case("decoder_layer_for_three_tokens"), "map map matmul map attention");
+}
+
+TEST(Plan, WorksOnWeightsAtLoad) {
+  Network net(DType::Float16);
+  net.output(
+      matmul(net.input({8, 16}), unary(Opcode::Exp, net.weight({16, 24})) * net.weight({24})));
+  EXPECT_EQ(families(net), "matmul");
+  EXPECT_EQ(plan_of(net).preparation.size(), 1);
+}
+
+TEST(Plan, KeepsOneCopyOfATiedEmbedding) {
+  Network net(DType::Float16);
+  const Value table = net.weight({100, 16});
+  net.output(matmul(take(table, 0, net.input({5}, DType::Int64)), transposed(table)));
+  EXPECT_TRUE(plan_of(net).preparation.empty());
+}
+
+TEST(Plan, GivesEqualLayersEqualSourceAndSharesTheirMemory) {
+  Network net(DType::Float16);
+  Value x = net.input({64, 256});
+  for (int layer = 0; layer < 8; ++layer) x = relu(linear(net, x, 256));
+  net.output(x);
+  const jit::Plan plan = plan_of(net);
+  for (const jit::Step& step : plan.steps)
+    EXPECT_EQ(step.programs[0].source, plan.steps[0].programs[0].source);
+  EXPECT_EQ(lay_out(plan, bind_steps(plan.steps, {}), {}).arena_bytes, 2 * 64 * 256 * 2);
+}
+
+TEST(Plan, WidensIndicesForHugeTensors) {
+  Network net(DType::Float16);
+  net.output(relu(net.input({net.size("n", {}), 1024})));
+  EXPECT_FALSE(plan_of(net).needs_wide_indices({{"n", 1 << 20}}));
+  EXPECT_TRUE(plan_of(net).needs_wide_indices({{"n", 1 << 21}}));
+}
+
+}  // namespace
+}  // namespace ingot::tests

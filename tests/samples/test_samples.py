@@ -1,0 +1,41 @@
+import subprocess
+
+import numpy as np
+import onnxruntime
+
+
+def output_of(*command):
+    return subprocess.check_output(command, text=True)
+
+
+def test_run_from_c(root):
+    assert output_of(root / "build/bin/run_from_c") == "0 2 0 4\n"
+
+
+def test_find_edges_draws_a_ring(root):
+    rows = output_of(root / "build/bin/find_edges").split()
+    assert rows == rows[::-1] == [row[::-1] for row in rows]
+    assert rows[7].replace("##", "#").split("#")[1] == "." * 20
+
+
+def test_rank_sentences_puts_meaning_before_words(root, ingot, minilm):
+    ingot("build", minilm / "model.onnx", "-o", "engine")
+    sample = [root / "build/bin/rank_sentences", ingot.folder / "engine", minilm / "vocab.txt"]
+    sentences = ["Where is the nearest train station?", "The nearest star is the Sun.", "Purr."]
+    answer = "Trains leave from the railway terminal down the road."
+    assert output_of(*sample, *sentences, answer).splitlines()[1].endswith(answer)
+
+
+def test_one_minilm_engine_matches_onnx_runtime_at_any_size(ingot, minilm):
+    ingot("build", minilm / "model.onnx", "-o", "engine")
+    oracle = onnxruntime.InferenceSession(minilm / "model.onnx")
+    random = np.random.default_rng(1)
+    for shape in [(1, 1), (1, 9), (3, 17), (8, 64), (2, 512)]:
+        lengths = random.integers(1, shape[1] + 1, (shape[0], 1))
+        inputs = {
+            "input_ids": random.integers(0, 30522, shape),
+            "attention_mask": (np.arange(shape[1]) < lengths).astype(np.int64),
+            "token_type_ids": random.integers(0, 2, shape),
+        }
+        actual = ingot.run("engine", inputs, "--no-tf32")
+        np.testing.assert_allclose(actual, oracle.run(None, inputs), rtol=0, atol=1e-4)
