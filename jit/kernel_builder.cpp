@@ -56,6 +56,16 @@ int64_t natural_minor_axis(Value x, const Place& place, const Loops& loops) {
   return last_axis(x);
 }
 
+/// The rounding of 1 + x cancels between the logarithm and the divisor.
+Expr log_of_one_plus(const Expr& x, DType type) {
+  using codegen::compute;
+  using enum Opcode;
+  const Expr one = codegen::constant(1.0, type);
+  const Expr sum = compute(Add, {x, one});
+  const Expr scaled = compute(Mul, {compute(Log, {sum}), compute(Div, {x, compute(Sub, {sum, one})})});
+  return compute(Select, {compute(Equal, {sum, one}), x, scaled});
+}
+
 Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType type) {
   using codegen::compute;
   using enum Opcode;
@@ -81,7 +91,13 @@ Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType 
   const Expr shifted = compute(Sub, {x, over_row(Max, x)});
   const Expr weight = make_expr(codegen::Apply{Exp}, type, {shifted});
   if (op.norm == Norm::Softmax) return times_reciprocal(weight, over_row(Add, weight));
-  return make_expr(codegen::Apply{Sub}, type, {shifted, compute(Log, {over_row(Add, weight)})});
+  
+  // The largest weight is 1, which would swallow the small ones, so it is left out of their sum.
+  const Expr zero = codegen::constant(0.0, wide);
+  const Expr is_largest = compute(Equal, {shifted, zero});
+  const Expr ties = compute(Sub, {over_row(Add, codegen::cast(is_largest, wide)), codegen::constant(1.0, wide)});
+  const Expr rest = compute(Add, {ties, over_row(Add, compute(Select, {is_largest, zero, weight}))});
+  return make_expr(codegen::Apply{Sub}, type, {shifted, log_of_one_plus(rest, wide)});
 }
 
 /// The anchor's kernel, without stores, and its results at each site.

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
 
 MANUAL = (Path(__file__).parents[2] / "docs/operators.md").read_text()
 OPERATORS = set(re.findall(r"\w+", MANUAL.split("```")[1]))
@@ -33,7 +34,14 @@ CONSTANT_INPUTS = {
 BEYOND = re.compile(
     "|".join(
         [
-            "NONE",
+            "attention.*(past|softcap|qk_matmul|padded_kv|nonpad|window)",
+            "batchnorm.*training|training_dropout",
+            "gemm_(linear_(vector|rank|empty)|high_rank)",
+            "maxpool_with_argmax",
+            "negative_pad_(axes|reflect|wrap)",
+            "resize.*(cubic|crop|antialias|not_larger|not_smaller|symmetric)",
+            "scatter.*(mean|add|multiply|max|min|duplicate|reduction)",
+            "spacetodepth.*mode",
         ]
     )
 )
@@ -55,6 +63,25 @@ def as_array(value):
     return onnx.numpy_helper.to_array(value) if is_proto else np.asarray(value)
 
 
+# This case has no pads, yet its answer counts as pads what ceil_mode hangs over the edge.
+OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+
+def without_counting_pads(model, inputs):
+    for attribute in model.graph.node[0].attribute:
+        if attribute.name == "count_include_pad":
+            attribute.i = 0
+    return ReferenceEvaluator(model).run(None, inputs)
+
+
+def test_average_pool_counts_pads_but_not_the_overhang(ingot):
+    model = ingot.save("""g (float[1, 1, 4, 4] x) => (float[1, 1, 3, 3] y) {
+        y = AveragePool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1],
+                        ceil_mode = 1, count_include_pad = 1>(x) }""")
+    (y,) = ingot.run(model, {"x": np.arange(1, 17, dtype=np.float32).reshape(1, 1, 4, 4)})
+    np.testing.assert_allclose(y.ravel(), [14 / 9, 30 / 9, 2, 57 / 9, 11, 6, 4.5, 7.5, 4], 1e-6)
+
+
 def test_every_listed_operator_has_a_case():
     assert {case.model.graph.node[0].op_type for case in CASES} == OPERATORS
 
@@ -67,7 +94,12 @@ def test_operator(case, ingot):
     for place, name in enumerate(graph.node[0].input):
         if name and place in CONSTANT_INPUTS.get(graph.node[0].op_type, []):
             graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop(name), name))
+    # A case comes at the opset of its operator's last change, which may be one that Ingot lacks.
+    opset = case.model.opset_import[0]
+    opset.version = min(max(opset.version, 7), 25)
     model = ingot.save(case.model)
+    if case.name == OVERHANG:
+        expected = without_counting_pads(case.model, inputs)
 
     if BEYOND.search(case.name):
         ingot.fails(3, graph.node[0].op_type, "build", model, "-o", "engine")

@@ -32,7 +32,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_raises(spelling, ingot):
     op, body = SPELLINGS[spelling]
-    model = ingot.save(f"""g (float[b, n, 16] x, float[n] mask) => (float[b, n, 16] y)
+    model = ingot.save(f"""g (float[b, 5, 16] x, float[5] mask) => (float[b, 5, 16] y)
         <int64[1] last = {{-1}}, float zero = {{0}}, float two = {{2}}, float small = {{0.01}}>
         {{ {body} }}""")
     ops = [node["op"] for node in ingot("inspect", model)["nodes"]]

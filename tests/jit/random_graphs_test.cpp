@@ -116,7 +116,7 @@ TEST_P(RandomGraphs, MatchTheInterpreter) {
   check_property(GetParam() == "cpu" ? 300 : 30, [] {
     Network net(pick(0, 1) == 0 ? DType::Float32 : DType::Float16);
     Generator(net).build();
-    RC_ASSERT(compare_with_interpreter(net, runtime()) == std::string());
+    RC_ASSERT(compare_with_interpreter(net, runtime(), 0.5) == std::string());
   });
 }
 

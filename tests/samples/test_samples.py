@@ -39,3 +39,10 @@ def test_one_minilm_engine_matches_onnx_runtime_at_any_size(ingot, minilm):
         }
         actual = ingot.run("engine", inputs, "--no-tf32")
         np.testing.assert_allclose(actual, oracle.run(None, inputs), rtol=0, atol=1e-4)
+
+
+def test_minilm_takes_seven_launches_a_layer(ingot, minilm):
+    shapes = [f"--shape={name}=2x30" for name in ["input_ids", "attention_mask", "token_type_ids"]]
+    steps = ingot("inspect", minilm / "model.onnx", "--target=sm_86", *shapes)["plan"]["steps"]
+    families = [step["family"] for step in steps]
+    assert families.count("attention") == 6 and len(families) <= 6 * 7 + 2

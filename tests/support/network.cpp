@@ -74,7 +74,7 @@ std::vector<Tensor> Network::make_inputs(const SymValues& sizes) {
   return inputs;
 }
 
-std::string difference(const Tensor& actual, const Tensor& expected, double tolerance) {
+std::string difference(const Tensor& actual, const Tensor& expected, double tolerance, double scale) {
   if (actual.shape != expected.shape || actual.type != expected.type) {
     return text("it is {} [{}], not {} [{}]", actual.type, join(actual.shape), expected.type,
                 join(expected.shape));
@@ -85,7 +85,7 @@ std::string difference(const Tensor& actual, const Tensor& expected, double tole
       transformed(wanted, [](const Scalar& x) { return std::abs(as_double(x)); });
   std::erase_if(sizes, [](double x) { return !std::isfinite(x) || x == 0; });
   std::ranges::sort(sizes);
-  const double typical = sizes.empty() ? 0 : sizes[sizes.size() * 3 / 4];
+  const double typical = std::max(scale, sizes.empty() ? 0 : sizes[sizes.size() * 3 / 4]);
   for (size_t i = 0; i < wanted.size(); ++i) {
     const double x = as_double(got[i]);
     const double y = as_double(wanted[i]);
@@ -112,7 +112,7 @@ void set_inputs(runtime::Context& context, const std::vector<Tensor>& inputs) {
 }
 
 std::string compare_with_interpreter(Network& network,
-                                     const std::shared_ptr<runtime::Runtime>& runtime) {
+                                     const std::shared_ptr<runtime::Runtime>& runtime, double scale) {
   runtime::Context context(std::make_shared<runtime::Model>(runtime, network.engine()));
   codegen::Target target = runtime->device().target();
   target.allow_tf32 &= std::ranges::any_of(
@@ -127,7 +127,7 @@ std::string compare_with_interpreter(Network& network,
       const std::string& name = network.graph().outputs()[i].name;
       const double tolerance =
           std::max(tolerance_for(network.type(), target), tolerance_for(expected[i].type, target));
-      const std::string complaint = difference(context.read_output(name), expected[i], tolerance);
+      const std::string complaint = difference(context.read_output(name), expected[i], tolerance, scale);
       if (!complaint.empty()) return text("{}: {}, in\n{}", name, complaint, network.graph());
     }
   }

@@ -1,0 +1,124 @@
+"""Exports the workloads, checks Ingot's results, and times it beside PyTorch on this GPU.
+
+Prints a Markdown table, and exits with 1 if any error is more than twice eager fp16's.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from common import HERE, INGOT, Report, export, report_of, worst_error
+from peers import MODES
+from workloads import WORKLOADS
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(WORKLOADS), metavar="WORKLOAD")
+    parser.add_argument("--peers", nargs="+", default=["eager", "compile"], choices=MODES)
+    parser.add_argument("--targets", nargs="*", default=[], metavar="sm_86", help="older ones too")
+    parser.add_argument("--no-tune", action="store_true")
+    parser.add_argument("--jobs", type=int, default=4, help="exports and peers prepared at once")
+    parser.add_argument("--work", type=Path, default=HERE.parent / "build/workloads")
+    parser.add_argument("--ingot", type=Path, default=INGOT)
+    return parser.parse_args()
+
+
+def measure(ingot: Path, folder: Path, target: str | None, tune: bool) -> Report:
+    """From an empty cache: a cold start, a warm one, and then tuning."""
+    cache = folder / "kernels.sqlite"
+    cache.unlink(missing_ok=True)
+    flags = [folder / "engine.ingot", "--input-dir", folder / "inputs", "--cache", cache, "--json"]
+    flags += ["--device=cuda", *([f"--target={target}"] if target else [])]
+
+    def check(*more: str) -> Report:
+        report = report_of(ingot, "run", *flags, "--output-dir", folder / "actual", *more)
+        return report | {"error": worst_error(folder / "actual", folder / "expected")}
+
+    row = {"cold": check("--compile-threads=8"), "untuned": report_of(ingot, "bench", *flags)}
+    if tune:
+        row["tuned"] = report_of(ingot, "bench", *flags, "--tune", "--per-kernel")
+        row["checked"] = check()
+    return row
+
+
+def run_ingot(arguments: argparse.Namespace, folder: Path) -> Report:
+    has_state = any((folder / "inputs").glob("past_*"))
+    aliases = ["--alias=present_*=past_*"] if has_state else []
+    report_of(
+        arguments.ingot,
+        "build",
+        folder / "model.onnx",
+        "-o",
+        folder / "engine.ingot",
+        *aliases,
+        "--json",
+    )
+    rows = {target: measure(arguments.ingot, folder, target, False) for target in arguments.targets}
+    return {"Ingot": measure(arguments.ingot, folder, None, not arguments.no_tune)} | rows
+
+
+def times_of(result: Report) -> dict[str, float]:
+    times = {peer: report["ms"] for peer, report in result["peers"].items()}
+    for name, row in result["ingot"].items():
+        times[name] = row["untuned"]["median_ms"]
+        if "tuned" in row:
+            times[f"{name} tuned"] = row["tuned"]["median_ms"]
+    return times
+
+
+def errors_of(result: Report) -> list[float]:
+    reports = [report for row in result["ingot"].values() for report in row.values()]
+    return [report["error"] for report in reports if "error" in report]
+
+
+def print_table(results: dict[str, Report]) -> None:
+    times = {name: times_of(result) for name, result in results.items()}
+    columns = list(next(iter(times.values())))
+    print("| Workload |", " | ".join(columns), "| Error | Eager's | Cold, s | Warm, s |")
+    print("|---|" + "--:|" * (len(columns) + 4))
+    for name, result in results.items():
+        cells = [f"{times[name][column]:.3f}" for column in columns]
+        cells += [f"{max(errors_of(result)):.2g}", f"{result['peers']['eager']['error']:.2g}"]
+        cells += [
+            f"{result['ingot']['Ingot'][start]['startup_ms'] / 1000:.2f}"
+            for start in ("cold", "untuned")
+        ]
+        print(f"| `{name}` |", " | ".join(cells), "|")
+    means = [statistics.geometric_mean(row[column] for row in times.values()) for column in columns]
+    print("| Geometric mean |", " | ".join(f"{mean:.3f}" for mean in means), "| | | | |")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    names = arguments.names
+    peers = list(dict.fromkeys(["eager", *arguments.peers]))
+    results: dict[str, Report] = {name: {"peers": {}} for name in names}
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        folders = list(pool.map(lambda name: export(name, arguments.work), names))
+        for peer in peers:
+            commands = [(sys.executable, HERE / "peers.py", name, "--peer", peer) for name in names]
+            for report in pool.map(lambda command: report_of(*command), commands):
+                results[report["workload"]]["peers"][peer] = report
+            print(f"timed {peer}", file=sys.stderr)
+    for name, folder in zip(names, folders, strict=True):
+        results[name]["ingot"] = run_ingot(arguments, folder)
+        (arguments.work / "results.json").write_text(json.dumps(results))
+        print(f"timed Ingot on {name}", file=sys.stderr)
+
+    print_table(results)
+    wrong = [
+        name
+        for name, result in results.items()
+        if not all(error <= 2 * result["peers"]["eager"]["error"] for error in errors_of(result))
+    ]
+    if wrong:
+        print("Too far from the reference:", ", ".join(wrong), file=sys.stderr)
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
