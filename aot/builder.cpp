@@ -82,6 +82,13 @@ Value Builder::add_constant(const std::string& name, const Tensor& tensor) {
   if (element_count(tensor.shape) <= (is_float(tensor.type) ? 1 : kLargestLiteral)) {
     return literal(graph(), tensor.type, shape, transformed(tensor.values(), to_element));
   }
+  // Exporters fold the parts of a mask that hide nothing, and a kernel should not have to read
+  // them.
+  const Bytes bytes = tensor.data.bytes;
+  if (tensor.type == DType::Bool &&
+      std::ranges::adjacent_find(bytes, std::not_equal_to()) == bytes.end()) {
+    return filled(graph(), tensor.type, shape, read_scalar(bytes.data(), tensor.type));
+  }
   const Value value = graph().add({Weight{std::ssize(engine_.weights)}, tensor.type, shape, {}});
   engine_.weights.push_back(tensor);
   engine_.weight_names.push_back(name);

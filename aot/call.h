@@ -61,7 +61,7 @@ class Call {
 
  private:
   template <class T>
-  T get(const std::string& name, T otherwise) {
+  T get(const std::string& name, const T& otherwise) {
     return has(name) ? attribute<T>(name) : otherwise;
   }
   std::vector<Element> elements(size_t index);

@@ -3,7 +3,7 @@
 namespace ingot::aot {
 
 const Operators& all_operators() {
-  static const Operators table = [] {
+  static const Operators kTable = [] {
     Operators all;
     for (const auto family :
          {activation_operators, arithmetic_operators, generator_operators, indexing_operators,
@@ -14,7 +14,7 @@ const Operators& all_operators() {
     std::ranges::sort(all, {}, &Operator::name);
     return all;
   }();
-  return table;
+  return kTable;
 }
 
 Values lower(Call& call) {

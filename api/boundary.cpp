@@ -42,7 +42,7 @@ ingot_status guard(const std::function<void()>& call) noexcept {
   }
 }
 
-ingot_status report(char** result, const std::function<std::string()>& make) noexcept {
+ingot_status report(char** result, const std::function<std::string()>& make) {
   return guard([&] {
     required(result, "place for the report") = nullptr;
     const std::string json = make();

@@ -46,7 +46,7 @@ std::span<T> required(T* first, size_t count, std::string_view what) {
 
 /// Guards a call that makes a handle. That is null unless the call succeeds.
 template <class T, class Make>
-ingot_status create(T** handle, const Make& make) noexcept {
+ingot_status create(T** handle, const Make& make) {
   return guard([&] {
     required(handle, "place for the result") = nullptr;
     *handle = new T{make()};
@@ -54,7 +54,7 @@ ingot_status create(T** handle, const Make& make) noexcept {
 }
 
 /// The same for a report, which ingot_free frees.
-ingot_status report(char** result, const std::function<std::string()>& make) noexcept;
+ingot_status report(char** result, const std::function<std::string()>& make);
 
 Ints shape_of(const ingot_tensor& tensor);
 bool is_dense(const ingot_tensor& tensor);

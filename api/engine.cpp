@@ -30,10 +30,10 @@ ingot_engine::ingot_engine(ir::Engine contents)
 }
 
 ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
-  return create(engine,
-                [&] {
-const std::string name = required(path, "path");
-return ir::read_engine(os::map_file(name), name); });
+  return create(engine, [&] {
+    const std::string name = required(path, "path");
+    return ir::read_engine(os::map_file(name), name);
+  });
 }
 
 ingot_status ingot_engine_from_memory(const void* data, size_t size, ingot_engine** engine) {

@@ -32,12 +32,22 @@ struct LoopNest {
   bool inner_is_contiguous = false;  ///< Else memory runs along the last parallel loop.
 };
 
+/// Says that a product is a 2-D convolution with no stride or dilation: m is (image, y, x) of the
+/// result, and k is (tap down, tap across, channel).
+struct SlidingWindow {
+  Sym height;
+  Sym width;
+  int64_t taps_down = 1;
+  int64_t taps_across = 1;
+};
+
 /// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.
 struct MatrixProduct {
   DType type = DType::Float32;
   Loop batch, m, n, k, part;
   Address a;  ///< Of (batch, m, k).
   Address b;  ///< Of (batch, k, part, n).
+  std::optional<SlidingWindow> window;
 };
 
 /// Accumulator{0} is the sum over n of softmax(scale * (q · k) + bias) * v.

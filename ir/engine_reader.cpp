@@ -95,7 +95,8 @@ class GraphReader {
     if (const auto* op = node.as<Weight>()) {
       const Tensor& weight = entry(engine_.weights, op->index);
       check(weight.type == node.type &&
-                std::ranges::equal(weight.shape, node.shape, std::equal_to<Sym>()),
+                std::ranges::equal(weight.shape, node.shape,
+                                   [](const Sym& a, const Sym& b) { return a == b; }),
             "a weight does not match its use");
     }
     return engine_.graph.add(std::move(node));

@@ -14,7 +14,10 @@ void for_each_index(const Ints& shape, const Visit& visit) {
   Ints index(shape.size(), 0);
   for (int64_t left = element_count(shape); left > 0; --left) {
     visit(index);
-    for (size_t i = shape.size(); i-- > 0 && ++index[i] == shape[i];) index[i] = 0;
+    for (size_t i = shape.size(); i-- > 0;) {
+      if (++index[i] < shape[i]) break;
+      index[i] = 0;
+    }
   }
 }
 
@@ -226,7 +229,8 @@ class Interpreter {
   template <class Visit>
   void along(const Ints& axes, Ints index, const Visit& visit) const {
     for_each_index(permuted(in_[0].shape, axes), [&](const Ints& i) {
-      for (size_t d = 0; d < axes.size(); ++d) index[axes[d]] = i[d];
+      auto next = i.begin();
+      for (const int64_t axis : axes) index[axis] = *next++;
       visit(index);
     });
   }

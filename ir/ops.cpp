@@ -50,7 +50,7 @@ Values with_positions(Values inputs, const Values& positions, const Shape& shape
 
 Ints sorted_axes(Ints axes) {
   std::ranges::sort(axes);
-  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  axes.erase(std::ranges::unique(axes).begin(), axes.end());
   return axes;
 }
 

@@ -72,7 +72,7 @@ std::vector<AtomPtr> merge_factors(const Term& a, const Term& b) {
   const auto repeats_condition = [](const AtomPtr& x, const AtomPtr& y) {
     return x->kind == Atom::Kind::NonNegative && x->digest == y->digest;
   };
-  factors.erase(std::unique(factors.begin(), factors.end(), repeats_condition), factors.end());
+  factors.erase(std::ranges::unique(factors, repeats_condition).begin(), factors.end());
   return factors;
 }
 

@@ -92,7 +92,7 @@ Expr Evaluator::compute_literal(Value x, const Place& place) const {
 
 Expr Evaluator::compute_pad(Value x, const Place& place) {
   const Place inside = source_of(x, {place.index});
-  const Expr value = read(x->inputs[0], {inside.index, inside.guard * place.guard});
+  Expr value = read(x->inputs[0], {inside.index, inside.guard * place.guard});
   if (is_view(x) && value->as<codegen::Address>() != nullptr) return value;
   return choose(inside.guard, value, read(x->inputs[1], {{}, place.guard}));
 }

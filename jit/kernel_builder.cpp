@@ -62,7 +62,8 @@ Expr log_of_one_plus(const Expr& x, DType type) {
   using enum Opcode;
   const Expr one = codegen::constant(1.0, type);
   const Expr sum = compute(Add, {x, one});
-  const Expr scaled = compute(Mul, {compute(Log, {sum}), compute(Div, {x, compute(Sub, {sum, one})})});
+  const Expr scaled =
+      compute(Mul, {compute(Log, {sum}), compute(Div, {x, compute(Sub, {sum, one})})});
   return compute(Select, {compute(Equal, {sum, one}), x, scaled});
 }
 
@@ -91,13 +92,31 @@ Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType 
   const Expr shifted = compute(Sub, {x, over_row(Max, x)});
   const Expr weight = make_expr(codegen::Apply{Exp}, type, {shifted});
   if (op.norm == Norm::Softmax) return times_reciprocal(weight, over_row(Add, weight));
-  
+
   // The largest weight is 1, which would swallow the small ones, so it is left out of their sum.
   const Expr zero = codegen::constant(0.0, wide);
   const Expr is_largest = compute(Equal, {shifted, zero});
-  const Expr ties = compute(Sub, {over_row(Add, codegen::cast(is_largest, wide)), codegen::constant(1.0, wide)});
-  const Expr rest = compute(Add, {ties, over_row(Add, compute(Select, {is_largest, zero, weight}))});
+  const Expr ties =
+      compute(Sub, {over_row(Add, codegen::cast(is_largest, wide)), codegen::constant(1.0, wide)});
+  const Expr rest =
+      compute(Add, {ties, over_row(Add, compute(Select, {is_largest, zero, weight}))});
   return make_expr(codegen::Apply{Sub}, type, {shifted, log_of_one_plus(rest, wide)});
+}
+
+/// Whether the rows of `a` are the windows of [N, 1, C, H, W], as convolutions are lowered.
+std::optional<codegen::SlidingWindow> sliding_window(Value a) {
+  const Ints pixels_then_taps{1, 0, 3, 4, 5, 6, 2};
+  const auto* transpose = a->is<Reshape>() ? a->inputs[0]->as<Transpose>() : nullptr;
+  if (transpose == nullptr || transpose->order != pixels_then_taps) return std::nullopt;
+  const Value windows = a->inputs[0]->inputs[0];
+  const auto* unfold = windows->as<Unfold>();
+  const Sym depth = windows->dim(2) * windows->dim(5) * windows->dim(6);
+  if (unfold == nullptr || concatenated(unfold->strides, unfold->dilations) != Ints(4, 1) ||
+      windows->dim(1) != 1 || a->rank() != 2 || a->dim(1) != depth || !depth.is_constant()) {
+    return std::nullopt;
+  }
+  return {
+      {windows->dim(3), windows->dim(4), windows->dim(5).constant(), windows->dim(6).constant()}};
 }
 
 /// The anchor's kernel, without stores, and its results at each site.
@@ -142,7 +161,8 @@ class AnchorBuilder {
     const Loop parts{"#part", std::ssize(sites_)};
     return {codegen::MatrixProduct{anchor_->type, group_.loops[0], m, n, k, parts,
                                    operand(0, m.index(), k.index()),
-                                   operand(1, k.index(), group_.column(n.index(), parts.index()))},
+                                   operand(1, k.index(), group_.column(n.index(), parts.index())),
+                                   sliding_window(anchor_->inputs[0])},
             accumulators(), group_.loops};
   }
 

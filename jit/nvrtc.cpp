@@ -44,6 +44,7 @@ os::Library open_nvrtc(int newest_major) {
 }  // namespace
 
 struct Nvrtc::Library {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define INGOT_BIND(name) decltype(&::name) name = file.function<decltype(::name)>(#name)
   os::Library file;
   INGOT_BIND(nvrtcVersion);

@@ -26,6 +26,7 @@ class CudaDriver {
 
  public:
   // cuda.h renames many of these by macro, to the versions that `find` is given.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define INGOT_BIND(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
   INGOT_BIND(cuInit);
   INGOT_BIND(cuGetErrorString);

@@ -1,37 +1,41 @@
 #include "runtime/timing.h"
 
+#include <array>
 #include <chrono>
 
 namespace ingot::runtime {
-namespace {
 
-/// Keeps what an inference overwrites of its own inputs, and puts it back.
-class SavedState {
- public:
-  explicit SavedState(Context& context) : queue_(context.queue()) {
-    const ir::Engine& engine = context.model().engine();
-    const Inference& inference = context.inference();
-    for (size_t i = 0; i < inference.addresses.size(); ++i) {
-      const jit::Buffer& buffer = inference.loaded->plan.buffers[i];
-      if (buffer.space != jit::Space::Output ||
-          !engine.aliases.contains(engine.graph.outputs()[buffer.index].name))
-        continue;
-      auto& [address, bytes] =
-          saved_.emplace_back(inference.addresses[i], evaluate(buffer.bytes(), inference.sizes));
-      queue_.download(bytes, address);
-    }
+SavedState::SavedState(Context& context) : queue_(context.queue()) {
+  const ir::Engine& engine = context.model().engine();
+  const Inference& inference = context.inference();
+  for (size_t i = 0; i < inference.addresses.size(); ++i) {
+    const jit::Buffer& buffer = inference.loaded->plan.buffers[i];
+    if (buffer.space != jit::Space::Output ||
+        !engine.aliases.contains(engine.graph.outputs()[buffer.index].name))
+      continue;
+    auto& [address, bytes] =
+        saved_.emplace_back(inference.addresses[i], evaluate(buffer.bytes(), inference.sizes));
+    queue_.download(bytes, address);
   }
+}
 
-  void restore() const {
-    for (const auto& [address, bytes] : saved_) queue_.upload(address, bytes);
+void SavedState::restore() const {
+  for (const auto& [address, bytes] : saved_) queue_.upload(address, bytes);
+}
+
+double time_launches(Queue& queue, const Launches& launches, int repeats) {
+  constexpr int kRounds = 5;
+  const std::unique_ptr<Recording> recording = queue.record(launches, nullptr);
+  std::array<double, kRounds> times{};
+  for (double& time : times) {
+    queue.replay(*recording);  // The device is then still busy when the timed ones arrive.
+    time = queue.milliseconds([&] {
+      for (int i = 0; i < repeats; ++i) queue.replay(*recording);
+    });
   }
-
- private:
-  Queue& queue_;
-  std::vector<std::pair<Address, std::vector<std::byte>>> saved_;
-};
-
-}  // namespace
+  std::ranges::sort(times);
+  return 1000 * times[kRounds / 2] / repeats;
+}
 
 Timings time_inferences(Context& context, int rounds) {
   constexpr double kLongMs = 100;
@@ -74,7 +78,6 @@ std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime
 double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
                    const Launch& launch) {
   constexpr double kChainMs = 0.25;
-  constexpr int kRounds = 5;
   const double rough_ms = queue.milliseconds([&] { queue.launch(launch); });
   const auto length = std::max(static_cast<size_t>(std::clamp(kChainMs / rough_ms, 2.0, 32.0)),
                                std::min<size_t>(alike.steps.size(), 16));
@@ -89,15 +92,7 @@ double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
       if (is_weight) chain[i].arguments[j] = inference.launches[other].arguments[j];
     }
   }
-  const std::unique_ptr<Recording> recording = queue.record(chain, nullptr);
-  std::vector<double> times;
-  times.reserve(kRounds);
-  for (int round = 0; round < kRounds; ++round) {
-    queue.replay(*recording);  // The device is then still busy when the timed one arrives.
-    times.push_back(queue.milliseconds([&] { queue.replay(*recording); }));
-  }
-  std::ranges::sort(times);
-  return 1000 * times[kRounds / 2] / static_cast<double>(length);
+  return time_launches(queue, chain, 1) / static_cast<double>(length);
 }
 
 void step_through(Context& context, const std::function<void(const Alike&)>& visit) {

@@ -5,6 +5,20 @@
 
 namespace ingot::runtime {
 
+/// Keeps what an inference overwrites of its own inputs, so that timing leaves no trace.
+class SavedState {
+ public:
+  explicit SavedState(Context& context);
+  void restore() const;
+
+ private:
+  Queue& queue_;
+  std::vector<std::pair<Address, std::vector<std::byte>>> saved_;
+};
+
+/// The microseconds that they take as one recording.
+double time_launches(Queue& queue, const Launches& launches, int repeats);
+
 struct Timings {
   std::vector<double> milliseconds;  ///< Of an inference, in each round, sorted.
   double enqueue_microseconds = 0;   ///< The median of what it takes the host to start one.

@@ -12,8 +12,11 @@ using codegen::Program;
 
 /// Programs differ only in the order of their sums, and in where they round.
 constexpr double kTolerance = 1e-2;
-/// Less than this is noise, and no reason to leave the usual program.
-constexpr double kLeastGain = 1.01;
+constexpr size_t kFinalists = 4;
+constexpr double kWithinReach = 1.3;
+/// A smaller part of an inference is lost in the noise of timing all of it.
+constexpr double kLeastShare = 0.01;
+constexpr double kRoundMicroseconds = 3000;
 
 /// The cost model ranks a family's members better than it ranks families, so take few of each.
 codegen::Programs shortlist(const codegen::Candidates& candidates, int count) {
@@ -50,10 +53,10 @@ class Tuner {
         inference_(context.inference()),
         scratch_(runtime_, queue_) {}
 
-  std::string pick(const Alike& alike, const codegen::Programs& programs) {
+  /// The first round times each program alone. Its best, if they are right, go on.
+  void run_heat(const Alike& alike, const codegen::Programs& programs) {
     const size_t first = alike.steps.front();
     const jit::BoundStep& usual = inference_.binding.steps[first];
-    const double usual_time = time_kernel(queue_, inference_, alike, inference_.launches[first]);
     std::multimap<double, const Program*> by_time;
     for (const Program& program : programs) {
       const double time = time_kernel(queue_, inference_, alike, launch_of(*usual.step, program));
@@ -61,20 +64,65 @@ class Tuner {
           codegen::describe(usual.step->kernel, inference_.sizes), time, program.tactic);
       by_time.emplace(time, &program);
     }
+    const double best = by_time.begin()->first;
+    Final& entry =
+        finals_.emplace_back(Final{alike, best * static_cast<double>(alike.steps.size())});
+    const std::vector<ir::Tensor> expected = results_of(*usual.step, inference_.launches[first]);
     for (const auto& [time, program] : by_time) {
-      if (time * kLeastGain > usual_time) break;
-      const std::vector<ir::Tensor> expected = results_of(*usual.step, inference_.launches[first]);
+      if (entry.programs.size() == kFinalists || time > best * kWithinReach) break;
       if (std::ranges::equal(expected, results_of(*usual.step, launch_of(*usual.step, *program)),
                              agree)) {
-        return program->tactic;
+        entry.programs.push_back(program);
+      } else {
+        log(LogLevel::Warning, "tuning passed over '{}' for {}, whose results differ",
+            program->tactic, join(usual.step->origins));
       }
-      log(LogLevel::Warning, "tuning passed over '{}' for {}, whose results differ",
-          program->tactic, join(usual.step->origins));
     }
-    return usual.program->tactic;
+    if (!contains(transformed(entry.programs, [](auto* x) { return x->tactic; }),
+                  usual.program->tactic)) {
+      entry.programs.push_back(usual.program);
+    }
+  }
+
+  /// The second times whole inferences, since a kernel also decides how soon its neighbours can
+  /// start, and what they find in L2.
+  void run_finals() {
+    if (finals_.empty()) return;
+    Launches launches = inference_.launches;
+    for (const Final& entry : finals_) use(entry.alike, *entry.programs.front(), launches);
+    const double whole = time_launches(queue_, launches, 1);
+    const int repeats = static_cast<int>(std::clamp(kRoundMicroseconds / whole, 1.0, 10.0));
+    for (const Final& entry : finals_) {
+      const auto time = [&](const Program* program) {
+        use(entry.alike, *program, launches);
+        return time_launches(queue_, launches, repeats);
+      };
+      size_t winner = 0;
+      if (entry.microseconds >= kLeastShare * whole && entry.programs.size() > 1) {
+        const std::vector<double> times = transformed(entry.programs, time);
+        winner = std::ranges::min_element(times) - times.begin();
+      }
+      use(entry.alike, *entry.programs[winner], launches);
+      runtime_.put_tactic(entry.alike.key, entry.programs[winner]->tactic);
+    }
   }
 
  private:
+  struct Final {
+    Alike alike;
+    double microseconds;  ///< Of all its steps.
+    std::vector<const Program*> programs{};
+  };
+
+  void use(const Alike& alike, const Program& program, Launches& launches) {
+    const Launch first = launch_of(*inference_.binding.steps[alike.steps.front()].step, program);
+    for (const size_t i : alike.steps) {
+      const size_t buffers = inference_.binding.steps[i].step->buffers.size();
+      launches[i] = first;
+      std::copy_n(inference_.launches[i].arguments.begin(), buffers, launches[i].arguments.begin());
+    }
+  }
+
   Launch launch_of(const jit::Step& step, const Program& program) {
     const jit::Binding alone =
         lay_out(inference_.loaded->plan, {bind_step(step, program, inference_.sizes)},
@@ -109,7 +157,8 @@ class Tuner {
   Runtime& runtime_;
   Queue& queue_;
   const Inference& inference_;
-  Scratch scratch_;
+  Scratch scratch_;  ///< After the heats it is large enough for all, so launches stay valid.
+  std::vector<Final> finals_;
 };
 
 }  // namespace
@@ -131,9 +180,13 @@ void tune(Context& context, int candidates) {
   Tuner tuner(context);
   step_through(context, [&](const Alike& alike) {
     if (const codegen::Programs& list = shortlists[alike.key]; list.size() > 1) {
-      runtime.put_tactic(alike.key, tuner.pick(alike, list));
+      tuner.run_heat(alike, list);
     }
   });
+  const SavedState state(context);
+  tuner.run_finals();
+  state.restore();
+  context.wait();
   context.forget_tactics();
 }
 

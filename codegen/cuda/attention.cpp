@@ -1,4 +1,6 @@
 // Instantiates kernels/attention.cuh.
+#include <array>
+
 #include "codegen/cuda/functors.h"
 #include "codegen/cuda/generate.h"
 #include "support/error.h"
@@ -6,20 +8,31 @@
 namespace ingot::codegen::cuda {
 namespace {
 
-constexpr int kRun = 8;
-
 /// See AttentionTile.
 struct Blocking {
   int64_t warps = 4;
   int64_t tiles_m = 1;
   int64_t keys = 64;
   int64_t splits = 1;
+  bool by_warpgroups = false;
 
   [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
 };
 
+constexpr auto kShapes = std::to_array<Blocking>({
+    {.warps = 12, .by_warpgroups = true},
+    {.warps = 8, .by_warpgroups = true},
+    {.warps = 4, .by_warpgroups = true},
+    {4, 2},
+    {8},
+    {4},
+    {2},
+    {1},
+});
+
 std::string shape_of(const Blocking& blocking) {
-  return text("{} queries in {} warps", blocking.rows(), blocking.warps);
+  return text("{} {} queries in {} warps", blocking.by_warpgroups ? "wgmma" : "mma",
+              blocking.rows(), blocking.warps);
 }
 
 std::string to_string(const Blocking& blocking) {
@@ -27,25 +40,33 @@ std::string to_string(const Blocking& blocking) {
               shape_of(blocking), blocking.keys, blocking.splits);
 }
 
-int64_t pitch(const Loop& features, DType type) {
-  return round_up(features.extent.constant() * size_of(type), 32) + 16;
+int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
+  const auto bytes = [&](int64_t rows, const Loop& features) {
+    return bytes_by_pieces(rows, features.extent.constant() * size_of(attention.type));
+  };
+  return bytes(blocking.rows(), attention.d) +
+         2 * (bytes(blocking.keys, attention.d) + bytes(blocking.keys, attention.e));
 }
 
-int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
-  const int64_t keys = pitch(attention.d, attention.type);
-  return blocking.rows() * keys + 2 * blocking.keys * (keys + pitch(attention.e, attention.type));
+/// Those that hold the sums, the scores and their bias.
+int64_t registers(const Attention& attention, const Blocking& blocking) {
+  const int64_t bias_bytes = attention.bias ? size_of(attention.bias->type) : 0;
+  return blocking.tiles_m * (attention.e.extent.constant() + blocking.keys * (4 + bias_bytes) / 4) /
+         2;
 }
 
 /// The kernel folds a positive scale into its exponentials, unless there is a bias to add first.
 bool has_bias(const Attention& attention) { return attention.bias || !(attention.scale > 0); }
 
 bool fits(const Attention& attention, const Blocking& blocking, const Target& target) {
-  const int64_t bias_bytes = attention.bias ? size_of(attention.bias->type) : 0;
-  const int64_t registers =
-      blocking.tiles_m * (attention.e.extent.constant() + blocking.keys * (4 + bias_bytes) / 4) / 2;
+  if (blocking.by_warpgroups &&
+      (!target.has_warpgroups() || !is_16_bit_float(attention.type) || blocking.keys < 64)) {
+    return false;
+  }
   const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
-  const bool is_tight = !target.has_ampere_features() || attention.type == DType::Float32;
-  return (is_smallest || registers <= (is_tight ? 100 : 132)) &&
+  const bool is_tight =
+      !target.has_ampere_features() || attention.type == DType::Float32 || blocking.warps > 8;
+  return (is_smallest || registers(attention, blocking) <= (is_tight ? 100 : 132)) &&
          shared_bytes(attention, blocking) <= target.shared_bytes;
 }
 
@@ -61,7 +82,9 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const double features = real(size(attention.d) + size(attention.e));
   const double keys = real(blocking.keys);
   // One warp's step, on its quarter of an SM: products, the softmax, reading and copying.
-  const double products = 16 * keys * features * 2 / (std::min(target.flops_per_clock, 2600.0) / 4);
+  const double products =
+      16 * keys * features * 2 /
+      ((blocking.by_warpgroups ? 5000 : std::min(target.flops_per_clock, 2600.0)) / 4);
   const double warp = real(blocking.tiles_m) * (products + keys * 3 + 60) +
                       keys * features * (1.0 / 96 + 1.0 / 32 / real(blocking.warps));
   const double step = std::max(per_sm * real(blocking.warps) / 4 * warp, 1.5 * warp + 300);
@@ -74,14 +97,18 @@ std::vector<Blocking> rank_blockings(const Attention& attention, const Target& t
   const bool is_bounded = (attention.batch.extent * attention.m.extent).is_constant();
   const int64_t rows = estimate(attention.batch.extent * attention.m.extent, kTypicalSize, sizes);
   std::vector<Blocking> blockings;
-  for (const auto& [warps, tiles_m] : {std::pair{4, 2}, {8, 1}, {4, 1}, {2, 1}, {1, 1}}) {
+  for (Blocking blocking : kShapes) {
+    const int64_t warps = blocking.warps;
     for (const int64_t step : {64, 128, 32}) {
       if (step > 64 && warps < 4)
         continue;  // The addresses of its copies would fill the registers.
       for (int64_t splits = 1; splits <= 16; splits *= 2) {
         const bool has_room = rows * splits <= 2 * target.processors * 16 * warps;
-        if (splits > 1 && (tiles_m > 1 || !is_bounded || !has_room || splits * step > keys)) break;
-        const Blocking blocking{warps, tiles_m, step, splits};
+        if (splits > 1 &&
+            (blocking.tiles_m > 1 || warps > 8 || !is_bounded || !has_room || splits * step > keys))
+          break;
+        blocking.keys = step;
+        blocking.splits = splits;
         if (fits(attention, blocking, target)) blockings.push_back(blocking);
       }
     }
@@ -124,10 +151,12 @@ void print_bias(Source& source, const Attention& attention) {
 
 Program print(const Attention& attention, const Kernel& kernel, const Blocking& blocking) {
   const int64_t width = attention.e.extent.constant();
+  const int64_t value_tiles = round_up(width, blocking.by_warpgroups ? 16 : 8) / 8;
   Source source(kernel);
   source.configure("Element", attention.type);
   source.configure("kDepth", attention.d.extent.constant());
   source.configure("kWidth", width);
+  source.configure("kValueTiles", value_tiles);
   source.configure("kWarps", blocking.warps);
   source.configure("kTilesM", blocking.tiles_m);
   source.configure("kKeys", blocking.keys);
@@ -140,11 +169,15 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   const std::string queries = source.size(attention.m.extent);
   source.line("const AttentionSizes<Index> sizes{{{}, {}, {}}};", queries,
               source.size(attention.n.extent), literal(attention.scale, DType::Float32));
-  source.line("attention<Config>(sizes, {{fault, workspace, counters}}, q, k, v, bias, epilogue);");
+  source.line(
+      "attention<Config, {}>(sizes, {{fault, workspace, counters}}, q, k, v, bias, epilogue);",
+      blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts");
 
   const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));
   const Sym shared_tiles = blocking.splits > 1 ? tiles : 0;
   const int64_t threads = 32 * blocking.warps;
+  const bool is_light = blocking.by_warpgroups && blocking.warps == 8 && blocking.splits == 1 &&
+                        registers(attention, blocking) <= 72;
   return source.finish({.source = {},
                         .entry = {},
                         .tactic = to_string(blocking),
@@ -152,9 +185,11 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
                         .threads = static_cast<int>(threads),
                         .shared_bytes = shared_bytes(attention, blocking),
                         .workspace_bytes = shared_tiles * (blocking.splits * threads *
-                                                           (width / 8 + 1) * kVectorBytes),
+                                                           (value_tiles + 1) * kVectorBytes),
                         .counters = shared_tiles},
-                       {"attention.cuh"});
+                       {"attention.cuh", blocking.by_warpgroups ? "attention_warpgroups.cuh"
+                                                                : "attention_warps.cuh"},
+                       is_light ? 2 : 1);
 }
 
 }  // namespace

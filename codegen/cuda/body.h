@@ -40,7 +40,7 @@ class Body {
 
   Value compute(const Expr& expr);
   Value compute_load(const Address& address);
-  Value compute_index(const Index& index, DType type);
+  Value compute_index(const Index& e, DType type);
   Value compute_position(const Position& position, const Value& operand);
   Value define(std::string_view type, char prefix, const std::string& formula, bool varies);
 

@@ -12,6 +12,24 @@ void print_operand(Source& source, std::string_view name, std::string_view param
   source.close(";");
 }
 
+void print_operands(Source& source, const MatrixProduct& product, int64_t step_bytes) {
+  const Sym steps = ceil_div(product.k.extent, Sym(step_bytes / size_of(product.type)));
+  const int width = static_cast<int>(kVectorBytes / size_of(product.type));
+  const int64_t pieces = step_bytes / kVectorBytes;
+  const Sym piece = Sym::index("step", steps) * pieces + Sym::index("piece", pieces);
+  const Sym k = piece * width + Lanes::lane(width);
+  const bool has_tail = product.k.extent.divisor() % (pieces * width) != 0;
+  const Lanes lanes({{product.batch.name, Sym::index("batch", product.batch.extent)},
+                     {product.m.name, Sym::index("row", product.m.extent)},
+                     {product.n.name, Sym::index("column", product.n.extent)},
+                     {product.part.name, Sym::index("part", product.part.extent)},
+                     {product.k.name, k}},
+                    width, has_tail ? non_negative(product.k.extent / width - 1 - piece) : 1);
+  print_operand(source, "a", "Index batch, Index row, Index step, Index piece", product.a, lanes);
+  print_operand(source, "b", "Index batch, Index part, Index column, Index step, Index piece",
+                product.b, lanes);
+}
+
 Lanes lanes_of_run(const Loop& batch, const Loop& rows, const Loop& columns, int width) {
   const Sym run = Sym::index("run", ceil_div(columns.extent, Sym(width)));
   const Sym column = run * width + Lanes::lane(width);

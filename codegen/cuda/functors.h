@@ -5,9 +5,20 @@
 
 namespace ingot::codegen::cuda {
 
+/// See kernels/fragments.cuh.
+constexpr int kRun = 8;
+
+/// The size of a ByPieces, of kernels/pieces.cuh.
+inline int64_t bytes_by_pieces(int64_t rows, int64_t row_bytes) {
+  return round_up(row_bytes, 32) * (rows | 1);
+}
+
 /// Defines `name`, a functor that gives the Piece at `address`.
 void print_operand(Source& source, std::string_view name, std::string_view parameters,
                    const Address& address, Lanes lanes);
+
+/// Defines `a` and `b`, as kernels/matmul.cuh wants them.
+void print_operands(Source& source, const MatrixProduct& product, int64_t step_bytes);
 
 /// Defines `epilogue`, as finish_runs in kernels/fragments.cuh wants it, for runs of `width`.
 void print_epilogue(Source& source, const Loop& batch, const Loop& rows, const Loop& columns,

@@ -1,12 +1,11 @@
 // Instantiates kernels/matmul.cuh.
 #include "codegen/cuda/functors.h"
 #include "codegen/cuda/generate.h"
+#include "codegen/cuda/halo_convolution.h"
 #include "codegen/cuda/tiling.h"
 
 namespace ingot::codegen::cuda {
 namespace {
-
-constexpr int kRun = 8;
 
 ProductSizes estimate_sizes(const MatrixProduct& product, const ir::SymValues& sizes) {
   const auto size = [&](const Loop& loop) {
@@ -19,24 +18,6 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const ir::SymValues& s
           size(product.k),
           size(product.part),
           product.k.extent.is_constant()};
-}
-
-void print_operands(Source& source, const MatrixProduct& product, const Tiling& tiling,
-                    const Sym& steps) {
-  const int width = static_cast<int>(kVectorBytes / size_of(product.type));
-  const int64_t pieces = tiling.step_bytes / kVectorBytes;
-  const Sym piece = Sym::index("step", steps) * pieces + Sym::index("piece", pieces);
-  const Sym k = piece * width + Lanes::lane(width);
-  const bool has_tail = product.k.extent.divisor() % (pieces * width) != 0;
-  const Lanes lanes({{product.batch.name, Sym::index("batch", product.batch.extent)},
-                     {product.m.name, Sym::index("row", product.m.extent)},
-                     {product.n.name, Sym::index("column", product.n.extent)},
-                     {product.part.name, Sym::index("part", product.part.extent)},
-                     {product.k.name, k}},
-                    width, has_tail ? non_negative(product.k.extent / width - 1 - piece) : 1);
-  print_operand(source, "a", "Index batch, Index row, Index step, Index piece", product.a, lanes);
-  print_operand(source, "b", "Index batch, Index part, Index column, Index step, Index piece",
-                product.b, lanes);
 }
 
 /// How many runs' loads may wait in registers together.
@@ -63,10 +44,11 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Tiling& 
   source.configure("kWarpsM", tiling.warps_m);
   source.configure("kWarpsN", tiling.warps_n);
   source.configure("kWarpsK", tiling.warps_k);
+  source.configure("kOverlap", tiling.overlap);
   source.configure("kParts", parts);
   source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
   source.configure("kRunsAtOnce", runs_at_once(kernel, tiling));
-  print_operands(source, product, tiling, steps);
+  print_operands(source, product, tiling.step_bytes);
   print_epilogue(source, product.batch, product.m, product.n, kRun, parts);
 
   constexpr std::array kLoops{"ScalarLoop", "TensorCoreLoop", "WarpgroupLoop"};
@@ -90,12 +72,14 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Tiling& 
        .workspace_bytes = shared_tiles * (tiling.splits * tiling.rows * tiling.columns * 4),
        .counters = shared_tiles},
       {"matmul.cuh", uses_warpgroups ? "matmul_warpgroups.cuh" : "matmul_warps.cuh"},
-      uses_warpgroups && tiling.sums_per_thread() <= 64 ? 2 : 1);
+      uses_warpgroups && tiling.sums_per_thread() <= 64 && tiling.threads() <= 256 ? 2 : 1);
 }
 
 }  // namespace
 
 Programs generate(const MatrixProduct& product, const Kernel& kernel, const Target& target) {
+  const Candidates halos = halo_convolutions(product, kernel, target);
+  if (!halos.empty() && has_many_patches(product, target)) return {halos.front().generate()};
   ProductSizes sizes = estimate_sizes(product, {});
   const Sym rows = product.batch.extent * product.m.extent;
   if (rows.is_constant()) return {print(product, kernel, rank_tilings(sizes, target).front())};
@@ -117,11 +101,12 @@ Programs generate(const MatrixProduct& product, const Kernel& kernel, const Targ
 
 Candidates candidates(const MatrixProduct& product, const Kernel& kernel, const Target& target,
                       const ir::SymValues& sizes) {
-  return transformed(rank_tilings(estimate_sizes(product, sizes), target),
-                     [&](const Tiling& tiling) {
-                       return Candidate{to_string(tiling), shape_of(tiling),
-                                        [&, tiling] { return print(product, kernel, tiling); }};
-                     });
+  const Candidates tiled =
+      transformed(rank_tilings(estimate_sizes(product, sizes), target), [&](const Tiling& tiling) {
+        return Candidate{to_string(tiling), shape_of(tiling),
+                         [&, tiling] { return print(product, kernel, tiling); }};
+      });
+  return concatenated(halo_convolutions(product, kernel, target), tiled);
 }
 
 }  // namespace ingot::codegen::cuda

@@ -65,6 +65,7 @@ std::string Source::scalar(const Sym& value, bool is_wide) {
 Program Source::finish(Program program, const std::vector<std::string>& includes,
                        int64_t resident_blocks) const {
   std::vector<std::string> parameters;
+  parameters.reserve(kernel_.buffers.size());
   for (const Parameter& buffer : kernel_.buffers) {
     parameters.push_back(text("{}{}* b{}", buffer.is_written ? "" : "const ",
                               memory_type(buffer.type), parameters.size()));

@@ -17,14 +17,17 @@ constexpr auto kShapes = std::to_array<Tiling>({
     {TensorCore, 64, 128, 2, 2},   {TensorCore, 256, 32, 4, 1},   {TensorCore, 128, 32, 4, 1},
     {TensorCore, 64, 64, 2, 2},    {TensorCore, 64, 64, 4, 1, 2}, {TensorCore, 64, 32, 4, 1},
     {TensorCore, 64, 32, 4, 1, 2}, {TensorCore, 32, 64, 2, 1, 2}, {TensorCore, 32, 32, 2, 1, 2},
-    {TensorCore, 32, 32, 2, 1, 4}, {TensorCore, 16, 32, 1, 1, 4}, {Warpgroup, 128, 256, 8},
-    {Warpgroup, 128, 192, 8},      {Warpgroup, 128, 160, 8},      {Warpgroup, 128, 128, 8},
-    {Warpgroup, 128, 96, 8},       {Warpgroup, 128, 64, 8},       {Warpgroup, 64, 128, 4},
-    {Warpgroup, 64, 96, 4},        {Warpgroup, 64, 64, 4},        {Warpgroup, 64, 32, 4},
+    {TensorCore, 32, 32, 2, 1, 4}, {TensorCore, 16, 32, 1, 1, 4}, {Warpgroup, 256, 128, 16},
+    {Warpgroup, 256, 64, 16},      {Warpgroup, 192, 192, 12},     {Warpgroup, 192, 128, 12},
+    {Warpgroup, 128, 256, 8},      {Warpgroup, 128, 192, 8},      {Warpgroup, 128, 160, 8},
+    {Warpgroup, 128, 128, 8},      {Warpgroup, 128, 96, 8},       {Warpgroup, 128, 64, 8},
+    {Warpgroup, 64, 128, 4},       {Warpgroup, 64, 96, 4},        {Warpgroup, 64, 64, 4},
+    {Warpgroup, 64, 32, 4},
 });
 
 constexpr std::array<int64_t, 8> kSplits{1, 2, 3, 4, 6, 8, 12, 16};
 constexpr int64_t kMostStages = 8;
+constexpr int64_t kDriverBytes = 1024;  ///< Of shared memory, for each block.
 
 int64_t steps_of(const Tiling& tiling, const ProductSizes& sizes) {
   return ceil_div(sizes.depth * size_of(sizes.type), tiling.step_bytes);
@@ -35,13 +38,10 @@ int64_t tiles_of(const Tiling& tiling, const ProductSizes& sizes) {
          ceil_div(sizes.columns * sizes.parts, tiling.columns);
 }
 
-int64_t steps_ahead(const Tiling& tiling) {
-  return tiling.stages - (tiling.loop == Warpgroup ? 2 : 1);
-}
+int64_t steps_ahead(const Tiling& tiling) { return tiling.stages - 1 - tiling.overlap; }
 
 /// How many blocks fit on one SM.
 int64_t residents(const Tiling& tiling, const Target& target) {
-  constexpr int64_t kDriverBytes = 1024;
   const int64_t sums = tiling.sums_per_thread();
   const int64_t registers =
       tiling.loop == Warpgroup ? sums + 64 : std::min<int64_t>(sums * 3 / 2 + 64, 256);
@@ -83,8 +83,8 @@ double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& targe
 bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
   // wgmma would truncate float32 rather than round it.
-  if (shape.loop == Warpgroup && !(target.has_warpgroups() && is_16_bit_float(sizes.type)))
-    return false;
+  const bool has_wgmma = target.has_warpgroups() && is_16_bit_float(sizes.type);
+  if (shape.loop == Warpgroup && !has_wgmma) return false;
   // Operands that pass through registers leave no room for the largest tiles.
   const bool is_tight = !target.has_ampere_features() || sizes.type == DType::Float32;
   if (is_tight && shape.sums_per_thread() > 64) return false;
@@ -94,7 +94,7 @@ bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& targe
 /// As many stages as fit in `bytes` and have work.
 std::optional<Tiling> with_stages(Tiling tiling, int64_t bytes, const ProductSizes& sizes,
                                   const Target& target) {
-  const int64_t spare = tiling.loop == Warpgroup ? 2 : 0;
+  const int64_t spare = tiling.loop == Warpgroup ? 1 + tiling.overlap : 0;
   const int64_t fewest = std::max<int64_t>(2, spare + 1);
   const int64_t steps = ceil_div(steps_of(tiling, sizes), tiling.splits);
   const int64_t useful =
@@ -103,22 +103,33 @@ std::optional<Tiling> with_stages(Tiling tiling, int64_t bytes, const ProductSiz
   return tiling.stages >= fewest ? std::optional(tiling) : std::nullopt;
 }
 
+/// For one to four blocks on an SM.
+void add_stagings(const Tiling& tiling, const ProductSizes& sizes, const Target& target,
+                  std::vector<Tiling>& result) {
+  for (const int64_t sharers : {1, 2, 3, 4}) {
+    const auto staged = with_stages(
+        tiling, (target.shared_bytes + kDriverBytes) / sharers - kDriverBytes, sizes, target);
+    if (staged && (result.empty() || result.back() != *staged)) result.push_back(*staged);
+  }
+}
+
 std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const Target& target) {
   std::vector<Tiling> result;
   for (const int64_t step_bytes : {128, 64}) {
     tiling.step_bytes = step_bytes;
     if (step_bytes / 32 < tiling.warps_k) continue;
+    // Half steps are for short or odd rows, and for cards with little shared memory.
+    if (step_bytes == 64 && target.has_warpgroups() && sizes.depth * size_of(sizes.type) % 128 == 0)
+      continue;
     for (const int64_t splits : kSplits) {
       tiling.splits = splits;
       const bool has_room = tiles_of(tiling, sizes) * splits <= 2 * target.processors;
-      if (splits > 1 &&
-          !(has_room && sizes.is_depth_known && steps_of(tiling, sizes) >= 2 * splits))
-        break;
-      for (const int64_t sharers : {1, 2, 3, 4}) {
-        const auto staged = with_stages(
-            tiling, target.shared_bytes / sharers - 1024 * (sharers > 1), sizes, target);
-        if (staged && (result.empty() || result.back() != *staged)) result.push_back(*staged);
-      }
+      const bool has_work = sizes.is_depth_known && steps_of(tiling, sizes) >= 2 * splits;
+      if (splits > 1 && (!has_room || !has_work)) break;
+      add_stagings(tiling, sizes, target, result);
+      Tiling overlapped = tiling;
+      overlapped.overlap = 1;
+      if (tiling.loop == Warpgroup) add_stagings(overlapped, sizes, target, result);
     }
   }
   return result;
@@ -133,8 +144,9 @@ std::string shape_of(const Tiling& tiling) {
 }
 
 std::string to_string(const Tiling& tiling) {
-  return text(tiling.splits == 1 ? "{}, {} stages of {} B" : "{}, {} stages of {} B, split {}",
-              shape_of(tiling), tiling.stages, tiling.step_bytes, tiling.splits);
+  return text("{}, {} stages of {} B{}{}", shape_of(tiling), tiling.stages, tiling.step_bytes,
+              tiling.overlap == 0 ? "" : ", overlapped",
+              tiling.splits == 1 ? "" : text(", split {}", tiling.splits));
 }
 
 std::vector<Tiling> rank_tilings(const ProductSizes& sizes, const Target& target) {

@@ -18,6 +18,7 @@ struct Tiling {
   int64_t step_bytes = 128;
   int64_t stages = 2;
   int64_t splits = 1;
+  int64_t overlap = 0;
 
   bool operator==(const Tiling&) const = default;
 

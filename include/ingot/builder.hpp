@@ -5,8 +5,7 @@
 
 #include "ingot/core.hpp"
 
-namespace ingot {
-inline namespace v1 {
+namespace ingot::inline v1 {
 
 /// Something that a builder computes. An empty one is an optional input left out.
 struct Value {
@@ -133,5 +132,4 @@ class Builder {
   Handle handle_;
 };
 
-}  // namespace v1
-}  // namespace ingot
+}  // namespace ingot::inline v1

@@ -13,8 +13,7 @@
 
 #include "ingot/ingot.h"
 
-namespace ingot {
-inline namespace v1 {
+namespace ingot::inline v1 {
 
 class Exception : public std::runtime_error {
  public:
@@ -187,5 +186,4 @@ class Engine {
   std::shared_ptr<ingot_engine> handle_;
 };
 
-}  // namespace v1
-}  // namespace ingot
+}  // namespace ingot::inline v1

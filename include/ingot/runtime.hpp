@@ -3,8 +3,7 @@
 
 #include "ingot/core.hpp"
 
-namespace ingot {
-inline namespace v1 {
+namespace ingot::inline v1 {
 
 /// Copies share one model.
 class Model {
@@ -27,7 +26,7 @@ class Runtime {
       : handle_(abi::make(ingot_runtime_destroy, ingot_runtime_create, abi::list(options).data())) {
   }
 
-  explicit Runtime(std::initializer_list<Options::value_type> options) : Runtime(Options(options)) {}
+  Runtime(std::initializer_list<Options::value_type> options) : Runtime(Options(options)) {}
 
   [[nodiscard]] Model load(const Engine& engine, const Options& options = {}) const {
     return {abi::make(ingot_model_destroy, ingot_model_load, get(), engine.get(),
@@ -109,5 +108,4 @@ inline std::string diagnose(const Options& options = {}) {
   return abi::report(ingot_diagnose, abi::list(options).data());
 }
 
-}  // namespace v1
-}  // namespace ingot
+}  // namespace ingot::inline v1

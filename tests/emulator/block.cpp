@@ -13,6 +13,7 @@ namespace {
 using boost::context::fiber;
 
 constexpr unsigned kWarp = 32;
+constexpr unsigned kWarpgroup = 128;
 constexpr char kPoison = -1;  // A NaN of every type.
 
 /// Threads of all blocks take the same stacks in turn.
@@ -53,6 +54,7 @@ class Block final : public Machine {
         is_allocated_(is_allocated),
         shared_(kernel_.shared_bytes, kPoison),
         warps_(kernel_.threads / kWarp),
+        warpgroups_(kernel_.threads / kWarpgroup),
         slots_(size_t{2} * kSlotWords * kernel_.threads),
         threads_(kernel_.threads) {}
 
@@ -77,11 +79,15 @@ class Block final : public Machine {
   [[nodiscard]] unsigned block() const override { return index_; }
 
   bool meet(Scope scope, bool vote) override {
-    Barrier& barrier = scope == Scope::Warp ? warps_[current_ / kWarp] : block_;
+    const size_t size =
+        std::array<size_t, 3>{kWarp, kWarpgroup, threads_.size()}[static_cast<size_t>(scope)];
+    Barrier& barrier = scope == Scope::Block
+                           ? block_
+                           : (scope == Scope::Warp ? warps_ : warpgroups_)[current_ / size];
     barrier.votes = barrier.votes || vote;
     current().awaited = &barrier;
     current().awaited_round = barrier.round + 1;
-    if (++barrier.arrived == (scope == Scope::Warp ? kWarp : threads_.size())) {
+    if (++barrier.arrived == size) {
       barrier = {0, barrier.round + 1, false, barrier.votes};
     }
     yield();
@@ -168,6 +174,7 @@ class Block final : public Machine {
   std::vector<char> shared_;
   Barrier block_;
   std::vector<Barrier> warps_;
+  std::vector<Barrier> warpgroups_;
   std::vector<unsigned> slots_;
   std::vector<Thread> threads_;
   unsigned current_ = 0;

@@ -4,7 +4,7 @@
 namespace ingot::emulator {
 
 /// Threads of a block that meet.
-enum class Scope : unsigned char { Warp, Block };
+enum class Scope : unsigned char { Warp, Warpgroup, Block };
 
 /// An asynchronous copy, or with no source, 16 zeros.
 struct Copy {

@@ -14,19 +14,21 @@ struct PendingProduct {
 };
 
 struct PendingProducts {
-  PendingProduct products[16];
+  PendingProduct products[512];
   int count, groups;
 };
 
 inline PendingProducts& pending_products() {
-  static thread_local PendingProducts of_threads[1024];
+  static thread_local PendingProducts of_threads[512];
   return of_threads[thread_index()];
 }
 
 inline void publish_to_warpgroups() {}
 inline void begin_products() {}
 inline void commit_products() { ++pending_products().groups; }
-inline void pin(Float4& /*sum*/) {}
+inline void pin(Float4* /*sums*/) {}
+inline unsigned warpgroup_index() { return thread_index() / 128; }
+inline void sync_warpgroup() { machine->meet(emulator::Scope::Warpgroup, false); }
 
 template <int kPending>
 void wait_for_products() {
@@ -44,33 +46,54 @@ void wait_for_products() {
 }
 
 template <int kRowBytes>
-uint64 describe_matrix(unsigned offset) {
-  return uint64{kRowBytes} << 32 | offset / 16;
+uint64 describe_rows(unsigned offset) {
+  return uint64{kRowBytes} << 48 | offset / 16;
 }
 
-/// The hardware swizzles addresses, not rows.
-inline Words<4> described_piece(uint64 matrix, unsigned row, unsigned piece) {
-  const unsigned row_bytes = matrix >> 32;
-  const unsigned offset = (static_cast<unsigned>(matrix) + piece) * 16 + row * row_bytes;
-  return read_shared<Words<4>>(offset ^ (offset / 128 % (row_bytes / 16) * 16));
+inline uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned across) {
+  return uint64{across / 16} << 32 | along_k / 16 << 16 | offset / 16;
 }
 
-template <class T, int kTiles>
+/// Piece `i` of a block, which is `k` blocks along K and `other` across.
+inline Words<4> described_piece(uint64 matrix, unsigned other, unsigned k, unsigned i) {
+  const auto field = [&](int which) -> unsigned { return matrix >> 16 * which & 0xFFFF; };
+  if (field(3) == 0)
+    return read_shared<Words<4>>((field(0) + k * field(1) + other * field(2) + i) * 16);
+  // The hardware swizzles addresses, not rows.
+  const unsigned offset = (field(0) + k) * 16 + (8 * other + i) * field(3);
+  return read_shared<Words<4>>(offset ^ (offset / 128 % (field(3) / 16) * 16));
+}
+
+template <class T, int kAdds = 1, int kTiles>
 void warpgroup_mma(Float4 (&c)[kTiles], uint64 a, uint64 b) {
   const auto run = [](Float4* sums, uint64 rows, uint64 columns) {
     const unsigned lane = thread_index() % 32;
     for (unsigned i = 0; i < 4 * kTiles; ++i) {
-      for (unsigned piece = 0; piece < 2; ++piece) {
+      float& sum = sums[i / 4].at[i % 4];
+      if (kAdds == 0) sum = 0;
+      for (unsigned k = 0; k < 2; ++k) {
         const Words<4> x =
-            described_piece(rows, thread_index() / 32 % 4 * 16 + i % 4 / 2 * 8 + lane / 4, piece);
-        const Words<4> y = described_piece(columns, i / 4 * 8 + lane % 4 * 2 + i % 2, piece);
-        for (int word = 0; word < 4; ++word)
-          sums[i / 4].at[i % 4] += dot<T>(x.at[word], y.at[word]);
+            described_piece(rows, thread_index() / 32 % 4 * 2 + i % 4 / 2, k, lane / 4);
+        const Words<4> y = described_piece(columns, i / 4, k, lane % 4 * 2 + i % 2);
+        for (int word = 0; word < 4; ++word) sum += dot<T>(x.at[word], y.at[word]);
       }
     }
   };
   PendingProducts& pending = pending_products();
   pending.products[pending.count++] = {run, c, a, b, pending.groups};
+}
+
+/// This one is done at once, since it needs the other lanes' registers.
+template <class T, int kTiles>
+void warpgroup_mma(Float4 (&c)[kTiles], const Words<4>& a, uint64 b) {
+  const unsigned lane = thread_index() % 32;
+  for (unsigned tile = 0; tile < kTiles; ++tile) {
+    const auto element = [&](unsigned k, unsigned i) -> unsigned {
+      return bit_cast<Vector<uint16, 8>>(described_piece(b, tile, k, lane % 4 * 2 + i))
+          .at[lane / 4];
+    };
+    mma<T>(c[tile], a, element(0, 0) | element(0, 1) << 16, element(1, 0) | element(1, 1) << 16);
+  }
 }
 
 }  // namespace ingot

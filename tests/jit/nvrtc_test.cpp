@@ -91,6 +91,14 @@ TEST_P(Compiling, EveryTileOfALargeConvolution) {
   expect_all_to_fit_in_registers();
 }
 
+TEST_P(Compiling, AConvolutionOfLargeFrames) {
+  Network net(DType::Float16);
+  const Value x = convolved(net, net.input({1, 3, 720, 1280}), {64});
+  net.output(convolved(net, relu(convolved(net, x, {64}) + x), {12}));
+  add_plan(net);
+  expect_all_to_fit_in_registers();
+}
+
 TEST_P(Compiling, EveryTileOfALargeFloat32Product) {
   for (const bool allow_tf32 : {true, false}) {
     Network net(DType::Float32);

@@ -24,7 +24,7 @@ class Contexts : public OnDevice {
 TEST_P(Contexts, ReportAnIndexOutOfRangeAndRecover) {
   Network net(DType::Int64);
   const Value table = net.input({3});
-net.output(take(table, 0, net.input({2})));
+  net.output(take(table, 0, net.input({2})));
   Context context(load(net));
   for (const int64_t outside : {int64_t{3}, int64_t{-4}, int64_t{1} << 32}) {
     set_inputs(context, {integers({7, 8, 9}), integers({0, outside})});

@@ -61,13 +61,20 @@ TEST_P(Tactics, OfExactProductsAreAllRight) {
 
 TEST_P(Tactics, OfConvolutionsAreAllRight) {
   Network net(DType::Float16);
-  net.output(convolved(net, net.input({2, 64, 5, 19}), {24}));
+  net.output(convolved(net, net.input({2, 64, 9, 19}), {40}));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfUnpaddedConvolutionsAreAllRight) {
+  Network net(DType::BFloat16);
+  const Value x = net.input({1, 16, 70, 21});
+  net.output(conv(x, net.weight({12, 16, 5, 2}, 160), {{1, 1}, {1, 1}}));
   expect_all_right(net, runtime());
 }
 
 TEST_P(Tactics, OfAttentionAreAllRight) {
   Network net(DType::Float16);
-  net.output(attention(net.input({2, 135, 32}), net.input({2, 200, 32}), net.input({2, 200, 32}),
+  net.output(attention(net.input({2, 135, 40}), net.input({2, 200, 40}), net.input({2, 200, 24}),
                        net.input({135, 200}), {0.3}));
   expect_all_right(net, runtime());
 }

@@ -74,7 +74,8 @@ std::vector<Tensor> Network::make_inputs(const SymValues& sizes) {
   return inputs;
 }
 
-std::string difference(const Tensor& actual, const Tensor& expected, double tolerance, double scale) {
+std::string difference(const Tensor& actual, const Tensor& expected, double tolerance,
+                       double scale) {
   if (actual.shape != expected.shape || actual.type != expected.type) {
     return text("it is {} [{}], not {} [{}]", actual.type, join(actual.shape), expected.type,
                 join(expected.shape));
@@ -112,7 +113,8 @@ void set_inputs(runtime::Context& context, const std::vector<Tensor>& inputs) {
 }
 
 std::string compare_with_interpreter(Network& network,
-                                     const std::shared_ptr<runtime::Runtime>& runtime, double scale) {
+                                     const std::shared_ptr<runtime::Runtime>& runtime,
+                                     double scale) {
   runtime::Context context(std::make_shared<runtime::Model>(runtime, network.engine()));
   codegen::Target target = runtime->device().target();
   target.allow_tf32 &= std::ranges::any_of(
@@ -127,7 +129,8 @@ std::string compare_with_interpreter(Network& network,
       const std::string& name = network.graph().outputs()[i].name;
       const double tolerance =
           std::max(tolerance_for(network.type(), target), tolerance_for(expected[i].type, target));
-      const std::string complaint = difference(context.read_output(name), expected[i], tolerance, scale);
+      const std::string complaint =
+          difference(context.read_output(name), expected[i], tolerance, scale);
       if (!complaint.empty()) return text("{}: {}, in\n{}", name, complaint, network.graph());
     }
   }

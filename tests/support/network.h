@@ -56,7 +56,8 @@ class Network {
 /// Empty if they agree: integers exactly, infinities and NaNs in the same places, and every other
 /// element to within `tolerance` of its own size plus that of a typical one.
 /// Results that are differences of larger numbers need the size of those, as `scale`.
-std::string difference(const Tensor& actual, const Tensor& expected, double tolerance, double scale = 0);
+std::string difference(const Tensor& actual, const Tensor& expected, double tolerance,
+                       double scale = 0);
 
 /// A few roundings to the type, or to tf32 on tensor cores.
 double tolerance_for(DType type, const codegen::Target& target);
@@ -65,6 +66,7 @@ void set_inputs(runtime::Context& context, const std::vector<Tensor>& inputs);
 
 /// Runs every round in one context. Gives the first difference from the interpreter, or nothing.
 std::string compare_with_interpreter(Network& network,
-                                     const std::shared_ptr<runtime::Runtime>& runtime, double scale = 0);
+                                     const std::shared_ptr<runtime::Runtime>& runtime,
+                                     double scale = 0);
 
 }  // namespace ingot::tests

@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-constexpr float kLog2E = 1.44269504F;
+constexpr float kLog2E = 1.44269504F;  // NOLINT(modernize-use-std-numbers)
 
 template <class T>
 constexpr bool kIsReal = kIsSame<T, float> || kIsSame<T, double>;
@@ -71,13 +71,14 @@ INGOT_INLINE Register<To> cast(From x) {
 }
 
 // clang-format off
+template <class T> INGOT_INLINE bool is_nan(T x) { return x != x; }  // NOLINT(misc-redundant-expression)
 template <class T> INGOT_INLINE T neg(T x) { return -ring(x); }
 template <class T> INGOT_INLINE T add(T a, T b) { return ring(a) + ring(b); }
 template <class T> INGOT_INLINE T sub(T a, T b) { return ring(a) - ring(b); }
 template <class T> INGOT_INLINE T mul(T a, T b) { return ring(a) * ring(b); }
 template <class T> INGOT_INLINE T abs(T x) { return x > 0 ? x : neg(x); }
-template <class T> INGOT_INLINE T min(T a, T b) { return a < b || a != a ? a : b; }
-template <class T> INGOT_INLINE T max(T a, T b) { return a > b || a != a ? a : b; }
+template <class T> INGOT_INLINE T min(T a, T b) { return a < b || is_nan(a) ? a : b; }
+template <class T> INGOT_INLINE T max(T a, T b) { return a > b || is_nan(a) ? a : b; }
 // clang-format on
 
 INGOT_INLINE float min(float a, float b) { return min_or_nan(a, b); }

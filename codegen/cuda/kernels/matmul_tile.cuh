@@ -11,6 +11,7 @@ namespace ingot {
 ///   kStepBytes                     of K, in each stage of the pipeline: 64 or 128
 ///   kStages, kSplits               K is shared among kSplits blocks
 ///   kWarpsM, kWarpsN, kWarpsK      how warps share the tile and each step
+///   kOverlap                       see WarpgroupLoop
 ///   kParts                         see MatrixProduct, in codegen/kernel.h
 ///   kConstantB                     B may be read before the kernel before this one ends
 ///   kRunsAtOnce                    how many epilogues' loads fit in registers

@@ -6,25 +6,26 @@
 
 namespace ingot {
 
-/// One step's products run on while the next step's are issued, so two stages are in use and the
-/// rest in flight. Each warp has one row of tiles.
+/// With `kOverlap` 1, a step's products run on while the next step's are issued, which takes a
+/// stage from those in flight. With 0, another block must fill the gaps. Each warp has one row of
+/// tiles.
 template <class Tile>
 struct WarpgroupLoop {
-  static constexpr int kStepsAhead = Tile::kStages - 2;
+  static constexpr int kStepsAhead = Tile::kStages - 1 - Tile::kOverlap;
 
   template <class Fetch>
   static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Fetch& fetch) {
-    static_assert(Tile::kTilesM == 1 && Tile::kWarpsM % 4 == 0 && Tile::kWarpsK == 1);
+    static_assert(Tile::kTilesM == 1 && Tile::kWarpsM % 4 == 0 &&
+                  Tile::kWarpsN * Tile::kWarpsK == 1);
     constexpr int kRowBytes = Tile::kStepBytes;
-    const uint64 a = describe_matrix<kRowBytes>(Tile::warp_row() / 64 * 64 * kRowBytes);
-    const uint64 b = describe_matrix<kRowBytes>((Tile::kRows + Tile::warp_column()) * kRowBytes);
+    const uint64 a = describe_rows<kRowBytes>(warpgroup_index() * 64 * kRowBytes);
+    const uint64 b = describe_rows<kRowBytes>(Tile::kRows * kRowBytes);
     const auto after = [](unsigned stage) {
       return stage == (Tile::kStages - 1) * Tile::kStageBytes ? 0 : stage + Tile::kStageBytes;
     };
     unsigned stage = 0;
     unsigned spent = kStepsAhead * Tile::kStageBytes;
-#pragma unroll
-    for (int j = 0; j < Tile::kTilesN; ++j) pin(sums[0][j]);
+    pin(sums[0]);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       wait_for_copies<kStepsAhead - 1>();
@@ -38,13 +39,12 @@ struct WarpgroupLoop {
       }
       commit_products();
       fetch(step + kStepsAhead, spent);
-      wait_for_products<1>();
+      wait_for_products<Tile::kOverlap>();
       stage = after(stage);
       spent = after(spent);
     }
     wait_for_products<0>();
-#pragma unroll
-    for (int j = 0; j < Tile::kTilesN; ++j) pin(sums[0][j]);
+    pin(sums[0]);
   }
 };
 

@@ -21,74 +21,109 @@ INGOT_INLINE void wait_for_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
-/// Keeps the compiler from moving a use of `sum` across the waits around it.
-INGOT_INLINE void pin(Float4& sum) {
-  asm volatile("" : "+f"(sum.at[0]), "+f"(sum.at[1]), "+f"(sum.at[2]), "+f"(sum.at[3])::"memory");
+/// Keeps the compiler from moving a use of the sums across the waits around them.
+template <int kTiles>
+INGOT_INLINE void pin(Float4 (&sums)[kTiles]) {
+#pragma unroll
+  for (int i = 0; i < 4 * kTiles; ++i) asm volatile("" : "+f"(sums[i / 4].at[i % 4])::"memory");
 }
 
-/// Describes swizzled rows of `kRowBytes` that start at `offset`.
+/// The shuffle tells the compiler that lanes agree, so descriptors can stay in uniform registers.
+INGOT_INLINE unsigned warpgroup_index() { return __shfl_sync(~0U, thread_index() / 128, 0); }
+
+/// A barrier for this thread's warpgroup alone.
+INGOT_INLINE void sync_warpgroup() {
+  asm volatile("bar.sync %0, 128;" ::"r"(thread_index() / 128 + 1) : "memory");
+}
+
+// A descriptor says where a matrix is. Adding one to it moves it by 16 bytes.
+
+/// Swizzled rows of `kRowBytes`.
 template <int kRowBytes>
-INGOT_INLINE uint64 describe_matrix(unsigned offset) {
+INGOT_INLINE uint64 describe_rows(unsigned offset) {
   constexpr uint64 kSwizzle = kRowBytes == 128 ? 1 : 2;
   constexpr uint64 kEightRows = 8 * kRowBytes / 16;
   return kSwizzle << 62 | kEightRows << 32 | 1U << 16 | (shared_address(offset) & 0x3FFFFU) / 16;
 }
 
-#define INGOT_BIND_TILE(i) "+f"(c[i].at[0]), "+f"(c[i].at[1]), "+f"(c[i].at[2]), "+f"(c[i].at[3])
-#define INGOT_BIND_GROUP(i) \
-  INGOT_BIND_TILE(i), INGOT_BIND_TILE(i + 1), INGOT_BIND_TILE(i + 2), INGOT_BIND_TILE(i + 3)
-#define INGOT_SUMS_32 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15"
-#define INGOT_SUMS_64 \
-  INGOT_SUMS_32 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define INGOT_SUMS_96 \
-  INGOT_SUMS_64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
-#define INGOT_SUMS_128 \
-  INGOT_SUMS_96 ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define INGOT_SUMS_160                                                                \
-  INGOT_SUMS_128                                                                      \
-      ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, " \
-      "%79"
-#define INGOT_SUMS_192                                                                \
-  INGOT_SUMS_160                                                                      \
-      ", %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, " \
-      "%95"
-#define INGOT_SUMS_224                                                                       \
-  INGOT_SUMS_192                                                                             \
-  ", %96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, " \
-  "%111"
-#define INGOT_SUMS_256                                                                     \
-  INGOT_SUMS_224                                                                           \
-  ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, " \
-  "%126, %127"
-#define INGOT_BIND_32 INGOT_BIND_GROUP(0)
-#define INGOT_BIND_64 INGOT_BIND_32, INGOT_BIND_GROUP(4)
-#define INGOT_BIND_96 INGOT_BIND_64, INGOT_BIND_GROUP(8)
-#define INGOT_BIND_128 INGOT_BIND_96, INGOT_BIND_GROUP(12)
-#define INGOT_BIND_160 INGOT_BIND_128, INGOT_BIND_GROUP(16)
-#define INGOT_BIND_192 INGOT_BIND_160, INGOT_BIND_GROUP(20)
-#define INGOT_BIND_224 INGOT_BIND_192, INGOT_BIND_GROUP(24)
-#define INGOT_BIND_256 INGOT_BIND_224, INGOT_BIND_GROUP(28)
+/// Blocks of eight adjacent pieces, with the bytes from one to the next along K, and along M or N.
+INGOT_INLINE uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned across) {
+  return uint64{across / 16} << 32 | along_k / 16 << 16 | (shared_address(offset) & 0x3FFFFU) / 16;
+}
 
-#define INGOT_WGMMA_OF(n, types, operands)                                                 \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." types " {" INGOT_SUMS_##n \
-               "}, " operands ", 1, 1, 1, 0, 0;"                                           \
-               : INGOT_BIND_##n                                                            \
-               : "l"(a), "l"(b))
-#define INGOT_WGMMA(n, operands)                                                             \
-  if constexpr (kTiles * 8 == n && kIsSame<T, half>) INGOT_WGMMA_OF(n, "f16.f16", operands); \
-  if constexpr (kTiles * 8 == n && kIsSame<T, bfloat16>) INGOT_WGMMA_OF(n, "bf16.bf16", operands);
+// An instruction names each of its sums, so each width is a statement of its own.
+// clang-format off
+#define INGOT_BIND(i) "+f"(c[i].at[0]), "+f"(c[i].at[1]), "+f"(c[i].at[2]), "+f"(c[i].at[3])
+#define INGOT_SUMS_16 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define INGOT_SUMS_32 INGOT_SUMS_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
+#define INGOT_SUMS_48 INGOT_SUMS_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
+#define INGOT_SUMS_64 INGOT_SUMS_48 ", %24, %25, %26, %27, %28, %29, %30, %31"
+#define INGOT_SUMS_80 INGOT_SUMS_64 ", %32, %33, %34, %35, %36, %37, %38, %39"
+#define INGOT_SUMS_96 INGOT_SUMS_80 ", %40, %41, %42, %43, %44, %45, %46, %47"
+#define INGOT_SUMS_112 INGOT_SUMS_96 ", %48, %49, %50, %51, %52, %53, %54, %55"
+#define INGOT_SUMS_128 INGOT_SUMS_112 ", %56, %57, %58, %59, %60, %61, %62, %63"
+#define INGOT_SUMS_144 INGOT_SUMS_128 ", %64, %65, %66, %67, %68, %69, %70, %71"
+#define INGOT_SUMS_160 INGOT_SUMS_144 ", %72, %73, %74, %75, %76, %77, %78, %79"
+#define INGOT_SUMS_176 INGOT_SUMS_160 ", %80, %81, %82, %83, %84, %85, %86, %87"
+#define INGOT_SUMS_192 INGOT_SUMS_176 ", %88, %89, %90, %91, %92, %93, %94, %95"
+#define INGOT_SUMS_208 INGOT_SUMS_192 ", %96, %97, %98, %99, %100, %101, %102, %103"
+#define INGOT_SUMS_224 INGOT_SUMS_208 ", %104, %105, %106, %107, %108, %109, %110, %111"
+#define INGOT_SUMS_240 INGOT_SUMS_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
+#define INGOT_SUMS_256 INGOT_SUMS_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
+#define INGOT_BIND_16 INGOT_BIND(0), INGOT_BIND(1)
+#define INGOT_BIND_32 INGOT_BIND_16, INGOT_BIND(2), INGOT_BIND(3)
+#define INGOT_BIND_48 INGOT_BIND_32, INGOT_BIND(4), INGOT_BIND(5)
+#define INGOT_BIND_64 INGOT_BIND_48, INGOT_BIND(6), INGOT_BIND(7)
+#define INGOT_BIND_80 INGOT_BIND_64, INGOT_BIND(8), INGOT_BIND(9)
+#define INGOT_BIND_96 INGOT_BIND_80, INGOT_BIND(10), INGOT_BIND(11)
+#define INGOT_BIND_112 INGOT_BIND_96, INGOT_BIND(12), INGOT_BIND(13)
+#define INGOT_BIND_128 INGOT_BIND_112, INGOT_BIND(14), INGOT_BIND(15)
+#define INGOT_BIND_144 INGOT_BIND_128, INGOT_BIND(16), INGOT_BIND(17)
+#define INGOT_BIND_160 INGOT_BIND_144, INGOT_BIND(18), INGOT_BIND(19)
+#define INGOT_BIND_176 INGOT_BIND_160, INGOT_BIND(20), INGOT_BIND(21)
+#define INGOT_BIND_192 INGOT_BIND_176, INGOT_BIND(22), INGOT_BIND(23)
+#define INGOT_BIND_208 INGOT_BIND_192, INGOT_BIND(24), INGOT_BIND(25)
+#define INGOT_BIND_224 INGOT_BIND_208, INGOT_BIND(26), INGOT_BIND(27)
+#define INGOT_BIND_240 INGOT_BIND_224, INGOT_BIND(28), INGOT_BIND(29)
+#define INGOT_BIND_256 INGOT_BIND_240, INGOT_BIND(30), INGOT_BIND(31)
 
-/// Starts c += a bᵀ, for 64 rows and 32 bytes of K. Each warp has 16 of the rows.
-template <class T, int kTiles>
+/// Each width, with the numbers of the operands after its sums.
+#define INGOT_WIDTHS(form) \
+  form(16, 8, 9, 10, 11, 12) form(32, 16, 17, 18, 19, 20) \
+  form(48, 24, 25, 26, 27, 28) form(64, 32, 33, 34, 35, 36) \
+  form(80, 40, 41, 42, 43, 44) form(96, 48, 49, 50, 51, 52) \
+  form(112, 56, 57, 58, 59, 60) form(128, 64, 65, 66, 67, 68) \
+  form(144, 72, 73, 74, 75, 76) form(160, 80, 81, 82, 83, 84) \
+  form(176, 88, 89, 90, 91, 92) form(192, 96, 97, 98, 99, 100) \
+  form(208, 104, 105, 106, 107, 108) form(224, 112, 113, 114, 115, 116) \
+  form(240, 120, 121, 122, 123, 124) form(256, 128, 129, 130, 131, 132)
+
+#define INGOT_WGMMA_OF(n, type, operands, ...)                                              \
+  if constexpr (kTiles * 8 == n && kIsSame<T, INGOT_TYPE_##type>)                           \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." #type "." #type          \
+                 " {" INGOT_SUMS_##n "}, " operands ";" : INGOT_BIND_##n : __VA_ARGS__);
+#define INGOT_TYPE_f16 half
+#define INGOT_TYPE_bf16 bfloat16
+#define INGOT_WGMMA(n, ...) INGOT_WGMMA_OF(n, f16, __VA_ARGS__) INGOT_WGMMA_OF(n, bf16, __VA_ARGS__)
+
+#define INGOT_FROM_SHARED(n, i, j, k, ...) \
+  INGOT_WGMMA(n, "%" #i ", %" #j ", %" #k ", 1, 1, 0, 0", "l"(a), "l"(b), "n"(kAdds))
+#define INGOT_FROM_REGISTERS(n, i, j, k, l, m)                                  \
+  INGOT_WGMMA(n, "{%" #i ", %" #j ", %" #k ", %" #l "}, %" #m ", 1, 1, 1, 1",   \
+              "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "l"(b))
+// clang-format on
+
+/// Starts c += a bᵀ, for 64 rows and 32 bytes of K. Each warp has 16 of the rows. Unless `kAdds`,
+/// what c held is dropped.
+template <class T, int kAdds = 1, int kTiles>
 INGOT_INLINE void warpgroup_mma(Float4 (&c)[kTiles], uint64 a, uint64 b) {
-  INGOT_WGMMA(32, "%16, %17")
-  INGOT_WGMMA(64, "%32, %33")
-  INGOT_WGMMA(96, "%48, %49")
-  INGOT_WGMMA(128, "%64, %65")
-  INGOT_WGMMA(160, "%80, %81")
-  INGOT_WGMMA(192, "%96, %97")
-  INGOT_WGMMA(224, "%112, %113")
-  INGOT_WGMMA(256, "%128, %129")
+  INGOT_WIDTHS(INGOT_FROM_SHARED)
+}
+
+/// Starts c += a b, with `a` laid out as for mma. Here a piece of `b` runs along N.
+template <class T, int kTiles>
+INGOT_INLINE void warpgroup_mma(Float4 (&c)[kTiles], const Words<4>& a, uint64 b) {
+  INGOT_WIDTHS(INGOT_FROM_REGISTERS)
 }
 
 }  // namespace ingot

@@ -1,0 +1,50 @@
+// How a block of attention lies in shared memory and in registers.
+#pragma once
+
+#include "pieces.cuh"
+#include "softmax_rows.cuh"
+
+namespace ingot {
+
+/// `Config` has:
+///   Element
+///   kDepth, kWidth          the features of a key, and of a value
+///   kValueTiles             of 8 features; there may be one to spare
+///   kWarps, kTilesM         each warp has kTilesM tiles of 16 queries
+///   kKeys                   in each step
+///   kSplits                 the keys are shared among this many blocks
+///   kHasBias, kZeroIfMasked
+template <class Config>
+struct AttentionTile : Config {
+  using T = typename Config::Element;
+  static constexpr int kThreads = 32 * Config::kWarps;
+  static constexpr int kRows = 16 * Config::kTilesM * Config::kWarps;
+  static constexpr int kKeyTiles = Config::kKeys / 8;
+
+  // Shared memory has the queries, and then two stages of keys and values.
+  using Queries = ByPieces<kRows, Config::kDepth * sizeof(T)>;
+  using Keys = ByPieces<Config::kKeys, Config::kDepth * sizeof(T)>;
+  using Values = ByPieces<Config::kKeys, Config::kWidth * sizeof(T)>;
+  static INGOT_INLINE unsigned keys_at(int step) {
+    return Queries::kBytes + (step & 1) * (Keys::kBytes + Values::kBytes);
+  }
+  static INGOT_INLINE unsigned values_at(int step) { return keys_at(step) + Keys::kBytes; }
+
+  static INGOT_INLINE int warp_row() { return thread_index() / 32 * 16 * Config::kTilesM; }
+
+  using Scores = Float4[Config::kTilesM][kKeyTiles];
+  using Rows = SoftmaxRows<Config::kValueTiles>[Config::kTilesM];
+
+  /// Two tiles of sums are laid out as one first operand is, so weights stay in their lanes.
+  static INGOT_INLINE Words<4> as_operand(const Float4* tiles) {
+    Words<4> operand;
+#pragma unroll
+    for (int word = 0; word < 4; ++word) {
+      const float* pair = tiles[word / 2].at + word % 2 * 2;
+      operand.at[word] = pack<T>(pair[0], pair[1]);
+    }
+    return operand;
+  }
+};
+
+}  // namespace ingot

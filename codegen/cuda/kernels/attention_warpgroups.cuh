@@ -1,0 +1,55 @@
+// Attention's two products, on sm_90a. Each is waited for at once: while one block works on its
+// softmax, another has the tensor cores.
+#pragma once
+
+#include "attention_tile.cuh"
+#include "warpgroup_intrinsics.cuh"
+
+namespace ingot {
+
+template <class Tile>
+struct WarpgroupProducts {
+  static_assert(Tile::kTilesM == 1 && Tile::kWarps % 4 == 0);
+  using T = typename Tile::Element;
+  using Queries = typename Tile::Queries;
+  using Keys = typename Tile::Keys;
+
+  template <class Fetch>
+  static INGOT_INLINE void score(typename Tile::Scores& scores, unsigned keys, const Fetch& fetch) {
+    const uint64 q =
+        describe_blocks(Queries::offset(warpgroup_index() * 64, 0), Queries::kPitch, 128);
+    const uint64 k = describe_blocks(keys, Keys::kPitch, 128);
+    wait_for_copies<0>();
+    publish_to_warpgroups();
+    sync_block();
+    begin_products();
+    warpgroup_mma<T, 0>(scores[0], q, k);
+#pragma unroll
+    for (int piece = 2; piece < Keys::kPieces; piece += 2) {
+      warpgroup_mma<T>(scores[0], q + Queries::offset(0, piece) / 16,
+                       k + Keys::offset(0, piece) / 16);
+    }
+    commit_products();
+    fetch();
+    wait_for_products<0>();
+    pin(scores[0]);
+  }
+
+  static INGOT_INLINE void mix(typename Tile::Rows& rows, const typename Tile::Scores& weights,
+                               unsigned values) {
+    constexpr int kSlices = Tile::kKeys / 16;
+    const uint64 v = describe_blocks(values, 128, Tile::Values::kPitch);
+    Words<4> operands[kSlices];
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i) operands[i] = Tile::as_operand(weights[0] + 2 * i);
+    pin(rows[0].sums);
+    begin_products();
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i) warpgroup_mma<T>(rows[0].sums, operands[i], v + 16 * i);
+    commit_products();
+    wait_for_products<0>();
+    pin(rows[0].sums);
+  }
+};
+
+}  // namespace ingot
