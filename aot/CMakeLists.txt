@@ -4,7 +4,8 @@ ingot_component(ingot_aot
     onnx/reader.cpp onnx/tensor_decoder.cpp onnx/wire.cpp
     ops/activations.cpp ops/arithmetic.cpp ops/generators.cpp ops/indexing.cpp ops/linear.cpp
     ops/normalization.cpp ops/reductions.cpp ops/resize.cpp ops/shapes.cpp ops/slicing.cpp
-    ops/windows.cpp
+    
+    ops/transposed_convolution.cpp ops/windows.cpp
     passes/optimize.cpp passes/patterns.cpp passes/raise_attention.cpp passes/raise_norms.cpp
   USES ingot_ir
   HIDES ingot_uses_protozero)

@@ -8,7 +8,7 @@ const Operators& all_operators() {
     for (const auto family :
          {activation_operators, arithmetic_operators, generator_operators, indexing_operators,
           linear_operators, normalization_operators, reduction_operators, resize_operators,
-          shape_operators, slicing_operators, window_operators}) {
+          shape_operators, slicing_operators, transposed_convolution_operators, window_operators}) {
       all = concatenated(std::move(all), family());
     }
     std::ranges::sort(all, {}, &Operator::name);

@@ -22,6 +22,7 @@ Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();
 Operators slicing_operators();
+Operators transposed_convolution_operators();
 Operators window_operators();
 
 /// In alphabetical order.

@@ -29,10 +29,10 @@ struct RuntimeOptions {
 };
 
 RuntimeOptions read_runtime_options(const ingot_option* options) {
-  const OptionList list(options,
-                        {"cache", "compile_threads", "device", "target", "tf32", "threads"});
+  const OptionList list(
+      options, {"cache", "compile_threads", "device", "fp16_sums", "target", "tf32", "threads"});
   return {{list.string("device").value_or("auto"), list.string("target").value_or(""),
-           list.flag("tf32", true), list.count("threads", 0)},
+           list.flag("tf32", true), list.count("threads", 0), list.flag("fp16_sums", false)},
           list.string("cache").value_or(runtime_cache::Cache::default_path()),
           list.count("compile_threads", 0)};
 }
@@ -60,11 +60,12 @@ ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* o
                                char** report) {
   return api::report(report, [&] {
     const ir::Engine& contents = *required(engine, "engine").engine;
-    const OptionList list(options, {"shape", "source", "target", "tf32"});
+    const OptionList list(options, {"fp16_sums", "shape", "source", "target", "tf32"});
     const std::string name = list.string("target").value_or("");
     codegen::Target target =
         name == "cpu" ? runtime::open_device({name})->target() : codegen::Target::parse(name);
     target.allow_tf32 = list.flag("tf32", true);
+    target.allow_fp16_sums = list.flag("fp16_sums", false);
     return describe_plan(contents, target, sizes_from(contents.graph, list.shapes()),
                          list.flag("source", false));
   });

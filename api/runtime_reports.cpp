@@ -73,7 +73,7 @@ std::string describe_plan(const ir::Engine& engine, const codegen::Target& targe
   jit::Plan plan = make_plan(engine, target, regime);
   regime.wide_indices = plan.needs_wide_indices(sizes);
   if (regime.wide_indices) plan = make_plan(engine, target, regime);
-  const jit::Binding binding = lay_out(plan, bind_steps(plan.steps, sizes), sizes);
+  const jit::Binding binding = schedule(plan, bind_steps(plan.steps, sizes), sizes);
   const auto step = [&](const jit::BoundStep& bound) {
     Json facts = describe_step(plan, bound, sizes);
     if (with_source) facts["source"] = bound.program->source;

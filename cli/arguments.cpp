@@ -33,6 +33,7 @@ class Parser {
     }
     a_.command = app_.get_subcommands().front()->get_name();
     if (!a_.target.empty()) a_.runtime.emplace_back("target", a_.target);
+    if (a_.fp16_sums) a_.runtime.emplace_back("fp16_sums", "true");
     if (a_.no_tf32) a_.runtime.emplace_back("tf32", "false");
     return a_;
   }
@@ -59,6 +60,8 @@ class Parser {
   void add_target(CLI::App& command, const std::string& help) {
     command.add_option("--target", a_.target, help)->type_name("sm_86");
     command.add_flag("--no-tf32", a_.no_tf32, "Multiply float32 exactly on a GPU");
+    command.add_flag("--fp16-sums", a_.fp16_sums,
+                     "Sum float16 products in float16 on a GeForce card: faster, and less exact");
   }
 
   void add_device(CLI::App& command) {

@@ -22,6 +22,7 @@ struct Arguments {
   Options tuning;
   std::string target;
   bool no_tf32 = false;
+  bool fp16_sums = false;
   bool strip_weights = false;
   bool random_weights = false;
   bool tune = false;

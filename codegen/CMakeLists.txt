@@ -3,8 +3,8 @@ ingot_component(ingot_codegen
     expr.cpp kernel.cpp lanes.cpp program.cpp target.cpp
     cpu/arithmetic.cpp cpu/body.cpp cpu/function.cpp cpu/loops.cpp cpu/matmul.cpp
     cpu/polynomials.cpp
-    cuda/attention.cpp cuda/body.cpp cuda/functors.cpp cuda/halo_convolution.cpp cuda/headers.cpp
-    cuda/loops.cpp cuda/matmul.cpp cuda/source.cpp cuda/tiling.cpp
+    cuda/attention.cpp cuda/body.cpp cuda/boxes.cpp cuda/functors.cpp cuda/halo_convolution.cpp
+    cuda/headers.cpp cuda/loops.cpp cuda/matmul.cpp cuda/source.cpp cuda/tiling.cpp
   USES ingot_ir)
 
 file(GLOB kernel_headers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS cuda/kernels/*.cuh)

@@ -32,13 +32,27 @@ struct LoopNest {
   bool inner_is_contiguous = false;  ///< Else memory runs along the last parallel loop.
 };
 
-/// Says that a product is a 2-D convolution with no stride or dilation: m is (image, y, x) of the
-/// result, and k is (tap down, tap across, channel).
+/// How windows slide along one axis of an image.
+struct WindowAxis {
+  Loop pixel;
+  Sym places = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  Sym before = 0;  ///< The margins, of zeros.
+  Sym after = 0;
+};
+
+/// Says that a product is a convolution in one or two dimensions: m is (image, y, x) of the result,
+/// and k is (tap down, tap across, channel).
 struct SlidingWindow {
-  Sym height;
-  Sym width;
-  int64_t taps_down = 1;
-  int64_t taps_across = 1;
+  Loop image;
+  WindowAxis down;
+  WindowAxis across;
+  Loop channel;
+  Address input;  ///< Of the image, the two pixels and the channel.
+
+  [[nodiscard]] int64_t taps() const { return down.taps * across.taps; }
 };
 
 /// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.

@@ -3,16 +3,18 @@
 
 #include "codegen/kernel.h"
 #include "codegen/target.h"
+#include "codegen/tensor_map.h"
 
 namespace ingot::codegen {
 
 /// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
-/// counters; and the scalars. Every Sym here depends on sizes alone.
+/// counters; and the scalars. The maps follow. Every Sym here depends on sizes alone.
 struct Program {
   std::string source;  ///< CUDA C++ or LLVM IR.
   std::string entry;
   std::string tactic;  ///< Says how the work is divided, and tells a kernel's programs apart.
   Syms scalars{};
+  TensorMaps maps{};
   Sym blocks{};  ///< On a CPU, tasks: it runs any range of them.
   int threads = 0;
   int64_t shared_bytes = 0;

@@ -17,7 +17,7 @@ struct Card {
   double bytes_per_clock;
 };
 
-// From NVIDIA's data sheets. GeForce cards sum in float32 at half the rate of float16.
+// From NVIDIA's data sheets.
 constexpr auto kCards = std::to_array<Card>({
     {75, 36, 64, 512, 275},       // RTX 2070
     {80, 108, 163, 2048, 1100},   // A100

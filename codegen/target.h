@@ -9,6 +9,7 @@ namespace ingot::codegen {
 struct Target {
   int architecture = 0;  ///< A GPU's compute capability, such as 86. Zero for a CPU.
   bool allow_tf32 = true;
+  bool allow_fp16_sums = false;
 
   // A GPU.
   int64_t processors = 0;      ///< SMs.
@@ -32,6 +33,11 @@ struct Target {
   [[nodiscard]] bool has_ampere_features() const { return architecture >= 80; }
   [[nodiscard]] bool has_dependent_launch() const { return architecture >= 90; }
   [[nodiscard]] bool has_warpgroups() const { return architecture == 90; }
+  /// GeForce cards sum in float16 at twice the rate of float32. The others gain nothing by it.
+  [[nodiscard]] bool sums_in_fp16() const {
+    return allow_fp16_sums && is_gpu() && architecture != 80 && architecture / 10 != 9 &&
+           architecture / 10 != 10;
+  }
   /// The columns of a CPU's register block, and so of a panel of packed weights.
   [[nodiscard]] int64_t panel_width() const {
     return int64_t{vector_registers} / 8 * vector_bytes / 4;

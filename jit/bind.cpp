@@ -1,6 +1,7 @@
 #include "jit/bind.h"
 
 #include "ir/interpreter.h"
+#include "jit/branches.h"
 
 namespace ingot::jit {
 namespace {
@@ -42,7 +43,14 @@ const codegen::Program& suited_program(const Step& step, const ir::SymValues& si
 }
 
 BoundStep bind_step(const Step& step, const codegen::Program& program, const ir::SymValues& sizes) {
-  return {&step, &program, evaluate(program.blocks, sizes), evaluate(program.scalars, sizes)};
+  codegen::TensorMaps maps = program.maps;
+  for (codegen::TensorMap& map : maps) {
+    map.offset = evaluate(map.offset, sizes);
+    for (ir::Sym& extent : map.extents) extent = evaluate(extent, sizes);
+    for (ir::Sym& stride : map.strides) stride = evaluate(stride, sizes);
+  }
+  return {&step, &program, evaluate(program.blocks, sizes), evaluate(program.scalars, sizes),
+          std::move(maps)};
 }
 
 std::vector<BoundStep> bind_steps(const Steps& steps, const ir::SymValues& sizes) {
@@ -55,7 +63,9 @@ std::vector<BoundStep> bind_steps(const Steps& steps, const ir::SymValues& sizes
 Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes,
                 const std::function<bool(size_t buffer)>& is_in_arena) {
   Binding binding{std::move(steps), Ints(plan.buffers.size())};
+  const std::vector<size_t> horizons = find_horizons(binding.steps);
   std::vector<Lease> leases;
+  std::vector<Lease> counters;
   std::unordered_map<size_t, size_t> lease_of;
   for (size_t now = 0; now < binding.steps.size(); ++now) {
     BoundStep& step = binding.steps[now];
@@ -65,18 +75,23 @@ Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymVal
         leases.push_back(
             {now, now, evaluate(plan.buffers[buffer].bytes(), sizes), &binding.offsets[buffer]});
       }
-      leases[lease_of[buffer]].last = now;
+      size_t& last = leases[lease_of[buffer]].last;
+      last = std::max(last, horizons[now]);
     }
     if (const int64_t bytes = evaluate(step.program->workspace_bytes, sizes); bytes > 0) {
-      leases.push_back({now, now, bytes, &step.workspace});
+      leases.push_back({now, horizons[now], bytes, &step.workspace});
     }
-    binding.counters = std::max(binding.counters, evaluate(step.program->counters, sizes));
+    if (const int64_t count = evaluate(step.program->counters, sizes); count > 0) {
+      counters.push_back({now, horizons[now], count * int64_t{sizeof(uint32_t)}, &step.counters});
+    }
   }
+  binding.counter_bytes = place(std::move(counters));
   binding.arena_bytes = place(std::move(leases));
   return binding;
 }
 
-Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes) {
+Binding schedule(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes) {
+  if (plan.overlaps_steps) untie_branches(plan, steps, sizes);
   return lay_out(plan, std::move(steps), sizes,
                  [&](size_t buffer) { return plan.buffers[buffer].space == Space::Arena; });
 }

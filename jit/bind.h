@@ -10,14 +10,17 @@ struct BoundStep {
   const codegen::Program* program = nullptr;
   int64_t blocks = 0;
   Ints scalars;
-  int64_t workspace = 0;  ///< An offset in the arena.
+  codegen::TensorMaps maps;  ///< Whose Syms are constants.
+  Ints follows{1};           ///< How far back the steps are that must end before this one starts.
+  int64_t workspace = 0;     ///< An offset in the arena.
+  int64_t counters = 0;      ///< An offset in theirs.
 };
 
 struct Binding {
   std::vector<BoundStep> steps;  ///< Without those that have nothing to do.
   Ints offsets;                  ///< For each of the plan's buffers that is in the arena.
   int64_t arena_bytes = 0;
-  int64_t counters = 0;
+  int64_t counter_bytes = 0;
 };
 
 /// The first of the step's programs that suits these sizes.
@@ -30,7 +33,8 @@ Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymVal
 
 /// The steps of an inference, each with its suited program.
 std::vector<BoundStep> bind_steps(const Steps& steps, const ir::SymValues& sizes);
-Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes);
+/// Orders them as the target allows, and lays out the plan's arena.
+Binding schedule(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes);
 
 /// Every allocation starts at a multiple of this.
 constexpr int64_t kAlignment = 256;

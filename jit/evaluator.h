@@ -10,6 +10,8 @@ namespace ingot::jit {
 /// The values that have buffers.
 struct Memory {
   NodeMap<bool> is_stored;
+  /// Concats that no one kernel makes: each input is written into its place by its own.
+  NodeMap<bool> is_assembled;
   NodeMap<int64_t> minor_axis;  ///< Known from when the kernel that writes the value is built.
 };
 

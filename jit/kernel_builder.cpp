@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "codegen/program.h"
+#include "jit/sliding_window.h"
 
 namespace ingot::jit {
 namespace {
@@ -103,22 +104,6 @@ Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType 
   return make_expr(codegen::Apply{Sub}, type, {shifted, log_of_one_plus(rest, wide)});
 }
 
-/// Whether the rows of `a` are the windows of [N, 1, C, H, W], as convolutions are lowered.
-std::optional<codegen::SlidingWindow> sliding_window(Value a) {
-  const Ints pixels_then_taps{1, 0, 3, 4, 5, 6, 2};
-  const auto* transpose = a->is<Reshape>() ? a->inputs[0]->as<Transpose>() : nullptr;
-  if (transpose == nullptr || transpose->order != pixels_then_taps) return std::nullopt;
-  const Value windows = a->inputs[0]->inputs[0];
-  const auto* unfold = windows->as<Unfold>();
-  const Sym depth = windows->dim(2) * windows->dim(5) * windows->dim(6);
-  if (unfold == nullptr || concatenated(unfold->strides, unfold->dilations) != Ints(4, 1) ||
-      windows->dim(1) != 1 || a->rank() != 2 || a->dim(1) != depth || !depth.is_constant()) {
-    return std::nullopt;
-  }
-  return {
-      {windows->dim(3), windows->dim(4), windows->dim(5).constant(), windows->dim(6).constant()}};
-}
-
 /// The anchor's kernel, without stores, and its results at each site.
 struct Anchored {
   decltype(codegen::Kernel::body) body;
@@ -162,7 +147,7 @@ class AnchorBuilder {
     return {codegen::MatrixProduct{anchor_->type, group_.loops[0], m, n, k, parts,
                                    operand(0, m.index(), k.index()),
                                    operand(1, k.index(), group_.column(n.index(), parts.index())),
-                                   sliding_window(anchor_->inputs[0])},
+                                   find_sliding_window(anchor_->inputs[0], evaluator_)},
             accumulators(), group_.loops};
   }
 
@@ -249,6 +234,7 @@ BuiltKernel KernelBuilder::build(const Group& group) {
         x == group.anchor() ? anchored.results : transformed(member.sites, [&](const Site& site) {
           return value_at(x, site, made, evaluator);
         });
+    stores = concatenated(std::move(stores), stores_into_concats(member, values, evaluator));
     if (!memory_.is_stored[x]) continue;
     const std::optional<int64_t> demanded = layouts_.minor_axis(x);
     memory_.minor_axis[x] =
@@ -260,6 +246,23 @@ BuiltKernel KernelBuilder::build(const Group& group) {
     }
   }
   return finish({std::move(anchored.body), std::move(stores), {}}, evaluator);
+}
+
+codegen::Stores KernelBuilder::stores_into_concats(const Member& member, const Exprs& values,
+                                                   Evaluator& evaluator) const {
+  codegen::Stores stores;
+  Values done;
+  for (const Value user : users_[member.value]) {
+    if (!user || !memory_.is_assembled[user] || contains(done, user)) continue;
+    evaluator.credit(done.emplace_back(user));
+    for (size_t input = 0; input < user->inputs.size(); ++input) {
+      for (size_t i = 0; i < values.size() && user->inputs[input] == member.value; ++i) {
+        stores.push_back(
+            evaluator.store(user, *place_in(user, member.sites[i].place, input), values[i]));
+      }
+    }
+  }
+  return stores;
 }
 
 BuiltKernel KernelBuilder::build_map(Value x) {

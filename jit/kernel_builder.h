@@ -15,7 +15,8 @@ struct BuiltKernel {
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Layouts& layouts, Memory& memory) : layouts_(layouts), memory_(memory) {}
+  KernelBuilder(const Lowered& lowered, Memory& memory)
+      : layouts_(lowered.layouts), users_(find_users(lowered.graph)), memory_(memory) {}
 
   BuiltKernel build(const Group& group);
   /// Computes every element of `x`. For a Scatter, these are the elements that it starts from.
@@ -24,7 +25,12 @@ class KernelBuilder {
   BuiltKernel build_scatter(Value x);
 
  private:
+  /// Those that put a member into the Concats that are assembled from it.
+  codegen::Stores stores_into_concats(const Member& member, const codegen::Exprs& values,
+                                      Evaluator& evaluator) const;
+
   const Layouts& layouts_;
+  NodeMap<Values> users_;
   Memory& memory_;
 };
 

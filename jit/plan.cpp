@@ -34,18 +34,18 @@ class Planner {
         wide_indices_(wide_indices),
         variance_(find_variance_of_plan(graph_)),
         groups_(find_groups(lowered, variance_)),
-        memory_{choose_stored(lowered, groups_, variance_), NodeMap<int64_t>(graph_)},
-        builder_(lowered.layouts, memory_),
+        memory_(choose_stored(lowered, groups_, variance_)),
+        builder_(lowered, memory_),
         group_of_(graph_),
         is_ready_(graph_),
         buffer_of_(graph_) {}
 
   Plan plan() && {
+    plan_.overlaps_steps = target_.is_gpu() && !std::getenv("CHAIN");
     for (const Group& group : groups_) {
       for (const Member& member : group.members) group_of_[member.value] = &group;
     }
     for (const Value node : graph_.live_nodes()) {
-      memory_.minor_axis[node] = last_axis(node);
       const Sym count = product(node->shape);
       if (!contains(plan_.element_counts, count)) plan_.element_counts.push_back(count);
       wide_indices_ = wide_indices_ || count.range().low > kMostNarrowElements;
@@ -71,7 +71,7 @@ class Planner {
     make_inputs_ready(node);
     if (node->is<Scatter>()) {
       add_step(builder_.build_scatter(node), node);
-    } else if (memory_.is_stored[node]) {
+    } else if (memory_.is_stored[node] && !memory_.is_assembled[node]) {
       add_step(builder_.build_map(node), node);
     }
   }
@@ -87,9 +87,11 @@ class Planner {
     if (contains(root->shape, Sym(0))) return;
     Step step{std::move(built.kernel), {}, {}, std::move(built.origins)};
     step.kernel.wide_indices = wide_indices_;
+    step.overwrites_input = contains(lowered_.last, root);
     for (const Value value : built.buffers) {
       step.buffers.push_back(buffer_of(value));
-      step.keeps_contents = step.keeps_contents || value->is<Scatter>();
+      step.keeps_contents =
+          step.keeps_contents || value->is<Scatter>() || memory_.is_assembled[value];
       step.kernel.buffers.push_back({value->type, false, variance_[value] != Variance::Varies});
     }
     for (const codegen::Store& store : step.kernel.stores) {
@@ -119,6 +121,7 @@ class Planner {
     } else if (variance_[value] != Variance::Varies) {
       buffer.space = Space::Prepared;
     }
+    buffer.is_assembled = memory_.is_assembled[value];
     plan_.buffers.push_back(std::move(buffer));
     return place.emplace(plan_.buffers.size() - 1);
   }

@@ -22,6 +22,7 @@ struct Buffer {
   ir::Shape shape;
   int64_t minor_axis = 0;
   Digest contents;  ///< Constants with equal digests hold the same bytes, in any plan of an engine.
+  bool is_assembled = false;  ///< Several steps write it, each a part of its own.
 
   [[nodiscard]] ir::Sym bytes() const { return product(shape) * size_of(type); }
   [[nodiscard]] bool is_constant() const {
@@ -34,7 +35,8 @@ struct Step {
   codegen::Programs programs;
   std::vector<size_t> buffers;  ///< For each of the kernel's, its place among the plan's.
   ir::Names origins;
-  bool keeps_contents = false;  ///< It scatters, so it leaves part of what it writes to as it was.
+  bool keeps_contents = false;  ///< It may leave part of what it writes to as it was.
+  bool overwrites_input = false;
 };
 
 using Steps = std::vector<Step>;
@@ -48,6 +50,7 @@ struct Regime {
 };
 
 struct Plan {
+  bool overlaps_steps = false;
   std::vector<Buffer> buffers;
   Steps preparation;  ///< Run once, at load.
   Steps steps;

@@ -25,8 +25,8 @@ int64_t own_cost(Value node) {
 
 }  // namespace
 
-NodeMap<bool> choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
-                            const NodeMap<Variance>& variance) {
+Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
+                     const NodeMap<Variance>& variance) {
   const Graph& graph = lowered.graph;
   const Values nodes = graph.live_nodes();
   NodeMap<Value> anchors(graph);
@@ -34,13 +34,21 @@ NodeMap<bool> choose_stored(const Lowered& lowered, const std::vector<Group>& gr
     for (const Member& member : group.members) anchors[member.value] = group.anchor();
   }
 
+  const auto comes_from_group = [&](Value x) {
+    return anchors[x] && !x->is<Scatter>() && variance[x] == Variance::Varies;
+  };
   NodeMap<bool> stored(graph);
+  NodeMap<bool> assembled(graph);
+  NodeMap<int64_t> minor_axes(graph);
   NodeMap<int64_t> costs(graph);
   for (const Value node : nodes) {
     int64_t cost = own_cost(node);
     for (const Value input : node->inputs) cost += costs[input];
     const bool is_computed = !is_view(node) && !anchors[node];
     stored[node] = lowered.layouts.minor_axis(node) || (is_computed && cost > kLargestInlined);
+    minor_axes[node] = lowered.layouts.minor_axis(node).value_or(last_axis(node));
+    assembled[node] = node->is<Concat>() && !anchors[node] && lowered.layouts.minor_axis(node) &&
+                      std::ranges::all_of(node->inputs, comes_from_group);
     costs[node] = stored[node] || anchors[node] ? kLoadCost : cost;
   }
 
@@ -55,6 +63,7 @@ NodeMap<bool> choose_stored(const Lowered& lowered, const std::vector<Group>& gr
                      (anchors[node] ? !own.kernels.empty()
                                     : is_prepared || (is_shared && costs[node] > kWorthSharing));
     }
+    if (assembled[node]) continue;
     // A view within a group passes on the readers outside it, who will read its base.
     const bool is_made_here = !is_view(node) && (stored[node] || anchors[node]);
     if (is_made_here) own = {{anchors[node] ? anchors[node]->id : node->id}, false, varies};
@@ -66,7 +75,7 @@ NodeMap<bool> choose_stored(const Lowered& lowered, const std::vector<Group>& gr
       theirs.at_run_time = theirs.at_run_time || own.at_run_time;
     }
   }
-  return stored;
+  return {std::move(stored), std::move(assembled), std::move(minor_axes)};
 }
 
 }  // namespace ingot::jit

@@ -20,7 +20,10 @@ int architecture_of(const CudaContext& cuda) {
 Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
   Target target = Target::gpu(architecture_of(cuda));
   target.allow_tf32 = options.allow_tf32;
-  target.processors = cuda.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.allow_fp16_sums = options.allow_fp16_sums;
+  target.processors = options.processors != 0
+                          ? options.processors
+                          : cuda.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.shared_bytes = cuda.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   target.clock_hz = 1e3 * cuda.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   // Two transfers a clock, in kHz, over a bus in bits.

@@ -49,11 +49,15 @@ class CudaDriver {
   INGOT_BIND(cuModuleUnload);
   INGOT_BIND(cuModuleGetFunction);
   INGOT_BIND(cuFuncSetAttribute);
+  INGOT_BIND(cuTensorMapEncodeTiled);
+  INGOT_BIND(cuTensorMapEncodeIm2col);
   INGOT_BIND(cuLaunchKernelEx);
   INGOT_BIND(cuStreamCreate);
   INGOT_BIND(cuStreamDestroy);
   INGOT_BIND(cuStreamSynchronize);
   INGOT_BIND(cuStreamBeginCapture);
+  INGOT_BIND(cuStreamGetCaptureInfo);
+  INGOT_BIND(cuStreamUpdateCaptureDependencies);
   INGOT_BIND(cuStreamEndCapture);
   INGOT_BIND(cuGraphDestroy);
   INGOT_BIND(cuGraphInstantiateWithFlags);

@@ -9,6 +9,35 @@ struct CudaGraph : Recording {
   std::shared_ptr<CUgraphExec_st> executable;
 };
 
+CUresult encode(const CudaContext& cuda, const codegen::TensorMap& map, Address buffer,
+                CUtensorMap& result) {
+  constexpr int64_t kElementBytes = 2;
+  // No box is asked of a tensor that is empty.
+  const auto extents = transformed(map.extents, [](const ir::Sym& x) -> cuuint64_t {
+    return std::max<int64_t>(x.constant(), 1);
+  });
+  const auto strides = transformed(
+      map.strides, [](const ir::Sym& x) -> cuuint64_t { return x.constant() * kElementBytes; });
+  const std::vector<cuuint32_t> box(map.box.begin(), map.box.end());
+  std::vector<cuuint32_t> steps(extents.size(), 1);
+  const auto call = [&](auto function, auto... shape) {
+    return cuda.attempt(function, &result, CU_TENSOR_MAP_DATA_TYPE_UINT16, extents.size(),
+                        pointer_to(buffer + map.offset.constant() * kElementBytes), extents.data(),
+                        &strides[1], shape..., steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                        CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  };
+  if (map.sweeps.empty()) return call(cuda.cuTensorMapEncodeTiled, box.data());
+  std::vector<int> lower;
+  std::vector<int> upper;
+  for (const auto& [start, past_end, step] : map.sweeps) {
+    lower.push_back(static_cast<int>(start));
+    upper.push_back(static_cast<int>(past_end));
+    steps[lower.size()] = step;
+  }
+  return call(cuda.cuTensorMapEncodeIm2col, lower.data(), upper.data(), box[0], box[1]);
+}
+
 class CudaQueue : public Queue {
  public:
   CudaQueue(std::shared_ptr<const CudaContext> cuda, std::optional<void*> stream, bool overlaps)
@@ -105,10 +134,38 @@ class CudaQueue : public Queue {
     // A 32-bit parameter takes the low half of its word.
     std::vector<uint64_t> words = launch.arguments;
     std::vector<void*> parameters;
-    parameters.reserve(words.size());
+    parameters.reserve(words.size() + launch.maps.size());
     for (uint64_t& word : words) parameters.push_back(&word);
+    std::vector<CUtensorMap> maps(launch.maps.size());
+    for (size_t i = 0; i < maps.size(); ++i) {
+      const CUresult result = encode(*cuda_, launch.maps[i], words[launch.maps[i].buffer], maps[i]);
+      if (result != CUDA_SUCCESS) return result;
+      parameters.push_back(&maps[i]);
+    }
     return cuda_->attempt(cuda_->cuLaunchKernelEx, &config, function.handle, parameters.data(),
                           nullptr);
+  }
+
+  CUresult add_node(CUstream capturing, const Launch& launch,
+                    std::vector<CUgraphNode>& nodes) const {
+    std::vector<CUgraphNode> parents;
+    for (const int64_t distance : launch.follows) {
+      if (distance <= std::ssize(nodes)) parents.push_back(nodes.end()[-distance]);
+    }
+    CUresult result =
+        cuda_->attempt(cuda_->cuStreamUpdateCaptureDependencies, capturing, parents.data(), nullptr,
+                       parents.size(), CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    if (result == CUDA_SUCCESS)
+      result = launch_on(capturing, launch, overlaps_ && !parents.empty());
+    if (result != CUDA_SUCCESS) return result;
+    CUstreamCaptureStatus status{};
+    const CUgraphNode* newest = nullptr;
+    const CUgraphEdgeData* edges = nullptr;
+    size_t count = 0;
+    result = cuda_->attempt(cuda_->cuStreamGetCaptureInfo, capturing, &status, nullptr, nullptr,
+                            &newest, &edges, &count);
+    if (result == CUDA_SUCCESS) nodes.push_back(*newest);
+    return result;
   }
 
   /// On a stream of our own and for this thread alone, so that the app notices nothing.
@@ -117,8 +174,9 @@ class CudaQueue : public Queue {
     cuda_->call("begin a CUDA graph", cuda_->cuStreamBeginCapture, stream,
                 CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     CUresult launched = CUDA_SUCCESS;
+    std::vector<CUgraphNode> nodes;
     for (size_t i = 0; i < launches.size() && launched == CUDA_SUCCESS; ++i) {
-      launched = launch_on(stream, launches[i], overlaps_ && i > 0);
+      launched = add_node(stream, launches[i], nodes);
     }
     CUgraph graph = nullptr;
     const CUresult ended = cuda_->attempt(cuda_->cuStreamEndCapture, stream, &graph);

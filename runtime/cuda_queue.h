@@ -12,7 +12,8 @@ struct CudaFunction : Function {
   unsigned shared_bytes = 0;
 };
 
-/// A stream. With `overlaps`, each kernel of a recording may start before the one before it ends.
+/// A stream. With `overlaps`, each kernel of a recording may start before those that it follows
+/// end.
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
                                        std::optional<void*> stream, bool overlaps);
 

@@ -27,6 +27,8 @@ struct Launch {
   const Function* function = nullptr;
   int64_t blocks = 0;
   std::vector<uint64_t> arguments;
+  codegen::TensorMaps maps{};
+  Ints follows{1};  ///< In a recording, how far back the launches are that this one must wait for.
 };
 
 using Launches = std::vector<Launch>;
@@ -86,6 +88,10 @@ struct DeviceOptions {
   std::string target{};       ///< Plans for an older architecture than the GPU's own.
   bool allow_tf32 = true;
   int threads = 0;  ///< Of the CPU device. Zero for one on each processor.
+  bool allow_fp16_sums = false;
+  int processors = 0;  ///< Plans for this many SMs rather than the GPU's own, as tests do.
+
+  auto operator<=>(const DeviceOptions&) const = default;
 };
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options);

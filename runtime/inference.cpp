@@ -7,6 +7,11 @@ Digest work_key(const jit::Step& step, const ir::SymValues& sizes, const std::st
   Hasher hasher;
   hasher.add(device).add(usual.program->source).add(usual.blocks);
   for (const int64_t scalar : usual.scalars) hasher.add(scalar);
+  for (const codegen::TensorMap& map : usual.maps) {
+    hasher.add(map.offset.constant());
+    for (const ir::Sym& size : concatenated(map.extents, map.strides)) hasher.add(size.constant());
+    for (const auto& sweep : map.sweeps) hasher.add(sweep.past_end);
+  }
   return hasher.digest();
 }
 
@@ -32,11 +37,12 @@ std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes) {
                                  inference->sizes);
       }
     }
-    step = {step.step, same->second.program, same->second.blocks, same->second.scalars};
+    step = {step.step, same->second.program, same->second.blocks, same->second.scalars,
+            same->second.maps};
   }
   runtime.load(
       transformed(inference->tuned, [](const codegen::Program& program) { return &program; }));
-  inference->binding = lay_out(loaded.plan, std::move(steps), inference->sizes);
+  inference->binding = schedule(loaded.plan, std::move(steps), inference->sizes);
   return inference;
 }
 

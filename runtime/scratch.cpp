@@ -8,7 +8,7 @@ namespace ingot::runtime {
 
 void Scratch::reserve(const jit::Binding& binding) {
   grow(arena_, binding.arena_bytes, runtime_.device(), queue_);
-  if (grow(counters_, binding.counters * int64_t{sizeof(uint32_t)}, runtime_.device(), queue_)) {
+  if (grow(counters_, binding.counter_bytes, runtime_.device(), queue_)) {
     queue_.zero(counters_.address, counters_.bytes);
   }
 }
@@ -16,10 +16,11 @@ void Scratch::reserve(const jit::Binding& binding) {
 Launch Scratch::launch(const jit::BoundStep& step, const std::vector<Address>& addresses) const {
   std::vector<uint64_t> arguments =
       transformed(step.step->buffers, [&](size_t i) { return addresses[i]; });
-  arguments.insert(arguments.end(),
-                   {address_of(&queue_.fault()), arena() + step.workspace, counters_.address});
+  arguments.insert(arguments.end(), {address_of(&queue_.fault()), arena() + step.workspace,
+                                     counters_.address + step.counters});
   arguments.insert(arguments.end(), step.scalars.begin(), step.scalars.end());
-  return {&runtime_.function(*step.program), step.blocks, std::move(arguments)};
+  return {&runtime_.function(*step.program), step.blocks, std::move(arguments), step.maps,
+          step.follows};
 }
 
 bool grow(Allocation& memory, int64_t bytes, Device& device, Queue& queue) {

@@ -84,6 +84,7 @@ double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
   const auto& buffers = inference.binding.steps[alike.steps.front()].step->kernel.buffers;
   Launches chain(length, launch);
   for (size_t i = 0; i < length; ++i) {
+    chain[i].follows = {1};
     const size_t other = alike.steps[i % alike.steps.size()];
     for (size_t j = 0; j < buffers.size(); ++j) {
       // Integers may be positions, which only fit their own step.

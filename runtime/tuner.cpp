@@ -89,6 +89,7 @@ class Tuner {
   void run_finals() {
     if (finals_.empty()) return;
     Launches launches = inference_.launches;
+    for (Launch& launch : launches) launch.follows = {1};  // Finalists share one workspace.
     for (const Final& entry : finals_) use(entry.alike, *entry.programs.front(), launches);
     const double whole = time_launches(queue_, launches, 1);
     const int repeats = static_cast<int>(std::clamp(kRoundMicroseconds / whole, 1.0, 10.0));

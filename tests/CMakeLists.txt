@@ -11,7 +11,8 @@ target_link_libraries(ingot_tests PRIVATE
   ingot ingot_runtime ingot_uses_sqlite ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY}
   ${INGOT_rapidcheck_LIBRARY} ${INGOT_boost_context_LIBRARY})
 ingot_embed(ingot_tests emulator_headers.inc
-  emulator/intrinsics.cuh emulator/machine.h emulator/warpgroup_intrinsics.cuh)
+  emulator/intrinsics.cuh emulator/machine.h emulator/pipeline_intrinsics.cuh
+  emulator/warpgroup_intrinsics.cuh)
 
 # A process keeps the kernels that it has compiled, so tests run in a few groups, not one by one.
 set(groups cpu emulated_sm_75 emulated_sm_86 emulated_sm_90 emulated_sm_120)

@@ -1,6 +1,7 @@
-// Instantiates kernels/attention.cuh.
+// Instantiates kernels/attention.cuh and kernels/attention_pipeline.cuh.
 #include <array>
 
+#include "codegen/cuda/boxes.h"
 #include "codegen/cuda/functors.h"
 #include "codegen/cuda/generate.h"
 #include "support/error.h"
@@ -15,11 +16,16 @@ struct Blocking {
   int64_t keys = 64;
   int64_t splits = 1;
   bool by_warpgroups = false;
+  bool is_pipelined = false;
+  int64_t stages = 2;
 
   [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
 };
 
 constexpr auto kShapes = std::to_array<Blocking>({
+    {.warps = 12, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
+    {.warps = 8, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
+    {.warps = 4, .by_warpgroups = true, .is_pipelined = true},
     {.warps = 12, .by_warpgroups = true},
     {.warps = 8, .by_warpgroups = true},
     {.warps = 4, .by_warpgroups = true},
@@ -31,8 +37,8 @@ constexpr auto kShapes = std::to_array<Blocking>({
 });
 
 std::string shape_of(const Blocking& blocking) {
-  return text("{} {} queries in {} warps", blocking.by_warpgroups ? "wgmma" : "mma",
-              blocking.rows(), blocking.warps);
+  return text("{}{} {} queries in {} warps", blocking.by_warpgroups ? "wgmma" : "mma",
+              blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps);
 }
 
 std::string to_string(const Blocking& blocking) {
@@ -42,10 +48,21 @@ std::string to_string(const Blocking& blocking) {
 
 int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
   const auto bytes = [&](int64_t rows, const Loop& features) {
-    return bytes_by_pieces(rows, features.extent.constant() * size_of(attention.type));
+    const int64_t row_bytes = features.extent.constant() * size_of(attention.type);
+    return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
+                                 : bytes_by_pieces(rows, row_bytes);
   };
   return bytes(blocking.rows(), attention.d) +
-         2 * (bytes(blocking.keys, attention.d) + bytes(blocking.keys, attention.e));
+         blocking.stages * (bytes(blocking.keys, attention.d) + bytes(blocking.keys, attention.e)) +
+         (blocking.is_pipelined ? kBarrierBytes : 0);
+}
+
+/// The queries, the keys and the values, if the copy engine can fetch them all.
+std::vector<Matrices> boxes_of(const Attention& attention) {
+  const auto q = as_matrices(attention.q, {attention.batch}, attention.m, attention.d);
+  const auto k = as_matrices(attention.k, {attention.batch}, attention.n, attention.d);
+  const auto v = as_matrices(attention.v, {attention.batch}, attention.n, attention.e);
+  return q && k && v ? std::vector{*q, *k, *v} : std::vector<Matrices>();
 }
 
 /// Those that hold the sums, the scores and their bias.
@@ -85,19 +102,23 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const double products =
       16 * keys * features * 2 /
       ((blocking.by_warpgroups ? 5000 : std::min(target.flops_per_clock, 2600.0)) / 4);
-  const double warp = real(blocking.tiles_m) * (products + keys * 3 + 60) +
-                      keys * features * (1.0 / 96 + 1.0 / 32 / real(blocking.warps));
+  const double warp =
+      real(blocking.tiles_m) * (products + keys * 3 + 60) +
+      keys * features * (1.0 / 96 + (blocking.is_pipelined ? 0 : 1.0 / 32 / real(blocking.warps)));
   const double step = std::max(per_sm * real(blocking.warps) / 4 * warp, 1.5 * warp + 300);
   return steps * step + (blocking.splits == 1 ? 0 : 2200 + 100 * real(blocking.splits));
 }
 
-std::vector<Blocking> rank_blockings(const Attention& attention, const Target& target,
-                                     const ir::SymValues& sizes) {
+std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& kernel,
+                                     const Target& target, const ir::SymValues& sizes) {
   const int64_t keys = estimate(attention.n.extent, kTypicalSize, sizes);
   const bool is_bounded = (attention.batch.extent * attention.m.extent).is_constant();
   const int64_t rows = estimate(attention.batch.extent * attention.m.extent, kTypicalSize, sizes);
+  const bool lies_in_boxes =
+      has_copy_engine(attention.type, kernel, target) && !boxes_of(attention).empty();
   std::vector<Blocking> blockings;
   for (Blocking blocking : kShapes) {
+    if (blocking.is_pipelined && !lies_in_boxes) continue;
     const int64_t warps = blocking.warps;
     for (const int64_t step : {64, 128, 32}) {
       if (step > 64 && warps < 4)
@@ -135,14 +156,14 @@ void print_operands(Source& source, const Attention& attention) {
   print("v", attention.v, attention.n, attention.e);
 }
 
-void print_bias(Source& source, const Attention& attention) {
+void print_bias(Source& source, const Attention& attention, int run) {
   source.open("const auto bias = [=](Index batch, Index row, Index run)");
-  Body body(source, lanes_of_run(attention.batch, attention.m, attention.n, kRun));
+  Body body(source, lanes_of_run(attention.batch, attention.m, attention.n, run));
   const Expr bias = attention.bias ? attention.bias : constant(0.0, DType::Float32);
   body.in_each_lane(text("terms.at[lane] = {};", body.value(bias)));
   body.print_shared();
   source.open("return [=]");
-  source.line("Vector<float, {}> terms;", kRun);
+  source.line("Vector<float, {}> terms;", run);
   body.print_rest();
   source.line("return terms;");
   source.close(";");
@@ -163,30 +184,45 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   source.configure("kSplits", blocking.splits);
   source.configure("kHasBias", has_bias(attention) ? 1 : 0);
   source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);
-  print_operands(source, attention);
-  print_bias(source, attention);
+  const int key_run = blocking.is_pipelined ? 2 : kRun;
+  source.configure("kKeyRun", key_run);
+  print_bias(source, attention, key_run);
   print_epilogue(source, attention.batch, attention.m, attention.e, 2, 1);
   const std::string queries = source.size(attention.m.extent);
   source.line("const AttentionSizes<Index> sizes{{{}, {}, {}}};", queries,
               source.size(attention.n.extent), literal(attention.scale, DType::Float32));
-  source.line(
-      "attention<Config, {}>(sizes, {{fault, workspace, counters}}, q, k, v, bias, epilogue);",
-      blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts");
+  source.line("const Scratch scratch{{fault, workspace, counters}};");
 
   const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));
   const Sym shared_tiles = blocking.splits > 1 ? tiles : 0;
   const int64_t threads = 32 * blocking.warps;
+  Program program{.source = {},
+                  .entry = {},
+                  .tactic = to_string(blocking),
+                  .blocks = tiles * blocking.splits,
+                  .threads = static_cast<int>(threads),
+                  .shared_bytes = shared_bytes(attention, blocking),
+                  .workspace_bytes =
+                      shared_tiles * (blocking.splits * threads * (value_tiles + 1) * kVectorBytes),
+                  .counters = shared_tiles * blocking.warps};
+  if (blocking.is_pipelined) {
+    const int64_t producers = producer_threads(threads, registers(attention, blocking));
+    const std::vector<Matrices> boxes = boxes_of(attention);
+    program.threads += static_cast<int>(producers);
+    source.configure("kProducers", producers);
+    source.configure("kStages", blocking.stages);
+    print_matrices(source, "q", boxes[0], blocking.rows());
+    print_matrices(source, "k", boxes[1], blocking.keys);
+    print_matrices(source, "v", boxes[2], blocking.keys);
+    source.line("pipelined_attention<Config>(sizes, scratch, q, k, v, bias, epilogue);");
+    return source.finish(program, {"attention_pipeline.cuh"});
+  }
+  print_operands(source, attention);
+  source.line("attention<Config, {}>(sizes, scratch, q, k, v, bias, epilogue);",
+              blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts");
   const bool is_light = blocking.by_warpgroups && blocking.warps == 8 && blocking.splits == 1 &&
                         registers(attention, blocking) <= 72;
-  return source.finish({.source = {},
-                        .entry = {},
-                        .tactic = to_string(blocking),
-                        .blocks = tiles * blocking.splits,
-                        .threads = static_cast<int>(threads),
-                        .shared_bytes = shared_bytes(attention, blocking),
-                        .workspace_bytes = shared_tiles * (blocking.splits * threads *
-                                                           (value_tiles + 1) * kVectorBytes),
-                        .counters = shared_tiles},
+  return source.finish(program,
                        {"attention.cuh", blocking.by_warpgroups ? "attention_warpgroups.cuh"
                                                                 : "attention_warps.cuh"},
                        is_light ? 2 : 1);
@@ -195,15 +231,16 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
 }  // namespace
 
 Programs generate(const Attention& attention, const Kernel& kernel, const Target& target) {
-  return {print(attention, kernel, rank_blockings(attention, target, {}).front())};
+  return {print(attention, kernel, rank_blockings(attention, kernel, target, {}).front())};
 }
 
 Candidates candidates(const Attention& attention, const Kernel& kernel, const Target& target,
                       const ir::SymValues& sizes) {
-  return transformed(rank_blockings(attention, target, sizes), [&](const Blocking& blocking) {
-    return Candidate{to_string(blocking), shape_of(blocking),
-                     [&, blocking] { return print(attention, kernel, blocking); }};
-  });
+  return transformed(
+      rank_blockings(attention, kernel, target, sizes), [&](const Blocking& blocking) {
+        return Candidate{to_string(blocking), shape_of(blocking),
+                         [&, blocking] { return print(attention, kernel, blocking); }};
+      });
 }
 
 }  // namespace ingot::codegen::cuda

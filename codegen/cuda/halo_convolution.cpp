@@ -10,22 +10,22 @@ constexpr int64_t kPatchWidth = 16;
 constexpr int64_t kMostFilters = 64;
 
 int64_t channels_of(const MatrixProduct& product) {
-  return product.k.extent.constant() / (product.window->taps_down * product.window->taps_across);
+  return product.window->channel.extent.constant();
 }
 
-Sym images_of(const MatrixProduct& product) {
-  return product.m.extent / product.window->width / product.window->height;
+bool is_dense(const WindowAxis& axis) {
+  return axis.taps > 1 && axis.stride == 1 && axis.dilation == 1;
 }
 
 Sym patches_of(const MatrixProduct& product) {
-  return images_of(product) * ceil_div(product.window->height, Sym(kPatchHeight)) *
-         ceil_div(product.window->width, Sym(kPatchWidth));
+  return product.window->image.extent * ceil_div(product.window->down.places, Sym(kPatchHeight)) *
+         ceil_div(product.window->across.places, Sym(kPatchWidth));
 }
 
 int64_t shared_bytes(const MatrixProduct& product, int64_t warpgroups) {
   const int64_t size = size_of(product.type);
-  const int64_t pixels = (kPatchHeight + product.window->taps_down - 1) *
-                         (kPatchWidth + product.window->taps_across - 1);
+  const int64_t pixels = (kPatchHeight + product.window->down.taps - 1) *
+                         (kPatchWidth + product.window->across.taps - 1);
   return bytes_by_pieces(round_up(product.n.extent.constant(), 32),
                          product.k.extent.constant() * size) +
          warpgroups * bytes_by_pieces(pixels, channels_of(product) * size);
@@ -38,17 +38,17 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   Source source(kernel);
   source.configure("Element", product.type);
   source.configure("kChannels", channels_of(product));
-  source.configure("kTapsDown", product.window->taps_down);
-  source.configure("kTapsAcross", product.window->taps_across);
+  source.configure("kTapsDown", product.window->down.taps);
+  source.configure("kTapsAcross", product.window->across.taps);
   source.configure("kFilters", product.n.extent.constant());
   source.configure("kWarpgroups", warpgroups);
   source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
   print_operands(source, product, channels_of(product) * size_of(product.type));
   print_epilogue(source, product.batch, product.m, product.n, kRun, 1);
   const Sym blocks = min(patches_of(product), target.processors);
-  const auto sizes =
-      transformed(Syms{images_of(product), product.window->height, product.window->width, blocks},
-                  [&](const Sym& size) { return source.size(size); });
+  const auto sizes = transformed(Syms{product.window->image.extent, product.window->down.places,
+                                      product.window->across.places, blocks},
+                                 [&](const Sym& size) { return source.size(size); });
   source.line("const ImageSizes<Index> sizes{{{}, {}, {}, unsigned({})}};", sizes[0], sizes[1],
               sizes[2], sizes[3]);
   source.line("halo_convolution<Config>(sizes, a, b, epilogue);");
@@ -68,8 +68,8 @@ Candidates halo_convolutions(const MatrixProduct& product, const Kernel& kernel,
   Candidates candidates;
   if (!product.window || !target.has_warpgroups() || !is_16_bit_float(product.type) ||
       product.part.extent != 1 || !product.n.extent.is_constant() ||
-      product.n.extent.constant() > kMostFilters || product.k.extent == channels_of(product) ||
-      channels_of(product) % 16 != 0) {
+      product.n.extent.constant() > kMostFilters || !is_dense(product.window->down) ||
+      !is_dense(product.window->across) || channels_of(product) % 16 != 0) {
     return candidates;
   }
   for (const int64_t warpgroups : {3, 4}) {

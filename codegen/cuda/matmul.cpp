@@ -1,4 +1,4 @@
-// Instantiates kernels/matmul.cuh.
+// Instantiates kernels/matmul.cuh and kernels/matmul_pipeline.cuh.
 #include "codegen/cuda/functors.h"
 #include "codegen/cuda/generate.h"
 #include "codegen/cuda/halo_convolution.h"
@@ -7,7 +7,12 @@
 namespace ingot::codegen::cuda {
 namespace {
 
-ProductSizes estimate_sizes(const MatrixProduct& product, const ir::SymValues& sizes) {
+std::optional<Matrices> rows_of(const MatrixProduct& product) {
+  return as_matrices(product.a, {product.batch}, product.m, product.k);
+}
+
+ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
+                            const Target& target, const ir::SymValues& sizes) {
   const auto size = [&](const Loop& loop) {
     return std::max<int64_t>(estimate(loop.extent, kTypicalSize, sizes), 1);
   };
@@ -17,7 +22,9 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const ir::SymValues& s
           size(product.n),
           size(product.k),
           size(product.part),
-          product.k.extent.is_constant()};
+          product.k.extent.is_constant(),
+          has_copy_engine(product.type, kernel, target) && as_column_groups(product) &&
+              (rows_of(product) || as_windows(product))};
 }
 
 /// How many runs' loads may wait in registers together.
@@ -26,15 +33,14 @@ int64_t runs_at_once(const Kernel& kernel, const Tiling& tiling) {
   for (const Expr& expr : post_order(roots_of(kernel.stores))) {
     if (expr->as<Address>() != nullptr) registers += kRun * size_of(expr->type) / 4;
   }
-  const int64_t spare =
-      tiling.loop == MainLoop::Warpgroup && tiling.sums_per_thread() <= 64 ? 40 : 64;
+  int64_t spare = tiling.loop == MainLoop::Warpgroup && tiling.sums_per_thread() <= 64 ? 40 : 64;
+  if (tiling.loop == MainLoop::Pipeline)
+    spare = (tiling.threads() == 384 ? 232 : 160) - 40 - tiling.sums_per_thread();
   return std::clamp<int64_t>(spare / registers, 1, tiling.sums_per_thread() <= 32 ? 4 : 8);
 }
 
-Program print(const MatrixProduct& product, const Kernel& kernel, const Tiling& tiling) {
-  const int64_t parts = product.part.extent.constant();
-  const Sym steps = ceil_div(product.k.extent, Sym(tiling.step_bytes / size_of(product.type)));
-  Source source(kernel);
+void configure(Source& source, const MatrixProduct& product, const Tiling& tiling) {
+  const Kernel& kernel = source.kernel();
   source.configure("Element", product.type);
   source.configure("kRows", tiling.rows);
   source.configure("kColumns", tiling.columns);
@@ -45,34 +51,67 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Tiling& 
   source.configure("kWarpsN", tiling.warps_n);
   source.configure("kWarpsK", tiling.warps_k);
   source.configure("kOverlap", tiling.overlap);
-  source.configure("kParts", parts);
+  source.configure("kParts", product.part.extent.constant());
   source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
   source.configure("kRunsAtOnce", runs_at_once(kernel, tiling));
-  print_operands(source, product, tiling.step_bytes);
-  print_epilogue(source, product.batch, product.m, product.n, kRun, parts);
+}
 
-  constexpr std::array kLoops{"ScalarLoop", "TensorCoreLoop", "WarpgroupLoop"};
+void print_boxes(Source& source, const MatrixProduct& product, const Tiling& tiling) {
+  source.configure("kTeams", tiling.teams);
+  source.configure("kProducers", tiling.producers());
+  if (const std::optional<Matrices> rows = rows_of(product)) {
+    print_matrices(source, "a", *rows, tiling.rows);
+  } else {
+    print_windows(source, "a", product, tiling.rows);
+  }
+  print_matrices(source, "b", *as_column_groups(product), 0);
+}
+
+Program print(const MatrixProduct& product, const Kernel& kernel, const Target& target,
+              const Tiling& tiling) {
+  const int64_t parts = product.part.extent.constant();
+  const Sym steps = ceil_div(product.k.extent, Sym(tiling.step_bytes / size_of(product.type)));
+  const Sym tiles = product.batch.extent * ceil_div(product.m.extent, Sym(tiling.rows)) *
+                    ceil_div(product.n.extent, Sym(tiling.columns / parts));
+  const Sym jobs = tiles * tiling.splits;
+  const Sym shared_tiles = tiling.splits > 1 ? tiles : 0;
+  Program program{
+      .source = {},
+      .entry = {},
+      .tactic = to_string(tiling),
+      .blocks = jobs,
+      .threads = static_cast<int>(tiling.threads()),
+      .shared_bytes = tiling.shared_bytes(),
+      .workspace_bytes = shared_tiles * (tiling.splits * tiling.rows * tiling.columns * 4),
+      .counters = shared_tiles * (tiling.warps_m * tiling.warps_n)};
+
+  Source source(kernel);
+  configure(source, product, tiling);
+  print_epilogue(source, product.batch, product.m, product.n, kRun, parts);
   const Syms extents{product.m.extent, product.n.extent, steps};
   const auto sizes = transformed(extents, [&](const Sym& extent) { return source.size(extent); });
   source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", sizes[0], sizes[1], sizes[2]);
-  source.line("matmul<Config, {}>(sizes, {{fault, workspace, counters}}, a, b, epilogue);",
-              kLoops[static_cast<size_t>(tiling.loop)]);
-
-  const bool uses_warpgroups = tiling.loop == MainLoop::Warpgroup;
-  const Sym tiles = product.batch.extent * ceil_div(product.m.extent, Sym(tiling.rows)) *
-                    ceil_div(product.n.extent, Sym(tiling.columns / parts));
-  const Sym shared_tiles = tiling.splits > 1 ? tiles : 0;
+  source.line("const Scratch scratch{{fault, workspace, counters}};");
+  if (tiling.loop == MainLoop::Pipeline) {
+    print_boxes(source, product, tiling);
+    program.blocks = min(jobs, target.processors * residents(tiling, target));
+    source.line("const unsigned jobs = {};", source.size(jobs));
+    source.line("pipelined_matmul<Config>(sizes, jobs, {}, scratch, a, b, epilogue);",
+                source.size(program.blocks));
+    return source.finish(program, {"matmul_pipeline.cuh"}, residents(tiling, target));
+  }
+  constexpr std::array kLoops{"ScalarLoop", "TensorCoreLoop", "WarpgroupLoop"};
+  print_operands(source, product, tiling.step_bytes);
+  source.line("matmul<Config, {}>(sizes, scratch, a, b, epilogue);",
+              product.type == DType::Float16 && target.sums_in_fp16()
+                  ? "HalfSumLoop"
+                  : kLoops[static_cast<size_t>(tiling.loop)]);
+  const bool is_light =
+      tiling.uses_warpgroups() && tiling.sums_per_thread() <= 64 && tiling.threads() <= 256;
   return source.finish(
-      {.source = {},
-       .entry = {},
-       .tactic = to_string(tiling),
-       .blocks = tiles * tiling.splits,
-       .threads = static_cast<int>(tiling.threads()),
-       .shared_bytes = tiling.shared_bytes(),
-       .workspace_bytes = shared_tiles * (tiling.splits * tiling.rows * tiling.columns * 4),
-       .counters = shared_tiles},
-      {"matmul.cuh", uses_warpgroups ? "matmul_warpgroups.cuh" : "matmul_warps.cuh"},
-      uses_warpgroups && tiling.sums_per_thread() <= 64 && tiling.threads() <= 256 ? 2 : 1);
+      program,
+      {"matmul.cuh", tiling.uses_warpgroups() ? "matmul_warpgroups.cuh" : "matmul_warps.cuh"},
+      is_light ? 2 : 1);
 }
 
 }  // namespace
@@ -80,9 +119,10 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Tiling& 
 Programs generate(const MatrixProduct& product, const Kernel& kernel, const Target& target) {
   const Candidates halos = halo_convolutions(product, kernel, target);
   if (!halos.empty() && has_many_patches(product, target)) return {halos.front().generate()};
-  ProductSizes sizes = estimate_sizes(product, {});
+  ProductSizes sizes = estimate_sizes(product, kernel, target, {});
   const Sym rows = product.batch.extent * product.m.extent;
-  if (rows.is_constant()) return {print(product, kernel, rank_tilings(sizes, target).front())};
+  if (rows.is_constant())
+    return {print(product, kernel, target, rank_tilings(sizes, target).front())};
 
   // A program for each of three ranges of rows, chosen for the middle of its range.
   Programs programs;
@@ -91,7 +131,7 @@ Programs generate(const MatrixProduct& product, const Kernel& kernel, const Targ
     sizes.rows = typical;
     const Tiling tiling = rank_tilings(sizes, target).front();
     if (programs.empty() || programs.back().tactic != to_string(tiling)) {
-      programs.push_back(print(product, kernel, tiling));
+      programs.push_back(print(product, kernel, target, tiling));
     }
     programs.back().suits = non_negative(4 * typical - rows);
   }
@@ -101,10 +141,11 @@ Programs generate(const MatrixProduct& product, const Kernel& kernel, const Targ
 
 Candidates candidates(const MatrixProduct& product, const Kernel& kernel, const Target& target,
                       const ir::SymValues& sizes) {
-  const Candidates tiled =
-      transformed(rank_tilings(estimate_sizes(product, sizes), target), [&](const Tiling& tiling) {
+  const Candidates tiled = transformed(
+      rank_tilings(estimate_sizes(product, kernel, target, sizes), target),
+      [&](const Tiling& tiling) {
         return Candidate{to_string(tiling), shape_of(tiling),
-                         [&, tiling] { return print(product, kernel, tiling); }};
+                         [&, tiling] { return print(product, kernel, target, tiling); }};
       });
   return concatenated(halo_convolutions(product, kernel, target), tiled);
 }

@@ -55,6 +55,11 @@ void Source::configure(std::string_view name, DType type) {
 std::string Source::size(const Sym& value) { return scalar(value, false); }
 std::string Source::wide_size(const Sym& value) { return scalar(value, true); }
 
+std::string Source::map(TensorMap map) {
+  maps_.push_back(std::move(map));
+  return text("map{}", maps_.size() - 1);
+}
+
 std::string Source::scalar(const Sym& value, bool is_wide) {
   if (value.is_constant()) return to_string(value);
   const std::pair wanted(value, is_wide);
@@ -75,6 +80,8 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
     parameters.push_back(text("{} s{}", is_wide ? "int64" : "Index", program.scalars.size()));
     program.scalars.push_back(value);
   }
+  program.maps = maps_;
+  for (size_t i = 0; i < maps_.size(); ++i) parameters.push_back(text("INGOT_TENSOR_MAP map{}", i));
   program.entry = "ingot_" + family_of(kernel_);
   for (const std::string& name : includes) program.source += text("#include \"{}\"\n", name);
   program.source += text("\nusing namespace ingot;\nusing Index = {};\n\n",

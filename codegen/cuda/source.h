@@ -37,10 +37,12 @@ class Source {
   std::string size(const Sym& value);
   /// The same as an int64, for a size that is data rather than part of an address.
   std::string wide_size(const Sym& value);
+  /// A parameter that the driver fills in.
+  std::string map(TensorMap map);
 
   [[nodiscard]] const Kernel& kernel() const { return kernel_; }
 
-  /// Fills in the source, the entry and the scalars.
+  /// Fills in the source, the entry, the scalars and the maps.
   [[nodiscard]] Program finish(Program program, const std::vector<std::string>& includes,
                                int64_t resident_blocks = 1) const;
 
@@ -53,6 +55,7 @@ class Source {
   std::string body_;
   size_t depth_ = 1;
   std::vector<std::pair<Sym, bool>> scalars_;
+  TensorMaps maps_;
 };
 
 }  // namespace ingot::codegen::cuda

@@ -1,11 +1,11 @@
 // The ways to divide a matrix product among blocks and warps, and a model of what each costs.
 #pragma once
 
-#include "codegen/program.h"
+#include "codegen/cuda/boxes.h"
 
 namespace ingot::codegen::cuda {
 
-enum class MainLoop : uint8_t { Scalar, TensorCore, Warpgroup };
+enum class MainLoop : uint8_t { Scalar, TensorCore, Warpgroup, Pipeline };
 
 /// See MatmulTile, in kernels/matmul_tile.cuh.
 struct Tiling {
@@ -15,6 +15,7 @@ struct Tiling {
   int64_t warps_m = 1;
   int64_t warps_n = 1;
   int64_t warps_k = 1;
+  int64_t teams = 1;
   int64_t step_bytes = 128;
   int64_t stages = 2;
   int64_t splits = 1;
@@ -22,13 +23,19 @@ struct Tiling {
 
   bool operator==(const Tiling&) const = default;
 
-  [[nodiscard]] int64_t threads() const { return 32 * warps_m * warps_n * warps_k; }
+  [[nodiscard]] bool uses_warpgroups() const { return loop >= MainLoop::Warpgroup; }
+  [[nodiscard]] int64_t consumers() const { return 32 * warps_m * warps_n * warps_k * teams; }
+  [[nodiscard]] int64_t producers() const {
+    return loop == MainLoop::Pipeline ? producer_threads(consumers(), sums_per_thread()) : 0;
+  }
+  [[nodiscard]] int64_t threads() const { return consumers() + producers(); }
   [[nodiscard]] int64_t sums_per_thread() const {
     return rows * columns / (32 * warps_m * warps_n);
   }
   [[nodiscard]] int64_t stage_bytes() const { return (rows + columns) * step_bytes; }
   [[nodiscard]] int64_t shared_bytes() const {
-    return std::max(stages * stage_bytes(), (warps_k - 1) * rows * columns * 4);
+    return std::max(stages * stage_bytes(), (warps_k - 1) * rows * columns * 4) +
+           (loop == MainLoop::Pipeline ? kBarrierBytes : 0);
   }
 };
 
@@ -44,7 +51,11 @@ struct ProductSizes {
   int64_t depth = 1;
   int64_t parts = 1;
   bool is_depth_known = true;
+  bool lies_in_boxes = false;  ///< The copy engine can fetch both operands.
 };
+
+/// How many blocks fit on one SM.
+int64_t residents(const Tiling& tiling, const Target& target);
 
 /// The tilings that the target can run, the most promising first.
 std::vector<Tiling> rank_tilings(const ProductSizes& sizes, const Target& target);

@@ -4,8 +4,10 @@
 #include <boost/context/fiber.hpp>
 #include <cstring>
 #include <deque>
+#include <map>
 
 #include "support/error.h"
+#include "tests/emulator/copy_engine.h"
 
 namespace ingot::emulator {
 namespace {
@@ -36,6 +38,13 @@ struct Barrier {
   bool verdict = false;
 };
 
+/// One in shared memory, which also counts bytes.
+struct CountingBarrier : Barrier {
+  unsigned arrivals = 0;
+  int64_t bytes_to_come = 0;
+  std::vector<Copy> copies{};
+};
+
 struct Thread {
   fiber self;
   fiber scheduler;
@@ -59,14 +68,16 @@ class Block final : public Machine {
         threads_(kernel_.threads) {}
 
   void run() {
+    std::vector<unsigned long long> words(launch_.arguments.begin(), launch_.arguments.end());
+    for (size_t i = 0; i < launch_.maps.size(); ++i) words.push_back(i);
     for (size_t i = 0; i < threads_.size(); ++i) {
-      threads_[i].self = fiber(std::allocator_arg, ReusedStack{i}, [this](fiber&& scheduler) {
+      threads_[i].self = fiber(std::allocator_arg, ReusedStack{i}, [&](fiber&& scheduler) {
         current().scheduler = std::move(scheduler);
-        kernel_.entry(*this, reinterpret_cast<const unsigned long long*>(launch_.arguments.data()));
+        kernel_.entry(*this, words.data());
         return std::move(current().scheduler);
       });
     }
-    while (run_warps()) {
+    while (run_warps() || land_boxes()) {
     }
     if (fault_.empty() &&
         std::ranges::any_of(threads_, [](const Thread& t) { return bool(t.self); })) {
@@ -116,27 +127,84 @@ class Block final : public Machine {
     if (is_write && !current().has_inputs) stop("a write before wait_for_inputs");
   }
 
-  void start_copy(Copy copy) override {
-    if (copy.source != nullptr) touch(copy.source, 16, false);
-    std::memset(shared(copy.offset, 16), kPoison, 16);
-    current().copies.back().push_back(copy);
-  }
+  void start_copy(Copy copy) override { current().copies.back().push_back(started(copy)); }
 
   void commit_copies() override { current().copies.emplace_back(); }
 
   void wait_for_copies(int pending) override {
     for (auto& groups = current().copies; std::ssize(groups) - 1 > pending; groups.pop_front()) {
-      for (const Copy& copy : groups.front()) {
-        static constexpr std::array<char, 16> kZeros{};
-        std::memcpy(&shared_[copy.offset], copy.source != nullptr ? copy.source : kZeros.data(),
-                    16);
-      }
+      land(groups.front());
     }
   }
 
   void wait_for_inputs() override { current().has_inputs = true; }
 
+  void start_box(unsigned to, unsigned barrier, const Box& box) override {
+    for (const Copy& copy : pieces_of(launch_, box, to))
+      counting(barrier).copies.push_back(started(copy));
+  }
+
+  void set_up_barrier(unsigned barrier, unsigned arrivals) override {
+    shared(barrier, 8);
+    counting_[barrier].arrivals = arrivals;
+  }
+
+  void arrive(unsigned barrier, unsigned announced_bytes) override {
+    CountingBarrier& state = counting(barrier);
+    if (++state.arrived > state.arrivals) stop("one arrival too many at a barrier");
+    state.bytes_to_come += announced_bytes;
+    settle(state);
+  }
+
+  void wait_for_phase(unsigned barrier, unsigned phase) override {
+    const CountingBarrier& state = counting(barrier);
+    if (state.round % 2 != phase % 2) return;
+    current().awaited = &state;
+    current().awaited_round = state.round + 1;
+    yield();
+  }
+
  private:
+  Copy started(Copy copy) {
+    if (copy.source != nullptr) touch(copy.source, 16, false);
+    std::memset(shared(copy.offset, 16), kPoison, 16);
+    return copy;
+  }
+
+  void land(const std::vector<Copy>& copies) {
+    static constexpr std::array<char, 16> kZeros{};
+    for (const Copy& copy : copies) {
+      std::memcpy(&shared_[copy.offset], copy.source != nullptr ? copy.source : kZeros.data(), 16);
+    }
+  }
+
+  CountingBarrier& counting(unsigned barrier) {
+    if (!counting_.contains(barrier)) stop("a barrier that has not been set up");
+    return counting_[barrier];
+  }
+
+  static void settle(CountingBarrier& barrier) {
+    if (barrier.arrived != barrier.arrivals || barrier.bytes_to_come != 0) return;
+    barrier.arrived = 0;
+    ++barrier.round;
+  }
+
+  /// Boxes land only when no thread can move without them. Gives whether any did.
+  bool land_boxes() {
+    bool any = false;
+    for (const Thread& thread : threads_) {
+      for (auto& [offset, barrier] : counting_) {
+        if (thread.awaited != &barrier || !thread.self || barrier.copies.empty()) continue;
+        land(barrier.copies);
+        barrier.bytes_to_come -= 16 * std::ssize(barrier.copies);
+        barrier.copies.clear();
+        settle(barrier);
+        any = true;
+      }
+    }
+    return any;
+  }
+
   Thread& current() { return threads_[current_]; }
   void yield() { current().scheduler = std::move(current().scheduler).resume(); }
 
@@ -175,6 +243,7 @@ class Block final : public Machine {
   Barrier block_;
   std::vector<Barrier> warps_;
   std::vector<Barrier> warpgroups_;
+  std::map<unsigned, CountingBarrier> counting_;
   std::vector<unsigned> slots_;
   std::vector<Thread> threads_;
   unsigned current_ = 0;

@@ -66,6 +66,28 @@ class HostCompiler : public jit::Compiler {
   mutable std::atomic<int> files_ = 0;
 };
 
+/// Runs a recording as far from the order given as it may: always the last launch that is ready.
+class ReorderingQueue : public runtime::HostQueue {
+ public:
+  using HostQueue::HostQueue;
+
+  std::unique_ptr<runtime::Recording> record(const runtime::Launches& launches,
+                                             std::unique_ptr<runtime::Recording> spare) override {
+    runtime::Launches reordered;
+    std::vector<bool> is_done(launches.size());
+    while (reordered.size() < launches.size()) {
+      int64_t next = std::ssize(launches) - 1;
+      const auto is_awaited = [&](int64_t distance) {
+        return distance <= next && !is_done[next - distance];
+      };
+      while (is_done[next] || std::ranges::any_of(launches[next].follows, is_awaited)) --next;
+      is_done[next] = true;
+      reordered.push_back(launches[next]);
+    }
+    return HostQueue::record(reordered, std::move(spare));
+  }
+};
+
 class Emulator : public runtime::Device {
  public:
   explicit Emulator(const codegen::Target& target)
@@ -104,7 +126,7 @@ class Emulator : public runtime::Device {
   }
 
   std::unique_ptr<runtime::Queue> make_queue(std::optional<void*> /*stream*/) override {
-    auto queue = std::make_unique<runtime::HostQueue>([this](const runtime::Launch& launch) {
+    auto queue = std::make_unique<ReorderingQueue>([this](const runtime::Launch& launch) {
       run(launch, [&](Address start, int64_t bytes) {
         const auto after = ends_.upper_bound(start);
         return (after != ends_.begin() && start + bytes <= std::prev(after)->second) ||

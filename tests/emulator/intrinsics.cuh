@@ -30,7 +30,7 @@ constexpr To bit_cast(const From& from) {
 inline unsigned thread_index() { return machine->thread(); }
 inline unsigned block_index() { return machine->block(); }
 inline void sync_block() { machine->meet(emulator::Scope::Block, false); }
-inline bool sync_block_any(bool vote) { return machine->meet(emulator::Scope::Block, vote); }
+inline void sync_warp() { machine->meet(emulator::Scope::Warp, false); }
 inline bool warp_all(bool vote) { return !machine->meet(emulator::Scope::Warp, !vote); }
 inline unsigned shuffle_xor(unsigned x, int mask) {
   return machine->exchange(&x, 1)[(thread_index() % 32 ^ mask) * kSlot];
@@ -140,6 +140,14 @@ unsigned pack(float low, float high) {
                             : round_to_bfloat16(bit_cast<unsigned>(x));
   };
   return round(low) | round(high) << 16;
+}
+
+template <class T>
+void mma(Words<2>& c, const Words<4>& a, unsigned b0, unsigned b1) {
+  Float4 sums;
+  for (int i = 0; i < 4; ++i) sums.at[i] = half_to_float(c.at[i / 2] >> i % 2 * 16);
+  mma<T>(sums, a, b0, b1);
+  c = {pack<half>(sums.at[0], sums.at[1]), pack<half>(sums.at[2], sums.at[3])};
 }
 
 inline unsigned round_to_tf32(unsigned bits) {

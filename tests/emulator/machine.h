@@ -12,6 +12,13 @@ struct Copy {
   const void* source;
 };
 
+/// What the copy engine is asked for.
+struct Box {
+  unsigned map;
+  int corner[5];
+  int tap[2];
+};
+
 class Machine {
  public:
   /// What a thread shows the others of its warp at one meeting.
@@ -34,6 +41,12 @@ class Machine {
   virtual void commit_copies() = 0;
   virtual void wait_for_copies(int pending) = 0;
   virtual void wait_for_inputs() = 0;
+
+  /// So does a box, which is waited for at its barrier.
+  virtual void start_box(unsigned to, unsigned barrier, const Box& box) = 0;
+  virtual void set_up_barrier(unsigned barrier, unsigned arrivals) = 0;
+  virtual void arrive(unsigned barrier, unsigned announced_bytes) = 0;
+  virtual void wait_for_phase(unsigned barrier, unsigned phase) = 0;
 
  protected:
   ~Machine() = default;

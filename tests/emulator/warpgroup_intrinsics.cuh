@@ -28,6 +28,7 @@ inline void begin_products() {}
 inline void commit_products() { ++pending_products().groups; }
 inline void pin(Float4* /*sums*/) {}
 inline unsigned warpgroup_index() { return thread_index() / 128; }
+inline unsigned warp_index() { return thread_index() / 32; }
 inline void sync_warpgroup() { machine->meet(emulator::Scope::Warpgroup, false); }
 
 template <int kPending>
@@ -43,11 +44,12 @@ void wait_for_products() {
     }
   }
   pending.count = kept;
+  sync_warp();
 }
 
-template <int kRowBytes>
+template <int kRowBytes, unsigned kOnward = 16>
 uint64 describe_rows(unsigned offset) {
-  return uint64{kRowBytes} << 48 | offset / 16;
+  return uint64{kRowBytes} << 48 | kOnward / 16 << 16 | offset / 16;
 }
 
 inline uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned across) {
@@ -55,13 +57,16 @@ inline uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned across
 }
 
 /// Piece `i` of a block, which is `k` blocks along K and `other` across.
-inline Words<4> described_piece(uint64 matrix, unsigned other, unsigned k, unsigned i) {
+inline Words<4> described_piece(uint64 matrix, unsigned other, unsigned k, unsigned i,
+                                bool runs_along_k = true) {
   const auto field = [&](int which) -> unsigned { return matrix >> 16 * which & 0xFFFF; };
   if (field(3) == 0)
     return read_shared<Words<4>>((field(0) + k * field(1) + other * field(2) + i) * 16);
+  const unsigned pieces = field(3) / 16;
+  const unsigned piece = runs_along_k ? k : other / pieces * field(1) + other % pieces;
   // The hardware swizzles addresses, not rows.
-  const unsigned offset = (field(0) + k) * 16 + (8 * other + i) * field(3);
-  return read_shared<Words<4>>(offset ^ (offset / 128 % (field(3) / 16) * 16));
+  const unsigned offset = (field(0) + piece) * 16 + (8 * (runs_along_k ? other : k) + i) * field(3);
+  return read_shared<Words<4>>(offset ^ (offset / 128 % pieces * 16));
 }
 
 template <class T, int kAdds = 1, int kTiles>
@@ -89,7 +94,7 @@ void warpgroup_mma(Float4 (&c)[kTiles], const Words<4>& a, uint64 b) {
   const unsigned lane = thread_index() % 32;
   for (unsigned tile = 0; tile < kTiles; ++tile) {
     const auto element = [&](unsigned k, unsigned i) -> unsigned {
-      return bit_cast<Vector<uint16, 8>>(described_piece(b, tile, k, lane % 4 * 2 + i))
+      return bit_cast<Vector<uint16, 8>>(described_piece(b, tile, k, lane % 4 * 2 + i, false))
           .at[lane / 4];
     };
     mma<T>(c[tile], a, element(0, 0) | element(0, 1) << 16, element(1, 0) | element(1, 1) << 16);

@@ -36,6 +36,22 @@ TEST(Plan, CopiesNoLayoutBetweenConvolutions) {
   EXPECT_EQ(families_of_case("pixel_shuffle_of_dynamic_frames"), "map matmul matmul");
 }
 
+TEST(Plan, WritesConcatsInPlace) {
+  EXPECT_EQ(families_of_case("branches_that_are_joined"), "map matmul matmul matmul matmul");
+}
+
+TEST(Plan, RunsSmallBranchesSideBySide) {
+  for (const auto& [rows, expected] : {std::pair{64, ";;1 2"}, {1 << 16, ";1;1"}}) {
+    Network net(DType::Float16);
+    const auto branch = [&, count = rows] { return relu(linear(net, net.input({count, 64}), 64)); };
+    net.output(linear(net, concat({branch(), branch()}, 1), 64));
+    const jit::Plan plan = plan_of(net);
+    const auto follows = [](const jit::BoundStep& step) { return join(step.follows, " "); };
+    EXPECT_EQ(join(transformed(schedule(plan, bind_steps(plan.steps, {}), {}).steps, follows), ";"),
+              expected);
+  }
+}
+
 TEST(Plan, RotatesAndCachesKeysInTheirProduct) {
   // The maps make the angles' cosines and sines, and the mask.
   EXPECT_EQ(families_of_case("decoder_layer_for_three_tokens"), "map map matmul map attention");
@@ -64,7 +80,7 @@ TEST(Plan, GivesEqualLayersEqualSourceAndSharesTheirMemory) {
   const jit::Plan plan = plan_of(net);
   for (const jit::Step& step : plan.steps)
     EXPECT_EQ(step.programs[0].source, plan.steps[0].programs[0].source);
-  EXPECT_EQ(lay_out(plan, bind_steps(plan.steps, {}), {}).arena_bytes, 2 * 64 * 256 * 2);
+  EXPECT_EQ(schedule(plan, bind_steps(plan.steps, {}), {}).arena_bytes, 2 * 64 * 256 * 2);
 }
 
 TEST(Plan, WidensIndicesForHugeTensors) {

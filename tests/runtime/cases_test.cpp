@@ -14,7 +14,7 @@ TEST_P(Networks, MatchTheInterpreter) {
     for (const bool allow_tf32 : {true, false}) {
       if (!allow_tf32 && type != DType::Float32) continue;
       std::string reason;
-      const auto runtime = find_runtime(device, allow_tf32, reason);
+      const auto runtime = find_runtime(device, {.allow_tf32 = allow_tf32}, reason);
       if (!runtime) GTEST_SKIP() << reason;
       Network net(type);
       example.build(net);

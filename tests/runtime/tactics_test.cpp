@@ -53,10 +53,37 @@ TEST_P(Tactics, OfProductsAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfProductsWithFloat16SumsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(linear(net, net.input({70, 264}), 40));
+  expect_all_right(net, runtime({.allow_fp16_sums = true}));
+}
+
+TEST_P(Tactics, OfProductsOfManyTilesAreAllRight) {
+  Network net(DType::Float16);
+  const Value both = linear(net, net.input({2, 350, 136}), 320);
+  net.output(silu(half_of(both, 1)) * half_of(both, 0));
+  expect_all_right(net, runtime({.processors = 2}));
+}
+
+TEST_P(Tactics, OfBatchedProductsAreAllRight) {
+  Network net(DType::BFloat16);
+  net.output(matmul(net.input({3, 70, 264}), transposed(net.input({3, 96, 264}))));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfStridedConvolutionsAreAllRight) {
+  Network net(DType::Float16);
+  const Value x = net.input({3, 128, 13, 16});
+  const Value padded = pad(x, {0, 0, 2, 0}, {0, 0, 1, 3}, scalar_like(x, 0));
+  net.output(conv(padded, net.weight({32, 128, 2, 3}, 768), {{1, 2}, {3, 2}}));
+  expect_all_right(net, runtime());
+}
+
 TEST_P(Tactics, OfExactProductsAreAllRight) {
   Network net(DType::Float32);
   net.output(linear(net, net.input({141, 204}), 72));
-  expect_all_right(net, runtime(false));
+  expect_all_right(net, runtime({.allow_tf32 = false}));
 }
 
 TEST_P(Tactics, OfConvolutionsAreAllRight) {
@@ -76,6 +103,14 @@ TEST_P(Tactics, OfAttentionAreAllRight) {
   Network net(DType::Float16);
   net.output(attention(net.input({2, 135, 40}), net.input({2, 200, 40}), net.input({2, 200, 24}),
                        net.input({135, 200}), {0.3}));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfWideAttentionAreAllRight) {
+  Network net(DType::BFloat16);
+  const auto heads = [&](int64_t rows) { return transpose(net.input({rows, 2, 80}), {1, 0, 2}); };
+  const Values inputs{heads(70), heads(301), heads(301)};
+  net.output(attention(inputs[0], inputs[1], inputs[2], {}, {0.2}));
   expect_all_right(net, runtime());
 }
 

@@ -7,12 +7,13 @@
 namespace ingot::tests {
 namespace {
 
-std::unique_ptr<runtime::Device> open(const std::string& device, bool allow_tf32) {
-  const std::string target = device.substr(std::min(device.find("sm_"), device.size()));
-  if (!device.starts_with("emulated"))
-    return runtime::open_device({device == "cpu" ? "cpu" : "cuda", target, allow_tf32});
-  codegen::Target emulated = codegen::Target::parse(target);
-  emulated.allow_tf32 = allow_tf32;
+std::unique_ptr<runtime::Device> open(runtime::DeviceOptions options) {
+  if (options.name.starts_with("gpu")) options.name = "cuda";
+  if (!options.name.starts_with("emulated")) return runtime::open_device(options);
+  codegen::Target emulated = codegen::Target::parse(options.target);
+  emulated.allow_tf32 = options.allow_tf32;
+  emulated.allow_fp16_sums = options.allow_fp16_sums;
+  if (options.processors != 0) emulated.processors = options.processors;
   return emulator::open(emulated);
 }
 
@@ -23,13 +24,16 @@ std::vector<std::string> all_devices() {
           "gpu", "gpu_sm_75",      "gpu_sm_86"};
 }
 
-std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device, bool allow_tf32,
+std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device,
+                                               runtime::DeviceOptions options,
                                                std::string& reason) {
-  static std::map<std::pair<std::string, bool>, std::shared_ptr<runtime::Runtime>> runtimes;
-  auto& found = runtimes[{device, allow_tf32}];
+  static std::map<runtime::DeviceOptions, std::shared_ptr<runtime::Runtime>> runtimes;
+  options.name = device;
+  options.target = device.substr(std::min(device.find("sm_"), device.size()));
+  auto& found = runtimes[options];
   try {
     if (!found)
-      found = std::make_shared<runtime::Runtime>(open(device, allow_tf32),
+      found = std::make_shared<runtime::Runtime>(open(options),
                                                  os::environment("INGOT_TEST_CACHE").value_or(""));
   } catch (const Error& error) {
     // The CPU module is part of the build, so it is never excused.
@@ -41,12 +45,12 @@ std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device, bool a
 
 void OnDevice::SetUp() {
   std::string reason;
-  if (!find_runtime(GetParam(), true, reason)) GTEST_SKIP() << reason;
+  if (!find_runtime(GetParam(), {}, reason)) GTEST_SKIP() << reason;
 }
 
-std::shared_ptr<runtime::Runtime> OnDevice::runtime(bool allow_tf32) {
+std::shared_ptr<runtime::Runtime> OnDevice::runtime(const runtime::DeviceOptions& options) {
   std::string reason;
-  return find_runtime(GetParam(), allow_tf32, reason);
+  return find_runtime(GetParam(), options, reason);
 }
 
 }  // namespace ingot::tests

@@ -11,15 +11,16 @@ namespace ingot::tests {
 std::vector<std::string> all_devices();
 
 /// One for each name and setting, for the whole program. Null, with the reason, if it is absent.
-std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device, bool allow_tf32,
-                                               std::string& reason);
+std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device,
+                                               runtime::DeviceOptions options, std::string& reason);
 
 /// Skips if the device is absent.
 class OnDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
 
-  [[nodiscard]] static std::shared_ptr<runtime::Runtime> runtime(bool allow_tf32 = true);
+  [[nodiscard]] static std::shared_ptr<runtime::Runtime> runtime(
+      const runtime::DeviceOptions& options = {});
 };
 
 #define INGOT_ON_DEVICES(Suite, devices)                          \

@@ -69,6 +69,17 @@ void convolutions_in_one_and_three_dimensions(Network& net) {
   net.output(convolved(net, net.input({1, 8, 4, 5, 6}), {8}));
 }
 
+void branches_that_are_joined(Network& net) {
+  const Value x = relu(convolved(net, net.input({2, 8, 7, 6}), {16, 1}));
+  const Value wide = relu(convolved(net, x, {8, 5}));
+  net.output(convolved(net, concat({wide, x, silu(convolved(net, x, {24})), wide}, 1), {8}));
+}
+
+void convolution_of_a_large_filter(Network& net) {
+  net.output(convolved(net, net.input({1, 8, 14, 15}), {8, 13}));
+  net.output(convolved(net, net.input({1, 16, 14, 15}), {16, 13, 1, 16}));
+}
+
 void patch_embedding(Network& net) {
   const Value y = conv(net.input({1, 3, 16, 24}), net.weight({16, 3, 4, 4}, 48), {{4, 4}, {1, 1}});
   net.output(transposed(reshape(y, {1, 16, 24})) + net.weight({24, 16}));
@@ -105,6 +116,8 @@ Cases product_cases() {
       {"grouped_and_dilated_convolutions", kHalf, grouped_and_dilated_convolutions},
       {"depthwise_convolutions", {Float16, BFloat16}, depthwise_convolutions},
       {"convolutions_in_one_and_three_dimensions", kHalf, convolutions_in_one_and_three_dimensions},
+      {"branches_that_are_joined", kHalf, branches_that_are_joined},
+      {"convolution_of_a_large_filter", kHalf, convolution_of_a_large_filter},
       {"patch_embedding", kHalf, patch_embedding},
       {"convolution_with_computed_weights", kSingle, convolution_with_computed_weights},
       {"pixel_shuffle_of_dynamic_frames", kHalf, pixel_shuffle_of_dynamic_frames},

@@ -12,7 +12,8 @@ namespace ingot {
 ///   kValueTiles             of 8 features; there may be one to spare
 ///   kWarps, kTilesM         each warp has kTilesM tiles of 16 queries
 ///   kKeys                   in each step
-///   kSplits                 the keys are shared among this many blocks
+///   kKeyRun                 the adjacent keys that a lane has: kRun, or 2 if they lie in order
+///   kSplits                  the keys are shared among this many blocks
 ///   kHasBias, kZeroIfMasked
 template <class Config>
 struct AttentionTile : Config {

@@ -7,6 +7,25 @@
 
 namespace ingot {
 
+/// `values` describes those of 16 keys, and adding `stride` gives the next 16.
+template <class Tile>
+INGOT_INLINE void mix_by_warpgroup(typename Tile::Rows& rows, const typename Tile::Scores& weights,
+                                   uint64 values, unsigned stride) {
+  constexpr int kSlices = Tile::kKeys / 16;
+  Words<4> operands[kSlices];
+#pragma unroll
+  for (int i = 0; i < kSlices; ++i) operands[i] = Tile::as_operand(weights[0] + 2 * i);
+  pin(rows[0].sums);
+  begin_products();
+#pragma unroll
+  for (int i = 0; i < kSlices; ++i) {
+    warpgroup_mma<typename Tile::Element>(rows[0].sums, operands[i], values + stride * i);
+  }
+  commit_products();
+  wait_for_products<0>();
+  pin(rows[0].sums);
+}
+
 template <class Tile>
 struct WarpgroupProducts {
   static_assert(Tile::kTilesM == 1 && Tile::kWarps % 4 == 0);
@@ -37,18 +56,7 @@ struct WarpgroupProducts {
 
   static INGOT_INLINE void mix(typename Tile::Rows& rows, const typename Tile::Scores& weights,
                                unsigned values) {
-    constexpr int kSlices = Tile::kKeys / 16;
-    const uint64 v = describe_blocks(values, 128, Tile::Values::kPitch);
-    Words<4> operands[kSlices];
-#pragma unroll
-    for (int i = 0; i < kSlices; ++i) operands[i] = Tile::as_operand(weights[0] + 2 * i);
-    pin(rows[0].sums);
-    begin_products();
-#pragma unroll
-    for (int i = 0; i < kSlices; ++i) warpgroup_mma<T>(rows[0].sums, operands[i], v + 16 * i);
-    commit_products();
-    wait_for_products<0>();
-    pin(rows[0].sums);
+    mix_by_warpgroup<Tile>(rows, weights, describe_blocks(values, 128, Tile::Values::kPitch), 16);
   }
 };
 

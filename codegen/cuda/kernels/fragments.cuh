@@ -17,6 +17,13 @@ INGOT_INLINE int lane_index() { return thread_index() % 32; }
 INGOT_INLINE int lane_row() { return lane_index() / 4; }
 INGOT_INLINE int lane_run() { return lane_index() % 4; }
 
+/// Rows and columns past the edge of a tile of `kTile` repeat the last, so that no load needs a
+/// test.
+template <int kTile, class Index>
+INGOT_INLINE Index clamp_to(Index index, Index size) {
+  return size % kTile == 0 ? index : least(index, size - 1);
+}
+
 /// The column that belongs in this row of shared memory.
 INGOT_INLINE int column_in_slot(unsigned slot) {
   return (slot & ~30U) | (slot & 6U) << 2 | (slot & 24U) >> 2;

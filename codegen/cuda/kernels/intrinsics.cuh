@@ -1,4 +1,4 @@
-// All that kernels ask of the hardware, and so all the inline PTX but that of warpgroups.
+// All that kernels ask of the hardware, and so all the inline PTX but sm_90a's.
 // Tests swap this file for one that runs on a CPU.
 #pragma once
 
@@ -16,8 +16,7 @@ constexpr int kArchitecture = __CUDA_ARCH__ / 10;
 INGOT_INLINE unsigned thread_index() { return threadIdx.x; }
 INGOT_INLINE unsigned block_index() { return blockIdx.x; }
 INGOT_INLINE void sync_block() { __syncthreads(); }
-/// A barrier that tells every thread whether any gave true.
-INGOT_INLINE bool sync_block_any(bool vote) { return __syncthreads_or(vote) != 0; }
+INGOT_INLINE void sync_warp() { __syncwarp(); }
 INGOT_INLINE bool warp_all(bool vote) { return __all_sync(~0U, vote) != 0; }
 INGOT_INLINE unsigned shuffle_xor(unsigned x, int mask) { return __shfl_xor_sync(~0U, x, mask); }
 
@@ -55,8 +54,8 @@ INGOT_INLINE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-/// Adds one, wrapping to zero after `last`, and gives the old value. It releases the block's
-/// writes from before its last barrier, and acquires those of the blocks that counted earlier.
+/// Adds one, wrapping to zero after `last`, and gives the old value. It releases the warp's
+/// writes from before its last barrier, and acquires those of the warps that counted earlier.
 INGOT_INLINE unsigned count_arrival(unsigned* counter, unsigned last) {
   unsigned before;
   asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
@@ -152,6 +151,25 @@ INGOT_INLINE void mma(Float4& c, const Words<4>& a, unsigned b0, unsigned b1) {
     INGOT_MMA("m16n8k16.row.col.f32.bf16.bf16.f32");
   } else {
     INGOT_MMA("m16n8k8.row.col.f32.tf32.tf32.f32");
+  }
+}
+
+/// The same in float16, with float16 sums, two to a word.
+template <class T>
+INGOT_INLINE void mma(Words<2>& c, const Words<4>& a, unsigned b0, unsigned b1) {
+  static_assert(kIsSame<T, half>);
+  if constexpr (kArchitecture < 80) {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3}, {%4}, {%0, %1};"
+          : "+r"(c.at[0]), "+r"(c.at[1])
+          : "r"(a.at[2 * i]), "r"(a.at[2 * i + 1]), "r"(i == 0 ? b0 : b1));
+    }
+  } else {
+    asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, "
+        "{%0, %1};"
+        : "+r"(c.at[0]), "+r"(c.at[1])
+        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1));
   }
 }
 

@@ -19,15 +19,22 @@ template <class Config>
 struct MatmulTile : Config {
   static constexpr int kOwners = 32 * Config::kWarpsM * Config::kWarpsN;  ///< Those that store.
   static constexpr int kThreads = kOwners * Config::kWarpsK;
+  static constexpr int kWidth = Config::kColumns / Config::kParts;
   static constexpr int kPieces = Config::kStepBytes / 16;
   static constexpr int kStageBytes = (Config::kRows + Config::kColumns) * Config::kStepBytes;
   static constexpr int kTilesM = Config::kRows / Config::kWarpsM / 16;
   static constexpr int kTilesN = Config::kColumns / Config::kWarpsN / 8;
 
+  /// Warps take tiles of 16 rows in turn, as those of a warpgroup must.
+  static constexpr int kTilePitch = 16 * Config::kWarpsM;
+
   using Sums = Float4[kTilesM][kTilesN];
 
   static INGOT_INLINE int warp() { return thread_index() / 32; }
-  static INGOT_INLINE int warp_row() { return warp() % Config::kWarpsM * kTilesM * 16; }
+  static INGOT_INLINE int warp_row() { return warp() % Config::kWarpsM * 16; }
+  static INGOT_INLINE int row_of_eighth(int i) {
+    return warp_row() + i / 2 * kTilePitch + i % 2 * 8;
+  }
   static INGOT_INLINE int warp_column() {
     return Config::kWarpsN == 1 ? 0 : warp() / Config::kWarpsM % Config::kWarpsN * kTilesN * 8;
   }

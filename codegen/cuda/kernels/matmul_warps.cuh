@@ -12,19 +12,21 @@ struct TensorCoreSlice {
 
   INGOT_INLINE void load(unsigned stage, int piece) {
     using T = typename Tile::Element;
+    constexpr int kTileBytes = Tile::kTilePitch * Tile::kStepBytes;
     constexpr int kPairBytes = 16 * Tile::kStepBytes;
     const unsigned first =
         Tile::offset(Tile::warp_row() + first_operand_row(), piece + first_operand_piece());
     const unsigned second = Tile::offset(Tile::kRows + Tile::warp_column() + second_operand_row(),
                                          piece + second_operand_piece());
 #pragma unroll
-    for (int i = 0; i < Tile::kTilesM; ++i) a[i] = load_operand<T>(stage + first + i * kPairBytes);
+    for (int i = 0; i < Tile::kTilesM; ++i) a[i] = load_operand<T>(stage + first + i * kTileBytes);
 #pragma unroll
     for (int j = 0; j < Tile::kTilesN / 2; ++j)
       b[j] = load_operand<T>(stage + second + j * kPairBytes);
   }
 
-  INGOT_INLINE void multiply(typename Tile::Sums& sums) const {
+  template <class Sums>
+  INGOT_INLINE void multiply(Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < Tile::kTilesM; ++i) {
 #pragma unroll
@@ -51,7 +53,7 @@ struct ScalarSlice {
       return Row{read_shared<typename Row::Storage>(stage + Tile::offset(index, piece))};
     };
 #pragma unroll
-    for (int i = 0; i < 2 * Tile::kTilesM; ++i) a[i] = row(Tile::warp_row() + 8 * i + lane_row());
+    for (int i = 0; i < 2 * Tile::kTilesM; ++i) a[i] = row(Tile::row_of_eighth(i) + lane_row());
 #pragma unroll
     for (int j = 0; j < 2 * Tile::kTilesN; ++j) {
       b[j] = row(Tile::kRows + Tile::warp_column() + j / 2 * 8 + 2 * lane_run() + j % 2);
@@ -81,8 +83,8 @@ template <class Tile, class Slice>
 struct WarpLoop {
   static constexpr int kStepsAhead = Tile::kStages;
 
-  template <class Fetch>
-  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Fetch& fetch) {
+  template <class Sums, class Fetch>
+  static INGOT_INLINE void run(Sums& sums, int steps, const Fetch& fetch) {
     constexpr int kSlices = Tile::kPieces / Slice::kPieces / Tile::kWarpsK;
     const int first_piece = Tile::warp_k() * kSlices * Slice::kPieces;
     wait_for_copies<Tile::kStages - 1>();
@@ -114,5 +116,20 @@ template <class Tile>
 using TensorCoreLoop = WarpLoop<Tile, TensorCoreSlice<Tile>>;
 template <class Tile>
 using ScalarLoop = WarpLoop<Tile, ScalarSlice<Tile>>;
+
+/// Keeps its sums in float16 until the end, which GeForce cards do at twice the rate.
+template <class Tile>
+struct HalfSumLoop : TensorCoreLoop<Tile> {
+  template <class Fetch>
+  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Fetch& fetch) {
+    Words<2> halves[Tile::kTilesM][Tile::kTilesN] = {};
+    TensorCoreLoop<Tile>::run(halves, steps, fetch);
+#pragma unroll
+    for (int i = 0; i < Tile::kTilesM * Tile::kTilesN; ++i) {
+      const Packed<half, 4> tile{halves[i / Tile::kTilesN][i % Tile::kTilesN]};
+      sums[i / Tile::kTilesN][i % Tile::kTilesN] = {tile[0], tile[1], tile[2], tile[3]};
+    }
+  }
+};
 
 }  // namespace ingot

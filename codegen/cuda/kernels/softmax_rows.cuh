@@ -35,7 +35,7 @@ struct SoftmaxRows {
     }
   }
 
-  /// Gives true in the one block that then has the result for all the keys.
+  /// Gives true in the one warp that then has the result for all the keys.
   template <int kSplits, int kThreads>
   INGOT_INLINE bool join_splits(const Scratch& scratch, float slope) {
     const SplitTile<kSplits, kThreads, kVectors> tile(scratch, block_index() / kSplits);

@@ -30,6 +30,7 @@ INGOT_INLINE void pin(Float4 (&sums)[kTiles]) {
 
 /// The shuffle tells the compiler that lanes agree, so descriptors can stay in uniform registers.
 INGOT_INLINE unsigned warpgroup_index() { return __shfl_sync(~0U, thread_index() / 128, 0); }
+INGOT_INLINE unsigned warp_index() { return __shfl_sync(~0U, thread_index() / 32, 0); }
 
 /// A barrier for this thread's warpgroup alone.
 INGOT_INLINE void sync_warpgroup() {
@@ -38,12 +39,13 @@ INGOT_INLINE void sync_warpgroup() {
 
 // A descriptor says where a matrix is. Adding one to it moves it by 16 bytes.
 
-/// Swizzled rows of `kRowBytes`.
-template <int kRowBytes>
+/// Swizzled rows of `kRowBytes`. Rows that run along N and are longer go on `kOnward` bytes later.
+template <int kRowBytes, unsigned kOnward = 16>
 INGOT_INLINE uint64 describe_rows(unsigned offset) {
   constexpr uint64 kSwizzle = kRowBytes == 128 ? 1 : 2;
   constexpr uint64 kEightRows = 8 * kRowBytes / 16;
-  return kSwizzle << 62 | kEightRows << 32 | 1U << 16 | (shared_address(offset) & 0x3FFFFU) / 16;
+  return kSwizzle << 62 | kEightRows << 32 | kOnward / 16 << 16 |
+         (shared_address(offset) & 0x3FFFFU) / 16;
 }
 
 /// Blocks of eight adjacent pieces, with the bytes from one to the next along K, and along M or N.

@@ -1,0 +1,39 @@
+// Operands that the copy engine can fetch: those whose addresses are sums of strides.
+#pragma once
+
+#include "codegen/cuda/source.h"
+
+namespace ingot::codegen::cuda {
+
+/// See kernels/pipeline.cuh.
+constexpr int64_t kBoxWidth = 64;
+constexpr int64_t kBoxRowBytes = 128;
+constexpr int64_t kBarrierBytes = 256;
+
+/// A warp, or a whole warpgroup if consumers that hold this many values need its registers.
+constexpr int64_t producer_threads(int64_t consumers, int64_t values) {
+  return consumers > 256 || (consumers == 256 && values > 80) ? 128 : 32;
+}
+
+/// Matrices in one buffer that differ only in where they start.
+struct Matrices {
+  TensorMap map;  ///< Without its box.
+  Loops which;
+  Sym start;  ///< Of `which`, in pieces.
+};
+
+bool has_copy_engine(DType type, const Kernel& kernel, const Target& target);
+
+std::optional<Matrices> as_matrices(const Address& address, Loops which, const Loop& rows,
+                                    const Loop& columns);
+/// A product's second operand, in groups of columns that arrive each in its slot.
+std::optional<Matrices> as_column_groups(const MatrixProduct& product);
+/// Without its box.
+std::optional<TensorMap> as_windows(const MatrixProduct& product);
+
+// These define `name`, as the class of the same name in kernels/. A box has `rows`.
+void print_matrices(Source& source, std::string_view name, Matrices matrices, int64_t rows);
+void print_windows(Source& source, std::string_view name, const MatrixProduct& product,
+                   int64_t rows);
+
+}  // namespace ingot::codegen::cuda
