@@ -20,7 +20,7 @@ constexpr double kRoundMicroseconds = 3000;
 
 /// The cost model ranks a family's members better than it ranks families, so take few of each.
 codegen::Programs shortlist(const codegen::Candidates& candidates, int count) {
-  const int of_each_family = std::max(2, count / 6);
+  const int of_each_family = std::max(2, count / 12);
   std::map<std::string, int> taken;
   codegen::Programs programs;
   for (const codegen::Candidate& candidate : candidates) {
