@@ -43,7 +43,7 @@ class Call {
     return integer(name, otherwise ? 1 : 0) != 0;
   }
   double real(const std::string& name, double otherwise) { return get(name, otherwise); }
-  Ints list(const std::string& name, Ints otherwise) { return get(name, std::move(otherwise)); }
+  Ints list(const std::string& name, const Ints& otherwise) { return get(name, otherwise); }
   /// One of `supported`, of which the first is the default.
   std::string choice(const std::string& name, const Names& supported);
   /// Accepts an attribute that does not change the result.

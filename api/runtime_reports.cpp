@@ -10,11 +10,15 @@
 namespace ingot::api {
 namespace {
 
-/// Each buffer once, which is too much for one that is only gathered from or scattered to.
+/// Each buffer once, or the part of it that the kernel can reach.
 int64_t bytes_touched(const jit::Plan& plan, const jit::Step& step, const ir::SymValues& sizes) {
-  int64_t bytes = 0;
-  for (const size_t buffer : step.buffers) bytes += evaluate(plan.buffers[buffer].bytes(), sizes);
-  return bytes;
+  ir::Sym bytes;
+  for (size_t i = 0; i < step.buffers.size(); ++i) {
+    const jit::Buffer& buffer = plan.buffers[step.buffers[i]];
+    bytes = bytes + min(buffer.bytes(), most_elements_touched(step.kernel, static_cast<int>(i)) *
+                                            size_of(buffer.type));
+  }
+  return evaluate(bytes, sizes);
 }
 
 Json describe_step(const jit::Plan& plan, const jit::BoundStep& bound, const ir::SymValues& sizes) {

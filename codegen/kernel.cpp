@@ -48,6 +48,23 @@ Sym operation_count(const Kernel& kernel) {
       kernel.body);
 }
 
+Sym most_elements_touched(const Kernel& kernel, int buffer) {
+  int64_t accesses =
+      std::ranges::count(kernel.stores, buffer, [](const Store& x) { return x.address.buffer; });
+  for (const Expr& expr : post_order(roots_of(kernel.stores))) {
+    if (const auto* load = expr->as<Address>(); load != nullptr && load->buffer == buffer)
+      ++accesses;
+  }
+  if (accesses == 0) return operation_count(kernel);
+  return accesses *
+         std::visit(Match{[](const LoopNest& nest) {
+                            return trip_count(concatenated(nest.parallel, nest.inner));
+                          },
+                          [](const MatrixProduct& p) { return trip_count({p.batch, p.m, p.n}); },
+                          [](const Attention& a) { return trip_count({a.batch, a.m, a.e}); }},
+                    kernel.body);
+}
+
 Exprs roots_of(const Stores& stores) {
   Exprs roots;
   for (const Store& store : stores) {

@@ -100,6 +100,9 @@ std::string describe(const Kernel& kernel, const ir::SymValues& sizes);
 /// The arithmetic of a product or of attention; zero for the others.
 Sym operation_count(const Kernel& kernel);
 
+/// A bound, which for an operand is far from tight.
+Sym most_elements_touched(const Kernel& kernel, int buffer);
+
 /// The values and positions of the stores.
 Exprs roots_of(const Stores& stores);
 

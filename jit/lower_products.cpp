@@ -44,6 +44,20 @@ Value split_axis(Value x, int64_t axis, const Sym& outer) {
   return reshape(x, std::move(shape));
 }
 
+/// Whether `x` is the result of attention with its heads moved. Attention can as well write it so.
+bool is_rearranged_attention(Value x) {
+  bool is_moved = false;
+  for (; x->is<Reshape, Transpose>(); x = x->inputs[0]) is_moved = is_moved || x->is<Transpose>();
+  return is_moved && x->is<Attention>();
+}
+
+/// [N, C, ..., W] as [N, taps * C, ..., places], with the last axis's windows written out.
+Value with_taps_as_channels(Value x, const Window& along) {
+  const Value windows = move_axis(unfold(x, along), x->rank(), 1);
+  return reshape(windows, concatenated({x->dim(0), x->dim(1) * along.size[0]},
+                                       part(windows->shape, 3, windows->rank())));
+}
+
 /// How many adjacent heads of `x` are one and the same.
 int64_t heads_alike(Value x) {
   const int64_t axis = x->rank() - 3;
@@ -99,6 +113,7 @@ Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
     return reshape(multiply_by_reducing(a, b, b_is_constant), shape);
   }
   const int64_t width = piece_width(a->type);
+  if (is_rearranged_attention(a)) a = copy(a);
   a = layouts_.demand(pad_to_multiple(a, last_axis(a), width), last_axis(a), width);
   if (target_.is_gpu()) {
     b = layouts_.demand(pad_to_multiple(b, b->rank() - 2, width), b->rank() - 2, width);
@@ -146,6 +161,18 @@ Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool wei
   const Sym padded = product(part(pad_to_multiple(image, 2, width)->shape, 2, rank + 1));
   if (weights->dim(1).divisor() % width == 0 ||
       estimate(written, codegen::kTypicalSize) > estimate(padded, codegen::kTypicalSize)) {
+    // A few channels would be mostly padding, which a row of taps fills better.
+    const Sym row = weights->dim(1) * weights->dim(-1);
+    const auto in_pieces = [&](const Sym& size) { return estimate(ceil_div(size, Sym(width)), 1); };
+    if (op.groups == 1 &&
+        2 * in_pieces(row) < in_pieces(weights->dim(1)) * estimate(weights->dim(-1), 1)) {
+      Conv rest = op;
+      rest.strides.back() = rest.dilations.back() = 1;
+      return convolve(with_taps_as_channels(
+                          x, {{weights->dim(-1)}, {op.strides.back()}, {op.dilations.back()}}),
+                      with_taps_as_channels(weights, {{weights->dim(-1)}, {1}, {1}}), rest,
+                      weights_are_constant);
+    }
     image = with_channels_last(image);
     filters = pad_to_multiple(filters, 2, width);
   }

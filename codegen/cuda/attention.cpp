@@ -104,7 +104,7 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
       ((blocking.by_warpgroups ? 5000 : std::min(target.flops_per_clock, 2600.0)) / 4);
   const double warp =
       real(blocking.tiles_m) * (products + keys * 3 + 60) +
-      keys * features * (1.0 / 96 + (blocking.is_pipelined ? 0 : 1.0 / 32 / real(blocking.warps)));
+      keys * features * (blocking.is_pipelined ? 0 : 1.0 / 96 + 1.0 / 8 / real(blocking.warps));
   const double step = std::max(per_sm * real(blocking.warps) / 4 * warp, 1.5 * warp + 300);
   return steps * step + (blocking.splits == 1 ? 0 : 2200 + 100 * real(blocking.splits));
 }

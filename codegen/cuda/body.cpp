@@ -140,6 +140,12 @@ std::string Body::piece(const Address& address) {
 
 std::string Body::pointer(int buffer, const Sym& offset) {
   if (offset == 0) return text("b{}", buffer);
+  // Layers whose products were merged each read a slice of their own, and are otherwise alike.
+  constexpr int64_t kFarSlice = 256;
+  if (offset.constant() >= kFarSlice) {
+    const std::string within = pointer(buffer, offset - offset.constant());
+    return text("{} + {}", within, source_.parameter(offset.constant()));
+  }
   return text(offset.as_atom() != nullptr ? "b{} + {}" : "b{} + ({})", buffer, index(offset));
 }
 

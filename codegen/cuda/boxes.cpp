@@ -58,7 +58,9 @@ std::optional<Matrices> as_matrices(const Address& address, Loops which, const L
                                     const Loop& columns) {
   std::optional<TensorMap> map = map_over(address, {columns, rows});
   if (!map || !columns.extent.is_constant()) return std::nullopt;
-  const Sym start = std::exchange(map->offset, 0) / kPiece;
+  const int64_t shared =
+      is_non_negative(map->offset - map->offset.constant()) ? map->offset.constant() : 0;
+  const Sym start = (std::exchange(map->offset, shared) - shared) / kPiece;
   map->extents.emplace_back(kMostPieces);
   map->strides.emplace_back(kPiece);
   return {{*map, std::move(which), start}};

@@ -1,89 +1,139 @@
 #include "codegen/cuda/halo_convolution.h"
 
+#include <numeric>
+
 #include "codegen/cuda/functors.h"
 
 namespace ingot::codegen::cuda {
 namespace {
 
-constexpr int64_t kPatchHeight = 8;
 constexpr int64_t kPatchWidth = 16;
-constexpr int64_t kMostFilters = 64;
+constexpr int64_t kFewFilters = 64;
 
-int64_t channels_of(const MatrixProduct& product) {
-  return product.window->channel.extent.constant();
+struct Patching {
+  int64_t height = 8;
+  int64_t warps = 4;
+  int64_t chunk = 64;  ///< Channels.
+  int64_t columns = 64;
+  int64_t stages = 0;  ///< None if warpgroups keep all the weights.
+
+  [[nodiscard]] bool by_warpgroups() const { return stages == 0; }
+};
+
+std::string to_string(const Patching& patching) {
+  if (patching.by_warpgroups()) return text("wgmma halo, {} warpgroups", patching.warps / 4);
+  return text("mma halo {}x{}x{}, {} warps, {} stages", patching.height, kPatchWidth,
+              patching.columns, patching.warps, patching.stages);
 }
 
 bool is_dense(const WindowAxis& axis) {
   return axis.taps > 1 && axis.stride == 1 && axis.dilation == 1;
 }
 
-Sym patches_of(const MatrixProduct& product) {
-  return product.window->image.extent * ceil_div(product.window->down.places, Sym(kPatchHeight)) *
-         ceil_div(product.window->across.places, Sym(kPatchWidth));
+Sym patches_of(const SlidingWindow& window, int64_t height) {
+  return window.image.extent * ceil_div(window.down.places, Sym(height)) *
+         ceil_div(window.across.places, Sym(kPatchWidth));
 }
 
-int64_t shared_bytes(const MatrixProduct& product, int64_t warpgroups) {
-  const int64_t size = size_of(product.type);
-  const int64_t pixels = (kPatchHeight + product.window->down.taps - 1) *
-                         (kPatchWidth + product.window->across.taps - 1);
-  return bytes_by_pieces(round_up(product.n.extent.constant(), 32),
-                         product.k.extent.constant() * size) +
-         warpgroups * bytes_by_pieces(pixels, channels_of(product) * size);
+int64_t shared_bytes(const SlidingWindow& window, const Patching& patching) {
+  const int64_t chunk_bytes = 2 * patching.chunk;
+  const int64_t halo = bytes_by_pieces(
+      (patching.height + window.down.taps - 1) * (kPatchWidth + window.across.taps - 1),
+      chunk_bytes);
+  const int64_t tap = bytes_by_pieces(patching.columns, chunk_bytes);
+  return patching.by_warpgroups() ? patching.warps / 4 * halo + window.taps() * tap
+                                  : halo + patching.stages * tap;
 }
 
-std::string tactic_of(int64_t warpgroups) { return text("wgmma halo, {} warpgroups", warpgroups); }
+std::vector<Patching> list_patchings(const MatrixProduct& product, const Target& target) {
+  const std::optional<SlidingWindow>& window = product.window;
+  if (!window || !is_dense(window->down) || !is_dense(window->across) ||
+      !is_16_bit_float(product.type) || !uses_tensor_cores(product.type, target) ||
+      product.part.extent != 1 || !product.n.extent.is_constant() ||
+      window->channel.extent.divisor() % 16 != 0) {
+    return {};
+  }
+  const int64_t channels = window->channel.extent.constant();
+  const int64_t filters = round_up(product.n.extent.constant(), 32);
+  std::vector<Patching> all;
+  if (!target.has_warpgroups()) {
+    const int64_t chunk = channels <= 64 ? channels : std::gcd<int64_t>(channels, 64);
+    const int64_t columns = filters % 64 == 0 ? 64 : 32;
+    all = {{16, 4, chunk, columns, 3},
+           {16, 4, chunk, columns, 2},
+           {16, 8, chunk, columns, 3},
+           {8, 4, chunk, columns, 3}};
+    // Operands that pass through registers leave no room for four rows to a warp.
+    if (!target.has_ampere_features())
+      all = {{16, 8, chunk, columns, 2}, {8, 4, chunk, columns, 2}};
+  } else if (filters <= kFewFilters) {
+    all = {{8, 16, channels, filters}, {8, 12, channels, filters}};
+  }
+  std::erase_if(all,
+                [&](const Patching& x) { return shared_bytes(*window, x) > target.shared_bytes; });
+  return all;
+}
 
 Program print(const MatrixProduct& product, const Kernel& kernel, const Target& target,
-              int64_t warpgroups) {
+              const Patching& patching) {
+  const SlidingWindow& window = *product.window;
   Source source(kernel);
   source.configure("Element", product.type);
-  source.configure("kChannels", channels_of(product));
-  source.configure("kTapsDown", product.window->down.taps);
-  source.configure("kTapsAcross", product.window->across.taps);
   source.configure("kFilters", product.n.extent.constant());
-  source.configure("kWarpgroups", warpgroups);
+  source.configure("kTapsDown", window.down.taps);
+  source.configure("kTapsAcross", window.across.taps);
+  source.configure("kPatchHeight", patching.height);
+  source.configure("kChunk", patching.chunk);
+  source.configure("kChunks", window.channel.extent.constant() / patching.chunk);
   source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
-  print_operands(source, product, channels_of(product) * size_of(product.type));
+  print_operands(source, product, patching.chunk * size_of(product.type));
   print_epilogue(source, product.batch, product.m, product.n, kRun, 1);
-  const Sym blocks = min(patches_of(product), target.processors);
-  const auto sizes = transformed(Syms{product.window->image.extent, product.window->down.places,
-                                      product.window->across.places, blocks},
-                                 [&](const Sym& size) { return source.size(size); });
-  source.line("const ImageSizes<Index> sizes{{{}, {}, {}, unsigned({})}};", sizes[0], sizes[1],
-              sizes[2], sizes[3]);
-  source.line("halo_convolution<Config>(sizes, a, b, epilogue);");
-  return source.finish({.source = {},
-                        .entry = {},
-                        .tactic = tactic_of(warpgroups),
-                        .blocks = blocks,
-                        .threads = static_cast<int>(128 * warpgroups),
-                        .shared_bytes = shared_bytes(product, warpgroups)},
-                       {"halo_convolution.cuh"});
+  const Syms sizes{window.image.extent, window.down.places, window.across.places};
+  source.line("const ImageSizes<Index> sizes{{{}}};",
+              join(transformed(sizes, [&](const Sym& size) { return source.size(size); })));
+
+  const Sym patches = patches_of(window, patching.height);
+  Program program{.source = {},
+                  .entry = {},
+                  .tactic = to_string(patching),
+                  .blocks = patches * ceil_div(product.n.extent, Sym(patching.columns)),
+                  .threads = static_cast<int>(32 * patching.warps),
+                  .shared_bytes = shared_bytes(window, patching)};
+  if (patching.by_warpgroups()) {
+    program.blocks = min(patches, target.processors);
+    source.configure("kWarpgroups", patching.warps / 4);
+    source.line("convolve_by_warpgroups<Config>(sizes, {}, a, b, epilogue);",
+                source.size(program.blocks));
+    return source.finish(program, {"halo_warpgroups.cuh"});
+  }
+  source.configure("kColumns", patching.columns);
+  source.configure("kWarps", patching.warps);
+  source.configure("kStages", patching.stages);
+  source.configure("kHalfSums", product.type == DType::Float16 && target.sums_in_fp16() ? 1 : 0);
+  source.line("convolve_by_warps<Config>(sizes, a, b, epilogue);");
+  return source.finish(program, {"halo_warps.cuh"});
 }
 
 }  // namespace
 
 Candidates halo_convolutions(const MatrixProduct& product, const Kernel& kernel,
                              const Target& target) {
-  Candidates candidates;
-  if (!product.window || !target.has_warpgroups() || !is_16_bit_float(product.type) ||
-      product.part.extent != 1 || !product.n.extent.is_constant() ||
-      product.n.extent.constant() > kMostFilters || !is_dense(product.window->down) ||
-      !is_dense(product.window->across) || channels_of(product) % 16 != 0) {
-    return candidates;
-  }
-  for (const int64_t warpgroups : {3, 4}) {
-    if (shared_bytes(product, warpgroups) > target.shared_bytes) continue;
-    candidates.push_back({tactic_of(warpgroups), tactic_of(warpgroups),
-                          [&, warpgroups] { return print(product, kernel, target, warpgroups); }});
-  }
-  return candidates;
+  return transformed(list_patchings(product, target), [&](const Patching& patching) {
+    return Candidate{to_string(patching), to_string(patching),
+                     [&, patching] { return print(product, kernel, target, patching); }};
+  });
 }
 
-bool has_many_patches(const MatrixProduct& product, const Target& target) {
+bool prefers_patches(const MatrixProduct& product, const Target& target) {
+  const std::vector<Patching> patchings = list_patchings(product, target);
+  if (patchings.empty()) return false;
   // Frames of unknown size are taken to be large.
   constexpr int64_t kTypicalSide = 512;
-  return estimate(patches_of(product), kTypicalSide) >= 2 * target.processors;
+  const int64_t height = patchings.front().height;
+  const int64_t patches = estimate(patches_of(*product.window, height), kTypicalSide);
+  const bool are_full =
+      10 * estimate(product.m.extent, kTypicalSide) >= 7 * patches * height * kPatchWidth;
+  return are_full && patches >= 2 * target.processors;
 }
 
 }  // namespace ingot::codegen::cuda

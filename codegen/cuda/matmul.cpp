@@ -2,7 +2,7 @@
 #include "codegen/cuda/functors.h"
 #include "codegen/cuda/generate.h"
 #include "codegen/cuda/halo_convolution.h"
-#include "codegen/cuda/tiling.h"
+#include "codegen/cuda/tiling_cost.h"
 
 namespace ingot::codegen::cuda {
 namespace {
@@ -117,8 +117,8 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
 }  // namespace
 
 Programs generate(const MatrixProduct& product, const Kernel& kernel, const Target& target) {
-  const Candidates halos = halo_convolutions(product, kernel, target);
-  if (!halos.empty() && has_many_patches(product, target)) return {halos.front().generate()};
+  if (prefers_patches(product, target))
+    return {halo_convolutions(product, kernel, target).front().generate()};
   ProductSizes sizes = estimate_sizes(product, kernel, target, {});
   const Sym rows = product.batch.extent * product.m.extent;
   if (rows.is_constant())

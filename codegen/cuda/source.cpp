@@ -52,16 +52,19 @@ void Source::configure(std::string_view name, DType type) {
   config_ += text("  using {} = {};\n", name, memory_type(type));
 }
 
-std::string Source::size(const Sym& value) { return scalar(value, false); }
-std::string Source::wide_size(const Sym& value) { return scalar(value, true); }
+std::string Source::size(const Sym& value) {
+  return value.is_constant() ? to_string(value) : parameter(value);
+}
+std::string Source::wide_size(const Sym& value) {
+  return value.is_constant() ? to_string(value) : parameter(value, true);
+}
 
 std::string Source::map(TensorMap map) {
   maps_.push_back(std::move(map));
   return text("map{}", maps_.size() - 1);
 }
 
-std::string Source::scalar(const Sym& value, bool is_wide) {
-  if (value.is_constant()) return to_string(value);
+std::string Source::parameter(const Sym& value, bool is_wide) {
   const std::pair wanted(value, is_wide);
   if (!contains(scalars_, wanted)) scalars_.push_back(wanted);
   return text("s{}", std::ranges::find(scalars_, wanted) - scalars_.begin());

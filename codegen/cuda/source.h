@@ -37,6 +37,8 @@ class Source {
   std::string size(const Sym& value);
   /// The same as an int64, for a size that is data rather than part of an address.
   std::string wide_size(const Sym& value);
+  /// Always a parameter, so that kernels that differ in this alone share their code.
+  std::string parameter(const Sym& value, bool is_wide = false);
   /// A parameter that the driver fills in.
   std::string map(TensorMap map);
 
@@ -48,7 +50,6 @@ class Source {
 
  private:
   void append(const std::string& statement);
-  std::string scalar(const Sym& value, bool is_wide);
 
   const Kernel& kernel_;
   std::string config_;

@@ -1,8 +1,8 @@
 #include "codegen/cuda/tiling.h"
 
 #include <array>
-#include <cmath>
 
+#include "codegen/cuda/tiling_cost.h"
 #include "support/format.h"
 
 namespace ingot::codegen::cuda {
@@ -71,54 +71,6 @@ constexpr auto kShapes = std::to_array<Tiling>({
 
 constexpr std::array<int64_t, 8> kSplits{1, 2, 3, 4, 6, 8, 12, 16};
 constexpr int64_t kMostStages = 12;
-constexpr int64_t kDriverBytes = 1024;  ///< Of shared memory, for each block.
-
-int64_t steps_of(const Tiling& tiling, const ProductSizes& sizes) {
-  return ceil_div(sizes.depth * size_of(sizes.type), tiling.step_bytes);
-}
-
-int64_t tiles_of(const Tiling& tiling, const ProductSizes& sizes) {
-  return sizes.batch * ceil_div(sizes.rows, tiling.rows) *
-         ceil_div(sizes.columns * sizes.parts, tiling.columns);
-}
-
-int64_t steps_ahead(const Tiling& tiling) { return tiling.stages - 1 - tiling.overlap; }
-
-/// In clocks. The constants were fitted to timings on an H100.
-double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
-  const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const double area = real(tiling.rows * tiling.columns);
-  const double flops = 2 * area * real(tiling.step_bytes / size_of(sizes.type));
-  double rate = target.flops_per_clock * 2 / real(size_of(sizes.type));
-  if (sizes.type == DType::Float16 && target.sums_in_fp16()) rate *= 2;
-  if (tiling.loop == Scalar) rate = 200;
-  if (tiling.loop == TensorCore && target.has_warpgroups()) rate *= 0.62;
-  const double read_bytes =
-      tiling.uses_warpgroups()
-          ? real((tiling.rows + tiling.columns * tiling.rows / 64) * tiling.step_bytes)
-          : real((tiling.rows * tiling.warps_n + tiling.columns * tiling.warps_m) *
-                 tiling.step_bytes);
-  const double busy = std::max({flops / rate, real(tiling.stage_bytes()) / 48,
-                                (read_bytes + real(tiling.stage_bytes())) / 128}) +
-                      20;
-  const double latency = std::max(700 / real(steps_ahead(tiling)), busy + 120);
-
-  const int64_t blocks = tiles_of(tiling, sizes) * tiling.splits;
-  const int64_t per_sm = ceil_div(blocks, target.processors);
-  const double waves = real(ceil_div(per_sm, residents(tiling, target)));
-  const double steps = real(ceil_div(steps_of(tiling, sizes), tiling.splits));
-  const double finish = area / 6;
-  const double join = tiling.splits == 1 ? 0 : 2200 + area * real(tiling.splits) / 12;
-  if (tiling.loop == Pipeline) {
-    const double step = std::max(busy - 20, 700 / real(tiling.stages - 1));
-    const double job = tiling.teams == 2 ? std::max(steps * step, (steps * step + finish) / 2)
-                                         : steps * step + finish;
-    return real(per_sm - 1) * job + steps * step + finish * real(tiling.teams) + 1200 + join;
-  }
-  return std::max(waves * (steps * latency + 1200 + finish),
-                  real(per_sm) * (steps * busy + finish)) +
-         join;
-}
 
 bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
@@ -181,17 +133,6 @@ std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const T
 }
 
 }  // namespace
-
-int64_t residents(const Tiling& tiling, const Target& target) {
-  const int64_t sums = tiling.sums_per_thread();
-  int64_t registers =
-      tiling.loop == Warpgroup ? sums + 64 : std::min<int64_t>(sums * 3 / 2 + 64, 256);
-  if (tiling.loop == Pipeline) registers = 168;
-  return std::max<int64_t>(
-      std::min((target.shared_bytes + kDriverBytes) / (tiling.shared_bytes() + kDriverBytes),
-               65536 / (registers * tiling.threads())),
-      1);
-}
 
 std::string shape_of(const Tiling& tiling) {
   constexpr std::array kNames{"fma", "mma", "wgmma", "wgmma tma"};

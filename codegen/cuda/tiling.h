@@ -1,4 +1,4 @@
-// The ways to divide a matrix product among blocks and warps, and a model of what each costs.
+// The ways to divide a matrix product among blocks and warps.
 #pragma once
 
 #include "codegen/cuda/boxes.h"
@@ -54,8 +54,14 @@ struct ProductSizes {
   bool lies_in_boxes = false;  ///< The copy engine can fetch both operands.
 };
 
-/// How many blocks fit on one SM.
-int64_t residents(const Tiling& tiling, const Target& target);
+inline int64_t steps_of(const Tiling& tiling, const ProductSizes& sizes) {
+  return ceil_div(sizes.depth * size_of(sizes.type), tiling.step_bytes);
+}
+
+inline int64_t tiles_of(const Tiling& tiling, const ProductSizes& sizes) {
+  return sizes.batch * ceil_div(sizes.rows, tiling.rows) *
+         ceil_div(sizes.columns * sizes.parts, tiling.columns);
+}
 
 /// The tilings that the target can run, the most promising first.
 std::vector<Tiling> rank_tilings(const ProductSizes& sizes, const Target& target);

@@ -69,18 +69,35 @@ inline Words<4> described_piece(uint64 matrix, unsigned other, unsigned k, unsig
   return read_shared<Words<4>>(offset ^ (offset / 128 % pieces * 16));
 }
 
+using Floats [[gnu::vector_size(32)]] = float;
+
+template <class T>
+Floats widened(const Words<4>& piece) {
+  Floats values{};
+  for (int i = 0; i < 8; ++i) {
+    const unsigned bits = piece.at[i / 2] >> i % 2 * 16;
+    values[i] = kIsSame<T, half> ? half_to_float(bits) : bit_cast<float>(bits << 16);
+  }
+  return values;
+}
+
 template <class T, int kAdds = 1, int kTiles>
 void warpgroup_mma(Float4 (&c)[kTiles], uint64 a, uint64 b) {
   const auto run = [](Float4* sums, uint64 rows, uint64 columns) {
     const unsigned lane = thread_index() % 32;
-    for (unsigned i = 0; i < 4 * kTiles; ++i) {
-      float& sum = sums[i / 4].at[i % 4];
-      if (kAdds == 0) sum = 0;
-      for (unsigned k = 0; k < 2; ++k) {
-        const Words<4> x =
-            described_piece(rows, thread_index() / 32 % 4 * 2 + i % 4 / 2, k, lane / 4);
-        const Words<4> y = described_piece(columns, i / 4, k, lane % 4 * 2 + i % 2);
-        for (int word = 0; word < 4; ++word) sum += dot<T>(x.at[word], y.at[word]);
+    for (unsigned k = 0; k < 2; ++k) {
+      const unsigned first = thread_index() / 32 % 4 * 2;
+      const Floats x[] = {widened<T>(described_piece(rows, first, k, lane / 4)),
+                          widened<T>(described_piece(rows, first + 1, k, lane / 4))};
+      for (unsigned j = 0; j < 2 * kTiles; ++j) {
+        const Floats y = widened<T>(described_piece(columns, j / 2, k, lane % 4 * 2 + j % 2));
+        for (unsigned i = 0; i < 2; ++i) {
+          float& sum = sums[j / 2].at[2 * i + j % 2];
+          const Floats terms = x[i] * y;
+          if (kAdds == 0 && k == 0) sum = 0;
+          sum += terms[0] + terms[1] + (terms[2] + terms[3]) +
+                 (terms[4] + terms[5] + (terms[6] + terms[7]));
+        }
       }
     }
   };

@@ -99,6 +99,14 @@ TEST_P(Compiling, AConvolutionOfLargeFrames) {
   expect_all_to_fit_in_registers();
 }
 
+TEST_P(Compiling, Float16Sums) {
+  Network net(DType::Float16);
+  net.output(convolved(net, convolved(net, net.input({1, 64, 512, 512}), {64}), {256, 1}));
+  target.allow_fp16_sums = true;
+  add_plan(net);
+  expect_all_to_fit_in_registers();
+}
+
 TEST_P(Compiling, EveryTileOfALargeFloat32Product) {
   for (const bool allow_tf32 : {true, false}) {
     Network net(DType::Float32);

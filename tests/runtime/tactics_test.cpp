@@ -1,4 +1,5 @@
 // The cost model picks few tactics for small problems, so these force each family in turn.
+#include <cmath>
 #include <set>
 
 #include "ir/interpreter.h"
@@ -12,6 +13,15 @@ namespace {
 
 class Tactics : public OnDevice {
  protected:
+  /// Sums of float16 are rounded after every 8 terms at worst, and those errors add as a random
+  /// walk.
+  static double tolerance_of(const jit::Step& step, DType type, const codegen::Target& target) {
+    const auto* product = std::get_if<codegen::MatrixProduct>(&step.kernel.body);
+    const int64_t roundings =
+        product != nullptr && target.sums_in_fp16() ? product->k.extent.constant() / 8 : 0;
+    return tolerance_for(type, target) + std::sqrt(roundings) * 0x1p-11;
+  }
+
   /// Tries two members of each family, the best and one with splits, on the last step.
   static void expect_all_right(Network& net, const std::shared_ptr<runtime::Runtime>& on) {
     if (!on->device().target().is_gpu()) GTEST_SKIP() << "the CPU has one tactic";
@@ -40,7 +50,7 @@ class Tactics : public OnDevice {
       context.queue().zero(context.result("y0").address, expected.byte_size());
       context.enqueue();  // Which needs the first to have left its counters at zero.
       EXPECT_EQ(difference(context.read_output("y0"), expected,
-                           tolerance_for(net.type(), on->device().target())),
+                           tolerance_of(step, net.type(), on->device().target())),
                 "")
           << program.tactic;
     }
@@ -57,6 +67,22 @@ TEST_P(Tactics, OfProductsWithFloat16SumsAreAllRight) {
   Network net(DType::Float16);
   net.output(linear(net, net.input({70, 264}), 40));
   expect_all_right(net, runtime({.allow_fp16_sums = true}));
+}
+
+TEST_P(Tactics, SumInFloat16OnlyWhenAllowedAndFaster) {
+  Network net(DType::Float16);
+  net.output(linear(net, net.input({70, 264}), 40));
+  const std::vector<Tensor> inputs = net.make_inputs({});
+  const auto result = [&](bool allow_fp16_sums) {
+    runtime::Context context(std::make_shared<runtime::Model>(
+        runtime({.allow_fp16_sums = allow_fp16_sums}), net.engine()));
+    set_inputs(context, inputs);
+    context.enqueue();
+    return std::string(text_of(context.read_output("y0").data.bytes));
+  };
+  const bool is_geforce =
+      contains(Ints{75, 86, 89, 120}, runtime()->device().target().architecture);
+  EXPECT_EQ(result(true) != result(false), is_geforce);
 }
 
 TEST_P(Tactics, OfProductsOfManyTilesAreAllRight) {
@@ -90,6 +116,12 @@ TEST_P(Tactics, OfConvolutionsAreAllRight) {
   Network net(DType::Float16);
   net.output(convolved(net, net.input({2, 64, 9, 19}), {40}));
   expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfWideConvolutionsWithFloat16SumsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(convolved(net, net.input({1, 96, 18, 5}), {128}));
+  expect_all_right(net, runtime({.allow_fp16_sums = true}));
 }
 
 TEST_P(Tactics, OfUnpaddedConvolutionsAreAllRight) {

@@ -1,6 +1,7 @@
 // The networks that every device must get right, and that every target's compiler must take.
 #pragma once
 
+#include <numbers>
 #include <ostream>
 
 #include "tests/support/network.h"
@@ -13,9 +14,9 @@ struct Case {
   void (*build)(Network& net);
 };
 
-inline void PrintTo(const Case& example, std::ostream* out) {
-  *out << example.name;
-}  // NOLINT(readability-identifier-naming)
+inline std::ostream& operator<<(std::ostream& out, const Case& example) {
+  return out << example.name;
+}
 
 using Cases = std::vector<Case>;
 
@@ -40,7 +41,7 @@ inline Value linear(Network& net, Value x, int64_t columns) {
 
 inline Value relu(Value x) { return maximum(x, scalar_like(x, 0)); }
 inline Value gelu(Value x) {
-  return x * 0.5 * (unary(Opcode::Erf, x / scalar_like(x, 1.41421356)) + 1);
+  return x * 0.5 * (unary(Opcode::Erf, x / scalar_like(x, std::numbers::sqrt2)) + 1);
 }
 inline Value silu(Value x) { return x * unary(Opcode::Sigmoid, x); }
 

@@ -48,6 +48,10 @@ void convolution_stem_and_block(Network& net) {
   net.output(relu(convolved(net, relu(convolved(net, x, {24, 1})), {16}) + x));
 }
 
+void convolution_of_a_photo(Network& net) {
+  net.output(convolved(net, net.input({2, 3, 40, 45}), {8, 7, 2}));
+}
+
 void convolution_of_many_channels(Network& net) {
   net.output(convolved(net, net.input({1, 128, 5, 6}), {16}));
 }
@@ -112,6 +116,7 @@ Cases product_cases() {
       {"gated_layers", {Float16, Float32}, gated_layers},
       {"product_of_dynamic_sizes", kHalf, product_of_dynamic_sizes},
       {"convolution_stem_and_block", kFloats, convolution_stem_and_block},
+      {"convolution_of_a_photo", kHalf, convolution_of_a_photo},
       {"convolution_of_many_channels", kHalf, convolution_of_many_channels},
       {"grouped_and_dilated_convolutions", kHalf, grouped_and_dilated_convolutions},
       {"depthwise_convolutions", {Float16, BFloat16}, depthwise_convolutions},

@@ -115,11 +115,7 @@ INGOT_INLINE void finish_job(const MatmulJob<Index>& job, const MatmulSizes<Inde
                     near_row == row && near_column == column);
   };
   const auto sums_of_run = [&](int run) {
-    const Float4* tiles = sums[run % kRunsDown / 2] + run / kRunsDown * 4 * kParts;
-    Vector<float, kParts * kRun> values;
-#pragma unroll
-    for (int i = 0; i < kParts * kRun; ++i) values.at[i] = in_run(tiles, run % 2, i);
-    return values;
+    return run_of<kParts * kRun>(sums[run % kRunsDown / 2] + run / kRunsDown * 4 * kParts, run % 2);
   };
   if constexpr (kRuns <= Tile::kRunsAtOnce) {
     finish_runs<0, kRuns>(begin_run, sums_of_run, accumulate);

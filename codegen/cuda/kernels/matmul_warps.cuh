@@ -27,14 +27,7 @@ struct TensorCoreSlice {
 
   template <class Sums>
   INGOT_INLINE void multiply(Sums& sums) const {
-#pragma unroll
-    for (int i = 0; i < Tile::kTilesM; ++i) {
-#pragma unroll
-      for (int j = 0; j < Tile::kTilesN; ++j) {
-        const Words<4>& pair = b[j / 2];
-        mma<typename Tile::Element>(sums[i][j], a[i], pair.at[j % 2 * 2], pair.at[j % 2 * 2 + 1]);
-      }
-    }
+    multiply_tiles<typename Tile::Element>(sums, a, b);
   }
 
   Words<4> a[Tile::kTilesM];
@@ -117,7 +110,7 @@ using TensorCoreLoop = WarpLoop<Tile, TensorCoreSlice<Tile>>;
 template <class Tile>
 using ScalarLoop = WarpLoop<Tile, ScalarSlice<Tile>>;
 
-/// Keeps its sums in float16 until the end, which GeForce cards do at twice the rate.
+/// Keeps its sums in float16 until the end.
 template <class Tile>
 struct HalfSumLoop : TensorCoreLoop<Tile> {
   template <class Fetch>
@@ -126,8 +119,8 @@ struct HalfSumLoop : TensorCoreLoop<Tile> {
     TensorCoreLoop<Tile>::run(halves, steps, fetch);
 #pragma unroll
     for (int i = 0; i < Tile::kTilesM * Tile::kTilesN; ++i) {
-      const Packed<half, 4> tile{halves[i / Tile::kTilesN][i % Tile::kTilesN]};
-      sums[i / Tile::kTilesN][i % Tile::kTilesN] = {tile[0], tile[1], tile[2], tile[3]};
+      sums[i / Tile::kTilesN][i % Tile::kTilesN] =
+          as_floats(halves[i / Tile::kTilesN][i % Tile::kTilesN]);
     }
   }
 };

@@ -22,6 +22,17 @@ constexpr bool kIsSame = false;
 template <class A>
 constexpr bool kIsSame<A, A> = true;
 
+template <bool kIsFirst, class First, class Second>
+struct Choice {
+  using Type = First;
+};
+template <class First, class Second>
+struct Choice<false, First, Second> {
+  using Type = Second;
+};
+template <bool kIsFirst, class First, class Second>
+using Either = typename Choice<kIsFirst, First, Second>::Type;
+
 template <class T>
 constexpr bool kIs16BitFloat = kIsSame<T, half> || kIsSame<T, bfloat16>;
 

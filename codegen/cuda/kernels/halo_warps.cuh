@@ -1,0 +1,93 @@
+// A convolution by patches, with mma.sync. A block has one patch and some of the filters, whose
+// weights pass through a pipeline a tap at a time. Each warp has a few rows of the patch.
+#pragma once
+
+#include "patches.cuh"
+
+namespace ingot {
+
+/// `Config` also has kColumns, the block's filters; kWarps, kStages and kHalfSums.
+template <class Config, class Index, class A, class B, class Epilogue>
+INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, const A& a, const B& b,
+                                    const Epilogue& epilogue) {
+  using T = typename Config::Element;
+  using Patch = Patch<Config, Index>;
+  using Halo = typename Patch::Halo;
+  using Weights = ByPieces<Config::kColumns, Patch::kChunkBytes>;
+  constexpr int kThreads = 32 * Config::kWarps;
+  constexpr int kRows = Config::kPatchHeight / Config::kWarps;
+  constexpr int kTiles = Config::kColumns / 8;
+  constexpr int kSteps = Config::kChunks * Patch::kTaps;
+  constexpr int kAhead = Config::kStages - 1;
+  constexpr unsigned kShares = (Config::kFilters + Config::kColumns - 1) / Config::kColumns;
+
+  const Patch patch(sizes, block_index() / kShares);
+  const int first_column = block_index() % kShares * Config::kColumns;
+  const int first_row = thread_index() / 32 * kRows;
+  const auto weights_at = [](int step) {
+    return Halo::kBytes + modulo(step, Config::kStages) * Weights::kBytes;
+  };
+  const auto fetch_weights = [&](int step) {
+    if (step < kSteps) {
+      const int its_step =
+          modulo(step, Patch::kTaps) * Config::kChunks + quotient(step, Patch::kTaps);
+      Weights::template copy<kThreads>(weights_at(step), [&](int slot, int piece) {
+        return b(0, 0,
+                 clamp_to<Config::kColumns>(first_column + column_in_slot(slot), Config::kFilters),
+                 its_step, piece);
+      });
+    }
+    commit_copies();
+  };
+
+  if constexpr (!Config::kConstantB) wait_for_inputs();
+#pragma unroll 1
+  for (int step = 0; step < kAhead; ++step) fetch_weights(step);
+  if constexpr (Config::kConstantB) wait_for_inputs();
+
+  SumTile<Config::kHalfSums> sums[kRows][kTiles] = {};
+#pragma unroll 1
+  for (int step = 0; step < kSteps; ++step) {
+    const int tap = modulo(step, Patch::kTaps);
+    if (tap == 0) {
+      if (step > 0) sync_block();
+      patch.template fetch<kThreads>(0, quotient(step, Patch::kTaps), a);
+      commit_copies();
+      wait_for_copies<0>();
+    }
+    wait_for_copies<kAhead - 1>();
+    sync_block();
+    fetch_weights(step + kAhead);
+    const unsigned pixels =
+        Halo::offset(first_row * Patch::kHaloWidth + Patch::offset_of(tap) + first_operand_row(),
+                     first_operand_piece());
+    const unsigned weights =
+        weights_at(step) + Weights::offset(second_operand_row(), second_operand_piece());
+#pragma unroll
+    for (int piece = 0; piece < Halo::kPieces; piece += 2) {
+      Words<4> x[kRows];
+      Words<4> w[kTiles / 2];
+#pragma unroll
+      for (int i = 0; i < kRows; ++i)
+        x[i] = load_operand<T>(pixels + Halo::offset(i * Patch::kHaloWidth, piece));
+#pragma unroll
+      for (int j = 0; j < kTiles / 2; ++j)
+        w[j] = load_operand<T>(weights + Weights::offset(16 * j, piece));
+      multiply_tiles<T>(sums, x, w);
+    }
+  }
+  wait_for_copies<0>();
+
+  // Runs go across a row of pixels, then down, then through the filters.
+  const auto begin_run = [&](int run) {
+    return patch.begin_run(first_row + run / 2 % kRows, run % 2 * 8 + lane_row(),
+                           first_column + run / (2 * kRows) * kRunGroup + lane_run() * kRun,
+                           epilogue);
+  };
+  const auto sums_of_run = [&](int run) {
+    return run_of<kRun>(sums[run / 2 % kRows] + run / (2 * kRows) * 4, run % 2);
+  };
+  finish_in_batches<0, kRows * kTiles / 2, 4>(begin_run, sums_of_run);
+}
+
+}  // namespace ingot
