@@ -3,34 +3,15 @@
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "jit/invariance.h"
+#include "jit/lower_norms.h"
 #include "jit/lower_products.h"
 #include "jit/merge_siblings.h"
 
 namespace ingot::jit {
 namespace {
 
-/// Exporters write group norm over [N, groups, everything else]. With the dimensions apart again,
-/// a kernel can walk them in the order that they lie in memory.
-Value unmerge_axes(Value x, const Normalize& op) {
-  const int64_t axis = last_axis(x);
-  if (!x->is<Reshape>() || op.axes != Ints{axis}) return {};
-  const Value source = x->inputs[0];
-  Shape inner;
-  Sym rest = x->dim(axis);
-  for (int64_t i = last_axis(source); i > 0; --i) {
-    const std::optional<Sym> quotient = divide_exactly(rest, source->dim(i));
-    if (!quotient) break;
-    inner.insert(inner.begin(), source->dim(i));
-    rest = *quotient;
-  }
-  if (inner.empty() || (rest == 1 && inner.size() == 1)) return {};
-  const Value apart =
-      reshape(x, concatenated(concatenated(part(x->shape, 0, axis), {rest}), inner));
-  return reshape(normalize(op.norm, apart, count_up(axis, apart->rank()), op.epsilon), x->shape);
-}
-
 Value lower_node(Value old, Rewriter& rewriter, ProductLowering& products,
-                 const NodeMap<Variance>& variance) {
+                 const codegen::Target& target, const NodeMap<Variance>& variance) {
   if (old->inputs.empty()) return {};
   if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
   const Values inputs = transformed(old->inputs, std::cref(rewriter));
@@ -46,7 +27,7 @@ Value lower_node(Value old, Rewriter& rewriter, ProductLowering& products,
                                                      has_constant_weights());
                           },
                           [&](const Attention& op) { return products.attend(inputs, op); },
-                          [&](const Normalize& op) { return unmerge_axes(inputs[0], op); },
+                          [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
                           [](const auto&) { return Value(); }},
                     old->op);
 }
@@ -87,7 +68,7 @@ Lowered lower(const Graph& graph, const Aliases& aliases, const codegen::Target&
   Lowered lowered;
   ProductLowering products(target, lowered.layouts);
   lowered.graph = rewrite(merged, [&](Value old, Rewriter& rewriter) {
-    return lower_node(old, rewriter, products, variance);
+    return lower_node(old, rewriter, products, target, variance);
   });
   give_outputs_buffers(lowered, aliases);
   return lowered;

@@ -50,18 +50,24 @@ int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
   const auto bytes = [&](int64_t rows, const Loop& features) {
     const int64_t row_bytes = features.extent.constant() * size_of(attention.type);
     return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
-                                 : bytes_by_pieces(rows, row_bytes);
+                                 : bytes_of_rows(rows, row_bytes, blocking.by_warpgroups);
   };
   return bytes(blocking.rows(), attention.d) +
          blocking.stages * (bytes(blocking.keys, attention.d) + bytes(blocking.keys, attention.e)) +
          (blocking.is_pipelined ? kBarrierBytes : 0);
 }
 
+/// Keys in groups let a lane load its bias in whole vectors, but a group cannot end early.
+bool has_key_groups(const Attention& attention) {
+  return attention.bias && attention.n.extent.divisor() % kRunGroup == 0;
+}
+
 /// The queries, the keys and the values, if the copy engine can fetch them all.
 std::vector<Matrices> boxes_of(const Attention& attention) {
+  const auto as_keys = has_key_groups(attention) ? as_groups : as_matrices;
   const auto q = as_matrices(attention.q, {attention.batch}, attention.m, attention.d);
-  const auto k = as_matrices(attention.k, {attention.batch}, attention.n, attention.d);
-  const auto v = as_matrices(attention.v, {attention.batch}, attention.n, attention.e);
+  const auto k = as_keys(attention.k, {attention.batch}, attention.n, attention.d);
+  const auto v = as_keys(attention.v, {attention.batch}, attention.n, attention.e);
   return q && k && v ? std::vector{*q, *k, *v} : std::vector<Matrices>();
 }
 
@@ -105,8 +111,11 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const double warp =
       real(blocking.tiles_m) * (products + keys * 3 + 60) +
       keys * features * (blocking.is_pipelined ? 0 : 1.0 / 96 + 1.0 / 8 / real(blocking.warps));
-  const double step = std::max(per_sm * real(blocking.warps) / 4 * warp, 1.5 * warp + 300);
-  return steps * step + (blocking.splits == 1 ? 0 : 2200 + 100 * real(blocking.splits));
+  const double fetch = keys * features * real(size_of(attention.type)) / 32;
+  const double step =
+      std::max({per_sm * real(blocking.warps) / 4 * warp, per_sm * fetch, 1.5 * warp + 300});
+  return steps * step +
+         (blocking.splits == 1 ? 0 : 2200 + real(blocking.splits * blocking.warps) * features / 2);
 }
 
 std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& kernel,
@@ -182,9 +191,10 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   source.configure("kTilesM", blocking.tiles_m);
   source.configure("kKeys", blocking.keys);
   source.configure("kSplits", blocking.splits);
+  source.configure("kByPieces", blocking.by_warpgroups ? 1 : 0);
   source.configure("kHasBias", has_bias(attention) ? 1 : 0);
   source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);
-  const int key_run = blocking.is_pipelined ? 2 : kRun;
+  const int key_run = blocking.is_pipelined && !has_key_groups(attention) ? 2 : kRun;
   source.configure("kKeyRun", key_run);
   print_bias(source, attention, key_run);
   print_epilogue(source, attention.batch, attention.m, attention.e, 2, 1);

@@ -9,7 +9,6 @@ namespace {
 
 constexpr int64_t kPiece = 8;  ///< Elements.
 constexpr int64_t kMostPieces = (int64_t{1} << 31) / kPiece;
-constexpr int64_t kRunGroup = 4 * kRun;
 
 /// The first loop must run along memory. The map's offset keeps whatever else the address uses.
 std::optional<TensorMap> map_over(const Address& address, const Loops& loops) {
@@ -66,18 +65,19 @@ std::optional<Matrices> as_matrices(const Address& address, Loops which, const L
   return {{*map, std::move(which), start}};
 }
 
-std::optional<Matrices> as_column_groups(const MatrixProduct& product) {
-  if (product.n.extent.divisor() % kRunGroup != 0) return std::nullopt;
-  const Loop group{"#group", product.n.extent / kRunGroup};
-  const Loop column{"#column", kRunGroup};
-  Address b = product.b;
-  b.offset = substitute(b.offset, {{product.n.name, group.index() * kRunGroup + column.index()}});
-  std::optional<Matrices> groups =
-      as_matrices(b, {product.batch, product.part, group}, column, product.k);
+std::optional<Matrices> as_groups(const Address& address, Loops which, const Loop& rows,
+                                  const Loop& columns) {
+  if (rows.extent.divisor() % kRunGroup != 0) return std::nullopt;
+  const Loop row{"#row", kRunGroup};
+  which.push_back({"#group", rows.extent / kRunGroup});
+  Address grouped = address;
+  grouped.offset =
+      substitute(address.offset, {{rows.name, which.back().index() * kRunGroup + row.index()}});
+  std::optional<Matrices> groups = as_matrices(grouped, std::move(which), row, columns);
   if (!groups) return std::nullopt;
   // The digits of a slot, as column_in_slot of kernels/fragments.cuh has them.
   const Sym pitch = groups->map.strides[1];
-  groups->map.extents = {product.k.extent, 2, 4, 4, kMostPieces};
+  groups->map.extents = {columns.extent, 2, 4, 4, kMostPieces};
   groups->map.strides = {1, pitch, 8 * pitch, 2 * pitch, kPiece};
   groups->map.box = {kBoxWidth, 2, 4, 4, 1};
   return groups;

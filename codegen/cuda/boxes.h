@@ -26,12 +26,13 @@ bool has_copy_engine(DType type, const Kernel& kernel, const Target& target);
 
 std::optional<Matrices> as_matrices(const Address& address, Loops which, const Loop& rows,
                                     const Loop& columns);
-/// A product's second operand, in groups of columns that arrive each in its slot.
-std::optional<Matrices> as_column_groups(const MatrixProduct& product);
+/// The same, but each group of rows is a matrix, whose rows arrive each in its slot.
+std::optional<Matrices> as_groups(const Address& address, Loops which, const Loop& rows,
+                                  const Loop& columns);
 /// Without its box.
 std::optional<TensorMap> as_windows(const MatrixProduct& product);
 
-// These define `name`, as the class of the same name in kernels/. A box has `rows`.
+// These define `name`, as the class of the same name in kernels/. A box has `rows`, or one group.
 void print_matrices(Source& source, std::string_view name, Matrices matrices, int64_t rows);
 void print_windows(Source& source, std::string_view name, const MatrixProduct& product,
                    int64_t rows);

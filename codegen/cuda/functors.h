@@ -7,10 +7,12 @@ namespace ingot::codegen::cuda {
 
 /// See kernels/fragments.cuh.
 constexpr int kRun = 8;
+constexpr int kRunGroup = 4 * kRun;
 
-/// The size of a ByPieces, of kernels/pieces.cuh.
-inline int64_t bytes_by_pieces(int64_t rows, int64_t row_bytes) {
-  return round_up(row_bytes, 32) * (rows | 1);
+/// The size of a SharedRows, of kernels/shared_rows.cuh.
+inline int64_t bytes_of_rows(int64_t rows, int64_t row_bytes, bool by_pieces) {
+  const int64_t pieces = round_up(row_bytes, 32) / kVectorBytes;
+  return (by_pieces ? pieces * (rows | 1) : rows * (pieces | 1)) * kVectorBytes;
 }
 
 /// Defines `name`, a functor that gives the Piece at `address`.

@@ -37,10 +37,10 @@ Sym patches_of(const SlidingWindow& window, int64_t height) {
 
 int64_t shared_bytes(const SlidingWindow& window, const Patching& patching) {
   const int64_t chunk_bytes = 2 * patching.chunk;
-  const int64_t halo = bytes_by_pieces(
+  const int64_t halo = bytes_of_rows(
       (patching.height + window.down.taps - 1) * (kPatchWidth + window.across.taps - 1),
-      chunk_bytes);
-  const int64_t tap = bytes_by_pieces(patching.columns, chunk_bytes);
+      chunk_bytes, patching.by_warpgroups());
+  const int64_t tap = bytes_of_rows(patching.columns, chunk_bytes, patching.by_warpgroups());
   return patching.by_warpgroups() ? patching.warps / 4 * halo + window.taps() * tap
                                   : halo + patching.stages * tap;
 }
@@ -85,6 +85,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kPatchHeight", patching.height);
   source.configure("kChunk", patching.chunk);
   source.configure("kChunks", window.channel.extent.constant() / patching.chunk);
+  source.configure("kByPieces", patching.by_warpgroups() ? 1 : 0);
   source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
   print_operands(source, product, patching.chunk * size_of(product.type));
   print_epilogue(source, product.batch, product.m, product.n, kRun, 1);

@@ -79,6 +79,20 @@ Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Targe
   return schedule;
 }
 
+/// Vectors along the parallel loops shrink, if that is the only way to give each SM a block.
+Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                         const ir::SymValues& sizes) {
+  for (int width = choose_width(nest, kernel);; width /= 2) {
+    const Schedule schedule = choose_schedule(nest, kernel, target, sizes, width);
+    const int64_t threads = estimate(item_count(nest, width), kTypicalSize, sizes) * schedule.team;
+    const int64_t steps = estimate(inner_count(nest, width), kTypicalSize, sizes) / schedule.team;
+    if (nest.inner_is_contiguous || width <= 2 || steps <= 8 ||
+        threads >= target.processors * schedule.threads()) {
+      return schedule;
+    }
+  }
+}
+
 class Printer {
  public:
   Printer(const LoopNest& nest, const Kernel& kernel, Schedule schedule)
@@ -92,7 +106,7 @@ class Printer {
 
   Program print(const Target& target) {
     print_place();
-    if (target.has_dependent_launch()) print_prefetches(target);
+    if (target.has_dependent_launch()) print_prefetches();
     source_.line("wait_for_inputs();");
     for (const Exprs& pass : reduction_passes(kernel_.stores)) print_pass(pass);
     print_stores();
@@ -160,24 +174,23 @@ class Printer {
     if (has_tail()) source_.line("const bool is_inside = inner < {};", source_.size(count_));
   }
 
-  /// Weights can be on their way while the kernel before this one ends. That pays if each is read
-  /// by one item only, or if the kernel is too small to hide the wait for them.
-  void print_prefetches(const Target& target) {
+  /// Weights can be on their way while the kernel before this one ends. Each is asked for by one
+  /// item or by one block: L2 takes requests for the same line one at a time.
+  void print_prefetches() {
     if (!is_short(kMostUnrolled)) return;
-    const bool is_small =
-        estimate(items_, kTypicalSize) * schedule_.team <= target.processors * 256;
     Body body = make_body(true);
     bool any = false;
     for (const Expr& load : all_of_kind<Address>(kernel_)) {
-      const Address& address = *load->as<Address>();
-      const Store as_store{address, load};
-      const bool streams = nest_.inner_is_contiguous && runs_within(as_store, nest_.parallel) &&
-                           runs_within(as_store, nest_.inner);
-      if (kernel_.buffers[address.buffer].is_constant && load->operands.empty() &&
-          (is_small || streams)) {
-        body.prefetch(address);
-        any = true;
-      }
+      Address address = *load->as<Address>();
+      if (!kernel_.buffers[address.buffer].is_constant || !load->operands.empty()) continue;
+      const auto used = std::ranges::count_if(
+          nest_.parallel, [&](const Loop& loop) { return depends_on(address.offset, loop.name); });
+      if (used > 0 && (used < std::ssize(nest_.parallel) || !nest_.inner_is_contiguous)) continue;
+      if (used == 0)
+        address.guard =
+            address.guard * non_negative(items_per_block() - 1 - Sym::index("item", items_));
+      body.prefetch(address);
+      any = true;
     }
     if (!any) return;
     open_inner_loop();
@@ -275,21 +288,22 @@ class Printer {
 }  // namespace
 
 Programs generate(const LoopNest& nest, const Kernel& kernel, const Target& target) {
-  const Schedule schedule = choose_schedule(nest, kernel, target, {}, choose_width(nest, kernel));
+  const Schedule schedule = choose_schedule(nest, kernel, target, {});
   return {Printer(nest, kernel, schedule).print(target)};
 }
 
 Candidates candidates(const LoopNest& nest, const Kernel& kernel, const Target& target,
                       const ir::SymValues& sizes) {
   if (nest.inner.empty()) return {};
-  const Schedule best = choose_schedule(nest, kernel, target, sizes, choose_width(nest, kernel));
+  const Schedule best = choose_schedule(nest, kernel, target, sizes);
   std::vector<Schedule> schedules{best};
   for (const int team : {best.team * 2, best.team / 2, best.team * 4}) {
     if (best.team > 1 && team * best.stride <= kMostThreads)
       schedules.push_back({best.width, team, best.stride});
   }
-  for (int width = best.width / 2; width > 1 && !nest.inner_is_contiguous; width /= 2) {
-    schedules.push_back(choose_schedule(nest, kernel, target, sizes, width));
+  for (int width = choose_width(nest, kernel); width > 1 && !nest.inner_is_contiguous; width /= 2) {
+    if (width != best.width)
+      schedules.push_back(choose_schedule(nest, kernel, target, sizes, width));
   }
   return transformed(schedules, [&](const Schedule& schedule) {
     return Candidate{to_string(schedule), to_string(schedule),

@@ -11,6 +11,10 @@ std::optional<Matrices> rows_of(const MatrixProduct& product) {
   return as_matrices(product.a, {product.batch}, product.m, product.k);
 }
 
+std::optional<Matrices> columns_of(const MatrixProduct& product) {
+  return as_groups(product.b, {product.batch, product.part}, product.n, product.k);
+}
+
 ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
                             const Target& target, const ir::SymValues& sizes) {
   const auto size = [&](const Loop& loop) {
@@ -23,7 +27,7 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
           size(product.k),
           size(product.part),
           product.k.extent.is_constant(),
-          has_copy_engine(product.type, kernel, target) && as_column_groups(product) &&
+          has_copy_engine(product.type, kernel, target) && columns_of(product) &&
               (rows_of(product) || as_windows(product))};
 }
 
@@ -64,7 +68,7 @@ void print_boxes(Source& source, const MatrixProduct& product, const Tiling& til
   } else {
     print_windows(source, "a", product, tiling.rows);
   }
-  print_matrices(source, "b", *as_column_groups(product), 0);
+  print_matrices(source, "b", *columns_of(product), kRunGroup);
 }
 
 Program print(const MatrixProduct& product, const Kernel& kernel, const Target& target,

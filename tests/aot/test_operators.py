@@ -39,7 +39,7 @@ BEYOND = re.compile(
             "gemm_(linear_(vector|rank|empty)|high_rank)",
             "maxpool_with_argmax",
             "negative_pad_(axes|reflect|wrap)",
-            "resize.*(cubic|crop|antialias|not_larger|not_smaller|symmetric)",
+            "resize.*(cubic|crop|antialias|not_larger|not_smaller|_symmetric)",
             "scatter.*(mean|add|multiply|max|min|duplicate|reduction)",
             "spacetodepth.*mode",
         ]

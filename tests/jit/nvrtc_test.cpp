@@ -118,11 +118,13 @@ TEST_P(Compiling, EveryTileOfALargeFloat32Product) {
 }
 
 TEST_P(Compiling, EveryBlockingOfLongAttention) {
-  Network net(DType::Float16);
-  const Shape shape{16, 1500, 64};
-  net.output(attention(net.input(shape), net.input(shape), net.input(shape),
-                       net.input({1500, 1500}), {0.125}));
-  add_families(net);
+  for (const int64_t length : {1500, 1024}) {
+    Network net(DType::Float16);
+    const Shape shape{16, length, 64};
+    net.output(attention(net.input(shape), net.input(shape), net.input(shape),
+                         net.input({length, length}), {0.125}));
+    add_families(net);
+  }
   expect_all_to_fit_in_registers();
 }
 

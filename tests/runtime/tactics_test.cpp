@@ -138,6 +138,13 @@ TEST_P(Tactics, OfAttentionAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfAttentionToWholeGroupsOfKeysAreAllRight) {
+  Network net(DType::Float16);
+  net.output(attention(net.input({2, 20, 72}), net.input({2, 160, 72}), net.input({2, 160, 72}),
+                       net.input({2, 20, 160}), {0.2}));
+  expect_all_right(net, runtime());
+}
+
 TEST_P(Tactics, OfWideAttentionAreAllRight) {
   Network net(DType::BFloat16);
   const auto heads = [&](int64_t rows) { return transpose(net.input({rows, 2, 80}), {1, 0, 2}); };

@@ -98,6 +98,13 @@ void group_norm_between_convolutions(Network& net) {
   net.output(convolved(net, silu(y * net.weight({24, 1, 1})), {8, 1}));
 }
 
+void group_norm_of_large_groups(Network& net) {
+  const Value x = convolved(net, net.input({2, 8, 72, 60}), {12, 1});
+  net.output(reshape(normalize(Norm::Standard, reshape(x, {2, 2, 25920}), {2}, 1e-5), x->shape));
+  const Value far = unary(Floor, net.input({1, 2, 160, 160}) * 4) + 2000;
+  net.output(normalize(Norm::Standard, reshape(far, {1, 2, 25600}), {2}, 1e-5));
+}
+
 void pools(Network& net) {
   const Value x = convolved(net, net.input({2, 8, 9, 11}), {16, 1});
   net.output(reduce(Max, unfold(with_margin(x, 1, -INFINITY), {{3, 3}, {2, 2}, {1, 1}}), {4, 5}));
@@ -158,6 +165,7 @@ Cases loop_cases() {
       {"norm_of_values_far_from_zero", kHalf, norm_of_values_far_from_zero},
       {"softmax_of_long_rows", kSingle, softmax_of_long_rows},
       {"group_norm_between_convolutions", kHalf, group_norm_between_convolutions},
+      {"group_norm_of_large_groups", kHalf, group_norm_of_large_groups},
       {"pools", kHalf, pools},
       {"gathers", kHalf, gathers},
       {"scatters", kHalf, scatters},

@@ -25,7 +25,8 @@ struct Boxes {
   }
 };
 
-/// `Config` also has kStages and kProducers. q, k and v are Matrices.
+/// `Config` also has kStages and kProducers. q, k and v are Matrices; the last two, if lanes have
+/// whole runs of keys, by (batch, group).
 template <class Config, class Q, class K, class V, class Bias, class Epilogue>
 INGOT_INLINE void pipelined_attention(const AttentionSizes<int>& sizes, const Scratch& scratch,
                                       const Q& q, const K& k, const V& v, const Bias& bias,
@@ -49,6 +50,21 @@ INGOT_INLINE void pipelined_attention(const AttentionSizes<int>& sizes, const Sc
     Stages::set_up(Tile::kWarps);
   };
 
+  const auto keys_from = [&](const auto& operand, int first) {
+    if constexpr (Tile::kKeyRun == kRun) {
+      return [&, first](int box, unsigned to, unsigned barrier) {
+#pragma unroll
+        for (int key = 0; key < Tile::kKeys; key += kRunGroup) {
+          const int group = quotient(clamp_to<Tile::kKeys>(first + key, sizes.keys), kRunGroup);
+          copy_box(to + key * kBoxRowBytes, barrier, operand.map, box * kBoxWidth, 0, 0, 0,
+                   operand.start(job.batch, group));
+        }
+      };
+    } else {
+      return operand.rows_from(job.batch, first);
+    }
+  };
+
   // The queries come with the first keys.
   const auto produce = [&] {
     wait_for_inputs();
@@ -57,9 +73,8 @@ INGOT_INLINE void pipelined_attention(const AttentionSizes<int>& sizes, const Sc
       const unsigned barrier = Stages::full(fill);
       Stages::begin_fill(fill, kStageBytes + (fill == 0 ? Queries::kBytes : 0));
       if (fill == 0) Queries::copy(0, barrier, q.rows_from(job.batch, job.top));
-      Keys::copy(keys_at(fill), barrier, k.rows_from(job.batch, step * Tile::kKeys));
-      Values::copy(keys_at(fill) + Keys::kBytes, barrier,
-                   v.rows_from(job.batch, step * Tile::kKeys));
+      Keys::copy(keys_at(fill), barrier, keys_from(k, step * Tile::kKeys));
+      Values::copy(keys_at(fill) + Keys::kBytes, barrier, keys_from(v, step * Tile::kKeys));
     }
   };
 

@@ -1,7 +1,7 @@
 // How a block of attention lies in shared memory and in registers.
 #pragma once
 
-#include "pieces.cuh"
+#include "shared_rows.cuh"
 #include "softmax_rows.cuh"
 
 namespace ingot {
@@ -14,6 +14,7 @@ namespace ingot {
 ///   kKeys                   in each step
 ///   kKeyRun                 the adjacent keys that a lane has: kRun, or 2 if they lie in order
 ///   kSplits                  the keys are shared among this many blocks
+///   kByPieces               see SharedRows
 ///   kHasBias, kZeroIfMasked
 template <class Config>
 struct AttentionTile : Config {
@@ -23,9 +24,9 @@ struct AttentionTile : Config {
   static constexpr int kKeyTiles = Config::kKeys / 8;
 
   // Shared memory has the queries, and then two stages of keys and values.
-  using Queries = ByPieces<kRows, Config::kDepth * sizeof(T)>;
-  using Keys = ByPieces<Config::kKeys, Config::kDepth * sizeof(T)>;
-  using Values = ByPieces<Config::kKeys, Config::kWidth * sizeof(T)>;
+  using Queries = SharedRows<kRows, Config::kDepth * sizeof(T), Config::kByPieces>;
+  using Keys = SharedRows<Config::kKeys, Config::kDepth * sizeof(T), Config::kByPieces>;
+  using Values = SharedRows<Config::kKeys, Config::kWidth * sizeof(T), Config::kByPieces>;
   static INGOT_INLINE unsigned keys_at(int step) {
     return Queries::kBytes + (step & 1) * (Keys::kBytes + Values::kBytes);
   }

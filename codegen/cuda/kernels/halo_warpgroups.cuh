@@ -16,7 +16,7 @@ INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigne
   using Halo = typename Patch::Halo;
   constexpr int kSide = 8;  // One product has a square of this side, and a patch has two squares.
   constexpr int kTiles = (Config::kFilters + kRunGroup - 1) / kRunGroup * 4;
-  using Weights = ByPieces<8 * kTiles, Patch::kTaps * Patch::kChunkBytes>;
+  using Weights = SharedRows<8 * kTiles, Patch::kTaps * Patch::kChunkBytes, Config::kByPieces>;
   static_assert(Config::kChunks == 1 && Config::kPatchHeight == kSide);
 
   const unsigned group = warpgroup_index();

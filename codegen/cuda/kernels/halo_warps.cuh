@@ -13,7 +13,7 @@ INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, const A& a, 
   using T = typename Config::Element;
   using Patch = Patch<Config, Index>;
   using Halo = typename Patch::Halo;
-  using Weights = ByPieces<Config::kColumns, Patch::kChunkBytes>;
+  using Weights = SharedRows<Config::kColumns, Patch::kChunkBytes, Config::kByPieces>;
   constexpr int kThreads = 32 * Config::kWarps;
   constexpr int kRows = Config::kPatchHeight / Config::kWarps;
   constexpr int kTiles = Config::kColumns / 8;

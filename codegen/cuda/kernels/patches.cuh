@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fragments.cuh"
-#include "pieces.cuh"
+#include "shared_rows.cuh"
 
 namespace ingot {
 
@@ -17,9 +17,10 @@ struct ImageSizes {
 
 /// `Config` has:
 ///   Element, kFilters, kTapsDown, kTapsAcross
-///   kPatchHeight           a patch is kWidth wide
-///   kChunk, kChunks        the channels that are fetched together, and how many times that there
-///   are kConstantB             see MatmulTile
+///   kPatchHeight        a patch is kWidth wide
+///   kChunks, kChunk     channels are fetched in this many chunks, of this many
+///   kByPieces           see SharedRows
+///   kConstantB          see MatmulTile
 /// The functors are those of matmul, whose steps go through the chunks of each tap.
 template <class Config, class Index>
 class Patch {
@@ -28,7 +29,8 @@ class Patch {
   static constexpr int kHaloWidth = kWidth + Config::kTapsAcross - 1;
   static constexpr int kTaps = Config::kTapsDown * Config::kTapsAcross;
   static constexpr int kChunkBytes = Config::kChunk * sizeof(typename Config::Element);
-  using Halo = ByPieces<(Config::kPatchHeight + Config::kTapsDown - 1) * kHaloWidth, kChunkBytes>;
+  using Halo = SharedRows<(Config::kPatchHeight + Config::kTapsDown - 1) * kHaloWidth, kChunkBytes,
+                          Config::kByPieces>;
 
   INGOT_INLINE Patch(const ImageSizes<Index>& sizes, Index index) : sizes_(sizes) {
     const Index across = (sizes.width + kWidth - 1) / kWidth;

@@ -1,22 +1,23 @@
-// A layout for shared memory that suits rows of any length, read from any row on.
+// Layouts for shared memory that suit rows of any length, read from any row on.
 #pragma once
 
 #include "math.cuh"
 
 namespace ingot {
 
-/// The first pieces of all rows, then their second pieces, and so on. So a piece of eight rows is
-/// 128 adjacent bytes, as tensor cores read it. A row is filled with zeros to whole slices of two.
-template <int kRows, int kRowBytes>
-struct ByPieces {
-  static constexpr int kSlices = (kRowBytes + 31) / 32;
-  static constexpr int kPieces = 2 * kSlices;
-  /// An odd number of pieces, so that those of one row are in different banks.
-  static constexpr int kPitch = (kRows | 1) * 16;
-  static constexpr int kBytes = kPieces * kPitch;
+/// Rows are filled with zeros to whole slices of two pieces. An odd pitch puts one piece of eight
+/// rows, and the pieces of one row, in different banks.
+///
+/// Row after row is much the quicker to fill. But wgmma wants a piece of eight rows in 128 adjacent
+/// bytes, so `kByPieces` has the first pieces of all rows, then their second pieces, and so on.
+template <int kRows, int kRowBytes, bool kByPieces>
+struct SharedRows {
+  static constexpr int kPieces = (kRowBytes + 31) / 32 * 2;
+  static constexpr int kPitch = ((kByPieces ? kRows : kPieces) | 1) * 16;
+  static constexpr int kBytes = (kByPieces ? kPieces : kRows) * kPitch;
 
   static INGOT_INLINE unsigned offset(unsigned row, unsigned piece) {
-    return piece * kPitch + row * 16;
+    return kByPieces ? piece * kPitch + row * 16 : row * kPitch + piece * 16;
   }
 
   /// Starts to copy `source(row, piece)` for all of them, as one of `kThreads` threads.
