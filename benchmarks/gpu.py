@@ -14,11 +14,20 @@ from common import HERE, INGOT, Report, export, report_of, worst_error
 from peers import MODES
 from workloads import WORKLOADS
 
+# On an H100, torch.compile's autotuning beats its default mode on these alone.
+AUTOTUNED = {"vit_b16", "upscaler_720p"}
+
+
+def mode_of(peer: str, name: str) -> str:
+    if peer != "fastest":
+        return peer
+    return "autotune" if name in AUTOTUNED else "compile"
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(WORKLOADS), metavar="WORKLOAD")
-    parser.add_argument("--peers", nargs="+", default=["eager", "compile"], choices=MODES)
+    parser.add_argument("--peers", nargs="+", default=["fastest"], choices=[*MODES, "fastest"])
     parser.add_argument("--targets", nargs="*", default=[], metavar="sm_86", help="older ones too")
     parser.add_argument("--no-tune", action="store_true")
     parser.add_argument("--jobs", type=int, default=4, help="exports and peers prepared at once")
@@ -100,7 +109,10 @@ def main() -> int:
     with ThreadPoolExecutor(arguments.jobs) as pool:
         folders = list(pool.map(lambda name: export(name, arguments.work), names))
         for peer in peers:
-            commands = [(sys.executable, HERE / "peers.py", name, "--peer", peer) for name in names]
+            commands = [
+                (sys.executable, HERE / "peers.py", name, "--peer", mode_of(peer, name))
+                for name in names
+            ]
             for report in pool.map(lambda command: report_of(*command), commands):
                 results[report["workload"]]["peers"][peer] = report
             print(f"timed {peer}", file=sys.stderr)
