@@ -5,7 +5,11 @@
 namespace ingot::runtime {
 namespace {
 
+/// A graph can be given new arguments, but not always new kernels or edges.
+using Topology = std::vector<std::pair<const Function*, Ints>>;
+
 struct CudaGraph : Recording {
+  Topology topology;
   std::shared_ptr<CUgraphExec_st> executable;
 };
 
@@ -77,14 +81,18 @@ class CudaQueue : public Queue {
   std::unique_ptr<Recording> record(const Launches& launches,
                                     std::unique_ptr<Recording> spare) override {
     const std::shared_ptr<CUgraph_st> graph = capture(launches);
+    Topology topology =
+        transformed(launches, [](const Launch& x) { return std::pair(x.function, x.follows); });
     CUgraphExecUpdateResultInfo details{};
-    if (spare && cuda_->attempt(cuda_->cuGraphExecUpdate, executable(*spare), graph.get(),
-                                &details) == CUDA_SUCCESS) {
+    if (spare && static_cast<const CudaGraph&>(*spare).topology == topology &&
+        cuda_->attempt(cuda_->cuGraphExecUpdate, executable(*spare), graph.get(), &details) ==
+            CUDA_SUCCESS) {
       return spare;
     }
     CUgraphExec made = nullptr;
     cuda_->call("make a CUDA graph", cuda_->cuGraphInstantiateWithFlags, &made, graph.get(), 0);
     auto recording = std::make_unique<CudaGraph>();
+    recording->topology = std::move(topology);
     recording->executable = cuda_->own(made, cuda_->cuGraphExecDestroy);
     return recording;
   }
