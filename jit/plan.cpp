@@ -41,7 +41,7 @@ class Planner {
         buffer_of_(graph_) {}
 
   Plan plan() && {
-    plan_.overlaps_steps = target_.is_gpu() && !std::getenv("CHAIN");
+    plan_.overlaps_steps = target_.is_gpu();
     for (const Group& group : groups_) {
       for (const Member& member : group.members) group_of_[member.value] = &group;
     }
