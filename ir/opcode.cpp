@@ -11,19 +11,55 @@ namespace {
 using enum Domain;
 
 constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
-    {"copy", 1, Any, 0},     {"cast", 1, Any, 1},           {"neg", 1, Numbers, 1},
-    {"abs", 1, Numbers, 1},  {"floor", 1, Floats, 1},       {"ceil", 1, Floats, 1},
-    {"round", 1, Floats, 1}, {"sqrt", 1, Floats, 6},        {"exp", 1, Floats, 6},
-    {"log", 1, Floats, 16},  {"sin", 1, Floats, 24},        {"cos", 1, Floats, 24},
-    {"tanh", 1, Floats, 12}, {"erf", 1, Floats, 16},        {"sigmoid", 1, Floats, 10},
-    {"add", 2, Numbers, 1},  {"sub", 2, Numbers, 1},        {"mul", 2, Numbers, 1},
-    {"div", 2, Numbers, 6},  {"rem", 2, Numbers, 24},       {"pow", 2, Floats, 40},
-    {"min", 2, Numbers, 1},  {"max", 2, Numbers, 1},        {"equal", 2, Any, 1},
-    {"less", 2, Numbers, 1}, {"less_equal", 2, Numbers, 1}, {"not", 1, Bools, 1},
-    {"and", 2, Bools, 1},    {"or", 2, Bools, 1},           {"xor", 2, Bools, 1},
+    {"copy", 1, Any, 0},
+    {"cast", 1, Any, 1},
+    {"neg", 1, Numbers, 1},
+    {"abs", 1, Numbers, 1},
+    {"floor", 1, Floats, 1},
+    {"ceil", 1, Floats, 1},
+    {"round", 1, Floats, 1},
+    {"sqrt", 1, Floats, 6},
+    {"exp", 1, Floats, 6},
+    {"log", 1, Floats, 16},
+    {"sin", 1, Floats, 24},
+    {"cos", 1, Floats, 24},
+    {"tanh", 1, Floats, 12},
+    {"erf", 1, Floats, 16},
+    {"sigmoid", 1, Floats, 10},
+    {"add", 2, Numbers, 1},
+    {"sub", 2, Numbers, 1},
+    {"mul", 2, Numbers, 1},
+    {"div", 2, Numbers, 6},
+    {"rem", 2, Numbers, 24},
+    {"pow", 2, Floats, 40},
+    {"min", 2, Numbers, 1},
+    {"max", 2, Numbers, 1},
+    {"equal", 2, Any, 1},
+    {"less", 2, Numbers, 1},
+    {"less_equal", 2, Numbers, 1},
+    {"not", 1, Bools, 1},
+    {"and", 2, Bools, 1},
+    {"or", 2, Bools, 1},
+    {"xor", 2, Bools, 1},
     {"select", 3, Any, 1},
+    {"tan", 1, Floats, 32},
+    {"asin", 1, Floats, 32},
+    {"acos", 1, Floats, 32},
+    {"atan", 1, Floats, 32},
+    {"sinh", 1, Floats, 32},
+    {"cosh", 1, Floats, 32},
+    {"asinh", 1, Floats, 32},
+    {"acosh", 1, Floats, 32},
+    {"atanh", 1, Floats, 32},
+    {"expm1", 1, Floats, 16},
+    {"log1p", 1, Floats, 24},
+    {"bit_and", 2, Integers, 1},
+    {"bit_or", 2, Integers, 1},
+    {"bit_xor", 2, Integers, 1},
+    {"shift_left", 2, Integers, 2},
+    {"shift_right", 2, Integers, 2},
 });
-static_assert(kOpcodes.size() == static_cast<size_t>(Opcode::Select) + 1);
+static_assert(kOpcodes.size() == static_cast<size_t>(Opcode::ShiftRight) + 1);
 
 Scalar truth(bool value) { return int64_t{value ? 1 : 0}; }
 
@@ -43,6 +79,17 @@ Scalar apply_to_floats(Opcode opcode, double a, double b) {
     case Tanh: return std::tanh(a);
     case Erf: return std::erf(a);
     case Sigmoid: return 1 / (1 + std::exp(-a));
+    case Tan: return std::tan(a);
+    case Asin: return std::asin(a);
+    case Acos: return std::acos(a);
+    case Atan: return std::atan(a);
+    case Sinh: return std::sinh(a);
+    case Cosh: return std::cosh(a);
+    case Asinh: return std::asinh(a);
+    case Acosh: return std::acosh(a);
+    case Atanh: return std::atanh(a);
+    case Expm1: return std::expm1(a);
+    case Log1p: return std::log1p(a);
     case Add: return a + b;
     case Sub: return a - b;
     case Mul: return a * b;
@@ -79,9 +126,14 @@ Scalar apply_to_integers(Opcode opcode, Int a, Int b) {
     case Less: return truth(a < b);
     case LessEqual: return truth(a <= b);
     case Not: return truth(a == 0);
-    case And: return bits(x & y);
-    case Or: return bits(x | y);
-    case Xor: return bits(x ^ y);
+    case And:
+    case BitAnd: return bits(x & y);
+    case Or:
+    case BitOr: return bits(x | y);
+    case Xor:
+    case BitXor: return bits(x ^ y);
+    case ShiftLeft: return bits(y < 64 ? x << y : 0);
+    case ShiftRight: return bits(y < 64 ? a >> y : a >> 63 >> 1);
     default: return bits(a);
   }
 }

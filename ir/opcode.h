@@ -38,9 +38,25 @@ enum class Opcode : uint8_t {
   Or,
   Xor,
   Select,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Sinh,
+  Cosh,
+  Asinh,
+  Acosh,
+  Atanh,
+  Expm1,  ///< exp(x) - 1
+  Log1p,  ///< log(1 + x)
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft,   ///< By a distance that is negative, or the type's width or more, gives zero.
+  ShiftRight,  ///< Fills with the sign, and at such a distance leaves nothing else.
 };
 
-enum class Domain : uint8_t { Any, Numbers, Floats, Bools };
+enum class Domain : uint8_t { Any, Numbers, Floats, Integers, Bools };
 
 struct OpcodeInfo {
   std::string_view name;

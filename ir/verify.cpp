@@ -148,6 +148,7 @@ class Verifier {
 
   static bool is_in(Domain domain, DType type) {
     if (domain == Domain::Floats) return is_float(type);
+    if (domain == Domain::Integers && is_float(type)) return false;
     return domain == Domain::Any || (domain == Domain::Bools) == (type == DType::Bool);
   }
 

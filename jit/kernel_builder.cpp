@@ -57,17 +57,6 @@ int64_t natural_minor_axis(Value x, const Place& place, const Loops& loops) {
   return last_axis(x);
 }
 
-/// The rounding of 1 + x cancels between the logarithm and the divisor.
-Expr log_of_one_plus(const Expr& x, DType type) {
-  using codegen::compute;
-  using enum Opcode;
-  const Expr one = codegen::constant(1.0, type);
-  const Expr sum = compute(Add, {x, one});
-  const Expr scaled =
-      compute(Mul, {compute(Log, {sum}), compute(Div, {x, compute(Sub, {sum, one})})});
-  return compute(Select, {compute(Equal, {sum, one}), x, scaled});
-}
-
 Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType type) {
   using codegen::compute;
   using enum Opcode;
@@ -101,7 +90,7 @@ Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType 
       compute(Sub, {over_row(Add, codegen::cast(is_largest, wide)), codegen::constant(1.0, wide)});
   const Expr rest =
       compute(Add, {ties, over_row(Add, compute(Select, {is_largest, zero, weight}))});
-  return make_expr(codegen::Apply{Sub}, type, {shifted, log_of_one_plus(rest, wide)});
+  return make_expr(codegen::Apply{Sub}, type, {shifted, compute(Log1p, {rest})});
 }
 
 /// The anchor's kernel, without stores, and its results at each site.

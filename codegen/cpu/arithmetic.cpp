@@ -33,6 +33,17 @@ Value apply_to_floats(Function& f, Opcode opcode, DType type, const Value& a, co
     case Exp: return is_double ? f.intrinsic("exp", {a}) : polynomial_exp(f, a);
     case Tanh: return is_double ? call_library(f, "tanh", a) : polynomial_tanh(f, a);
     case Erf: return is_double ? call_library(f, "erf", a) : polynomial_erf(f, a);
+    case Tan:
+    case Asin:
+    case Acos:
+    case Atan:
+    case Sinh:
+    case Cosh:
+    case Asinh:
+    case Acosh:
+    case Atanh:
+    case Expm1:
+    case Log1p: return call_library(f, text("{}{}", opcode, is_double ? "" : "f"), a);
     case Sigmoid: {
       const Value one = literal(1.0, type);
       return f.binary("fdiv", one,
@@ -66,6 +77,16 @@ Value divide(Function& f, Opcode opcode, DType type, const Value& a, const Value
                   f.select(by_minus_one, f.binary("sub", number(0), a), result));
 }
 
+/// LLVM leaves a shift by the type's width or more undefined.
+Value shift(Function& f, Opcode opcode, DType type, const Value& x, const Value& distance) {
+  const Value last_bit = integer(8 * size_of(type) - 1, x.element);
+  const Value limited = f.intrinsic("umin", {distance, last_bit});
+  if (opcode == ShiftRight && is_signed_integer(type)) return f.binary("ashr", x, limited);
+  return f.select(f.compare("icmp ule", distance, last_bit),
+                  f.binary(opcode == ShiftLeft ? "shl" : "lshr", x, limited),
+                  integer(0, x.element));
+}
+
 Value apply_to_integers(Function& f, Opcode opcode, DType type, const Value& a, const Value& b) {
   const char* sign = is_signed_integer(type) ? "s" : "u";
   switch (opcode) {
@@ -80,6 +101,11 @@ Value apply_to_integers(Function& f, Opcode opcode, DType type, const Value& a, 
     case Less: return f.compare(text("icmp {}lt", sign), a, b);
     case LessEqual: return f.compare(text("icmp {}le", sign), a, b);
     case Not: return f.binary("xor", a, integer(1, "i1"));
+    case BitAnd: return f.binary("and", a, b);
+    case BitOr: return f.binary("or", a, b);
+    case BitXor: return f.binary("xor", a, b);
+    case ShiftLeft:
+    case ShiftRight: return shift(f, opcode, type, a, b);
     default: return f.binary(to_string(opcode), a, b);
   }
 }

@@ -10,9 +10,13 @@
 // The C library's, declared here because <math.h> would take most of a kernel's time to compile.
 extern "C" {
 float fabsf(float), floorf(float), ceilf(float), rintf(float), sqrtf(float), expf(float),
-    exp2f(float), logf(float), sinf(float), cosf(float), tanhf(float), erff(float);
+    exp2f(float), logf(float), sinf(float), cosf(float), tanhf(float), erff(float), tanf(float),
+    asinf(float), acosf(float), atanf(float), sinhf(float), coshf(float), asinhf(float),
+    acoshf(float), atanhf(float), expm1f(float), log1pf(float);
 double fabs(double), floor(double), ceil(double), rint(double), sqrt(double), exp(double),
-    log(double), sin(double), cos(double), tanh(double), erf(double);
+    log(double), sin(double), cos(double), tanh(double), erf(double), tan(double), asin(double),
+    acos(double), atan(double), sinh(double), cosh(double), asinh(double), acosh(double),
+    atanh(double), expm1(double), log1p(double);
 float fmodf(float, float), powf(float, float), fmaxf(float, float), copysignf(float, float);
 double fmod(double, double), pow(double, double);
 }

@@ -17,6 +17,14 @@ void every_float_operation(Network& net) {
     net.output(elementwise(opcode, {x, y}));
 }
 
+void inverse_and_hyperbolic_functions(Network& net) {
+  const Value x = net.input({5, 24});
+  Values results{unary(Acosh, x + 2.5)};
+  for (const Opcode opcode : {Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Atanh, Expm1, Log1p})
+    results.push_back(unary(opcode, x));
+  net.output(concat(results, 0));
+}
+
 void infinities_and_nans(Network& net) {
   const Value x =
       net.input({16}, net.type(), {INFINITY, -INFINITY, NAN, 0.0, -0.0, 1e-3, 200.0, -200.0});
@@ -32,7 +40,8 @@ void every_integer_operation(Network& net) {
       {40}, net.type(), {int64_t{-7}, int64_t{0}, lowest, int64_t{100}, highest_of(net.type())});
   const Value y = net.input({40}, net.type(), {int64_t{-1}, int64_t{0}, int64_t{3}, int64_t{-120}});
   Values results{-x, unary(Abs, x), cast(less(x, y), net.type())};
-  for (const Opcode opcode : {Add, Sub, Mul, Div, Rem, Min, Max})
+  for (const Opcode opcode :
+       {Add, Sub, Mul, Div, Rem, Min, Max, BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight})
     results.push_back(elementwise(opcode, {x, y}));
   net.output(concat(results, 0));
   net.output(reduce(Add, x, {0}));
@@ -155,6 +164,7 @@ Cases loop_cases() {
   using enum DType;
   return {
       {"every_float_operation", {Float16, Float32, Float64}, every_float_operation},
+      {"inverse_and_hyperbolic_functions", {Float16, Float64}, inverse_and_hyperbolic_functions},
       {"infinities_and_nans", kFloats, infinities_and_nans},
       {"every_integer_operation", {Int8, UInt16, Int32, Int64, UInt64}, every_integer_operation},
       {"casts_and_logic", kSingle, casts_and_logic},

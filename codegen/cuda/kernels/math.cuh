@@ -103,6 +103,22 @@ INGOT_INLINE T rem(T a, T b) {
   return b == 0 || is_minus_one(b) ? 0 : a % b;
 }
 
+// clang-format off
+template <class T> INGOT_INLINE T bit_and(T a, T b) { return a & b; }
+template <class T> INGOT_INLINE T bit_or(T a, T b) { return a | b; }
+template <class T> INGOT_INLINE T bit_xor(T a, T b) { return a ^ b; }
+// clang-format on
+
+template <class T>
+INGOT_INLINE T shift_left(T x, T distance) {
+  return ring(distance) < 8 * sizeof(T) ? ring(x) << distance : 0;
+}
+
+template <class T>
+INGOT_INLINE T shift_right(T x, T distance) {
+  return ring(distance) < 8 * sizeof(T) ? x >> distance : x >> (8 * sizeof(T) - 1) >> 1;
+}
+
 #define INGOT_UNARY(name, library)                             \
   INGOT_INLINE float name(float x) { return ::library##f(x); } \
   INGOT_INLINE double name(double x) { return ::library(x); }
@@ -121,6 +137,17 @@ INGOT_UNARY(sin, sin)
 INGOT_UNARY(cos, cos)
 INGOT_UNARY(tanh, tanh)
 INGOT_UNARY(erf, erf)
+INGOT_UNARY(tan, tan)
+INGOT_UNARY(asin, asin)
+INGOT_UNARY(acos, acos)
+INGOT_UNARY(atan, atan)
+INGOT_UNARY(sinh, sinh)
+INGOT_UNARY(cosh, cosh)
+INGOT_UNARY(asinh, asinh)
+INGOT_UNARY(acosh, acosh)
+INGOT_UNARY(atanh, atanh)
+INGOT_UNARY(expm1, expm1)
+INGOT_UNARY(log1p, log1p)
 INGOT_BINARY(rem, fmod)
 INGOT_BINARY(pow, pow)
 
