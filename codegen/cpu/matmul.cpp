@@ -36,8 +36,9 @@ class Printer {
         f_(kernel),
         width_(target.vector_bytes / 4),
         parts_(product.part.extent.constant()),
-        vectors_(std::min(target.panel_width() / width_ / parts_,
-                          ceil_div(std::max<int64_t>(product.n.extent.range().high, 1), width_))),
+        vectors_(ceil_div(
+            std::clamp<int64_t>(product.n.extent.range().high, 1, target.panel_width() / parts_),
+            width_)),
         rows_(std::min(kMostRows, target.vector_registers * 3 / 4 / (vectors_ * parts_))),
         zero_(literal(0.0, DType::Float32, width_)) {}
 
