@@ -39,6 +39,13 @@ Syms Call::sizes(size_t index) {
   return transformed(elements(index), [](const Element& e) { return std::get<Sym>(e); });
 }
 
+Sym Call::size(size_t index) {
+  const Syms all = sizes(index);
+  check(all.size() == 1, "input {} must be one number", index);
+  graph().require(non_negative(all[0]), "a size is {}", all);
+  return all[0];
+}
+
 Ints Call::integers(size_t index) {
   return transformed(sizes(index), [&](const Sym& value) {
     if (!value.is_constant()) fail(Fault::Unsupported, "input {} must be a constant", index);

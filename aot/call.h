@@ -31,6 +31,8 @@ class Call {
 
   /// The elements of an input that must be known when shapes are: a shape, or a list of bounds.
   Syms sizes(size_t index);
+  /// The only element of such an input.
+  Sym size(size_t index);
   /// The elements of an input that must be constant.
   Ints integers(size_t index);
   Reals reals(size_t index);

@@ -7,7 +7,7 @@
 namespace ingot::aot {
 
 constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 25;
+constexpr int64_t kNewestOpset = 29;
 
 using Reals = std::vector<double>;
 using Attribute = std::variant<int64_t, double, std::string, Ints, Reals, ir::Tensor>;

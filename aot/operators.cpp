@@ -6,9 +6,11 @@ const Operators& all_operators() {
   static const Operators kTable = [] {
     Operators all;
     for (const auto family :
-         {activation_operators, arithmetic_operators, generator_operators, indexing_operators,
-          linear_operators, normalization_operators, reduction_operators, resize_operators,
-          shape_operators, slicing_operators, transposed_convolution_operators, window_operators}) {
+         {activation_operators, arithmetic_operators, attention_operators, convolution_operators,
+          einsum_operators, generator_operators, indexing_operators, linear_operators,
+          loss_operators, normalization_operators, pool_operators, quantization_operators,
+          reduction_operators, resize_operators, sampling_operators, shape_operators,
+          signal_operators, slicing_operators, transposed_convolution_operators}) {
       all = concatenated(std::move(all), family());
     }
     std::ranges::sort(all, {}, &Operator::name);

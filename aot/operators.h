@@ -14,16 +14,23 @@ using Operators = std::vector<Operator>;
 
 Operators activation_operators();
 Operators arithmetic_operators();
+Operators attention_operators();
+Operators convolution_operators();
+Operators einsum_operators();
 Operators generator_operators();
 Operators indexing_operators();
 Operators linear_operators();
+Operators loss_operators();
 Operators normalization_operators();
+Operators pool_operators();
+Operators quantization_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators sampling_operators();
 Operators shape_operators();
+Operators signal_operators();
 Operators slicing_operators();
 Operators transposed_convolution_operators();
-Operators window_operators();
 
 /// In alphabetical order.
 const Operators& all_operators();

@@ -122,7 +122,7 @@ class Verifier {
   }
   void operator()(const Conv& op) const {
     takes_alike(2);
-    expect_float();
+    if (node_.type != DType::Int32) expect_float();
     expect(node_.rank() > 2 && op.groups > 0 && node_.rank() == std::ssize(op.strides) + 2);
     expect(fits(in(0).dim(0), node_.dim(0)) && fits(in(1).dim(0), node_.dim(1)));
     expect(fits(in(0).dim(1), in(1).dim(1) * op.groups) && fits(node_.dim(1) % op.groups, 0));

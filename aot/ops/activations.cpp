@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -25,6 +26,14 @@ Value activation(Call& call) {
   return cast(Formula(widened(x), call), x->type);
 }
 
+/// The formula of input 0, times input 1.
+template <Value (*Formula)(Value x, Call& call)>
+Value gated(Call& call) {
+  const Value gate = call.input(0);
+  check(is_float(gate->type), "it takes floating-point input");
+  return cast(Formula(widened(gate), call) * widened(call.input(1)), gate->type);
+}
+
 Value relu(Call& call) { return positive_part(call.input(0)); }
 
 Value prelu(Call& call) {
@@ -38,6 +47,11 @@ Value leaky_relu(Value x, Call& call) {
 
 Value elu(Value x, Call& call) { return exponential_unit(x, call.real("alpha", 1)); }
 
+Value celu(Value x, Call& call) {
+  const double alpha = call.real("alpha", 1);
+  return where(is_negative(x), unary(Opcode::Expm1, x * (1 / alpha)) * alpha, x);
+}
+
 Value selu(Value x, Call& call) {
   return exponential_unit(x, call.real("alpha", 1.67326319)) * call.real("gamma", 1.05070102);
 }
@@ -49,6 +63,22 @@ Value hard_sigmoid(Value x, Call& call) {
 Value hard_swish(Value x, Call& /*call*/) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }
 
 Value softplus(Value x, Call& /*call*/) { return soft_ramp(x); }
+
+Value softsign(Value x, Call& /*call*/) { return x / (unary(Opcode::Abs, x) + 1); }
+
+Value swish(Value x, Call& call) { return x * unary(Opcode::Sigmoid, x * call.real("alpha", 1)); }
+
+Value thresholded_relu(Value x, Call& call) {
+  return or_zero(less(scalar_like(x, call.real("alpha", 1)), x), x);
+}
+
+Value shrink(Call& call) {
+  const Value x = as_real(call.input(0));
+  const Value threshold = scalar_like(x, call.real("lambd", 0.5));
+  const double bias = call.real("bias", 0);
+  return cast(where(less(x, -threshold), x + bias, or_zero(less(threshold, x), x - bias)),
+              call.input(0)->type);
+}
 
 Value mish(Value x, Call& /*call*/) { return x * unary(Opcode::Tanh, soft_ramp(x)); }
 
@@ -63,7 +93,8 @@ Value gelu(Value x, Call& call) {
 Values dropout(Call& call) {
   call.ignore("ratio");
   call.ignore("seed");
-  if (call.optional_input(2) && call.integers(2) != Ints{0}) {
+  if (call.optional_input(2) && call.integers(2) != Ints{0} &&
+      !(call.optional_input(1) && uniform_value(call.input(1)) == 0)) {
     fail(Fault::Unsupported, "training mode is not supported: export the model in evaluation mode");
   }
   const Value x = call.input(0);
@@ -74,8 +105,10 @@ Values dropout(Call& call) {
 
 Operators activation_operators() {
   return {
+      {"Celu", activation<celu>},
       {"Dropout", dropout},
       {"Elu", activation<elu>},
+      {"GeGLU", gated<gelu>},
       {"Gelu", activation<gelu>},
       {"HardSigmoid", activation<hard_sigmoid>},
       {"HardSwish", activation<hard_swish>},
@@ -84,7 +117,12 @@ Operators activation_operators() {
       {"PRelu", prelu},
       {"Relu", relu},
       {"Selu", activation<selu>},
+      {"Shrink", shrink},
       {"Softplus", activation<softplus>},
+      {"Softsign", activation<softsign>},
+      {"SwiGLU", gated<swish>},
+      {"Swish", activation<swish>},
+      {"ThresholdedRelu", activation<thresholded_relu>},
   };
 }
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -67,7 +68,21 @@ Value modulo(Call& call) {
   const Value rest = elementwise(Rem, {call.input(0), divisor});
   if (call.flag("fmod")) return rest;
   const Value signs_differ = elementwise(Xor, {is_negative(rest), is_negative(divisor)});
-  return where(elementwise(And, {signs_differ, cast(rest, DType::Bool)}), rest + divisor, rest);
+  const Value result = where(both(signs_differ, cast(rest, DType::Bool)), rest + divisor, rest);
+  if (!is_float(rest->type)) return result;
+  const Value zero = where(is_negative(divisor), scalar_like(rest, -0.0), scalar_like(rest, 0));
+  return where(is_zero(rest), zero, result);
+}
+
+Value flip_bits(Call& call) {
+  const Value x = call.input(0);
+  return elementwise(BitXor, {x, filled(call.graph(), x->type, {}, int64_t{-1})});
+}
+
+Value shift_bits(Call& call) {
+  check(call.has("direction"), "the attribute 'direction' is missing");
+  const bool is_left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return is_left ? of_two<ShiftLeft>(call) : of_two<ShiftRight>(call);
 }
 
 Value clip(Call& call) {
@@ -111,17 +126,30 @@ Value cast_like(Call& call) { return cast_to(call, call.input(1)->type); }
 Operators arithmetic_operators() {
   return {
       {"Abs", of_one<Abs>},
+      {"Acos", of_one<Acos>},
+      {"Acosh", of_one<Acosh>},
       {"Add", of_two<Add>},
       {"And", of_two<And>},
+      {"Asin", of_one<Asin>},
+      {"Asinh", of_one<Asinh>},
+      {"Atan", of_one<Atan>},
+      {"Atanh", of_one<Atanh>},
+      {"BitShift", shift_bits},
+      {"BitwiseAnd", of_two<BitAnd>},
+      {"BitwiseNot", flip_bits},
+      {"BitwiseOr", of_two<BitOr>},
+      {"BitwiseXor", of_two<BitXor>},
       {"Cast", cast_by_code},
       {"CastLike", cast_like},
       {"Ceil", of_one<Ceil>},
       {"Clip", clip},
       {"Cos", of_one<Cos>},
+      {"Cosh", of_one<Cosh>},
       {"Div", of_two<Div>},
       {"Equal", of_two<Equal>},
       {"Erf", of_one<Erf>},
       {"Exp", of_one<Exp>},
+      {"Expm1", of_one<Expm1>},
       {"Floor", of_one<Floor>},
       {"Greater", of_two_swapped<Less>},
       {"GreaterOrEqual", of_two_swapped<LessEqual>},
@@ -131,6 +159,7 @@ Operators arithmetic_operators() {
       {"Less", of_two<Less>},
       {"LessOrEqual", of_two<LessEqual>},
       {"Log", of_one<Log>},
+      {"Log1p", of_one<Log1p>},
       {"Max", of_many<Max>},
       {"Mean", average},
       {"Min", of_many<Min>},
@@ -145,9 +174,11 @@ Operators arithmetic_operators() {
       {"Sigmoid", of_one<Sigmoid>},
       {"Sign", sign},
       {"Sin", of_one<Sin>},
+      {"Sinh", of_one<Sinh>},
       {"Sqrt", of_one<Sqrt>},
       {"Sub", of_two<Sub>},
       {"Sum", of_many<Add>},
+      {"Tan", of_one<Tan>},
       {"Tanh", of_one<Tanh>},
       {"Where", choose},
       {"Xor", of_two<Xor>},

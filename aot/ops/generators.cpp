@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -60,6 +61,7 @@ Sym range_length(Call& call) {
 }
 
 Value range(Call& call) {
+  call.ignore("stash_type");  // It is float32 or better in any case.
   const Value start = reshape(call.input(0), {});
   const Value limit = reshape(call.input(1), {});
   const Value step = reshape(call.input(2), {});
@@ -68,13 +70,21 @@ Value range(Call& call) {
   return cast(cast(steps, widened(start)->type) * widened(step) + widened(start), start->type);
 }
 
+Value eye_like(Call& call) {
+  const Value x = call.input(0);
+  check(x->rank() == 2, "it needs a matrix");
+  const Value diagonal = iota(call.graph(), x->shape, 1) - iota(call.graph(), x->shape, 0);
+  return cast(equal(diagonal, size_value(call.graph(), call.integer("k", 0))),
+              dtype_from_code(call.integer("dtype", static_cast<int64_t>(x->type))));
+}
+
 }  // namespace
 
 Operators generator_operators() {
   return {
       {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
-      {"Range", range},       {"Shape", shape},
-      {"Size", size},
+      {"EyeLike", eye_like},  {"Range", range},
+      {"Shape", shape},       {"Size", size},
   };
 }
 

@@ -1,5 +1,6 @@
 // Operators that read or write at positions held in a tensor.
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -17,9 +18,7 @@ Value gather_slices(Call& call) {
   const Sym position = *only < 0 ? given + size : given;
   call.graph().require(non_negative(position) * non_negative(size - 1 - position),
                        "the index {} is outside a dimension of {}", {given, size});
-  Shape shape = x->shape;
-  shape.erase(shape.begin() + axis);
-  return reshape(slice(x, axis, position, 1), shape);
+  return without_axes(slice(x, axis, position, 1), {axis});
 }
 
 /// Positions that follow `indices` along one axis, and are its own index along the others.
@@ -67,6 +66,34 @@ Value scatter_nd(Call& call) {
   return scatter_at(call, tuple_positions(call.input(0), call.input(1), 0));
 }
 
+Sym class_count(Call& call) {
+  if (!is_float(call.input(1)->type)) return call.size(1);
+  const Reals depth = call.reals(1);
+  check(depth.size() == 1 && depth[0] >= 0 && depth[0] < 1e15, "the depth must be one size");
+  return static_cast<int64_t>(depth[0]);
+}
+
+Value one_hot(Call& call) {
+  const Value indices = cast(call.input(0), DType::Int64);
+  const int64_t rank = indices->rank() + 1;
+  const int64_t axis = checked_axis(call.integer("axis", -1), rank);
+  const Sym depth = class_count(call);
+  Value hot = unsqueeze(indices, axis);
+  if (call.opset() >= 11) hot = where(is_negative(hot), hot + size_like(hot, depth), hot);
+  const auto value = [&](int64_t i) { return slice(reshape(call.input(2), {2}), 0, i, 1); };
+  return where(equal(hot, count_along(call.graph(), depth, axis, rank)), value(1), value(0));
+}
+
+Value reverse_sequences(Call& call) {
+  const Value x = call.input(0);
+  const int64_t time = checked_axis(call.integer("time_axis", 0), x->rank());
+  const int64_t batch = checked_axis(call.integer("batch_axis", 1), x->rank());
+  check(time != batch && call.input(1)->rank() == 1, "it needs two axes, and a list of lengths");
+  const Value length = broadcast_to(placed_at(call.input(1), batch, x->rank()), x->shape);
+  const Value step = iota(call.graph(), x->shape, time);
+  return take_along(x, time, where(less(step, length), length - 1 - step, step));
+}
+
 }  // namespace
 
 Operators indexing_operators() {
@@ -74,6 +101,8 @@ Operators indexing_operators() {
       {"Gather", gather_slices},
       {"GatherElements", gather_elements},
       {"GatherND", gather_nd},
+      {"OneHot", one_hot},
+      {"ReverseSequence", reverse_sequences},
       {"Scatter", scatter_elements},
       {"ScatterElements", scatter_elements},
       {"ScatterND", scatter_nd},

@@ -1,28 +1,18 @@
 // Products of matrices.
-#include <cmath>
-
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
 
-Value multiply(Call& call) {
-  const Value a = call.input(0);
-  const Value b = call.input(1);
-  check(a->rank() > 0 && b->rank() > 0, "a scalar is not a matrix");
-  const Value y =
-      matmul(a->rank() == 1 ? unsqueeze(a, 0) : a, b->rank() == 1 ? unsqueeze(b, 1) : b);
-  Shape shape = part(y->shape, 0, y->rank() - 2);
-  if (a->rank() > 1) shape.push_back(y->dim(-2));
-  if (b->rank() > 1) shape.push_back(y->dim(-1));
-  return reshape(y, shape);
-}
+Value multiply(Call& call) { return multiply_like_numpy(call.input(0), call.input(1)); }
 
 Value gemm(Call& call) {
   const auto operand = [&](size_t index, const std::string& flag) {
     const Value x = call.input(index);
-    check(x->rank() == 2, "input {} must have two dimensions", index);
-    return call.flag(flag) ? transposed(x) : x;
+    check(x->rank() == 2 || (index == 0 && call.opset() >= 29), "input {} must have two dimensions",
+          index);
+    return call.flag(flag) && x->rank() > 1 ? transposed(x) : x;
   };
   const auto scaled = [&](Value x, double factor) {
     if (factor == 1) return x;
@@ -30,63 +20,62 @@ Value gemm(Call& call) {
                 x->type);
   };
   const Value a = operand(0, "transA");
-  const Value y = scaled(matmul(a, operand(1, "transB")), call.real("alpha", 1));
+  const Value y = scaled(multiply_like_numpy(a, operand(1, "transB")), call.real("alpha", 1));
   const double beta = call.real("beta", 1);
   const Value c = call.optional_input(2);
   return c && beta != 0 ? y + broadcast_to(scaled(c, beta), y->shape) : y;
 }
 
-/// [batch, length, heads * size] as [batch, heads, length, size].
-Value split_heads(Value x, int64_t heads) {
-  check(heads > 0, "the number of heads must be positive");
-  return move_axis(reshape(x, {x->dim(0), x->dim(1), heads, x->dim(2) / heads}), 2, 1);
+/// Each choice is a product with a vector, which reads only the matrix that was chosen.
+Value multiply_by_chosen(Call& call) {
+  const Value x = call.input(0);
+  const Value weights = call.input(1);
+  const Value choices = call.input(2);
+  check(x->rank() == 2 && weights->rank() == 3 && choices->rank() == 2,
+        "it needs rows, a stack of matrices, and a row of choices for each row");
+  const Value chosen = take(call.flag("transB") ? transposed(weights) : weights, 0, choices);
+  const Value y = without_axes(matmul(with_axes_as(x, 1, 0, {1, 1}), chosen), {2});
+  return call.optional_input(3) ? y + take(call.input(3), 0, choices) : y;
 }
 
-Value share_heads(Value x, const Sym& heads) {
-  const Value repeated = broadcast_to(
-      unsqueeze(x, 2), {x->dim(0), x->dim(1), heads / x->dim(1), x->dim(2), x->dim(3)});
-  return reshape(repeated, {x->dim(0), heads, x->dim(2), x->dim(3)});
-}
-
-Value attention_bias(Call& call, Value q, Value k) {
-  const Value hidden = scalar_like(q, -INFINITY);
-  Value bias = call.optional_input(3);
-  if (bias && bias->type == DType::Bool) bias = where(bias, scalar_like(q, 0), hidden);
-  if (bias && bias->rank() > 0) {
-    call.graph().require(equal(bias->dim(-1), k->dim(2)), "the mask covers {} of {} keys",
-                         {bias->dim(-1), k->dim(2)});
+/// Gaussian elimination, written out a column at a time, with the largest pivot.
+Value determinant(Call& call) {
+  constexpr int64_t kLargest = 64;
+  Value a = widened(call.input(0));
+  check(a->rank() >= 2 && is_float(a->type), "it needs matrices of reals");
+  call.graph().require(equal(a->dim(-2), a->dim(-1)), "a matrix of {} by {} is not square",
+                       {a->dim(-2), a->dim(-1)});
+  if (!a->dim(-1).is_constant() || a->dim(-1).constant() > kLargest) {
+    fail(Fault::Unsupported, "the matrices must have a fixed size, of at most {}", kLargest);
   }
-  if (!call.flag("is_causal")) return bias;
-  const Shape scores{q->dim(2), k->dim(2)};
-  const Value future = less(iota(call.graph(), scores, 0), iota(call.graph(), scores, 1));
-  return where(future, hidden, bias ? cast(bias, q->type) : scalar_like(q, 0));
-}
-
-Value attend(Call& call) {
-  const int64_t rank = call.input(0)->rank();
-  const auto heads = [&](size_t index, const std::string& count) {
-    const Value x = call.input(index);
-    check(x->rank() == rank && (rank == 3 || rank == 4), "Q, K and V need 3 or 4 dimensions");
-    call.ignore(count);
-    return rank == 4 ? x : split_heads(x, call.attribute<int64_t>(count));
-  };
-  const Value q = heads(0, "q_num_heads");
-  const Value k = share_heads(heads(1, "kv_num_heads"), q->dim(1));
-  const Value v = share_heads(heads(2, "kv_num_heads"), q->dim(1));
-  if (call.real("softcap", 0) != 0) fail(Fault::Unsupported, "softcap is not supported");
-  if (!call.has("scale") && !q->dim(3).is_constant()) {
-    fail(Fault::Unsupported, "heads of dynamic size need the attribute 'scale'");
+  const int64_t rows = a->rank() - 2;
+  const int64_t columns = a->rank() - 1;
+  const auto first = [](Value x, int64_t axis) { return slice(x, axis, 0, 1); };
+  const auto rest = [](Value x, int64_t axis) { return slice(x, axis, 1, x->dim(axis) - 1); };
+  Value result = filled(call.graph(), a->type, concatenated(part(a->shape, 0, rows), {1, 1}), 1.0);
+  while (a->dim(columns) != 0) {
+    const Value sizes = unary(Opcode::Abs, first(a, columns));
+    const Value best = first_true(find_extremes(Opcode::Max, sizes, {rows}), rows);
+    const Value row = iota(call.graph(), a->shape, rows);
+    a = take_along(a, rows,
+                   where(is_zero(row), best, or_zero(unary(Opcode::Not, equal(row, best)), row)));
+    const Value pivot = first(first(a, rows), columns);
+    result = result * where(is_zero(best), pivot, -pivot);
+    const Value factors = rest(first(a, columns), rows) / where(is_zero(pivot), pivot + 1, pivot);
+    a = rest(rest(a, rows), columns) - factors * rest(first(a, rows), columns);
   }
-  call.ignore("softmax_precision");
-  const double scale = call.real("scale", 1 / std::sqrt(q->dim(3).constant()));
-  const Value y = attention(q, k, v, attention_bias(call, q, k), {scale, true});
-  return rank == 4 ? y : reshape(move_axis(y, 1, 2), {y->dim(0), y->dim(2), y->dim(1) * y->dim(3)});
+  return cast(without_axes(result, {rows, columns}), call.input(0)->type);
 }
 
 }  // namespace
 
 Operators linear_operators() {
-  return {{"Attention", attend}, {"Gemm", gemm}, {"MatMul", multiply}};
+  return {
+      {"Det", determinant},
+      {"Gemm", gemm},
+      {"GroupedMatMul", multiply_by_chosen},
+      {"MatMul", multiply},
+  };
 }
 
 }  // namespace ingot::aot

@@ -1,4 +1,5 @@
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -17,6 +18,20 @@ Value softmax(Call& call) {
   return normalize(Kind, x, {checked_axis(call.integer("axis", -1), x->rank())});
 }
 
+Value hardmax(Call& call) {
+  const Value x = call.input(0);
+  const int64_t axis = checked_axis(call.integer("axis", call.opset() < 13 ? 1 : -1), x->rank());
+  const int64_t end = call.opset() < 13 ? x->rank() : axis + 1;
+  const Value rows = with_axes_as(x, axis, end - axis, {product(part(x->shape, axis, end))});
+  const Value best = first_true(find_extremes(Opcode::Max, rows, {axis}), axis);
+  return reshape(cast(equal(iota(call.graph(), rows->shape, axis), best), x->type), x->shape);
+}
+
+Value variance_of(Value x, const Ints& axes) {
+  const Value deviation = x - mean(x, axes);
+  return mean(deviation * deviation, axes);
+}
+
 Values layer_normalization(Call& call) {
   call.ignore("stash_type");  // Statistics are float32 or better in any case.
   const Value x = call.input(0);
@@ -27,9 +42,7 @@ Values layer_normalization(Call& call) {
   if (call.layer().output_count == 1) return {y};
 
   const Value wide = cast(x, DType::Float32);
-  const Value average = mean(wide, axes);
-  const Value variance = mean((wide - average) * (wide - average), axes);
-  return {y, average, 1 / unary(Opcode::Sqrt, variance + epsilon(call))};
+  return {y, mean(wide, axes), 1 / unary(Opcode::Sqrt, variance_of(wide, axes) + epsilon(call))};
 }
 
 Value rms_normalization(Call& call) {
@@ -57,14 +70,59 @@ Value group_normalization(Call& call) {
   return reshape(y * per_channel(call.input(1), y) + per_channel(call.input(2), y), x->shape);
 }
 
-Value batch_normalization(Call& call) {
-  call.ignore("momentum");
-  call.only("spatial", 1);
-  call.only("training_mode", 0);
+Values batch_normalization(Call& call) {
   const Value x = widened(call.input(0));
-  const auto parameter = [&](size_t i) { return per_channel(cast(call.input(i), x->type), x); };
-  const Value scale = parameter(1) / unary(Opcode::Sqrt, parameter(4) + epsilon(call));
-  return cast((x - parameter(3)) * scale + parameter(2), call.input(0)->type);
+  const bool is_per_channel = call.flag("spatial", true);
+  const auto parameter = [&](size_t i) {
+    const Value values = cast(call.input(i), x->type);
+    return is_per_channel ? per_channel(values, x) : values;
+  };
+  const auto with_statistics = [&](Value average, Value variance) {
+    const Value scale = parameter(1) / unary(Opcode::Sqrt, variance + epsilon(call));
+    return cast((x - average) * scale + parameter(2), call.input(0)->type);
+  };
+  const double momentum = call.real("momentum", 0.9);
+  if (!call.flag("training_mode")) return {with_statistics(parameter(3), parameter(4))};
+
+  const auto running = [&](size_t i, Value now) {
+    const Value blend = parameter(i) * momentum + now * (1 - momentum);
+    return cast(reshape(blend, call.input(i)->shape), call.input(i)->type);
+  };
+  const Ints axes = concatenated({0}, count_up(2, x->rank()));
+  const Value y = with_statistics(mean(x, axes), variance_of(x, axes));
+  return {y, running(3, mean(x, axes)), running(4, variance_of(x, axes))};
+}
+
+Value mean_variance_normalization(Call& call) {
+  const Value x = widened(call.input(0));
+  Ints axes = checked_axes(call.list("axes", {0, 2, 3}), x->rank());
+  if (axes.empty()) axes = count_up(0, x->rank());
+  const Value spread = unary(Opcode::Sqrt, variance_of(x, axes)) + call.real("epsilon", 1e-9F);
+  return cast((x - mean(x, axes)) / spread, call.input(0)->type);
+}
+
+Value lp_normalization(Call& call) {
+  const Value x = widened(call.input(0));
+  const auto p = static_cast<double>(call.integer("p", 2));
+  check(p == 1 || p == 2, "p must be 1 or 2");
+  const Ints axes{checked_axis(call.integer("axis", -1), x->rank())};
+  const Value norm = magnitude_to(sum(magnitude_to(x, p), axes), 1 / p);
+  return cast(where(is_zero(norm), scalar_like(x, 0), x / norm), call.input(0)->type);
+}
+
+Value local_response_normalization(Call& call) {
+  const Value x = widened(call.input(0));
+  const auto size = call.attribute<int64_t>("size");
+  check(size > 0 && x->rank() >= 2, "it needs a channel dimension and a positive size");
+  const int64_t last = x->rank() - 1;
+  const Value squares =
+      window_on(move_axis(x * x, 1, last), last, -((size - 1) / 2), x->dim(1) + size - 1);
+  const Value sums = without_axes(sum(unfold(squares, {{size}, {1}, {1}}), {last + 1}), {last + 1});
+  const Value base =
+      move_axis(sums, last, 1) * (call.real("alpha", 1e-4F) / static_cast<double>(size)) +
+      call.real("bias", 1);
+  return cast(x / elementwise(Opcode::Pow, {base, scalar_like(x, call.real("beta", 0.75))}),
+              call.input(0)->type);
 }
 
 }  // namespace
@@ -73,9 +131,13 @@ Operators normalization_operators() {
   return {
       {"BatchNormalization", batch_normalization},
       {"GroupNormalization", group_normalization},
+      {"Hardmax", hardmax},
       {"InstanceNormalization", instance_normalization},
+      {"LRN", local_response_normalization},
       {"LayerNormalization", layer_normalization},
       {"LogSoftmax", softmax<Norm::LogSoftmax>},
+      {"LpNormalization", lp_normalization},
+      {"MeanVarianceNormalization", mean_variance_normalization},
       {"RMSNormalization", rms_normalization},
       {"Softmax", softmax<Norm::Softmax>},
   };

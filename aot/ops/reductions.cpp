@@ -1,9 +1,10 @@
+#include <cmath>
+
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
-
-Value sum(Value x, const Ints& axes) { return reduce(Opcode::Add, x, axes); }
 
 Value multiply(Value x, const Ints& axes) { return reduce(Opcode::Mul, x, axes); }
 
@@ -23,6 +24,18 @@ Value l2(Value x, const Ints& axes) {
   return cast(unary(Opcode::Sqrt, sum_of_squares(real, axes)), x->type);
 }
 
+Value log_of_sum(Value x, const Ints& axes) {
+  return cast(unary(Opcode::Log, sum(as_real(x), axes)), x->type);
+}
+
+/// Takes the largest out first, if it is finite, so that nothing overflows.
+Value log_of_sum_of_exponentials(Value x, const Ints& axes) {
+  const Value largest = reduce(Opcode::Max, as_real(x), axes);
+  const Value shift =
+      or_zero(less(unary(Opcode::Abs, largest), scalar_like(largest, INFINITY)), largest);
+  return cast(log_of_sum(unary(Opcode::Exp, as_real(x) - shift), axes) + shift, x->type);
+}
+
 /// `Since` is the opset at which the axes became an input.
 template <Value (*Formula)(Value x, const Ints& axes), int64_t Since = 18>
 Value reduction(Call& call) {
@@ -30,12 +43,17 @@ Value reduction(Call& call) {
   Ints axes = checked_axes(call.moved_list("axes", Since, 1).value_or(Ints()), x->rank());
   if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = count_up(0, x->rank());
   const Value result = Formula(x, axes);
-  if (call.flag("keepdims", true)) return result;
-  Shape shape;
-  for (int64_t i = 0; i < x->rank(); ++i) {
-    if (!contains(axes, i)) shape.push_back(x->dim(i));
-  }
-  return reshape(result, shape);
+  return call.flag("keepdims", true) ? result : without_axes(result, axes);
+}
+
+template <Opcode Combiner>
+Value place_of_extreme(Call& call) {
+  const Value x = call.input(0);
+  const int64_t axis = checked_axis(call.integer("axis", 0), x->rank());
+  const Value ties = find_extremes(Combiner, x, {axis});
+  const Value place =
+      call.flag("select_last_index") ? last_true(ties, axis) : first_true(ties, axis);
+  return call.flag("keepdims", true) ? place : without_axes(place, {axis});
 }
 
 template <Value (*Formula)(Value x, const Ints& axes)>
@@ -44,14 +62,27 @@ Value global_pool(Call& call) {
   return Formula(x, count_up(2, x->rank()));
 }
 
+Value global_lp_pool(Call& call) {
+  const Value x = call.input(0);
+  const auto p = static_cast<double>(call.integer("p", 2));
+  check(p > 0, "p must be positive");
+  return cast(magnitude_to(sum(magnitude_to(widened(x), p), count_up(2, x->rank())), 1 / p),
+              x->type);
+}
+
 }  // namespace
 
 Operators reduction_operators() {
   return {
+      {"ArgMax", place_of_extreme<Opcode::Max>},
+      {"ArgMin", place_of_extreme<Opcode::Min>},
       {"GlobalAveragePool", global_pool<mean>},
+      {"GlobalLpPool", global_lp_pool},
       {"GlobalMaxPool", global_pool<extreme<Opcode::Max>>},
       {"ReduceL1", reduction<l1>},
       {"ReduceL2", reduction<l2>},
+      {"ReduceLogSum", reduction<log_of_sum>},
+      {"ReduceLogSumExp", reduction<log_of_sum_of_exponentials>},
       {"ReduceMax", reduction<extreme<Opcode::Max>>},
       {"ReduceMean", reduction<mean>},
       {"ReduceMin", reduction<extreme<Opcode::Min>>},

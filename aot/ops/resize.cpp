@@ -2,18 +2,23 @@
 #include <cmath>
 
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
+#include "aot/ops/interpolation.h"
 
 namespace ingot::aot {
 namespace {
 
 /// The scale is numerator / denominator, exactly.
 struct Stretch {
+  int64_t axis = 0;
   Sym length;
   Sym numerator;
   Sym denominator;
 };
 
-Stretch stretch_by(double scale, const Sym& size) {
+using Stretches = std::vector<Stretch>;
+
+Stretch stretch_by(double scale, Value x, int64_t axis) {
   check(scale > 1e-6 && scale < 1e6, "the scale {} is out of range", scale);
   int64_t denominator = 1;
   for (scale = static_cast<float>(scale); scale != std::floor(scale); scale *= 2) denominator *= 2;
@@ -21,74 +26,157 @@ Stretch stretch_by(double scale, const Sym& size) {
   // Runtimes multiply in float32, where 0.7 × 10 is 7, and models are made to fit that. So allow
   // an inexact scale half of its last place.
   constexpr int64_t kInexact = 1 << 20;
-  if (numerator >= kInexact)
-    return {size * (2 * numerator + 1) / (2 * denominator), numerator, denominator};
-  return {size * numerator / denominator, numerator, denominator};
+  const Sym length = numerator >= kInexact ? x->dim(axis) * (2 * numerator + 1) / (2 * denominator)
+                                           : x->dim(axis) * numerator / denominator;
+  return {axis, length, numerator, denominator};
+}
+
+Stretches stretches_by(const Reals& scales, Value x, const Ints& axes) {
+  check(scales.size() == axes.size(), "it needs one scale for each axis");
+  return transformed(count_up(0, std::ssize(axes)),
+                     [&](int64_t i) { return stretch_by(scales[i], x, axes[i]); });
+}
+
+/// Gives all the smallest of their scales, or the largest.
+Stretches in_proportion(Stretches stretches, Value x, bool takes_smallest) {
+  if (stretches.empty()) return {};
+  Sym numerator = stretches[0].numerator;
+  Sym denominator = stretches[0].denominator;
+  for (const Stretch& other : stretches) {
+    const Sym excess = other.numerator * denominator - numerator * other.denominator;
+    const Sym stays = non_negative(takes_smallest ? excess : -excess);
+    numerator = select(stays, numerator, other.numerator);
+    denominator = select(stays, denominator, other.denominator);
+  }
+  for (Stretch& stretch : stretches) {
+    const Sym length = (x->dim(stretch.axis) * numerator * 2 + denominator) / (denominator * 2);
+    stretch = {stretch.axis, length, numerator, denominator};
+  }
+  return stretches;
+}
+
+Stretches read_stretches(Call& call) {
+  const Value x = call.input(0);
+  const Ints axes = checked_axes(call.list("axes", count_up(0, x->rank())), x->rank());
+  const std::string policy =
+      call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const Value sizes = call.optional_input(3);
+  if (!sizes || product(sizes->shape) == 0) {
+    const Reals scales =
+        call.opset() < 9 ? call.attribute<Reals>("scales") : call.reals(call.opset() < 11 ? 1 : 2);
+    return stretches_by(scales, x, axes);
+  }
+  const Syms lengths = call.sizes(3);
+  check(lengths.size() == axes.size(), "it needs one size for each axis");
+  const Stretches stretches = transformed(count_up(0, std::ssize(axes)), [&](int64_t i) {
+    return Stretch{axes[i], lengths[i], lengths[i], x->dim(axes[i])};
+  });
+  return policy == "stretch" ? stretches : in_proportion(stretches, x, policy == "not_larger");
 }
 
 class Resizer {
  public:
-  explicit Resizer(Call& call) : graph_(call.graph()) {
-    linear_ = call.choice("mode", {"nearest", "linear"}) == "linear";
+  explicit Resizer(Call& call)
+      : graph_(call.graph()),
+        mode_(call.choice("mode", {"nearest", "linear", "cubic"})),
+        real_type_(call.input(0)->type == DType::Float64 ? DType::Float64 : DType::Float32) {
     if (call.opset() < 11) return;
     coordinates_ = call.choice("coordinate_transformation_mode",
-                               {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"});
+                               {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                "align_corners", "asymmetric", "tf_half_pixel_for_nn", kCrop});
     rounding_ =
         call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-    call.choice("keep_aspect_ratio_policy", {"stretch"});
-    call.only("antialias", 0);
-    // These three change only the modes that were just refused.
-    call.ignore("cubic_coeff_a");
-    call.ignore("exclude_outside");
-    call.ignore("extrapolation_value");
+    slope_ = call.real("cubic_coeff_a", -0.75);
+    antialiases_ = call.flag("antialias");
+    excludes_outside_ = call.flag("exclude_outside");
+    beyond_ = call.real("extrapolation_value", 0);
+    if (coordinates_ == kCrop && call.optional_input(1)) region_ = cast(call.input(1), real_type_);
   }
 
-  [[nodiscard]] Value along(Value x, int64_t axis, const Stretch& stretch) const {
-    if (stretch.numerator == stretch.denominator) return x;
-    const std::optional<Sym> factor = divide_exactly(stretch.numerator, stretch.denominator);
-    if (factor && only_repeats()) return repeat(x, axis, *factor);
-
-    const Value last = real(x->dim(axis) - 1);
-    const Value place = minimum(maximum(source_place(x->dim(axis), stretch), real(0)), last);
-    const auto read = [&](Value whole) { return take(x, axis, cast(whole, DType::Int64)); };
-    if (!linear_) return read(nearest(place));
-    check(is_float(x->type), "linear resizing takes floating-point input");
-    const Value below = unary(Opcode::Floor, place);
-    const Value weight = reshape(cast(place - below, arithmetic_type(x->type)),
-                                 concatenated({stretch.length}, Shape(x->rank() - axis - 1, 1)));
-    const Value first = widened(read(below));
-    return cast(first + (widened(read(minimum(below + 1, last))) - first) * weight, x->type);
+  [[nodiscard]] Value resize(Value x, const Stretches& stretches) const {
+    Value y = mode_ == "nearest" ? x : as_real(x);
+    Value is_inside = filled(graph_, DType::Bool, {}, 1.0);
+    for (int64_t i = 0; i < std::ssize(stretches); ++i) {
+      const Stretch& stretch = stretches[i];
+      const Sym& size = x->dim(stretch.axis);
+      if (coordinates_ != kCrop) {
+        y = along(y, stretch);
+        continue;
+      }
+      const Value place = place_in_region(size, stretch.length, i, std::ssize(stretches));
+      const Value fits = equal(place, kept_within(place, size));
+      is_inside = both(is_inside, placed_at(fits, stretch.axis, x->rank()));
+      y = read(y, stretch, place);
+    }
+    return where(is_inside, mode_ == "nearest" ? y : saturated(y, x->type),
+                 scalar_like(x, beyond_));
   }
 
  private:
+  static constexpr const char* kCrop = "tf_crop_and_resize";
+
   [[nodiscard]] Value real(const Sym& size) const {
-    return cast(size_value(graph_, size), DType::Float32);
+    return cast(size_value(graph_, size), real_type_);
+  }
+  [[nodiscard]] Value count_to(const Sym& length) const {
+    return cast(iota(graph_, {length}, 0), real_type_);
+  }
+  [[nodiscard]] Value scale_of(const Stretch& stretch) const {
+    return real(stretch.numerator) / real(stretch.denominator);
+  }
+
+  [[nodiscard]] Value along(Value x, const Stretch& stretch) const {
+    if (stretch.numerator == stretch.denominator) return x;
+    const std::optional<Sym> factor = divide_exactly(stretch.numerator, stretch.denominator);
+    if (factor && only_repeats()) return repeat_each(x, stretch.axis, *factor);
+    return read(x, stretch, source_place(x->dim(stretch.axis), stretch));
   }
 
   /// Whether a whole scale gives each element that many times.
   [[nodiscard]] bool only_repeats() const {
-    if (linear_) return false;
+    if (mode_ != "nearest") return false;
     if (coordinates_ == "asymmetric") return rounding_ == "floor";
     return coordinates_ == "half_pixel" && rounding_.starts_with("round");
   }
 
-  static Value repeat(Value x, int64_t axis, const Sym& factor) {
-    Shape repeated = unsqueeze(x, axis + 1)->shape;
-    repeated[axis + 1] = factor;
-    Shape merged = x->shape;
-    merged[axis] = merged[axis] * factor;
-    return reshape(broadcast_to(unsqueeze(x, axis + 1), repeated), merged);
-  }
-
   [[nodiscard]] Value source_place(const Sym& size, const Stretch& stretch) const {
-    const Value place = cast(iota(graph_, {stretch.length}, 0), DType::Float32);
+    const Value place = count_to(stretch.length);
     if (coordinates_ == "align_corners")
       return place * real(size - 1) / real(max(stretch.length - 1, 1));
-    const Value scale = real(stretch.numerator) / real(stretch.denominator);
+    const Value scale = scale_of(stretch);
     if (coordinates_ == "asymmetric") return place / scale;
+    if (coordinates_ == "tf_half_pixel_for_nn") return (place + 0.5) / scale;
     const Value centered = (place + 0.5) / scale - 0.5;
-    return coordinates_ == "half_pixel" ? centered
-                                        : centered * real(non_negative(stretch.length - 2));
+    if (coordinates_ == "half_pixel") return centered;
+    if (coordinates_ == "pytorch_half_pixel")
+      return centered * real(non_negative(stretch.length - 2));
+    return centered + (real(size) - real(stretch.length) / scale) * 0.5;
+  }
+
+  /// For the i-th of `count` axes. The region lists their starts, and then their ends.
+  [[nodiscard]] Value place_in_region(const Sym& size, const Sym& length, int64_t i,
+                                      int64_t count) const {
+    const Value bounds = region_ ? reshape(region_, {2, count}) : unsqueeze(count_to(2), 1);
+    const auto bound = [&](int64_t which) {
+      return reshape(slice(slice(bounds, 0, which, 1), 1, region_ ? i : 0, 1), {});
+    };
+    // A lone element stands in the middle.
+    const Value share =
+        (count_to(length) + real(equal(length, 1)) * 0.5) / real(max(length - 1, 1));
+    return (bound(0) + share * (bound(1) - bound(0))) * real(size - 1);
+  }
+
+  [[nodiscard]] Value read(Value x, const Stretch& stretch, Value place) const {
+    if (mode_ == "cubic" || (mode_ == "linear" && antialiases_)) return filter(x, stretch, place);
+    const Sym& size = x->dim(stretch.axis);
+    const auto at = [&](Value whole) {
+      return take(x, stretch.axis, kept_within(cast(whole, DType::Int64), size));
+    };
+    place = kept_within(place, size);
+    if (mode_ == "nearest") return at(nearest(place));
+    const Value below = unary(Opcode::Floor, place);
+    const Value weight = placed_at(cast(place - below, x->type), stretch.axis, x->rank());
+    return at(below) + (at(below + 1) - at(below)) * weight;
   }
 
   [[nodiscard]] Value nearest(Value place) const {
@@ -97,31 +185,40 @@ class Resizer {
     return unary(rounding_ == "floor" ? Opcode::Floor : Opcode::Ceil, place);
   }
 
+  /// Sums the elements around each place. Against aliasing, the filter widens as the image shrinks.
+  [[nodiscard]] Value filter(Value x, const Stretch& stretch, Value place) const {
+    const int64_t axis = stretch.axis;
+    Sym reach = mode_ == "cubic" ? 2 : 1;
+    if (antialiases_) reach = max(reach, ceil_div(reach * stretch.denominator, stretch.numerator));
+    const Value centers = unsqueeze(place, 1);
+    const Value taps = unary(Opcode::Floor, centers) + count_to(reach * 2) - real(reach - 1);
+    Value distance = taps - centers;
+    if (antialiases_) distance = distance * minimum(scale_of(stretch), real(1));
+    Value weights = mode_ == "cubic" ? cubic_filter(distance, slope_) : linear_filter(distance);
+    if (excludes_outside_) weights = or_zero(is_within(taps, x->dim(axis)), weights);
+    if (excludes_outside_ || antialiases_) weights = weights / sum(weights, {1});
+
+    const Value near = take(x, axis, kept_within(cast(taps, DType::Int64), x->dim(axis)));
+    const Value terms = near * placed_at(cast(weights, x->type), axis, near->rank());
+    return without_axes(sum(terms, {axis + 1}), {axis + 1});
+  }
+
   Graph& graph_;
-  bool linear_ = false;
+  std::string mode_;
+  DType real_type_;
   std::string coordinates_ = "asymmetric";
   std::string rounding_ = "floor";
+  double slope_ = -0.75;
+  bool antialiases_ = false;
+  bool excludes_outside_ = false;
+  double beyond_ = 0;  ///< What a crop gives outside the image.
+  Value region_;
 };
 
-Value resize(Call& call) {
-  Value x = call.input(0);
-  const Resizer resizer(call);
-  const Ints axes = checked_axes(call.list("axes", count_up(0, x->rank())), x->rank());
-  const Value sizes = call.optional_input(3);
-  const bool by_size = sizes && product(sizes->shape) != 0;
-  const Syms lengths = by_size ? call.sizes(3) : Syms();
-  const Reals scales = by_size ? Reals() : call.reals(call.opset() < 11 ? 1 : 2);
-  check(lengths.size() + scales.size() == axes.size(), "it needs one scale or size for each axis");
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const Sym size = x->dim(axes[i]);
-    x = resizer.along(
-        x, axes[i], by_size ? Stretch{lengths[i], lengths[i], size} : stretch_by(scales[i], size));
-  }
-  return x;
-}
+Value resize(Call& call) { return Resizer(call).resize(call.input(0), read_stretches(call)); }
 
 }  // namespace
 
-Operators resize_operators() { return {{"Resize", resize}}; }
+Operators resize_operators() { return {{"Resize", resize}, {"Upsample", resize}}; }
 
 }  // namespace ingot::aot

@@ -119,8 +119,9 @@ Value space_to_depth(Call& call) {
   const Value x = call.input(0);
   const Sym h = x->dim(2) / b;
   const Sym w = x->dim(3) / b;
-  const Value blocks =
-      transpose(reshape(x, {x->dim(0), x->dim(1), h, b, w, b}), {0, 3, 5, 1, 2, 4});
+  const Ints order = call.choice("mode", {"DCR", "CRD"}) == "DCR" ? Ints{0, 3, 5, 1, 2, 4}
+                                                                  : Ints{0, 1, 3, 5, 2, 4};
+  const Value blocks = transpose(reshape(x, {x->dim(0), x->dim(1), h, b, w, b}), order);
   return reshape(blocks, {x->dim(0), x->dim(1) * b * b, h, w});
 }
 

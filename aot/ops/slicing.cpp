@@ -1,5 +1,6 @@
 // Operators that cut, join and extend tensors.
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -73,17 +74,17 @@ Value join_parts(Call& call) {
   return concat(parts, checked_axis(call.attribute<int64_t>("axis"), parts[0]->rank()));
 }
 
-/// Pads one dimension with the tensor's own elements.
+/// Pads one dimension with the elements that negative pads leave of it.
 Value extend(Value x, int64_t axis, const Sym& before, const Sym& after, const std::string& mode) {
-  Graph& graph = *x->graph;
-  const Sym& size = x->dim(axis);
-  const Value last = size_value(graph, size - 1);
-  const Value place = iota(graph, {before + size + after}, 0) - size_value(graph, before);
-  if (mode == "edge") return take(x, axis, minimum(maximum(place, size_value(graph, 0)), last));
+  const Sym length = before + x->dim(axis) + after;
+  const Sym size = min(before, 0) + x->dim(axis) + min(after, 0);
+  x->graph->require(non_negative(size), "padding leaves a dimension of {}", {size});
+  x = slice(x, axis, max(-before, 0), size);
+  const Value place = iota(*x->graph, {length}, 0) - size_value(*x->graph, max(before, 0));
+  if (mode == "edge") return take(x, axis, kept_within(place, size));
+  if (mode == "reflect") return take(x, axis, mirrored_within(place, size));
   // A negative remainder counts from the end, as wrapping wants.
-  if (mode == "wrap") return take(x, axis, elementwise(Opcode::Rem, {place, last + 1}));
-  const Value phase = elementwise(Opcode::Rem, {unary(Opcode::Abs, place), last * 2});
-  return take(x, axis, last - unary(Opcode::Abs, phase - last));
+  return take(x, axis, elementwise(Opcode::Rem, {place, size_like(place, size)}));
 }
 
 Value pad_axes(Call& call) {
@@ -108,10 +109,20 @@ Value pad_axes(Call& call) {
   const std::string mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode == "constant") return pad(x, before, after, fill);
   for (const int64_t axis : axes) {
-    if (before[axis] == 0 && after[axis] == 0) continue;
-    call.graph().require(non_negative(min(before[axis], after[axis])),
-                         "negative pads are supported in constant mode only");
-    x = extend(x, axis, before[axis], after[axis], mode);
+    if (before[axis] != 0 || after[axis] != 0) x = extend(x, axis, before[axis], after[axis], mode);
+  }
+  return x;
+}
+
+Value center_in(Call& call) {
+  Value x = call.input(0);
+  const Ints axes = checked_axes(call.list("axes", count_up(0, x->rank())), x->rank());
+  const Syms sizes = call.sizes(1);
+  check(sizes.size() == axes.size(), "it needs one size for each axis");
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Sym excess = x->dim(axes[i]) - sizes[i];
+    call.graph().require(non_negative(sizes[i]), "a size is {}", {sizes[i]});
+    x = window_on(x, axes[i], max(excess, 0) / 2 - max(-excess, 0) / 2, sizes[i]);
   }
   return x;
 }
@@ -130,8 +141,8 @@ Value triangle(Call& call) {
 
 Operators slicing_operators() {
   return {
-      {"Concat", join_parts}, {"Pad", pad_axes},   {"Slice", slice_axes},
-      {"Split", split},       {"Trilu", triangle},
+      {"CenterCropPad", center_in}, {"Concat", join_parts}, {"Pad", pad_axes},
+      {"Slice", slice_axes},        {"Split", split},       {"Trilu", triangle},
   };
 }
 

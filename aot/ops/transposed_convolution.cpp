@@ -2,23 +2,10 @@
 // each phase of the result, followed by views that interleave the phases. No zeros are put between
 // pixels.
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
-
-/// Elements [start, start + size) along `axis`, with zeros where `x` has none.
-Value window_on(Value x, int64_t axis, const Sym& start, const Sym& size) {
-  Syms before(x->rank());
-  Syms after(x->rank());
-  before[axis] = max(-start, 0);
-  after[axis] = max(start + size - x->dim(axis), 0);
-  return slice(pad(x, before, after, scalar_like(x, 0)), axis, start + before[axis], size);
-}
-
-Value with_axes_as(Value x, int64_t first, int64_t count, const Shape& replacement) {
-  return reshape(x, concatenated(concatenated(part(x->shape, 0, first), replacement),
-                                 part(x->shape, first + count, x->rank())));
-}
 
 /// Makes an axis of taps into two: the phase, and that phase's taps from the last to the first.
 Value split_into_phases(Value weights, int64_t axis, int64_t stride, int64_t dilation) {

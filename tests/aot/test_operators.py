@@ -1,77 +1,44 @@
-"""ONNX's own test cases, for each operator that docs/operators.md lists."""
+"""Each of ONNX's own test cases is right, or is refused for a limit that the manual states."""
 
 import re
-import warnings
-from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx.backend.test.case.node import collect_testcases
-from onnx.reference import ReferenceEvaluator
+from node_cases import CASES, OPERATORS, expect_right, is_listed, model_and_inputs, operators_of
 
-MANUAL = (Path(__file__).parents[2] / "docs/operators.md").read_text()
-OPERATORS = set(re.findall(r"\w+", MANUAL.split("```")[1]))
-TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
-
-# These inputs decide shapes or attributes, so they must be known when the engine is built.
-CONSTANT_INPUTS = {
-    "ConstantOfShape": [0],
-    "Dropout": [1, 2],
-    "Expand": [1],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Reshape": [1],
-    "Resize": [1, 2, 3],
-    "Slice": [1, 2, 3, 4],
-    "Split": [1],
-    "Squeeze": [1],
-    "Tile": [1],
-    "Unsqueeze": [1],
-} | {name: [1] for name in OPERATORS if name.startswith("Reduce")}
-
-# The limits that the manual states. These must be refused, and all other cases must be right.
 BEYOND = re.compile(
     "|".join(
         [
-            "attention.*(past|softcap|qk_matmul|padded_kv|nonpad|window)",
-            "batchnorm.*training|training_dropout",
-            "gemm_(linear_(vector|rank|empty)|high_rank)",
-            "maxpool_with_argmax",
-            "negative_pad_(axes|reflect|wrap)",
-            "resize.*(cubic|crop|antialias|not_larger|not_smaller|_symmetric)",
-            "scatter.*(mean|add|multiply|max|min|duplicate|reduction)",
-            "spacetodepth.*mode",
+            # Their shapes are computed from an input's data.
+            "((blackman|hamming|hann)window|center_crop_pad).*expanded",
+            "test_scatter.*(mean|add|multiply|max|min|duplicate|reduction)",
+            "training_dropout(?!_zero_ratio)",
         ]
     )
 )
 
 
-def is_listed(case):
-    graph = case.model.graph
-    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
-    return len(graph.node) == 1 and graph.node[0].op_type in OPERATORS and types <= TYPES
+def is_supported(case):
+    return is_listed(case) and not BEYOND.search(case.name)
 
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")
-    CASES = [case for case in collect_testcases(None) if is_listed(case)]
+def cases(wanted):
+    chosen = [case for case in CASES if is_supported(case) == wanted]
+    return pytest.mark.parametrize("case", chosen, ids=lambda case: case.name)
 
 
-def as_array(value):
-    is_proto = isinstance(value, onnx.TensorProto)
-    return onnx.numpy_helper.to_array(value) if is_proto else np.asarray(value)
+@cases(True)
+def test_is_right(case, ingot):
+    expect_right(case, ingot)
 
 
-# This case has no pads, yet its answer counts as pads what ceil_mode hangs over the edge.
-OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+@cases(False)
+def test_is_refused(case, ingot):
+    ingot.fails(3, "model.onnx", "build", ingot.save(model_and_inputs(case)[0]), "-o", "engine")
 
 
-def without_counting_pads(model, inputs):
-    for attribute in model.graph.node[0].attribute:
-        if attribute.name == "count_include_pad":
-            attribute.i = 0
-    return ReferenceEvaluator(model).run(None, inputs)
+def test_every_listed_operator_has_a_case():
+    assert set().union(*map(operators_of, filter(is_supported, CASES))) == OPERATORS
 
 
 def test_average_pool_counts_pads_but_not_the_overhang(ingot):
@@ -82,30 +49,48 @@ def test_average_pool_counts_pads_but_not_the_overhang(ingot):
     np.testing.assert_allclose(y.ravel(), [14 / 9, 30 / 9, 2, 57 / 9, 11, 6, 4.5, 7.5, 4], 1e-6)
 
 
-def test_every_listed_operator_has_a_case():
-    assert {case.model.graph.node[0].op_type for case in CASES} == OPERATORS
+def test_half_a_pixel_is_not_lost_in_a_wide_float16_frame(ingot):
+    width = 3840
+    frame = (np.arange(width) % 16).astype(np.float16).reshape(1, 1, 1, width)
+    grid = np.zeros((1, 1, width - 1, 2), np.float32)
+    grid[..., 0] = 2 * np.arange(1, width) / width - 1
+    model = ingot.save("""g (float16[1, 1, 1, w] frame, float[1, 1, n, 2] grid) => (float16[] y)
+                          { y = GridSample(frame, grid) }""")
+    (y,) = ingot.run(model, {"frame": frame, "grid": grid})
+    np.testing.assert_allclose(y, (frame[..., :-1] + frame[..., 1:]) / 2, atol=0.01)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_operator(case, ingot):
-    graph = case.model.graph
-    given, expected = ([as_array(value) for value in values] for values in case.data_sets[0])
-    inputs = {port.name: value for port, value in zip(graph.input, given, strict=True)}
-    for place, name in enumerate(graph.node[0].input):
-        if name and place in CONSTANT_INPUTS.get(graph.node[0].op_type, []):
-            graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop(name), name))
-    # A case comes at the opset of its operator's last change, which may be one that Ingot lacks.
-    opset = case.model.opset_import[0]
-    opset.version = min(max(opset.version, 7), 25)
-    model = ingot.save(case.model)
-    if case.name == OVERHANG:
-        expected = without_counting_pads(case.model, inputs)
+def test_the_largest_is_the_first_nan_or_the_first_of_equals(ingot):
+    x = np.array([[1, 7, 7], [2, np.nan, np.nan], [-np.inf] * 3], np.float32)
+    model = ingot.save("g (float[3, 3] x) => (int64[] y) { y = ArgMax<axis = 1, keepdims = 0>(x) }")
+    np.testing.assert_array_equal(ingot.run(model, {"x": x}), [[1, 1, 0]])
 
-    if BEYOND.search(case.name):
-        ingot.fails(3, graph.node[0].op_type, "build", model, "-o", "engine")
-        return
-    for actual, wanted in zip(ingot.run(model, inputs, "--no-tf32"), expected, strict=True):
-        is_bfloat16 = wanted.dtype.name == "bfloat16"
-        wanted = wanted.astype(np.float32) if is_bfloat16 else wanted
-        rtol = 2**-6 if is_bfloat16 else 2**-9 if wanted.dtype == np.float16 else case.rtol
-        np.testing.assert_allclose(actual, wanted, rtol=rtol, atol=case.atol, strict=True)
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("bhqd,bhkd->bhqk", [(2, 3, 4, 5), (2, 3, 6, 5)]),
+        ("ij,jk,kl", [(2, 3), (3, 4), (4, 5)]),
+        ("...ij,...j->...i", [(2, 1, 3, 4), (5, 4)]),
+        ("iij,kj->ik", [(3, 3, 2), (4, 2)]),
+        ("ab,cd->db", [(2, 3), (4, 5)]),
+        ("Ba,aA", [(2, 3), (3, 4)]),
+        ("ij,ij->", [(2, 1), (2, 3)]),
+        ("i,->i", [(3,), ()]),
+        ("ij,jk->ki", [(2, 0), (0, 3)]),
+    ],
+)
+def test_einsum_agrees_with_numpy(ingot, equation, shapes):
+    random = np.random.default_rng(0)
+    inputs = {f"x{i}": random.standard_normal(shape, np.float32) for i, shape in enumerate(shapes)}
+    ports = [f"float{['?'] * x.ndim if x.ndim else ''} {name}" for name, x in inputs.items()]
+    model = f"""g ({", ".join(ports).replace("'", "")}) => (float[] y)
+                {{ y = Einsum<equation = "{equation}">({", ".join(inputs)}) }}"""
+    (y,) = ingot.run(ingot.save(model), inputs, "--no-tf32")
+    np.testing.assert_allclose(y, np.einsum(equation, *inputs.values()), atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("equation", ["ij,jk", "i", "i1", "ij->ii", "ij->k", "..i", "...i...j"])
+def test_einsum_refuses_a_wrong_equation(ingot, equation):
+    model = f'g (float[2, 2] x) => (float[] y) {{ y = Einsum<equation = "{equation}">(x) }}'
+    ingot.fails(3, "Einsum 'y'", "build", ingot.save(model), "-o", "engine")

@@ -41,6 +41,7 @@ void product_of_dynamic_sizes(Network& net) {
   const Value y = relu(linear(net, x, 40));
   net.output(y);
   net.output(matmul(transposed(y), x));
+  net.output(matmul(net.weight({5, 24}, 24), transposed(reshape(x, {x->dim(0) * x->dim(1), 24}))));
 }
 
 void convolution_stem_and_block(Network& net) {
@@ -93,6 +94,12 @@ void convolution_with_computed_weights(Network& net) {
   net.output(conv(net.input({1, 8, 6, 6}), net.input({4, 8, 3, 3}) * 0.25, {{1, 1}, {1, 1}}));
 }
 
+void convolutions_of_integers(Network& net) {
+  const Value x = with_margin(net.input({2, 6, 5, 7}) - 50, 1);
+  net.output(conv(x, net.input({4, 3, 3, 3}), {{1, 2}, {1, 1}, 2}));
+  net.output(conv(x, net.input({6, 1, 3, 3}), {{1, 1}, {2, 1}, 6}));
+}
+
 void pixel_shuffle_of_dynamic_frames(Network& net) {
   const Sym height = net.size("height", {5, 12});
   const Sym width = net.size("width", {9, 4});
@@ -125,6 +132,7 @@ Cases product_cases() {
       {"convolution_of_a_large_filter", kHalf, convolution_of_a_large_filter},
       {"patch_embedding", kHalf, patch_embedding},
       {"convolution_with_computed_weights", kSingle, convolution_with_computed_weights},
+      {"convolutions_of_integers", {Int32}, convolutions_of_integers},
       {"pixel_shuffle_of_dynamic_frames", kHalf, pixel_shuffle_of_dynamic_frames},
   };
 }

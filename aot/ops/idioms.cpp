@@ -1,0 +1,117 @@
+#include "aot/ops/idioms.h"
+
+namespace ingot::aot {
+namespace {
+
+Value place_of_true(Opcode combiner, Value flags, int64_t axis) {
+  Graph& graph = *flags->graph;
+  graph.require(non_negative(flags->dim(axis) - 1), "dimension {} is empty", {axis});
+  const Value none = filled(graph, DType::Int64, {}, identity_of(combiner, DType::Int64));
+  return reduce(combiner, where(flags, iota(graph, flags->shape, axis), none), {axis});
+}
+
+}  // namespace
+
+Value without_axes(Value x, const Ints& axes) {
+  Shape shape;
+  for (int64_t i = 0; i < x->rank(); ++i) {
+    if (!contains(axes, i)) shape.push_back(x->dim(i));
+  }
+  return reshape(x, shape);
+}
+
+Value with_axes_as(Value x, int64_t first, int64_t count, const Shape& replacement) {
+  return reshape(x, concatenated(concatenated(part(x->shape, 0, first), replacement),
+                                 part(x->shape, first + count, x->rank())));
+}
+
+Value repeat_each(Value x, int64_t axis, const Sym& times) {
+  const Value spaced = unsqueeze(x, axis + 1);
+  Shape shape = spaced->shape;
+  shape[axis + 1] = times;
+  return with_axes_as(broadcast_to(spaced, shape), axis, 2, {x->dim(axis) * times});
+}
+
+Value window_on(Value x, int64_t axis, const Sym& start, const Sym& size) {
+  Syms before(x->rank());
+  Syms after(x->rank());
+  before[axis] = max(-start, 0);
+  after[axis] = max(start + size - x->dim(axis), 0);
+  return slice(pad(x, before, after, scalar_like(x, 0)), axis, start + before[axis], size);
+}
+
+Value placed_at(Value x, int64_t axis, int64_t rank) {
+  check(axis + x->rank() <= rank, "{} has too many dimensions", x);
+  return reshape(x, concatenated(x->shape, Shape(rank - axis - x->rank(), 1)));
+}
+
+Value count_along(Graph& graph, const Sym& size, int64_t axis, int64_t rank) {
+  return placed_at(iota(graph, {size}, 0), axis, rank);
+}
+
+Value size_like(Value x, const Sym& size) { return cast(size_value(*x->graph, size), x->type); }
+
+Value take_along(Value x, int64_t axis, Value indices) {
+  return gather(x, transformed(count_up(0, x->rank()), [&](int64_t i) {
+                  return i == axis ? indices : iota(*x->graph, indices->shape, i);
+                }));
+}
+
+Value is_within(Value position, const Sym& size) {
+  return both(at_most(scalar_like(position, 0), position),
+              less(position, size_like(position, size)));
+}
+
+Value kept_within(Value position, const Sym& size) {
+  return minimum(maximum(position, scalar_like(position, 0)), size_like(position, size - 1));
+}
+
+Value mirrored_within(Value position, const Sym& size) {
+  const Value last = size_like(position, size - 1);
+  const Value phase = unary(Opcode::Abs, elementwise(Opcode::Rem, {position, last * 2}));
+  return last - unary(Opcode::Abs, phase - last);
+}
+
+Value magnitude_to(Value x, double p) {
+  const Value magnitude = unary(Opcode::Abs, x);
+  if (p == 1) return magnitude;
+  if (p == 0.5) return unary(Opcode::Sqrt, magnitude);
+  return elementwise(Opcode::Pow, {magnitude, scalar_like(x, p)});
+}
+
+Value as_real(Value x) {
+  if (is_float(x->type)) return widened(x);
+  return cast(x, size_of(x->type) < 4 ? DType::Float32 : DType::Float64);
+}
+
+Value saturated(Value real, DType type) {
+  if (is_float(type)) return cast(real, type);
+  const auto bound = [&](const Scalar& value) {
+    return cast(filled(*real->graph, type, {}, value), real->type);
+  };
+  // The highest integer may round up as a real, and then would not convert back.
+  return where(less(unary(Opcode::Round, real), bound(highest_of(type))),
+               cast(maximum(unary(Opcode::Round, real), bound(lowest_of(type))), type),
+               filled(*real->graph, type, {}, highest_of(type)));
+}
+
+Value multiply_like_numpy(Value a, Value b) {
+  check(a->rank() > 0 && b->rank() > 0, "a scalar is not a matrix");
+  const Value y =
+      matmul(a->rank() == 1 ? unsqueeze(a, 0) : a, b->rank() == 1 ? unsqueeze(b, 1) : b);
+  Shape shape = part(y->shape, 0, y->rank() - 2);
+  if (a->rank() > 1) shape.push_back(y->dim(-2));
+  if (b->rank() > 1) shape.push_back(y->dim(-1));
+  return reshape(y, shape);
+}
+
+Value find_extremes(Opcode combiner, Value x, const Ints& axes) {
+  // Two kernels read it, and if each computed it they might round differently.
+  if (is_float(x->type) && !x->is<Input>()) x = unary(Opcode::Copy, x);
+  return elementwise(Opcode::Or, {equal(x, reduce(combiner, x, axes)), is_nan(x)});
+}
+
+Value first_true(Value flags, int64_t axis) { return place_of_true(Opcode::Min, flags, axis); }
+Value last_true(Value flags, int64_t axis) { return place_of_true(Opcode::Max, flags, axis); }
+
+}  // namespace ingot::aot
