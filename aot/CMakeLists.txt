@@ -1,7 +1,7 @@
 ingot_component(ingot_aot
   SOURCES
     builder.cpp call.cpp operators.cpp
-    onnx/reader.cpp onnx/tensor_decoder.cpp onnx/wire.cpp
+    onnx/reader.cpp onnx/scope.cpp onnx/tensor_decoder.cpp onnx/wire.cpp
     ops/activations.cpp ops/arithmetic.cpp ops/attention.cpp ops/convolution.cpp ops/einsum.cpp
     ops/generators.cpp ops/idioms.cpp ops/indexing.cpp ops/interpolation.cpp ops/linear.cpp
     ops/losses.cpp ops/normalization.cpp ops/pools.cpp ops/quantization.cpp ops/reductions.cpp

@@ -1,8 +1,6 @@
 #include "aot/onnx/reader.h"
 
-#include <queue>
-
-#include "aot/onnx/wire.h"
+#include "aot/onnx/scope.h"
 #include "support/error.h"
 #include "support/os.h"
 
@@ -28,103 +26,29 @@ void refuse_other_files(Bytes file) {
   refuse(ir::looks_like_engine(file), "an engine already, and needs no building");
 }
 
-/// The nodes that the outputs need, in the file's order where that is a possible one.
-std::vector<const Node*> needed_in_order(const Model& model) {
-  std::unordered_map<std::string_view, size_t> producers;
-  for (size_t i = 0; i < model.nodes.size(); ++i) {
-    for (const std::string& name : model.nodes[i].outputs) {
-      check(name.empty() || producers.emplace(name, i).second, "two nodes compute '{}'", name);
-    }
+ir::Value read_input(const Input& input, const ReadOptions& options, Builder& builder) {
+  if (input.type == 0) fail(Fault::Unsupported, "the input '{}' is not a tensor", input.name);
+  std::optional<std::vector<Dimension>> shape = input.shape;
+  if (const auto fixed = options.shapes.find(input.name); fixed != options.shapes.end()) {
+    shape = transformed(fixed->second, [](int64_t size) { return Dimension{size}; });
   }
-  std::vector<std::vector<size_t>> readers(model.nodes.size());
-  std::map<size_t, int64_t> waiting_for;  // For each needed node.
-  std::vector<size_t> unvisited;
-  const auto need = [&](const std::string& name) -> std::optional<size_t> {
-    const auto found = producers.find(name);
-    if (found == producers.end()) return std::nullopt;
-    if (waiting_for.emplace(found->second, 0).second) unvisited.push_back(found->second);
-    return found->second;
-  };
-  for (const std::string& name : model.outputs) need(name);
-
-  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
-  while (!unvisited.empty()) {
-    const size_t node = unvisited.back();
-    unvisited.pop_back();
-    for (const std::string& name : model.nodes[node].inputs) {
-      if (const std::optional<size_t> producer = need(name)) {
-        readers[*producer].push_back(node);
-        ++waiting_for[node];
-      }
-    }
-    if (waiting_for[node] == 0) ready.push(node);
-  }
-
-  std::vector<const Node*> order;
-  while (!ready.empty()) {
-    const size_t node = ready.top();
-    ready.pop();
-    order.push_back(&model.nodes[node]);
-    for (const size_t reader : readers[node]) {
-      if (--waiting_for[reader] == 0) ready.push(reader);
-    }
-  }
-  check(order.size() == waiting_for.size(), "its nodes form a cycle");
-  return order;
+  if (!shape) fail(Fault::Unsupported, "the input '{}' has no rank: give it a shape", input.name);
+  return builder.add_input(input.name, ir::dtype_from_code(input.type), *shape);
 }
 
-class Reader {
- public:
-  Reader(const Model& model, Builder& builder) : model_(model), builder_(builder) {}
-
-  void read(const ReadOptions& options) {
-    check(!model_.outputs.empty(), "it holds no graph with outputs");
-    check(model_.opset != 0, "it names no opset, so it may be cut off");
-    for (const auto& [name, tensor] : model_.initializers)
-      values_[name] = builder_.add_constant(name, tensor);
-    for (const Input& input : model_.inputs) {
-      if (!values_.contains(input.name)) read_input(input, options);
-    }
-    for (const Node* node : needed_in_order(model_)) read_node(*node);
-    for (const std::string& name : model_.outputs) builder_.mark_output(name, value(name));
-    for (const auto& [key, entry] : model_.metadata) builder_.set_metadata(key, entry);
+void read_model(const Model& model, const ReadOptions& options, Builder& builder) {
+  check(!model.outputs.empty(), "it holds no graph with outputs");
+  check(model.opset != 0 || !model.functions.empty(), "it names no opset, so it may be cut off");
+  NamedValues given;
+  for (const auto& [name, tensor] : model.initializers)
+    given[name] = builder.add_constant(name, tensor);
+  for (const Input& input : model.inputs) {
+    if (!given.contains(input.name)) given[input.name] = read_input(input, options, builder);
   }
-
- private:
-  void read_input(const Input& input, const ReadOptions& options) {
-    if (input.type == 0) fail(Fault::Unsupported, "the input '{}' is not a tensor", input.name);
-    std::optional<std::vector<Dimension>> shape = input.shape;
-    if (const auto fixed = options.shapes.find(input.name); fixed != options.shapes.end()) {
-      shape = transformed(fixed->second, [](int64_t size) { return Dimension{size}; });
-    }
-    if (!shape) fail(Fault::Unsupported, "the input '{}' has no rank: give it a shape", input.name);
-    values_[input.name] = builder_.add_input(input.name, ir::dtype_from_code(input.type), *shape);
-  }
-
-  void read_node(const Node& node) {
-    Layer layer = node.layer;
-    layer.opset = model_.opset;
-    layer.inputs = transformed(node.inputs, [&](const std::string& name) {
-      return name.empty() ? ir::Value() : value(name);
-    });
-    layer.output_count = std::ssize(node.outputs);
-    while (node.outputs[layer.output_count - 1].empty() && layer.op != "Split")
-      --layer.output_count;
-    if (layer.name.empty()) layer.name = node.outputs[0];
-    const ir::Values outputs = builder_.add_layer(layer);
-    for (size_t i = 0; i < outputs.size(); ++i) values_[node.outputs[i]] = outputs[i];
-  }
-
-  [[nodiscard]] ir::Value value(const std::string& name) const {
-    const auto found = values_.find(name);
-    if (found == values_.end()) fail(Fault::File, "nothing in it computes '{}'", name);
-    return found->second;
-  }
-
-  const Model& model_;
-  Builder& builder_;
-  std::unordered_map<std::string, ir::Value> values_;
-};
+  const ir::Values outputs = add_nodes(model, std::move(given), builder);
+  for (size_t i = 0; i < outputs.size(); ++i) builder.mark_output(model.outputs[i], outputs[i]);
+  for (const auto& [key, entry] : model.metadata) builder.set_metadata(key, entry);
+}
 
 void check_fixed_shapes(const Model& model, const ReadOptions& options) {
   for (const auto& [name, shape] : options.shapes) {
@@ -166,7 +90,7 @@ void read(const std::string& path, const ReadOptions& options, Builder& builder)
     return decode_model(file, os::parent_folder(path));
   });
   check_fixed_shapes(model, options);
-  blaming(path, [&] { Reader(model, builder).read(options); });
+  blaming(path, [&] { read_model(model, options, builder); });
 }
 
 }  // namespace ingot::aot::onnx

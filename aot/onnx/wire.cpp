@@ -54,6 +54,19 @@ Input decode_value_info(Message message) {
   return input;
 }
 
+void decode_opset(Message message, Body& body) {
+  std::string domain;
+  int64_t version = 0;
+  while (message.next()) {
+    switch (message.tag()) {
+      case 1: domain = message.string(); break;
+      case 2: version = message.integer(); break;
+      default: message.skip();
+    }
+  }
+  if (domain.empty() || domain == "ai.onnx") body.opset = version;
+}
+
 class ModelDecoder {
  public:
   ModelDecoder(const SharedBytes& file, const std::string& folder) : tensors_(file, folder) {}
@@ -62,8 +75,9 @@ class ModelDecoder {
     while (message.next()) {
       switch (message.tag()) {
         case 7: decode_graph(message.message()); break;
-        case 8: decode_opset(message.message()); break;
+        case 8: decode_opset(message.message(), model_); break;
         case 14: model_.metadata.insert(decode_entry(message.message())); break;
+        case 25: decode_function(message.message()); break;
         default: message.skip();
       }
     }
@@ -71,19 +85,6 @@ class ModelDecoder {
   }
 
  private:
-  void decode_opset(Message message) {
-    std::string domain;
-    int64_t version = 0;
-    while (message.next()) {
-      switch (message.tag()) {
-        case 1: domain = message.string(); break;
-        case 2: version = message.integer(); break;
-        default: message.skip();
-      }
-    }
-    if (domain.empty() || domain == "ai.onnx") model_.opset = version;
-  }
-
   void decode_graph(Message message) {
     while (message.next()) {
       switch (message.tag()) {
@@ -98,6 +99,29 @@ class ModelDecoder {
     }
   }
 
+  void decode_function(Message message) {
+    Callee callee;
+    Function function;
+    Node defaults;
+    while (message.next()) {
+      switch (message.tag()) {
+        case 1: callee[1] = message.string(); break;
+        case 4: function.inputs.push_back(message.string()); break;
+        case 5: function.outputs.push_back(message.string()); break;
+        case 6: function.attributes.push_back(message.string()); break;
+        case 7: function.nodes.push_back(decode_node(message.message())); break;
+        case 9: decode_opset(message.message(), function); break;
+        case 10: callee[0] = message.string(); break;
+        case 11: decode_attribute(message.message(), defaults); break;
+        case 13: callee[2] = message.string(); break;
+        default: message.skip();
+      }
+    }
+    function.defaults = std::move(defaults.layer.attributes);
+    check(model_.functions.emplace(callee, std::move(function)).second,
+          "it defines the function '{}' twice", callee[1]);
+  }
+
   Node decode_node(Message message) {
     Node node;
     while (message.next()) {
@@ -106,19 +130,21 @@ class ModelDecoder {
         case 2: node.outputs.push_back(message.string()); break;
         case 3: node.layer.name = message.string(); break;
         case 4: node.layer.op = message.string(); break;
-        case 5: node.layer.attributes.insert(decode_attribute(message.message())); break;
+        case 5: decode_attribute(message.message(), node); break;
         case 7: node.layer.domain = message.string(); break;
+        case 8: node.overload = message.string(); break;
         default: message.skip();
       }
     }
     return node;
   }
 
-  std::pair<std::string, Attribute> decode_attribute(Message message) {
+  void decode_attribute(Message message, Node& node) {
     enum Type : uint8_t { kFloat = 1, kInt = 2, kFloats = 6, kInts = 7 };
     std::string name;
+    std::string reference;
     int64_t type = 0;
-    std::optional<Attribute> value;
+    Attribute value = std::string();  // Which any other kind is refused as, with its operator.
     Ints integers;
     Reals reals;
     while (message.next()) {
@@ -131,15 +157,22 @@ class ModelDecoder {
         case 7: message.append_floats(reals); break;
         case 8: message.append_integers(integers); break;
         case 20: type = message.integer(); break;
+        case 21: reference = message.string(); break;
         default: message.skip();
       }
     }
-    if (type == kInts || !integers.empty()) return {name, integers};
-    if (type == kFloats || !reals.empty()) return {name, reals};
-    if (value) return {name, *value};
-    // Writers may leave out a zero. Any other kind is refused with its operator.
-    if (type == kInt) return {name, int64_t{0}};
-    return {name, type == kFloat ? Attribute(0.0) : Attribute(std::string())};
+    if (type == kInts || !integers.empty()) value = integers;
+    if (type == kFloats || !reals.empty()) value = reals;
+    // Writers may leave out a zero.
+    const auto* words = std::get_if<std::string>(&value);
+    const bool is_absent = words != nullptr && words->empty();
+    if (is_absent && type == kInt) value = int64_t{0};
+    if (is_absent && type == kFloat) value = 0.0;
+    if (reference.empty()) {
+      node.layer.attributes.emplace(name, std::move(value));
+    } else {
+      node.references.emplace(name, reference);
+    }
   }
 
   TensorDecoder tensors_;

@@ -2,6 +2,8 @@
 // outputs' shapes and value_info are hints that real files get wrong.
 #pragma once
 
+#include <array>
+
 #include "aot/builder.h"
 
 namespace ingot::aot::onnx {
@@ -17,18 +19,35 @@ struct Input {
   std::optional<std::vector<Dimension>> shape;
 };
 
+/// A domain, a name and an overload.
+using Callee = std::array<std::string, 3>;
+
 struct Node {
   Layer layer;  ///< Without its inputs and its opset.
   ir::Names inputs;
   ir::Names outputs;
+  std::string overload;
+  /// Attributes whose values are those of the enclosing function's, with the names of those.
+  std::map<std::string, std::string> references;
 };
 
-struct Model {
+/// What a model and a local function have in common.
+struct Body {
   int64_t opset = 0;
   std::vector<Node> nodes;
+  ir::Names outputs;
+};
+
+struct Function : Body {
+  ir::Names inputs;
+  ir::Names attributes;  ///< Those that have no default.
+  Attributes defaults;
+};
+
+struct Model : Body {
   std::vector<NamedTensor> initializers;
   std::vector<Input> inputs;
-  ir::Names outputs;
+  std::map<Callee, Function> functions;
   std::map<std::string, std::string> metadata;
 };
 
