@@ -106,6 +106,11 @@ def main() -> int:
     names = arguments.names
     peers = list(dict.fromkeys(["eager", *arguments.peers]))
     results: dict[str, Report] = {name: {"peers": {}} for name in names}
+
+    def record(what: str) -> None:
+        (arguments.work / "results.json").write_text(json.dumps(results))
+        print(f"timed {what}", file=sys.stderr)
+
     with ThreadPoolExecutor(arguments.jobs) as pool:
         folders = list(pool.map(lambda name: export(name, arguments.work), names))
         for peer in peers:
@@ -115,11 +120,10 @@ def main() -> int:
             ]
             for report in pool.map(lambda command: report_of(*command), commands):
                 results[report["workload"]]["peers"][peer] = report
-            print(f"timed {peer}", file=sys.stderr)
+            record(peer)
     for name, folder in zip(names, folders, strict=True):
         results[name]["ingot"] = run_ingot(arguments, folder)
-        (arguments.work / "results.json").write_text(json.dumps(results))
-        print(f"timed Ingot on {name}", file=sys.stderr)
+        record(f"Ingot on {name}")
 
     print_table(results)
     wrong = [
