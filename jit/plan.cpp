@@ -7,6 +7,7 @@
 #include "jit/kernel_builder.h"
 #include "jit/storage.h"
 #include "support/log.h"
+#include "support/thread_pool.h"
 
 namespace ingot::jit {
 namespace {
@@ -97,7 +98,6 @@ class Planner {
     for (const codegen::Store& store : step.kernel.stores) {
       step.kernel.buffers[store.address.buffer].is_written = true;
     }
-    step.programs = generate(step.kernel, target_);
     (variance_[root] == Variance::Varies ? plan_.steps : plan_.preparation)
         .push_back(std::move(step));
   }
@@ -140,6 +140,12 @@ class Planner {
   Plan plan_;
 };
 
+/// This is half the work of planning, which even a warm start does.
+void write_programs(Steps& steps, const codegen::Target& target, ThreadPool& pool) {
+  pool.for_each(std::ssize(steps),
+                [&](int64_t i) { steps[i].programs = generate(steps[i].kernel, target); });
+}
+
 }  // namespace
 
 bool Plan::needs_wide_indices(const SymValues& sizes) const {
@@ -148,13 +154,17 @@ bool Plan::needs_wide_indices(const SymValues& sizes) const {
   });
 }
 
-Plan make_plan(const Engine& engine, const codegen::Target& target, Regime regime) {
+Plan make_plan(const Engine& engine, const codegen::Target& target, Regime regime, int threads) {
   const bool learns = regime.sizes_agree && sizes_agree(engine.graph) != 1;
   const Lowered lowered =
       learns ? lower(aot::optimize(assume_sizes_agree(engine.graph)), engine.aliases, target)
              : lower(engine.graph, engine.aliases, target);
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
-  return Planner(lowered, target, regime.wide_indices).plan();
+  Plan plan = Planner(lowered, target, regime.wide_indices).plan();
+  ThreadPool pool(threads);
+  write_programs(plan.preparation, target, pool);
+  write_programs(plan.steps, target, pool);
+  return plan;
 }
 
 }  // namespace ingot::jit

@@ -59,6 +59,7 @@ struct Plan {
   [[nodiscard]] bool needs_wide_indices(const ir::SymValues& sizes) const;
 };
 
-Plan make_plan(const ir::Engine& engine, const codegen::Target& target, Regime regime = {});
+Plan make_plan(const ir::Engine& engine, const codegen::Target& target, Regime regime = {},
+               int threads = 1);
 
 }  // namespace ingot::jit

@@ -26,7 +26,8 @@ const LoadedPlan& Model::plan_for(const ir::SymValues& sizes) {
 const LoadedPlan& Model::load(jit::Regime regime) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = plans_.find(regime); found != plans_.end()) return found->second;
-  jit::Plan plan = make_plan(*engine_, runtime_->device().target(), regime);
+  jit::Plan plan =
+      make_plan(*engine_, runtime_->device().target(), regime, runtime_->compile_threads());
   std::vector<const codegen::Program*> programs;
   for (const jit::Steps* steps : {&plan.steps, &plan.preparation}) {
     for (const jit::Step& step : *steps) {

@@ -26,6 +26,7 @@ class Runtime {
   [[nodiscard]] std::string identity() const;
 
   [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] int compile_threads() const { return compile_threads_; }
   runtime_cache::Cache& cache() { return cache_; }
 
   /// Distinct kernels, so far.

@@ -83,6 +83,21 @@ TEST(Plan, GivesEqualLayersEqualSourceAndSharesTheirMemory) {
   EXPECT_EQ(schedule(plan, bind_steps(plan.steps, {}), {}).arena_bytes, 2 * 64 * 256 * 2);
 }
 
+TEST(Plan, IsTheSameOnAnyNumberOfThreads) {
+  const auto sources = [](const jit::Plan& plan) {
+    return transformed(plan.steps, [](const jit::Step& step) { return step.programs[0].source; });
+  };
+  for (const Case& each : all_cases()) {
+    Network net(DType::Float16);
+    each.build(net);
+    const auto engine = net.engine();
+    const auto target = codegen::Target::parse("sm_86");
+    EXPECT_EQ(sources(jit::make_plan(*engine, target, {}, 4)),
+              sources(jit::make_plan(*engine, target)))
+        << each.name;
+  }
+}
+
 TEST(Plan, WidensIndicesForHugeTensors) {
   Network net(DType::Float16);
   net.output(relu(net.input({net.size("n", {}), 1024})));
