@@ -88,7 +88,7 @@ TEST(Plan, IsTheSameOnAnyNumberOfThreads) {
     return transformed(plan.steps, [](const jit::Step& step) { return step.programs[0].source; });
   };
   for (const Case& each : all_cases()) {
-    Network net(DType::Float16);
+    Network net(each.types.front());
     each.build(net);
     const auto engine = net.engine();
     const auto target = codegen::Target::parse("sm_86");
