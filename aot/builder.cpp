@@ -19,14 +19,16 @@ std::string identifier(std::string label) {
 }
 
 /// Renumbers the weights that are still read, and drops the rest.
-Graph keep_live_weights(const Graph& graph, const Engine& from, Engine& to) {
-  return rewrite(graph, [&](Value old, Rewriter& rewriter) -> Value {
+Engine with_live_weights(const Engine& from) {
+  Engine to;
+  to.graph = rewrite(from.graph, [&](Value old, Rewriter& rewriter) -> Value {
     const auto* weight = old->as<Weight>();
     if (weight == nullptr) return {};
     to.weights.push_back(from.weights[weight->index]);
     to.weight_names.push_back(from.weight_names[weight->index]);
     return rewriter.graph().add({Weight{std::ssize(to.weights) - 1}, old->type, old->shape, {}});
   });
+  return to;
 }
 
 void add_aliases(const std::string& rule, Engine& engine) {
@@ -133,8 +135,9 @@ std::optional<std::vector<Element>> Builder::constant_elements(Value value) cons
 
 Engine Builder::build(const BuildOptions& options) const {
   check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
-  Engine result;
-  result.graph = keep_live_weights(optimize(engine_.graph), engine_, result);
+  Engine optimized{optimize(engine_.graph), engine_.weights, engine_.weight_names, {}, {}};
+  lower_precision(optimized, options.precision);
+  Engine result = with_live_weights(optimized);
   result.metadata = engine_.metadata;
   for (Tensor& weight : result.weights) {
     // Integer weights are indices and masks, for which random values would not do.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "aot/layer.h"
+#include "aot/passes/precision.h"
 #include "ir/engine.h"
 
 namespace ingot::aot {
@@ -21,6 +22,7 @@ struct BuildOptions {
   bool strip_weights = false;
   /// Each is OUTPUT=INPUT, where a * in both stands for the same text.
   ir::Names aliases{};
+  Precision precision{};
 };
 
 class Builder {

@@ -19,8 +19,7 @@ const Operators& all_operators() {
   return kTable;
 }
 
-Values lower(Call& call) {
-  const Layer& layer = call.layer();
+const Operator& find_operator(const Layer& layer) {
   if (!layer.domain.empty() && layer.domain != "ai.onnx") {
     fail(Fault::Unsupported,
          "operators of the domain '{}' are not supported: export with standard ONNX operators only",
@@ -36,7 +35,12 @@ Values lower(Call& call) {
     fail(Fault::Unsupported,
          "this operator is not supported: express it with those in docs/operators.md");
   }
-  return std::visit([&](auto lowering) { return Values{lowering(call)}; }, found->lowering);
+  return *found;
+}
+
+Values lower(Call& call) {
+  return std::visit([&](auto lowering) { return Values{lowering(call)}; },
+                    find_operator(call.layer()).lowering);
 }
 
 }  // namespace ingot::aot

@@ -35,6 +35,9 @@ Operators transposed_convolution_operators();
 /// In alphabetical order.
 const Operators& all_operators();
 
+/// Fails, with the cure, unless the layer's operator, domain and opset are supported.
+const Operator& find_operator(const Layer& layer);
+
 /// Adds the nodes that compute the layer's outputs.
 Values lower(Call& call);
 

@@ -1,4 +1,5 @@
-add_library(ingot SHARED boundary.cpp builder.cpp engine.cpp engine_report.cpp options.cpp tensors.cpp)
+add_library(ingot SHARED
+  boundary.cpp builder.cpp check.cpp engine.cpp engine_report.cpp options.cpp tensors.cpp)
 add_library(Ingot::ingot ALIAS ingot)
 target_include_directories(ingot PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(ingot INTERFACE cxx_std_20)

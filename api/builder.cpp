@@ -61,6 +61,16 @@ aot::Attribute value_of(const ingot_attribute& attribute) {
   }
 }
 
+aot::Precision precision_of(const OptionList& options) {
+  const std::string name = options.string("precision").value_or("model");
+  const ir::Names kept = options.all("keep_fp32");
+  if (name == "fp16") return {ir::DType::Float16, kept};
+  if (name == "bf16") return {ir::DType::BFloat16, kept};
+  check(name == "model", "the precision is model, fp16 or bf16, not '{}'", name);
+  check(kept.empty(), "keeping nodes in float32 needs a precision of fp16 or bf16 for the rest");
+  return {};
+}
+
 std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
 
 }  // namespace
@@ -149,9 +159,9 @@ ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key,
 ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_option* options,
                                  ingot_engine** engine) {
   return create(engine, [&] {
-    const OptionList list(options, {"alias", "strip_weights"});
+    const OptionList list(options, {"alias", "keep_fp32", "precision", "strip_weights"});
     return required(builder, "builder")
-        .builder->build({list.flag("strip_weights", false), list.all("alias")});
+        .builder->build({list.flag("strip_weights", false), list.all("alias"), precision_of(list)});
   });
 }
 

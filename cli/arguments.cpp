@@ -11,6 +11,7 @@ class Parser {
     app_.require_subcommand(1);
     app_.set_version_flag("--version", std::string("ingot ") + ingot_version());
     add_build();
+    add_check();
     add_inspect();
     if (INGOT_RUNTIME) {
       add_run();
@@ -95,7 +96,17 @@ class Parser {
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
     add_list(command, "--alias", a_.aliases, "OUTPUT=INPUT",
              "Write an output over an input; both may have a *");
+    add_setting(command, "--precision", a_.building, "precision",
+                "model, or fp16 or bf16 for a float32 model's products");
+    add_list(command, "--keep-fp32", a_.kept_in_fp32, "NODE",
+             "Exempt this node from --precision; a * stands for any text");
     command.add_flag("--strip-weights", a_.strip_weights, "Leave out the floating-point weights");
+  }
+
+  void add_check() {
+    CLI::App& command = add_command("check", "List every reason why a file would not build or run");
+    command.add_option("file", a_.file, "An ONNX model, or an engine")->required();
+    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
   }
 
   void add_inspect() {

@@ -15,9 +15,11 @@ struct Arguments {
   std::string output;
   std::vector<std::string> shapes;
   std::vector<std::string> aliases;
+  std::vector<std::string> kept_in_fp32;
   std::vector<std::string> inputs;
   std::string input_dir;
   std::string output_dir;
+  Options building;
   Options runtime;  ///< As a Runtime takes them.
   Options tuning;
   std::string target;

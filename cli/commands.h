@@ -8,6 +8,7 @@ namespace ingot::cli {
 Engine open_engine(const std::string& path);
 
 ExitCode build(const Arguments& arguments);
+ExitCode check(const Arguments& arguments);
 ExitCode inspect(const Arguments& arguments);
 
 // Not in a build for build servers.

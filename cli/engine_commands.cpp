@@ -27,13 +27,20 @@ ExitCode build(const Arguments& arguments) {
       std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
     wrong_usage("the engine would replace its model: give -o another name");
   }
-  Options options = each_as("alias", arguments.aliases);
+  Options options = arguments.building;
+  for (const std::string& rule : arguments.aliases) options.emplace_back("alias", rule);
+  for (const std::string& node : arguments.kept_in_fp32) options.emplace_back("keep_fp32", node);
   if (arguments.strip_weights) options.emplace_back("strip_weights", "true");
   const Engine engine =
       Builder::from_onnx(arguments.file, each_as("shape", arguments.shapes)).build(options);
   engine.save(arguments.output);
   print_build(arguments, engine.describe());
   return kDone;
+}
+
+ExitCode check(const Arguments& arguments) {
+  const std::string report = check_file(arguments.file, each_as("shape", arguments.shapes));
+  return print_check(arguments, report) ? kDone : kBadFile;
 }
 
 ExitCode inspect(const Arguments& arguments) {

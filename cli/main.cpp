@@ -12,6 +12,7 @@ ExitCode dispatch(const Arguments& arguments) {
   if (arguments.command == "bench") return bench(arguments);
   if (arguments.command == "doctor") return doctor(arguments);
 #endif
+  if (arguments.command == "check") return check(arguments);
   return arguments.command == "build" ? build(arguments) : inspect(arguments);
 }
 

@@ -57,8 +57,9 @@ void print_engine(const Json& engine, bool lists_all) {
              lists_all ? "" : " (--graph lists them)");
   if (lists_all) {
     for (const Json& node : engine["nodes"]) {
-      fmt::print("  %{} = {}({}): {}\n", plain(node["id"]), plain(node["text"]),
-                 list(node["inputs"], "%"), typed_shape(node));
+      fmt::print("  %{} = {}({}): {}{}{}\n", plain(node["id"]), plain(node["text"]),
+                 list(node["inputs"], "%"), typed_shape(node),
+                 node["origins"].empty() ? "" : "  from ", list(node["origins"]));
     }
   }
 }
@@ -123,6 +124,22 @@ void print_build(const Arguments& arguments, const std::string& engine) {
   report.erase("weights");
   report["engine"] = arguments.output;
   print_json(report);
+}
+
+bool print_check(const Arguments& arguments, const std::string& findings) {
+  const Json report = Json::parse(findings);
+  if (arguments.json) {
+    print_json(report);
+  } else if (report["ok"] == true) {
+    fmt::print("nothing is in the way of {}\n", arguments.file);
+  } else {
+    for (const Json& blocker : report["blockers"]) fmt::print("{}\n", plain(blocker["message"]));
+    if (report["unchecked"] != 0) {
+      fmt::print("nodes that depend on these, and so are not fully checked: {}\n",
+                 plain(report["unchecked"]));
+    }
+  }
+  return report["ok"];
 }
 
 void print_inspect(const Arguments& arguments, const std::string& engine, const std::string& plan) {

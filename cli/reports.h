@@ -7,6 +7,8 @@
 namespace ingot::cli {
 
 void print_build(const Arguments& arguments, const std::string& engine);
+/// Gives whether nothing is in the way.
+bool print_check(const Arguments& arguments, const std::string& findings);
 /// `plan` may be empty.
 void print_inspect(const Arguments& arguments, const std::string& engine, const std::string& plan);
 void print_run(const Arguments& arguments, const std::string& context, double startup_ms,

@@ -33,20 +33,29 @@ ir::Value read_input(const Input& input, const ReadOptions& options, Builder& bu
     shape = transformed(fixed->second, [](int64_t size) { return Dimension{size}; });
   }
   if (!shape) fail(Fault::Unsupported, "the input '{}' has no rank: give it a shape", input.name);
-  return builder.add_input(input.name, ir::dtype_from_code(input.type), *shape);
+  try {
+    return builder.add_input(input.name, ir::dtype_from_code(input.type), *shape);
+  } catch (const Error& error) {
+    fail(error.fault(), "the input '{}': {}", input.name, error.what());
+  }
 }
 
-void read_model(const Model& model, const ReadOptions& options, Builder& builder) {
+void read_model(const Model& model, const ReadOptions& options, Builder& builder,
+                Findings* findings) {
   check(!model.outputs.empty(), "it holds no graph with outputs");
   check(model.opset != 0 || !model.functions.empty(), "it names no opset, so it may be cut off");
-  NamedValues given;
+  NamedSlots given;
   for (const auto& [name, tensor] : model.initializers)
     given[name] = builder.add_constant(name, tensor);
   for (const Input& input : model.inputs) {
-    if (!given.contains(input.name)) given[input.name] = read_input(input, options, builder);
+    if (given.contains(input.name)) continue;
+    Slot& slot = given[input.name];
+    attempt(findings, input.name, "", [&] { slot = read_input(input, options, builder); });
   }
-  const ir::Values outputs = add_nodes(model, std::move(given), builder);
-  for (size_t i = 0; i < outputs.size(); ++i) builder.mark_output(model.outputs[i], outputs[i]);
+  const Slots outputs = add_nodes(model, std::move(given), builder, findings);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const Slot& output = outputs[i]) builder.mark_output(model.outputs[i], *output);
+  }
   for (const auto& [key, entry] : model.metadata) builder.set_metadata(key, entry);
 }
 
@@ -83,14 +92,15 @@ auto blaming(const std::string& path, const Step& step) {
 
 }  // namespace
 
-void read(const std::string& path, const ReadOptions& options, Builder& builder) {
+void read(const std::string& path, const ReadOptions& options, Builder& builder,
+          Findings* findings) {
   const SharedBytes file = os::map_file(path);
   const Model model = blaming(path, [&] {
     refuse_other_files(file.bytes);
     return decode_model(file, os::parent_folder(path));
   });
   check_fixed_shapes(model, options);
-  blaming(path, [&] { read_model(model, options, builder); });
+  blaming(path, [&] { read_model(model, options, builder, findings); });
 }
 
 }  // namespace ingot::aot::onnx

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aot/builder.h"
+#include "aot/onnx/findings.h"
 
 namespace ingot::aot::onnx {
 
@@ -10,7 +11,9 @@ struct ReadOptions {
   std::map<std::string, Ints> shapes{};
 };
 
-/// Adds the inputs, layers and outputs of the model in this file.
-void read(const std::string& path, const ReadOptions& options, Builder& builder);
+/// Adds the inputs, layers and outputs of the model in this file. Given `findings`, it goes on past
+/// the inputs and nodes that it cannot add, and lists them there.
+void read(const std::string& path, const ReadOptions& options, Builder& builder,
+          Findings* findings = nullptr);
 
 }  // namespace ingot::aot::onnx

@@ -1,171 +1,163 @@
 #include "aot/onnx/scope.h"
 
-#include <queue>
-
-#include "support/error.h"
+#include "aot/onnx/structure.h"
+#include "aot/operators.h"
 
 namespace ingot::aot::onnx {
 namespace {
 
-constexpr int64_t kDeepestCall = 100;
-/// A few functions that each call the next twice would otherwise never end.
-constexpr int64_t kMostNodes = 2'000'000;
-
-/// The nodes that the outputs need, in the file's order where that is a possible one.
-std::vector<const Node*> needed_in_order(const Body& body) {
-  std::unordered_map<std::string_view, size_t> producers;
-  for (size_t i = 0; i < body.nodes.size(); ++i) {
-    for (const std::string& name : body.nodes[i].outputs) {
-      check(name.empty() || producers.emplace(name, i).second, "two nodes compute '{}'", name);
-    }
-  }
-  std::vector<std::vector<size_t>> readers(body.nodes.size());
-  std::map<size_t, int64_t> waiting_for;  // For each needed node.
-  std::vector<size_t> unvisited;
-  const auto need = [&](const std::string& name) -> std::optional<size_t> {
-    const auto found = producers.find(name);
-    if (found == producers.end()) return std::nullopt;
-    if (waiting_for.emplace(found->second, 0).second) unvisited.push_back(found->second);
-    return found->second;
-  };
-  for (const std::string& name : body.outputs) need(name);
-
-  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
-  while (!unvisited.empty()) {
-    const size_t node = unvisited.back();
-    unvisited.pop_back();
-    for (const std::string& name : body.nodes[node].inputs) {
-      if (const std::optional<size_t> producer = need(name)) {
-        readers[*producer].push_back(node);
-        ++waiting_for[node];
-      }
-    }
-    if (waiting_for[node] == 0) ready.push(node);
-  }
-
-  std::vector<const Node*> order;
-  while (!ready.empty()) {
-    const size_t node = ready.top();
-    ready.pop();
-    order.push_back(&body.nodes[node]);
-    for (const size_t reader : readers[node]) {
-      if (--waiting_for[reader] == 0) ready.push(reader);
-    }
-  }
-  check(order.size() == waiting_for.size(), "its nodes form a cycle");
-  return order;
+bool is_if(const Layer& layer) {
+  return layer.op == "If" && (layer.domain.empty() || layer.domain == "ai.onnx");
 }
 
-Callee callee_of(const Node& node) { return {node.layer.domain, node.layer.op, node.overload}; }
-
-/// Counts nodes with all calls written out, without writing them out.
-class Census {
- public:
-  explicit Census(const Model& model) : model_(model) {}
-
-  struct Size {
-    int64_t nodes = 0;
-    int64_t depth = 0;
-  };
-
-  Size of(const Body& body, int64_t callers = 0) {
-    if (const auto known = sizes_.find(&body); known != sizes_.end()) return known->second;
-    Size size{std::ssize(body.nodes), 0};
-    for (const Node& node : body.nodes) {
-      const auto called = model_.functions.find(callee_of(node));
-      if (called == model_.functions.end()) continue;
-      const Size inner = callers < kDeepestCall ? of(called->second, callers + 1) : Size();
-      size = {size.nodes + inner.nodes, std::max(size.depth, inner.depth + 1)};
-      check(callers + size.depth <= kDeepestCall,
-            "the function '{}' calls itself, or lies over {} calls deep", node.layer.op,
-            kDeepestCall);
-    }
-    if (size.nodes > kMostNodes) {
-      fail(Fault::Unsupported, "it has over {} nodes: split it into smaller models", kMostNodes);
-    }
-    return sizes_[&body] = size;
-  }
-
- private:
-  const Model& model_;
-  std::unordered_map<const Body*, Size> sizes_;
-};
-
-/// The names within the model's graph, or within one call of a function.
+/// The names within the model's graph, one call of a function, or one branch.
 class Scope {
  public:
-  Scope(const Model& model, Builder& builder, NamedValues given, Attributes attributes = {},
-        std::string prefix = {})
-      : model_(model),
-        builder_(builder),
-        values_(std::move(given)),
-        attributes_(std::move(attributes)),
-        prefix_(std::move(prefix)) {}
+  /// What a branch takes over from the scope around it, and a call sets anew.
+  struct Setting {
+    const Model& model;
+    Builder& builder;
+    Findings* findings;
+    int64_t opset;
+    Attributes attributes{};
+    std::string prefix{};
+  };
 
-  ir::Values add(const Body& body) && {
+  Scope(Setting setting, NamedSlots given, const Scope* outer = nullptr)
+      : setting_(std::move(setting)), slots_(std::move(given)), outer_(outer) {}
+
+  Slots add(const Body& body) && {
     for (const Node* node : needed_in_order(body)) {
-      const Layer layer = layer_of(*node, body.opset);
-      const auto called = model_.functions.find(callee_of(*node));
-      const ir::Values outputs = called == model_.functions.end() ? builder_.add_layer(layer)
-                                                                  : call(called->second, layer);
-      for (int64_t i = 0; i < layer.output_count; ++i) values_[node->outputs[i]] = outputs[i];
+      const Layer layer = layer_of(*node);
+      Slots outputs(layer.output_count);
+      attempt(setting_.findings, layer.name, layer.op, [&] { outputs = add(*node, layer); });
+      for (int64_t i = 0; i < layer.output_count; ++i) slots_[node->outputs[i]] = outputs[i];
     }
-    return transformed(body.outputs, [&](const std::string& name) { return value(name); });
+    return find_all(body.outputs);
   }
 
  private:
-  [[nodiscard]] Layer layer_of(const Node& node, int64_t opset) const {
+  /// Without its inputs.
+  [[nodiscard]] Layer layer_of(const Node& node) const {
     Layer layer = node.layer;
-    layer.opset = opset;
-    layer.inputs = transformed(node.inputs, [&](const std::string& name) {
-      return name.empty() ? ir::Value() : value(name);
-    });
+    layer.opset = setting_.opset;
     for (const auto& [name, outer] : node.references) {
-      if (attributes_.contains(outer)) layer.attributes.emplace(name, attributes_.at(outer));
+      if (setting_.attributes.contains(outer))
+        layer.attributes.emplace(name, setting_.attributes.at(outer));
     }
     layer.output_count = std::ssize(node.outputs);
     while (node.outputs[layer.output_count - 1].empty() && layer.op != "Split")
       --layer.output_count;
-    layer.name = prefix_ + (layer.name.empty() ? node.outputs[0] : layer.name);
+    layer.name = setting_.prefix + (layer.name.empty() ? node.outputs[0] : layer.name);
     return layer;
   }
 
-  ir::Values call(const Function& function, const Layer& layer) {
-    check(layer.inputs.size() <= function.inputs.size() &&
+  Slots add(const Node& node, Layer layer) {
+    const Slots inputs = find_all(node.inputs);
+    if (is_if(layer)) return branch(node, layer, inputs);
+    const Function* function = function_of(node, setting_.model);
+    if (function == nullptr) check_operator(layer);
+    check(node.blocks.empty(), "{} '{}' takes no graph as an attribute", layer.op, layer.name);
+    if (function != nullptr) return call(*function, layer, inputs);
+    for (const Slot& input : inputs) {
+      if (!input) return skip(layer);
+      layer.inputs.push_back(*input);
+    }
+    const ir::Values outputs = setting_.builder.add_layer(layer);
+    return {outputs.begin(), outputs.end()};
+  }
+
+  static void check_operator(const Layer& layer) {
+    try {
+      find_operator(layer);
+    } catch (const Error& error) {
+      fail(error.fault(), "{} '{}': {}", layer.op, layer.name, error.what());
+    }
+  }
+
+  Slots skip(const Layer& layer) {
+    ++setting_.findings->unchecked;
+    return Slots(layer.output_count);
+  }
+
+  Slots call(const Function& function, const Layer& layer, const Slots& inputs) {
+    check(inputs.size() <= function.inputs.size() &&
               layer.output_count <= std::ssize(function.outputs),
           "{} '{}' has more inputs or outputs than its function", layer.op, layer.name);
-    NamedValues arguments;
+    NamedSlots arguments;
     for (size_t i = 0; i < function.inputs.size(); ++i) {
-      arguments[function.inputs[i]] = i < layer.inputs.size() ? layer.inputs[i] : ir::Value();
+      arguments[function.inputs[i]] = i < inputs.size() ? inputs[i] : ir::Value();
     }
-    Attributes attributes = function.defaults;
+    Setting inner = setting_;
+    inner.opset = function.opset;
+    inner.prefix = layer.name + "/";
+    inner.attributes = function.defaults;
     for (const auto& [name, attribute] : layer.attributes) {
-      check(attributes.contains(name) || contains(function.attributes, name),
+      check(inner.attributes.contains(name) || contains(function.attributes, name),
             "{} '{}': its function has no attribute '{}'", layer.op, layer.name, name);
-      attributes.insert_or_assign(name, attribute);
+      inner.attributes.insert_or_assign(name, attribute);
     }
-    return Scope(model_, builder_, std::move(arguments), std::move(attributes), layer.name + "/")
-        .add(function);
+    return Scope(std::move(inner), std::move(arguments)).add(function);
   }
 
-  [[nodiscard]] ir::Value value(const std::string& name) const {
-    const auto found = values_.find(name);
-    if (found == values_.end()) fail(Fault::File, "nothing in it computes '{}{}'", prefix_, name);
-    return found->second;
+  Slots branch(const Node& node, const Layer& layer, const Slots& inputs) {
+    check(inputs.size() == 1 && layer.attributes.empty() && node.blocks.size() == 2,
+          "If '{}' must have a condition, two branches and nothing else", layer.name);
+    const Slot& condition = inputs[0];
+    if (!condition) return skip(layer);
+    const std::string taken = holds(*condition, layer) ? "then_branch" : "else_branch";
+    const auto block = std::ranges::find(node.blocks, taken, &Block::attribute);
+    check(block != node.blocks.end() && block->inputs.empty() &&
+              block->outputs.size() == node.outputs.size(),
+          "If '{}' needs a {} with no inputs and {} outputs", layer.name, taken,
+          node.outputs.size());
+    NamedSlots constants;
+    for (const auto& [name, tensor] : block->initializers)
+      constants[name] = setting_.builder.add_constant(name, tensor);
+    return Scope(setting_, std::move(constants), this).add(*block);
   }
 
-  const Model& model_;
-  Builder& builder_;
-  NamedValues values_;  ///< A null one is an input that the caller left out.
-  Attributes attributes_;
-  std::string prefix_;
+  [[nodiscard]] bool holds(ir::Value condition, const Layer& layer) const {
+    check(condition && condition->type == DType::Bool && product(condition->shape) == 1,
+          "If '{}' needs one bool as its condition", layer.name);
+    const auto elements = setting_.builder.constant_elements(condition);
+    if (!elements) {
+      fail(Fault::Unsupported,
+           "If '{}' depends on data, which is not supported: export each branch as a model, or "
+           "compute both and choose with Where",
+           layer.name);
+    }
+    const Sym& truth = std::get<Sym>(elements->front());
+    if (!truth.is_constant()) {
+      fail(Fault::Unsupported, "If '{}' asks whether {}: give the inputs a shape that settles it",
+           layer.name, truth);
+    }
+    return truth != 0;
+  }
+
+  [[nodiscard]] Slots find_all(const ir::Names& names) const {
+    return transformed(names, [&](const std::string& name) { return find(name); });
+  }
+
+  [[nodiscard]] Slot find(const std::string& name) const {
+    if (name.empty()) return ir::Value();
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+      if (const auto found = scope->slots_.find(name); found != scope->slots_.end())
+        return found->second;
+    }
+    fail(Fault::File, "nothing in it computes '{}{}'", setting_.prefix, name);
+  }
+
+  Setting setting_;
+  NamedSlots slots_;
+  const Scope* outer_;
 };
 
 }  // namespace
 
-ir::Values add_nodes(const Model& model, NamedValues given, Builder& builder) {
-  Census(model).of(model);
-  return Scope(model, builder, std::move(given)).add(model);
+Slots add_nodes(const Model& model, NamedSlots given, Builder& builder, Findings* findings) {
+  check_size(model);
+  return Scope({model, builder, findings, model.opset}, std::move(given)).add(model);
 }
 
 }  // namespace ingot::aot::onnx

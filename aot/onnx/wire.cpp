@@ -54,7 +54,7 @@ Input decode_value_info(Message message) {
   return input;
 }
 
-void decode_opset(Message message, Body& body) {
+void decode_opset(Message message, int64_t& opset) {
   std::string domain;
   int64_t version = 0;
   while (message.next()) {
@@ -64,7 +64,22 @@ void decode_opset(Message message, Body& body) {
       default: message.skip();
     }
   }
-  if (domain.empty() || domain == "ai.onnx") body.opset = version;
+  if (domain.empty() || domain == "ai.onnx") opset = version;
+}
+
+/// The names that a block reads and does not define.
+ir::Names captures_of(const Block& block) {
+  std::set<std::string> names(block.outputs.begin(), block.outputs.end());
+  for (const Node& node : block.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    names.insert(node.captures.begin(), node.captures.end());
+  }
+  for (const Node& node : block.nodes) {
+    for (const std::string& name : node.outputs) names.erase(name);
+  }
+  for (const NamedTensor& initializer : block.initializers) names.erase(initializer.name);
+  for (const Input& input : block.inputs) names.erase(input.name);
+  return {names.begin(), names.end()};
 }
 
 class ModelDecoder {
@@ -74,8 +89,8 @@ class ModelDecoder {
   Model decode(Message message) {
     while (message.next()) {
       switch (message.tag()) {
-        case 7: decode_graph(message.message()); break;
-        case 8: decode_opset(message.message(), model_); break;
+        case 7: decode_graph(message.message(), model_); break;
+        case 8: decode_opset(message.message(), model_.opset); break;
         case 14: model_.metadata.insert(decode_entry(message.message())); break;
         case 25: decode_function(message.message()); break;
         default: message.skip();
@@ -85,18 +100,20 @@ class ModelDecoder {
   }
 
  private:
-  void decode_graph(Message message) {
+  void decode_graph(Message message, Block& block) {
+    check(depth_++ <= kDeepestNesting, "its graphs lie over {} deep", kDeepestNesting);
     while (message.next()) {
       switch (message.tag()) {
-        case 1: model_.nodes.push_back(decode_node(message.message())); break;
-        case 5: model_.initializers.push_back(tensors_.decode(message.message())); break;
-        case 11: model_.inputs.push_back(decode_value_info(message.message())); break;
-        case 12: model_.outputs.push_back(decode_value_info(message.message()).name); break;
+        case 1: block.nodes.push_back(decode_node(message.message())); break;
+        case 5: block.initializers.push_back(tensors_.decode(message.message())); break;
+        case 11: block.inputs.push_back(decode_value_info(message.message())); break;
+        case 12: block.outputs.push_back(decode_value_info(message.message()).name); break;
         case 15:
           fail(Fault::Unsupported, "sparse initializers are not supported: store them densely");
         default: message.skip();
       }
     }
+    --depth_;
   }
 
   void decode_function(Message message) {
@@ -110,7 +127,7 @@ class ModelDecoder {
         case 5: function.outputs.push_back(message.string()); break;
         case 6: function.attributes.push_back(message.string()); break;
         case 7: function.nodes.push_back(decode_node(message.message())); break;
-        case 9: decode_opset(message.message(), function); break;
+        case 9: decode_opset(message.message(), function.opset); break;
         case 10: callee[0] = message.string(); break;
         case 11: decode_attribute(message.message(), defaults); break;
         case 13: callee[2] = message.string(); break;
@@ -147,6 +164,7 @@ class ModelDecoder {
     Attribute value = std::string();  // Which any other kind is refused as, with its operator.
     Ints integers;
     Reals reals;
+    std::optional<Block> block;
     while (message.next()) {
       switch (message.tag()) {
         case 1: name = message.string(); break;
@@ -154,12 +172,19 @@ class ModelDecoder {
         case 3: value = message.integer(); break;
         case 4: value = message.string(); break;
         case 5: value = tensors_.decode(message.message()).tensor; break;
+        case 6: decode_graph(message.message(), block.emplace()); break;
         case 7: message.append_floats(reals); break;
         case 8: message.append_integers(integers); break;
         case 20: type = message.integer(); break;
         case 21: reference = message.string(); break;
         default: message.skip();
       }
+    }
+    if (block) {
+      block->attribute = name;
+      node.captures = concatenated(std::move(node.captures), captures_of(*block));
+      node.blocks.push_back(*std::move(block));
+      return;
     }
     if (type == kInts || !integers.empty()) value = integers;
     if (type == kFloats || !reals.empty()) value = reals;
@@ -177,6 +202,7 @@ class ModelDecoder {
 
   TensorDecoder tensors_;
   Model model_;
+  int64_t depth_ = 0;
 };
 
 template <class Decode>

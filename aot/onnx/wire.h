@@ -19,8 +19,13 @@ struct Input {
   std::optional<std::vector<Dimension>> shape;
 };
 
+/// Of calls and branches together.
+constexpr int64_t kDeepestNesting = 100;
+
 /// A domain, a name and an overload.
 using Callee = std::array<std::string, 3>;
+
+struct Block;
 
 struct Node {
   Layer layer;  ///< Without its inputs and its opset.
@@ -29,24 +34,32 @@ struct Node {
   std::string overload;
   /// Attributes whose values are those of the enclosing function's, with the names of those.
   std::map<std::string, std::string> references;
+  std::vector<Block> blocks;  ///< Attributes that are graphs.
+  ir::Names captures;         ///< What those read from the scopes around them.
 };
 
-/// What a model and a local function have in common.
+/// What a graph and a local function have in common.
 struct Body {
-  int64_t opset = 0;
   std::vector<Node> nodes;
   ir::Names outputs;
 };
 
 struct Function : Body {
+  int64_t opset = 0;
   ir::Names inputs;
   ir::Names attributes;  ///< Those that have no default.
   Attributes defaults;
 };
 
-struct Model : Body {
+/// A graph: the model's, or a branch.
+struct Block : Body {
+  std::string attribute;
   std::vector<NamedTensor> initializers;
   std::vector<Input> inputs;
+};
+
+struct Model : Block {
+  int64_t opset = 0;
   std::map<Callee, Function> functions;
   std::map<std::string, std::string> metadata;
 };

@@ -175,6 +175,10 @@ INGOT_API ingot_status ingot_builder_build(const ingot_builder* builder,
                                            const ingot_option* options, ingot_engine** engine);
 INGOT_API void ingot_builder_destroy(ingot_builder* builder);
 
+/* Reports all that keeps a model from building, or an engine from running. It fails only for a file
+ * that cannot be read at all. */
+INGOT_API ingot_status ingot_check(const char* path, const ingot_option* options, char** report);
+
 /* The rest is not in a library that was built for build servers. */
 
 /* The kernels and memory that the engine would have on a target. Needs no GPU. */

@@ -24,6 +24,7 @@ CONSTANT_INPUTS = {
     "Expand": [1],
     "HammingWindow": [0],
     "HannWindow": [0],
+    "If": [0],
     "MaxUnpool": [2],
     "MelWeightMatrix": [0, 1],
     "OneHot": [1],

@@ -10,7 +10,7 @@ BEYOND = re.compile(
     "|".join(
         [
             # Their shapes are computed from an input's data.
-            "((blackman|hamming|hann)window|center_crop_pad).*expanded",
+            "((blackman|hamming|hann)window|center_crop_pad|affine_grid).*expanded",
             "test_scatter.*(mean|add|multiply|max|min|duplicate|reduction)",
             "training_dropout(?!_zero_ratio)",
         ]

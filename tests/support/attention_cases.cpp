@@ -42,6 +42,15 @@ void attention_with_masked_rows(Network& net) {
   net.output(attention(q, k, k, mask_of(net, is_seen, -INFINITY), {0.5, false}));
 }
 
+void narrowed_layer_with_a_float32_mask(Network& net) {
+  const Value x = net.input({2, 64, 64});
+  const Value mask = net.input({2, 64, 64}, DType::Float32, {0.0, -3.4e38, 0.5});
+  const Values projections{linear(net, x, 64), linear(net, x, 64), linear(net, x, 64)};
+  const Value mixed = attention(projections[0], projections[1], projections[2], mask, {0.125});
+  net.output(normalize(Norm::Standard, linear(net, mixed, 64) + x, {2}, 1e-12));
+  net.lower_precision(DType::Float16);
+}
+
 void encoder_layer_of_dynamic_sizes(Network& net) {
   const Sym batch = net.size("batch", {1, 3, 2});
   const Sym length = net.size("length", {1, 13, 70});
@@ -88,6 +97,7 @@ Cases attention_cases() {
       {"attention_of_odd_heads", {DType::Float16, DType::Float32}, attention_of_odd_heads},
       {"attention_of_wide_heads", kHalf, attention_of_wide_heads},
       {"attention_with_masked_rows", kHalf, attention_with_masked_rows},
+      {"narrowed_layer_with_a_float32_mask", kSingle, narrowed_layer_with_a_float32_mask},
       {"encoder_layer_of_dynamic_sizes",
        {DType::Float16, DType::Float32},
        encoder_layer_of_dynamic_sizes},

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "aot/passes/precision.h"
 #include "ir/interpreter.h"
 #include "support/error.h"
 
@@ -50,6 +51,11 @@ Sym Network::size(const std::string& name, Ints values) {
 
 void Network::alias(const std::string& output, Value input) {
   engine_->aliases[output] = input->as<Input>()->name;
+}
+
+void Network::lower_precision(DType type) {
+  aot::lower_precision(*engine_, {type});
+  type_ = type;
 }
 
 std::vector<SymValues> Network::rounds() const {

@@ -29,6 +29,8 @@ class Network {
   /// A dynamic size, which takes each of `values` in turn.
   Sym size(const std::string& name, Ints values);
   void alias(const std::string& output, Value input);
+  /// Converts a finished float32 network, which then counts as one of `type`.
+  void lower_precision(DType type);
 
   [[nodiscard]] DType type() const { return type_; }
   Graph& graph() { return engine_->graph; }

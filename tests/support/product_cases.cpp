@@ -109,6 +109,12 @@ void pixel_shuffle_of_dynamic_frames(Network& net) {
                      {1, 3, height * 2, width * 2}));
 }
 
+void narrowed_residual_convolutions(Network& net) {
+  const Value stem = relu(convolved(net, net.input({1, 3, 12, 12}), {.channels = 16}));
+  net.output(relu(convolved(net, stem, {.channels = 16}) + stem));
+  net.lower_precision(DType::Float16);
+}
+
 }  // namespace
 
 Cases product_cases() {
@@ -133,6 +139,7 @@ Cases product_cases() {
       {"patch_embedding", kHalf, patch_embedding},
       {"convolution_with_computed_weights", kSingle, convolution_with_computed_weights},
       {"convolutions_of_integers", {Int32}, convolutions_of_integers},
+      {"narrowed_residual_convolutions", kSingle, narrowed_residual_convolutions},
       {"pixel_shuffle_of_dynamic_frames", kHalf, pixel_shuffle_of_dynamic_frames},
   };
 }

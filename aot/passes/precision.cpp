@@ -1,0 +1,180 @@
+// Only the operands and results of products are rounded. All other arithmetic stays in float32,
+// as it would in a kernel's registers anyway, so no square, sum or epsilon can leave its range.
+#include "aot/passes/precision.h"
+
+#include <ranges>
+
+#include "aot/passes/rounding.h"
+#include "ir/ops.h"
+#include "ir/rewrite.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/wildcard.h"
+
+namespace ingot::aot {
+namespace {
+
+using namespace ir;  // NOLINT(google-build-using-namespace)
+
+/// Shallower products gain nothing from tensor cores. They are homographies, colour matrices and
+/// tables of angles, which need their digits.
+constexpr int64_t kShallowestProduct = 8;
+
+bool is_single(Value x) { return x->type == DType::Float32; }
+bool is_product(Value x) { return x->is<MatMul, Conv, ir::Attention>(); }
+
+/// It only picks among its inputs' elements, so it may as well pick among rounded ones.
+bool selects(Value x) {
+  if (const auto* op = x->as<Reduce>())
+    return op->combiner == Opcode::Min || op->combiner == Opcode::Max;
+  return x->is<Reshape, Broadcast, Transpose, Slice, Pad, Concat, Unfold, Gather>();
+}
+
+/// The inputs that a product multiplies, or that a selection picks from. Attention's bias is not
+/// one: masks hold float32's lowest number.
+Values operands_of(Value x) {
+  Values operands = x->inputs;
+  if (x->is<ir::Attention>()) operands.resize(3);
+  std::erase_if(operands, std::not_fn(is_single));
+  return operands;
+}
+
+class Narrowing {
+ public:
+  Narrowing(Engine& engine, const Precision& precision)
+      : engine_(engine),
+        type_(precision.type),
+        nodes_(engine.graph.live_nodes()),
+        facts_(engine.graph) {
+    for (const std::string& pattern : precision.kept) keep(pattern);
+    for (const Output& output : engine.graph.outputs()) facts_[output.value].is_exact = true;
+    find_coordinates();
+    choose_products();
+    find_operands();
+  }
+
+  Graph graph() && {
+    return rewrite(engine_.graph, [&](Value old, Rewriter& rewriter) {
+      return is_single(old) ? replace(old, rewriter) : Value();
+    });
+  }
+
+ private:
+  struct Facts {
+    bool is_kept = false;      ///< Not even a product may round it.
+    bool locates = false;      ///< Positions for a gather or a scatter are computed from it.
+    bool is_exact = false;     ///< Readers other than products must see all its digits.
+    bool is_unfit = false;     ///< It holds a weight beyond the narrow type's range.
+    bool is_narrowed = false;  ///< A product that is to run in the narrow type.
+    bool is_rough = false;     ///< It follows from such a product, so has lost its last digits.
+    bool is_operand = false;   ///< Such a product reads it, perhaps through selections.
+    bool is_rounded = false;   ///< The new graph has it in the narrow type alone.
+    Value narrow{};            ///< In the new graph.
+  };
+
+  void keep(const std::string& pattern) {
+    bool matched = false;
+    for (const Value node : nodes_) {
+      const auto matches = [&](const std::string& name) { return matches_wildcard(pattern, name); };
+      if (std::ranges::none_of(node->origins, matches)) continue;
+      matched = facts_[node].is_kept = facts_[node].is_exact = true;
+    }
+    check(matched,
+          "no node named '{}' computes anything: `ingot inspect --graph` lists those that do",
+          pattern);
+  }
+
+  /// Half a pixel is lost past column 1024 of a float16 coordinate. The search ends at, and
+  /// includes, the product that predicts an offset.
+  void find_coordinates() {
+    for (const Value node : std::views::reverse(nodes_)) {
+      Facts& facts = facts_[node];
+      if (facts.locates) facts.is_kept = facts.is_exact = true;
+      const bool passes_on = facts.locates && !is_product(node) && node->type != DType::Bool;
+      const int64_t first_position = node->is<Gather>() ? 1 : node->is<Scatter>() ? 2 : INT64_MAX;
+      for (int64_t i = 0; i < std::ssize(node->inputs); ++i) {
+        if (passes_on || i >= first_position) facts_[node->inputs[i]].locates = true;
+      }
+    }
+  }
+
+  void choose_products() {
+    for (const Value node : nodes_) {
+      Facts& facts = facts_[node];
+      const bool reads_unfit = any(operands_of(node), &Facts::is_unfit);
+      facts.is_unfit = node->is<Weight>() ? is_single(node) && !fits(weight(node), type_)
+                                          : selects(node) && reads_unfit;
+      if (is_product(node) && reads_unfit) {
+        log(LogLevel::Info, "{} stays in float32: its weights are beyond the range of {}",
+            join(node->origins), type_);
+      }
+      const bool is_shallow =
+          node->is<MatMul>() && node->inputs[0]->dim(-1).range().high < kShallowestProduct;
+      facts.is_narrowed =
+          is_product(node) && is_single(node) && !facts.is_kept && !reads_unfit && !is_shallow;
+      facts.is_rough = facts.is_narrowed || any(node->inputs, &Facts::is_rough);
+    }
+  }
+
+  void find_operands() {
+    for (const Value node : std::views::reverse(nodes_)) {
+      const Facts& facts = facts_[node];
+      const bool stays_wide = is_product(node) ? !facts.is_narrowed : facts.is_kept;
+      for (const Value input : operands_of(node)) {
+        facts_[input].is_operand |= facts.is_narrowed || (selects(node) && facts.is_operand);
+        facts_[input].is_exact |= stays_wide || (selects(node) && facts.is_exact);
+      }
+    }
+  }
+
+  /// What float32 readers get. Where rounding an operand costs them nothing that matters, they
+  /// share the rounded one, and it is stored only once.
+  Value replace(Value old, Rewriter& rewriter) {
+    Facts& facts = facts_[old];
+    const Values operands = operands_of(old);
+    const bool picks_rounded = selects(old) && std::ranges::all_of(operands, [&](Value x) {
+                                 return facts_[x].is_rounded;
+                               });
+    Value wide;
+    if (facts.is_narrowed || picks_rounded || (selects(old) && facts.is_operand)) {
+      const Values inputs = transformed(old->inputs, [&](Value input) {
+        return contains(operands, input) ? facts_[input].narrow : rewriter(input);
+      });
+      facts.narrow = rewriter.graph().add({old->op, type_, old->shape, inputs});
+    } else if (facts.is_operand) {
+      wide = rewriter.copy(old);
+      facts.narrow = old->is<Weight>() ? add_rounded(old, rewriter) : cast(wide, type_);
+    }
+    const bool shares =
+        facts.is_operand && !facts.is_exact && (facts.is_rough || old->is<Weight>());
+    facts.is_rounded = facts.is_narrowed || picks_rounded || shares;
+    return facts.is_rounded ? cast(facts.narrow, DType::Float32) : wide;
+  }
+
+  Value add_rounded(Value old, Rewriter& rewriter) {
+    engine_.weight_names.push_back(engine_.weight_names[old->as<Weight>()->index]);
+    engine_.weights.push_back(rounded(weight(old), type_));
+    return rewriter.graph().add({Weight{std::ssize(engine_.weights) - 1}, type_, old->shape, {}});
+  }
+
+  [[nodiscard]] const Tensor& weight(Value x) const {
+    return engine_.weights[x->as<Weight>()->index];
+  }
+
+  [[nodiscard]] bool any(const Values& values, bool Facts::* fact) const {
+    return std::ranges::any_of(values, [&](Value x) { return facts_[x].*fact; });
+  }
+
+  Engine& engine_;
+  DType type_;
+  Values nodes_;
+  NodeMap<Facts> facts_;
+};
+
+}  // namespace
+
+void lower_precision(Engine& engine, const Precision& precision) {
+  if (is_16_bit_float(precision.type)) engine.graph = Narrowing(engine, precision).graph();
+}
+
+}  // namespace ingot::aot

@@ -1,0 +1,17 @@
+// Runs a float32 model's products in 16 bits. docs/precision.md has the rules, for users.
+#pragma once
+
+#include "ir/engine.h"
+
+namespace ingot::aot {
+
+struct Precision {
+  ir::DType type = ir::DType::Float32;
+  /// Layers that stay in float32. A * stands for any text.
+  ir::Names kept{};
+};
+
+/// Adds the rounded weights to the engine, and leaves those that they replace unread.
+void lower_precision(ir::Engine& engine, const Precision& precision);
+
+}  // namespace ingot::aot
