@@ -51,6 +51,7 @@ class Grower {
 
   Group grow(const Values& candidates) && {
     for (const Value node : candidates) {
+      if (std::ssize(group_.members) == kLongestChain) break;
       std::vector<Site> sites = sites_of(node);
       if (sites.empty() || sites.size() > kMostSites) continue;
       if (!node->is<Scatter>()) positions_[node->id] = group_.members.size();

@@ -67,8 +67,13 @@ Lowered lower(const Graph& graph, const Aliases& aliases, const codegen::Target&
   const NodeMap<Variance> variance = find_variance(merged);
   Lowered lowered;
   ProductLowering products(target, lowered.layouts);
+  NodeMap<int64_t> views_in_a_row(merged);
   lowered.graph = rewrite(merged, [&](Value old, Rewriter& rewriter) {
-    return lower_node(old, rewriter, products, target, variance);
+    if (const Value replacement = lower_node(old, rewriter, products, target, variance))
+      return replacement;
+    if (!is_view(old)) return Value();
+    views_in_a_row[old] = (views_in_a_row[old->inputs[0]] + 1) % kLongestChain;
+    return views_in_a_row[old] == 0 ? copy(rewriter.copy(old)) : Value();
   });
   give_outputs_buffers(lowered, aliases);
   return lowered;

@@ -7,6 +7,9 @@
 
 namespace ingot::jit {
 
+/// Kernels are made by recursion along their nodes, so longer chains are cut into several.
+constexpr int64_t kLongestChain = 256;
+
 struct Lowered {
   Graph graph;  ///< It has no Conv, and each output is a Copy or a Scatter of its own.
   Layouts layouts;

@@ -60,26 +60,45 @@ class Planner {
   }
 
  private:
-  /// Adds the steps that `node` needs, just before the first step that needs them.
-  void make_ready(Value node) {
-    if (std::exchange(is_ready_[node], true) || node->inputs.empty()) return;
-    if (const Group* group = group_of_[node]) {
-      for (const Member& member : group->members) is_ready_[member.value] = true;
-      for (const Member& member : group->members) make_inputs_ready(member.value);
-      add_step(builder_.build(*group), group->anchor());
-      return;
-    }
-    make_inputs_ready(node);
-    if (node->is<Scatter>()) {
-      add_step(builder_.build_scatter(node), node);
-    } else if (memory_.is_stored[node] && !memory_.is_assembled[node]) {
-      add_step(builder_.build_map(node), node);
+  enum class Action : uint8_t { Visit, StartScatter, Finish };
+  using Tasks = std::vector<std::pair<Action, Value>>;
+
+  /// Adds the steps that `root` needs, just before the first step that needs them. A chain of nodes
+  /// may be too long to recurse along.
+  void make_ready(Value root) {
+    for (Tasks stack{{Action::Visit, root}}; !stack.empty();) {
+      const auto [action, node] = stack.back();
+      stack.pop_back();
+      if (action == Action::StartScatter) add_step(builder_.build_map(node), node);
+      if (action == Action::Finish) finish(node);
+      if (action != Action::Visit || is_ready_[node] || node->inputs.empty()) continue;
+      const Tasks tasks = visit(node);
+      stack.insert(stack.end(), tasks.rbegin(), tasks.rend());
     }
   }
 
-  void make_inputs_ready(Value node) {
-    for (const Value input : node->inputs) make_ready(input);
-    if (node->is<Scatter>() && !contains(lowered_.in_place, node)) {
+  Tasks visit(Value node) {
+    const Group* group = group_of_[node];
+    const Values together =
+        group == nullptr ? Values{node}
+                         : transformed(group->members, [](const Member& x) { return x.value; });
+    Tasks tasks;
+    for (const Value member : together) {
+      is_ready_[member] = true;
+      for (const Value input : member->inputs) tasks.emplace_back(Action::Visit, input);
+      if (member->is<Scatter>() && !contains(lowered_.in_place, member))
+        tasks.emplace_back(Action::StartScatter, member);
+    }
+    tasks.emplace_back(Action::Finish, node);
+    return tasks;
+  }
+
+  void finish(Value node) {
+    if (const Group* group = group_of_[node]) {
+      add_step(builder_.build(*group), group->anchor());
+    } else if (node->is<Scatter>()) {
+      add_step(builder_.build_scatter(node), node);
+    } else if (memory_.is_stored[node] && !memory_.is_assembled[node]) {
       add_step(builder_.build_map(node), node);
     }
   }

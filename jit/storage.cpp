@@ -41,15 +41,22 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
   NodeMap<bool> assembled(graph);
   NodeMap<int64_t> minor_axes(graph);
   NodeMap<int64_t> costs(graph);
+  NodeMap<int64_t> depths(graph);
   for (const Value node : nodes) {
     int64_t cost = own_cost(node);
-    for (const Value input : node->inputs) cost += costs[input];
+    int64_t depth = 0;
+    for (const Value input : node->inputs) {
+      cost += costs[input];
+      depth = std::max(depth, depths[input] + 1);
+    }
+    const bool is_too_large = cost > kLargestInlined || depth > kLongestChain;
     const bool is_computed = !is_view(node) && !anchors[node];
-    stored[node] = lowered.layouts.minor_axis(node) || (is_computed && cost > kLargestInlined);
+    stored[node] = lowered.layouts.minor_axis(node) || (is_computed && is_too_large);
     minor_axes[node] = lowered.layouts.minor_axis(node).value_or(last_axis(node));
     assembled[node] = node->is<Concat>() && !anchors[node] && lowered.layouts.minor_axis(node) &&
                       std::ranges::all_of(node->inputs, comes_from_group);
     costs[node] = stored[node] || anchors[node] ? kLoadCost : cost;
+    depths[node] = stored[node] || anchors[node] ? 0 : depth;
   }
 
   NodeMap<Readers> readers(graph);
