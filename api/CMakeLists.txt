@@ -6,7 +6,8 @@ target_compile_features(ingot INTERFACE cxx_std_20)
 target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ingot PRIVATE ingot_aot ingot_uses_json)
 # Apps bring their own SQLite and fmt, so nothing but the C ABI is exported.
-target_link_options(ingot PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)
+target_link_options(ingot PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  $<$<NOT:$<BOOL:${INGOT_FUZZ}>>:LINKER:--no-undefined>)
 set_target_properties(ingot PROPERTIES SOVERSION 1)
 
 if(INGOT_RUNTIME)

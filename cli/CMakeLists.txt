@@ -1,8 +1,13 @@
-add_executable(ingot_cli arguments.cpp engine_commands.cpp main.cpp reports.cpp tensor_files.cpp npy.cpp pictures.cpp)
+ingot_component(ingot_tensor_files
+  SOURCES npy.cpp pictures.cpp tensor_files.cpp
+  USES ingot
+  HIDES ingot_uses_spdlog ingot_uses_stb ingot_uses_turbojpeg)
+
+add_executable(ingot_cli arguments.cpp engine_commands.cpp main.cpp reports.cpp)
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
-target_include_directories(ingot_cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
-target_link_libraries(ingot_cli PRIVATE ingot ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog ingot_uses_stb)
+target_link_libraries(ingot_cli PRIVATE
+  ingot_tensor_files ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog)
 if(INGOT_RUNTIME)
   target_sources(ingot_cli PRIVATE inputs.cpp runtime_commands.cpp)
 endif()

@@ -12,6 +12,12 @@ namespace {
 
 template <class T, class Function>
 auto read_list(const flatbuffers::Vector<T>* list, const Function& read) {
+  // FlatBuffers' verifier checks the alignment of a list's length, but not of its items.
+  if constexpr (std::is_arithmetic_v<T>) {
+    check(list == nullptr || list->size() == 0 ||
+              reinterpret_cast<uintptr_t>(list->Data()) % alignof(T) == 0,
+          "its graph is malformed");
+  }
   std::vector<decltype(read(list->Get(0)))> result;
   for (uint32_t i = 0; list != nullptr && i < list->size(); ++i)
     result.push_back(read(list->Get(i)));

@@ -75,6 +75,15 @@ def test_reads_pictures_in_the_inputs_layout(ingot, file):
     np.testing.assert_allclose(planar[0] * 255, packed.transpose(2, 0, 1), rtol=1e-6)
 
 
+@pytest.mark.parametrize("file", ["x.png", "x.jpg"])
+def test_refuses_a_picture_that_is_cut_off(ingot, file):
+    pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    Image.fromarray(pixels).save(path := ingot.folder / file)
+    path.write_bytes(path.read_bytes()[:-500])
+    model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
+    ingot.fails(3, "not a whole", "run", model, f"--input=x={file}")
+
+
 def test_takes_any_names(ingot):
     model = onnx.load(ingot.folder / ingot.save(DENSE))
     model.graph.input[0].name = model.graph.node[0].input[0] = "scope/输入 = x:0"

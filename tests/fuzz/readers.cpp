@@ -1,0 +1,75 @@
+#include "tests/fuzz/readers.h"
+
+#include <cstring>
+
+#include "cli/tensor_files.h"
+#include "ingot/builder.hpp"
+#include "ir/engine_header.h"
+#include "support/os.h"
+#include "tests/support/files.h"
+
+namespace ingot::tests {
+namespace {
+
+std::string file_with(const std::string& name, const std::string& bytes) {
+  static const TemporaryFolder kFolder;
+  return kFolder.write(name, bytes);
+}
+
+/// Mends the checksums, which would otherwise keep every change from the code behind them.
+void seal(std::string& engine) {
+  ir::EngineHeader header;
+  if (engine.size() < sizeof header) return;
+  std::memcpy(&header, engine.data(), sizeof header);
+  const Bytes rest = std::as_bytes(std::span(engine)).subspan(sizeof header);
+  header.file_size = engine.size();
+  header.graph_checksum = digest_of(rest.first(std::min(header.graph_size, rest.size()))).low;
+  header.header_checksum = header.own_checksum();
+  std::memcpy(engine.data(), &header, sizeof header);
+}
+
+void read_model(const std::string& bytes) {
+  const Options options{{"precision", bytes.size() % 2 == 0 ? "model" : "fp16"}};
+  std::ignore = Builder::from_onnx(file_with("model.onnx", bytes)).build(options).describe();
+}
+
+void read_engine(std::string bytes) {
+  seal(bytes);
+  std::ignore = Engine::open(file_with("engine", bytes)).describe();
+}
+
+void read_tensor(const std::string& bytes) {
+  constexpr std::array kNames{"x.npy", "x.pb", "x.png"};
+  if (bytes.empty()) return;
+  const char* name = kNames.at(static_cast<unsigned char>(bytes[0]) % kNames.size());
+  cli::read_tensor(file_with(name, bytes.substr(1)), {"x", INGOT_UINT8, {3, INGOT_DYNAMIC, INGOT_DYNAMIC}});
+}
+
+}  // namespace
+
+bool feed(const std::string& reader, std::string bytes) {
+  try {
+    if (reader == "model") {
+      read_model(bytes);
+    } else if (reader == "engine") {
+      read_engine(std::move(bytes));
+    } else if (reader == "tensor") {
+      read_tensor(bytes);
+    } else {
+      throw std::invalid_argument("the readers are model, engine and tensor, not '" + reader + "'");
+    }
+    return true;
+  } catch (const Exception& error) {
+    if (error.status() != INGOT_ERROR_FILE && error.status() != INGOT_ERROR_UNSUPPORTED) throw;
+    return false;
+  }
+}
+
+}  // namespace ingot::tests
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const std::string kReader = ingot::os::environment("INGOT_FUZZ").value_or("");
+  ingot::tests::feed(kReader, {data, size});
+  return 0;
+}

@@ -1,0 +1,12 @@
+// Each reader of files, given any bytes. It must take them or refuse them; all else is thrown on.
+#pragma once
+
+#include <string>
+
+namespace ingot::tests {
+
+/// `reader` is "model", "engine" or "tensor". A tensor's first byte picks its kind of file.
+/// Gives whether the bytes were taken.
+bool feed(const std::string& reader, std::string bytes);
+
+}  // namespace ingot::tests

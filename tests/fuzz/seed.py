@@ -1,0 +1,93 @@
+"""Fills FOLDER/{model,engine,tensor} with good files for the fuzzers to start from."""
+
+import copy
+import io
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from PIL import Image
+
+sys.path.append(str(Path(__file__).parents[1] / "aot"))
+from node_cases import CASES, is_listed, model_and_inputs  # noqa: E402
+
+
+def with_dynamic_sizes(model):
+    for port in model.graph.input:
+        for axis, dimension in enumerate(port.type.tensor_type.shape.dim):
+            if axis != 1:
+                dimension.dim_param = "n"
+    return model
+
+
+def odd_integer():
+    return random.choice([0, 1, -1, 2, 7, -9, 1 << 31, 1 << 40, 1 << 62, (1 << 63) - 1, -1 << 63])
+
+
+def with_an_oddity(model):
+    """A change that keeps the protobuf whole, as changes of single bytes seldom do."""
+    graph = (model := copy.deepcopy(model)).graph
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    part = random.choice([*attributes, *attributes, *graph.initializer, *graph.input, *graph.node])
+    if isinstance(part, onnx.AttributeProto) and part.ints:
+        part.ints[random.randrange(len(part.ints))] = odd_integer()
+    elif isinstance(part, onnx.AttributeProto) and part.type == part.INT:
+        part.i = odd_integer()
+    elif isinstance(part, onnx.TensorProto):
+        values = onnx.numpy_helper.to_array(part).copy()
+        if values.size:
+            values.flat[random.randrange(values.size)] = np.int64(odd_integer()).astype(
+                values.dtype
+            )
+        part.CopyFrom(onnx.numpy_helper.from_array(values, part.name))
+    elif isinstance(part, onnx.ValueInfoProto):
+        dimensions = part.type.tensor_type.shape.dim
+        if dimensions and random.random() < 0.6:
+            random.choice(dimensions).dim_value = odd_integer()
+        else:
+            del dimensions[random.randint(0, len(dimensions)) :]
+    elif isinstance(part, onnx.NodeProto) and part.input:
+        part.input[random.randrange(len(part.input))] = random.choice(["", *part.input])
+    return model
+
+
+def tensor_files():
+    """Each starts with the byte that picks its reader."""
+    pixels = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
+    for array in [pixels, pixels.T.astype(">f4"), np.float16(1)]:
+        np.save(file := io.BytesIO(), array)
+        yield b"\0" + file.getvalue()
+    for code in [1, 7, 9, 10, 11]:
+        yield b"\1" + onnx.helper.make_tensor("x", code, [2], [1, 0]).SerializeToString()
+    yield b"\1" + onnx.numpy_helper.from_array(pixels).SerializeToString()
+    for mode, kind in [("RGB", "png"), ("P", "png"), ("RGB", "jpeg"), ("L", "jpeg")]:
+        for progressive in (False, True):
+            picture = Image.fromarray(pixels).convert(mode)
+            picture.save(file := io.BytesIO(), kind, progressive=progressive)
+            yield b"\2" + file.getvalue()
+
+
+def main(folder, ingot):
+    for reader in ("model", "engine", "tensor"):
+        (folder / reader).mkdir(parents=True, exist_ok=True)
+    for place, contents in enumerate(tensor_files()):
+        (folder / f"tensor/{place}").write_bytes(contents)
+    for place, case in enumerate(filter(is_listed, CASES)):
+        model = model_and_inputs(case)[0]
+        if model.ByteSize() > 2048:
+            continue
+        path = folder / f"model/{place}.onnx"
+        onnx.save(with_dynamic_sizes(model) if place % 2 else model, path)
+        command = [ingot, "build", path, "-o", folder / f"engine/{place}"]
+        subprocess.run(command, capture_output=True)
+        for variant in range(8):
+            onnx.save(with_an_oddity(model), folder / f"model/{place}-{variant}.onnx")
+
+
+if __name__ == "__main__":
+    random.seed(0)
+    np.seterr(over="ignore")
+    main(Path(sys.argv[1]), sys.argv[2])
