@@ -139,6 +139,7 @@ Operators normalization_operators() {
       {"LpNormalization", lp_normalization},
       {"MeanVarianceNormalization", mean_variance_normalization},
       {"RMSNormalization", rms_normalization},
+      {"SimplifiedLayerNormalization", rms_normalization},  // As ONNX Runtime's tools write it.
       {"Softmax", softmax<Norm::Softmax>},
   };
 }

@@ -7,7 +7,8 @@ import pytest
 X = np.array([[1, -2, 3]], np.float32)
 
 SQUEEZES = """g (float[n, 3] x) => (float[] y) <int64 zero = {0}, int64 one = {1}> {
-    y = If(is_one) <then_branch = a () => (float[] t) <int64[1] axes = {0}> { t = Squeeze(m, axes) },
+    y = If(is_one) <then_branch = a () => (float[] t) <int64[1] axes = {0}>
+                      { t = Squeeze(m, axes) },
                     else_branch = b () => (float[] m) {}>
     m = Neg(x)  shape = Shape(x)  rows = Gather(shape, zero)  is_one = Equal(rows, one) }"""
 

@@ -94,3 +94,20 @@ def test_einsum_agrees_with_numpy(ingot, equation, shapes):
 def test_einsum_refuses_a_wrong_equation(ingot, equation):
     model = f'g (float[2, 2] x) => (float[] y) {{ y = Einsum<equation = "{equation}">(x) }}'
     ingot.fails(3, "Einsum 'y'", "build", ingot.save(model), "-o", "engine")
+
+
+def test_bytes_over_127_survive_a_convolution(ingot):
+    model = ingot.save("""g (uint8[1, h, w, 1] x) => (uint8[] y)
+        <float[1, 1, 1, 1] gain = {2}, float low = {0}, float high = {255}> {
+          t = Transpose<perm = [0, 3, 1, 2]>(x)  f = Cast<to = 1>(t)  c = Conv(f, gain)
+          k = Clip(c, low, high)  y = Cast<to = 2>(k) }""")
+    (y,) = ingot.run(model, {"x": np.uint8([3, 100, 200]).reshape(1, 1, 3, 1)})
+    np.testing.assert_array_equal(y.ravel(), np.uint8([6, 200, 255]), strict=True)
+
+
+def test_an_empty_past_and_a_token_give_the_token(ingot):
+    model = ingot.save("""g (float[1, 2, n, 8] past, float[1, 2, 1, 8] token) => (float[] y)
+                          { y = Concat<axis = 2>(past, token) }""")
+    token = np.arange(16, dtype=np.float32).reshape(1, 2, 1, 8)
+    (y,) = ingot.run(model, {"past": token[:, :, :0], "token": token})
+    np.testing.assert_array_equal(y, token, strict=True)
