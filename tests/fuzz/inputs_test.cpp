@@ -19,7 +19,9 @@ TEST(Readers, RefuseWhatOnceBrokeThem) {
   EXPECT_GT(count, 0);
 }
 
-TEST(Readers, TakeAGoodEngine) { EXPECT_TRUE(feed("engine", read_file("tests/formats/engine_v1.ingot"))); }
+TEST(Readers, TakeAGoodEngine) {
+  EXPECT_TRUE(feed("engine", read_file("tests/formats/engine_v1.ingot")));
+}
 
 }  // namespace
 }  // namespace ingot::tests

@@ -42,7 +42,8 @@ void read_tensor(const std::string& bytes) {
   constexpr std::array kNames{"x.npy", "x.pb", "x.png"};
   if (bytes.empty()) return;
   const char* name = kNames.at(static_cast<unsigned char>(bytes[0]) % kNames.size());
-  cli::read_tensor(file_with(name, bytes.substr(1)), {"x", INGOT_UINT8, {3, INGOT_DYNAMIC, INGOT_DYNAMIC}});
+  cli::read_tensor(file_with(name, bytes.substr(1)),
+                   {"x", INGOT_UINT8, {3, INGOT_DYNAMIC, INGOT_DYNAMIC}});
 }
 
 }  // namespace
