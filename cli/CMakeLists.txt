@@ -1,7 +1,7 @@
 ingot_component(ingot_tensor_files
   SOURCES npy.cpp pictures.cpp tensor_files.cpp
   USES ingot
-  HIDES ingot_uses_spdlog ingot_uses_stb ingot_uses_turbojpeg)
+  HIDES ingot_uses_png ingot_uses_spdlog ingot_uses_turbojpeg)
 
 add_executable(ingot_cli arguments.cpp engine_commands.cpp main.cpp reports.cpp)
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)

@@ -1,14 +1,11 @@
 #include <fmt/format.h>
+#include <png.h>
 #include <turbojpeg.h>
+
+#include <cstring>
 
 #include "cli/arguments.h"
 #include "cli/tensor_files.h"
-
-// Its JPEG decoder writes out of bounds on damaged files, in the versions that distributions have.
-#define STB_IMAGE_IMPLEMENTATION
-#define STBI_ONLY_PNG
-#define STBI_NO_STDIO
-#include <stb/stb_image.h>
 
 namespace ingot::cli {
 namespace {
@@ -17,72 +14,108 @@ namespace {
 constexpr int64_t kMostPixels = int64_t{1} << 27;
 
 struct Picture {
+  int64_t width = 0;
+  int64_t height = 0;
+  std::unique_ptr<unsigned char[]> pixels;  // NOLINT(modernize-avoid-c-arrays): not zeroed first
+};
+
+[[noreturn]] void damaged(const std::string& path, std::string_view reason) {
+  bad_file(path, fmt::format("it is not a whole PNG or JPEG picture ({})", reason));
+}
+
+/// Its pixels go row by row, with their channels together.
+Picture make_picture(const std::string& path, int64_t width, int64_t height, int64_t channels) {
+  if (width <= 0 || height <= 0) damaged(path, "it has no pixels");
+  if (width * height > kMostPixels)
+    bad_file(path, fmt::format("it has over {} pixels: give it as a .npy file", kMostPixels));
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+  return {width, height,
+          std::make_unique_for_overwrite<unsigned char[]>(width * height * channels)};
+}
+
+Picture decode_jpeg(const std::string& path, std::string_view file, int64_t channels) {
+  const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
+  const auto verify = [&](int result) {
+    if (result != 0) damaged(path, tjGetErrorStr2(decoder.get()));
+  };
+  const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
   int width = 0;
   int height = 0;
-  std::shared_ptr<const unsigned char> pixels{};  ///< Row by row, with their channels together.
-};
+  int unused = 0;
+  verify(tjDecompressHeader3(decoder.get(), bytes, file.size(), &width, &height, &unused, &unused));
+  Picture picture = make_picture(path, width, height, channels);
+  const int format = channels == 1 ? TJPF_GRAY : channels == 3 ? TJPF_RGB : TJPF_RGBA;
+  verify(tjDecompress2(decoder.get(), bytes, file.size(), picture.pixels.get(), width, 0, height,
+                       format, TJFLAG_STOPONWARNING | TJFLAG_LIMITSCANS));
+  return picture;
+}
 
-class Decoder {
+/// libpng fails by longjmp, so all that has a destructor is a member.
+class PngDecoder {
  public:
-  Decoder(const std::string& path, int channels)
-      : path_(path), file_(read_file(path)), channels_(channels) {}
+  PngDecoder(const std::string& path, std::string_view file)
+      : path_(path),
+        rest_(file),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, ignore)),
+        info_(png_create_info_struct(png_)) {}
+  ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
 
-  [[nodiscard]] Picture decode() const { return file_.starts_with("\xFF\xD8") ? jpeg() : png(); }
+  Picture decode(int64_t channels) && {
+    if (info_ == nullptr) throw std::bad_alloc();
+    if (setjmp(png_jmpbuf(png_)) != 0) damaged(path_, reason_);
+    png_set_read_fn(png_, this, read);
+    // Models are trained on the stored numbers, whatever gamma or profile comes with them.
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_read_info(png_, info_);
+    picture_ = make_picture(path_, png_get_image_width(png_, info_),
+                            png_get_image_height(png_, info_), channels);
+    convert_to(channels);
+    for (int passes = png_set_interlace_handling(png_); passes > 0; --passes) {
+      for (int64_t row = 0; row < picture_.height; ++row)
+        png_read_row(png_, &picture_.pixels[row * picture_.width * channels], nullptr);
+    }
+    png_read_end(png_, nullptr);
+    return std::move(picture_);
+  }
 
  private:
-  [[nodiscard]] Picture png() const {
-    Picture picture;
-    if (stbi_info_from_memory(bytes(), size(), &picture.width, &picture.height, nullptr) == 0)
-      damaged("its start is neither's");
-    check_size(picture);
-    picture.pixels = {
-        stbi_load_from_memory(bytes(), size(), &picture.width, &picture.height, nullptr, channels_),
-        stbi_image_free};
-    if (!picture.pixels) damaged("its pixels cannot be decoded");
-    return picture;
+  void convert_to(int64_t channels) {
+    png_set_expand(png_);
+    png_set_scale_16(png_);
+    if (channels == 1)
+      png_set_rgb_to_gray(png_, PNG_ERROR_ACTION_NONE, 0.299, 0.587);  // As JPEG's.
+    if (channels != 1) png_set_gray_to_rgb(png_);
+    if (channels == 4) png_set_add_alpha(png_, UINT8_MAX, PNG_FILLER_AFTER);
+    if (channels != 4) png_set_strip_alpha(png_);
   }
 
-  [[nodiscard]] Picture jpeg() const {
-    const std::unique_ptr<void, int (*)(tjhandle)> decoder(tjInitDecompress(), tjDestroy);
-    const auto verify = [&](int result) {
-      if (result != 0) damaged(tjGetErrorStr2(decoder.get()));
-    };
-    Picture picture;
-    int subsampling = 0;
-    int colour_space = 0;
-    verify(tjDecompressHeader3(decoder.get(), bytes(), size(), &picture.width, &picture.height,
-                               &subsampling, &colour_space));
-    check_size(picture);
-    unsigned char* pixels = tjAlloc(picture.width * picture.height * channels_);
-    if (pixels == nullptr) throw std::bad_alloc();
-    picture.pixels = {pixels, tjFree};
-    const int format = channels_ == 1 ? TJPF_GRAY : channels_ == 3 ? TJPF_RGB : TJPF_RGBA;
-    verify(tjDecompress2(decoder.get(), bytes(), size(), pixels, picture.width, 0, picture.height,
-                         format, TJFLAG_STOPONWARNING | TJFLAG_LIMITSCANS));
-    return picture;
+  static void read(png_structp png, png_bytep to, size_t size) {
+    std::string_view& rest = static_cast<PngDecoder*>(png_get_io_ptr(png))->rest_;
+    if (size > rest.size()) png_error(png, "it is cut off");
+    std::memcpy(to, rest.data(), size);
+    rest.remove_prefix(size);
   }
-
-  void check_size(const Picture& picture) const {
-    if (picture.width <= 0 || picture.height <= 0) damaged("it has no pixels");
-    if (int64_t{picture.width} * picture.height > kMostPixels)
-      bad_file(path_, fmt::format("it has over {} pixels: give it as a .npy file", kMostPixels));
+  static void fail(png_structp png, const char* reason) {
+    static_cast<PngDecoder*>(png_get_error_ptr(png))->reason_ = reason;
+    png_longjmp(png, 1);
   }
-
-  [[noreturn]] void damaged(std::string_view reason) const {
-    bad_file(path_, fmt::format("it is not a whole PNG or JPEG picture ({})", reason));
-  }
-
-  [[nodiscard]] const unsigned char* bytes() const {
-    return reinterpret_cast<const unsigned char*>(file_.data());
-  }
-  [[nodiscard]] int size() const {
-    return static_cast<int>(std::min<size_t>(file_.size(), INT32_MAX));
-  }
+  static void ignore(png_structp /*png*/, const char* /*warning*/) {}
 
   const std::string& path_;
-  std::string file_;
-  int channels_;
+  std::string_view rest_;
+  std::string reason_;
+  Picture picture_;
+  png_structp png_;
+  png_infop info_;
 };
+
+Picture decode(const std::string& path, int64_t channels) {
+  const std::string file = read_file(path);
+  return file.starts_with("\xFF\xD8") ? decode_jpeg(path, file, channels)
+                                      : PngDecoder(path, file).decode(channels);
+}
 
 }  // namespace
 
@@ -99,7 +132,7 @@ Array read_picture(const std::string& path, const Port& port) {
       is_channels(rank - 3) && (port.shape[rank - 3] == 3 || port.shape[rank - 1] != 3);
   const int64_t channels = port.shape[is_planar ? rank - 3 : rank - 1];
 
-  const auto [width, height, pixels] = Decoder(path, static_cast<int>(channels)).decode();
+  const auto [width, height, pixels] = decode(path, channels);
   TensorView view(INGOT_UINT8, pixels.get(),
                   is_planar ? Shape{channels, height, width} : Shape{height, width, channels});
   view.strides =

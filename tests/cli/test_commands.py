@@ -84,6 +84,27 @@ def test_refuses_a_picture_that_is_cut_off(ingot, file):
     ingot.fails(3, "not a whole", "run", model, f"--input=x={file}")
 
 
+@pytest.mark.parametrize("stored", ["1", "L", "LA", "P", "RGB", "RGBA"])
+@pytest.mark.parametrize("wanted", ["L", "RGB", "RGBA"])
+def test_reads_any_kind_of_png_into_any_channels(ingot, stored, wanted):
+    pixels = np.random.default_rng(0).integers(0, 256, (6, 7, 4), np.uint8)
+    Image.fromarray(pixels).convert(stored).save(path := ingot.folder / "x.png")
+    model = ingot.save(f"g (uint8[h, w, {len(wanted)}] x) => (uint8[] y) {{ y = Identity(x) }}")
+    (y,) = ingot.run(model, {}, "--input=x=x.png")
+    expected = np.atleast_3d(Image.open(path).convert("RGBA").convert(wanted))
+    # Libraries round a weighted sum of colours differently.
+    np.testing.assert_allclose(y.astype(int), expected, atol=1 if wanted == "L" else 0)
+
+
+def test_refuses_a_png_with_a_changed_bit(ingot):
+    Image.new("RGB", (8, 8)).save(path := ingot.folder / "x.png", compress_level=0)
+    contents = bytearray(path.read_bytes())
+    contents[-50] ^= 1
+    path.write_bytes(contents)
+    model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
+    ingot.fails(3, "not a whole", "run", model, "--input=x=x.png")
+
+
 def test_takes_any_names(ingot):
     model = onnx.load(ingot.folder / ingot.save(DENSE))
     model.graph.input[0].name = model.graph.node[0].input[0] = "scope/输入 = x:0"
