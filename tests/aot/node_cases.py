@@ -45,8 +45,15 @@ with warnings.catch_warnings():
     CASES = collect_testcases(None)
 
 
+def nodes_in(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_in(attribute.g)
+
+
 def operators_of(case):
-    return {node.op_type for node in case.model.graph.node}
+    return {node.op_type for node in nodes_in(case.model.graph)}
 
 
 def is_listed(case):

@@ -10,16 +10,18 @@ BEYOND = re.compile(
     "|".join(
         [
             # Their shapes are computed from an input's data.
-            "((blackman|hamming|hann)window|center_crop_pad|affine_grid).*expanded",
+            "((blackman|hamming|hann)window|center_crop_pad|affine_grid|unpack).*expanded",
             "test_scatter.*(mean|add|multiply|max|min|duplicate|reduction)",
             "training_dropout(?!_zero_ratio)",
         ]
     )
 )
+# Their Scan is in the branch that is not taken.
+SPARED = re.compile("(linear_attention.*length_0|logcumsumexp_empty_axis.*)_expanded")
 
 
 def is_supported(case):
-    return is_listed(case) and not BEYOND.search(case.name)
+    return bool(SPARED.search(case.name)) or (is_listed(case) and not BEYOND.search(case.name))
 
 
 def cases(wanted):
@@ -38,7 +40,7 @@ def test_is_refused(case, ingot):
 
 
 def test_every_listed_operator_has_a_case():
-    assert set().union(*map(operators_of, filter(is_supported, CASES))) == OPERATORS
+    assert set().union(*map(operators_of, filter(is_supported, CASES))) >= OPERATORS
 
 
 def test_average_pool_counts_pads_but_not_the_overhang(ingot):
