@@ -4,6 +4,7 @@
 #include "aot/operators.h"
 #include "aot/passes/optimize.h"
 #include "ir/rewrite.h"
+#include "support/wildcard.h"
 
 namespace ingot::aot {
 namespace {
@@ -41,13 +42,11 @@ void add_aliases(const std::string& rule, Engine& engine) {
     engine.aliases[output] = input;
     return;
   }
-  check(input.find('*') != std::string::npos, "the alias '{}' needs a * on both sides", rule);
+  check(std::ranges::count(output, '*') == 1 && std::ranges::count(input, '*') == 1,
+        "the alias '{}' needs a * on both sides, and only one", rule);
   bool matched = false;
   for (const std::string& name : engine.graph.output_names()) {
-    if (name.size() + 1 < output.size() || !name.starts_with(output.substr(0, star)) ||
-        !name.ends_with(output.substr(star + 1))) {
-      continue;
-    }
+    if (!matches_wildcard(output, name)) continue;
     const std::string middle = name.substr(star, name.size() + 1 - output.size());
     engine.aliases[name] = std::string(input).replace(input.find('*'), 1, middle);
     matched = true;

@@ -58,6 +58,13 @@ class Parser {
         help);
   }
 
+  /// A setting that may be given many times.
+  static void add_settings(CLI::App& command, const std::string& name, Options& options,
+                           const std::string& key, const std::string& form,
+                           const std::string& help) {
+    add_setting(command, name, options, key, help)->type_name(form)->trigger_on_parse();
+  }
+
   void add_target(CLI::App& command, const std::string& help) {
     command.add_option("--target", a_.target, help)->type_name("sm_86");
     command.add_flag("--no-tf32", a_.no_tf32, "Multiply float32 exactly on a GPU");
@@ -94,13 +101,15 @@ class Parser {
     command.add_option("file", a_.file, "An ONNX model")->required();
     command.add_option("-o,--output", a_.output, "The engine to write")->required();
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
-    add_list(command, "--alias", a_.aliases, "OUTPUT=INPUT",
-             "Write an output over an input; both may have a *");
+    add_settings(command, "--alias", a_.building, "alias", "OUTPUT=INPUT",
+                 "Write an output over an input; both may have a *");
     add_setting(command, "--precision", a_.building, "precision",
                 "model, or fp16 or bf16 for a float32 model's products");
-    add_list(command, "--keep-fp32", a_.kept_in_fp32, "NODE",
-             "Exempt this node from --precision; a * stands for any text");
-    command.add_flag("--strip-weights", a_.strip_weights, "Leave out the floating-point weights");
+    add_settings(command, "--keep-fp32", a_.building, "keep_fp32", "NODE",
+                 "Exempt this node from --precision; a * stands for any text");
+    command.add_flag_callback(
+        "--strip-weights", [this] { a_.building.emplace_back("strip_weights", "true"); },
+        "Leave out the floating-point weights");
   }
 
   void add_check() {

@@ -14,18 +14,15 @@ struct Arguments {
   std::string file;
   std::string output;
   std::vector<std::string> shapes;
-  std::vector<std::string> aliases;
-  std::vector<std::string> kept_in_fp32;
   std::vector<std::string> inputs;
   std::string input_dir;
   std::string output_dir;
-  Options building;
-  Options runtime;  ///< As a Runtime takes them.
+  Options building;  ///< As a Builder takes them.
+  Options runtime;   ///< As a Runtime takes them.
   Options tuning;
   std::string target;
   bool no_tf32 = false;
   bool fp16_sums = false;
-  bool strip_weights = false;
   bool random_weights = false;
   bool tune = false;
   bool per_kernel = false;

@@ -27,12 +27,8 @@ ExitCode build(const Arguments& arguments) {
       std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
     wrong_usage("the engine would replace its model: give -o another name");
   }
-  Options options = arguments.building;
-  for (const std::string& rule : arguments.aliases) options.emplace_back("alias", rule);
-  for (const std::string& node : arguments.kept_in_fp32) options.emplace_back("keep_fp32", node);
-  if (arguments.strip_weights) options.emplace_back("strip_weights", "true");
-  const Engine engine =
-      Builder::from_onnx(arguments.file, each_as("shape", arguments.shapes)).build(options);
+  const Engine engine = Builder::from_onnx(arguments.file, each_as("shape", arguments.shapes))
+                            .build(arguments.building);
   engine.save(arguments.output);
   print_build(arguments, engine.describe());
   return kDone;

@@ -57,6 +57,11 @@ def test_keeps_named_nodes(ingot, two_layers, name):
     assert types == ["float16", "float32"]
 
 
+def test_keeps_several_nodes(ingot, two_layers):
+    flags = ["--keep-fp32", "first", "--precision=fp16", "--keep-fp32", "second"]
+    assert convert(ingot, two_layers, *flags) == ["float32", "float32"]
+
+
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

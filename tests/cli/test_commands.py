@@ -105,6 +105,14 @@ def test_refuses_a_png_with_a_changed_bit(ingot):
     ingot.fails(3, "not a whole", "run", model, "--input=x=x.png")
 
 
+def test_takes_several_aliases_with_one_star_each(ingot):
+    model = ingot.save("""g (float[2] a, float[2] old_b) => (float[2] c, float[2] new_b)
+                          { c = Neg(a)  new_b = Abs(old_b) }""")
+    report = ingot("build", "--alias", "c=a", "--alias", "new_*=old_*", model, "-o", "engine")
+    assert report["aliases"] == {"c": "a", "new_b": "old_b"}
+    ingot.fails(2, "only one", "build", model, "-o", "other", "--alias=*_*=old_*")
+
+
 def test_takes_any_names(ingot):
     model = onnx.load(ingot.folder / ingot.save(DENSE))
     model.graph.input[0].name = model.graph.node[0].input[0] = "scope/输入 = x:0"
