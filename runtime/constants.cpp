@@ -97,9 +97,9 @@ class Constants::Loader {
   void upload_if_weight(size_t i) {
     if (plan_.buffers[i].space != Space::Weight || states_[i] == State::Ready) return;
     states_[i] = State::Ready;
-    if (weight(i).has_data()) return queue_->upload(addresses_[i], weight(i).data.bytes);
+    if (weight(i).has_data()) return queue_->upload_in_bulk(addresses_[i], weight(i).data.bytes);
     invent_weight(weight(i), plan_.buffers[i].index, [&](int64_t offset, Bytes bytes) {
-      queue_->upload(addresses_[i] + offset, bytes);
+      queue_->upload_in_bulk(addresses_[i] + offset, bytes);
     });
   }
 

@@ -1,5 +1,6 @@
 #include "runtime/cuda_queue.h"
 
+#include "runtime/cuda_staging.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
@@ -62,6 +63,11 @@ class CudaQueue : public Queue {
     if (from.empty()) return;
     cuda_->call("copy to the GPU", cuda_->cuMemcpyHtoDAsync, to, from.data(), from.size(), stream_);
     wait();
+  }
+
+  void upload_in_bulk(Address to, Bytes from) override {
+    if (!staging_) staging_.emplace(cuda_, stream_);
+    staging_->upload(to, from);
   }
 
   void download(std::span<std::byte> to, Address from) override {
@@ -207,6 +213,7 @@ class CudaQueue : public Queue {
   std::shared_ptr<CUstream_st> own_stream_;
   CUstream stream_ = nullptr;
   std::shared_ptr<uint32_t> fault_;
+  std::optional<CudaStaging> staging_;
 };
 
 }  // namespace

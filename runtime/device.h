@@ -46,6 +46,8 @@ class Queue {
 
   /// The host's memory may be used again as soon as these return.
   virtual void upload(Address to, Bytes from) = 0;
+  /// The same, for a queue that has much to upload. It keeps memory and threads for that.
+  virtual void upload_in_bulk(Address to, Bytes from) { upload(to, from); }
   virtual void download(std::span<std::byte> to, Address from) = 0;
   virtual void zero(Address start, int64_t bytes) = 0;
 
