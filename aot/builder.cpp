@@ -1,5 +1,8 @@
 #include "aot/builder.h"
 
+#include <utility>
+
+#include "aot/branching.h"
 #include "aot/call.h"
 #include "aot/operators.h"
 #include "aot/passes/optimize.h"
@@ -8,16 +11,6 @@
 
 namespace ingot::aot {
 namespace {
-
-/// A label made fit to stand in a formula.
-std::string identifier(std::string label) {
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  for (char& c : label) {
-    const bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c & 0x80) != 0;
-    if (!is_letter && !is_digit(c)) c = '_';
-  }
-  return is_digit(label.front()) ? "_" + label : label;
-}
 
 /// Renumbers the weights that are still read, and drops the rest.
 Engine with_live_weights(const Engine& from) {
@@ -57,25 +50,6 @@ void add_aliases(const std::string& rule, Engine& engine) {
 
 }  // namespace
 
-Value Builder::add_input(const std::string& name, DType type, const std::vector<Dimension>& shape) {
-  check(!name.empty(), "an input needs a name");
-  Shape sizes;
-  for (const Dimension& dimension : shape) {
-    check(dimension.size >= kDynamic, "the input '{}' has a dimension of {}", name, dimension.size);
-    if (dimension.size != kDynamic) {
-      sizes.emplace_back(dimension.size);
-      continue;
-    }
-    const std::string stem =
-        identifier(dimension.label.empty() ? text("{}_{}", name, sizes.size()) : dimension.label);
-    std::string symbol = stem;
-    for (int i = 2; !symbols_.insert(symbol).second; ++i) symbol = text("{}_{}", stem, i);
-    sizes.push_back(Sym::size(symbol));
-  }
-  graph().set_origins({});
-  return graph().add_input(name, type, std::move(sizes));
-}
-
 Value Builder::add_constant(const std::string& name, const Tensor& tensor) {
   check(tensor.has_data(), "the constant '{}', {} [{}], needs {} bytes but has {}", name,
         tensor.type, join(tensor.shape), tensor.byte_size(), tensor.data.bytes.size());
@@ -96,18 +70,40 @@ Value Builder::add_constant(const std::string& name, const Tensor& tensor) {
   return value;
 }
 
-Values Builder::add_layer(const Layer& layer) {
-  const std::string name = layer.name.empty() ? text("{}_{}", layer.op, layer_count_) : layer.name;
-  const std::string subject = text("{} '{}'", layer.op, name);
-  const size_t constraint_count = graph().constraints().size();
+Values Builder::lower_within(const Layer& layer, const std::string& name,
+                             const std::string& subject) {
+  const Graph::Mark mark = graph().mark();
+  const auto outer = std::exchange(outer_, {{name}, subject});
+  const auto return_to_outer = [&] {
+    outer_ = outer;
+    graph().set_origins(outer.first, outer.second);
+  };
   graph().set_origins({name}, subject);
   try {
-    Call call(*this, layer, name);
-    Values outputs = call.finish(lower(call));
+    Values outputs = for_each_alternative(graph(), layer.inputs, [&](const Values& inputs) {
+      Call call(*this, layer, inputs, name);
+      return call.finish(lower(call));
+    });
+    return_to_outer();
+    return outputs;
+  } catch (...) {
+    graph().undo(mark);
+    return_to_outer();
+    throw;
+  }
+}
+
+Values Builder::add_layer(const Layer& layer) {
+  // A loop's body is added several times, and all the more within other loops.
+  constexpr int64_t kMostLayers = 8'000'000;
+  if (layer_count_ == kMostLayers) fail(Fault::Unsupported, "the model is too large: split it up");
+  const std::string name = layer.name.empty() ? text("{}_{}", layer.op, layer_count_) : layer.name;
+  const std::string subject = text("{} '{}'", layer.op, name);
+  try {
+    Values outputs = lower_within(layer, name, subject);
     ++layer_count_;
     return outputs;
   } catch (const Error& error) {
-    graph().truncate_constraints(constraint_count);
     Values given = layer.inputs;
     std::erase(given, Value());
     if (error.fault() != Fault::Argument || given.empty()) {
@@ -117,19 +113,8 @@ Values Builder::add_layer(const Layer& layer) {
   }
 }
 
-void Builder::mark_output(const std::string& name, Value value) {
-  check(!name.empty() && value, "an output needs a name and a value");
-  graph().add_output(name, value);
-}
-
 void Builder::set_metadata(const std::string& key, const std::string& value) {
   engine_.metadata[key] = value;
-}
-
-std::optional<std::vector<Element>> Builder::constant_elements(Value value) const {
-  const auto* weight = value->as<Weight>();
-  if (weight == nullptr) return elements_of(value);
-  return transformed(engine_.weights[weight->index].values(), to_element);
 }
 
 Engine Builder::build(const BuildOptions& options) const {

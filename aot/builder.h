@@ -10,13 +10,6 @@
 
 namespace ingot::aot {
 
-constexpr int64_t kDynamic = -1;
-
-struct Dimension {
-  int64_t size = kDynamic;
-  std::string label{};  ///< For people. Dimensions with one label need not be equal.
-};
-
 struct BuildOptions {
   /// Leaves out the values of floating-point weights.
   bool strip_weights = false;
@@ -28,22 +21,26 @@ struct BuildOptions {
 class Builder {
  public:
   ir::Value add_input(const std::string& name, ir::DType type, const std::vector<Dimension>& shape);
+  ir::Value add_input(const std::string& name, ValueType type);
   /// Scalars and short lists of integers become part of the graph; the rest are weights.
   ir::Value add_constant(const std::string& name, const ir::Tensor& tensor);
   ir::Values add_layer(const Layer& layer);
   void mark_output(const std::string& name, ir::Value value);
   void set_metadata(const std::string& key, const std::string& value);
 
-  /// The value of a constant, if `value` is one.
-  [[nodiscard]] std::optional<std::vector<ir::Element>> constant_elements(ir::Value value) const;
+  [[nodiscard]] const std::vector<ir::Tensor>& weights() const { return engine_.weights; }
   ir::Graph& graph() { return engine_.graph; }
 
   [[nodiscard]] ir::Engine build(const BuildOptions& options = {}) const;
 
  private:
+  ir::Values lower_within(const Layer& layer, const std::string& name, const std::string& subject);
+
   ir::Engine engine_;
   std::set<std::string> symbols_;
   int64_t layer_count_ = 0;
+  std::pair<ir::Names, std::string>
+      outer_;  ///< The origins of the layer whose graph is being added.
 };
 
 }  // namespace ingot::aot

@@ -1,61 +1,73 @@
 #include "aot/call.h"
 
 #include "aot/builder.h"
+#include "aot/measuring.h"
+#include "aot/operators.h"
 
 namespace ingot::aot {
+namespace {
+
+Sym as_size(Graph& graph, const Sym& number) {
+  graph.require(non_negative(number), "a size is {}", {number});
+  return is_any_number(number) ? abbreviated(graph, number) : number;
+}
+
+}  // namespace
 
 Graph& Call::graph() const { return builder_.graph(); }
 
-Value Call::optional_input(size_t index) {
+bool Call::has_input(size_t index) {
   inputs_read_ = std::max(inputs_read_, index + 1);
-  return index < layer_.inputs.size() ? layer_.inputs[index] : Value();
+  return index < inputs_.size() && inputs_[index];
+}
+
+Value Call::any_input(size_t index) {
+  check(has_input(index), "input {} is missing", index);
+  return inputs_[index];
 }
 
 Value Call::input(size_t index) {
-  const Value value = optional_input(index);
-  check(static_cast<bool>(value), "input {} is missing", index);
+  const Value value = any_input(index);
+  check(!value->is<Compound>(), "input {} must be a tensor", index);
   return value;
 }
 
+Value Call::optional_input(size_t index) { return has_input(index) ? input(index) : Value(); }
+
 Values Call::inputs() {
   Values all{input(0)};
-  while (all.size() < layer_.inputs.size()) all.push_back(input(all.size()));
+  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
   return all;
 }
 
-std::vector<Element> Call::elements(size_t index) {
-  auto known = builder_.constant_elements(input(index));
-  if (!known) {
-    fail(Fault::Unsupported,
-         "input {} sets a shape but is computed from data, which is not supported: export it as a "
-         "constant, or as a function of the inputs' shapes",
-         index);
-  }
-  return *std::move(known);
+Values Call::scalars(size_t index) { return elements_apart(input(index), builder_.weights()); }
+
+Syms Call::numbers(size_t index) {
+  check(!is_float(input(index)->type), "input {} must hold integers", index);
+  if (const auto known = elements_of(input(index)))
+    return transformed(*known, [](const Element& element) { return std::get<Sym>(element); });
+  return transformed(scalars(index), measured);
+}
+
+Sym Call::number(size_t index) {
+  check(equal(product(input(index)->shape), 1) != 0 && !is_float(input(index)->type),
+        "input {} must be one integer", index);
+  return measured(elements_apart(reshape(input(index), {}), builder_.weights())[0]);
 }
 
 Syms Call::sizes(size_t index) {
-  check(!is_float(input(index)->type), "input {} must hold integers", index);
-  return transformed(elements(index), [](const Element& e) { return std::get<Sym>(e); });
+  return transformed(numbers(index), [&](const Sym& number) { return as_size(graph(), number); });
 }
 
-Sym Call::size(size_t index) {
-  const Syms all = sizes(index);
-  check(all.size() == 1, "input {} must be one number", index);
-  graph().require(non_negative(all[0]), "a size is {}", all);
-  return all[0];
+Syms Call::sizes_in(Value list) {
+  return transformed(elements_apart(list, builder_.weights()),
+                     [&](Value x) { return as_size(graph(), measured(x)); });
 }
 
-Ints Call::integers(size_t index) {
-  return transformed(sizes(index), [&](const Sym& value) {
-    if (!value.is_constant()) fail(Fault::Unsupported, "input {} must be a constant", index);
-    return value.constant();
-  });
-}
+Sym Call::size(size_t index) { return as_size(graph(), number(index)); }
 
-Reals Call::reals(size_t index) {
-  check(is_float(input(index)->type), "input {} must hold real numbers", index);
-  return transformed(elements(index), [](const Element& e) { return std::get<double>(e); });
+Sym Call::axis(size_t index, int64_t rank) {
+  return checked_axes(graph(), {number(index)}, rank)[0];
 }
 
 template <class T>
@@ -76,6 +88,7 @@ template std::string Call::attribute(const std::string&);
 template Ints Call::attribute(const std::string&);
 template Reals Call::attribute(const std::string&);
 template Tensor Call::attribute(const std::string&);
+template ValueType Call::attribute(const std::string&);
 
 std::string Call::choice(const std::string& name, const Names& supported) {
   std::string value = get(name, supported.front());
@@ -92,9 +105,28 @@ void Call::only(const std::string& name, int64_t supported) {
   }
 }
 
-std::optional<Ints> Call::moved_list(const std::string& name, int64_t since, size_t index) {
-  if (opset() < since) return has(name) ? std::optional(attribute<Ints>(name)) : std::nullopt;
-  return optional_input(index) ? std::optional(integers(index)) : std::nullopt;
+DType Call::type(const std::string& name, DType otherwise) {
+  const int64_t code = integer(name, 0);
+  return code == 0 ? otherwise : dtype_from_code(code);
+}
+
+Subgraph Call::subgraph(const std::string& name, int64_t input_count, int64_t least_outputs) {
+  auto graph = attribute<Subgraph>(name);
+  check(graph.input_count == input_count && graph.output_count >= least_outputs,
+        "its {} needs {} inputs and {} outputs", name, input_count, least_outputs);
+  return graph;
+}
+
+std::optional<Syms> Call::moved_list(const std::string& name, int64_t since, size_t index) {
+  if (opset() >= since) return has_input(index) ? std::optional(numbers(index)) : std::nullopt;
+  if (!has(name)) return std::nullopt;
+  return transformed(attribute<Ints>(name), [](int64_t number) { return Sym(number); });
+}
+
+Value Call::lower_as(const std::string& op, const Values& inputs, const Attributes& attributes) {
+  const Layer other{op, inputs, attributes};
+  Call call(builder_, other, inputs, name_);
+  return call.finish(lower(call))[0];
 }
 
 Value Call::constant(const Tensor& tensor) { return builder_.add_constant(name_, tensor); }
@@ -105,9 +137,8 @@ Values Call::finish(Values outputs) const {
       fail(Fault::Unsupported, "the attribute '{}' is not supported at opset {}", name, opset());
     }
   }
-  for (size_t i = inputs_read_; i < layer_.inputs.size(); ++i) {
-    if (layer_.inputs[i])
-      fail(Fault::Unsupported, "input {} is not supported at opset {}", i, opset());
+  for (size_t i = inputs_read_; i < inputs_.size(); ++i) {
+    if (inputs_[i]) fail(Fault::Unsupported, "input {} is not supported at opset {}", i, opset());
   }
   if (layer_.output_count > std::ssize(outputs)) {
     fail(Fault::Unsupported, "only the first {} of its {} outputs can be computed", outputs.size(),
@@ -129,6 +160,27 @@ Ints checked_axes(const Ints& axes, int64_t rank) {
     result.push_back(checked_axis(axis, rank));
   }
   return result;
+}
+
+Syms checked_axes(Graph& graph, const Syms& axes, int64_t rank) {
+  if (const std::optional<Ints> known = constants_in(axes))
+    return transformed(checked_axes(*known, rank), [](int64_t axis) { return Sym(axis); });
+  check(std::ssize(axes) <= rank, "there are not {} axes among {} dimensions", axes.size(), rank);
+  Syms result;
+  for (const Sym& given : axes) {
+    graph.require(non_negative(given + rank) * non_negative(rank - 1 - given),
+                  "there is no axis {} among {} dimensions", {given, rank});
+    const Sym axis = abbreviated(graph, given % rank);
+    for (const Sym& other : result)
+      graph.require(1 - equal(axis, other), "the axis {} is named twice", {axis});
+    result.push_back(axis);
+  }
+  return result;
+}
+
+std::optional<Ints> constants_in(const Syms& numbers) {
+  if (!std::ranges::all_of(numbers, &Sym::is_constant)) return std::nullopt;
+  return transformed(numbers, [](const Sym& number) { return number.constant(); });
 }
 
 Value per_channel(Value values, Value x) {

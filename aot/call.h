@@ -16,8 +16,9 @@ class Builder;
 
 class Call {
  public:
-  Call(Builder& builder, const Layer& layer, std::string name)
-      : builder_(builder), layer_(layer), name_(std::move(name)) {}
+  /// `inputs` stand in for the layer's own.
+  Call(Builder& builder, const Layer& layer, const Values& inputs, std::string name)
+      : builder_(builder), layer_(layer), inputs_(inputs), name_(std::move(name)) {}
 
   [[nodiscard]] const Layer& layer() const { return layer_; }
   [[nodiscard]] int64_t opset() const { return layer_.opset; }
@@ -26,16 +27,23 @@ class Call {
   Value input(size_t index);
   /// Null if it was left out.
   Value optional_input(size_t index);
+  bool has_input(size_t index);
+  /// It may be a sequence or an optional, which the others refuse.
+  Value any_input(size_t index);
   /// One or more.
   Values inputs();
 
-  /// The elements of an input that must be known when shapes are: a shape, or a list of bounds.
+  // Inputs that decide shapes. What depends on data comes as late sizes.
+  Syms numbers(size_t index);
+  Sym number(size_t index);
+  /// These must not be negative.
   Syms sizes(size_t index);
-  /// The only element of such an input.
+  Syms sizes_in(Value list);
   Sym size(size_t index);
-  /// The elements of an input that must be constant.
-  Ints integers(size_t index);
-  Reals reals(size_t index);
+  /// Counted from the front.
+  Sym axis(size_t index, int64_t rank);
+  /// Each element as a scalar, which is a literal if it is a constant.
+  Values scalars(size_t index);
 
   [[nodiscard]] bool has(const std::string& name) const { return layer_.attributes.contains(name); }
   template <class T>
@@ -53,9 +61,14 @@ class Call {
   /// Fails if the attribute has another value than `supported`.
   void only(const std::string& name, int64_t supported);
 
+  /// Zero stands for `otherwise` too.
+  DType type(const std::string& name, DType otherwise);
+  Subgraph subgraph(const std::string& name, int64_t input_count, int64_t least_outputs);
   /// A list that was an attribute until some opset, and has been an input since.
-  std::optional<Ints> moved_list(const std::string& name, int64_t since, size_t index);
+  std::optional<Syms> moved_list(const std::string& name, int64_t since, size_t index);
 
+  /// The first output of another operator.
+  Value lower_as(const std::string& op, const Values& inputs, const Attributes& attributes);
   Value constant(const Tensor& tensor);
 
   /// Fails if the lowering overlooked an input or an attribute, or gave too few outputs.
@@ -66,10 +79,10 @@ class Call {
   T get(const std::string& name, const T& otherwise) {
     return has(name) ? attribute<T>(name) : otherwise;
   }
-  std::vector<Element> elements(size_t index);
 
   Builder& builder_;
   const Layer& layer_;
+  const Values& inputs_;
   std::string name_;
   std::set<std::string> read_;
   size_t inputs_read_ = 0;
@@ -78,6 +91,10 @@ class Call {
 /// An axis counted from the front.
 int64_t checked_axis(int64_t axis, int64_t rank);
 Ints checked_axes(const Ints& axes, int64_t rank);
+Syms checked_axes(Graph& graph, const Syms& axes, int64_t rank);
+
+/// Nothing if any is not a constant.
+std::optional<Ints> constants_in(const Syms& numbers);
 
 /// A list of one value for each channel, shaped to broadcast against `x`, which is [N, C, ...].
 Value per_channel(Value values, Value x);

@@ -9,8 +9,31 @@ namespace ingot::aot {
 constexpr int64_t kOldestOpset = 7;
 constexpr int64_t kNewestOpset = 29;
 
+constexpr int64_t kDynamic = -1;
+
+struct Dimension {
+  int64_t size = kDynamic;
+  std::string label{};  ///< For people. Dimensions with one label need not be equal.
+};
+
+struct ValueType {
+  int64_t element = 0;  ///< As ONNX numbers them. Zero if it is not made of tensors.
+  std::optional<std::vector<Dimension>> shape{};
+  bool is_sequence = false;
+  bool is_optional = false;
+};
+
+struct Subgraph {
+  int64_t input_count = 0;
+  int64_t output_count = 0;
+  /// Adds its layers to the builder, given its inputs, and gives its outputs.
+  std::function<ir::Values(const ir::Values&)> add;
+};
+
 using Reals = std::vector<double>;
-using Attribute = std::variant<int64_t, double, std::string, Ints, Reals, ir::Tensor>;
+/// A list of strings is one string, with commas between them.
+using Attribute =
+    std::variant<int64_t, double, std::string, Ints, Reals, ir::Tensor, ValueType, Subgraph>;
 using Attributes = std::map<std::string, Attribute>;
 
 struct Layer {

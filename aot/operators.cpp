@@ -5,12 +5,37 @@ namespace ingot::aot {
 const Operators& all_operators() {
   static const Operators kTable = [] {
     Operators all;
-    for (const auto family :
-         {activation_operators, arithmetic_operators, attention_operators, convolution_operators,
-          einsum_operators, generator_operators, indexing_operators, linear_operators,
-          loss_operators, normalization_operators, pool_operators, quantization_operators,
-          reduction_operators, resize_operators, sampling_operators, shape_operators,
-          signal_operators, slicing_operators, transposed_convolution_operators}) {
+    for (const auto family : {activation_operators,
+                              arithmetic_operators,
+                              attention_operators,
+                              control_operators,
+                              conversion_operators,
+                              convolution_operators,
+                              detection_operators,
+                              einsum_operators,
+                              fourier_operators,
+                              generator_operators,
+                              indexing_operators,
+                              linear_operators,
+                              loss_operators,
+                              ngram_operators,
+                              normalization_operators,
+                              packing_operators,
+                              pool_operators,
+                              prefix_operators,
+                              quantization_operators,
+                              random_operators,
+                              recurrent_operators,
+                              reduction_operators,
+                              resize_operators,
+                              sampling_operators,
+                              scattering_operators,
+                              sequence_operators,
+                              shape_operators,
+                              signal_operators,
+                              slicing_operators,
+                              sorting_operators,
+                              transposed_convolution_operators}) {
       all = concatenated(std::move(all), family());
     }
     std::ranges::sort(all, {}, &Operator::name);

@@ -8,6 +8,7 @@ namespace ingot::aot {
 struct Operator {
   std::string_view name;
   std::variant<Value (*)(Call&), Values (*)(Call&)> lowering;
+  std::string_view note{};  ///< For the manual: a limit, or a cost that users would not expect.
 };
 
 using Operators = std::vector<Operator>;
@@ -15,21 +16,33 @@ using Operators = std::vector<Operator>;
 Operators activation_operators();
 Operators arithmetic_operators();
 Operators attention_operators();
+Operators control_operators();
+Operators conversion_operators();
 Operators convolution_operators();
+Operators detection_operators();
 Operators einsum_operators();
+Operators fourier_operators();
 Operators generator_operators();
 Operators indexing_operators();
 Operators linear_operators();
 Operators loss_operators();
+Operators ngram_operators();
 Operators normalization_operators();
+Operators packing_operators();
 Operators pool_operators();
+Operators prefix_operators();
 Operators quantization_operators();
+Operators random_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
+Operators scattering_operators();
+Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators slicing_operators();
+Operators sorting_operators();
 Operators transposed_convolution_operators();
 
 /// In alphabetical order.

@@ -1,4 +1,5 @@
 #include "aot/onnx/reader.h"
+#include "aot/operators.h"
 #include "api/boundary.h"
 #include "api/json.h"
 #include "api/options.h"
@@ -33,6 +34,17 @@ std::string describe(const Findings& findings) {
 }
 
 }  // namespace
+
+ingot_status ingot_operators(char** report) {
+  return api::report(report, [] {
+    const auto operators = transformed(aot::all_operators(), [](const aot::Operator& op) {
+      return Json{{"name", op.name}, {"note", op.note}};
+    });
+    return to_report({{"oldest_opset", aot::kOldestOpset},
+                      {"newest_opset", aot::kNewestOpset},
+                      {"operators", operators}});
+  });
+}
 
 ingot_status ingot_check(const char* path, const ingot_option* options, char** report) {
   return api::report(report, [&] {

@@ -50,6 +50,17 @@ int OptionList::count(const std::string& key, int otherwise) const {
   return static_cast<int>(value);
 }
 
+double OptionList::real(const std::string& key, double otherwise) const {
+  const std::optional<std::string> given = string(key);
+  if (!given) return otherwise;
+  double value = 0;
+  const char* end = given->data() + given->size();
+  const auto [stop, error] = std::from_chars(given->data(), end, value);
+  check(error == std::errc() && stop == end && value >= 0,
+        "the option '{}' must be a number from 0 up, not '{}'", key, *given);
+  return value;
+}
+
 std::map<std::string, Ints> OptionList::shapes() const {
   std::map<std::string, Ints> shapes;
   for (const std::string& given : all("shape")) {

@@ -21,6 +21,8 @@ class OptionList {
   [[nodiscard]] bool flag(const std::string& key, bool otherwise) const;
   /// A positive one.
   [[nodiscard]] int count(const std::string& key, int otherwise) const;
+  /// One that is not negative.
+  [[nodiscard]] double real(const std::string& key, double otherwise) const;
   /// The "shape" options, each NAME=1x3x224x224.
   [[nodiscard]] std::map<std::string, Ints> shapes() const;
 

@@ -10,6 +10,7 @@ namespace ingot::runtime {
 class Context;
 class Runtime;
 struct DeviceOptions;
+struct VerifyOptions;
 }  // namespace ingot::runtime
 
 namespace ingot::api {
@@ -20,6 +21,7 @@ std::string describe_plan(const ir::Engine& engine, const codegen::Target& targe
 std::string describe_runtime(runtime::Runtime& runtime);
 std::string describe_context(runtime::Context& context);
 std::string bench(runtime::Context& context, int rounds, bool per_kernel);
+std::string describe_verdict(runtime::Context& context, const runtime::VerifyOptions& options);
 std::string diagnose(const runtime::DeviceOptions& options, const std::string& cache_path);
 
 }  // namespace ingot::api

@@ -4,6 +4,7 @@
 #include "ir/interpreter.h"
 #include "ir/sizes.h"
 #include "runtime/tuner.h"
+#include "runtime/verifier.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
@@ -184,6 +185,19 @@ ingot_status ingot_context_bench(ingot_context* context, const ingot_option* opt
     const OptionList list(options, {"per_kernel", "rounds"});
     return bench(context_of(context), list.count("rounds", kRounds),
                  list.flag("per_kernel", false));
+  });
+}
+
+ingot_status ingot_context_verify(ingot_context* context, const ingot_tensor* expected,
+                                  const ingot_option* options, char** report) {
+  return api::report(report, [&] {
+    const OptionList list(options, {"reference", "tolerance"});
+    runtime::VerifyOptions chosen;
+    chosen.tolerance = list.real("tolerance", chosen.tolerance);
+    chosen.reference = list.string("reference").value_or("");
+    const size_t count = context_of(context).model().engine().graph.outputs().size();
+    if (expected != nullptr) chosen.expected = transformed(std::span(expected, count), borrow);
+    return describe_verdict(context_of(context), chosen);
   });
 }
 

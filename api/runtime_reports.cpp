@@ -1,10 +1,12 @@
 #include "api/json.h"
 #include "api/reports.h"
+#include "ir/flow.h"
 #include "jit/assumptions.h"
 #include "jit/cpu_compiler.h"
 #include "jit/nvrtc.h"
 #include "runtime/cuda_device.h"
 #include "runtime/timing.h"
+#include "runtime/verifier.h"
 #include "support/error.h"
 
 namespace ingot::api {
@@ -44,12 +46,11 @@ Json runtime_facts(runtime::Runtime& runtime) {
 }
 
 Json context_facts(runtime::Context& context) {
-  const runtime::Inference& inference = context.inference();
   Json facts = runtime_facts(context.model().runtime());
-  facts["kernels"] = inference.launches.size();
+  facts["kernels"] = context.launch_count();
   facts["device_bytes"] = context.device_bytes();
   facts["weight_bytes"] = context.model().device_bytes();
-  facts["arena_bytes"] = inference.binding.arena_bytes;
+  facts["arena_bytes"] = context.arena_bytes();
   return facts;
 }
 
@@ -69,24 +70,60 @@ Json check_part(const std::string& name, const std::function<std::string()>& exa
   }
 }
 
+/// Adds a straight graph's steps to the report of a plan.
+void add_plan(const ir::Graph& graph, const ir::Aliases& aliases, const codegen::Target& target,
+              const ir::SymValues& sizes, bool with_source, Json& report) {
+  jit::Regime regime{evaluate(jit::sizes_agree(graph), sizes) != 0};
+  jit::Plan plan = make_plan(graph, aliases, target, regime);
+  regime.wide_indices = plan.needs_wide_indices(sizes);
+  if (regime.wide_indices) plan = make_plan(graph, aliases, target, regime);
+  const jit::Binding binding = schedule(plan, bind_steps(plan.steps, sizes), sizes);
+  const auto add = [&](const std::vector<jit::BoundStep>& steps, Json& list) {
+    for (const jit::BoundStep& bound : steps) {
+      Json& facts = list.emplace_back(describe_step(plan, bound, sizes));
+      facts["segment"] = report["segments"];
+      if (with_source) facts["source"] = bound.program->source;
+    }
+  };
+  add(bind_steps(plan.preparation, sizes), report["preparation"]);
+  add(binding.steps, report["steps"]);
+  report["arena_bytes"] = std::max(report["arena_bytes"].get<int64_t>(), binding.arena_bytes);
+  report["segments"] = report["segments"].get<int64_t>() + 1;
+}
+
+/// With a typical value for each size that data decides.
+ir::SymValues with_guesses(const ir::Graph& graph, ir::SymValues sizes) {
+  ir::SymValues guesses;
+  for (const ir::Value node : graph.flow()) {
+    assign(node->shape, Ints(node->rank(), codegen::kTypicalSize), guesses);
+    std::visit(
+        Match{[&](const ir::flow::Measure& op) { ir::assign(op, codegen::kTypicalSize, guesses); },
+              [&](const ir::flow::Draw& op) { assign(op.count, 0, guesses); },
+              [&](const ir::flow::Loop& op) { assign(op.trip, 0, guesses); }, [](const auto&) {}},
+        node->op);
+  }
+  sizes.merge(guesses);
+  return sizes;
+}
+
 }  // namespace
 
 std::string describe_plan(const ir::Engine& engine, const codegen::Target& target,
                           const ir::SymValues& sizes, bool with_source) {
-  jit::Regime regime{evaluate(jit::sizes_agree(engine.graph), sizes) != 0};
-  jit::Plan plan = make_plan(engine, target, regime);
-  regime.wide_indices = plan.needs_wide_indices(sizes);
-  if (regime.wide_indices) plan = make_plan(engine, target, regime);
-  const jit::Binding binding = schedule(plan, bind_steps(plan.steps, sizes), sizes);
-  const auto step = [&](const jit::BoundStep& bound) {
-    Json facts = describe_step(plan, bound, sizes);
-    if (with_source) facts["source"] = bound.program->source;
-    return facts;
-  };
-  return to_report({{"target", to_string(target)},
-                    {"arena_bytes", binding.arena_bytes},
-                    {"preparation", transformed(bind_steps(plan.preparation, sizes), step)},
-                    {"steps", transformed(binding.steps, step)}});
+  Json report{{"target", to_string(target)},
+              {"arena_bytes", 0},
+              {"segments", 0},
+              {"preparation", Json::array()},
+              {"steps", Json::array()}};
+  if (is_straight(engine.graph)) {
+    add_plan(engine.graph, engine.aliases, target, sizes, with_source, report);
+    return to_report(report);
+  }
+  const ir::SymValues guessed = with_guesses(engine.graph, sizes);
+  const jit::Script script = jit::write_script(engine.graph);
+  for (const jit::Segment& segment : script.segments)
+    add_plan(segment.graph, {}, target, guessed, with_source, report);
+  return to_report(report);
 }
 
 std::string describe_runtime(runtime::Runtime& runtime) {
@@ -105,15 +142,37 @@ std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
   facts["enqueue_us"] = timings.enqueue_microseconds;
   if (!per_kernel) return to_report(facts);
 
-  const runtime::Inference& inference = context.inference();
   const codegen::Target& target = context.model().runtime().device().target();
   Json& steps = facts["steps"] = Json::array();
-  for (const double time : time_kernels(context)) {
-    Json step = describe_step(inference.loaded->plan, inference.binding.steps[steps.size()],
-                              inference.sizes);
-    step["us"] = time;
-    if (target.is_gpu()) step["floor_us"] = floor_us(step, target);
-    steps.push_back(std::move(step));
+  observe_each_once(context, [&](const runtime::Inference& inference) {
+    const std::vector<double> times = time_kernels(context, inference);
+    for (size_t i = 0; i < times.size(); ++i) {
+      Json& step = steps.emplace_back(
+          describe_step(inference.loaded->plan, inference.binding.steps[i], inference.sizes));
+      step["us"] = times[i];
+      if (target.is_gpu()) step["floor_us"] = floor_us(step, target);
+    }
+  });
+  return to_report(facts);
+}
+
+std::string describe_verdict(runtime::Context& context, const runtime::VerifyOptions& options) {
+  const runtime::Verdict verdict = verify(context, options);
+  Json facts{{"ok", verdict.is_right},
+             {"device", context.model().runtime().device().name()},
+             {"reference", verdict.reference},
+             {"tolerance", options.tolerance}};
+  const ir::Names names = context.model().engine().graph.output_names();
+  for (size_t i = 0; i < names.size(); ++i)
+    facts["outputs"].push_back({{"name", names[i]},
+                                {"error", verdict.errors[i]},
+                                {"ok", verdict.errors[i] <= options.tolerance}});
+  if (const auto& suspect = verdict.suspect) {
+    facts["kernel"] = {{"name", suspect->kernel},
+                       {"origins", suspect->origins},
+                       {"error", suspect->error},
+                       {"differs", suspect->error > options.tolerance},
+                       {"overflows", suspect->overflows}};
   }
   return to_report(facts);
 }

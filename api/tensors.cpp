@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "aot/onnx/wire.h"
+#include "aot/ops/conversions.h"
 #include "api/boundary.h"
 #include "ir/interpreter.h"
 #include "support/os.h"
@@ -28,6 +29,14 @@ std::byte* gather(const ingot_tensor& tensor, size_t axis, const std::byte* from
     to = gather(tensor, axis + 1, from + i * tensor.strides[axis] * size, to, size);
   }
   return to;
+}
+
+/// As a Cast layer would.
+ir::Tensor convert_codes(const ir::Tensor& from, ir::DType to) {
+  ir::Graph graph;
+  const ir::Value x = graph.add_input("x", from.type, {from.shape.begin(), from.shape.end()});
+  graph.add_output("y", aot::converted(x, to));
+  return interpret(graph, {}, {from})[0];
 }
 
 }  // namespace
@@ -103,6 +112,7 @@ ingot_status ingot_array_convert(const ingot_tensor* tensor, ingot_type type, in
     if (required(tensor, "tensor").type == type) return copy_of(*tensor);
     const ir::Tensor from = borrow(*tensor);
     const ir::DType to = ir::dtype_from_code(type);
+    if (is_code(from.type) || is_code(to)) return convert_codes(from, to);
     const int64_t count = ir::element_count(from.shape);
     std::vector<std::byte> data(count * size_of(to));
     for (int64_t i = 0; i < count; ++i) {

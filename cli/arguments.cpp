@@ -13,9 +13,11 @@ class Parser {
     add_build();
     add_check();
     add_inspect();
+    add_command("operators", "List the ONNX operators that Ingot takes, and their limits");
     if (INGOT_RUNTIME) {
       add_run();
       add_bench();
+      add_verify();
       add_device(add_command("doctor", "Say what this machine has and lacks, and the cures"));
     }
   }
@@ -145,6 +147,17 @@ class Parser {
     add_setting(command, "--candidates", a_.tuning, "candidates", "How many to try for each kernel")
         ->needs(tune);
     command.add_flag("--per-kernel", a_.per_kernel, "Time each kernel too");
+  }
+
+  void add_verify() {
+    CLI::App& command = add_command(
+        "verify", "Compare the GPU with the CPU, and name the first kernel that differs");
+    add_inference(command);
+    command.add_option("--expected-dir", a_.expected_dir,
+                       "Compare with NAME.npy here for each output instead");
+    add_setting(command, "--reference", a_.verifying, "reference", "cpu or interpreter");
+    add_setting(command, "--tolerance", a_.verifying, "tolerance",
+                "The largest relative error; 0.01 if not given");
   }
 
   CLI::App app_;

@@ -7,7 +7,7 @@
 
 namespace ingot::cli {
 
-enum ExitCode : uint8_t { kDone = 0, kWrongUsage = 2, kBadFile = 3, kFailed = 4 };
+enum ExitCode : uint8_t { kDone = 0, kDiffers = 1, kWrongUsage = 2, kBadFile = 3, kFailed = 4 };
 
 struct Arguments {
   std::string command;
@@ -17,9 +17,11 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::string input_dir;
   std::string output_dir;
+  std::string expected_dir;
   Options building;  ///< As a Builder takes them.
   Options runtime;   ///< As a Runtime takes them.
   Options tuning;
+  Options verifying;
   std::string target;
   bool no_tf32 = false;
   bool fp16_sums = false;

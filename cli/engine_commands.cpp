@@ -39,6 +39,11 @@ ExitCode check(const Arguments& arguments) {
   return print_check(arguments, report) ? kDone : kBadFile;
 }
 
+ExitCode list_operators(const Arguments& arguments) {
+  print_operators(arguments, operators());
+  return kDone;
+}
+
 ExitCode inspect(const Arguments& arguments) {
   if (arguments.target.empty() && (arguments.source || !arguments.shapes.empty())) {
     wrong_usage("--shape and --source are for a plan: add --target, such as sm_86");

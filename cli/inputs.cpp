@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <map>
 #include <random>
 
@@ -78,13 +77,8 @@ NamedArrays gather_inputs(const Engine& engine, const Arguments& arguments, bool
   NamedArrays inputs;
   for (Port port : ports) {
     if (shapes.contains(port.name)) port.shape = parse_shape(shapes.at(port.name));
-    if (!arguments.input_dir.empty()) {
-      const std::string nested = arguments.input_dir + "/" + port.name + ".npy";
-      std::error_code ignored;
-      files.emplace(port.name, std::filesystem::exists(nested, ignored)
-                                   ? nested
-                                   : arguments.input_dir + "/" + file_name_of(port.name));
-    }
+    if (!arguments.input_dir.empty())
+      files.emplace(port.name, file_in(arguments.input_dir, port.name));
     if (!files.contains(port.name) && !may_invent) {
       wrong_usage(fmt::format("the input '{0}' is missing: add --input {0}=FILE, or --input-dir",
                               port.name));

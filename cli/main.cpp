@@ -10,8 +10,10 @@ ExitCode dispatch(const Arguments& arguments) {
 #if INGOT_RUNTIME
   if (arguments.command == "run") return run(arguments);
   if (arguments.command == "bench") return bench(arguments);
+  if (arguments.command == "verify") return verify(arguments);
   if (arguments.command == "doctor") return doctor(arguments);
 #endif
+  if (arguments.command == "operators") return list_operators(arguments);
   if (arguments.command == "check") return check(arguments);
   return arguments.command == "build" ? build(arguments) : inspect(arguments);
 }

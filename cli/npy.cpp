@@ -101,8 +101,15 @@ Array read_npy(const std::string& path) {
   return Array::convert(view, view.type);
 }
 
+ingot_type numpy_type(ingot_type type) {
+  if (std::ranges::find(kTypes, type, &TypeCode::second) != kTypes.end()) return type;
+  if (type == INGOT_INT4 || type == INGOT_INT2) return INGOT_INT8;
+  return type == INGOT_UINT4 || type == INGOT_UINT2 ? INGOT_UINT8 : INGOT_FLOAT32;
+}
+
 std::string to_npy(const Array& array) {
-  if (array.type == INGOT_BFLOAT16) return to_npy(Array::convert(array, INGOT_FLOAT32));
+  if (numpy_type(array.type) != array.type)
+    return to_npy(Array::convert(array, numpy_type(array.type)));
   std::string dict = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  std::ranges::find(kTypes, array.type, &TypeCode::second)->first,
                                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");

@@ -177,6 +177,46 @@ void print_bench(const Arguments& arguments, const std::string& bench, double st
   if (report.contains("steps")) print_kernel_times(report["steps"]);
 }
 
+bool print_verdict(const Arguments& arguments, const std::string& verdict) {
+  const Json report = Json::parse(verdict);
+  if (arguments.json) {
+    print_json(report);
+    return report["ok"];
+  }
+  const auto error = [](const Json& x) {
+    return x["error"].is_null() ? "differs in its shape, or in what is finite"
+                                : fmt::format("has an error of {:.2g}", x["error"].get<double>());
+  };
+  fmt::print("{} against {}, to {}\n", plain(report["device"]), plain(report["reference"]),
+             plain(report["tolerance"]));
+  for (const Json& output : report["outputs"])
+    fmt::print("{:<3} {} {}\n", output["ok"] == true ? "ok" : "NO", plain(output["name"]),
+               error(output));
+  if (!report.contains("kernel")) return report["ok"];
+  const Json& kernel = report["kernel"];
+  const std::string name =
+      fmt::format("{}, of the nodes {}", plain(kernel["name"]),
+                  fmt::join(kernel["origins"].get<std::vector<std::string>>(), ", "));
+  if (kernel["overflows"] == true) {
+    fmt::print("the first kernel that overflows is {}: keep them in float32\n", name);
+  } else if (kernel["differs"] == true) {
+    fmt::print("the first kernel that differs is {}: it {}\n", name, error(kernel));
+  } else {
+    fmt::print("no kernel is beyond the tolerance alone. The furthest off is {}: it {}\n", name,
+               error(kernel));
+  }
+  return report["ok"];
+}
+
+void print_operators(const Arguments& arguments, const std::string& operators) {
+  const Json report = Json::parse(operators);
+  if (arguments.json) return print_json(report);
+  for (const Json& op : report["operators"]) {
+    const std::string note = op["note"];
+    fmt::print("{:<{}}{}\n", plain(op["name"]), note.empty() ? 0 : 20, note);
+  }
+}
+
 bool print_doctor(const Arguments& arguments, const std::string& diagnosis) {
   const Json report = Json::parse(diagnosis);
   if (arguments.json) {

@@ -14,6 +14,9 @@ void print_inspect(const Arguments& arguments, const std::string& engine, const 
 void print_run(const Arguments& arguments, const std::string& context, double startup_ms,
                const NamedArrays& outputs);
 void print_bench(const Arguments& arguments, const std::string& bench, double startup_ms);
+/// Gives whether the outputs agree.
+bool print_verdict(const Arguments& arguments, const std::string& verdict);
+void print_operators(const Arguments& arguments, const std::string& operators);
 /// Gives whether there is a device to run on.
 bool print_doctor(const Arguments& arguments, const std::string& diagnosis);
 

@@ -57,6 +57,21 @@ ExitCode bench(const Arguments& arguments) {
   return kDone;
 }
 
+ExitCode verify(const Arguments& arguments) {
+  const Engine engine = open_engine(arguments.file);
+  const NamedArrays inputs = gather_inputs(engine, arguments, true);
+  std::vector<Array> expected;
+  for (const Port& port : engine.outputs()) {
+    if (!arguments.expected_dir.empty())
+      expected.push_back(read_tensor(file_in(arguments.expected_dir, port.name), port));
+  }
+  Context context(Runtime(arguments.runtime).load(engine));
+  for (const auto& [name, array] : inputs) context.set_input(name, array);
+  const std::string verdict =
+      context.verify({expected.begin(), expected.end()}, arguments.verifying);
+  return print_verdict(arguments, verdict) ? kDone : kDiffers;
+}
+
 ExitCode doctor(const Arguments& arguments) {
   return print_doctor(arguments, diagnose(arguments.runtime)) ? kDone : kFailed;
 }

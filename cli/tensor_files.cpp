@@ -44,7 +44,7 @@ Array read_tensor(const std::string& path, const Port& port) {
     return read_picture(path, port);
   if (extension != ".npy") bad_file(path, "tensor files end in .npy, .pb, .bin, .png or .jpg");
   const Array array = read_npy(path);
-  return port.type == INGOT_BFLOAT16 && array.type == INGOT_FLOAT32
+  return array.type != port.type && array.type == numpy_type(port.type)
              ? Array::convert(array, port.type)
              : array;
 }
@@ -67,6 +67,12 @@ std::string file_name_of(const std::string& tensor_name) {
     name += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
   }
   return name + ".npy";
+}
+
+std::string file_in(const std::string& folder, const std::string& tensor_name) {
+  const std::string nested = folder + "/" + tensor_name + ".npy";
+  std::error_code ignored;
+  return fs::exists(nested, ignored) ? nested : folder + "/" + file_name_of(tensor_name);
 }
 
 OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {

@@ -12,7 +12,8 @@ namespace ingot::cli {
 Array read_tensor(const std::string& path, const Port& port);
 
 Array read_npy(const std::string& path);
-/// NumPy has no bfloat16, so that is written as float32.
+/// What a .npy file holds for a type: float32 or a byte, if NumPy lacks it.
+ingot_type numpy_type(ingot_type type);
 std::string to_npy(const Array& array);
 /// Floating-point pixels go from 0 to 1.
 Array read_picture(const std::string& path, const Port& port);
@@ -21,6 +22,8 @@ std::string read_file(const std::string& path);
 
 /// The name of a tensor's file: its own, with what a file name cannot hold as %XX, and ".npy".
 std::string file_name_of(const std::string& tensor_name);
+/// That file in a folder, or the one in the subfolders that slashes in the name stand for.
+std::string file_in(const std::string& folder, const std::string& tensor_name);
 
 /// Files that appear together at `commit`, or not at all.
 class OutputFolder {

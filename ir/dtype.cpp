@@ -17,6 +17,7 @@ struct Traits {
   int bits;
   bool is_signed;
   int fraction_bits;  ///< Zero for integers.
+  int code_bits = 0;
 };
 
 constexpr std::array kTypes{
@@ -33,6 +34,18 @@ constexpr std::array kTypes{
     Traits{DType::Int32, "int32", 32, true, 0},
     Traits{DType::UInt32, "uint32", 32, false, 0},
     Traits{DType::UInt64, "uint64", 64, false, 0},
+    Traits{DType::Float8E4M3FN, "float8e4m3fn", 8, false, 0, 8},
+    Traits{DType::Float8E4M3FNUZ, "float8e4m3fnuz", 8, false, 0, 8},
+    Traits{DType::Float8E5M2, "float8e5m2", 8, false, 0, 8},
+    Traits{DType::Float8E5M2FNUZ, "float8e5m2fnuz", 8, false, 0, 8},
+    Traits{DType::Float8E8M0, "float8e8m0", 8, false, 0, 8},
+    Traits{DType::Float6E2M3, "float6e2m3", 8, false, 0, 6},
+    Traits{DType::Float6E3M2, "float6e3m2", 8, false, 0, 6},
+    Traits{DType::Float4E2M1, "float4e2m1", 8, false, 0, 4},
+    Traits{DType::Int4, "int4", 8, false, 0, 4},
+    Traits{DType::UInt4, "uint4", 8, false, 0, 4},
+    Traits{DType::Int2, "int2", 8, false, 0, 2},
+    Traits{DType::UInt2, "uint2", 8, false, 0, 2},
 };
 
 const Traits& traits(DType type) { return *std::ranges::find(kTypes, type, &Traits::type); }
@@ -109,6 +122,7 @@ DType dtype_from_code(int64_t code) {
 
 std::string_view to_string(DType type) { return traits(type).name; }
 int64_t size_of(DType type) { return traits(type).bits / 8; }
+int code_bits(DType type) { return traits(type).code_bits; }
 bool is_float(DType type) { return traits(type).fraction_bits != 0; }
 bool is_signed_integer(DType type) { return traits(type).is_signed && !is_float(type); }
 

@@ -24,6 +24,19 @@ enum class DType : uint8_t {
   UInt32 = 12,
   UInt64 = 13,
   BFloat16 = 16,
+  // Codes: see `code_bits`.
+  Float8E4M3FN = 17,
+  Float8E4M3FNUZ = 18,
+  Float8E5M2 = 19,
+  Float8E5M2FNUZ = 20,
+  UInt4 = 21,
+  Int4 = 22,
+  Float4E2M1 = 23,
+  Float8E8M0 = 24,
+  UInt2 = 25,
+  Int2 = 26,
+  Float6E2M3 = 27,
+  Float6E3M2 = 28,
 };
 
 /// Fails for a number that names no supported type.
@@ -35,6 +48,11 @@ bool is_float(DType type);
 bool is_signed_integer(DType type);
 
 inline bool is_16_bit_float(DType type) { return is_float(type) && size_of(type) == 2; }
+
+/// A code is held in the low bits of a byte, and is moved as if it were a uint8. Only
+/// aot/ops/conversions.h knows what number it stands for. Zero for the other types.
+int code_bits(DType type);
+inline bool is_code(DType type) { return code_bits(type) != 0; }
 
 /// The type that arithmetic on `type` is done in.
 inline DType arithmetic_type(DType type) { return is_16_bit_float(type) ? DType::Float32 : type; }

@@ -46,6 +46,7 @@ class GraphReader {
   void read(const stored::Engine& file) {
     for (const auto* atom : items(file.atoms())) atoms_.push_back(read(*atom));
     for (const auto* node : items(file.nodes())) nodes_.push_back(read(*node));
+    engine_.graph.set_scope({});
     for (const auto* output : items(file.outputs())) {
       engine_.graph.add_output(output->name()->str(), entry(nodes_, output->node()));
     }
@@ -95,6 +96,8 @@ class GraphReader {
     Node node{make_op(from.op()->str(), fields), dtype_from_code(from.type()), read(from.shape()),
               read_list(from.inputs(), [&](uint32_t i) { return entry(nodes_, i); })};
     engine_.graph.set_origins(read_list(from.origins(), read_text));
+    engine_.graph.set_scope(from.scope() == 0 ? Value() : entry(nodes_, from.scope() - 1));
+    check(!node.is<Compound>(), "its graph is malformed");
     if (const auto* input = node.as<Input>()) {
       return engine_.graph.add_input(input->name, node.type, node.shape);
     }

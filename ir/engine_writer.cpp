@@ -65,8 +65,9 @@ class GraphWriter {
     const auto shape = list(node->shape);
     const auto inputs =
         out_.CreateVector(transformed(node->inputs, [&](Value x) { return numbers_.at(x->id); }));
+    const uint32_t scope = node->scope ? numbers_.at(node->scope->id) + 1 : 0;
     return stored::CreateNode(out_, op, fields, static_cast<uint8_t>(node->type), shape, inputs,
-                              list(node->origins));
+                              list(node->origins), scope);
   }
 
   Offset<stored::Output> store(const Output& output) {

@@ -121,10 +121,7 @@ std::optional<Elements> fold_elements(const Node& node) {
     const Elements& elements = node.inputs[0]->as<Literal>()->elements;
     if (elements.size() == 1) return elements;
   }
-  if (!std::ranges::all_of(node.shape, &Sym::is_constant) || !has_constant_attributes(node) ||
-      product(node.shape).constant() > kLargestLiteral) {
-    return std::nullopt;
-  }
+  if (!is_small(node.shape) || !has_constant_attributes(node)) return std::nullopt;
   if (node.is<Iota>()) return transformed(interpret(node, {}, {}).elements, to_element);
   if (node.is<Reshape, Broadcast, Transpose, Slice, Pad, Concat, Unfold, Gather, Scatter>()) {
     return fold_movement(node);
@@ -135,7 +132,7 @@ std::optional<Elements> fold_elements(const Node& node) {
 }  // namespace
 
 Value fold(const Node& node, Graph& graph) {
-  if (node.is<Input, Weight, Literal, Iota>()) return {};
+  if (node.is_source() || node.is_flow()) return {};
   const auto is_known = [](Value x) { return x->is<Literal, Iota>(); };
   if (!std::ranges::all_of(node.inputs, is_known)) return {};
   Node known = node;

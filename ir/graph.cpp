@@ -3,6 +3,7 @@
 #include <bit>
 #include <ranges>
 
+#include "ir/flow.h"
 #include "support/error.h"
 
 namespace ingot::ir {
@@ -10,6 +11,8 @@ namespace {
 
 Digest node_digest(const Node& node) {
   Hasher hasher;
+  // The first to ask speaks for all.
+  if (const auto* op = node.as<Constraint>()) return hasher.add(op->condition.digest()).digest();
   hasher.add(name_of(node.op)).add(static_cast<int64_t>(node.type)).add(node.rank());
   for (const Sym& size : node.shape) hasher.add(size.digest());
   for (const Field& field : fields_of(node.op)) {
@@ -48,7 +51,9 @@ std::string Constraint::explain() const {
 Graph& Graph::operator=(Graph&& other) noexcept {
   nodes_ = std::move(other.nodes_);
   by_digest_ = std::move(other.by_digest_);
+  digests_ = std::move(other.digests_);
   inputs_ = std::move(other.inputs_);
+  flow_ = std::move(other.flow_);
   outputs_ = std::move(other.outputs_);
   constraints_ = std::move(other.constraints_);
   conditions_ = std::move(other.conditions_);
@@ -56,18 +61,30 @@ Graph& Graph::operator=(Graph&& other) noexcept {
   return *this;
 }
 
+bool Graph::is_in_sight(Value value) const {
+  Value scope = scope_;
+  while (scope && scope != value->scope) scope = scope->scope;
+  return scope == value->scope;
+}
+
+Value Graph::remember(const Digest& digest, Value value) {
+  digests_.push_back(digest);
+  return by_digest_[digest] = value;
+}
+
 Value Graph::add(Node node) {
   node.digest = node_digest(node);
-  if (const auto found = by_digest_.find(node.digest); found != by_digest_.end()) {
-    return found->second;
-  }
+  const auto found = by_digest_.find(node.digest);
+  if (found != by_digest_.end() && is_in_sight(found->second)) return found->second;
+  node.scope = node.is_source() ? Value() : scope_;
   verify(node);
-  if (const Value simpler = simplify(node, *this)) return by_digest_[node.digest] = simpler;
+  if (const Value simpler = simplify(node, *this)) return remember(node.digest, simpler);
   node.graph = this;
   node.id = static_cast<int>(nodes_.size());
   node.origins = origins_;
   const Node& added = nodes_.emplace_back(std::move(node));
-  return by_digest_[added.digest] = Value(added);
+  if (added.is_flow()) flow_.emplace_back(added);
+  return remember(added.digest, Value(added));
 }
 
 Value Graph::add_input(std::string name, DType type, Shape shape) {
@@ -89,15 +106,23 @@ void Graph::require(const Sym& condition, std::string message, Syms values) {
 
 void Graph::require(Constraint constraint) {
   if (constraint.condition == 0) throw Error(Fault::Argument, constraint.explain());
-  if (constraint.condition != 1 && conditions_.insert(constraint.condition.digest()).second) {
-    constraints_.push_back(std::move(constraint));
+  if (constraint.condition == 1 || conditions_.contains(constraint.condition.digest())) return;
+  if (scope_ || is_late(constraint.condition) || std::ranges::any_of(constraint.values, is_late)) {
+    add({std::move(constraint), DType::Bool, {}, {}});
+    return;
   }
+  conditions_.insert(constraint.condition.digest());
+  constraints_.push_back(std::move(constraint));
 }
 
-void Graph::truncate_constraints(size_t count) {
-  for (; constraints_.size() > count; constraints_.pop_back()) {
+void Graph::undo(const Mark& mark) {
+  for (; constraints_.size() > mark.constraints; constraints_.pop_back())
     conditions_.erase(constraints_.back().condition.digest());
+  for (; digests_.size() > mark.digests; digests_.pop_back()) by_digest_.erase(digests_.back());
+  for (; nodes_.size() > mark.nodes; nodes_.pop_back()) {
+    if (nodes_.back().is_flow()) flow_.pop_back();
   }
+  scope_ = mark.scope;
 }
 
 void Graph::set_origins(Names origins, std::string subject) {
@@ -130,7 +155,7 @@ Names Graph::output_names() const {
 
 Values Graph::live_nodes() const {
   NodeMap<bool> live(*this);
-  for (const Value input : inputs_) live[input] = true;
+  for (const Value root : concatenated(inputs_, flow_)) live[root] = true;
   for (const Output& output : outputs_) live[output.value] = true;
   Values result;
   for (const Node& node : std::views::reverse(nodes_)) {

@@ -41,6 +41,7 @@ struct Node {
   int id = -1;
   Digest digest{};  ///< Of the whole computation, so it means the same in every graph of an engine.
   Names origins{};  ///< The names of the layers that this came from.
+  Value scope{};    ///< The Branch or the Loop that it runs in. Null at the top, and for a source.
 
   template <class T>
   [[nodiscard]] const T* as() const {
@@ -53,6 +54,13 @@ struct Node {
   [[nodiscard]] bool is(Opcode opcode) const {
     return is<Elementwise>() && as<Elementwise>()->opcode == opcode;
   }
+  [[nodiscard]] bool is_source() const { return is<Input, Weight, Literal, Iota>(); }
+  /// Whether it is one of the operations in flow_ops.h.
+  [[nodiscard]] bool is_flow() const {
+    return is<Constraint, flow::Measure, flow::Draw, flow::Branch, flow::Merge, flow::Loop,
+              flow::Carried, flow::Repeat, flow::Final, flow::Trim>();
+  }
+
   [[nodiscard]] int64_t rank() const { return std::ssize(shape); }
   /// Negative axes count from the end.
   [[nodiscard]] const Sym& dim(int64_t axis) const {
@@ -63,16 +71,6 @@ struct Node {
 struct Output {
   std::string name;
   Value value;
-};
-
-/// Something that an operator needs of sizes, checked when they become known.
-struct Constraint {
-  Sym condition;
-  std::string subject;
-  std::string message;  ///< Each {} in it stands for one of `values`.
-  Syms values;
-
-  [[nodiscard]] std::string explain() const;
 };
 
 class Graph {
@@ -91,8 +89,23 @@ class Graph {
   /// Fails at once if the condition is known to be false.
   void require(const Sym& condition, std::string message, Syms values = {});
   void require(Constraint constraint);
-  /// Keeps the first `count` constraints, to undo a layer that failed halfway.
-  void truncate_constraints(size_t count);
+
+  /// A point in the graph's growth.
+  struct Mark {
+    size_t nodes;
+    size_t digests;
+    size_t constraints;
+    Value scope;
+  };
+  [[nodiscard]] Mark mark() const {
+    return {nodes_.size(), digests_.size(), constraints_.size(), scope_};
+  }
+  /// Removes the nodes and the constraints that were added since. Nothing may refer to them.
+  void undo(const Mark& mark);
+
+  /// Nodes and constraints added from now on lie in this Branch or Loop, or for null, at the top.
+  void set_scope(Value scope) { scope_ = scope; }
+  [[nodiscard]] Value scope() const { return scope_; }
 
   /// Nodes and constraints added from now on come from these layers.
   void set_origins(Names origins, std::string subject = {});
@@ -102,21 +115,30 @@ class Graph {
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<Constraint>& constraints() const { return constraints_; }
 
+  /// The nodes that are flow, in order.
+  [[nodiscard]] const Values& flow() const { return flow_; }
+
   /// Positions among the inputs and the outputs. Both fail for an unknown name.
   [[nodiscard]] size_t input_index(std::string_view name) const;
   [[nodiscard]] size_t output_index(std::string_view name) const;
   [[nodiscard]] Names input_names() const;
   [[nodiscard]] Names output_names() const;
 
-  /// The inputs and all that the outputs need, each after its own inputs.
+  /// The inputs, the flow, and all that it and the outputs need, each after its own inputs.
   [[nodiscard]] Values live_nodes() const;
   /// More than any node's id.
   [[nodiscard]] size_t size() const { return nodes_.size(); }
 
  private:
+  [[nodiscard]] bool is_in_sight(Value value) const;
+  Value remember(const Digest& digest, Value value);
+
   std::deque<Node> nodes_;
   std::unordered_map<Digest, Value> by_digest_;
+  std::vector<Digest> digests_;  ///< Its keys, as they were added.
   Values inputs_;
+  Values flow_;
+  Value scope_;
   std::vector<Output> outputs_;
   std::vector<Constraint> constraints_;
   std::unordered_set<Digest> conditions_;

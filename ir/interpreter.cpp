@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "ir/sizes.h"
 #include "support/error.h"
 
 namespace ingot::ir {
@@ -62,8 +61,7 @@ class Interpreter {
   Interpreter(const Node& node, const std::vector<Array>& inputs, const SymValues& sizes)
       : node_(node), in_(inputs), sizes_(sizes), shape_(evaluate(node.shape, sizes)) {}
 
-  Array operator()(const Input& /*op*/) const { bug("inputs are not interpreted"); }
-  Array operator()(const Weight& /*op*/) const { bug("weights are not interpreted"); }
+  Array operator()(const auto& op) const { bug("{} is not interpreted alone", name_of(op)); }
 
   Array operator()(const Literal& op) const {
     return each([&](const Ints& i) -> Scalar {
@@ -281,6 +279,11 @@ Ints evaluate(const Shape& shape, const SymValues& sizes) {
 
 Scalar compute_element(Opcode opcode, DType operand_type, DType result_type,
                        std::span<const Scalar> operands) {
+  if (opcode == Opcode::Bitcast) {
+    std::array<std::byte, sizeof(int64_t)> bits{};
+    write_scalar(bits.data(), operand_type, operands[0]);
+    return read_scalar(bits.data(), result_type);
+  }
   Scalar result = apply_opcode(opcode, operand_type, operands);
   if (operand_type == DType::UInt64 && is_float(result_type)) {
     result = static_cast<double>(static_cast<uint64_t>(std::get<int64_t>(result)));
@@ -290,27 +293,6 @@ Scalar compute_element(Opcode opcode, DType operand_type, DType result_type,
 
 Array interpret(const Node& node, const std::vector<Array>& inputs, const SymValues& sizes) {
   return std::visit(Interpreter(node, inputs, sizes), node.op);
-}
-
-std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& weights,
-                              const std::vector<Tensor>& inputs) {
-  const SymValues sizes = bind_sizes(graph, transformed(inputs, [](auto& x) { return x.shape; }));
-  NodeMap<Array> arrays(graph);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    arrays[graph.inputs()[i]] = {inputs[i].shape, inputs[i].values()};
-  }
-  for (const Value node : graph.live_nodes()) {
-    if (const auto* weight = node->as<Weight>()) {
-      arrays[node] = {weights.at(weight->index).shape, weights.at(weight->index).values()};
-    } else if (!node->is<Input>()) {
-      arrays[node] =
-          interpret(*node, transformed(node->inputs, [&](Value x) { return arrays[x]; }), sizes);
-    }
-  }
-  return transformed(graph.outputs(), [&](const Output& output) {
-    const Array& array = arrays[output.value];
-    return Tensor::of(output.value->type, array.shape, array.elements);
-  });
 }
 
 }  // namespace ingot::ir

@@ -18,7 +18,7 @@ Ints evaluate(const Shape& shape, const SymValues& sizes);
 Scalar compute_element(Opcode opcode, DType operand_type, DType result_type,
                        std::span<const Scalar> operands);
 
-/// Runs a node that is neither an Input nor a Weight.
+/// Runs a node that is not an Input, a Weight or flow.
 Array interpret(const Node& node, const std::vector<Array>& inputs, const SymValues& sizes);
 
 /// Inputs and outputs are in the graph's order.

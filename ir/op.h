@@ -6,6 +6,7 @@
 
 #include <tuple>
 
+#include "ir/flow_ops.h"
 #include "ir/opcode.h"
 #include "ir/sym.h"
 
@@ -165,9 +166,20 @@ struct Attention {
   auto fields() { return std::tie(scale, zero_if_masked); }
 };
 
+/// A value of a builder that is made of several tensors. No engine has one: see aot/compounds.h.
+struct Compound {
+  static constexpr std::string_view kName = "compound";
+  enum class Kind : uint8_t { List, Packed, Optional, Either };
+  Kind kind = Kind::List;
+  Sym detail{};
+  auto fields() { return std::tie(kind, detail); }
+};
+
 using Op =
     std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad, Concat,
-                 Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul, Conv, Attention>;
+                 Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul, Conv, Attention,
+                 Compound, Constraint, flow::Measure, flow::Draw, flow::Branch, flow::Merge,
+                 flow::Loop, flow::Carried, flow::Repeat, flow::Final, flow::Trim>;
 
 /// An attribute of any operation, in one form.
 struct Field {

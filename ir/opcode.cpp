@@ -58,8 +58,9 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {"bit_xor", 2, Integers, 1},
     {"shift_left", 2, Integers, 2},
     {"shift_right", 2, Integers, 2},
+    {"bitcast", 1, Any, 1},
 });
-static_assert(kOpcodes.size() == static_cast<size_t>(Opcode::ShiftRight) + 1);
+static_assert(kOpcodes.size() == static_cast<size_t>(Opcode::Bitcast) + 1);
 
 Scalar truth(bool value) { return int64_t{value ? 1 : 0}; }
 

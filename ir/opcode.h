@@ -54,6 +54,7 @@ enum class Opcode : uint8_t {
   BitXor,
   ShiftLeft,   ///< By a distance that is negative, or the type's width or more, gives zero.
   ShiftRight,  ///< Fills with the sign, and at such a distance leaves nothing else.
+  Bitcast,     ///< To another type of the same size.
 };
 
 enum class Domain : uint8_t { Any, Numbers, Floats, Integers, Bools };

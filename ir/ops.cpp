@@ -89,11 +89,15 @@ std::optional<Scalar> to_scalar(const Element& element) {
   return integer->is_constant() ? std::optional<Scalar>(integer->constant()) : std::nullopt;
 }
 
+bool is_small(const Shape& shape) {
+  return std::ranges::all_of(shape, &Sym::is_constant) &&
+         product(shape).constant() <= kLargestLiteral;
+}
+
 std::optional<std::vector<Element>> elements_of(Value x) {
   const auto* op = x->as<Literal>();
-  if (op == nullptr || !std::ranges::all_of(x->shape, &Sym::is_constant)) return std::nullopt;
+  if (op == nullptr || !is_small(x->shape)) return std::nullopt;
   const int64_t count = product(x->shape).constant();
-  if (count > kLargestLiteral) return std::nullopt;
   return op->elements.size() == 1 ? std::vector(count, op->elements[0]) : op->elements;
 }
 
@@ -163,7 +167,7 @@ Value broadcast_to(Value x, const Shape& shape) {
 Value slice(Value x, int64_t axis, const Sym& start, const Sym& size, int64_t step) {
   Slice op{Syms(x->rank(), 0), Ints(x->rank(), 1)};
   Shape shape = x->shape;
-  op.starts[axis] = start;
+  op.starts.at(axis) = start;
   op.steps[axis] = step;
   shape[axis] = size;
   return add(std::move(op), x->type, std::move(shape), {x});
@@ -212,6 +216,11 @@ Value elementwise(Opcode opcode, Values operands) {
 }
 
 Value cast(Value x, DType type) { return add(Elementwise{Opcode::Cast}, type, x->shape, {x}); }
+
+Value bitcast(Value x, DType type) {
+  check(size_of(type) == size_of(x->type), "{} and {} differ in size", x->type, type);
+  return type == x->type ? x : add(Elementwise{Opcode::Bitcast}, type, x->shape, {x});
+}
 
 Value gather(Value x, const Values& positions) {
   const Shape shape = common_shape(positions);

@@ -50,6 +50,7 @@ Value unfold(Value x, const Window& window);
 
 Value elementwise(Opcode opcode, Values operands);
 Value cast(Value x, DType type);
+Value bitcast(Value x, DType type);
 /// In the type that arithmetic is done in, for steps whose intermediate values need range.
 inline Value widened(Value x) { return cast(x, arithmetic_type(x->type)); }
 
@@ -93,5 +94,7 @@ inline Value clamp(Value x, double low, double high) {
 
 /// Literals of integers up to this size are folded; so shapes never reach a kernel.
 constexpr int64_t kLargestLiteral = 64;
+/// Whether a shape is fixed, and of no more elements than that.
+bool is_small(const Shape& shape);
 
 }  // namespace ingot::ir

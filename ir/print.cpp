@@ -41,7 +41,13 @@ std::string describe(const Op& op) {
   return text("{}<{}>", name, join(transformed(fields, [](auto& f) { return describe(f); })));
 }
 
-std::string to_string(Value value) { return text("{} {}", value->type, value->shape); }
+std::string to_string(Value value) {
+  const auto* compound = value->as<Compound>();
+  if (compound == nullptr) return text("{} {}", value->type, value->shape);
+  if (compound->kind == Compound::Kind::Either) return join(value->inputs, " or ");
+  return text(compound->kind == Compound::Kind::Optional ? "an optional {}" : "a sequence of {}",
+              value->type);
+}
 
 std::string to_string(const Graph& graph) {
   NodeMap<std::string> names(graph);
@@ -49,6 +55,7 @@ std::string to_string(const Graph& graph) {
   int count = 0;
   for (const Value node : graph.live_nodes()) {
     names[node] = text("%{}", count++);
+    for (Value scope = node->scope; scope; scope = scope->scope) result += "  ";
     result += text("{} = {}({}): {}", names[node], describe(node->op),
                    join(transformed(node->inputs, [&](Value v) { return names[v]; })), node);
     result += node->origins.empty() ? "\n" : text("  // {}\n", join(node->origins));

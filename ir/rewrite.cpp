@@ -37,32 +37,41 @@ Graph rewrite(const Graph& old, const Rewriter::Rule& rule) {
   const Values nodes = old.live_nodes();
   for (const Value node : nodes) {
     result.set_origins(node->origins, node->origins.empty() ? "" : node->origins.back());
+    result.set_scope(rewriter(node->scope));
     const Value replacement = rule(node, rewriter);
     rewriter.replacements_[node] = replacement ? replacement : rewriter.copy(node);
   }
   for (const Output& output : old.outputs()) result.add_output(output.name, rewriter(output.value));
+  result.set_scope({});
   rewriter.inherit_origins(nodes);
   return std::move(result);
+}
+
+Node with_sizes_replaced(const Node& node, const Replacement& replacement) {
+  std::vector<Field> fields = fields_of(node.op);
+  for (Field& field : fields) {
+    for (Element& element : field.elements) {
+      if (auto* size = std::get_if<Sym>(&element)) *size = replace(*size, replacement);
+    }
+  }
+  return {make_op(name_of(node.op), fields),
+          node.type,
+          transformed(node.shape, [&](const Sym& size) { return replace(size, replacement); }),
+          {}};
 }
 
 Graph specialize(const Graph& old, const Replacement& replacement) {
   Graph result;
   NodeMap<Value> values(old);
   for (const Value node : old.live_nodes()) {
-    Shape shape = transformed(node->shape, [&](const Sym& s) { return replace(s, replacement); });
-    std::vector<Field> fields = fields_of(node->op);
-    for (Field& field : fields) {
-      for (Element& element : field.elements) {
-        if (auto* size = std::get_if<Sym>(&element)) *size = replace(*size, replacement);
-      }
-    }
+    if (node->is_flow()) continue;
+    Node made = with_sizes_replaced(*node, replacement);
+    made.inputs = transformed(node->inputs, [&](Value x) { return values[x]; });
     result.set_origins(node->origins);
-    if (const auto* input = node->as<Input>()) {
-      values[node] = result.add_input(input->name, node->type, std::move(shape));
-    } else {
-      values[node] = result.add({make_op(name_of(node->op), fields), node->type, std::move(shape),
-                                 transformed(node->inputs, [&](Value x) { return values[x]; })});
-    }
+    const auto* input = node->as<Input>();
+    values[node] = input != nullptr
+                       ? result.add_input(input->name, made.type, std::move(made.shape))
+                       : result.add(std::move(made));
   }
   for (const Output& output : old.outputs()) result.add_output(output.name, values[output.value]);
   return result;

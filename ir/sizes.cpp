@@ -1,5 +1,6 @@
 #include "ir/sizes.h"
 
+#include "ir/flow.h"
 #include "ir/tensor.h"
 #include "support/error.h"
 
@@ -29,12 +30,20 @@ SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes) 
       if (const Atom* symbol = input->shape[axis].as_atom()) sizes[symbol->name] = shape[axis];
     }
   }
-  for (const Constraint& constraint : graph.constraints()) {
-    if (evaluate(constraint.condition, sizes) != 0) continue;
-    Constraint broken = constraint;
-    for (Sym& value : broken.values) value = evaluate(value, sizes);
-    fail(Fault::Argument, "the inputs' shapes do not fit the model ({}). {}: {}",
-         join(dynamic_inputs), broken.subject, broken.explain());
+  const auto require = [&](const Constraint& constraint) {
+    if (const std::optional<std::string> reason = violation(constraint, sizes)) {
+      fail(Fault::Argument, "the inputs' shapes do not fit the model ({}). {}",
+           join(dynamic_inputs), *reason);
+    }
+  };
+  std::ranges::for_each(graph.constraints(), require);
+  for (const Value node : graph.flow()) {
+    if (!is_settled_early(node)) break;
+    if (const auto* op = node->as<flow::Measure>()) {
+      assign(*op, compute_on_host(host_arithmetic(node->inputs[0]), sizes), sizes);
+    } else {
+      require(*node->as<Constraint>());
+    }
   }
   return sizes;
 }

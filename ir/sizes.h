@@ -9,6 +9,7 @@ namespace ingot::ir {
 void check_input_shape(Value input, const Ints& shape);
 
 /// Fails if the shapes, given in the order of the inputs, break one of the graph's constraints.
+/// Of the late sizes, it gives those that are measured before any data is needed.
 SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes);
 
 }  // namespace ingot::ir

@@ -19,9 +19,6 @@ struct Sym::Sum {
 
 namespace {
 
-/// Far above any real dimension, and far below the huge numbers that mean "to the end".
-constexpr int64_t kLargestSize = int64_t{1} << 40;
-
 std::optional<int64_t> try_add(int64_t a, int64_t b) {
   if (b > 0 ? a > kUnboundedAbove - b : a < kUnboundedBelow - b) return std::nullopt;
   return a + b;

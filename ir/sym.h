@@ -28,6 +28,9 @@ struct Term {
   std::vector<AtomPtr> factors;  ///< Sorted, and never empty.
 };
 
+/// Far above any real dimension, and far below the huge numbers that mean "to the end".
+constexpr int64_t kLargestSize = int64_t{1} << 40;
+
 using SymValues = std::map<std::string, int64_t>;
 
 class Sym {

@@ -7,6 +7,7 @@ namespace ingot::ir {
 namespace {
 
 constexpr int64_t kMaxRank = 32;
+constexpr int64_t kDeepestScope = 128;
 
 class Verifier {
  public:
@@ -90,6 +91,11 @@ class Verifier {
       expect(in(i).shape == node_.shape);
     }
     check(is_in(opcode.domain, type), "{} does not take {}", opcode.name, type);
+    if (op.opcode == Opcode::Bitcast) return expect(size_of(type) == size_of(node_.type));
+    check(!(is_code(type) || is_code(node_.type)) ||
+              (type == node_.type &&
+               contains(std::array{Opcode::Copy, Opcode::Cast, Opcode::Select}, op.opcode)),
+          "{} does not take {}: cast it first", opcode.name, type);
     expect(op.opcode == Opcode::Cast ||
            node_.type == (is_comparison(op.opcode) ? DType::Bool : type));
   }
@@ -102,7 +108,7 @@ class Verifier {
     takes_alike(1);
     expect_axes(op.axes);
     expect(contains(std::array{Opcode::Add, Opcode::Mul, Opcode::Min, Opcode::Max}, op.combiner));
-    check(node_.type != DType::Bool, "cannot reduce {}", node_.type);
+    check(node_.type != DType::Bool && !is_code(node_.type), "cannot reduce {}", node_.type);
     for (int64_t i = 0; i < node_.rank(); ++i) {
       expect(node_.dim(i) == (contains(op.axes, i) ? 1 : in(0).dim(i)));
     }
@@ -115,7 +121,7 @@ class Verifier {
   }
   void operator()(const MatMul& /*op*/) const {
     takes_alike(2);
-    expect(node_.rank() >= 2 && node_.type != DType::Bool);
+    expect(node_.rank() >= 2 && node_.type != DType::Bool && !is_code(node_.type));
     expect_same_leading(in(0), node_.rank() - 1);
     expect_same_leading(in(1), node_.rank() - 2);
     expect(fits(in(0).dim(-1), in(1).dim(-2)) && fits(in(1).dim(-1), node_.dim(-1)));
@@ -143,7 +149,49 @@ class Verifier {
     expect_same_leading(in(3), node_.rank() - 1);
   }
 
+  void operator()(const Compound& /*op*/) const {}
+  void operator()(const Constraint& /*op*/) const { takes(0); }
+  void operator()(const flow::Draw& /*op*/) const { takes(0); }
+  void operator()(const flow::Branch& /*op*/) const { takes(0); }
+  void operator()(const flow::Loop& /*op*/) const {}
+  void operator()(const flow::Trim& /*op*/) const { takes_alike(1); }
+
+  void operator()(const flow::Measure& /*op*/) const {
+    takes(1);
+    expect(in(0).type == DType::Int64 && in(0).rank() == 0);
+  }
+
+  void operator()(const flow::Merge& /*op*/) const { takes_alike(node_.inputs.size() > 1 ? 2 : 1); }
+
+  void operator()(const flow::Carried& op) const {
+    takes(1);
+    expect(reads_own_loop() && op.slot >= 0 && op.slot < std::ssize(in(0).inputs));
+    expect(is_alike(*in(0).inputs[op.slot]));
+  }
+
+  void operator()(const flow::Repeat& /*op*/) const {
+    expect(reads_own_loop() && node_.inputs.size() > in(0).inputs.size());
+    for (size_t i = 0; i < in(0).inputs.size(); ++i) {
+      const Node& first = *in(0).inputs[i];
+      check(in(i + 1).type == first.type && in(i + 1).rank() == first.rank(),
+            "a value that the loop carries starts as {}, but becomes {}: keep its type and rank",
+            Value(first), node_.inputs[i + 1]);
+    }
+  }
+
+  void operator()(const flow::Final& op) const {
+    takes(1);
+    expect(in(0).is<flow::Repeat>() && op.slot >= 0 && op.slot + 1 < std::ssize(in(0).inputs));
+    const Node& item = *in(0).inputs[op.slot + 1];
+    const bool is_stack = op.slot >= std::ssize(in(0).inputs[0]->inputs);
+    expect(node_.type == item.type && node_.rank() == item.rank() + (is_stack ? 1 : 0));
+  }
+
  private:
+  [[nodiscard]] bool reads_own_loop() const {
+    return !node_.inputs.empty() && in(0).is<flow::Loop>() && node_.inputs[0] == node_.scope;
+  }
+
   static bool fits(const Sym& a, const Sym& b) { return a == b || equal(a, b) != 0; }
 
   static bool is_in(Domain domain, DType type) {
@@ -213,6 +261,11 @@ void verify(const Node& node) {
   }
   for (const Sym& size : node.shape) {
     if (size.range().high < 0) fail(Fault::Argument, "the shape {} is negative", node.shape);
+  }
+  int64_t depth = 0;
+  for (Value scope = node.scope; scope; scope = scope->scope) {
+    check(scope->is<flow::Branch, flow::Loop>() && ++depth <= kDeepestScope,
+          "branches and loops lie over {} deep", kDeepestScope);
   }
   std::visit(Verifier(node), node.op);
 }

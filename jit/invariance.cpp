@@ -19,7 +19,8 @@ NodeMap<Variance> find_variance(const Graph& graph) {
   NodeMap<Variance> variance(graph);
   for (const Value node : graph.live_nodes()) {
     if (node->is<Weight>()) variance[node] = Variance::Weights;
-    if (node->is<Input>() || depends_on_sizes(node)) variance[node] = Variance::Varies;
+    if (node->is<Input>() || node->is_flow() || depends_on_sizes(node))
+      variance[node] = Variance::Varies;
     for (const Value input : node->inputs)
       variance[node] = std::max(variance[node], variance[input]);
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "aot/passes/optimize.h"
+#include "ir/rewrite.h"
 #include "jit/assumptions.h"
 #include "jit/kernel_builder.h"
 #include "jit/storage.h"
@@ -140,6 +141,7 @@ class Planner {
     } else if (variance_[value] != Variance::Varies) {
       buffer.space = Space::Prepared;
     }
+    buffer.value = value;
     buffer.is_assembled = memory_.is_assembled[value];
     plan_.buffers.push_back(std::move(buffer));
     return place.emplace(plan_.buffers.size() - 1);
@@ -173,13 +175,18 @@ bool Plan::needs_wide_indices(const SymValues& sizes) const {
   });
 }
 
-Plan make_plan(const Engine& engine, const codegen::Target& target, Regime regime, int threads) {
-  const bool learns = regime.sizes_agree && sizes_agree(engine.graph) != 1;
-  const Lowered lowered =
-      learns ? lower(aot::optimize(assume_sizes_agree(engine.graph)), engine.aliases, target)
-             : lower(engine.graph, engine.aliases, target);
+Plan make_plan(const Graph& graph, const Aliases& aliases, const codegen::Target& target,
+               Regime regime, int threads) {
+  std::optional<Graph> simpler;
+  if (regime.sizes_agree && sizes_agree(graph) != 1) {
+    simpler = aot::optimize(assume_sizes_agree(graph));
+  } else if (!graph.flow().empty()) {
+    simpler = specialize(graph, [](const Atom&) { return std::nullopt; });
+  }
+  Lowered lowered = lower(simpler ? *simpler : graph, aliases, target);
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
   Plan plan = Planner(lowered, target, regime.wide_indices).plan();
+  plan.graph = std::make_shared<const Graph>(std::move(lowered.graph));
   ThreadPool pool(threads);
   write_programs(plan.preparation, target, pool);
   write_programs(plan.steps, target, pool);

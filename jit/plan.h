@@ -23,6 +23,7 @@ struct Buffer {
   int64_t minor_axis = 0;
   Digest contents;  ///< Constants with equal digests hold the same bytes, in any plan of an engine.
   bool is_assembled = false;  ///< Several steps write it, each a part of its own.
+  ir::Value value{};          ///< In the plan's graph.
 
   [[nodiscard]] ir::Sym bytes() const { return product(shape) * size_of(type); }
   [[nodiscard]] bool is_constant() const {
@@ -50,6 +51,7 @@ struct Regime {
 };
 
 struct Plan {
+  std::shared_ptr<const ir::Graph> graph;  ///< As it was lowered.
   bool overlaps_steps = false;
   std::vector<Buffer> buffers;
   Steps preparation;  ///< Run once, at load.
@@ -59,7 +61,8 @@ struct Plan {
   [[nodiscard]] bool needs_wide_indices(const ir::SymValues& sizes) const;
 };
 
-Plan make_plan(const ir::Engine& engine, const codegen::Target& target, Regime regime = {},
-               int threads = 1);
+/// The graph is straight.
+Plan make_plan(const ir::Graph& graph, const ir::Aliases& aliases, const codegen::Target& target,
+               Regime regime = {}, int threads = 1);
 
 }  // namespace ingot::jit

@@ -24,7 +24,9 @@ Context::Context(std::shared_ptr<Model> model, std::optional<void*> stream)
       queue_(model_->runtime().device().make_queue(stream)),
       scratch_(model_->runtime(), *queue_),
       inputs_(graph_.inputs().size()),
-      outputs_(graph_.outputs().size()) {}
+      outputs_(graph_.outputs().size()) {
+  if (model_->script() != nullptr) script_.emplace(*model_, *queue_, scratch_);
+}
 
 Context::~Context() {
   try {
@@ -98,16 +100,24 @@ ir::SymValues Context::current_sizes() const {
 }
 
 Ints Context::output_shape(std::string_view name) {
-  return evaluate(graph_.outputs()[graph_.output_index(name)].value->shape, current_sizes());
+  const ir::Value output = graph_.outputs()[graph_.output_index(name)].value;
+  const ir::SymValues sizes = current_sizes();
+  return transformed(output->shape, [&](const ir::Sym& size) {
+    bool is_known = !output->is<ir::flow::Trim>();
+    for_each_atom(size, [&](const ir::Atom& atom) {
+      is_known = is_known && (!atom.is_variable() || sizes.contains(atom.name));
+    });
+    return is_known ? evaluate(size, sizes) : -1;
+  });
 }
 
-void Context::place_outputs() {
+void Context::place_outputs(const std::vector<Ints>& shapes) {
   const ir::Aliases& aliases = model_->engine().aliases;
   has_run_ = false;
   results_.clear();
   for (const auto& [name, value] : graph_.outputs()) {
     Slot& slot = outputs_[results_.size()];
-    const Ints shape = evaluate(value->shape, inference_->sizes);
+    const Ints& shape = shapes[results_.size()];
     const int64_t bytes = ir::element_count(shape) * size_of(value->type);
     const Slot* holder = &slot;
     if (const auto alias = aliases.find(name); alias != aliases.end()) {
@@ -122,6 +132,7 @@ void Context::place_outputs() {
     }
     results_.push_back({value->type, shape, holder->address()});
   }
+  check_overlaps();
 }
 
 /// Kernels read and write in any order, so what they write must be theirs alone.
@@ -156,26 +167,38 @@ void Context::check_overlaps() const {
   }
 }
 
+DeviceTensors Context::inputs_on_device() const {
+  DeviceTensors tensors;
+  for (const Slot& slot : inputs_) {
+    const Ints shape = slot.shape.value_or(Ints());
+    const int64_t size = size_of(graph_.inputs()[tensors.size()]->type);
+    tensors.push_back({shape, {slot.address(), ir::element_count(shape) * size}});
+  }
+  return tensors;
+}
+
 void Context::record() {
   ir::SymValues sizes = current_sizes();
   if (!inference_) inference_ = bind_inference(*model_, std::move(sizes));
-  Inference& now = *inference_;
-  place_outputs();
-  check_overlaps();
-  scratch_.reserve(now.binding);
-  now.addresses = now.loaded->constants;
-  for (size_t i = 0; i < now.addresses.size(); ++i) {
-    const jit::Buffer& buffer = now.loaded->plan.buffers[i];
-    if (buffer.space == jit::Space::Input) now.addresses[i] = inputs_[buffer.index].address();
-    if (buffer.space == jit::Space::Output) now.addresses[i] = results_[buffer.index].address;
-    if (buffer.space == jit::Space::Arena)
-      now.addresses[i] = scratch_.arena() + now.binding.offsets[i];
-  }
-  now.launches = transformed(now.binding.steps, [&](const jit::BoundStep& step) {
-    return scratch_.launch(step, now.addresses);
-  });
-  recording_ = queue_->record(now.launches, std::move(recording_));
+  place_outputs(transformed(graph_.outputs(), [&](const ir::Output& output) {
+    return evaluate(output.value->shape, inference_->sizes);
+  }));
+  scratch_.reserve(inference_->binding);
+  place(*inference_, transformed(inputs_, [](const Slot& slot) { return slot.address(); }),
+        transformed(results_, [](const Result& result) { return result.address; }), scratch_);
+  recording_ = queue_->record(inference_->launches, std::move(recording_));
   is_recorded_ = true;
+}
+
+/// Where an output goes can be decided only when its size is known, so each is copied there.
+void Context::run_script(ScriptRunner& script) {
+  has_run_ = false;
+  const DeviceTensors outputs = script.run(current_sizes(), inputs_on_device());
+  place_outputs(transformed(outputs, [](const DeviceTensor& output) { return output.shape; }));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto& [type, shape, address] = results_[i];
+    queue_->copy(address, outputs[i].memory.address, ir::element_count(shape) * size_of(type));
+  }
 }
 
 const Inference& Context::inference() {
@@ -183,14 +206,32 @@ const Inference& Context::inference() {
   return *inference_;
 }
 
+void Context::observe(const Observer& observer) {
+  if (!script_) return observer(inference());
+  script_->run(current_sizes(), inputs_on_device(), observer);
+}
+
+int64_t Context::launch_count() {
+  return script_ ? script_->launches() : std::ssize(inference().launches);
+}
+
+int64_t Context::arena_bytes() {
+  return script_ ? scratch_.bytes() + script_->bytes() : inference().binding.arena_bytes;
+}
+
 void Context::forget_tactics() {
+  if (script_) script_->forget_tactics();
   inference_.reset();
   is_recorded_ = false;
 }
 
 void Context::enqueue() {
-  if (!is_recorded_) record();
-  queue_->replay(*recording_);
+  if (script_) {
+    run_script(*script_);
+  } else {
+    if (!is_recorded_) record();
+    queue_->replay(*recording_);
+  }
   has_run_ = true;
 }
 
@@ -209,13 +250,27 @@ const Context::Result& Context::result(std::string_view name) const {
 ir::Tensor Context::read_output(std::string_view name) {
   const auto& [type, shape, address] = result(name);
   wait();
-  std::vector<std::byte> data(ir::element_count(shape) * size_of(type));
-  queue_->download(data, address);
-  return {type, shape, SharedBytes::holding(std::move(data))};
+  return download(*queue_, type, shape, address);
+}
+
+std::vector<ir::Tensor> Context::read_inputs() {
+  current_sizes();  // It fails for one that is missing.
+  std::vector<ir::Tensor> tensors;
+  for (const auto& [shape, memory] : inputs_on_device())
+    tensors.push_back(
+        download(*queue_, graph_.inputs()[tensors.size()]->type, shape, memory.address));
+  return tensors;
+}
+
+std::vector<Allocation> Context::state() const {
+  const DeviceTensors inputs = inputs_on_device();
+  return transformed(model_->engine().aliases, [&](const auto& alias) {
+    return inputs[graph_.input_index(alias.second)].memory;
+  });
 }
 
 int64_t Context::device_bytes() const {
-  int64_t total = model_->device_bytes() + scratch_.bytes();
+  int64_t total = model_->device_bytes() + scratch_.bytes() + (script_ ? script_->bytes() : 0);
   for (const auto* slots : {&inputs_, &outputs_}) {
     for (const Slot& slot : *slots) total += slot.own.bytes;
   }

@@ -44,6 +44,7 @@ class CudaDriver {
   INGOT_BIND(cuMemFreeHost);
   INGOT_BIND(cuMemcpyHtoDAsync);
   INGOT_BIND(cuMemcpyDtoHAsync);
+  INGOT_BIND(cuMemcpyDtoDAsync);
   INGOT_BIND(cuMemsetD8Async);
   INGOT_BIND(cuModuleLoadData);
   INGOT_BIND(cuModuleUnload);

@@ -76,6 +76,11 @@ class CudaQueue : public Queue {
     wait();
   }
 
+  void copy(Address to, Address from, int64_t bytes) override {
+    if (bytes > 0)
+      cuda_->call("copy on the GPU", cuda_->cuMemcpyDtoDAsync, to, from, bytes, stream_);
+  }
+
   void zero(Address start, int64_t bytes) override {
     if (bytes > 0) cuda_->call("clear memory", cuda_->cuMemsetD8Async, start, 0, bytes, stream_);
   }

@@ -49,6 +49,7 @@ class Queue {
   /// The same, for a queue that has much to upload. It keeps memory and threads for that.
   virtual void upload_in_bulk(Address to, Bytes from) { upload(to, from); }
   virtual void download(std::span<std::byte> to, Address from) = 0;
+  virtual void copy(Address to, Address from, int64_t bytes) = 0;
   virtual void zero(Address start, int64_t bytes) = 0;
 
   virtual void launch(const Launch& launch) = 0;

@@ -22,6 +22,10 @@ void HostQueue::upload(Address to, Bytes from) { std::ranges::copy(from, bytes_a
 void HostQueue::download(std::span<std::byte> to, Address from) {
   std::copy_n(bytes_at(from), to.size(), to.begin());
 }
+void HostQueue::copy(Address to, Address from, int64_t bytes) {
+  std::copy_n(bytes_at(from), bytes, bytes_at(to));
+}
+
 void HostQueue::zero(Address start, int64_t bytes) {
   std::fill_n(bytes_at(start), bytes, std::byte{});
 }

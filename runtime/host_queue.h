@@ -13,6 +13,7 @@ class HostQueue : public Queue {
 
   void upload(Address to, Bytes from) override;
   void download(std::span<std::byte> to, Address from) override;
+  void copy(Address to, Address from, int64_t bytes) override;
   void zero(Address start, int64_t bytes) override;
   void launch(const Launch& launch) override { runner_(launch); }
   std::unique_ptr<Recording> record(const Launches& launches,

@@ -15,9 +15,9 @@ Digest work_key(const jit::Step& step, const ir::SymValues& sizes, const std::st
   return hasher.digest();
 }
 
-std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes) {
+std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes, size_t segment) {
   Runtime& runtime = model.runtime();
-  const LoadedPlan& loaded = model.plan_for(sizes);
+  const LoadedPlan& loaded = model.plan_for(sizes, segment);
   auto inference = std::make_unique<Inference>(Inference{std::move(sizes), &loaded});
   std::vector<jit::BoundStep> steps = bind_steps(loaded.plan.steps, inference->sizes);
 
@@ -44,6 +44,21 @@ std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes) {
       transformed(inference->tuned, [](const codegen::Program& program) { return &program; }));
   inference->binding = schedule(loaded.plan, std::move(steps), inference->sizes);
   return inference;
+}
+
+void place(Inference& inference, const std::vector<Address>& inputs,
+           const std::vector<Address>& outputs, const Scratch& scratch) {
+  std::vector<Address>& addresses = inference.addresses = inference.loaded->constants;
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    const jit::Buffer& buffer = inference.loaded->plan.buffers[i];
+    if (buffer.space == jit::Space::Input) addresses[i] = inputs[buffer.index];
+    if (buffer.space == jit::Space::Output) addresses[i] = outputs[buffer.index];
+    if (buffer.space == jit::Space::Arena)
+      addresses[i] = scratch.arena() + inference.binding.offsets[i];
+  }
+  inference.launches = transformed(inference.binding.steps, [&](const jit::BoundStep& step) {
+    return scratch.launch(step, addresses);
+  });
 }
 
 }  // namespace ingot::runtime

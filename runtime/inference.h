@@ -1,9 +1,11 @@
-// One inference with everything decided: its sizes, its programs and its addresses.
+// One inference, or one segment of it, with everything decided: its sizes, its programs and its
+// addresses.
 #pragma once
 
 #include <deque>
 
 #include "runtime/model.h"
+#include "runtime/scratch.h"
 
 namespace ingot::runtime {
 
@@ -20,6 +22,12 @@ struct Inference {
 Digest work_key(const jit::Step& step, const ir::SymValues& sizes, const std::string& device);
 
 /// Decides all but the addresses, taking the tactics that tuning found if there are any.
-std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes);
+std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes, size_t segment = 0);
+
+/// Decides the addresses and the launches. The scratch memory has room for the binding.
+void place(Inference& inference, const std::vector<Address>& inputs,
+           const std::vector<Address>& outputs, const Scratch& scratch);
+
+using Observer = std::function<void(const Inference&)>;
 
 }  // namespace ingot::runtime

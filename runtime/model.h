@@ -1,6 +1,7 @@
 // An engine that has been loaded on a device.
 #pragma once
 
+#include "jit/script.h"
 #include "runtime/constants.h"
 
 namespace ingot::runtime {
@@ -21,22 +22,35 @@ class Model {
   Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine,
         const ModelOptions& options = {});
 
-  /// It lives as long as this does.
-  const LoadedPlan& plan_for(const ir::SymValues& sizes);
+  /// Null if the engine is straight.
+  [[nodiscard]] const jit::Script* script() const { return script_ ? &*script_ : nullptr; }
+  /// Of a straight engine, or of a segment of the script. It lives as long as this does.
+  const LoadedPlan& plan_for(const ir::SymValues& sizes, size_t segment = 0);
 
   [[nodiscard]] Runtime& runtime() const { return *runtime_; }
   [[nodiscard]] const ir::Engine& engine() const { return *engine_; }
+  [[nodiscard]] const std::shared_ptr<const ir::Engine>& shared_engine() const { return engine_; }
   int64_t device_bytes();
 
  private:
-  const LoadedPlan& load(jit::Regime regime);
+  /// A straight graph: the engine's, or a segment's.
+  struct Stretch {
+    const ir::Graph& graph;
+    ir::Sym sizes_agree;
+    std::map<jit::Regime, LoadedPlan> plans{};
+  };
+
+  const LoadedPlan& load(Stretch& stretch, jit::Regime regime);
+  [[nodiscard]] jit::Plan plan(const Stretch& stretch, jit::Regime regime) const;
+  void compile(std::span<const jit::Plan> plans);
+  const LoadedPlan& keep(Stretch& stretch, jit::Regime regime, jit::Plan plan);
 
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<const ir::Engine> engine_;
-  ir::Sym sizes_agree_;
+  std::optional<jit::Script> script_;
   std::mutex mutex_;
   Constants constants_;
-  std::map<jit::Regime, LoadedPlan> plans_;
+  std::deque<Stretch> stretches_;
 };
 
 }  // namespace ingot::runtime

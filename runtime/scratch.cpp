@@ -31,6 +31,12 @@ bool grow(Allocation& memory, int64_t bytes, Device& device, Queue& queue) {
   return true;
 }
 
+ir::Tensor download(Queue& queue, ir::DType type, Ints shape, Address address) {
+  std::vector<std::byte> data(ir::element_count(shape) * size_of(type));
+  queue.download(data, address);
+  return {type, std::move(shape), SharedBytes::holding(std::move(data))};
+}
+
 void finish(Queue& queue) {
   queue.wait();
   check(std::exchange(queue.fault(), 0) == 0,

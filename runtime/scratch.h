@@ -15,6 +15,7 @@ class Scratch {
   void reserve(const jit::Binding& binding);
 
   [[nodiscard]] Address arena() const { return arena_.address; }
+  [[nodiscard]] Address counters() const { return counters_.address; }
   [[nodiscard]] int64_t bytes() const { return arena_.bytes + counters_.bytes; }
 
   /// `addresses` has an entry for each of the plan's buffers.
@@ -30,6 +31,8 @@ class Scratch {
 
 /// Replaces `memory` if it is too small, once the queue has done with it. Gives whether it did.
 bool grow(Allocation& memory, int64_t bytes, Device& device, Queue& queue);
+
+ir::Tensor download(Queue& queue, ir::DType type, Ints shape, Address address);
 
 /// Waits for the queue, and fails if a kernel met an index out of range.
 void finish(Queue& queue);

@@ -2,21 +2,13 @@
 
 #include <array>
 #include <chrono>
+#include <set>
 
 namespace ingot::runtime {
 
 SavedState::SavedState(Context& context) : queue_(context.queue()) {
-  const ir::Engine& engine = context.model().engine();
-  const Inference& inference = context.inference();
-  for (size_t i = 0; i < inference.addresses.size(); ++i) {
-    const jit::Buffer& buffer = inference.loaded->plan.buffers[i];
-    if (buffer.space != jit::Space::Output ||
-        !engine.aliases.contains(engine.graph.outputs()[buffer.index].name))
-      continue;
-    auto& [address, bytes] =
-        saved_.emplace_back(inference.addresses[i], evaluate(buffer.bytes(), inference.sizes));
-    queue_.download(bytes, address);
-  }
+  for (const Allocation& memory : context.state())
+    queue_.download(saved_.emplace_back(memory.address, memory.bytes).second, memory.address);
 }
 
 void SavedState::restore() const {
@@ -96,9 +88,16 @@ double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
   return time_launches(queue, chain, 1) / static_cast<double>(length);
 }
 
-void step_through(Context& context, const std::function<void(const Alike&)>& visit) {
+void observe_each_once(Context& context, const Observer& observer) {
+  std::set<const LoadedPlan*> seen;
+  context.observe([&](const Inference& inference) {
+    if (seen.insert(inference.loaded).second) observer(inference);
+  });
+}
+
+void step_through(Context& context, const Inference& inference,
+                  const std::function<void(const Alike&)>& visit) {
   const SavedState state(context);
-  const Inference& inference = context.inference();
   const std::vector<Alike> groups = find_alike(inference, context.model().runtime());
   auto group = groups.begin();
   for (size_t i = 0; i < inference.launches.size(); ++i) {
@@ -109,10 +108,9 @@ void step_through(Context& context, const std::function<void(const Alike&)>& vis
   context.wait();
 }
 
-std::vector<double> time_kernels(Context& context) {
-  const Inference& inference = context.inference();
+std::vector<double> time_kernels(Context& context, const Inference& inference) {
   std::vector<double> times(inference.launches.size());
-  step_through(context, [&](const Alike& alike) {
+  step_through(context, inference, [&](const Alike& alike) {
     const double time =
         time_kernel(context.queue(), inference, alike, inference.launches[alike.steps.front()]);
     for (const size_t step : alike.steps) times[step] = time;

@@ -39,11 +39,15 @@ std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime
 double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
                    const Launch& launch);
 
+/// As Context::observe, but a segment in a loop is shown on its first trip only.
+void observe_each_once(Context& context, const Observer& observer);
+
 /// Runs an inference step by step, calling `visit` for the first of each Alike when its inputs are
 /// ready. `visit` may write that step's outputs. Aliased inputs end as they began.
-void step_through(Context& context, const std::function<void(const Alike&)>& visit);
+void step_through(Context& context, const Inference& inference,
+                  const std::function<void(const Alike&)>& visit);
 
 /// The microseconds of each step.
-std::vector<double> time_kernels(Context& context);
+std::vector<double> time_kernels(Context& context, const Inference& inference);
 
 }  // namespace ingot::runtime

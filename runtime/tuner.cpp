@@ -47,10 +47,10 @@ bool agree(const ir::Tensor& a, const ir::Tensor& b) {
 
 class Tuner {
  public:
-  explicit Tuner(Context& context)
+  Tuner(Context& context, const Inference& inference)
       : runtime_(context.model().runtime()),
         queue_(context.queue()),
-        inference_(context.inference()),
+        inference_(inference),
         scratch_(runtime_, queue_) {}
 
   /// The first round times each program alone. Its best, if they are right, go on.
@@ -148,10 +148,7 @@ class Tuner {
     }
     queue_.launch(launch);
     return transformed(samples, [&](const auto& sample) {
-      std::vector<std::byte> data(sample.second.byte_size());
-      queue_.download(data, sample.first);
-      return ir::Tensor{sample.second.type, sample.second.shape,
-                        SharedBytes::holding(std::move(data))};
+      return download(queue_, sample.second.type, sample.second.shape, sample.first);
     });
   }
 
@@ -162,11 +159,8 @@ class Tuner {
   std::vector<Final> finals_;
 };
 
-}  // namespace
-
-void tune(Context& context, int candidates) {
+void tune(Context& context, const Inference& inference, int candidates) {
   Runtime& runtime = context.model().runtime();
-  const Inference& inference = context.inference();
   std::unordered_map<Digest, codegen::Programs> shortlists;
   std::vector<const Program*> programs;
   for (const Alike& alike : find_alike(inference, runtime)) {
@@ -178,8 +172,8 @@ void tune(Context& context, int candidates) {
   }
   runtime.load(programs);
 
-  Tuner tuner(context);
-  step_through(context, [&](const Alike& alike) {
+  Tuner tuner(context, inference);
+  step_through(context, inference, [&](const Alike& alike) {
     if (const codegen::Programs& list = shortlists[alike.key]; list.size() > 1) {
       tuner.run_heat(alike, list);
     }
@@ -187,6 +181,13 @@ void tune(Context& context, int candidates) {
   const SavedState state(context);
   tuner.run_finals();
   state.restore();
+  context.wait();
+}
+
+}  // namespace
+
+void tune(Context& context, int candidates) {
+  observe_each_once(context, [&](const Inference& each) { tune(context, each, candidates); });
   context.wait();
   context.forget_tactics();
 }

@@ -3,17 +3,25 @@ foreach(library gtest gtest_main rapidcheck boost_context)
   find_library(INGOT_${library}_LIBRARY lib${library}.a REQUIRED)
 endforeach()
 
-file(GLOB test_sources CONFIGURE_DEPENDS */*.cpp)
-add_executable(ingot_tests ${test_sources})
-target_include_directories(ingot_tests SYSTEM PRIVATE ${PROJECT_BINARY_DIR})
-target_compile_options(ingot_tests PRIVATE -O1)
-target_link_libraries(ingot_tests PRIVATE
-  ingot ingot_runtime ingot_tensor_files ingot_uses_sqlite
-  ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY}
-  ${INGOT_rapidcheck_LIBRARY} ${INGOT_boost_context_LIBRARY})
-ingot_embed(ingot_tests emulator_headers.inc
+add_compile_options(-O1)
+
+ingot_component(ingot_emulator
+  SOURCES emulator/block.cpp emulator/copy_engine.cpp emulator/device.cpp support/files.cpp
+  USES ingot_runtime
+  HIDES ${INGOT_boost_context_LIBRARY})
+ingot_embed(ingot_emulator emulator_headers.inc
   emulator/intrinsics.cuh emulator/machine.h emulator/pipeline_intrinsics.cuh
   emulator/warpgroup_intrinsics.cuh)
+
+add_executable(ingot_run_models aot/run_models.cpp)
+target_link_libraries(ingot_run_models PRIVATE ingot_aot ingot_emulator)
+
+file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp fuzz/readers.cpp support/*.cpp)
+list(FILTER test_sources EXCLUDE REGEX support/files.cpp)
+add_executable(ingot_tests ${test_sources})
+target_link_libraries(ingot_tests PRIVATE
+  ingot ingot_aot ingot_emulator ingot_tensor_files ingot_uses_sqlite
+  ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY} ${INGOT_rapidcheck_LIBRARY})
 
 # A process keeps the kernels that it has compiled, so tests run in a few groups, not one by one.
 set(groups cpu emulated_sm_75 emulated_sm_86 emulated_sm_90 emulated_sm_120)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -33,10 +34,13 @@ class Ingot:
         assert words in result.stderr
         assert set(self.folder.rglob("*")) == before
 
-    def save(self, model, name="model.onnx"):
+    def save(self, model, name="model.onnx", **weights):
         if isinstance(model, str):
             header = '<ir_version: 10, opset_import: ["": 18]>'
             model = onnx.parser.parse_model(model if model.startswith("<") else header + model)
+        model.graph.initializer.extend(
+            onnx.numpy_helper.from_array(w, n) for n, w in weights.items()
+        )
         onnx.save(model, self.folder / name)
         return name
 
@@ -51,6 +55,21 @@ class Ingot:
         names = [output["name"].replace("/", "%2F") for output in report["outputs"]]
         return [np.load(self.folder / "out" / f"{name}.npy") for name in names]
 
+    def gives(self, file, inputs, *expected, tolerance=0):
+        """Exactly, or to within a share of each output's largest element."""
+        for actual, wanted in zip(self.run(file, inputs, "--no-tf32"), expected, strict=True):
+            if tolerance and wanted.dtype.kind == "f":
+                bound = tolerance * np.abs(wanted).max(initial=0, where=np.isfinite(wanted))
+                np.testing.assert_allclose(actual, wanted, rtol=0, atol=bound, strict=True)
+            else:
+                np.testing.assert_array_equal(actual, wanted, strict=True)
+
+    def agrees(self, file, inputs, tolerance=1e-5):
+        """With ONNX Runtime."""
+        inputs = {name: np.asarray(value) for name, value in inputs.items()}
+        expected = onnxruntime.InferenceSession(self.folder / file).run(None, inputs)
+        self.gives(file, inputs, *expected, tolerance=tolerance)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
@@ -62,6 +81,13 @@ def cache(tmp_path_factory):
 @pytest.fixture
 def ingot(tmp_path):
     return Ingot(tmp_path)
+
+
+@pytest.fixture
+def normal():
+    """Makes seeded float32 arrays."""
+    random = np.random.default_rng(0)
+    return lambda *shape: random.standard_normal(shape, np.float32)
 
 
 @pytest.fixture

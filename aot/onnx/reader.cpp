@@ -27,14 +27,14 @@ void refuse_other_files(Bytes file) {
 }
 
 ir::Value read_input(const Input& input, const ReadOptions& options, Builder& builder) {
-  if (input.type == 0) fail(Fault::Unsupported, "the input '{}' is not a tensor", input.name);
-  std::optional<std::vector<Dimension>> shape = input.shape;
+  ValueType type = input.type;
   if (const auto fixed = options.shapes.find(input.name); fixed != options.shapes.end()) {
-    shape = transformed(fixed->second, [](int64_t size) { return Dimension{size}; });
+    type.shape = transformed(fixed->second, [](int64_t size) { return Dimension{size}; });
   }
-  if (!shape) fail(Fault::Unsupported, "the input '{}' has no rank: give it a shape", input.name);
   try {
-    return builder.add_input(input.name, ir::dtype_from_code(input.type), *shape);
+    if (type.element == 0)
+      fail(Fault::Unsupported, "it is not a tensor, nor a sequence or an optional of tensors");
+    return builder.add_input(input.name, std::move(type));
   } catch (const Error& error) {
     fail(error.fault(), "the input '{}': {}", input.name, error.what());
   }
@@ -43,7 +43,9 @@ ir::Value read_input(const Input& input, const ReadOptions& options, Builder& bu
 void read_model(const Model& model, const ReadOptions& options, Builder& builder,
                 Findings* findings) {
   check(!model.outputs.empty(), "it holds no graph with outputs");
-  check(model.opset != 0 || !model.functions.empty(), "it names no opset, so it may be cut off");
+  const auto is_foreign = [](const Node& node) { return !node.layer.domain.empty(); };
+  check(model.opset != 0 || std::ranges::any_of(model.nodes, is_foreign),
+        "it names no opset, so it may be cut off");
   NamedSlots given;
   for (const auto& [name, tensor] : model.initializers)
     given[name] = builder.add_constant(name, tensor);
@@ -66,7 +68,7 @@ void check_fixed_shapes(const Model& model, const ReadOptions& options) {
               !contains(transformed(model.initializers, [](auto& t) { return t.name; }), name),
           "there is no input '{}' to give a shape to; the inputs are: {}", name,
           join(transformed(model.inputs, [](const Input& known) { return known.name; })));
-    const auto& declared = input->shape;
+    const auto& declared = input->type.shape;
     if (!declared) continue;
     const auto fits = [](const Dimension& d, int64_t size) {
       return d.size == kDynamic || d.size == size;

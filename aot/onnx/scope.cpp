@@ -6,14 +6,13 @@
 namespace ingot::aot::onnx {
 namespace {
 
-bool is_if(const Layer& layer) {
-  return layer.op == "If" && (layer.domain.empty() || layer.domain == "ai.onnx");
-}
+/// Ends a layer one of whose graphs holds a blocker, which has been noted.
+struct Blocked : std::exception {};
 
-/// The names within the model's graph, one call of a function, or one branch.
+/// The names within the model's graph, one call of a function, or one of a node's graphs.
 class Scope {
  public:
-  /// What a branch takes over from the scope around it, and a call sets anew.
+  /// What such a graph takes over from the scope around it, and a call sets anew.
   struct Setting {
     const Model& model;
     Builder& builder;
@@ -54,17 +53,45 @@ class Scope {
 
   Slots add(const Node& node, Layer layer) {
     const Slots inputs = find_all(node.inputs);
-    if (is_if(layer)) return branch(node, layer, inputs);
-    const Function* function = function_of(node, setting_.model);
-    if (function == nullptr) check_operator(layer);
-    check(node.blocks.empty(), "{} '{}' takes no graph as an attribute", layer.op, layer.name);
-    if (function != nullptr) return call(*function, layer, inputs);
+    if (const Function* function = function_of(node, setting_.model)) {
+      check(node.blocks.empty(), "{} '{}' takes no graph as an attribute", layer.op, layer.name);
+      return call(*function, layer, inputs);
+    }
+    check_operator(layer);
+    std::set<const Block*> visited;
+    for (const Block& block : node.blocks)
+      layer.attributes.emplace(block.attribute, subgraph(block, visited));
     for (const Slot& input : inputs) {
-      if (!input) return skip(layer);
+      if (!input) return skip(node, layer, visited);
       layer.inputs.push_back(*input);
     }
-    const ir::Values outputs = setting_.builder.add_layer(layer);
-    return {outputs.begin(), outputs.end()};
+    try {
+      const ir::Values outputs = setting_.builder.add_layer(layer);
+      return {outputs.begin(), outputs.end()};
+    } catch (const Blocked&) {
+      return skip(node, layer, visited);
+    }
+  }
+
+  Subgraph subgraph(const Block& block, std::set<const Block*>& visited) {
+    return {std::ssize(block.inputs), std::ssize(block.outputs), [&](const ir::Values& inputs) {
+              visited.insert(&block);
+              return transformed(add_block(block, {inputs.begin(), inputs.end()}),
+                                 [&](const Slot& output) {
+                                   if (!output) throw Blocked();
+                                   check(static_cast<bool>(*output),
+                                         "an output of its {} has no name", block.attribute);
+                                   return *output;
+                                 });
+            }};
+  }
+
+  Slots add_block(const Block& block, const Slots& inputs) {
+    NamedSlots given;
+    for (const auto& [name, tensor] : block.initializers)
+      given[name] = setting_.builder.add_constant(name, tensor);
+    for (size_t i = 0; i < inputs.size(); ++i) given[block.inputs[i].name] = inputs[i];
+    return Scope(setting_, std::move(given), this).add(block);
   }
 
   static void check_operator(const Layer& layer) {
@@ -75,7 +102,11 @@ class Scope {
     }
   }
 
-  Slots skip(const Layer& layer) {
+  /// What its graphs hold is still checked, as far as that can be done without their inputs.
+  Slots skip(const Node& node, const Layer& layer, const std::set<const Block*>& visited) {
+    for (const Block& block : node.blocks) {
+      if (!visited.contains(&block)) add_block(block, Slots(block.inputs.size()));
+    }
     ++setting_.findings->unchecked;
     return Slots(layer.output_count);
   }
@@ -98,41 +129,6 @@ class Scope {
       inner.attributes.insert_or_assign(name, attribute);
     }
     return Scope(std::move(inner), std::move(arguments)).add(function);
-  }
-
-  Slots branch(const Node& node, const Layer& layer, const Slots& inputs) {
-    check(inputs.size() == 1 && layer.attributes.empty() && node.blocks.size() == 2,
-          "If '{}' must have a condition, two branches and nothing else", layer.name);
-    const Slot& condition = inputs[0];
-    if (!condition) return skip(layer);
-    const std::string taken = holds(*condition, layer) ? "then_branch" : "else_branch";
-    const auto block = std::ranges::find(node.blocks, taken, &Block::attribute);
-    check(block != node.blocks.end() && block->inputs.empty() &&
-              block->outputs.size() == node.outputs.size(),
-          "If '{}' needs a {} with no inputs and {} outputs", layer.name, taken,
-          node.outputs.size());
-    NamedSlots constants;
-    for (const auto& [name, tensor] : block->initializers)
-      constants[name] = setting_.builder.add_constant(name, tensor);
-    return Scope(setting_, std::move(constants), this).add(*block);
-  }
-
-  [[nodiscard]] bool holds(ir::Value condition, const Layer& layer) const {
-    check(condition && condition->type == DType::Bool && product(condition->shape) == 1,
-          "If '{}' needs one bool as its condition", layer.name);
-    const auto elements = setting_.builder.constant_elements(condition);
-    if (!elements) {
-      fail(Fault::Unsupported,
-           "If '{}' depends on data, which is not supported: export each branch as a model, or "
-           "compute both and choose with Where",
-           layer.name);
-    }
-    const Sym& truth = std::get<Sym>(elements->front());
-    if (!truth.is_constant()) {
-      fail(Fault::Unsupported, "If '{}' asks whether {}: give the inputs a shape that settles it",
-           layer.name, truth);
-    }
-    return truth != 0;
   }
 
   [[nodiscard]] Slots find_all(const ir::Names& names) const {

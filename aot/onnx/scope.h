@@ -1,5 +1,4 @@
-// Turns a model's nodes into layers. Local functions are written out where they are called, and an
-// If becomes the branch that it takes.
+// Turns a model's nodes into layers. Local functions are written out where they are called.
 #pragma once
 
 #include "aot/onnx/findings.h"

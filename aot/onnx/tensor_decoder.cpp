@@ -36,6 +36,23 @@ bool stays_in_folder(std::string location) {
          ("/" + location + "/").find("/../") == std::string::npos;
 }
 
+/// Files hold codes of under 8 bits side by side, the first in the lowest bits.
+SharedBytes in_whole_bytes(const ir::Tensor& packed) {
+  const int bits = code_bits(packed.type);
+  const int64_t count = ir::element_count(packed.shape);
+  const Bytes bytes = packed.data.bytes;
+  check(std::ssize(bytes) == ceil_div(count * bits, 8), "{} bytes do not hold {} [{}]",
+        bytes.size(), packed.type, join(packed.shape));
+  std::vector<std::byte> codes(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t first = i * bits;
+    const std::byte low = bytes[first / 8] >> (first % 8);
+    const std::byte high = bytes[(first + bits - 1) / 8] << (8 - first % 8);
+    codes[i] = (low | high) & static_cast<std::byte>((1 << bits) - 1);
+  }
+  return SharedBytes::holding(std::move(codes));
+}
+
 }  // namespace
 
 std::pair<std::string, std::string> decode_entry(Message message) {
@@ -84,13 +101,58 @@ NamedTensor TensorDecoder::decode(Message message) {
     if (const Bytes bytes = bytes_of(listed); !bytes.empty()) {
       tensor.data = SharedBytes::holding({bytes.begin(), bytes.end()});
     }
-    if (is_external) tensor.data = external_data(std::move(external), tensor.byte_size());
+    // A list of integers has one 6-bit code in each, but otherwise what a byte would hold.
+    const int bits = code_bits(tensor.type);
+    const bool is_packed = bits % 8 != 0 && (bits != 6 || integers.empty());
+    const int64_t size = is_packed ? ceil_div(tensor.byte_size() * bits, 8) : tensor.byte_size();
+    if (is_external) tensor.data = external_data(std::move(external), size);
+    if (is_packed) tensor.data = in_whole_bytes(tensor);
     check(tensor.has_data(), "as {} [{}] it needs {} bytes, but it has {}", tensor.type,
           join(tensor.shape), tensor.byte_size(), tensor.data.bytes.size());
   } catch (const Error& error) {
     fail(error.fault(), "the tensor '{}': {}", result.name, error.what());
   }
   return result;
+}
+
+NamedTensor TensorDecoder::decode_sparse(Message message) {
+  constexpr int64_t kMostBytes = int64_t{1} << 30;
+  NamedTensor values;
+  ir::Tensor indices;
+  Ints shape;
+  while (message.next()) {
+    switch (message.tag()) {
+      case 1: values = decode(message.message()); break;
+      case 2: indices = decode(message.message()).tensor; break;
+      case 3: message.append_integers(shape); break;
+      default: message.skip();
+    }
+  }
+  const int64_t size = size_of(values.tensor.type);
+  const int64_t count = std::ssize(values.tensor.data.bytes) / size;
+  if (ir::element_count(shape) * size > kMostBytes)
+    fail(Fault::Unsupported, "the sparse tensor '{}' would take over 1 GiB: store it densely",
+         values.name);
+  // Each value has a place among all the elements, or one along each dimension.
+  const Ints extents = indices.shape.size() == 2 ? shape : Ints{ir::element_count(shape)};
+  const std::vector<ir::Scalar> places = indices.values();
+  check(
+      std::ssize(places) == count * std::ssize(extents) && (count == 0 || !is_float(indices.type)),
+      "the indices of the sparse tensor '{}' do not fit its values", values.name);
+  std::vector<std::byte> dense(ir::element_count(shape) * size);
+  auto next = places.begin();
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t offset = 0;
+    for (const int64_t extent : extents) {
+      const int64_t place = std::get<int64_t>(*next++);
+      check(place >= 0 && place < extent, "an index of the sparse tensor '{}' is out of range",
+            values.name);
+      offset = offset * extent + place;
+    }
+    check(!dense.empty(), "the sparse tensor '{}' has values, but no room", values.name);
+    std::copy_n(&values.tensor.data.bytes[i * size], size, &dense[offset * size]);
+  }
+  return {values.name, {values.tensor.type, shape, SharedBytes::holding(std::move(dense))}};
 }
 
 SharedBytes TensorDecoder::external_data(std::map<std::string, std::string> entries, int64_t size) {

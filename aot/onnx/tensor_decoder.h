@@ -12,6 +12,8 @@ class TensorDecoder {
       : file_(std::move(file)), folder_(std::move(folder)) {}
 
   NamedTensor decode(Message message);
+  /// A SparseTensorProto, with its zeros filled in.
+  NamedTensor decode_sparse(Message message);
 
  private:
   SharedBytes external_data(std::map<std::string, std::string> entries, int64_t size);

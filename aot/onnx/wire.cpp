@@ -25,16 +25,36 @@ Dimension decode_dimension(Message message) {
   return dimension;
 }
 
-void decode_tensor_type(Message message, Input& input) {
+void decode_tensor_type(Message message, ValueType& type) {
   while (message.next()) {
     switch (message.tag()) {
-      case 1: input.type = message.integer(); break;
+      case 1: type.element = message.integer(); break;
       case 2:
-        for_each_field(message.message(), 1, [&shape = input.shape.emplace()](Message& field) {
+        for_each_field(message.message(), 1, [&shape = type.shape.emplace()](Message& field) {
           shape.push_back(decode_dimension(field.message()));
         });
         break;
       default: message.skip();
+    }
+  }
+}
+
+/// A tensor, a sequence of tensors, or an optional of either. The rest get no element type.
+void decode_type(Message message, ValueType& type) {
+  const auto decode_within = [&](bool& flag) {
+    flag = true;
+    for_each_field(message.message(), 1,
+                   [&](Message& field) { decode_type(field.message(), type); });
+  };
+  while (message.next()) {
+    if (message.tag() == 1) {
+      decode_tensor_type(message.message(), type);
+    } else if (message.tag() == 4 && !type.is_sequence) {
+      decode_within(type.is_sequence);
+    } else if (message.tag() == 9 && !type.is_sequence && !type.is_optional) {
+      decode_within(type.is_optional);
+    } else {
+      message.skip();
     }
   }
 }
@@ -44,10 +64,7 @@ Input decode_value_info(Message message) {
   while (message.next()) {
     switch (message.tag()) {
       case 1: input.name = message.string(); break;
-      case 2:
-        for_each_field(message.message(), 1,
-                       [&](Message& field) { decode_tensor_type(field.message(), input); });
-        break;
+      case 2: decode_type(message.message(), input.type); break;
       default: message.skip();
     }
   }
@@ -108,8 +125,7 @@ class ModelDecoder {
         case 5: block.initializers.push_back(tensors_.decode(message.message())); break;
         case 11: block.inputs.push_back(decode_value_info(message.message())); break;
         case 12: block.outputs.push_back(decode_value_info(message.message()).name); break;
-        case 15:
-          fail(Fault::Unsupported, "sparse initializers are not supported: store them densely");
+        case 15: block.initializers.push_back(tensors_.decode_sparse(message.message())); break;
         default: message.skip();
       }
     }
@@ -164,6 +180,7 @@ class ModelDecoder {
     Attribute value = std::string();  // Which any other kind is refused as, with its operator.
     Ints integers;
     Reals reals;
+    ir::Names strings;
     std::optional<Block> block;
     while (message.next()) {
       switch (message.tag()) {
@@ -175,8 +192,11 @@ class ModelDecoder {
         case 6: decode_graph(message.message(), block.emplace()); break;
         case 7: message.append_floats(reals); break;
         case 8: message.append_integers(integers); break;
+        case 9: strings.push_back(message.string()); break;
+        case 14: decode_type(message.message(), value.emplace<ValueType>()); break;
         case 20: type = message.integer(); break;
         case 21: reference = message.string(); break;
+        case 22: value = tensors_.decode_sparse(message.message()).tensor; break;
         default: message.skip();
       }
     }
@@ -188,6 +208,7 @@ class ModelDecoder {
     }
     if (type == kInts || !integers.empty()) value = integers;
     if (type == kFloats || !reals.empty()) value = reals;
+    if (!strings.empty()) value = join(strings, ",");
     // Writers may leave out a zero.
     const auto* words = std::get_if<std::string>(&value);
     const bool is_absent = words != nullptr && words->empty();

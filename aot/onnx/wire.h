@@ -15,11 +15,10 @@ struct NamedTensor {
 
 struct Input {
   std::string name;
-  int64_t type = 0;  ///< Zero for something that is not a tensor.
-  std::optional<std::vector<Dimension>> shape;
+  ValueType type;
 };
 
-/// Of calls and branches together.
+/// Of calls, branches and loops together.
 constexpr int64_t kDeepestNesting = 100;
 
 /// A domain, a name and an overload.
@@ -51,7 +50,7 @@ struct Function : Body {
   Attributes defaults;
 };
 
-/// A graph: the model's, or a branch.
+/// A graph: the model's, or a node's.
 struct Block : Body {
   std::string attribute;
   std::vector<NamedTensor> initializers;

@@ -90,23 +90,11 @@ Value gelu(Value x, Call& call) {
   return x * 0.5 * (unary(Opcode::Tanh, cubic) + 1);
 }
 
-Values dropout(Call& call) {
-  call.ignore("ratio");
-  call.ignore("seed");
-  if (call.optional_input(2) && call.integers(2) != Ints{0} &&
-      !(call.optional_input(1) && uniform_value(call.input(1)) == 0)) {
-    fail(Fault::Unsupported, "training mode is not supported: export the model in evaluation mode");
-  }
-  const Value x = call.input(0);
-  return {x, filled(call.graph(), call.opset() < 10 ? x->type : DType::Bool, x->shape, 1.0)};
-}
-
 }  // namespace
 
 Operators activation_operators() {
   return {
       {"Celu", activation<celu>},
-      {"Dropout", dropout},
       {"Elu", activation<elu>},
       {"GeGLU", gated<gelu>},
       {"Gelu", activation<gelu>},

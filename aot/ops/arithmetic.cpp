@@ -35,7 +35,7 @@ Value average(Call& call) {
   return sum / scalar_like(sum, static_cast<double>(call.inputs().size()));
 }
 
-Value identity(Call& call) { return call.input(0); }
+Value identity(Call& call) { return call.any_input(0); }
 
 Value reciprocal(Call& call) { return 1 / call.input(0); }
 
@@ -109,18 +109,6 @@ Value test_infinity(Call& call) {
   return elementwise(Or, {negative, detect("detect_positive", INFINITY)});
 }
 
-Value cast_to(Call& call, DType type) {
-  call.ignore("saturate");  // These two concern 8-bit floats alone.
-  call.ignore("round_mode");
-  return cast(call.input(0), type);
-}
-
-Value cast_by_code(Call& call) {
-  return cast_to(call, dtype_from_code(call.attribute<int64_t>("to")));
-}
-
-Value cast_like(Call& call) { return cast_to(call, call.input(1)->type); }
-
 }  // namespace
 
 Operators arithmetic_operators() {
@@ -139,8 +127,6 @@ Operators arithmetic_operators() {
       {"BitwiseNot", flip_bits},
       {"BitwiseOr", of_two<BitOr>},
       {"BitwiseXor", of_two<BitXor>},
-      {"Cast", cast_by_code},
-      {"CastLike", cast_like},
       {"Ceil", of_one<Ceil>},
       {"Clip", clip},
       {"Cos", of_one<Cos>},

@@ -1,6 +1,7 @@
 // Operators that make a tensor without reading one's elements.
 #include <cmath>
 
+#include "aot/measuring.h"
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
 
@@ -13,6 +14,7 @@ Tensor vector_of(DType type, const std::vector<T>& values) {
 }
 
 Value constant(Call& call) {
+  if (call.has("sparse_value")) return call.constant(call.attribute<Tensor>("sparse_value"));
   if (call.has("value_int")) return size_value(call.graph(), call.attribute<int64_t>("value_int"));
   if (call.has("value_float")) {
     return filled(call.graph(), DType::Float32, {}, call.attribute<double>("value_float"));
@@ -28,7 +30,6 @@ Value constant(Call& call) {
 
 Value constant_of_shape(Call& call) {
   const Shape shape = call.sizes(0);
-  for (const Sym& size : shape) call.graph().require(non_negative(size), "a size is {}", {size});
   if (!call.has("value")) return filled(call.graph(), DType::Float32, shape, 0.0);
   const auto value = call.attribute<Tensor>("value");
   check(value.values().size() == 1, "the value must have one element");
@@ -49,15 +50,20 @@ Value shape(Call& call) {
 Value size(Call& call) { return size_value(call.graph(), product(call.input(0)->shape)); }
 
 Sym range_length(Call& call) {
+  const auto scalar = [&](size_t i) { return call.scalars(i).at(0); };
+  check(uniform_value(call.input(2)) != 0, "the step is zero");
   if (is_float(call.input(0)->type)) {
-    const double steps = (call.reals(1)[0] - call.reals(0)[0]) / call.reals(2)[0];
-    check(std::abs(steps) < 1e15, "the range has no end");
-    return static_cast<int64_t>(std::ceil(steps));
+    const auto real = [&](size_t i) { return cast(scalar(i), DType::Float64); };
+    const Sym length = measured_count(unary(Opcode::Ceil, (real(1) - real(0)) / real(2)));
+    call.graph().require(non_negative(kLargestSize - 1 - length), "the range has no end");
+    return length;
   }
-  const Sym distance = call.sizes(1)[0] - call.sizes(0)[0];
-  const int64_t step = call.integers(2)[0];
-  check(step != 0, "the step is zero");
-  return ceil_div(step > 0 ? distance : -distance, max(step, -Sym(step)));
+  const Sym distance = call.number(1) - call.number(0);
+  const Sym step = call.number(2);
+  call.graph().require(1 - equal(step, 0), "the step is zero");
+  const Sym length = max(-(-distance / step), 0);
+  if (!step.is_constant() || is_any_number(distance)) return abbreviated(call.graph(), length);
+  return max(ceil_div(step.constant() > 0 ? distance : -distance, max(step, -step)), 0);
 }
 
 Value range(Call& call) {
@@ -66,7 +72,7 @@ Value range(Call& call) {
   const Value limit = reshape(call.input(1), {});
   const Value step = reshape(call.input(2), {});
   check(limit->type == start->type, "the bounds differ in type");
-  const Value steps = iota(call.graph(), {max(range_length(call), 0)}, 0);
+  const Value steps = iota(call.graph(), {range_length(call)}, 0);
   return cast(cast(steps, widened(start)->type) * widened(step) + widened(start), start->type);
 }
 
@@ -75,7 +81,7 @@ Value eye_like(Call& call) {
   check(x->rank() == 2, "it needs a matrix");
   const Value diagonal = iota(call.graph(), x->shape, 1) - iota(call.graph(), x->shape, 0);
   return cast(equal(diagonal, size_value(call.graph(), call.integer("k", 0))),
-              dtype_from_code(call.integer("dtype", static_cast<int64_t>(x->type))));
+              call.type("dtype", x->type));
 }
 
 }  // namespace

@@ -1,5 +1,9 @@
 #include "aot/ops/idioms.h"
 
+#include <cmath>
+
+#include "aot/measuring.h"
+
 namespace ingot::aot {
 namespace {
 
@@ -23,6 +27,35 @@ Value without_axes(Value x, const Ints& axes) {
 Value with_axes_as(Value x, int64_t first, int64_t count, const Shape& replacement) {
   return reshape(x, concatenated(concatenated(part(x->shape, 0, first), replacement),
                                  part(x->shape, first + count, x->rank())));
+}
+
+Value with_shape(Value x, const Shape& shape) {
+  check(x->shape.size() == shape.size(), "{} should be {}", x, shape);
+  for (int64_t i = 0; i < x->rank(); ++i) {
+    x->graph->require(equal(x->dim(i), shape[i]),
+                      "dimension {} of an input is {}, but should be {}", {i, x->dim(i), shape[i]});
+  }
+  return reshape(x, shape);
+}
+
+Value row_of(Value x, const Sym& place) {
+  // A loop over no rows makes no trip, but its body is added all the same.
+  if (x->dim(0) == 0) x = window_on(x, 0, 0, 1);
+  return without_axes(slice(x, 0, place, 1), {0});
+}
+
+Value reversed(Value x, int64_t axis) { return slice(x, axis, x->dim(axis) - 1, x->dim(axis), -1); }
+
+Values split_along(Value x, int64_t axis, const Syms& sizes) {
+  Syms starts{0};
+  for (const Sym& size : sizes) {
+    x->graph->require(non_negative(size), "a part has the size {}", {size});
+    starts.push_back(starts.back() + size);
+  }
+  x->graph->require(equal(starts.back(), x->dim(axis)), "the parts add up to {}, not {}",
+                    {starts.back(), x->dim(axis)});
+  return transformed(count_up(0, std::ssize(sizes)),
+                     [&](int64_t i) { return slice(x, axis, starts[i], sizes[i]); });
 }
 
 Value repeat_each(Value x, int64_t axis, const Sym& times) {
@@ -55,6 +88,53 @@ Value take_along(Value x, int64_t axis, Value indices) {
   return gather(x, transformed(count_up(0, x->rank()), [&](int64_t i) {
                   return i == axis ? indices : iota(*x->graph, indices->shape, i);
                 }));
+}
+
+// Takes the largest out first, if it is finite, so that nothing overflows.
+Value log_of_sum_of_exponentials(Value x, const Ints& axes) {
+  const Value largest = reduce(Opcode::Max, as_real(x), axes);
+  const Value shift =
+      or_zero(less(unary(Opcode::Abs, largest), scalar_like(largest, INFINITY)), largest);
+  return cast(unary(Opcode::Log, sum(unary(Opcode::Exp, as_real(x) - shift), axes)) + shift,
+              x->type);
+}
+
+Value bits_in(Value x, int64_t first, int64_t count) {
+  const auto number = [&](int64_t value) { return filled(*x->graph, x->type, {}, value); };
+  if (first > 0) x = elementwise(Opcode::ShiftRight, {x, number(first)});
+  return elementwise(Opcode::BitAnd, {x, number((int64_t{1} << count) - 1)});
+}
+
+Values coordinates_of(Value places, const Shape& shape) {
+  Values coordinates(shape.size());
+  for (size_t i = shape.size(); i-- > 0; places = places / size_like(places, shape[i]))
+    coordinates[i] =
+        i == 0 ? places : elementwise(Opcode::Rem, {places, size_like(places, shape[i])});
+  return coordinates;
+}
+
+Sym is_among(const Syms& axes, int64_t axis) {
+  return value_for(axes, Syms(axes.size(), 1), axis, 0);
+}
+
+Sym value_for(const Syms& axes, const Syms& values, int64_t axis, const Sym& otherwise) {
+  Sym result = otherwise;
+  for (size_t i = 0; i < axes.size(); ++i)
+    result = result + equal(axes[i], axis) * (values[i] - otherwise);
+  return result;
+}
+
+Shape shape_without(Graph& graph, const Shape& shape, const Syms& axes) {
+  Shape result(shape.size() - axes.size());
+  Sym place;
+  for (int64_t i = 0; i < std::ssize(shape); ++i) {
+    const Sym stays = abbreviated(graph, 1 - is_among(axes, i));
+    for (int64_t j = 0; j < std::ssize(result); ++j)
+      result[j] = result[j] + stays * equal(place, j) * shape[i];
+    place = abbreviated(graph, place + stays);
+  }
+  if (constants_in(axes)) return result;
+  return transformed(result, [&](const Sym& size) { return abbreviated(graph, size); });
 }
 
 Value is_within(Value position, const Sym& size) {
@@ -106,8 +186,7 @@ Value multiply_like_numpy(Value a, Value b) {
 }
 
 Value find_extremes(Opcode combiner, Value x, const Ints& axes) {
-  // Two kernels read it, and if each computed it they might round differently.
-  if (is_float(x->type) && !x->is<Input>()) x = unary(Opcode::Copy, x);
+  if (is_float(x->type)) x = settled(x);
   return elementwise(Opcode::Or, {equal(x, reduce(combiner, x, axes)), is_nan(x)});
 }
 

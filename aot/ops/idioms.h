@@ -9,6 +9,14 @@ namespace ingot::aot {
 Value without_axes(Value x, const Ints& axes);
 /// `x` with the `count` dimensions from `first` on reshaped to `replacement`.
 Value with_axes_as(Value x, int64_t first, int64_t count, const Shape& replacement);
+inline Value flattened(Value x) { return reshape(x, {product(x->shape)}); }
+/// `x`, once it is required to have this shape.
+Value with_shape(Value x, const Shape& shape);
+/// One place of the first dimension, without that dimension.
+Value row_of(Value x, const Sym& place);
+Value reversed(Value x, int64_t axis);
+/// Parts of these sizes, which must add up.
+Values split_along(Value x, int64_t axis, const Syms& sizes);
 /// Each element along `axis`, that many times in a row.
 Value repeat_each(Value x, int64_t axis, const Sym& times);
 /// Elements [start, start + size) along `axis`, with zeros where `x` has none.
@@ -23,11 +31,27 @@ Value size_like(Value x, const Sym& size);
 /// Elements of `x` chosen along one axis: `indices` has the rank of `x`, and the result's shape.
 Value take_along(Value x, int64_t axis, Value indices);
 
+inline Value any_of(Value a, Value b) { return elementwise(Opcode::Or, {a, b}); }
 inline Value both(Value a, Value b) { return elementwise(Opcode::And, {a, b}); }
 inline Value at_most(Value a, Value b) { return elementwise(Opcode::LessEqual, {a, b}); }
 inline Value is_zero(Value x) { return equal(x, scalar_like(x, 0)); }
 inline Value or_zero(Value condition, Value x) { return where(condition, x, scalar_like(x, 0)); }
 inline Value sum(Value x, const Ints& axes) { return reduce(Opcode::Add, x, axes); }
+
+Value log_of_sum_of_exponentials(Value x, const Ints& axes);
+/// `count` bits of an integer, from bit `first` up.
+Value bits_in(Value x, int64_t first, int64_t count);
+/// Computed once. Kernels that each computed it for themselves might round it differently.
+inline Value settled(Value x) { return x->is<Input>() ? x : unary(Opcode::Copy, x); }
+
+/// The index along each dimension of `shape` for these places among all its elements.
+Values coordinates_of(Value places, const Shape& shape);
+/// 1 if `axis` is among the axes, and else 0.
+Sym is_among(const Syms& axes, int64_t axis);
+/// The value that goes with `axis` among the axes.
+Sym value_for(const Syms& axes, const Syms& values, int64_t axis, const Sym& otherwise);
+/// `shape` without the dimensions that `axes` name, which may depend on data.
+Shape shape_without(Graph& graph, const Shape& shape, const Syms& axes);
 
 /// Whether each position is in [0, size).
 Value is_within(Value position, const Sym& size);

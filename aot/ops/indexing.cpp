@@ -1,4 +1,6 @@
-// Operators that read or write at positions held in a tensor.
+// Operators that read at positions held in a tensor.
+#include "aot/ops/indexing.h"
+
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
 
@@ -13,39 +15,12 @@ Value gather_slices(Call& call) {
   if (!only || indices->rank() != 0 || is_float(indices->type)) return take(x, axis, indices);
 
   // One known position is a view.
-  const Sym given = call.sizes(1)[0];
+  const Sym given = call.number(1);
   const Sym& size = x->dim(axis);
   const Sym position = *only < 0 ? given + size : given;
   call.graph().require(non_negative(position) * non_negative(size - 1 - position),
                        "the index {} is outside a dimension of {}", {given, size});
   return without_axes(slice(x, axis, position, 1), {axis});
-}
-
-/// Positions that follow `indices` along one axis, and are its own index along the others.
-Values element_positions(Call& call) {
-  const Value x = call.input(0);
-  const Value indices = call.input(1);
-  check(indices->rank() == x->rank(), "the data and the indices differ in rank");
-  const int64_t axis = checked_axis(call.integer("axis", 0), x->rank());
-  return transformed(count_up(0, x->rank()), [&](int64_t i) {
-    return i == axis ? indices : iota(call.graph(), indices->shape, i);
-  });
-}
-
-/// Positions whose leading coordinates, after the batch's, are the rows of `indices`.
-Values tuple_positions(Value x, Value indices, int64_t batch_rank) {
-  check(batch_rank >= 0 && indices->rank() > batch_rank && indices->dim(-1).is_constant(),
-        "the last dimension of the indices must be fixed, and follow the batch dimensions");
-  const int64_t addressed = batch_rank + indices->dim(-1).constant();
-  check(addressed <= x->rank(), "the indices have more coordinates than the data has dimensions");
-  const Shape rows = part(indices->shape, 0, indices->rank() - 1);
-  const Shape shape = concatenated(rows, part(x->shape, addressed, x->rank()));
-  return transformed(count_up(0, x->rank()), [&](int64_t i) {
-    if (i < batch_rank) return iota(*x->graph, shape, i);
-    if (i >= addressed) return iota(*x->graph, shape, std::ssize(rows) + i - addressed);
-    const Value coordinate = slice(indices, std::ssize(rows), i - batch_rank, 1);
-    return reshape(coordinate, concatenated(rows, Shape(x->rank() - addressed, 1)));
-  });
 }
 
 Value gather_elements(Call& call) { return gather(call.input(0), element_positions(call)); }
@@ -55,29 +30,11 @@ Value gather_nd(Call& call) {
   return gather(x, tuple_positions(x, call.input(1), call.integer("batch_dims", 0)));
 }
 
-Value scatter_at(Call& call, const Values& positions) {
-  call.choice("reduction", {"none"});
-  return scatter(call.input(0), call.input(2), positions);
-}
-
-Value scatter_elements(Call& call) { return scatter_at(call, element_positions(call)); }
-
-Value scatter_nd(Call& call) {
-  return scatter_at(call, tuple_positions(call.input(0), call.input(1), 0));
-}
-
-Sym class_count(Call& call) {
-  if (!is_float(call.input(1)->type)) return call.size(1);
-  const Reals depth = call.reals(1);
-  check(depth.size() == 1 && depth[0] >= 0 && depth[0] < 1e15, "the depth must be one size");
-  return static_cast<int64_t>(depth[0]);
-}
-
 Value one_hot(Call& call) {
   const Value indices = cast(call.input(0), DType::Int64);
   const int64_t rank = indices->rank() + 1;
   const int64_t axis = checked_axis(call.integer("axis", -1), rank);
-  const Sym depth = class_count(call);
+  const Sym depth = call.sizes_in(reshape(call.input(1), {}))[0];
   Value hot = unsqueeze(indices, axis);
   if (call.opset() >= 11) hot = where(is_negative(hot), hot + size_like(hot, depth), hot);
   const auto value = [&](int64_t i) { return slice(reshape(call.input(2), {2}), 0, i, 1); };
@@ -96,16 +53,35 @@ Value reverse_sequences(Call& call) {
 
 }  // namespace
 
+Values element_positions(Call& call) {
+  const Value x = call.input(0);
+  const Value indices = call.input(1);
+  check(indices->rank() == x->rank(), "the data and the indices differ in rank");
+  const int64_t axis = checked_axis(call.integer("axis", 0), x->rank());
+  return transformed(count_up(0, x->rank()), [&](int64_t i) {
+    return i == axis ? indices : iota(call.graph(), indices->shape, i);
+  });
+}
+
+Values tuple_positions(Value x, Value indices, int64_t batch_rank) {
+  check(batch_rank >= 0 && indices->rank() > batch_rank && indices->dim(-1).is_constant(),
+        "the last dimension of the indices must be fixed, and follow the batch dimensions");
+  const int64_t addressed = batch_rank + indices->dim(-1).constant();
+  check(addressed <= x->rank(), "the indices have more coordinates than the data has dimensions");
+  const Shape rows = part(indices->shape, 0, indices->rank() - 1);
+  const Shape shape = concatenated(rows, part(x->shape, addressed, x->rank()));
+  return transformed(count_up(0, x->rank()), [&](int64_t i) {
+    if (i < batch_rank) return iota(*x->graph, shape, i);
+    if (i >= addressed) return iota(*x->graph, shape, std::ssize(rows) + i - addressed);
+    const Value coordinate = slice(indices, std::ssize(rows), i - batch_rank, 1);
+    return reshape(coordinate, concatenated(rows, Shape(x->rank() - addressed, 1)));
+  });
+}
+
 Operators indexing_operators() {
   return {
-      {"Gather", gather_slices},
-      {"GatherElements", gather_elements},
-      {"GatherND", gather_nd},
-      {"OneHot", one_hot},
-      {"ReverseSequence", reverse_sequences},
-      {"Scatter", scatter_elements},
-      {"ScatterElements", scatter_elements},
-      {"ScatterND", scatter_nd},
+      {"Gather", gather_slices}, {"GatherElements", gather_elements},    {"GatherND", gather_nd},
+      {"OneHot", one_hot},       {"ReverseSequence", reverse_sequences},
   };
 }
 

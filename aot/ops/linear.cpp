@@ -1,4 +1,5 @@
 // Products of matrices.
+#include "aot/looping.h"
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
 
@@ -38,33 +39,34 @@ Value multiply_by_chosen(Call& call) {
   return call.optional_input(3) ? y + take(call.input(3), 0, choices) : y;
 }
 
-/// Gaussian elimination, written out a column at a time, with the largest pivot.
-Value determinant(Call& call) {
-  constexpr int64_t kLargest = 64;
-  Value a = widened(call.input(0));
-  check(a->rank() >= 2 && is_float(a->type), "it needs matrices of reals");
-  call.graph().require(equal(a->dim(-2), a->dim(-1)), "a matrix of {} by {} is not square",
-                       {a->dim(-2), a->dim(-1)});
-  if (!a->dim(-1).is_constant() || a->dim(-1).constant() > kLargest) {
-    fail(Fault::Unsupported, "the matrices must have a fixed size, of at most {}", kLargest);
-  }
+/// A step of Gaussian elimination, with the largest pivot. It carries the matrices, which lose a
+/// row and a column, and the products of their pivots.
+Trip eliminate(const Sym& /*step*/, const Values& carried) {
+  Value a = carried[0];
   const int64_t rows = a->rank() - 2;
   const int64_t columns = a->rank() - 1;
   const auto first = [](Value x, int64_t axis) { return slice(x, axis, 0, 1); };
   const auto rest = [](Value x, int64_t axis) { return slice(x, axis, 1, x->dim(axis) - 1); };
-  Value result = filled(call.graph(), a->type, concatenated(part(a->shape, 0, rows), {1, 1}), 1.0);
-  while (a->dim(columns) != 0) {
-    const Value sizes = unary(Opcode::Abs, first(a, columns));
-    const Value best = first_true(find_extremes(Opcode::Max, sizes, {rows}), rows);
-    const Value row = iota(call.graph(), a->shape, rows);
-    a = take_along(a, rows,
-                   where(is_zero(row), best, or_zero(unary(Opcode::Not, equal(row, best)), row)));
-    const Value pivot = first(first(a, rows), columns);
-    result = result * where(is_zero(best), pivot, -pivot);
-    const Value factors = rest(first(a, columns), rows) / where(is_zero(pivot), pivot + 1, pivot);
-    a = rest(rest(a, rows), columns) - factors * rest(first(a, rows), columns);
-  }
-  return cast(without_axes(result, {rows, columns}), call.input(0)->type);
+  const Value sizes = unary(Opcode::Abs, first(a, columns));
+  const Value best = first_true(find_extremes(Opcode::Max, sizes, {rows}), rows);
+  const Value row = iota(*a->graph, a->shape, rows);
+  a = take_along(a, rows,
+                 where(is_zero(row), best, or_zero(unary(Opcode::Not, equal(row, best)), row)));
+  const Value pivot = first(first(a, rows), columns);
+  const Value factors = rest(first(a, columns), rows) / where(is_zero(pivot), pivot + 1, pivot);
+  return {{rest(rest(a, rows), columns) - factors * rest(first(a, rows), columns),
+           carried[1] * where(is_zero(best), pivot, -pivot)}};
+}
+
+Value determinant(Call& call) {
+  const Value a = widened(call.input(0));
+  check(a->rank() >= 2 && is_float(a->type), "it needs matrices of reals");
+  call.graph().require(equal(a->dim(-2), a->dim(-1)), "a matrix of {} by {} is not square",
+                       {a->dim(-2), a->dim(-1)});
+  const Shape batch = part(a->shape, 0, a->rank() - 2);
+  const Value ones = filled(call.graph(), a->type, concatenated(batch, {1, 1}), 1.0);
+  const Value result = count_through(call.graph(), a->dim(-1), {a, ones}, eliminate)[1];
+  return cast(reshape(result, batch), call.input(0)->type);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Integers that stand for (integer - zero point) × scale.
 #include "aot/operators.h"
+#include "aot/ops/conversions.h"
 #include "aot/ops/idioms.h"
 #include "aot/ops/windows.h"
 
@@ -26,43 +27,47 @@ Value spread(Call& call, Value parameter) {
   return broadcast_to(slice(repeat_each(parameter, axis, block), axis, 0, x->dim(axis)), x->shape);
 }
 
-DType type_named(Call& call, const std::string& attribute, DType otherwise) {
-  const int64_t code = call.integer(attribute, 0);
-  return code == 0 ? otherwise : dtype_from_code(code);
+/// A scale may be a power of two, as a code.
+Value read_scale(Call& call) {
+  const Value scale = call.input(1);
+  return spread(call, is_code(scale->type) ? converted(scale, DType::Float32) : scale);
 }
 
 /// `steps` is a real number of scales.
-Value quantized(Value steps, Value zero_point) {
-  check(!is_float(zero_point->type), "quantized values are integers, not {}", zero_point->type);
-  const Value whole = widened(unary(Opcode::Round, steps));
-  return saturated(whole + cast(zero_point, whole->type), zero_point->type);
+Value quantized(Value steps, Value zero_point, bool saturates = true) {
+  const DType type = zero_point->type;
+  check(!is_float(type), "quantized values are integers or small floats, not {}", type);
+  const Value zero = converted(zero_point, arithmetic_type(steps->type));
+  if (is_code(type) && !is_integer_code(type))
+    return converted(widened(steps) + zero, type, {saturates});
+  const Value whole = widened(unary(Opcode::Round, steps)) + zero;
+  return is_code(type) ? saturated_code(whole, type) : saturated(whole, type);
 }
 
 /// `zero_point` may be null.
 Value centered(Value x, Value zero_point) {
   check(!is_float(x->type), "quantized values are integers, not {}", x->type);
-  x = cast(x, DType::Int32);
-  return zero_point ? x - broadcast_to(cast(zero_point, DType::Int32), x->shape) : x;
+  x = converted(x, is_code(x->type) ? DType::Float32 : DType::Int32);
+  return zero_point ? x - broadcast_to(converted(zero_point, x->type), x->shape) : x;
 }
 
 Value quantize(Call& call) {
-  call.ignore("saturate");  // It concerns 8-bit floats alone.
-  const Value scale = spread(call, call.input(1));
+  const Value scale = read_scale(call);
   const Value zero = call.optional_input(2);
-  const DType type = type_named(call, "output_dtype", zero ? zero->type : DType::UInt8);
+  const DType type = call.type("output_dtype", zero ? zero->type : DType::UInt8);
   check(!zero || zero->type == type, "output_dtype contradicts the zero point");
-  const DType real =
-      type_named(call, "precision", is_float(scale->type) ? scale->type : DType::Float64);
+  const DType real = call.type("precision", is_float(scale->type) ? scale->type : DType::Float64);
   return quantized(cast(call.input(0), real) / cast(scale, real),
-                   zero ? spread(call, zero) : filled(call.graph(), type, {}, 0.0));
+                   zero ? spread(call, zero) : filled(call.graph(), type, {}, 0.0),
+                   call.flag("saturate", true));
 }
 
 Value dequantize(Call& call) {
-  const Value scale = spread(call, call.input(1));
+  const Value scale = read_scale(call);
   const Value zero = call.optional_input(2);
   const Value steps = centered(call.input(0), zero ? spread(call, zero) : zero);
   return cast(cast(steps, widened(scale)->type) * widened(scale),
-              type_named(call, "output_dtype", scale->type));
+              call.type("output_dtype", scale->type));
 }
 
 Values quantize_to_fit(Call& call) {
@@ -137,13 +142,14 @@ Value convolve_quantized(Call& call) {
 }  // namespace
 
 Operators quantization_operators() {
+  constexpr std::string_view kNote = "Exact, but not on tensor cores";
   return {
-      {"ConvInteger", convolve_integers},
+      {"ConvInteger", convolve_integers, kNote},
       {"DequantizeLinear", dequantize},
       {"DynamicQuantizeLinear", quantize_to_fit},
-      {"MatMulInteger", multiply_integers},
-      {"QLinearConv", convolve_quantized},
-      {"QLinearMatMul", multiply_quantized},
+      {"MatMulInteger", multiply_integers, kNote},
+      {"QLinearConv", convolve_quantized, kNote},
+      {"QLinearMatMul", multiply_quantized, kNote},
       {"QuantizeLinear", quantize},
   };
 }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "aot/measuring.h"
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
 
@@ -28,22 +29,30 @@ Value log_of_sum(Value x, const Ints& axes) {
   return cast(unary(Opcode::Log, sum(as_real(x), axes)), x->type);
 }
 
-/// Takes the largest out first, if it is finite, so that nothing overflows.
-Value log_of_sum_of_exponentials(Value x, const Ints& axes) {
-  const Value largest = reduce(Opcode::Max, as_real(x), axes);
-  const Value shift =
-      or_zero(less(unary(Opcode::Abs, largest), scalar_like(largest, INFINITY)), largest);
-  return cast(log_of_sum(unary(Opcode::Exp, as_real(x) - shift), axes) + shift, x->type);
-}
-
 /// `Since` is the opset at which the axes became an input.
 template <Value (*Formula)(Value x, const Ints& axes), int64_t Since = 18>
 Value reduction(Call& call) {
   const Value x = call.input(0);
-  Ints axes = checked_axes(call.moved_list("axes", Since, 1).value_or(Ints()), x->rank());
-  if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = count_up(0, x->rank());
-  const Value result = Formula(x, axes);
-  return call.flag("keepdims", true) ? result : without_axes(result, axes);
+  const Syms given =
+      checked_axes(call.graph(), call.moved_list("axes", Since, 1).value_or(Syms()), x->rank());
+  const bool reduces_all = !call.flag("noop_with_empty_axes") && given.empty();
+  const bool keeps_rank = call.flag("keepdims", true);
+  if (const std::optional<Ints> axes = reduces_all ? count_up(0, x->rank()) : constants_in(given))
+    return keeps_rank ? Formula(x, *axes) : without_axes(Formula(x, *axes), *axes);
+
+  // Data names the axes. Each dimension becomes one that stays and one that goes, of which one
+  // is 1.
+  Shape kept;
+  Shape pairs;
+  Ints going;
+  for (int64_t i = 0; i < x->rank(); ++i) {
+    kept.push_back(abbreviated(call.graph(), select(is_among(given, i), 1, x->dim(i))));
+    pairs.insert(pairs.end(), {kept.back(), abbreviated(call.graph(),
+                                                        select(is_among(given, i), x->dim(i), 1))});
+    going.push_back(2 * i + 1);
+  }
+  return reshape(Formula(reshape(x, pairs), going),
+                 keeps_rank ? kept : shape_without(call.graph(), x->shape, given));
 }
 
 template <Opcode Combiner>

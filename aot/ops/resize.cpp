@@ -1,6 +1,7 @@
 // Resize, one dimension at a time.
 #include <cmath>
 
+#include "aot/measuring.h"
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
 #include "aot/ops/interpolation.h"
@@ -14,6 +15,7 @@ struct Stretch {
   Sym length;
   Sym numerator;
   Sym denominator;
+  Value scale{};  ///< If data gives it. The fraction is then a little less.
 };
 
 using Stretches = std::vector<Stretch>;
@@ -31,7 +33,17 @@ Stretch stretch_by(double scale, Value x, int64_t axis) {
   return {axis, length, numerator, denominator};
 }
 
-Stretches stretches_by(const Reals& scales, Value x, const Ints& axes) {
+Stretch stretch_by(Value scale, Value x, int64_t axis) {
+  check(is_float(scale->type), "its scales must be reals");
+  if (const std::optional<double> known = uniform_value(scale)) return stretch_by(*known, x, axis);
+  scale = cast(scale, DType::Float32);
+  const Sym length = measured(size_like(scale, x->dim(axis)) * scale);
+  x->graph->require(non_negative(length), "a scale is negative");
+  const Sym brief = abbreviated(*x->graph, length);
+  return {axis, brief, brief, x->dim(axis), scale};
+}
+
+Stretches stretches_by(const Values& scales, Value x, const Ints& axes) {
   check(scales.size() == axes.size(), "it needs one scale for each axis");
   return transformed(count_up(0, std::ssize(axes)),
                      [&](int64_t i) { return stretch_by(scales[i], x, axes[i]); });
@@ -62,9 +74,11 @@ Stretches read_stretches(Call& call) {
       call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const Value sizes = call.optional_input(3);
   if (!sizes || product(sizes->shape) == 0) {
-    const Reals scales =
-        call.opset() < 9 ? call.attribute<Reals>("scales") : call.reals(call.opset() < 11 ? 1 : 2);
-    return stretches_by(scales, x, axes);
+    if (call.opset() >= 9) return stretches_by(call.scalars(call.opset() < 11 ? 1 : 2), x, axes);
+    const auto as_scalar = [&](double scale) {
+      return filled(call.graph(), DType::Float32, {}, scale);
+    };
+    return stretches_by(transformed(call.attribute<Reals>("scales"), as_scalar), x, axes);
   }
   const Syms lengths = call.sizes(3);
   check(lengths.size() == axes.size(), "it needs one size for each axis");
@@ -122,6 +136,7 @@ class Resizer {
     return cast(iota(graph_, {length}, 0), real_type_);
   }
   [[nodiscard]] Value scale_of(const Stretch& stretch) const {
+    if (stretch.scale) return cast(stretch.scale, real_type_);
     return real(stretch.numerator) / real(stretch.denominator);
   }
 

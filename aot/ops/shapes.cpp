@@ -1,13 +1,35 @@
 // Operators that rearrange all of a tensor's elements.
+#include "aot/branching.h"
+#include "aot/measuring.h"
 #include "aot/operators.h"
+#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
 
+/// For a shape from data, in which any size may turn out to be 0 or -1.
+Value reshape_by_data(Value x, Shape shape, bool zero_copies) {
+  Graph& graph = *x->graph;
+  Syms given;
+  Sym open;
+  for (int64_t i = 0; i < std::ssize(shape); ++i) {
+    const Sym copied = zero_copies && i < x->rank() ? equal(shape[i], 0) * x->dim(i) : 0;
+    graph.require(non_negative(shape[i] + 1), "the new shape has a dimension of {}", {shape[i]});
+    given.push_back(abbreviated(graph, max(shape[i], -shape[i]) + copied));
+    open = open + non_negative(-shape[i] - 1);
+  }
+  graph.require(non_negative(1 - open), "only one size may be -1");
+  const Sym rest = product(x->shape) / product(given);
+  for (size_t i = 0; i < shape.size(); ++i)
+    shape[i] = abbreviated(graph, select(non_negative(shape[i]), given[i], rest));
+  return reshape(x, shape);
+}
+
 Value reshape_to(Call& call) {
   const Value x = call.input(0);
   const bool zero_copies = !call.flag("allowzero");
-  Shape shape = call.sizes(1);
+  Shape shape = call.numbers(1);
+  if (std::ranges::any_of(shape, is_any_number)) return reshape_by_data(x, shape, zero_copies);
   const auto inferred = std::ranges::find(shape, Sym(-1));
   for (int64_t i = 0; i < std::ssize(shape); ++i) {
     Sym& size = shape[i];
@@ -35,33 +57,44 @@ Value flatten(Call& call) {
   return reshape(x, {product(part(x->shape, 0, axis)), product(part(x->shape, axis, x->rank()))});
 }
 
+/// Without axes, every dimension of 1 goes, so the rank depends on each that is dynamic.
+Value squeeze_from(Value x, int64_t axis) {
+  if (axis == x->rank()) return x;
+  return branch(
+      *x->graph, equal(x->dim(axis), 1),
+      [&] { return Values{squeeze_from(without_axes(x, {axis}), axis)}; },
+      [&] { return Values{squeeze_from(x, axis + 1)}; })[0];
+}
+
 Value squeeze(Call& call) {
   const Value x = call.input(0);
-  const std::optional<Ints> given = call.moved_list("axes", 13, 1);
-  const Ints axes = checked_axes(given.value_or(Ints()), x->rank());
-  Shape shape;
+  const std::optional<Syms> given = call.moved_list("axes", 13, 1);
+  if (!given) return squeeze_from(x, 0);
+  const Syms axes = checked_axes(call.graph(), *given, x->rank());
   for (int64_t i = 0; i < x->rank(); ++i) {
-    const Sym is_one = equal(x->dim(i), 1);
-    if (contains(axes, i)) {
-      call.graph().require(is_one, "dimension {} is {}, not 1", {i, x->dim(i)});
-    } else if (given || is_one != 1) {
-      shape.push_back(x->dim(i));
-      if (given) continue;
-      call.graph().require(1 - is_one,
-                           "dimension {} is 1, which would change the rank: name the axes", {i});
-    }
+    call.graph().require(either(1 - is_among(axes, i), equal(x->dim(i), 1)),
+                         "dimension {} is {}, not 1", {i, x->dim(i)});
   }
-  return reshape(x, shape);
+  return reshape(x, shape_without(call.graph(), x->shape, axes));
 }
 
 Value insert_axes(Call& call) {
-  Value x = call.input(0);
-  const std::optional<Ints> given = call.moved_list("axes", 13, 1);
+  const Value x = call.input(0);
+  const std::optional<Syms> given = call.moved_list("axes", 13, 1);
   if (!given) fail(Fault::Argument, "the axes are missing");
-  Ints axes = checked_axes(*given, x->rank() + std::ssize(*given));
-  std::ranges::sort(axes);
-  for (const int64_t axis : axes) x = unsqueeze(x, axis);
-  return x;
+  const int64_t rank = x->rank() + std::ssize(*given);
+  const Syms axes = checked_axes(call.graph(), *given, rank);
+  Shape shape;
+  Sym source;
+  for (int64_t i = 0; i < rank; ++i) {
+    const Sym is_new = abbreviated(call.graph(), is_among(axes, i));
+    Sym size = is_new;
+    for (int64_t j = 0; j < x->rank(); ++j)
+      size = size + (1 - is_new) * equal(source, j) * x->dim(j);
+    shape.push_back(constants_in(axes) ? size : abbreviated(call.graph(), size));
+    source = abbreviated(call.graph(), source + 1 - is_new);
+  }
+  return reshape(x, shape);
 }
 
 Value permute(Call& call) {
@@ -87,7 +120,6 @@ Value tile(Call& call) {
   Shape repeated;
   Shape result;
   for (int64_t i = 0; i < x->rank(); ++i) {
-    call.graph().require(non_negative(repeats[i]), "a count is {}", {repeats[i]});
     spaced.insert(spaced.end(), {1, x->dim(i)});
     repeated.insert(repeated.end(), {repeats[i], x->dim(i)});
     result.push_back(repeats[i] * x->dim(i));

@@ -8,9 +8,7 @@
 namespace ingot::aot {
 namespace {
 
-DType output_type(Call& call) {
-  return dtype_from_code(call.integer("output_datatype", static_cast<int64_t>(DType::Float32)));
-}
+DType output_type(Call& call) { return call.type("output_datatype", DType::Float32); }
 
 /// The sum over k of coefficients[k] × cos(2πk n / period).
 Value cosine_window(Call& call, const Reals& coefficients) {

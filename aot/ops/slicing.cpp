@@ -1,4 +1,5 @@
 // Operators that cut, join and extend tensors.
+#include "aot/measuring.h"
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
 
@@ -15,32 +16,48 @@ Sym slice_bound(const Sym& bound, const Sym& size, const Sym& low, const Sym& hi
   return min(max(select(non_negative(bound), bound, bound + size), low), high);
 }
 
-Value slice_axis(Value x, int64_t axis, const Sym& start, const Sym& end, int64_t step) {
-  check(step != 0, "a step is zero");
-  step = std::clamp(step, -kEndless, kEndless);
+Value slice_axis(Value x, int64_t axis, const Sym& start, const Sym& end, Sym step) {
+  Graph& graph = *x->graph;
+  graph.require(1 - equal(step, 0), "a step is zero");
+  step = min(max(step, -kEndless), kEndless);
+  const bool is_from_data = !step.is_constant() || is_any_number(start) || is_any_number(end);
+  const auto brief = [&](const Sym& size) {
+    return is_from_data ? abbreviated(graph, size) : size;
+  };
   const Sym& size = x->dim(axis);
-  const Sym high = step > 0 ? size : size - 1;
-  const Sym first = slice_bound(start, size, 0, high);
-  const Sym last = slice_bound(end, size, step > 0 ? 0 : -1, high);
-  const Sym length = max(ceil_div(step > 0 ? last - first : first - last, std::abs(step)), 0);
-  return slice(x, axis, first, length, step);
+  const Sym is_backward = brief(non_negative(-step));
+  const Sym first = brief(slice_bound(start, size, 0, size - is_backward));
+  const Sym last =
+      brief(slice_bound(end, size, -is_backward, size - is_backward) + is_backward) - is_backward;
+  const Sym length =
+      brief(max(ceil_div((last - first) * (1 - is_backward * 2), max(step, -step)), 0));
+  if (step.is_constant()) return slice(x, axis, first, length, step.constant());
+  return take(x, axis,
+              iota(graph, {length}, 0) * size_value(graph, step) + size_value(graph, first));
+}
+
+/// Those that an operator names, or else the first `count`.
+Syms axes_or_first(Call& call, const std::optional<Syms>& given, int64_t count) {
+  const Ints first = count_up(0, count);
+  return checked_axes(call.graph(), given.value_or(Syms(first.begin(), first.end())),
+                      call.input(0)->rank());
 }
 
 Value slice_axes(Call& call) {
   Value x = call.input(0);
-  const auto bounds = [&](const std::string& name, size_t index) {
-    if (call.opset() >= 10) return call.sizes(index);
-    const auto list = call.attribute<Ints>(name);
-    return Syms(list.begin(), list.end());
-  };
-  const Syms starts = bounds("starts", 1);
-  const Syms ends = bounds("ends", 2);
-  const Ints axes = checked_axes(
-      call.moved_list("axes", 10, 3).value_or(count_up(0, std::ssize(starts))), x->rank());
-  const Ints steps = call.optional_input(4) ? call.integers(4) : Ints(axes.size(), 1);
-  check(starts.size() == axes.size() && ends.size() == axes.size() && steps.size() == axes.size(),
-        "starts, ends, axes and steps differ in length");
-  for (size_t i = 0; i < axes.size(); ++i) x = slice_axis(x, axes[i], starts[i], ends[i], steps[i]);
+  const Syms starts = call.moved_list("starts", 10, 1).value_or(Syms());
+  const Syms ends = call.moved_list("ends", 10, 2).value_or(Syms());
+  const Syms axes = axes_or_first(call, call.moved_list("axes", 10, 3), std::ssize(starts));
+  const Syms steps = call.has_input(4) ? call.numbers(4) : Syms(axes.size(), 1);
+  check((call.has_input(1) || call.has("starts")) && starts.size() == axes.size() &&
+            ends.size() == axes.size() && steps.size() == axes.size(),
+        "it needs starts and ends, and as many of them as axes and steps");
+  for (int64_t i = 0; i < x->rank(); ++i) {
+    if (is_among(axes, i) == 0) continue;
+    const Sym whole = constants_in(axes) ? 0 : x->dim(i);
+    x = slice_axis(x, i, value_for(axes, starts, i, 0), value_for(axes, ends, i, whole),
+                   value_for(axes, steps, i, 1));
+  }
   return x;
 }
 
@@ -57,16 +74,7 @@ Syms split_sizes(Call& call, const Sym& total) {
 Values split(Call& call) {
   const Value x = call.input(0);
   const int64_t axis = checked_axis(call.integer("axis", 0), x->rank());
-  const Syms sizes = split_sizes(call, x->dim(axis));
-  Syms starts{0};
-  for (const Sym& size : sizes) {
-    call.graph().require(non_negative(size), "a part has the size {}", {size});
-    starts.push_back(starts.back() + size);
-  }
-  call.graph().require(equal(starts.back(), x->dim(axis)), "the parts add up to {}, not {}",
-                       {starts.back(), x->dim(axis)});
-  return transformed(count_up(0, std::ssize(sizes)),
-                     [&](int64_t i) { return slice(x, axis, starts[i], sizes[i]); });
+  return split_along(x, axis, split_sizes(call, x->dim(axis)));
 }
 
 Value join_parts(Call& call) {
@@ -76,11 +84,16 @@ Value join_parts(Call& call) {
 
 /// Pads one dimension with the elements that negative pads leave of it.
 Value extend(Value x, int64_t axis, const Sym& before, const Sym& after, const std::string& mode) {
-  const Sym length = before + x->dim(axis) + after;
-  const Sym size = min(before, 0) + x->dim(axis) + min(after, 0);
-  x->graph->require(non_negative(size), "padding leaves a dimension of {}", {size});
-  x = slice(x, axis, max(-before, 0), size);
-  const Value place = iota(*x->graph, {length}, 0) - size_value(*x->graph, max(before, 0));
+  Graph& graph = *x->graph;
+  const Sym kept = min(before, 0) + x->dim(axis) + min(after, 0);
+  graph.require(non_negative(kept), "padding leaves a dimension of {}", {kept});
+  const auto brief = [&](const Sym& size) {
+    return is_any_number(before) || is_any_number(after) ? abbreviated(graph, size) : size;
+  };
+  const Sym length = brief(before + x->dim(axis) + after);
+  const Sym size = brief(kept);
+  x = slice(x, axis, brief(max(-before, 0)), size);
+  const Value place = iota(graph, {length}, 0) - size_value(graph, brief(max(before, 0)));
   if (mode == "edge") return take(x, axis, kept_within(place, size));
   if (mode == "reflect") return take(x, axis, mirrored_within(place, size));
   // A negative remainder counts from the end, as wrapping wants.
@@ -90,25 +103,25 @@ Value extend(Value x, int64_t axis, const Sym& before, const Sym& after, const s
 Value pad_axes(Call& call) {
   Value x = call.input(0);
   const bool from_inputs = call.opset() >= 11;
-  const Syms pads = from_inputs
-                        ? call.sizes(1)
-                        : transformed(call.attribute<Ints>("pads"), [](Sym s) { return s; });
-  const Ints axes =
-      call.optional_input(3) ? checked_axes(call.integers(3), x->rank()) : count_up(0, x->rank());
+  const Syms pads = call.moved_list("pads", 11, 1).value_or(Syms());
+  const Syms axes = axes_or_first(call, call.moved_list("axes", 11, 3), x->rank());
   check(pads.size() == 2 * axes.size(), "it needs two pads for each axis");
-  Syms before(x->rank(), 0);
-  Syms after(x->rank(), 0);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    before[axes[i]] = pads[i];
-    after[axes[i]] = pads[axes.size() + i];
-  }
-
+  const auto for_each_axis = [&](int64_t first) {
+    return transformed(count_up(0, x->rank()), [&](int64_t i) {
+      const Sym amount = value_for(axes, part(pads, first, first + std::ssize(axes)), i, 0);
+      return constants_in(axes)
+                 ? amount
+                 : abbreviated(call.graph(), amount) - abbreviated(call.graph(), -amount);
+    });
+  };
+  const Syms before = for_each_axis(0);
+  const Syms after = for_each_axis(std::ssize(axes));
   const Value fill = call.optional_input(2)
                          ? reshape(call.input(2), {})
                          : scalar_like(x, from_inputs ? 0 : call.real("value", 0));
   const std::string mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode == "constant") return pad(x, before, after, fill);
-  for (const int64_t axis : axes) {
+  for (int64_t axis = 0; axis < x->rank(); ++axis) {
     if (before[axis] != 0 || after[axis] != 0) x = extend(x, axis, before[axis], after[axis], mode);
   }
   return x;
@@ -121,7 +134,6 @@ Value center_in(Call& call) {
   check(sizes.size() == axes.size(), "it needs one size for each axis");
   for (size_t i = 0; i < axes.size(); ++i) {
     const Sym excess = x->dim(axes[i]) - sizes[i];
-    call.graph().require(non_negative(sizes[i]), "a size is {}", {sizes[i]});
     x = window_on(x, axes[i], max(excess, 0) / 2 - max(-excess, 0) / 2, sizes[i]);
   }
   return x;

@@ -88,6 +88,9 @@ Value convolve_transposed(Call& call) {
 
 }  // namespace
 
-Operators transposed_convolution_operators() { return {{"ConvTranspose", convolve_transposed}}; }
+Operators transposed_convolution_operators() {
+  return {{"ConvTranspose", convolve_transposed,
+           "An infinite input can make NaNs up to a stride beyond its filter's reach"}};
+}
 
 }  // namespace ingot::aot

@@ -62,7 +62,7 @@ class Narrowing {
  private:
   struct Facts {
     bool is_kept = false;      ///< Not even a product may round it.
-    bool locates = false;      ///< Positions for a gather or a scatter are computed from it.
+    bool locates = false;      ///< Positions or sizes are computed from it.
     bool is_exact = false;     ///< Readers other than products must see all its digits.
     bool is_unfit = false;     ///< It holds a weight beyond the narrow type's range.
     bool is_narrowed = false;  ///< A product that is to run in the narrow type.
@@ -91,7 +91,10 @@ class Narrowing {
       Facts& facts = facts_[node];
       if (facts.locates) facts.is_kept = facts.is_exact = true;
       const bool passes_on = facts.locates && !is_product(node) && node->type != DType::Bool;
-      const int64_t first_position = node->is<Gather>() ? 1 : node->is<Scatter>() ? 2 : INT64_MAX;
+      const int64_t first_position = node->is<flow::Measure>() ? 0
+                                     : node->is<Gather>()      ? 1
+                                     : node->is<Scatter>()     ? 2
+                                                               : INT64_MAX;
       for (int64_t i = 0; i < std::ssize(node->inputs); ++i) {
         if (passes_on || i >= first_position) facts_[node->inputs[i]].locates = true;
       }

@@ -13,6 +13,10 @@ Value Body::value(const Expr& expr) {
   const auto operands = transformed(expr->operands, [&](const Expr& x) { return value(x); });
   const auto compute = [&](const Apply& op) {
     const DType type = expr->operands.back()->type;
+    if (op.opcode == Opcode::Bitcast) {
+      const Value bits = narrow(f_, operands[0], type);
+      return widen(f_, f_.convert("bitcast", bits, memory_type(expr->type)), expr->type);
+    }
     return op.opcode == Opcode::Cast ? cast(f_, operands[0], type, expr->type)
                                      : apply(f_, op.opcode, type, operands);
   };

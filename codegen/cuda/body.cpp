@@ -8,7 +8,9 @@ namespace {
 using Kind = ir::Atom::Kind;
 using Pattern = Lanes::Pattern;
 
-std::string formula(Opcode opcode, DType type, const std::vector<std::string>& operands) {
+std::string formula(const Expr& expr, const std::vector<std::string>& operands) {
+  const Opcode opcode = expr->as<Apply>()->opcode;
+  const DType type = expr->type;
   using enum Opcode;
   const auto infix = [&](const char* sign) {
     return text("{} {} {}", operands[0], sign, operands[1]);
@@ -16,6 +18,9 @@ std::string formula(Opcode opcode, DType type, const std::vector<std::string>& o
   switch (opcode) {
     case Copy: return operands[0];
     case Cast: return text("op::cast<{}>({})", memory_type(type), operands[0]);
+    case Bitcast:
+      return text("op::bitcast<{}, {}>({})", memory_type(type),
+                  memory_type(expr->operands[0]->type), operands[0]);
     case Equal: return infix("==");
     case Less: return infix("<");
     case LessEqual: return infix("<=");
@@ -50,9 +55,9 @@ Body::Value Body::define(std::string_view type, char prefix, const std::string& 
 Body::Value Body::compute(const Expr& expr) {
   if (const auto found = known_.find(expr->digest); found != known_.end()) return found->second;
   const auto operands = transformed(expr->operands, [&](const Expr& x) { return compute(x); });
-  const auto apply = [&](const Apply& op) {
+  const auto apply = [&](const Apply&) {
     const auto names = transformed(operands, [](const Value& x) { return x.name; });
-    return define(register_type(expr->type), 'v', formula(op.opcode, expr->type, names),
+    return define(register_type(expr->type), 'v', formula(expr, names),
                   std::ranges::any_of(operands, &Value::varies));
   };
   return known_[expr->digest] = std::visit(

@@ -11,7 +11,7 @@ std::string_view memory_type(DType type) {
     case DType::Float32: return "float";
     case DType::Float64: return "double";
     case DType::Bool: return "boolean";
-    default: return to_string(type);
+    default: return to_string(is_code(type) ? DType::UInt8 : type);
   }
 }
 

@@ -132,6 +132,9 @@ class Builder {
   Handle handle_;
 };
 
+/// The ONNX operators that a builder takes.
+inline std::string operators() { return abi::report(ingot_operators); }
+
 /// Reports all that keeps a model from building, or an engine from running.
 inline std::string check_file(const std::string& path, const Options& options = {}) {
   return abi::report(ingot_check, path.c_str(), abi::list(options).data());

@@ -49,7 +49,20 @@ enum {
   INGOT_FLOAT64 = 11,
   INGOT_UINT32 = 12,
   INGOT_UINT64 = 13,
-  INGOT_BFLOAT16 = 16
+  INGOT_BFLOAT16 = 16,
+  /* Each of these takes a byte, and lies in its low bits. */
+  INGOT_FLOAT8E4M3FN = 17,
+  INGOT_FLOAT8E4M3FNUZ = 18,
+  INGOT_FLOAT8E5M2 = 19,
+  INGOT_FLOAT8E5M2FNUZ = 20,
+  INGOT_UINT4 = 21,
+  INGOT_INT4 = 22,
+  INGOT_FLOAT4E2M1 = 23,
+  INGOT_FLOAT8E8M0 = 24,
+  INGOT_UINT2 = 25,
+  INGOT_INT2 = 26,
+  INGOT_FLOAT6E2M3 = 27,
+  INGOT_FLOAT6E3M2 = 28
 };
 
 typedef int32_t ingot_memory;
@@ -132,7 +145,7 @@ typedef int32_t ingot_attribute_kind;
 enum {
   INGOT_ATTRIBUTE_REAL = 1,    /* One double. */
   INGOT_ATTRIBUTE_INTEGER = 2, /* One int64_t. */
-  INGOT_ATTRIBUTE_STRING = 3,  /* `count` chars. */
+  INGOT_ATTRIBUTE_STRING = 3,  /* `count` chars. A list of strings has commas between them. */
   INGOT_ATTRIBUTE_TENSOR = 4,  /* One ingot_tensor. */
   INGOT_ATTRIBUTE_REALS = 6,   /* `count` doubles. */
   INGOT_ATTRIBUTE_INTEGERS = 7 /* `count` int64_t. */
@@ -179,6 +192,9 @@ INGOT_API void ingot_builder_destroy(ingot_builder* builder);
  * that cannot be read at all. */
 INGOT_API ingot_status ingot_check(const char* path, const ingot_option* options, char** report);
 
+/* The ONNX operators that the builder takes, with their limits. */
+INGOT_API ingot_status ingot_operators(char** report);
+
 /* The rest is not in a library that was built for build servers. */
 
 /* The kernels and memory that the engine would have on a target. Needs no GPU. */
@@ -211,13 +227,14 @@ INGOT_API ingot_status ingot_context_create_on_stream(ingot_model* model, void* 
 /* An input stays set until it is set again. */
 INGOT_API ingot_status ingot_context_set_input(ingot_context* context, const char* name,
                                                const ingot_tensor* tensor);
-/* For the inputs as they are set. `shape` has room for the output's rank. */
+/* For the inputs as they are set. `shape` has room for the output's rank. A dimension that depends
+ * on their data is INGOT_DYNAMIC. */
 INGOT_API ingot_status ingot_context_output_shape(ingot_context* context, const char* name,
                                                   int64_t* shape);
 /* Has an output written to the caller's device memory, rather than to the context's. */
 INGOT_API ingot_status ingot_context_bind_output(ingot_context* context, const char* name,
                                                  void* data, size_t capacity);
-/* Starts an inference. On a GPU it returns at once. */
+/* Starts an inference. On a GPU it returns at once, or once the data has decided all sizes. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context);
 /* Fails if an inference since the last wait met an index out of range. */
 INGOT_API ingot_status ingot_context_wait(ingot_context* context);
@@ -231,6 +248,10 @@ INGOT_API ingot_status ingot_context_get_output(ingot_context* context, const ch
 INGOT_API ingot_status ingot_context_tune(ingot_context* context, const ingot_option* options);
 INGOT_API ingot_status ingot_context_bench(ingot_context* context, const ingot_option* options,
                                            char** report);
+/* Runs the inputs that are set on another device too, and finds the first kernel that differs.
+ * `expected` is null, or has a tensor for each output to compare with instead. */
+INGOT_API ingot_status ingot_context_verify(ingot_context* context, const ingot_tensor* expected,
+                                            const ingot_option* options, char** report);
 INGOT_API ingot_status ingot_context_describe(ingot_context* context, char** report);
 INGOT_API void ingot_context_destroy(ingot_context* context);
 

@@ -91,6 +91,15 @@ class Context {
   std::string bench(const Options& options = {}) {
     return abi::report(ingot_context_bench, get(), abi::list(options).data());
   }
+  /// `expected` is empty, or has a tensor for each output.
+  std::string verify(const std::vector<TensorView>& expected = {}, const Options& options = {}) {
+    if (!expected.empty() && expected.size() != engine_.outputs().size())
+      throw Exception(INGOT_ERROR_ARGUMENT, "it needs one expected tensor for each output");
+    std::vector<ingot_tensor> tensors(expected.size());
+    for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = expected[i].to_c();
+    return abi::report(ingot_context_verify, get(), tensors.empty() ? nullptr : tensors.data(),
+                       abi::list(options).data());
+  }
   std::string describe() { return abi::report(ingot_context_describe, get()); }
 
   [[nodiscard]] ingot_context* get() const { return handle_.get(); }

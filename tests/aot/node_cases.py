@@ -1,48 +1,13 @@
 """ONNX's own test cases, and how to run one."""
 
 import re
+import subprocess
 import warnings
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
-
-MANUAL = (Path(__file__).parents[2] / "docs/operators.md").read_text()
-OPERATORS = set(re.findall(r"\w+", MANUAL.split("```")[1]))
-TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
-
-# These inputs decide shapes or attributes, so they must be known when the engine is built.
-CONSTANT_INPUTS = {
-    "AffineGrid": [1],
-    "BlackmanWindow": [0],
-    "CenterCropPad": [1],
-    "Col2Im": [1, 2],
-    "ConstantOfShape": [0],
-    "Dropout": [1, 2],
-    "Expand": [1],
-    "HammingWindow": [0],
-    "HannWindow": [0],
-    "If": [0],
-    "MaxUnpool": [2],
-    "MelWeightMatrix": [0, 1],
-    "OneHot": [1],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Reshape": [1],
-    "Resize": [2, 3],
-    "Slice": [1, 2, 3, 4],
-    "Split": [1],
-    "Squeeze": [1],
-    "Tile": [1],
-    "Unsqueeze": [1],
-    "Upsample": [1],
-} | {name: [1] for name in OPERATORS if name.startswith("Reduce")}
-
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")
-    CASES = collect_testcases(None)
 
 
 def nodes_in(graph):
@@ -56,58 +21,117 @@ def operators_of(case):
     return {node.op_type for node in nodes_in(case.model.graph)}
 
 
-def is_listed(case):
+def is_numeric(case):
+    """Whether it does without strings, image decoding and training."""
     graph = case.model.graph
-    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
-    return operators_of(case) <= OPERATORS and types <= TYPES
+    return not (
+        any(
+            f"elem_type: {onnx.TensorProto.STRING}\n" in str(x)
+            for x in [*graph.input, *graph.output]
+        )
+        or any(node.domain.endswith(".training") for node in nodes_in(graph))
+        or "ImageDecoder" in operators_of(case)
+    )
 
 
-def as_array(value):
-    is_proto = isinstance(value, onnx.TensorProto)
-    return onnx.numpy_helper.to_array(value) if is_proto else np.asarray(value)
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    ALL_CASES = collect_testcases(None)
+CASES = [case for case in ALL_CASES if is_numeric(case)]
 
 
-def model_and_inputs(case):
+def model_of(case):
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    graph = model.graph
-    inputs = {
-        port.name: value for port, value in zip(graph.input, case.data_sets[0][0], strict=True)
-    }
-    for node in graph.node:
-        for place, name in enumerate(node.input):
-            if name in inputs and place in CONSTANT_INPUTS.get(node.op_type, []):
-                graph.initializer.append(
-                    onnx.numpy_helper.from_array(as_array(inputs.pop(name)), name)
-                )
     # A case comes at the opset of its operator's last change, which may be older than Ingot reads.
     for opset in model.opset_import:
-        opset.version = max(opset.version, 7)
-    return model, inputs
+        if not opset.domain:
+            opset.version = max(opset.version, 7)
+    return model
 
 
-def expected_of(case, model, inputs):
+def tensors_for(name, kind, value):
+    """By name, the tensors that stand for a value at an engine's edge."""
+    if kind.HasField("optional_type"):
+        content = tensors_for(name, kind.optional_type.elem_type, value)
+        return content | {f"{name}.present": np.array(value is not None)}
+    if kind.HasField("sequence_type"):
+        items = value or []
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(
+            kind.sequence_type.elem_type.tensor_type.elem_type
+        )
+        width = max((item.ndim for item in items), default=0)
+        rows = [item.shape + (-1,) * (width - item.ndim) for item in items]
+        return {
+            name: np.concatenate([np.empty(0, dtype), *(item.ravel() for item in items)]),
+            f"{name}.shapes": np.array(rows, np.int64).reshape(len(items), width),
+        }
+    if value is None:
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.tensor_type.elem_type)
+        return {name: np.zeros([size.dim_value for size in kind.tensor_type.shape.dim], dtype)}
+    is_proto = isinstance(value, onnx.TensorProto)
+    return {name: onnx.numpy_helper.to_array(value) if is_proto else np.asarray(value)}
+
+
+def tensors_at(ports, values):
+    pairs = zip(ports, values, strict=True)
+    return {
+        k: v for port, value in pairs for k, v in tensors_for(port.name, port.type, value).items()
+    }
+
+
+def inputs_of(case):
+    return tensors_at(case.model.graph.input, case.data_sets[0][0])
+
+
+def expected_of(case):
     """The case's own answer, but for those that its graph does not give."""
+    model = model_of(case)
     # It has no pads, yet its answer counts as pads what ceil_mode hangs over the edge.
     if "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True" in case.name:
         for attribute in model.graph.node[0].attribute:
             if attribute.name == "count_include_pad":
                 attribute.i = 0
-        return ReferenceEvaluator(model).run(None, inputs)
+        return ReferenceEvaluator(model).run(None, inputs_of(case))
     # Spelled out, log(1 + tiny) rounds to zero. The answer is that of the whole operator.
     if re.search("logsoftmax_small_log_probability_float(32|64).*expanded", case.name):
-        return ReferenceEvaluator(model).run(None, inputs)
-    return [as_array(value) for value in case.data_sets[0][1]]
+        return ReferenceEvaluator(model).run(None, inputs_of(case))
+    # Its answer has the rounding errors of NumPy's float32 where the sum is exactly zero.
+    if case.name.startswith("test_dft_inverse"):
+        signal = inputs_of(case)["x"].astype(np.float64).view(np.complex128)
+        return [np.fft.ifft(signal, axis=1).view(np.float64).astype(np.float32)]
+    return list(tensors_at(model.graph.output, case.data_sets[0][1]).values())
 
 
-def expect_right(case, ingot):
-    model, inputs = model_and_inputs(case)
-    inputs = {name: as_array(value) for name, value in inputs.items()}
-    results = ingot.run(ingot.save(model), inputs, "--no-tf32")
-    for actual, wanted in zip(results, expected_of(case, model, inputs), strict=True):
-        is_bfloat16 = wanted.dtype.name == "bfloat16"
-        wanted = wanted.astype(np.float32) if is_bfloat16 else wanted
-        rtol = 2**-6 if is_bfloat16 else 2**-9 if wanted.dtype == np.float16 else case.rtol
+def run_in_one_process(program, cases, device, folder):
+    """Gives each case's results. See run_models.cpp."""
+    for case in cases:
+        (folder / case.name).mkdir()
+        onnx.save(model_of(case), folder / case.name / "model.onnx")
+        for name, value in inputs_of(case).items():
+            onnx.save_tensor(onnx.numpy_helper.from_array(value), folder / case.name / f"{name}.pb")
+    command = [program, device, *(case.name for case in cases)]
+    lines = subprocess.check_output(command, cwd=folder, text=True).splitlines()
+    results = {case.name: [] for case in cases}
+    for name, file, code, *shape in map(str.split, lines):
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(int(code))
+        array = np.fromfile(folder / name / file, np.uint8).view(dtype).reshape([*map(int, shape)])
+        results[name].append(as_written(array))
+    return results.values()
+
+
+def as_written(array):
+    """In the type that a .npy file has for it."""
+    if array.dtype.isbuiltin == 1:
+        return array
+    name = array.dtype.name
+    return array.astype(np.float32 if "float" in name else re.sub(r"\d", "8", name))
+
+
+def expect_right(case, results):
+    for actual, wanted in zip(results, expected_of(case), strict=True):
+        rtol = {"bfloat16": 2**-6, "float16": 2**-9}.get(wanted.dtype.name, case.rtol)
+        wanted = as_written(wanted)
         if wanted.dtype.kind == "f":
             np.testing.assert_allclose(actual, wanted, rtol=rtol, atol=case.atol, strict=True)
         else:

@@ -166,3 +166,11 @@ def test_graphs_of_one_name_share_a_cache_in_any_folder(ingot):
         cache = "--cache=我的 模型/kernels"
         np.testing.assert_array_equal(ingot.run(model, {"x": X}, cache), [X * weight])
         assert ingot("run", model, *ingot.input_flags({"x": X}), cache)["kernels_compiled"] == 0
+
+
+@pytest.mark.parametrize("places", [[1, 5], [[0, 1], [1, 2]]])
+def test_a_sparse_initializer_is_filled_with_zeros(ingot, places):
+    model = model_of([helper.make_node("Mul", ["x", "w"], ["y"])])
+    parts = numpy_helper.from_array(W[:2], "w"), numpy_helper.from_array(np.int64(places))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 3]))
+    expect(ingot, model, X * np.float32([[0, 0.5, 0], [0, 0, 2]]))

@@ -1,46 +1,9 @@
-"""Each of ONNX's own test cases is right, or is refused for a limit that the manual states."""
-
-import re
+"""What ONNX's own cases leave out."""
 
 import numpy as np
 import pytest
-from node_cases import CASES, OPERATORS, expect_right, is_listed, model_and_inputs, operators_of
-
-BEYOND = re.compile(
-    "|".join(
-        [
-            # Their shapes are computed from an input's data.
-            "((blackman|hamming|hann)window|center_crop_pad|affine_grid|unpack).*expanded",
-            "test_scatter.*(mean|add|multiply|max|min|duplicate|reduction)",
-            "training_dropout(?!_zero_ratio)",
-        ]
-    )
-)
-# Their Scan is in the branch that is not taken.
-SPARED = re.compile("(linear_attention.*length_0|logcumsumexp_empty_axis.*)_expanded")
-
-
-def is_supported(case):
-    return bool(SPARED.search(case.name)) or (is_listed(case) and not BEYOND.search(case.name))
-
-
-def cases(wanted):
-    chosen = [case for case in CASES if is_supported(case) == wanted]
-    return pytest.mark.parametrize("case", chosen, ids=lambda case: case.name)
-
-
-@cases(True)
-def test_is_right(case, ingot):
-    expect_right(case, ingot)
-
-
-@cases(False)
-def test_is_refused(case, ingot):
-    ingot.fails(3, "model.onnx", "build", ingot.save(model_and_inputs(case)[0]), "-o", "engine")
-
-
-def test_every_listed_operator_has_a_case():
-    assert set().union(*map(operators_of, filter(is_supported, CASES))) >= OPERATORS
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
 
 def test_average_pool_counts_pads_but_not_the_overhang(ingot):
@@ -113,3 +76,108 @@ def test_an_empty_past_and_a_token_give_the_token(ingot):
     token = np.arange(16, dtype=np.float32).reshape(1, 2, 1, 8)
     (y,) = ingot.run(model, {"past": token[:, :, :0], "token": token})
     np.testing.assert_array_equal(y, token, strict=True)
+
+
+def test_integer_products_are_exact(ingot, normal):
+    model = """g (float[n, 4096] x) => (int32[] y, float[] z, float[] c)
+        <uint8 zero = {131}, float scale = {0.5}, int32[2] bias = {-16777215, 7}> {
+        q, s, p = DynamicQuantizeLinear(x)  y = MatMulInteger(q, w, p, zero)
+        z = DequantizeLinear(w, scale, zero)  c = DequantizeLinear(bias, scale) }"""
+    w = np.random.default_rng(0).integers(200, 256, (4096, 3), np.uint8)
+    x = np.append(np.random.default_rng(1).integers(200, 256, 4095), 255).astype(np.float32)[None]
+    y = (x.astype(np.int64) @ (w.astype(np.int64) - 131)).astype(np.int32)
+    z = (w.astype(np.float32) - 131) / 2
+    ingot.gives(ingot.save(model, w=w), {"x": x}, y, z, np.float32([-8388607.5, 3.5]))
+
+
+def test_a_filter_may_be_computed_and_be_both_strided_and_dilated(ingot, normal):
+    model = ingot.save("""<ir_version: 10, opset_import: ["": 20]>
+        g (float[1, 4, h, w] x, float[6, 4, 3, 3] style) => (float[] y) {
+        f = Tanh(style)  c = Conv<strides = [2, 3], dilations = [2, 2]>(x, f)  y = Gelu(c) }""")
+    ingot.agrees(model, {"x": normal(1, 4, 13, 14), "style": normal(6, 4, 3, 3)})
+
+
+def test_a_depthwise_convolution_in_bfloat16(ingot):
+    model = ingot.save("""<ir_version: 10, opset_import: ["": 22]>
+        g (float[1, 2, 4] x) => (float[] y) <float[2, 1, 2] w = {1, 2, 3, 4}> {
+        a = Cast<to = 16>(x)  b = Cast<to = 16>(w)
+        c = Conv<group = 2>(a, b)  y = Cast<to = 1>(c) }""")
+    x = np.arange(8, dtype=np.float32).reshape(1, 2, 4)
+    ingot.gives(model, {"x": x}, np.float32([[[2, 5, 8], [32, 39, 46]]]))
+
+
+def test_a_product_is_rounded_only_after_it_is_summed(ingot):
+    model = ingot.save("""g (float[1, 2] x, float[2, 1] w) => (float16[] y)
+                          { p = MatMul(x, w)  y = Cast<to = 10>(p) }""")
+    inputs = {"x": np.float32([[100_001, -100_000]]), "w": np.float32([[3], [3]])}
+    ingot.gives(model, inputs, np.float16([[3]]))
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -65504])
+def test_a_fully_masked_row_gives_what_the_graph_spells(ingot, normal, fill):
+    model = ingot.save("""g (float16[2, 16] q, float16[16, 8] k, float16[8, 16] v, float16[2, 8] m)
+        => (float16[] y) { s = MatMul(q, k)  t = Add(s, m)  p = Softmax(t)  y = MatMul(p, v) }""")
+    q, k, v = (np.float16(normal(*shape)) for shape in [(2, 16), (16, 8), (8, 16)])
+    mask = np.float16([[0] * 8, [fill] * 8])
+    ingot.agrees(model, {"q": q, "k": k, "v": v, "m": mask}, tolerance=4e-3)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "MaxRoiPool<pooled_shape = [2, 3], spatial_scale = 0.5>(x, tagged)",
+        "RoiAlign<output_height = 2, output_width = 3, spatial_scale = 0.5>(x, boxes, images)",
+    ],
+)
+def test_regions_of_any_size(ingot, normal, node):
+    model = f"g (float[2, 3, 9, 11] x) => (float[] y) {{ y = {node} }}"
+    tagged = np.float32(
+        [[0, 0, 0, 21, 17], [1, 3, 5, 8, 6], [1, 15, 9, 40, 30], [0, 50, 50, 60, 60]]
+    )
+    model = ingot.save(model, tagged=tagged, boxes=tagged[:, 1:], images=np.int64(tagged[:, 0]))
+    ingot.agrees(model, {"x": normal(2, 3, 9, 11)})
+
+
+def test_a_determinant_of_any_size(ingot, normal):
+    x = normal(2, 70, 70).astype(np.float64)
+    model = ingot.save("g (double[b, n, n] x) => (double[] y) { y = Det(x) }")
+    ingot.gives(model, {"x": x}, np.linalg.det(x), tolerance=1e-11)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "q4_0",
+        "q4_1",
+        "q5_0",
+        "q5_1",
+        "q8_0",
+        "q8_1",
+        "q2_k",
+        "q3_k",
+        "q4_k",
+        "q5_k",
+        "q6_k",
+        "iq4_nl",
+        "mxfp4",
+    ],
+)
+def test_packed_blocks(ingot, name):
+    elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[f"gguf:{name}"]]
+    model = ingot.save(f"""<ir_version: 14, opset_import: ["": 29]>
+        g (uint8[{3 * size}] x) => (float[] y)
+        {{ y = DequantizePacked<format = "gguf:{name}", shape = [3, {elements}]>(x) }}""")
+    inputs = {"x": np.random.default_rng(0).integers(0, 256, 3 * size, np.uint8)}
+    with np.errstate(all="ignore"):
+        expected = ReferenceEvaluator(str(ingot.folder / model)).run(None, inputs)
+    np.testing.assert_allclose(ingot.run(model, inputs), expected, rtol=1e-5)
+
+
+def test_more_than_two_billion_elements(ingot, normal):
+    model = """g (float16[1, 3, h, w] x) => (float16[] y) {
+        wide = Conv<pads = [1, 1, 1, 1]>(x, u)  r = Relu(wide)  y = Conv(r, v) }"""
+    model = ingot.save(model, u=np.float16(normal(64, 3, 3, 3)), v=np.float16(normal(3, 64, 1, 1)))
+    x = np.tile(np.float16(normal(1, 3, 6144, 48)), 128)
+    (y,) = ingot.run(model, {"x": x})
+    (cropped,) = ingot.run(model, {"x": x[:, :, -9:]})
+    np.testing.assert_allclose(y[:, :, -8:], cropped[:, :, -8:], rtol=2e-3, atol=0.05)

@@ -1,19 +1,12 @@
 """--precision narrows products, and nothing that needs its range or its digits."""
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 
 
 def normal(*shape, scale=1.0):
     return (scale * np.random.default_rng(sum(shape)).normal(size=shape)).astype(np.float32)
-
-
-def save(ingot, text, **weights):
-    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 18]>' + text)
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(w, n) for n, w in weights.items())
-    return ingot.save(model)
 
 
 def convert(ingot, model, *flags):
@@ -35,7 +28,7 @@ def error_of(ingot, model, **inputs):
 def two_layers(ingot):
     text = """g (float[n, 32] x) => (float[n, 32] y) {
         first = MatMul(x, u)  r = Relu(first)  second = MatMul(r, v)  y = Add(second, r) }"""
-    return save(ingot, text, u=normal(32, 32), v=normal(32, 32).T)
+    return ingot.save(text, u=normal(32, 32), v=normal(32, 32).T)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +70,7 @@ def test_refuses(ingot, two_layers, flags, words):
 @pytest.mark.parametrize("scale", [1e6, 1e-9])
 def test_a_weight_beyond_the_range_keeps_its_product_wide(ingot, scale):
     text = "g (float[4, 32] x) => (float[4, 8] y) { t = Transpose(w)  y = MatMul(x, t) }"
-    model = save(ingot, text, w=normal(8, 32, scale=scale))
+    model = ingot.save(text, w=normal(8, 32, scale=scale))
     assert convert(ingot, model) == ["float32"]
     assert error_of(ingot, model, x=normal(4, 32)) < 1e-6
 
@@ -85,7 +78,7 @@ def test_a_weight_beyond_the_range_keeps_its_product_wide(ingot, scale):
 def test_a_tied_table_is_kept_once(ingot):
     text = """g (int64[n] ids) => (float[n, 100] y) {
         e = Gather(table, ids)  h = Tanh(e)  t = Transpose(table)  y = MatMul(h, t) }"""
-    model = save(ingot, text, table=normal(100, 32))
+    model = ingot.save(text, table=normal(100, 32))
     assert convert(ingot, model) == ["float16"]
     assert [weight["bytes"] for weight in ingot("inspect", "engine")["weights"]] == [6400]
     assert error_of(ingot, model, ids=np.array([3, 99, 0])) < 1e-3
@@ -97,7 +90,7 @@ def test_statistics_of_values_near_a_thousand_stay_finite_and_close(ingot):
         c = Conv(x, u)  f = Add(c, far)  m = ReduceMean(f, channels)  d = Sub(f, m)
         s = Pow(d, two)  v = ReduceSum(s, channels)  e = Add(v, tiny)  r = Sqrt(e)  n = Div(d, r)
         y = Conv(n, w) }"""
-    model = save(ingot, text, u=normal(16, 8, 3, 3, scale=40), w=normal(4, 16, 1, 1))
+    model = ingot.save(text, u=normal(16, 8, 3, 3, scale=40), w=normal(4, 16, 1, 1))
     assert convert(ingot, model) == ["float16", "float16"]
     assert error_of(ingot, model, x=normal(1, 8, 9, 9)) < 2e-3
 
@@ -109,7 +102,7 @@ def test_a_frame_3840_wide_is_warped_at_float32_coordinates(ingot):
         moved = Transpose<perm = [0, 2, 3, 1]>(flow)  at = Add(grid, moved)
         warped = GridSample(r, at)  y = Conv(warped, t) }"""
     weights = {"u": normal(8, 3, 1, 1), "v": normal(2, 8, 1, 1, scale=1 / width)}
-    model = save(ingot, text, **weights, t=normal(3, 8, 1, 1))
+    model = ingot.save(text, **weights, t=normal(3, 8, 1, 1))
     assert convert(ingot, model) == ["float16", "float32", "float16"]
     grid = np.zeros((1, 2, width, 2), np.float32)
     grid[..., 0] = np.linspace(-1, 1, width)
@@ -118,14 +111,14 @@ def test_a_frame_3840_wide_is_warped_at_float32_coordinates(ingot):
 
 def test_a_table_of_angles_keeps_its_digits(ingot):
     text = "g (float[n, 1] at) => (float[] y) { angles = MatMul(at, rates)  y = Sin(angles) }"
-    model = save(ingot, text, rates=normal(1, 32))
+    model = ingot.save(text, rates=normal(1, 32))
     convert(ingot, model)
     assert error_of(ingot, model, at=np.float32([[4001], [30001]])) < 1e-3
 
 
 def test_an_input_that_goes_round_the_products_is_not_rounded(ingot):
     text = "g (float[4, 32] x) => (float[] y) { p = MatMul(x, w)  y = Add(x, p) }"
-    model = save(ingot, text, w=np.zeros((32, 32), np.float32))
+    model = ingot.save(text, w=np.zeros((32, 32), np.float32))
     assert convert(ingot, model) == ["float16"]
     assert error_of(ingot, model, x=normal(4, 32)) == 0
 

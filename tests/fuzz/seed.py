@@ -12,7 +12,7 @@ import onnx
 from PIL import Image
 
 sys.path.append(str(Path(__file__).parents[1] / "aot"))
-from node_cases import CASES, is_listed, model_and_inputs  # noqa: E402
+from node_cases import CASES, model_of  # noqa: E402
 
 
 def with_dynamic_sizes(model):
@@ -75,8 +75,8 @@ def main(folder, ingot):
         (folder / reader).mkdir(parents=True, exist_ok=True)
     for place, contents in enumerate(tensor_files()):
         (folder / f"tensor/{place}").write_bytes(contents)
-    for place, case in enumerate(filter(is_listed, CASES)):
-        model = model_and_inputs(case)[0]
+    for place, case in enumerate(CASES):
+        model = model_of(case)
         if model.ByteSize() > 2048:
             continue
         path = folder / f"model/{place}.onnx"

@@ -70,6 +70,11 @@ INGOT_INLINE Register<To> cast(From x) {
   }
 }
 
+template <class To, class From>
+INGOT_INLINE Register<To> bitcast(Register<From> x) {
+  return widen(bit_cast<To>(narrow<From>(x)));
+}
+
 // clang-format off
 template <class T> INGOT_INLINE bool is_nan(T x) { return x != x; }  // NOLINT(misc-redundant-expression)
 template <class T> INGOT_INLINE T neg(T x) { return -ring(x); }

@@ -1,0 +1,137 @@
+#include "aot/measuring.h"
+
+#include "ir/flow.h"
+#include "ir/interpreter.h"
+#include "support/error.h"
+
+namespace ingot::aot {
+namespace {
+
+/// How far back to look.
+constexpr int kDeepest = 12;
+
+bool is_never_negative(Value x, int depth = kDeepest) {
+  using enum Opcode;
+  if (x->type == DType::Bool) return true;
+  if (const auto* op = x->as<Literal>()) {
+    return std::ranges::all_of(op->elements, [](const Element& element) {
+      return std::visit(Match{[](const Sym& size) { return is_non_negative(size); },
+                              [](double real) { return real >= 0; }},
+                        element);
+    });
+  }
+  const auto is_so = [&](Value input) { return depth > 0 && is_never_negative(input, depth - 1); };
+  if (x->is(Max)) return std::ranges::any_of(x->inputs, is_so);
+  const bool keeps_sign =
+      x->is<Reshape, Slice, Broadcast, Reduce>() ||
+      std::ranges::any_of(std::array{Cast, Floor, Ceil, Sqrt, Add, Mul, Div, Min},
+                          [&](Opcode opcode) { return x->is(opcode); });
+  return keeps_sign && std::ranges::all_of(x->inputs, is_so);
+}
+
+Sym add_measure(Value x, bool may_be_negative) {
+  const flow::Measure op{late_size(x->id), may_be_negative ? late_size(x->id, "_below") : 0};
+  x->graph->add({op, DType::Bool, {}, {x}});
+  return op.above - op.below;
+}
+
+Value as_integer(Value x) { return cast(reshape(x, {}), DType::Int64); }
+
+std::optional<Sym> known_value(Value x) {
+  const auto* op = x->as<Literal>();
+  return op == nullptr ? std::nullopt : std::optional(std::get<Sym>(op->elements[0]));
+}
+
+class Separator {
+ public:
+  explicit Separator(const std::vector<Tensor>& weights) : weights_(weights) {}
+
+  const Values& apart(Value x, int depth) {
+    if (const auto found = known_.find(x->id); found != known_.end()) return found->second;
+    Values elements = depth > 0 ? through(x, depth - 1) : Values();
+    if (elements.empty()) {
+      const Value flat = reshape(x, {product(x->shape)});
+      elements = transformed(count_up(0, flat->dim(0).constant()),
+                             [&](int64_t i) { return reshape(slice(flat, 0, i, 1), {}); });
+    }
+    return known_[x->id] = std::move(elements);
+  }
+
+ private:
+  /// From the elements of its inputs. None if it cannot be seen through.
+  Values through(Value x, int depth) {
+    if (const auto* op = x->as<Weight>()) {
+      return transformed(weights_[op->index].values(), [&](const Scalar& value) {
+        return filled(*x->graph, x->type, {}, value);
+      });
+    }
+    if (!std::ranges::all_of(x->inputs, [](Value input) { return is_small(input->shape); }))
+      return {};
+    if (x->is<Elementwise>()) return computed(x, depth);
+    const auto* cut = x->as<Slice>();
+    const bool only_moves = x->is<Reshape, Broadcast, Transpose, Concat>() ||
+                            (cut != nullptr && std::ranges::all_of(cut->starts, &Sym::is_constant));
+    return only_moves ? moved(x, depth) : Values();
+  }
+
+  Values computed(Value x, int depth) {
+    return transformed(count_up(0, product(x->shape).constant()), [&](int64_t i) {
+      return x->graph->add({x->op, x->type, {}, transformed(x->inputs, [&](Value input) {
+                              return apart(input, depth)[i];
+                            })});
+    });
+  }
+
+  /// The interpreter moves each element's place in a table.
+  Values moved(Value x, int depth) {
+    Values table;
+    const auto places = transformed(x->inputs, [&](Value input) {
+      const int64_t first = std::ssize(table);
+      table = concatenated(std::move(table), apart(input, depth));
+      const Ints own = count_up(first, std::ssize(table));
+      return Array{evaluate(input->shape, {}), {own.begin(), own.end()}};
+    });
+    return transformed(interpret(*x, places, {}).elements,
+                       [&](const Scalar& place) { return table[std::get<int64_t>(place)]; });
+  }
+
+  const std::vector<Tensor>& weights_;
+  std::map<int, Values> known_;
+};
+
+}  // namespace
+
+Sym measured(Value x) {
+  x = as_integer(x);
+  const std::optional<Sym> known = known_value(x);
+  return known ? *known : add_measure(x, !is_never_negative(x));
+}
+
+Sym measured_count(Value x) {
+  x = as_integer(x);
+  const std::optional<Sym> known = known_value(x);
+  return known ? max(*known, 0) : add_measure(x, false);
+}
+
+Sym abbreviated(Graph& graph, const Sym& size) {
+  const bool is_brief =
+      size.is_constant() || (size.as_atom() != nullptr && size.as_atom()->is_variable());
+  return is_brief ? max(size, 0) : add_measure(size_value(graph, size), false);
+}
+
+bool is_any_number(const Sym& number) {
+  return number.range().low <= -kLargestSize / 2 && is_late(number);
+}
+
+Values elements_apart(Value x, const std::vector<Tensor>& weights) {
+  constexpr int64_t kMostElements = 1 << 16;
+  if (product(x->shape).range().high > kMostElements || !product(x->shape).is_constant()) {
+    fail(Fault::Unsupported,
+         "a list of sizes, axes or scales is {}, but its length must be fixed and at most {}: give "
+         "the inputs that it follows from a shape",
+         x, kMostElements);
+  }
+  return Separator(weights).apart(x, kDeepest);
+}
+
+}  // namespace ingot::aot

@@ -1,0 +1,85 @@
+"""Each of ONNX's own test cases is right, or falls under a limit that the manual states."""
+
+import re
+
+import onnx
+import pytest
+from node_cases import CASES, expect_right, inputs_of, model_of, nodes_in, run_in_one_process
+
+# Their answers are NumPy's random numbers. test_random.py checks the distributions.
+RANDOM = re.compile("test_(bernoulli|training_dropout(?!_zero_ratio))")
+
+
+def is_foreign(case):
+    return any(node.domain for node in nodes_in(case.model.graph))
+
+
+RIGHT = [case for case in CASES if not is_foreign(case) and not RANDOM.match(case.name)]
+
+# One of each kind of lowering that the cases in tests/support do not reach.
+SAMPLE = [
+    "test_affine_grid_2d_expanded",
+    "test_attention_4d_gqa_causal",
+    "test_cast_FLOAT_to_FLOAT8E4M3FN",
+    "test_compress_0",
+    "test_convtranspose_pads",
+    "test_cumsum_2d_axis_1",
+    "test_deform_conv_with_mask_bias",
+    "test_dequantizepacked_q5_1",
+    "test_det_nd",
+    "test_dft",
+    "test_einsum_batch_matmul",
+    "test_gridsample_bicubic",
+    "test_gru_seq_length",
+    "test_if",
+    "test_loop13_seq",
+    "test_lstm_with_peepholes",
+    "test_maxpool_2d_ceil",
+    "test_nonmaxsuppression_two_classes",
+    "test_nonzero_example",
+    "test_qlinearconv",
+    "test_quantizelinear_int4",
+    "test_reflect_pad",
+    "test_resize_upsample_scales_cubic",
+    "test_roialign_aligned_true",
+    "test_scan9_sum",
+    "test_scatternd_add",
+    "test_slice_neg_steps",
+    "test_top_k",
+    "test_unique_not_sorted_without_axis",
+]
+
+
+def each_of(cases):
+    return pytest.mark.parametrize("case", list(cases), ids=lambda case: case.name)
+
+
+@each_of(RIGHT)
+def test_is_right(case, ingot):
+    expect_right(case, ingot.run(ingot.save(model_of(case)), inputs_of(case), "--no-tf32"))
+
+
+@each_of(case for case in RIGHT if case.name in SAMPLE)
+def test_is_right_on_the_emulator(case, root, tmp_path):
+    (results,) = run_in_one_process(root / "build/bin/ingot_run_models", [case], "sm_86", tmp_path)
+    expect_right(case, results)
+
+
+@each_of(filter(is_foreign, CASES))
+def test_is_refused(case, ingot):
+    ingot.fails(3, "of the domain", "build", ingot.save(model_of(case)), "-o", "engine")
+
+
+def test_enough_are_right():
+    assert len(RIGHT) >= 0.97 * len(CASES)
+    assert set(SAMPLE) <= {case.name for case in RIGHT}
+
+
+def test_no_numeric_operator_is_missing(ingot):
+    ours = {operator["name"] for operator in ingot("operators")["operators"]}
+    theirs = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    assert all(re.match("String|Regex|ImageDecoder", name) for name in theirs - ours)
+
+
+def test_the_manual_has_todays_table(ingot, root):
+    assert ingot.attempt("operators").stdout in (root / "docs/operators.md").read_text()
