@@ -1,7 +1,7 @@
 ingot_component(ingot_aot
   SOURCES
     branching.cpp builder.cpp builder_ports.cpp call.cpp compounds.cpp looping.cpp measuring.cpp
-    operators.cpp
+    operators.cpp plugin.cpp plugin_words.cpp refit.cpp safetensors.cpp
     onnx/reader.cpp onnx/scope.cpp onnx/structure.cpp onnx/tensor_decoder.cpp onnx/wire.cpp
     ops/activations.cpp ops/arithmetic.cpp ops/attention.cpp ops/control.cpp ops/conversions.cpp
     ops/convolution.cpp ops/detection.cpp ops/einsum.cpp ops/fourier.cpp ops/generators.cpp
@@ -13,4 +13,4 @@ ingot_component(ingot_aot
     passes/optimize.cpp passes/patterns.cpp passes/precision.cpp passes/raise_attention.cpp
     passes/raise_norms.cpp passes/rounding.cpp
   USES ingot_ir
-  HIDES ingot_uses_protozero)
+  HIDES ingot_uses_json ingot_uses_protozero)

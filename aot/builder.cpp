@@ -7,6 +7,7 @@
 #include "aot/operators.h"
 #include "aot/passes/optimize.h"
 #include "ir/rewrite.h"
+#include "support/progress.h"
 #include "support/wildcard.h"
 
 namespace ingot::aot {
@@ -50,11 +51,62 @@ void add_aliases(const std::string& rule, Engine& engine) {
 
 }  // namespace
 
-Value Builder::add_constant(const std::string& name, const Tensor& tensor) {
-  check(tensor.has_data(), "the constant '{}', {} [{}], needs {} bytes but has {}", name,
+/// The body of a loop is added several times, and brings the very same tensors each time.
+std::string Builder::name_constant(const std::string& wanted, const Tensor& tensor) {
+  for (std::string name = wanted;; name = text("{}#{}", wanted, ++namesakes_[wanted] + 1)) {
+    const Tensor& named = constants_.try_emplace(name, tensor).first->second;
+    if (named.data.bytes.data() == tensor.data.bytes.data() && named.type == tensor.type &&
+        named.shape == tensor.shape)
+      return name;
+  }
+}
+
+Value Builder::add_weight(const std::string& name, const Tensor& tensor) {
+  const Value value = graph().add({Weight{std::ssize(engine_.weights)},
+                                   tensor.type,
+                                   {tensor.shape.begin(), tensor.shape.end()},
+                                   {}});
+  engine_.weights.push_back(tensor);
+  engine_.weight_names.push_back(name);
+  return value;
+}
+
+Value Builder::add_placeholder(const std::string& name, DType type, const Ints& shape) {
+  check(element_count(shape) > 0, "the placeholder '{}' has no elements", name);
+  check(!constants_.contains(name), "two constants are named '{}'", name);
+  const Value value = add_weight(name, {type, shape, {}});
+  constants_[name] = engine_.weights.back();
+  return value;
+}
+
+WeightReader Builder::weight_reader() {
+  return [this](int64_t index) -> const Tensor& {
+    const std::string& name = engine_.weight_names[index];
+    check(engine_.weights[index].has_data(),
+          "the placeholder '{}' decides a shape, so it must be a constant or an input", name);
+    baked_.insert(name);
+    return engine_.weights[index];
+  };
+}
+
+void Builder::add_plugin(const std::string& source) {
+  const Plugin plugin(source);
+  check(plugins_.emplace(plugin.name(), plugin).second, "two plugins are named '{}'",
+        plugin.name());
+}
+
+const Plugin* Builder::plugin_for(const Layer& layer) const {
+  const auto found = plugins_.find(layer.domain.empty() ? layer.op : layer.domain + "." + layer.op);
+  return found == plugins_.end() ? nullptr : &found->second;
+}
+
+Value Builder::add_constant(const std::string& wanted, const Tensor& tensor) {
+  check(tensor.has_data(), "the constant '{}', {} [{}], needs {} bytes but has {}", wanted,
         tensor.type, join(tensor.shape), tensor.byte_size(), tensor.data.bytes.size());
+  const std::string name = name_constant(wanted, tensor);
   const Shape shape(tensor.shape.begin(), tensor.shape.end());
   if (element_count(tensor.shape) <= (is_float(tensor.type) ? 1 : kLargestLiteral)) {
+    baked_.insert(name);
     return literal(graph(), tensor.type, shape, transformed(tensor.values(), to_element));
   }
   // Exporters fold the parts of a mask that hide nothing, and a kernel should not have to read
@@ -62,12 +114,10 @@ Value Builder::add_constant(const std::string& name, const Tensor& tensor) {
   const Bytes bytes = tensor.data.bytes;
   if (tensor.type == DType::Bool &&
       std::ranges::adjacent_find(bytes, std::not_equal_to()) == bytes.end()) {
+    baked_.insert(name);
     return filled(graph(), tensor.type, shape, read_scalar(bytes.data(), tensor.type));
   }
-  const Value value = graph().add({Weight{std::ssize(engine_.weights)}, tensor.type, shape, {}});
-  engine_.weights.push_back(tensor);
-  engine_.weight_names.push_back(name);
-  return value;
+  return add_weight(name, tensor);
 }
 
 Values Builder::lower_within(const Layer& layer, const std::string& name,
@@ -82,7 +132,8 @@ Values Builder::lower_within(const Layer& layer, const std::string& name,
   try {
     Values outputs = for_each_alternative(graph(), layer.inputs, [&](const Values& inputs) {
       Call call(*this, layer, inputs, name);
-      return call.finish(lower(call));
+      const Plugin* plugin = plugin_for(layer);
+      return call.finish(plugin != nullptr ? plugin->lower(call) : lower(call));
     });
     return_to_outer();
     return outputs;
@@ -117,7 +168,19 @@ void Builder::set_metadata(const std::string& key, const std::string& value) {
   engine_.metadata[key] = value;
 }
 
+void Builder::list_other_constants(Engine& built) const {
+  const std::set<std::string> live(built.weight_names.begin(), built.weight_names.end());
+  for (const auto& [name, tensor] : constants_) {
+    if (baked_.contains(name)) {
+      built.baked[name] = {tensor.type, digest_of(tensor.data.bytes).low};
+    } else if (!live.contains(name)) {
+      built.unused.push_back(name);
+    }
+  }
+}
+
 Engine Builder::build(const BuildOptions& options) const {
+  const Stage stage("build");
   check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
   Engine optimized{optimize(engine_.graph), engine_.weights, engine_.weight_names, {}, {}};
   lower_precision(optimized, options.precision);
@@ -129,6 +192,9 @@ Engine Builder::build(const BuildOptions& options) const {
   }
   for (const std::string& rule : options.aliases) add_aliases(rule, result);
   verify(result.graph, result.aliases);
+  result.profiles = options.profiles;
+  for (const Profile& profile : result.profiles) verify(result.graph, profile);
+  list_other_constants(result);
   return result;
 }
 

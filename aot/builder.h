@@ -6,6 +6,7 @@
 
 #include "aot/layer.h"
 #include "aot/passes/precision.h"
+#include "aot/plugin.h"
 #include "ir/engine.h"
 
 namespace ingot::aot {
@@ -16,6 +17,7 @@ struct BuildOptions {
   /// Each is OUTPUT=INPUT, where a * in both stands for the same text.
   ir::Names aliases{};
   Precision precision{};
+  std::vector<ir::Profile> profiles{};
 };
 
 class Builder {
@@ -23,12 +25,19 @@ class Builder {
   ir::Value add_input(const std::string& name, ir::DType type, const std::vector<Dimension>& shape);
   ir::Value add_input(const std::string& name, ValueType type);
   /// Scalars and short lists of integers become part of the graph; the rest are weights.
-  ir::Value add_constant(const std::string& name, const ir::Tensor& tensor);
+  ir::Value add_constant(const std::string& wanted, const ir::Tensor& tensor);
+  /// A weight whose values come with a refit.
+  ir::Value add_placeholder(const std::string& name, ir::DType type, const Ints& shape);
+  void add_plugin(const std::string& source);
+  /// Null if the layer is not a plugin's.
+  [[nodiscard]] const Plugin* plugin_for(const Layer& layer) const;
   ir::Values add_layer(const Layer& layer);
   void mark_output(const std::string& name, ir::Value value);
   void set_metadata(const std::string& key, const std::string& value);
 
-  [[nodiscard]] const std::vector<ir::Tensor>& weights() const { return engine_.weights; }
+  /// By name. One that repeats another's has "#2", "#3" and so on after it.
+  [[nodiscard]] const std::map<std::string, ir::Tensor>& constants() const { return constants_; }
+  WeightReader weight_reader();
   ir::Graph& graph() { return engine_.graph; }
 
   [[nodiscard]] ir::Engine build(const BuildOptions& options = {}) const;
@@ -36,7 +45,15 @@ class Builder {
  private:
   ir::Values lower_within(const Layer& layer, const std::string& name, const std::string& subject);
 
+  std::string name_constant(const std::string& wanted, const ir::Tensor& tensor);
+  ir::Value add_weight(const std::string& name, const ir::Tensor& tensor);
+  void list_other_constants(ir::Engine& built) const;
+
   ir::Engine engine_;
+  std::map<std::string, ir::Tensor> constants_;
+  std::map<std::string, int64_t> namesakes_;
+  std::set<std::string> baked_;
+  std::map<std::string, Plugin> plugins_;
   std::set<std::string> symbols_;
   int64_t layer_count_ = 0;
   std::pair<ir::Names, std::string>

@@ -40,7 +40,9 @@ Values Call::inputs() {
   return all;
 }
 
-Values Call::scalars(size_t index) { return elements_apart(input(index), builder_.weights()); }
+Values Call::scalars(size_t index) {
+  return elements_apart(input(index), builder_.weight_reader());
+}
 
 Syms Call::numbers(size_t index) {
   check(!is_float(input(index)->type), "input {} must hold integers", index);
@@ -52,7 +54,7 @@ Syms Call::numbers(size_t index) {
 Sym Call::number(size_t index) {
   check(equal(product(input(index)->shape), 1) != 0 && !is_float(input(index)->type),
         "input {} must be one integer", index);
-  return measured(elements_apart(reshape(input(index), {}), builder_.weights())[0]);
+  return measured(elements_apart(reshape(input(index), {}), builder_.weight_reader())[0]);
 }
 
 Syms Call::sizes(size_t index) {
@@ -60,7 +62,7 @@ Syms Call::sizes(size_t index) {
 }
 
 Syms Call::sizes_in(Value list) {
-  return transformed(elements_apart(list, builder_.weights()),
+  return transformed(elements_apart(list, builder_.weight_reader()),
                      [&](Value x) { return as_size(graph(), measured(x)); });
 }
 

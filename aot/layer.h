@@ -36,6 +36,9 @@ using Attribute =
     std::variant<int64_t, double, std::string, Ints, Reals, ir::Tensor, ValueType, Subgraph>;
 using Attributes = std::map<std::string, Attribute>;
 
+/// Gives the values of the weight with this index, which then decide the graph.
+using WeightReader = std::function<const ir::Tensor&(int64_t index)>;
+
 struct Layer {
   std::string op;
   ir::Values inputs;  ///< A null one is an optional input left out.

@@ -44,7 +44,7 @@ std::optional<Sym> known_value(Value x) {
 
 class Separator {
  public:
-  explicit Separator(const std::vector<Tensor>& weights) : weights_(weights) {}
+  explicit Separator(const WeightReader& read) : read_(read) {}
 
   const Values& apart(Value x, int depth) {
     if (const auto found = known_.find(x->id); found != known_.end()) return found->second;
@@ -61,7 +61,7 @@ class Separator {
   /// From the elements of its inputs. None if it cannot be seen through.
   Values through(Value x, int depth) {
     if (const auto* op = x->as<Weight>()) {
-      return transformed(weights_[op->index].values(), [&](const Scalar& value) {
+      return transformed(read_(op->index).values(), [&](const Scalar& value) {
         return filled(*x->graph, x->type, {}, value);
       });
     }
@@ -95,7 +95,7 @@ class Separator {
                        [&](const Scalar& place) { return table[std::get<int64_t>(place)]; });
   }
 
-  const std::vector<Tensor>& weights_;
+  const WeightReader& read_;
   std::map<int, Values> known_;
 };
 
@@ -123,7 +123,7 @@ bool is_any_number(const Sym& number) {
   return number.range().low <= -kLargestSize / 2 && is_late(number);
 }
 
-Values elements_apart(Value x, const std::vector<Tensor>& weights) {
+Values elements_apart(Value x, const WeightReader& read) {
   constexpr int64_t kMostElements = 1 << 16;
   if (product(x->shape).range().high > kMostElements || !product(x->shape).is_constant()) {
     fail(Fault::Unsupported,
@@ -131,7 +131,7 @@ Values elements_apart(Value x, const std::vector<Tensor>& weights) {
          "the inputs that it follows from a shape",
          x, kMostElements);
   }
-  return Separator(weights).apart(x, kDeepest);
+  return Separator(read).apart(x, kDeepest);
 }
 
 }  // namespace ingot::aot

@@ -1,6 +1,7 @@
 // From integers in tensors to sizes. One that is not a literal becomes a late size.
 #pragma once
 
+#include "aot/layer.h"
 #include "ir/engine.h"
 #include "ir/ops.h"
 
@@ -21,6 +22,6 @@ bool is_any_number(const Sym& number);
 
 /// Each element of a tensor of fixed shape, as a scalar. Those that do not depend on data are
 /// literals, or else arithmetic that the host can do, whatever the rest depend on.
-Values elements_apart(Value x, const std::vector<Tensor>& weights);
+Values elements_apart(Value x, const WeightReader& read);
 
 }  // namespace ingot::aot

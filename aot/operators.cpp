@@ -47,7 +47,8 @@ const Operators& all_operators() {
 const Operator& find_operator(const Layer& layer) {
   if (!layer.domain.empty() && layer.domain != "ai.onnx") {
     fail(Fault::Unsupported,
-         "operators of the domain '{}' are not supported: export with standard ONNX operators only",
+         "operators of the domain '{}' are not supported: export with standard ONNX operators "
+         "only, or add a plugin",
          layer.domain);
   }
   if (layer.opset < kOldestOpset || layer.opset > kNewestOpset) {

@@ -1,6 +1,9 @@
 #include "api/boundary.h"
 
 #include <cstring>
+#include <system_error>
+#include "support/log.h"
+#include "support/progress.h"
 
 namespace ingot::api {
 namespace {
@@ -35,10 +38,16 @@ ingot_status guard(const std::function<void()>& call) noexcept {
     return INGOT_OK;
   } catch (const Error& error) {
     return failure(status_of(error.fault()), error.what());
+  } catch (const Cancelled& cancelled) {
+    return failure(INGOT_ERROR_CANCELLED, cancelled.what());
+  } catch (const std::system_error& error) {
+    return failure(INGOT_ERROR_SYSTEM, error.what());
   } catch (const std::bad_alloc&) {
     return failure(INGOT_ERROR_MEMORY, "out of memory");
   } catch (const std::exception& error) {
     return failure(INGOT_ERROR_INTERNAL, error.what());
+  } catch (...) {
+    return failure(INGOT_ERROR_ARGUMENT, "a callback threw an exception");
   }
 }
 
@@ -51,7 +60,41 @@ ingot_status report(char** result, const std::function<std::string()>& make) {
   });
 }
 
+SharedBytes copy_of(const void* data, size_t size) {
+  std::vector<std::byte> copy;
+  copy.reserve(size);
+  const Stage stage("copy");
+  for_each_piece(bytes_at(data, size),
+                 [&](Bytes piece) { copy.insert(copy.end(), piece.begin(), piece.end()); });
+  return SharedBytes::holding(std::move(copy));
+}
+
 }  // namespace ingot::api
+
+ingot_status ingot_set_log_callback(ingot_log_callback callback, void* user,
+                                    ingot_log_level least) {
+  return ingot::api::guard([&] {
+    using ingot::LogLevel;
+    ingot::check(least >= INGOT_LOG_DEBUG && least <= INGOT_LOG_WARNING,
+                 "{} is not a level of the log", least);
+    const auto sink = [=](LogLevel level, const std::string& message) {
+      callback(user, static_cast<ingot_log_level>(level), message.c_str());
+    };
+    redirect_log(callback != nullptr ? ingot::LogSink(sink) : nullptr,
+                 static_cast<LogLevel>(least));
+  });
+}
+
+ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void* user) {
+  return ingot::api::guard([&] {
+    // Its first use takes the loader's lock, which a cancelled call must not have to wait for.
+    std::ignore = ingot::api::last_error.size();
+    const auto observer = [=](const char* stage, int64_t done, int64_t total) {
+      return callback(user, stage, done, total) != 0;
+    };
+    ingot::observe_progress(callback != nullptr ? ingot::ProgressObserver(observer) : nullptr);
+  });
+}
 
 const char* ingot_version() { return INGOT_VERSION; }
 const char* ingot_last_error() { return ingot::api::last_error.c_str(); }

@@ -56,6 +56,15 @@ ingot_status create(T** handle, const Make& make) {
 /// The same for a report, which ingot_free frees.
 ingot_status report(char** result, const std::function<std::string()>& make);
 
+inline Bytes bytes_at(const void* data, size_t size) {
+  return required(static_cast<const std::byte*>(data), size, "data");
+}
+SharedBytes copy_of(const void* data, size_t size);
+/// A file's bytes, for an ingot_array.
+inline ir::Tensor as_tensor(SharedBytes file) {
+  return {ir::DType::UInt8, {std::ssize(file.bytes)}, std::move(file)};
+}
+
 Ints shape_of(const ingot_tensor& tensor);
 bool is_dense(const ingot_tensor& tensor);
 /// Of host memory. It refers to the caller's elements if they are dense.

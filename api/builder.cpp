@@ -71,6 +71,29 @@ aot::Precision precision_of(const OptionList& options) {
   return {};
 }
 
+/// NAME=LEAST:USUAL:MOST for each input, with commas between them. One shape stands for all three.
+ir::Profile parse_profile(const std::string& given) {
+  constexpr std::string_view kComplaint =
+      "the profile '{}' must have the form NAME=1x1:1x128:8x512,NAME=..., with the least, the "
+      "usual and the most";
+  ir::Profile profile;
+  for (const std::string& entry : split(given, ',')) {
+    const size_t equals = entry.rfind('=');
+    check(equals != std::string::npos, kComplaint, given);
+    std::vector<Ints> shapes =
+        transformed(split(entry.substr(equals + 1), ':'), [&](const std::string& shape) {
+          if (const std::optional<Ints> parsed = parse_shape(shape)) return *parsed;
+          fail(Fault::Argument, kComplaint, given);
+        });
+    if (shapes.size() == 1) shapes = {shapes[0], shapes[0], shapes[0]};
+    check(shapes.size() == 3, kComplaint, given);
+    check(profile.emplace(entry.substr(0, equals), ir::ShapeRange{shapes[0], shapes[1], shapes[2]})
+              .second,
+          kComplaint, given);
+  }
+  return profile;
+}
+
 std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
 
 }  // namespace
@@ -83,7 +106,19 @@ ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* optio
                                      ingot_builder** builder) {
   return create(builder, [&] {
     auto made = std::make_unique<aot::Builder>();
-    aot::onnx::read(required(path, "path"), {OptionList(options, {"shape"}).shapes()}, *made);
+    const OptionList list(options, {"plugin", "shape"});
+    aot::onnx::read(required(path, "path"), {list.shapes(), list.all("plugin")}, *made);
+    return made;
+  });
+}
+
+ingot_status ingot_builder_from_onnx_memory(const void* data, size_t size,
+                                            const ingot_option* options, ingot_builder** builder) {
+  return create(builder, [&] {
+    auto made = std::make_unique<aot::Builder>();
+    const OptionList list(options, {"data_folder", "plugin", "shape"});
+    aot::onnx::read(copy_of(data, size), "in memory", list.string("data_folder").value_or(""),
+                    {list.shapes(), list.all("plugin")}, *made);
     return made;
   });
 }
@@ -111,6 +146,24 @@ ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name
     result = self.name(
         self.builder->add_constant(required(name, "name"), copy_of(required(tensor, "tensor"))));
   });
+}
+
+ingot_status ingot_builder_add_placeholder(ingot_builder* builder, const ingot_port* port,
+                                           ingot_value* value) {
+  return guard([&] {
+    ingot_builder& self = required(builder, "builder");
+    ingot_value& result = required(value, "place for the value");
+    const ingot_port& given = required(port, "port");
+    const std::span shape = required(given.shape, given.rank, "shape");
+    result = self.name(self.builder->add_placeholder(required(given.name, "name"),
+                                                     ir::dtype_from_code(given.type),
+                                                     {shape.begin(), shape.end()}));
+  });
+}
+
+ingot_status ingot_builder_add_plugin(ingot_builder* builder, const char* source) {
+  return guard(
+      [&] { required(builder, "builder").builder->add_plugin(required(source, "source")); });
 }
 
 ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer,
@@ -159,9 +212,10 @@ ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key,
 ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_option* options,
                                  ingot_engine** engine) {
   return create(engine, [&] {
-    const OptionList list(options, {"alias", "keep_fp32", "precision", "strip_weights"});
+    const OptionList list(options, {"alias", "keep_fp32", "precision", "profile", "strip_weights"});
     return required(builder, "builder")
-        .builder->build({list.flag("strip_weights", false), list.all("alias"), precision_of(list)});
+        .builder->build({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
+                         transformed(list.all("profile"), parse_profile)});
   });
 }
 

@@ -14,7 +14,7 @@ using aot::onnx::Findings;
 
 Findings check_engine(const ir::Engine& engine) {
   if (!engine.is_stripped()) return {};
-  return {{{"", "", "the engine was built without its weights: it can be timed, but not used"}}};
+  return {{{"", "", "the engine was built without its weights: refit it with them"}}};
 }
 
 Findings check_model(const std::string& path, const aot::onnx::ReadOptions& options) {
@@ -49,7 +49,8 @@ ingot_status ingot_operators(char** report) {
 ingot_status ingot_check(const char* path, const ingot_option* options, char** report) {
   return api::report(report, [&] {
     const std::string name = required(path, "path");
-    const aot::onnx::ReadOptions reading{OptionList(options, {"shape"}).shapes()};
+    const OptionList list(options, {"plugin", "shape"});
+    const aot::onnx::ReadOptions reading{list.shapes(), list.all("plugin")};
     const SharedBytes file = os::map_file(name);
     if (!ir::looks_like_engine(file.bytes)) return describe(check_model(name, reading));
     check(reading.shapes.empty(), "shapes are given to a model, and '{}' is an engine", name);

@@ -37,10 +37,7 @@ ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
 }
 
 ingot_status ingot_engine_from_memory(const void* data, size_t size, ingot_engine** engine) {
-  return create(engine, [&] {
-    const Bytes bytes = required(static_cast<const std::byte*>(data), size, "data");
-    return ir::read_engine(SharedBytes::holding({bytes.begin(), bytes.end()}), "in memory");
-  });
+  return create(engine, [&] { return ir::read_engine(copy_of(data, size), "in memory"); });
 }
 
 ingot_status ingot_engine_save(const ingot_engine* engine, const char* path) {
@@ -49,6 +46,15 @@ ingot_status ingot_engine_save(const ingot_engine* engine, const char* path) {
     os::AtomicFile file(required(path, "path"));
     write_engine(contents, [&](Bytes bytes) { file.write(bytes); });
     file.commit();
+  });
+}
+
+ingot_status ingot_engine_to_memory(const ingot_engine* engine, ingot_array** bytes) {
+  return create(bytes, [&] {
+    std::vector<std::byte> file;
+    write_engine(*required(engine, "engine").engine,
+                 [&](Bytes piece) { file.insert(file.end(), piece.begin(), piece.end()); });
+    return as_tensor(SharedBytes::holding(std::move(file)));
   });
 }
 

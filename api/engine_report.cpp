@@ -29,6 +29,13 @@ Json node(ir::Value value) {
           {"origins", value->origins}};
 }
 
+Json describe_profile(const ir::Profile& profile) {
+  Json ranges = Json::object();
+  for (const auto& [name, range] : profile)
+    ranges[name] = {{"least", range.least}, {"usual", range.usual}, {"most", range.most}};
+  return ranges;
+}
+
 }  // namespace
 
 std::string describe_engine(const ir::Engine& engine) {
@@ -47,6 +54,8 @@ std::string describe_engine(const ir::Engine& engine) {
         transformed(graph.outputs(), [](const ir::Output& x) { return port(x.name, x.value); })},
        {"aliases", engine.aliases},
        {"metadata", engine.metadata},
+       {"profiles", transformed(engine.profiles, describe_profile)},
+       {"plugins", engine.plugins()},
        {"stripped", engine.is_stripped()},
        {"weights", weights},
        {"nodes", transformed(graph.live_nodes(), node)}});

@@ -5,18 +5,20 @@
 #include "support/error.h"
 
 namespace ingot::api {
-namespace {
 
-/// Negative if it is not one.
 int64_t whole_number(std::string_view digits) {
   int64_t value = -1;
   const char* end = std::to_address(digits.end());
   return std::from_chars(std::to_address(digits.begin()), end, value).ptr == end ? value : -1;
 }
 
-}  // namespace
+std::optional<Ints> parse_shape(std::string_view given) {
+  if (given.empty()) return Ints();
+  const Ints shape = transformed(split(given, 'x'), whole_number);
+  return std::ranges::min(shape) >= 0 ? std::optional(shape) : std::nullopt;
+}
 
-OptionList::OptionList(const ingot_option* options, std::initializer_list<std::string_view> known) {
+OptionList::OptionList(const ingot_option* options, const std::vector<std::string_view>& known) {
   for (; options != nullptr && options->key != nullptr; ++options) {
     check(contains(known, options->key), "unknown option '{}'; this call takes: {}", options->key,
           join(known));
@@ -61,20 +63,30 @@ double OptionList::real(const std::string& key, double otherwise) const {
   return value;
 }
 
+int64_t OptionList::bytes(const std::string& key, int64_t otherwise,
+                          std::optional<int64_t> whole) const {
+  const std::optional<std::string> given = string(key);
+  if (!given) return otherwise;
+  const size_t end = std::min(given->find_first_not_of("0123456789"), given->size());
+  const int64_t number = whole_number(given->substr(0, end));
+  const std::string unit = given->substr(end);
+  if (whole && unit == "%" && number >= 0 && number <= 100)
+    return number == 100 ? INT64_MAX : *whole * number / 100;
+  const std::map<std::string, int> shifts{{"", 0}, {"K", 10}, {"M", 20}, {"G", 30}};
+  check(number >= 0 && shifts.contains(unit) && number <= INT64_MAX >> shifts.at(unit),
+        "the option '{}' is a size such as 4096, 48K, 512M or 2G{}, not '{}'", key,
+        whole ? ", or a share such as 25%" : "", *given);
+  return number << shifts.at(unit);
+}
+
 std::map<std::string, Ints> OptionList::shapes() const {
   std::map<std::string, Ints> shapes;
   for (const std::string& given : all("shape")) {
-    constexpr std::string_view kComplaint = "the shape '{}' must have the form NAME=1x3x224x224";
     const size_t equals = given.rfind('=');
-    check(equals != std::string::npos && !given.ends_with('x'), kComplaint, given);
-    Ints& shape = shapes[given.substr(0, equals)] = {};
-    for (size_t start = equals + 1; start < given.size();) {
-      const size_t end = std::min(given.find('x', start), given.size());
-      check(
-          shape.emplace_back(whole_number(std::string_view(given).substr(start, end - start))) >= 0,
-          kComplaint, given);
-      start = end + 1;
-    }
+    const std::optional<Ints> shape = parse_shape(std::string_view(given).substr(equals + 1));
+    if (equals == std::string::npos || !shape)
+      fail(Fault::Argument, "the shape '{}' must have the form NAME=1x3x224x224", given);
+    shapes[given.substr(0, equals)] = *shape;
   }
   return shapes;
 }

@@ -9,19 +9,19 @@ struct Target;
 namespace ingot::runtime {
 class Context;
 class Runtime;
-struct DeviceOptions;
+
 struct VerifyOptions;
 }  // namespace ingot::runtime
 
 namespace ingot::api {
 
 std::string describe_engine(const ir::Engine& engine);
-std::string describe_plan(const ir::Engine& engine, const codegen::Target& target,
-                          const ir::SymValues& sizes, bool with_source);
+std::string describe_plan(const std::shared_ptr<const ir::Engine>& engine,
+                          const codegen::Target& target, const ir::SymValues& sizes,
+                          bool with_source);
 std::string describe_runtime(runtime::Runtime& runtime);
 std::string describe_context(runtime::Context& context);
 std::string bench(runtime::Context& context, int rounds, bool per_kernel);
 std::string describe_verdict(runtime::Context& context, const runtime::VerifyOptions& options);
-std::string diagnose(const runtime::DeviceOptions& options, const std::string& cache_path);
 
 }  // namespace ingot::api

@@ -1,58 +1,50 @@
-#include "api/boundary.h"
-#include "api/options.h"
+#include "api/handles.h"
 #include "api/reports.h"
-#include "ir/interpreter.h"
+#include "api/runtime_options.h"
 #include "ir/sizes.h"
-#include "runtime/tuner.h"
-#include "runtime/verifier.h"
+#include "jit/bind.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 
-struct ingot_runtime {
-  std::shared_ptr<runtime::Runtime> runtime;
-};
-
-struct ingot_model {
-  std::shared_ptr<runtime::Model> model;
-};
-
-struct ingot_context {
-  std::unique_ptr<runtime::Context> context;
-};
-
 namespace {
 
-struct RuntimeOptions {
-  runtime::DeviceOptions device;
-  std::string cache;
-  int compile_threads = 0;
-};
-
-RuntimeOptions read_runtime_options(const ingot_option* options) {
-  const OptionList list(
-      options, {"cache", "compile_threads", "device", "fp16_sums", "target", "tf32", "threads"});
-  return {{list.string("device").value_or("auto"), list.string("target").value_or(""),
-           list.flag("tf32", true), list.count("threads", 0), list.flag("fp16_sums", false)},
-          list.string("cache").value_or(runtime_cache::Cache::default_path()),
-          list.count("compile_threads", 0)};
+runtime::Supply& supply_of(ingot_runtime* runtime) {
+  return required(runtime, "runtime").runtime->supply();
 }
 
-ir::SymValues sizes_from(const ir::Graph& graph, const std::map<std::string, Ints>& given) {
-  std::vector<std::optional<Ints>> shapes(graph.inputs().size());
-  for (const auto& [name, shape] : given) shapes[graph.input_index(name)] = shape;
-  return bind_sizes(graph, transformed(count_up(0, std::ssize(shapes)), [&](int64_t i) {
-                      if (const std::optional<Ints>& shape = shapes[i]) return *shape;
-                      const ir::Value input = graph.inputs()[i];
-                      check(std::ranges::all_of(input->shape, &ir::Sym::is_constant),
-                            "the input '{}' is {}: give its shape, as NAME=1x3x224x224",
-                            input->as<ir::Input>()->name, input);
-                      return evaluate(input->shape, {});
-                    }));
+runtime::Allocation allocate(const ingot_allocator& app, int64_t bytes) {
+  void* start = app.allocate(app.user, bytes);
+  if (start == nullptr)
+    fail(Fault::Memory, "the app's allocator has no {} bytes: free some, or use smaller inputs",
+         bytes);
+  const std::shared_ptr<void> owner(
+      start, [app, bytes](void* memory) { app.free(app.user, memory, bytes); });
+  check(runtime::address_of(start) % jit::kAlignment == 0,
+        "the app's allocator must give multiples of {} bytes", jit::kAlignment);
+  return {runtime::address_of(start), bytes, owner};
 }
 
-runtime::Context& context_of(ingot_context* context) {
-  return *required(context, "context").context;
+void call_plugin(ingot_plugin_callback callback, void* user, const std::string& name,
+                 const codegen::cpu::ForeignCall& call) {
+  const auto view = [](const codegen::cpu::ForeignCall::Operand& x) {
+    return ingot_tensor{
+        static_cast<ingot_type>(x.type), INGOT_HOST, x.shape.size(), x.shape.data(), nullptr,
+        runtime::pointer_to(x.address)};
+  };
+  const auto inputs = transformed(call.inputs, view);
+  const auto outputs = transformed(call.outputs, view);
+  const auto attributes = transformed(call.numbers, [](const auto& entry) -> ingot_attribute {
+    const char* key = entry.first.c_str();
+    if (const auto* real = std::get_if<double>(&entry.second))
+      return {key, INGOT_ATTRIBUTE_REAL, 1, real};
+    return {key, INGOT_ATTRIBUTE_INTEGER, 1, &std::get<int64_t>(entry.second)};
+  });
+  const ingot_plugin_call operands{inputs.data(),  inputs.size(),     outputs.data(),
+                                   outputs.size(), attributes.data(), attributes.size()};
+  const ingot_status status = callback(user, &operands);
+  check(status == INGOT_OK, "the app's CPU form of the plugin '{}' failed, with status {}", name,
+        status);
 }
 
 }  // namespace
@@ -60,31 +52,56 @@ runtime::Context& context_of(ingot_context* context) {
 ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* options,
                                char** report) {
   return api::report(report, [&] {
-    const ir::Engine& contents = *required(engine, "engine").engine;
-    const OptionList list(options, {"fp16_sums", "shape", "source", "target", "tf32"});
+    const auto& contents = required(engine, "engine").engine;
+    const OptionList list(
+        options, {"fp16_sums", "shape", "shared_memory", "sms", "source", "target", "tf32"});
     const std::string name = list.string("target").value_or("");
-    codegen::Target target =
-        name == "cpu" ? runtime::open_device({name})->target() : codegen::Target::parse(name);
-    target.allow_tf32 = list.flag("tf32", true);
-    target.allow_fp16_sums = list.flag("fp16_sums", false);
-    return describe_plan(contents, target, sizes_from(contents.graph, list.shapes()),
+    const codegen::Target target =
+        name == "cpu" ? runtime::open_device({name})->target() : named_target(name, list);
+    return describe_plan(contents, target, bind_named_sizes(contents->graph, list.shapes()),
                          list.flag("source", false));
   });
 }
 
-ingot_status ingot_diagnose(const ingot_option* options, char** report) {
-  return api::report(report, [&] {
-    const RuntimeOptions chosen = read_runtime_options(options);
-    return diagnose(chosen.device, chosen.cache);
+ingot_status ingot_runtime_create(const ingot_option* options, ingot_runtime** runtime) {
+  return ingot_runtime_create_with_allocator(options, nullptr, runtime);
+}
+
+ingot_status ingot_runtime_create_with_allocator(const ingot_option* options,
+                                                 const ingot_allocator* allocator,
+                                                 ingot_runtime** runtime) {
+  return create(runtime, [&] {
+    const OptionList list(options, runtime_keys());
+    runtime::RuntimeOptions chosen = runtime_options(list);
+    if (allocator != nullptr) {
+      check(allocator->allocate != nullptr && allocator->free != nullptr,
+            "an allocator needs both of its functions");
+      chosen.allocator = [app = *allocator](int64_t bytes) { return allocate(app, bytes); };
+    }
+    return std::make_shared<runtime::Runtime>(open_device(device_options(list)), chosen);
   });
 }
 
-ingot_status ingot_runtime_create(const ingot_option* options, ingot_runtime** runtime) {
-  return create(runtime, [&] {
-    const RuntimeOptions chosen = read_runtime_options(options);
-    return std::make_shared<runtime::Runtime>(open_device(chosen.device), chosen.cache,
-                                              chosen.compile_threads);
+ingot_status ingot_runtime_register_plugin(ingot_runtime* runtime, const char* name,
+                                           ingot_plugin_callback callback, void* user) {
+  return guard([&] {
+    const std::string plugin = required(name, "name");
+    check(callback != nullptr, "the callback is null");
+    supply_of(runtime).add_host_plugins(
+        {{plugin, [=](const auto& call) { call_plugin(callback, user, plugin, call); }}});
   });
+}
+
+ingot_status ingot_runtime_export_cache(ingot_runtime* runtime, ingot_array** bytes) {
+  return create(bytes, [&] {
+    const auto image =
+        std::make_shared<const std::string>(supply_of(runtime).cache().export_image());
+    return as_tensor({bytes_of(*image), image});
+  });
+}
+
+ingot_status ingot_runtime_import_cache(ingot_runtime* runtime, const void* data, size_t size) {
+  return guard([&] { supply_of(runtime).cache().import_image(bytes_at(data, size)); });
 }
 
 ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report) {
@@ -93,116 +110,3 @@ ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report)
 }
 
 void ingot_runtime_destroy(ingot_runtime* runtime) { delete runtime; }
-
-ingot_status ingot_model_load(ingot_runtime* runtime, const ingot_engine* engine,
-                              const ingot_option* options, ingot_model** model) {
-  return create(model, [&] {
-    const runtime::ModelOptions chosen{
-        OptionList(options, {"random_weights"}).flag("random_weights", false)};
-    return std::make_shared<runtime::Model>(required(runtime, "runtime").runtime,
-                                            required(engine, "engine").engine, chosen);
-  });
-}
-
-void ingot_model_destroy(ingot_model* model) { delete model; }
-
-ingot_status ingot_context_create(ingot_model* model, ingot_context** context) {
-  return create(context,
-                [&] { return std::make_unique<runtime::Context>(required(model, "model").model); });
-}
-
-ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
-                                            ingot_context** context) {
-  return create(context, [&] {
-    return std::make_unique<runtime::Context>(required(model, "model").model, stream);
-  });
-}
-
-ingot_status ingot_context_set_input(ingot_context* context, const char* name,
-                                     const ingot_tensor* tensor) {
-  return guard([&] {
-    const std::string input = required(name, "name");
-    if (required(tensor, "tensor").memory != INGOT_DEVICE)
-      return context_of(context).set_input(input, borrow(*tensor));
-    if (!is_dense(*tensor)) {
-      fail(Fault::Unsupported,
-           "the input '{}' has strides, which only host memory may have: make it dense", input);
-    }
-    context_of(context).bind_input(input, ir::dtype_from_code(tensor->type), shape_of(*tensor),
-                                   runtime::address_of(tensor->data));
-  });
-}
-
-ingot_status ingot_context_output_shape(ingot_context* context, const char* name, int64_t* shape) {
-  return guard([&] {
-    const Ints sizes = context_of(context).output_shape(required(name, "name"));
-    std::ranges::copy(sizes, required(shape, sizes.size(), "place for the shape").begin());
-  });
-}
-
-ingot_status ingot_context_bind_output(ingot_context* context, const char* name, void* data,
-                                       size_t capacity) {
-  return guard([&] {
-    const auto bytes = static_cast<int64_t>(std::min<size_t>(capacity, INT64_MAX));
-    context_of(context).bind_output(required(name, "name"), runtime::address_of(data), bytes);
-  });
-}
-
-ingot_status ingot_context_enqueue(ingot_context* context) {
-  return guard([&] { context_of(context).enqueue(); });
-}
-
-ingot_status ingot_context_wait(ingot_context* context) {
-  return guard([&] { context_of(context).wait(); });
-}
-
-ingot_status ingot_context_read_output(ingot_context* context, const char* name,
-                                       ingot_array** array) {
-  return create(array, [&] { return context_of(context).read_output(required(name, "name")); });
-}
-
-ingot_status ingot_context_get_output(ingot_context* context, const char* name,
-                                      ingot_tensor* tensor) {
-  return guard([&] {
-    const auto& [type, shape, address] = context_of(context).result(required(name, "name"));
-    required(tensor, "place for the tensor") = {
-        static_cast<ingot_type>(type), INGOT_DEVICE, shape.size(), shape.data(), nullptr,
-        runtime::pointer_to(address)};
-  });
-}
-
-ingot_status ingot_context_tune(ingot_context* context, const ingot_option* options) {
-  constexpr int kCandidates = 12;
-  return guard([&] {
-    tune(context_of(context), OptionList(options, {"candidates"}).count("candidates", kCandidates));
-  });
-}
-
-ingot_status ingot_context_bench(ingot_context* context, const ingot_option* options,
-                                 char** report) {
-  constexpr int kRounds = 15;
-  return api::report(report, [&] {
-    const OptionList list(options, {"per_kernel", "rounds"});
-    return bench(context_of(context), list.count("rounds", kRounds),
-                 list.flag("per_kernel", false));
-  });
-}
-
-ingot_status ingot_context_verify(ingot_context* context, const ingot_tensor* expected,
-                                  const ingot_option* options, char** report) {
-  return api::report(report, [&] {
-    const OptionList list(options, {"reference", "tolerance"});
-    runtime::VerifyOptions chosen;
-    chosen.tolerance = list.real("tolerance", chosen.tolerance);
-    chosen.reference = list.string("reference").value_or("");
-    const size_t count = context_of(context).model().engine().graph.outputs().size();
-    if (expected != nullptr) chosen.expected = transformed(std::span(expected, count), borrow);
-    return describe_verdict(context_of(context), chosen);
-  });
-}
-
-ingot_status ingot_context_describe(ingot_context* context, char** report) {
-  return api::report(report, [&] { return describe_context(context_of(context)); });
-}
-
-void ingot_context_destroy(ingot_context* context) { delete context; }

@@ -1,10 +1,6 @@
 #include "api/json.h"
 #include "api/reports.h"
 #include "ir/flow.h"
-#include "jit/assumptions.h"
-#include "jit/cpu_compiler.h"
-#include "jit/nvrtc.h"
-#include "runtime/cuda_device.h"
 #include "runtime/timing.h"
 #include "runtime/verifier.h"
 #include "support/error.h"
@@ -40,17 +36,29 @@ Json runtime_facts(runtime::Runtime& runtime) {
   return {{"device", runtime.device().name()},
           {"hardware", runtime.device().description()},
           {"target", to_string(runtime.device().target())},
-          {"cache", runtime.cache().path()},
-          {"kernels_compiled", runtime.kernels_compiled()},
-          {"kernels_cached", runtime.kernels_cached()}};
+          {"cache", runtime.supply().cache().options().path},
+          {"kernels_compiled", runtime.supply().kernels_compiled()},
+          {"kernels_cached", runtime.supply().kernels_cached()}};
 }
 
 Json context_facts(runtime::Context& context) {
-  Json facts = runtime_facts(context.model().runtime());
-  facts["kernels"] = context.launch_count();
-  facts["device_bytes"] = context.device_bytes();
-  facts["weight_bytes"] = context.model().device_bytes();
-  facts["arena_bytes"] = context.arena_bytes();
+  runtime::Model& model = context.model();
+  const runtime::Account& account = context.account();
+  const std::shared_ptr<runtime::Constants> weights = model.weights().constants();
+  const int64_t weight_bytes = weights ? weights->device_bytes() : 0;
+  const char* why_no_graph =
+      model.runtime().device().target().is_gpu() ? account.why_no_graph : "the device is the CPU";
+  const std::optional<size_t> profile = context.profile();
+  Json facts = runtime_facts(model.runtime());
+  facts.update({{"kernels", account.launches},
+                {"specialized", account.was_special},
+                {"graph", why_no_graph == nullptr},
+                {"why_no_graph", why_no_graph != nullptr ? Json(why_no_graph) : Json()},
+                {"profile", profile ? Json(*profile) : Json()},
+                {"device_bytes", weight_bytes + context.device_bytes()},
+                {"weight_bytes", weight_bytes},
+                {"streamed_bytes", weights ? weights->streamed_bytes() : 0},
+                {"arena_bytes", account.arena_bytes}});
   return facts;
 }
 
@@ -62,21 +70,8 @@ double floor_us(const Json& step, const codegen::Target& target) {
                   step["bytes"].get<double>() / target.bytes_per_clock);
 }
 
-Json check_part(const std::string& name, const std::function<std::string()>& examine) {
-  try {
-    return {{"name", name}, {"ok", true}, {"detail", examine()}};
-  } catch (const Error& error) {
-    return {{"name", name}, {"ok", false}, {"detail", error.what()}};
-  }
-}
-
 /// Adds a straight graph's steps to the report of a plan.
-void add_plan(const ir::Graph& graph, const ir::Aliases& aliases, const codegen::Target& target,
-              const ir::SymValues& sizes, bool with_source, Json& report) {
-  jit::Regime regime{evaluate(jit::sizes_agree(graph), sizes) != 0};
-  jit::Plan plan = make_plan(graph, aliases, target, regime);
-  regime.wide_indices = plan.needs_wide_indices(sizes);
-  if (regime.wide_indices) plan = make_plan(graph, aliases, target, regime);
+void add_plan(const jit::Plan& plan, const ir::SymValues& sizes, bool with_source, Json& report) {
   const jit::Binding binding = schedule(plan, bind_steps(plan.steps, sizes), sizes);
   const auto add = [&](const std::vector<jit::BoundStep>& steps, Json& list) {
     for (const jit::BoundStep& bound : steps) {
@@ -108,21 +103,18 @@ ir::SymValues with_guesses(const ir::Graph& graph, ir::SymValues sizes) {
 
 }  // namespace
 
-std::string describe_plan(const ir::Engine& engine, const codegen::Target& target,
-                          const ir::SymValues& sizes, bool with_source) {
+std::string describe_plan(const std::shared_ptr<const ir::Engine>& engine,
+                          const codegen::Target& target, const ir::SymValues& sizes,
+                          bool with_source) {
   Json report{{"target", to_string(target)},
               {"arena_bytes", 0},
               {"segments", 0},
               {"preparation", Json::array()},
               {"steps", Json::array()}};
-  if (is_straight(engine.graph)) {
-    add_plan(engine.graph, engine.aliases, target, sizes, with_source, report);
-    return to_report(report);
-  }
-  const ir::SymValues guessed = with_guesses(engine.graph, sizes);
-  const jit::Script script = jit::write_script(engine.graph);
-  for (const jit::Segment& segment : script.segments)
-    add_plan(segment.graph, {}, target, guessed, with_source, report);
+  const ir::SymValues guessed = with_guesses(engine->graph, sizes);
+  const jit::Stretches stretches(engine);
+  for (const jit::Stretch& stretch : stretches.list)
+    add_plan(stretch.plan_for(target, guessed, 1), guessed, with_source, report);
   return to_report(report);
 }
 
@@ -148,7 +140,7 @@ std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
     const std::vector<double> times = time_kernels(context, inference);
     for (size_t i = 0; i < times.size(); ++i) {
       Json& step = steps.emplace_back(
-          describe_step(inference.loaded->plan, inference.binding.steps[i], inference.sizes));
+          describe_step(*inference.plan, inference.binding.steps[i], inference.sizes));
       step["us"] = times[i];
       if (target.is_gpu()) step["floor_us"] = floor_us(step, target);
     }
@@ -175,42 +167,6 @@ std::string describe_verdict(runtime::Context& context, const runtime::VerifyOpt
                        {"overflows", suspect->overflows}};
   }
   return to_report(facts);
-}
-
-std::string diagnose(const runtime::DeviceOptions& options, const std::string& cache_path) {
-  runtime::CudaInstallation cuda{INT32_MAX, 0};
-  Json checks = Json::array();
-  checks.push_back(check_part("driver", [&] {
-    cuda = runtime::find_cuda();
-    return text("CUDA {}.{}", cuda.version / 1000, cuda.version % 1000 / 10);
-  }));
-  for (int i = 0; i < cuda.gpus; ++i) {
-    checks.push_back(check_part(text("cuda:{}", i), [&] {
-      const auto gpu = runtime::open_cuda(i, {});
-      return text("{}, {}", gpu->description(), gpu->target());
-    }));
-  }
-  const auto find_nvrtc = [&] {
-    const auto [version, folder] =
-        jit::Nvrtc(codegen::Target::gpu(86), {false, cuda.version / 1000}).installation();
-    return text("{}, in {}", version, folder);
-  };
-  checks.push_back(check_part("nvrtc", find_nvrtc));
-  checks.push_back(check_part("cpu", [] { return jit::CpuCompiler().version(); }));
-  checks.push_back(check_part("cache", [&]() -> std::string {
-    if (cache_path.empty()) return "none";
-    runtime_cache::Cache cache(cache_path);
-    const auto [entries, bytes] = cache.totals();
-    if (!cache.problem().empty())
-      fail(Fault::System, "'{}': {}. Name another in INGOT_CACHE", cache_path, cache.problem());
-    return text("{}, with {} kernels in {} kB", cache_path, entries, bytes / 1000);
-  }));
-  const Json& verdict = checks.emplace_back(check_part("device", [&] {
-    const auto device = open_device(options);
-    if (device->target().is_gpu()) find_nvrtc();
-    return device->name();
-  }));
-  return to_report({{"version", INGOT_VERSION}, {"ok", verdict["ok"]}, {"checks", checks}});
 }
 
 }  // namespace ingot::api

@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include "cli/tensor_files.h"
 
 namespace ingot::cli {
 namespace {
@@ -13,11 +14,14 @@ class Parser {
     add_build();
     add_check();
     add_inspect();
+    add_refit();
     add_command("operators", "List the ONNX operators that Ingot takes, and their limits");
     if (INGOT_RUNTIME) {
       add_run();
       add_bench();
       add_verify();
+      add_validate();
+      add_cache();
       add_device(add_command("doctor", "Say what this machine has and lacks, and the cures"));
     }
   }
@@ -34,7 +38,9 @@ class Parser {
       }
       wrong_usage(std::string(error.what()) + ". See ingot --help");
     }
-    a_.command = app_.get_subcommands().front()->get_name();
+    const CLI::App& command = *app_.get_subcommands().front();
+    a_.command = command.get_name();
+    for (const CLI::App* action : command.get_subcommands()) a_.action = action->get_name();
     if (!a_.target.empty()) a_.runtime.emplace_back("target", a_.target);
     if (a_.fp16_sums) a_.runtime.emplace_back("fp16_sums", "true");
     if (a_.no_tf32) a_.runtime.emplace_back("tf32", "false");
@@ -43,7 +49,11 @@ class Parser {
 
  private:
   CLI::App& add_command(const std::string& name, const std::string& help) {
-    CLI::App& command = *app_.add_subcommand(name, help);
+    return add_command(app_, name, help);
+  }
+
+  CLI::App& add_command(CLI::App& parent, const std::string& name, const std::string& help) {
+    CLI::App& command = *parent.add_subcommand(name, help);
     command.add_flag("--json", a_.json, "Print one JSON object and nothing else");
     return command;
   }
@@ -67,8 +77,37 @@ class Parser {
     add_setting(command, name, options, key, help)->type_name(form)->trigger_on_parse();
   }
 
+  static CLI::Option* add_switch(CLI::App& command, const std::string& name, Options& options,
+                                 const std::string& key, const std::string& value,
+                                 const std::string& help) {
+    return command.add_flag_callback(
+        name, [&options, key, value] { options.emplace_back(key, value); }, help);
+  }
+
+  void add_plugins(CLI::App& command) {
+    add_list(command, "--plugin", a_.plugins, "FILE",
+             "The CUDA C++ of an operator that the model uses");
+  }
+
+  void add_allow_code(CLI::App& command) {
+    add_switch(command, "--allow-code", a_.loading, "allow_code", "true",
+               "Trust the plugins that the engine carries");
+  }
+
+  void add_budget(CLI::App& command) {
+    add_setting(command, "--weight-budget", a_.loading, "weight_budget",
+                "Stream the weights beyond this, such as 512M or 25%");
+  }
+
   void add_target(CLI::App& command, const std::string& help) {
     command.add_option("--target", a_.target, help)->type_name("sm_86");
+    add_setting(command, "--sms", a_.runtime, "sms", "Plan for at most this many SMs");
+    add_kernel_options(command);
+  }
+
+  void add_kernel_options(CLI::App& command) {
+    add_setting(command, "--shared-memory", a_.runtime, "shared_memory",
+                "The most for a block, from 48K up");
     command.add_flag("--no-tf32", a_.no_tf32, "Multiply float32 exactly on a GPU");
     command.add_flag("--fp16-sums", a_.fp16_sums,
                      "Sum float16 products in float16 on a GeForce card: faster, and less exact");
@@ -79,10 +118,11 @@ class Parser {
     add_target(command, "Use only this older architecture's instructions and limits");
     CLI::Option* cache =
         add_setting(command, "--cache", a_.runtime, "cache", "The file that keeps kernels");
-    command
-        .add_flag_callback(
-            "--no-cache", [this] { a_.runtime.emplace_back("cache", ""); }, "Keep no kernels")
-        ->excludes(cache);
+    add_switch(command, "--no-cache", a_.runtime, "cache", "", "Keep no kernels")->excludes(cache);
+    add_setting(command, "--cache-limit", a_.runtime, "cache_limit",
+                "Its largest size; 1G if not given");
+    add_settings(command, "--shipped-cache", a_.runtime, "shipped_cache", "FILE",
+                 "A cache to read beneath that one");
     add_setting(command, "--threads", a_.runtime, "threads", "How many threads the CPU device has");
     add_setting(command, "--compile-threads", a_.runtime, "compile_threads",
                 "How many kernels compile at once");
@@ -93,8 +133,15 @@ class Parser {
     add_list(command, "--input", a_.inputs, "NAME=FILE", "An input: .npy, .pb, .bin, .png or .jpg");
     command.add_option("--input-dir", a_.input_dir, "A folder with NAME.npy for each other input");
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "The shape of an input");
-    command.add_flag("--random-weights", a_.random_weights,
-                     "Make up the weights that were stripped");
+    add_switch(command, "--random-weights", a_.loading, "random_weights", "true",
+               "Make up the weights that were stripped");
+    add_budget(command);
+    add_allow_code(command);
+    add_setting(command, "--specialize", a_.context, "specialize",
+                "lazy, eager or none: how a shape gets kernels of its own");
+    add_setting(command, "--profile", a_.context, "profile",
+                "The number of the engine's profile to follow");
+    add_switch(command, "--no-graphs", a_.context, "graphs", "false", "Launch kernels one by one");
     add_device(command);
   }
 
@@ -109,14 +156,74 @@ class Parser {
                 "model, or fp16 or bf16 for a float32 model's products");
     add_settings(command, "--keep-fp32", a_.building, "keep_fp32", "NODE",
                  "Exempt this node from --precision; a * stands for any text");
-    command.add_flag_callback(
-        "--strip-weights", [this] { a_.building.emplace_back("strip_weights", "true"); },
-        "Leave out the floating-point weights");
+    add_switch(command, "--strip-weights", a_.building, "strip_weights", "true",
+               "Leave out the floating-point weights");
+    add_settings(command, "--profile", a_.building, "profile", "NAME=LEAST:USUAL:MOST,...",
+                 "A hint of the shapes to come");
+    add_plugins(command);
+  }
+
+  void add_refit() {
+    CLI::App& command = add_command("refit", "Give an engine other weights. Needs no GPU");
+    command.add_option("file", a_.file, "An engine")->required();
+    command.add_option("--weights", a_.others, "An ONNX model, or a safetensors file")
+        ->required()
+        ->expected(1);
+    command.add_option("-o,--output", a_.output, "The engine to write")->required();
+    add_switch(command, "--partial", a_.settings, "partial", "true",
+               "Keep the weights that the file lacks");
+    add_switch(command, "--ignore-unknown", a_.settings, "ignore_unknown", "true",
+               "Pass over the tensors that the engine lacks");
+    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "As it was given to build");
+    add_plugins(command);
+  }
+
+  void add_validate() {
+    CLI::App& command =
+        add_command("validate", "List every reason why an engine would not run on this machine");
+    command.add_option("file", a_.file, "An engine")->required();
+    add_switch(command, "--full", a_.settings, "full", "true", "Check every byte, and plan it");
+    add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224",
+             "The shape of an input, to find the memory for");
+    add_budget(command);
+    add_allow_code(command);
+    add_device(command);
+  }
+
+  void add_cache() {
+    CLI::App& cache = *app_.add_subcommand("cache", "Look after a cache of kernels");
+    cache.require_subcommand(1);
+    const auto add_action = [&](const std::string& name, const std::string& help) -> CLI::App& {
+      CLI::App& action = add_command(cache, name, help);
+      action.add_option("--cache", a_.cache, "The file; the user's usual one if not given");
+      return action;
+    };
+    add_action("stats", "Count what it holds");
+    add_action("list", "List its entries, the latest used first");
+    add_action("clear", "Empty it");
+    add_action("merge", "Add what other caches hold")
+        .add_option("others", a_.others, "Their files")
+        ->required();
+    CLI::App& prune = add_action("prune", "Remove damaged entries, and those used longest ago");
+    add_setting(prune, "--limit", a_.settings, "limit", "The size to come down to, such as 200M");
+    add_setting(prune, "--unused-days", a_.settings, "unused_days",
+                "Remove what has not been used for so long");
+    CLI::App& warm = add_action(
+        "warm", "Compile all that an engine needs on any card of a target. Needs no GPU");
+    warm.add_option("file", a_.file, "An engine, or an ONNX model")->required();
+    add_settings(warm, "--target", a_.settings, "target", "sm_86", "A compute capability");
+    add_setting(warm, "--compile-threads", a_.runtime, "compile_threads",
+                "How many kernels compile at once");
+    add_list(warm, "--shape", a_.shapes, "NAME=1x3x224x224",
+             "Add the specialized kernels for this shape");
+    add_kernel_options(warm);
+    add_allow_code(warm);
   }
 
   void add_check() {
     CLI::App& command = add_command("check", "List every reason why a file would not build or run");
     command.add_option("file", a_.file, "An ONNX model, or an engine")->required();
+    add_plugins(command);
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
   }
 
@@ -168,6 +275,12 @@ class Parser {
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   return Parser().parse(argc, argv);
+}
+
+Options reading_options(const Arguments& arguments) {
+  Options options = each_as("shape", arguments.shapes);
+  for (const std::string& path : arguments.plugins) options.emplace_back("plugin", read_file(path));
+  return options;
 }
 
 Options each_as(const std::string& key, const std::vector<std::string>& values) {

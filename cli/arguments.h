@@ -11,6 +11,7 @@ enum ExitCode : uint8_t { kDone = 0, kDiffers = 1, kWrongUsage = 2, kBadFile = 3
 
 struct Arguments {
   std::string command;
+  std::string action;  ///< Of the command "cache".
   std::string file;
   std::string output;
   std::vector<std::string> shapes;
@@ -18,6 +19,12 @@ struct Arguments {
   std::string input_dir;
   std::string output_dir;
   std::string expected_dir;
+  std::vector<std::string> plugins;  ///< Their files.
+  std::vector<std::string> others;   ///< The files of weights to refit with, or of caches to merge.
+  std::optional<std::string> cache;  ///< Of the command "cache".
+  Options settings;                  ///< Of the one call that the command makes.
+  Options loading;
+  Options context;
   Options building;  ///< As a Builder takes them.
   Options runtime;   ///< As a Runtime takes them.
   Options tuning;
@@ -25,7 +32,6 @@ struct Arguments {
   std::string target;
   bool no_tf32 = false;
   bool fp16_sums = false;
-  bool random_weights = false;
   bool tune = false;
   bool per_kernel = false;
   bool graph = false;
@@ -35,6 +41,14 @@ struct Arguments {
 
 /// Gives nothing if all that was asked for, such as help, has been printed.
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+/// The shapes and the plugins, as the reader of models takes them.
+Options reading_options(const Arguments& arguments);
+
+inline Options operator+(Options first, const Options& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 /// One option with this key for each value.
 Options each_as(const std::string& key, const std::vector<std::string>& values);

@@ -10,12 +10,15 @@ Engine open_engine(const std::string& path);
 ExitCode build(const Arguments& arguments);
 ExitCode check(const Arguments& arguments);
 ExitCode inspect(const Arguments& arguments);
+ExitCode refit(const Arguments& arguments);
 ExitCode list_operators(const Arguments& arguments);
 
 // Not in a build for build servers.
 ExitCode run(const Arguments& arguments);
 ExitCode bench(const Arguments& arguments);
 ExitCode verify(const Arguments& arguments);
+ExitCode validate_engine(const Arguments& arguments);
+ExitCode tend_cache(const Arguments& arguments);
 ExitCode doctor(const Arguments& arguments);
 
 }  // namespace ingot::cli

@@ -16,6 +16,11 @@ bool is_onnx(const std::string& path) {
                                      std::ifstream(path, std::ios::binary).get() == kFirstTag);
 }
 
+void spare(const std::string& model, const std::string& output) {
+  if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored))
+    wrong_usage("the engine would replace its model: give -o another name");
+}
+
 }  // namespace
 
 Engine open_engine(const std::string& path) {
@@ -23,19 +28,26 @@ Engine open_engine(const std::string& path) {
 }
 
 ExitCode build(const Arguments& arguments) {
-  if (std::error_code ignored;
-      std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
-    wrong_usage("the engine would replace its model: give -o another name");
-  }
-  const Engine engine = Builder::from_onnx(arguments.file, each_as("shape", arguments.shapes))
-                            .build(arguments.building);
+  spare(arguments.file, arguments.output);
+  const Engine engine =
+      Builder::from_onnx(arguments.file, reading_options(arguments)).build(arguments.building);
+  engine.save(arguments.output);
+  print_build(arguments, engine.describe());
+  return kDone;
+}
+
+ExitCode refit(const Arguments& arguments) {
+  spare(arguments.others[0], arguments.output);
+  const Engine engine =
+      Engine::open(arguments.file)
+          .refit_from_file(arguments.others[0], arguments.settings + reading_options(arguments));
   engine.save(arguments.output);
   print_build(arguments, engine.describe());
   return kDone;
 }
 
 ExitCode check(const Arguments& arguments) {
-  const std::string report = check_file(arguments.file, each_as("shape", arguments.shapes));
+  const std::string report = check_file(arguments.file, reading_options(arguments));
   return print_check(arguments, report) ? kDone : kBadFile;
 }
 
@@ -52,8 +64,7 @@ ExitCode inspect(const Arguments& arguments) {
   std::string planned;
 #if INGOT_RUNTIME
   if (!arguments.target.empty()) {
-    Options options = each_as("shape", arguments.shapes);
-    options.insert(options.end(), arguments.runtime.begin(), arguments.runtime.end());
+    Options options = each_as("shape", arguments.shapes) + arguments.runtime;
     if (arguments.source) options.emplace_back("source", "true");
     planned = plan(engine, options);
   }

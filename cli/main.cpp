@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/progress_bar.h"
 
 namespace ingot::cli {
 namespace {
@@ -12,7 +13,10 @@ ExitCode dispatch(const Arguments& arguments) {
   if (arguments.command == "bench") return bench(arguments);
   if (arguments.command == "verify") return verify(arguments);
   if (arguments.command == "doctor") return doctor(arguments);
+  if (arguments.command == "validate") return validate_engine(arguments);
+  if (arguments.command == "cache") return tend_cache(arguments);
 #endif
+  if (arguments.command == "refit") return refit(arguments);
   if (arguments.command == "operators") return list_operators(arguments);
   if (arguments.command == "check") return check(arguments);
   return arguments.command == "build" ? build(arguments) : inspect(arguments);
@@ -34,6 +38,7 @@ int main(int argc, char** argv) {
 #endif
   try {
     const std::optional<Arguments> arguments = parse_arguments(argc, argv);
+    const ProgressBar bar;
     return arguments ? dispatch(*arguments) : kDone;
   } catch (const ingot::Exception& error) {
     return complain(error.what(), error.status());

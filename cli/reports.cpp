@@ -47,6 +47,14 @@ void print_engine(const Json& engine, bool lists_all) {
   }
   for (const auto& entry : engine["metadata"].items())
     fmt::print("metadata {}: {}\n", entry.key(), plain(entry.value()));
+  for (const Json& plugin : engine["plugins"]) fmt::print("plugin   {}\n", plain(plugin));
+  for (const auto& profile : engine["profiles"].items()) {
+    for (const auto& input : profile.value().items()) {
+      const Json& range = input.value();
+      fmt::print("profile  {}, {}: from [{}] to [{}], usually [{}]\n", profile.key(), input.key(),
+                 list(range["least"]), list(range["most"]), list(range["usual"]));
+    }
+  }
   fmt::print("weights  {}, {}{}\n", engine["weights"].size(), megabytes(weight_bytes(engine)),
              engine["stripped"] == true ? ", stripped" : "");
   if (lists_all) {
@@ -87,8 +95,11 @@ void print_start(const Json& report) {
   fmt::print("start    {:.0f} ms, with {} kernels compiled and {} from the cache\n",
              report["startup_ms"].get<double>(), plain(report["kernels_compiled"]),
              plain(report["kernels_cached"]));
-  fmt::print("run      {} launches, in {}\n", plain(report["kernels"]),
-             megabytes(report["device_bytes"]));
+  fmt::print("run      {} launches of {} kernels, in {}; {}\n", plain(report["kernels"]),
+             report["specialized"] == true ? "specialized" : "generic",
+             megabytes(report["device_bytes"]),
+             report["graph"] == true ? "as a CUDA graph"
+                                     : "no graph, as " + plain(report["why_no_graph"]));
 }
 
 void print_kernel_times(const Json& steps) {
@@ -206,6 +217,24 @@ bool print_verdict(const Arguments& arguments, const std::string& verdict) {
                error(kernel));
   }
   return report["ok"];
+}
+
+ExitCode print_validity(const Arguments& arguments, const std::string& validity) {
+  const Json report = Json::parse(validity);
+  if (arguments.json) {
+    print_json(report);
+  } else if (report["ok"] == true) {
+    fmt::print("nothing is in the way of {}\n", arguments.file);
+  }
+  ExitCode code = kDone;
+  for (const Json& obstacle : report["obstacles"]) {
+    const std::string kind = obstacle["kind"];
+    if (!arguments.json) fmt::print("{:<10} {}\n", kind, plain(obstacle["message"]));
+    const bool is_of_file =
+        kind == "version" || kind == "damage" || kind == "code" || kind == "weights";
+    if (code != kBadFile) code = is_of_file ? kBadFile : kFailed;
+  }
+  return code;
 }
 
 void print_operators(const Arguments& arguments, const std::string& operators) {

@@ -16,6 +16,7 @@ void print_run(const Arguments& arguments, const std::string& context, double st
 void print_bench(const Arguments& arguments, const std::string& bench, double startup_ms);
 /// Gives whether the outputs agree.
 bool print_verdict(const Arguments& arguments, const std::string& verdict);
+ExitCode print_validity(const Arguments& arguments, const std::string& validity);
 void print_operators(const Arguments& arguments, const std::string& operators);
 /// Gives whether there is a device to run on.
 bool print_doctor(const Arguments& arguments, const std::string& diagnosis);

@@ -24,8 +24,8 @@ Started start(const Arguments& arguments, bool may_invent_inputs) {
   const Runtime runtime(arguments.runtime);
 
   const Clock::time_point loading = Clock::now();
-  Context context(
-      runtime.load(engine, {{"random_weights", arguments.random_weights ? "true" : "false"}}));
+  Context context(runtime.load(engine, arguments.loading));
+  context.configure(Options{{"specialize", "none"}} + arguments.context);
   for (const auto& [name, array] : inputs) context.set_input(name, array);
   context.run();
   return {engine, std::move(context),
@@ -50,6 +50,7 @@ ExitCode run(const Arguments& arguments) {
 
 ExitCode bench(const Arguments& arguments) {
   Started started = start(arguments, true);
+  started.context.configure(Options{{"specialize", "eager"}} + arguments.context);
   if (arguments.tune) started.context.tune(arguments.tuning);
   print_bench(arguments,
               started.context.bench({{"per_kernel", arguments.per_kernel ? "true" : "false"}}),
@@ -65,11 +66,18 @@ ExitCode verify(const Arguments& arguments) {
     if (!arguments.expected_dir.empty())
       expected.push_back(read_tensor(file_in(arguments.expected_dir, port.name), port));
   }
-  Context context(Runtime(arguments.runtime).load(engine));
+  Context context(Runtime(arguments.runtime).load(engine, arguments.loading));
+  context.configure(arguments.context);
   for (const auto& [name, array] : inputs) context.set_input(name, array);
   const std::string verdict =
       context.verify({expected.begin(), expected.end()}, arguments.verifying);
   return print_verdict(arguments, verdict) ? kDone : kDiffers;
+}
+
+ExitCode validate_engine(const Arguments& arguments) {
+  const Options options = arguments.settings + arguments.runtime + arguments.loading +
+                          each_as("shape", arguments.shapes);
+  return print_validity(arguments, validate(arguments.file, options));
 }
 
 ExitCode doctor(const Arguments& arguments) {

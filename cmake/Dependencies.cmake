@@ -34,6 +34,7 @@ if(INGOT_RUNTIME)
   set(INGOT_CUDA_WHEELS ${PROJECT_SOURCE_DIR}/.deps/cuda/nvidia/cu13)
   ingot_header_library(cuda nvrtc.h HINTS ${INGOT_CUDA_WHEELS} ENV CUDA_PATH /usr/local/cuda
                        PATH_SUFFIXES include)
+  ingot_header_library(nvtx nvtx3/nvToolsExt.h HINTS ${INGOT_cuda_INCLUDE})
   if(EXISTS ${PROJECT_SOURCE_DIR}/.deps/nvrtc)
     file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
     file(CREATE_LINK ${PROJECT_SOURCE_DIR}/.deps/nvrtc ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvrtc SYMBOLIC)

@@ -14,7 +14,7 @@ std::string family_of(const Kernel& kernel) {
   return std::visit(
       Match{[](const LoopNest& nest) { return nest.inner.empty() ? "map" : "reduce"; },
             [](const MatrixProduct&) { return "matmul"; },
-            [](const Attention&) { return "attention"; }},
+            [](const Attention&) { return "attention"; }, [](const Foreign&) { return "plugin"; }},
       kernel.body);
 }
 
@@ -34,13 +34,16 @@ std::string describe(const Kernel& kernel, const ir::SymValues& sizes) {
                           [&](const MatrixProduct& p) {
                             return extents({p.batch, p.m, {"", p.n.extent * p.part.extent}, p.k});
                           },
-                          [&](const Attention& a) { return extents({a.batch, a.m, a.n, a.d}); }},
+                          [&](const Attention& a) { return extents({a.batch, a.m, a.n, a.d}); },
+                          [&](const Foreign& f) {
+                            return f.op.name + " " + extents({{"", f.op.threads}});
+                          }},
                     kernel.body);
 }
 
 Sym operation_count(const Kernel& kernel) {
   return std::visit(
-      Match{[](const LoopNest&) { return Sym(0); },
+      Match{[](const auto&) { return Sym(0); },
             [](const MatrixProduct& p) { return 2 * trip_count({p.batch, p.m, p.n, p.k, p.part}); },
             [](const Attention& a) {
               return 2 * trip_count({a.batch, a.m, a.n}) * (a.d.extent + a.e.extent);
@@ -49,6 +52,7 @@ Sym operation_count(const Kernel& kernel) {
 }
 
 Sym most_elements_touched(const Kernel& kernel, int buffer) {
+  if (std::holds_alternative<Foreign>(kernel.body)) return ir::kLargestSize;
   int64_t accesses =
       std::ranges::count(kernel.stores, buffer, [](const Store& x) { return x.address.buffer; });
   for (const Expr& expr : post_order(roots_of(kernel.stores))) {
@@ -61,7 +65,8 @@ Sym most_elements_touched(const Kernel& kernel, int buffer) {
                             return trip_count(concatenated(nest.parallel, nest.inner));
                           },
                           [](const MatrixProduct& p) { return trip_count({p.batch, p.m, p.n}); },
-                          [](const Attention& a) { return trip_count({a.batch, a.m, a.e}); }},
+                          [](const Attention& a) { return trip_count({a.batch, a.m, a.e}); },
+                          [](const Foreign& f) { return f.op.threads; }},
                     kernel.body);
 }
 

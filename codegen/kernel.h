@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/expr.h"
+#include "ir/op.h"
 
 namespace ingot::codegen {
 
@@ -76,6 +77,14 @@ struct Attention {
   bool zero_if_masked = false;
 };
 
+/// A plugin's own code. The buffers are its inputs and then its result, and the one store says no
+/// more than that it writes that.
+struct Foreign {
+  ir::Custom op;
+  std::vector<ir::Shape> input_shapes;
+  std::vector<DType> types;  ///< Of the buffers.
+};
+
 /// Buffers start at multiples of this many bytes, and the operands of tensor cores are read in
 /// aligned pieces of this size.
 constexpr int64_t kVectorBytes = 16;
@@ -87,13 +96,13 @@ struct Parameter {
 };
 
 struct Kernel {
-  std::variant<LoopNest, MatrixProduct, Attention> body;
+  std::variant<LoopNest, MatrixProduct, Attention, Foreign> body;
   Stores stores;
   std::vector<Parameter> buffers;
   bool wide_indices = false;  ///< Some offset may pass 2³¹.
 };
 
-/// "map", "reduce", "matmul" or "attention".
+/// "map", "reduce", "matmul", "attention" or "plugin".
 std::string family_of(const Kernel& kernel);
 /// Its family and its loops, such as "matmul 1x128x768x3072": batch, rows, columns and depth.
 std::string describe(const Kernel& kernel, const ir::SymValues& sizes);

@@ -21,6 +21,10 @@ struct Program {
   Sym workspace_bytes{};
   Sym counters{};  ///< 32-bit words that are zero before a launch, and again after it.
   Sym suits = 1;   ///< For which sizes to prefer this to the programs after it.
+  std::shared_ptr<const Foreign> plugin{};  ///< The one that it runs, if any.
+
+  /// For people.
+  [[nodiscard]] std::string title() const { return entry + ", " + tactic; }
 };
 
 using Programs = std::vector<Program>;

@@ -47,6 +47,15 @@ Target Target::cpu(int vector_bytes) {
   return {.vector_bytes = vector_bytes, .vector_registers = vector_bytes == 64 ? 32 : 16};
 }
 
+Target Target::portable() const {
+  if (!is_gpu()) return *this;
+  Target usual = gpu(architecture);
+  usual.allow_tf32 = allow_tf32;
+  usual.allow_fp16_sums = allow_fp16_sums;
+  usual.shared_bytes = std::min(usual.shared_bytes, shared_bytes);
+  return usual;
+}
+
 Target Target::parse(const std::string& name) {
   constexpr std::string_view kPrefix = "sm_";
   int architecture = 0;

@@ -28,6 +28,11 @@ struct Target {
   /// Takes a name such as sm_86.
   static Target parse(const std::string& name);
 
+  /// What any card of this architecture is taken for by a cache that is warmed without one.
+  [[nodiscard]] Target portable() const;
+
+  bool operator==(const Target&) const = default;
+
   [[nodiscard]] bool is_gpu() const { return architecture != 0; }
   /// cp.async, and tensor cores that take bfloat16 and tf32.
   [[nodiscard]] bool has_ampere_features() const { return architecture >= 80; }

@@ -13,6 +13,8 @@ struct TensorMap {
     int64_t start = 0;
     int64_t past_end = 0;  ///< How far its limit is from the image's.
     int64_t step = 1;
+
+    bool operator==(const Sweep&) const = default;
   };
 
   int buffer = 0;
@@ -22,6 +24,8 @@ struct TensorMap {
   Ints box;
   /// With these, the axes are (channel, x, y, image), and a box is (channels, windows).
   std::vector<Sweep> sweeps{};
+
+  bool operator==(const TensorMap&) const = default;
 };
 
 using TensorMaps = std::vector<TensorMap>;

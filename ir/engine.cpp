@@ -1,5 +1,6 @@
 #include "ir/engine.h"
 
+#include "ir/sizes.h"
 #include "support/error.h"
 
 namespace ingot::ir {
@@ -15,6 +16,50 @@ void verify(const Graph& graph, const Aliases& aliases) {
     check(!contains(taken, input_name), "two outputs cannot share the input '{}'", input_name);
     taken.push_back(input_name);
   }
+}
+
+bool ShapeRange::holds(const Ints& shape) const {
+  return std::ranges::equal(least, shape, std::less_equal()) &&
+         std::ranges::equal(shape, most, std::less_equal());
+}
+
+std::map<std::string, Ints> shapes_of(const Profile& profile, Ints ShapeRange::* which) {
+  std::map<std::string, Ints> shapes;
+  for (const auto& [name, range] : profile) shapes[name] = range.*which;
+  return shapes;
+}
+
+void verify(const Graph& graph, const Profile& profile) {
+  for (const auto& [name, range] : profile) {
+    const Value input = graph.inputs()[graph.input_index(name)];
+    for (const Ints& shape : {range.least, range.usual, range.most})
+      check_input_shape(input, shape);
+    check(range.holds(range.usual),
+          "a profile's shapes for '{}' must be the least, the usual and the most, in that order",
+          name);
+  }
+  for (const Value input : graph.inputs()) {
+    const std::string& name = input->as<Input>()->name;
+    check(profile.contains(name) || std::ranges::all_of(input->shape, &Sym::is_constant),
+          "a profile lacks the input '{}', which is {}", name, input);
+  }
+}
+
+Digest Engine::structure() const {
+  Hasher hasher;
+  for (const Value node : concatenated(graph.inputs(), graph.flow())) hasher.add(node->digest);
+  for (const auto& [name, value] : graph.outputs()) hasher.add(name).add(value->digest);
+  for (const auto& [output, input] : aliases) hasher.add(output).add(input);
+  return hasher.add(std::ssize(weights)).digest();
+}
+
+Names Engine::plugins() const {
+  Names names;
+  for (const Value node : graph.live_nodes()) {
+    if (const auto* op = node->as<Custom>(); op != nullptr && !contains(names, op->name))
+      names.push_back(op->name);
+  }
+  return names;
 }
 
 }  // namespace ingot::ir

@@ -3,6 +3,7 @@
 
 #include "ir/graph.h"
 #include "ir/tensor.h"
+#include "support/error.h"
 
 namespace ingot::ir {
 
@@ -14,13 +15,44 @@ using Aliases = std::map<std::string, std::string>;
 /// Fails unless each alias joins an output with an input of its own, of its type and shape.
 void verify(const Graph& graph, const Aliases& aliases);
 
+/// The shapes that an app expects an input to have.
+struct ShapeRange {
+  Ints least;
+  Ints usual;
+  Ints most;
+
+  [[nodiscard]] bool holds(const Ints& shape) const;
+};
+
+/// By the input's name. It is a hint: an engine runs any shape.
+using Profile = std::map<std::string, ShapeRange>;
+
+/// The least, the usual or the most of each input.
+std::map<std::string, Ints> shapes_of(const Profile& profile, Ints ShapeRange::* which);
+
+/// Fails unless it has a sensible range for each input that is dynamic.
+void verify(const Graph& graph, const Profile& profile);
+
+/// A constant whose values became part of the graph, so that no refit can change them.
+struct Baked {
+  DType type = DType::Float32;
+  uint64_t checksum = 0;
+};
+
 struct Engine {
   Graph graph;
   std::vector<Tensor> weights;  ///< Stripped ones have no data.
   Names weight_names;
   std::map<std::string, std::string> metadata;
   Aliases aliases;
+  std::vector<Profile> profiles{};
+  std::map<std::string, Baked> baked{};
+  Names unused{};  ///< The constants that nothing reads.
 
+  /// Equal for engines that differ only in the values of their weights.
+  [[nodiscard]] Digest structure() const;
+  /// The names of the plugins whose code it carries.
+  [[nodiscard]] Names plugins() const;
   [[nodiscard]] bool is_stripped() const {
     return !std::ranges::all_of(weights, &Tensor::has_data);
   }
@@ -30,6 +62,9 @@ struct Engine {
 void write_engine(const Engine& engine, const std::function<void(Bytes)>& write);
 
 bool looks_like_engine(Bytes file);
+
+/// What the first bytes and the size of a file show to be wrong with it. It reads no more.
+std::vector<Error> header_faults(Bytes file, const std::string& name);
 
 /// Checks every byte. The weights stay in `file`. Errors speak of the file as `name`.
 Engine read_engine(const SharedBytes& file, const std::string& name);

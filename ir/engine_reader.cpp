@@ -5,6 +5,7 @@
 #include "ir/engine_header.h"
 #include "support/error.h"
 #include "support/os.h"
+#include "support/progress.h"
 #include "support/thread_pool.h"
 
 namespace ingot::ir {
@@ -61,6 +62,11 @@ class GraphReader {
       engine_.aliases[alias->name()->str()] = alias->value()->str();
     }
     verify(engine_.graph, engine_.aliases);
+    engine_.profiles =
+        read_list(file.profiles(), [&](const stored::Profile* x) { return read(*x); });
+    for (const auto* baked : items(file.baked()))
+      engine_.baked[baked->name()->str()] = {dtype_from_code(baked->type()), baked->checksum()};
+    engine_.unused = read_list(file.unused(), read_text);
   }
 
  private:
@@ -89,6 +95,15 @@ class GraphReader {
     for (const Sym& integer : read(field.integers())) result.elements.emplace_back(integer);
     for (const double real : items(field.reals())) result.elements.emplace_back(real);
     return result;
+  }
+
+  [[nodiscard]] Profile read(const stored::Profile& from) const {
+    Profile profile;
+    for (const auto* range : items(from.ranges()))
+      profile[range->input()->str()] = {items(range->least()), items(range->usual()),
+                                        items(range->most())};
+    verify(engine_.graph, profile);
+    return profile;
   }
 
   Value read(const stored::Node& from) {
@@ -152,17 +167,7 @@ void read_weights(const stored::Engine& file, SharedBytes rest, Engine& engine) 
 
 Engine read_sections(SharedBytes file) {
   EngineHeader header;
-  const size_t size = file.bytes.size();
-  check(size >= sizeof header, "it is cut off after {} bytes", size);
   std::memcpy(&header, take_section(file, sizeof header).bytes.data(), sizeof header);
-  check(header.header_checksum == header.own_checksum(), "its header fails its checksum");
-  if (header.version > kEngineFormatVersion) {
-    fail(Fault::Unsupported,
-         "it has format version {}, and this Ingot reads up to {}: update Ingot", header.version,
-         kEngineFormatVersion);
-  }
-  check(header.file_size == size, "it has {} bytes, but should have {}", size, header.file_size);
-
   const Bytes graph = take_section(file, header.graph_size).bytes;
   check(digest_of(graph).low == header.graph_checksum, "its graph fails its checksum");
   constexpr uint32_t kMaxDepth = 16;
@@ -177,20 +182,48 @@ Engine read_sections(SharedBytes file) {
   return engine;
 }
 
+Error damage(const std::string& name, const std::string& what) {
+  return {Fault::File, text("the engine '{}' is damaged: {}. Copy or build it again", name, what)};
+}
+
 }  // namespace
 
 bool looks_like_engine(Bytes file) { return text_of(file).starts_with(kEngineMagic); }
 
-Engine read_engine(const SharedBytes& file, const std::string& name) {
-  if (!looks_like_engine(file.bytes)) {
-    fail(Fault::File,
-         "'{}' is not an Ingot engine, or its start is damaged: make one with `ingot build`", name);
+std::vector<Error> header_faults(Bytes file, const std::string& name) {
+  if (!looks_like_engine(file)) {
+    return {
+        {Fault::File,
+         text("'{}' is not an Ingot engine, or its start is damaged: make one with `ingot build`",
+              name)}};
   }
+  EngineHeader header;
+  if (file.size() < sizeof header)
+    return {damage(name, text("it is cut off after {} bytes", file.size()))};
+  std::memcpy(&header, file.data(), sizeof header);
+  if (header.header_checksum != header.own_checksum())
+    return {damage(name, "its header fails its checksum")};
+  std::vector<Error> faults;
+  if (header.version > kEngineFormatVersion) {
+    faults.emplace_back(
+        Fault::Unsupported,
+        text("'{}': it has format version {}, and this Ingot reads up to {}: update Ingot", name,
+             header.version, kEngineFormatVersion));
+  }
+  if (header.file_size != file.size())
+    faults.push_back(
+        damage(name, text("it has {} bytes, but should have {}", file.size(), header.file_size)));
+  return faults;
+}
+
+Engine read_engine(const SharedBytes& file, const std::string& name) {
+  const Stage stage("open");
+  for (const Error& fault : header_faults(file.bytes, name)) throw fault;
   try {
     return read_sections(file);
   } catch (const Error& error) {
     if (error.fault() != Fault::Argument) fail(error.fault(), "'{}': {}", name, error.what());
-    fail(Fault::File, "the engine '{}' is damaged: {}. Copy or build it again", name, error.what());
+    throw damage(name, error.what());
   }
 }
 

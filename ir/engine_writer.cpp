@@ -1,6 +1,7 @@
 #include "ir/engine.h"
 #include "ir/engine_generated.h"
 #include "ir/engine_header.h"
+#include "support/progress.h"
 
 namespace ingot::ir {
 namespace {
@@ -23,9 +24,12 @@ class GraphWriter {
         }));
     const auto metadata = list(engine.metadata);
     const auto aliases = list(engine.aliases);
+    const auto profiles = list(engine.profiles);
+    const auto baked = list(engine.baked);
+    const auto unused = list(engine.unused);
     const auto atoms = out_.CreateVector(atoms_);
-    out_.Finish(
-        stored::CreateEngine(out_, atoms, nodes, outputs, constraints, weights, metadata, aliases));
+    out_.Finish(stored::CreateEngine(out_, atoms, nodes, outputs, constraints, weights, metadata,
+                                     aliases, profiles, baked, unused));
     return std::as_bytes(std::span(out_.GetBufferPointer(), out_.GetSize()));
   }
 
@@ -60,6 +64,7 @@ class GraphWriter {
   }
 
   Offset<stored::Node> store(Value node) {
+    Stage::poll();
     const auto op = store(std::string(name_of(node->op)));
     const auto fields = list(fields_of(node->op));
     const auto shape = list(node->shape);
@@ -84,6 +89,23 @@ class GraphWriter {
   Offset<stored::Property> store(const std::pair<const std::string, std::string>& property) {
     const auto name = store(property.first);
     return stored::CreateProperty(out_, name, store(property.second));
+  }
+
+  Offset<stored::ShapeRange> store(const Profile::value_type& entry) {
+    const auto input = store(entry.first);
+    const auto least = out_.CreateVector(entry.second.least);
+    const auto usual = out_.CreateVector(entry.second.usual);
+    return stored::CreateShapeRange(out_, input, least, usual,
+                                    out_.CreateVector(entry.second.most));
+  }
+
+  Offset<stored::Profile> store(const Profile& profile) {
+    return stored::CreateProfile(out_, list(profile));
+  }
+
+  Offset<stored::Baked> store(const std::pair<const std::string, Baked>& entry) {
+    return stored::CreateBaked(out_, store(entry.first), static_cast<uint8_t>(entry.second.type),
+                               entry.second.checksum);
   }
 
   Offset<stored::Weight> store(const std::string& name, const Tensor& tensor) {
@@ -122,6 +144,7 @@ class GraphWriter {
 }  // namespace
 
 void write_engine(const Engine& engine, const std::function<void(Bytes)>& write) {
+  Stage stage("save");
   GraphWriter writer;
   const Bytes graph = writer.write(engine);
 
@@ -136,7 +159,7 @@ void write_engine(const Engine& engine, const std::function<void(Bytes)>& write)
 
   const auto write_aligned = [&](Bytes bytes) {
     static constexpr std::array<std::byte, kEngineAlignment> kZeros{};
-    write(bytes);
+    for_each_piece(bytes, write);
     write(Bytes(kZeros).first(round_up(std::ssize(bytes), kEngineAlignment) - bytes.size()));
   };
   write_aligned(header.bytes());

@@ -5,6 +5,7 @@
 
 #include "ir/flow.h"
 #include "support/error.h"
+#include "support/progress.h"
 
 namespace ingot::ir {
 namespace {
@@ -73,6 +74,7 @@ Value Graph::remember(const Digest& digest, Value value) {
 }
 
 Value Graph::add(Node node) {
+  Stage::poll();
   node.digest = node_digest(node);
   const auto found = by_digest_.find(node.digest);
   if (found != by_digest_.end() && is_in_sight(found->second)) return found->second;

@@ -203,6 +203,11 @@ class Interpreter {
     });
   }
 
+  Array operator()(const Custom& op) const {
+    fail(Fault::Unsupported, "the interpreter cannot run the plugin '{}': use the CPU device",
+         op.name);
+  }
+
   Array operator()(const Attention& op) const {
     std::vector<double> weights;
     return each([&](const Ints& i) {

@@ -67,6 +67,18 @@ Op default_op(std::string_view name, std::index_sequence<I...> /*alternatives*/)
 
 }  // namespace
 
+std::vector<Shape> Custom::output_shapes() const {
+  std::vector<Shape> shapes;
+  int64_t start = 0;
+  for (const int64_t rank : ranks) {
+    check(rank >= 0 && rank <= std::ssize(dimensions) - start,
+          "a plugin's outputs lack dimensions");
+    shapes.push_back(part(dimensions, start, start + rank));
+    start += rank;
+  }
+  return shapes;
+}
+
 std::string_view name_of(const Op& op) {
   return std::visit([]<class T>(const T&) { return T::kName; }, op);
 }

@@ -166,6 +166,26 @@ struct Attention {
   auto fields() { return std::tie(scale, zero_if_masked); }
 };
 
+/// A plugin: CUDA C++ that runs once for each of `threads`. Its outputs lie end to end in the
+/// result, which is a list.
+struct Custom {
+  static constexpr std::string_view kName = "custom";
+  std::string name;
+  std::string body;
+  /// What the body calls its inputs, outputs, integers and reals, with commas between them.
+  std::string variables;
+  Sym threads;
+  Ints ranks;       ///< Of the outputs.
+  Syms dimensions;  ///< Theirs, one after another.
+  Syms integers;
+  std::vector<double> reals;
+  auto fields() {
+    return std::tie(name, body, variables, threads, ranks, dimensions, integers, reals);
+  }
+
+  [[nodiscard]] std::vector<Shape> output_shapes() const;
+};
+
 /// A value of a builder that is made of several tensors. No engine has one: see aot/compounds.h.
 struct Compound {
   static constexpr std::string_view kName = "compound";
@@ -178,7 +198,7 @@ struct Compound {
 using Op =
     std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad, Concat,
                  Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul, Conv, Attention,
-                 Compound, Constraint, flow::Measure, flow::Draw, flow::Branch, flow::Merge,
+                 Custom, Compound, Constraint, flow::Measure, flow::Draw, flow::Branch, flow::Merge,
                  flow::Loop, flow::Carried, flow::Repeat, flow::Final, flow::Trim>;
 
 /// An attribute of any operation, in one form.

@@ -35,7 +35,7 @@ std::string describe(const Op& op) {
       Match{[&](const Elementwise& e) { name_after_first_field(text("{}", e.opcode)); },
             [&](const Reduce& r) { name_after_first_field(text("reduce_{}", r.combiner)); },
             [&](const Normalize& n) { name_after_first_field(text("{}", to_string(n.norm))); },
-            [](const auto&) {}},
+            [&](const Custom&) { fields.resize(1); }, [](const auto&) {}},
       op);
   if (fields.empty()) return name;
   return text("{}<{}>", name, join(transformed(fields, [](auto& f) { return describe(f); })));

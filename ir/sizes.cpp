@@ -48,4 +48,17 @@ SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes) 
   return sizes;
 }
 
+SymValues bind_named_sizes(const Graph& graph, const std::map<std::string, Ints>& shapes) {
+  for (const auto& [name, shape] : shapes)
+    check_input_shape(graph.inputs()[graph.input_index(name)], shape);
+  return bind_sizes(
+      graph, transformed(graph.inputs(), [&](Value input) {
+        const std::string& name = input->as<Input>()->name;
+        if (shapes.contains(name)) return shapes.at(name);
+        check(std::ranges::all_of(input->shape, &Sym::is_constant),
+              "the input '{}' is {}: give its shape, as NAME=1x3x224x224", name, input);
+        return transformed(input->shape, [](const Sym& size) { return size.constant(); });
+      }));
+}
+
 }  // namespace ingot::ir

@@ -12,4 +12,7 @@ void check_input_shape(Value input, const Ints& shape);
 /// Of the late sizes, it gives those that are measured before any data is needed.
 SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes);
 
+/// The same by name. An input whose shape is fixed may be left out.
+SymValues bind_named_sizes(const Graph& graph, const std::map<std::string, Ints>& shapes);
+
 }  // namespace ingot::ir

@@ -149,6 +149,14 @@ class Verifier {
     expect_same_leading(in(3), node_.rank() - 1);
   }
 
+  void operator()(const Custom& op) const {
+    Sym count;
+    for (const Shape& shape : op.output_shapes()) count = count + product(shape);
+    expect(!node_.inputs.empty() && node_.rank() == 1 && fits(count, node_.dim(0)));
+    expect(split(op.variables, ',').size() ==
+           node_.inputs.size() + op.ranks.size() + op.integers.size() + op.reals.size());
+  }
+
   void operator()(const Compound& /*op*/) const {}
   void operator()(const Constraint& /*op*/) const { takes(0); }
   void operator()(const flow::Draw& /*op*/) const { takes(0); }

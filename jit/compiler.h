@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/program.h"
-#include "runtime_cache/cache.h"
+#include "runtime_cache/entry.h"
 
 namespace ingot::jit {
 
@@ -12,6 +12,8 @@ class Compiler {
 
   /// All that decides a binary besides its source, but for the compiler's version.
   [[nodiscard]] virtual Digest settings() const = 0;
+  /// Whether `compile` can work on this machine.
+  [[nodiscard]] virtual bool is_installed() const { return true; }
   /// May be called on many threads at once.
   [[nodiscard]] virtual runtime_cache::Entry compile(const codegen::Program& program) const = 0;
 };

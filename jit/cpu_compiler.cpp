@@ -44,7 +44,7 @@ runtime_cache::Entry CpuCompiler::compile(const codegen::Program& program) const
   if (!module_.compile(program.source.data(), program.source.size(), into(result))) {
     bug("a kernel does not compile:\n{}\n{}", result, program.source);
   }
-  return {"cpu", version(), std::move(result)};
+  return {"kernel", program.title(), "cpu", version(), std::move(result)};
 }
 
 CpuCompiler::Linked CpuCompiler::link(const std::string& object, const std::string& entry) const {

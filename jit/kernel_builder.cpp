@@ -266,6 +266,16 @@ BuiltKernel KernelBuilder::build_map(Value x) {
   return finish({make_nest(loops, minor), {evaluator.store(x, place, value)}, {}}, evaluator);
 }
 
+BuiltKernel KernelBuilder::build_custom(Value x) {
+  const Values buffers = concatenated(x->inputs, {x});
+  codegen::Foreign body{*x->as<Custom>(),
+                        transformed(x->inputs, [](Value input) { return input->shape; }),
+                        transformed(buffers, [](Value buffer) { return buffer->type; })};
+  const codegen::Store store{{static_cast<int>(x->inputs.size()), 0},
+                             codegen::constant(0.0, x->type)};
+  return {{std::move(body), {store}, {}}, buffers, x->origins};
+}
+
 BuiltKernel KernelBuilder::build_scatter(Value x) {
   Evaluator evaluator(memory_);
   const Loops loops = loops_over(x->inputs[1]->shape);

@@ -23,6 +23,7 @@ class KernelBuilder {
   BuiltKernel build_map(Value x);
   /// Writes the updates of a Scatter that is in no group.
   BuiltKernel build_scatter(Value x);
+  static BuiltKernel build_custom(Value x);
 
  private:
   /// Those that put a member into the Concats that are assembled from it.

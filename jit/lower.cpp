@@ -10,6 +10,8 @@
 namespace ingot::jit {
 namespace {
 
+Value dense(Value x) { return x->is<Input, Weight>() ? x : copy(x); }
+
 Value lower_node(Value old, Rewriter& rewriter, ProductLowering& products,
                  const codegen::Target& target, const NodeMap<Variance>& variance) {
   if (old->inputs.empty()) return {};
@@ -19,17 +21,20 @@ Value lower_node(Value old, Rewriter& rewriter, ProductLowering& products,
     const Value weights = old->inputs[1];
     return variance[weights->is<Broadcast>() ? weights->inputs[0] : weights] != Variance::Varies;
   };
-  return std::visit(Match{[&](const MatMul&) {
-                            return products.multiply(inputs[0], inputs[1], has_constant_weights());
-                          },
-                          [&](const Conv& op) {
-                            return products.convolve(inputs[0], inputs[1], op,
-                                                     has_constant_weights());
-                          },
-                          [&](const Attention& op) { return products.attend(inputs, op); },
-                          [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
-                          [](const auto&) { return Value(); }},
-                    old->op);
+  return std::visit(
+      Match{[&](const MatMul&) {
+              return products.multiply(inputs[0], inputs[1], has_constant_weights());
+            },
+            [&](const Conv& op) {
+              return products.convolve(inputs[0], inputs[1], op, has_constant_weights());
+            },
+            [&](const Attention& op) { return products.attend(inputs, op); },
+            [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
+            [&](const Custom& op) {
+              return rewriter.graph().add({op, old->type, old->shape, transformed(inputs, dense)});
+            },
+            [](const auto&) { return Value(); }},
+      old->op);
 }
 
 void give_outputs_buffers(Lowered& lowered, const Aliases& aliases) {

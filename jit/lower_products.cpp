@@ -211,7 +211,8 @@ Value ProductLowering::convolve_depthwise(Value x, Value weights, const Conv& op
 bool ProductLowering::has_flash_attention(Value q, Value v) const {
   const auto fits = [&](const Sym& features) {
     const int64_t count = features.constant();
-    const int64_t most_bytes = kWidestHeadBytes - (target_.has_ampere_features() ? 0 : 256);
+    // The smallest blocking holds 16 queries, and two stages of 32 keys and values.
+    const int64_t most_bytes = std::min(kWidestHeadBytes, target_.shared_bytes / 144 / 128 * 128);
     return features.is_constant() && count > 0 && count % 8 == 0 && count <= kWidestHead &&
            count * size_of(q->type) <= most_bytes;
   };

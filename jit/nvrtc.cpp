@@ -112,11 +112,20 @@ const Nvrtc::Library& Nvrtc::library() const {
   return *library_;
 }
 
+bool Nvrtc::is_installed() const {
+  try {
+    std::ignore = library();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 Nvrtc::Installation Nvrtc::installation() const {
   return {library().version(), library().file.folder()};
 }
 
-Nvrtc::Result Nvrtc::compile_with_log(const std::string& source) const {
+Nvrtc::Result Nvrtc::compile_with_log(const std::string& source, const std::string& plugin) const {
   const Library& nvrtc = library();
   const auto names = transformed(headers(), [](const Header& header) { return header.name; });
   const auto texts = transformed(headers(), [](const Header& header) { return header.text; });
@@ -137,6 +146,9 @@ Nvrtc::Result Nvrtc::compile_with_log(const std::string& source) const {
       nvrtc.nvrtcCompileProgram(program, static_cast<int>(flags.size()), flags.data());
   std::string log = nvrtc.read(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog);
   std::erase(log, '\0');
+  if (result == NVRTC_ERROR_COMPILATION && !plugin.empty())
+    fail(Fault::File, "the plugin '{}' does not compile: mend it, and build again. {}", plugin,
+         log);
   if (result == NVRTC_ERROR_COMPILATION) bug("a kernel does not compile:\n{}\n{}", log, source);
   if (result != NVRTC_SUCCESS) {
     fail(Fault::Device,
@@ -149,8 +161,8 @@ Nvrtc::Result Nvrtc::compile_with_log(const std::string& source) const {
 }
 
 runtime_cache::Entry Nvrtc::compile(const codegen::Program& program) const {
-  return {to_string(target_), "NVRTC " + library().version(),
-          compile_with_log(program.source).binary};
+  return {"kernel", program.title(), to_string(target_), "NVRTC " + library().version(),
+          compile_with_log(program.source, program.plugin ? program.plugin->op.name : "").binary};
 }
 
 }  // namespace ingot::jit

@@ -1,6 +1,8 @@
 // NVIDIA's run-time compiler. It is opened when first needed, so a warm cache does without it.
 #pragma once
 
+#include <mutex>
+
 #include "jit/compiler.h"
 
 namespace ingot::jit {
@@ -27,9 +29,12 @@ class Nvrtc : public Compiler {
   Nvrtc(const codegen::Target& target, Options options);
 
   [[nodiscard]] Digest settings() const override { return settings_; }
+  [[nodiscard]] bool is_installed() const override;
   [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override;
-  /// The log has each kernel's registers, stack frame and spills.
-  [[nodiscard]] Result compile_with_log(const std::string& source) const;
+  /// The log has each kernel's registers, stack frame and spills. An error is the plugin's fault,
+  /// if one is named.
+  [[nodiscard]] Result compile_with_log(const std::string& source,
+                                        const std::string& plugin = {}) const;
 
   /// Fails, saying how to get NVRTC, if there is none.
   [[nodiscard]] Installation installation() const;

@@ -8,6 +8,7 @@
 #include "jit/kernel_builder.h"
 #include "jit/storage.h"
 #include "support/log.h"
+#include "support/progress.h"
 #include "support/thread_pool.h"
 
 namespace ingot::jit {
@@ -97,6 +98,8 @@ class Planner {
   void finish(Value node) {
     if (const Group* group = group_of_[node]) {
       add_step(builder_.build(*group), group->anchor());
+    } else if (node->is<Custom>()) {
+      add_step(KernelBuilder::build_custom(node), node);
     } else if (node->is<Scatter>()) {
       add_step(builder_.build_scatter(node), node);
     } else if (memory_.is_stored[node] && !memory_.is_assembled[node]) {
@@ -105,6 +108,7 @@ class Planner {
   }
 
   void add_step(BuiltKernel built, Value root) {
+    Stage::poll();
     if (contains(root->shape, Sym(0))) return;
     Step step{std::move(built.kernel), {}, {}, std::move(built.origins)};
     step.kernel.wide_indices = wide_indices_;
@@ -161,13 +165,24 @@ class Planner {
   Plan plan_;
 };
 
+}  // namespace
+
 /// This is half the work of planning, which even a warm start does.
-void write_programs(Steps& steps, const codegen::Target& target, ThreadPool& pool) {
-  pool.for_each(std::ssize(steps),
-                [&](int64_t i) { steps[i].programs = generate(steps[i].kernel, target); });
+void write_programs(Plan& plan, const codegen::Target& target, int threads) {
+  ThreadPool pool(threads);
+  for (Steps* steps : {&plan.preparation, &plan.steps}) {
+    pool.for_each(std::ssize(*steps),
+                  [&](int64_t i) { (*steps)[i].programs = generate((*steps)[i].kernel, target); });
+  }
 }
 
-}  // namespace
+codegen::Programs programs_of(const Plan& plan) {
+  codegen::Programs programs;
+  for (const Steps* steps : {&plan.steps, &plan.preparation}) {
+    for (const Step& step : *steps) programs = concatenated(std::move(programs), step.programs);
+  }
+  return programs;
+}
 
 bool Plan::needs_wide_indices(const SymValues& sizes) const {
   return std::ranges::any_of(element_counts, [&](const Sym& count) {
@@ -177,6 +192,7 @@ bool Plan::needs_wide_indices(const SymValues& sizes) const {
 
 Plan make_plan(const Graph& graph, const Aliases& aliases, const codegen::Target& target,
                Regime regime, int threads) {
+  const Stage stage("plan");
   std::optional<Graph> simpler;
   if (regime.sizes_agree && sizes_agree(graph) != 1) {
     simpler = aot::optimize(assume_sizes_agree(graph));
@@ -187,9 +203,7 @@ Plan make_plan(const Graph& graph, const Aliases& aliases, const codegen::Target
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
   Plan plan = Planner(lowered, target, regime.wide_indices).plan();
   plan.graph = std::make_shared<const Graph>(std::move(lowered.graph));
-  ThreadPool pool(threads);
-  write_programs(plan.preparation, target, pool);
-  write_programs(plan.steps, target, pool);
+  write_programs(plan, target, threads);
   return plan;
 }
 

@@ -65,4 +65,8 @@ struct Plan {
 Plan make_plan(const ir::Graph& graph, const ir::Aliases& aliases, const codegen::Target& target,
                Regime regime = {}, int threads = 1);
 
+/// Writes them again for another card of the same architecture.
+void write_programs(Plan& plan, const codegen::Target& target, int threads);
+codegen::Programs programs_of(const Plan& plan);
+
 }  // namespace ingot::jit

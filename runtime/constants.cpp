@@ -2,7 +2,9 @@
 
 #include <ranges>
 
+#include <utility>
 #include "runtime/random_weights.h"
+#include "runtime/scratch.h"
 
 namespace ingot::runtime {
 
@@ -12,65 +14,107 @@ using jit::Space;
 /// one after another, so loading needs little more memory than running.
 class Constants::Loader {
  public:
-  Loader(Constants& constants, const jit::Plan& plan)
+  Loader(Constants& constants, const LoadedPlan& loaded)
       : constants_(constants),
-        plan_(plan),
-        device_(constants.runtime_.device()),
-        queue_(device_.make_queue({})),
-        addresses_(plan.buffers.size()),
-        states_(plan.buffers.size(), State::Unwanted) {}
+        runtime_(constants.runtime_),
+        plan_(loaded.plan()),
+        kernels_(*loaded.generic().kernels),
+        queue_(runtime_.device().make_queue({})),
+        scratch_(runtime_, *queue_),
+        addresses_(plan_.buffers.size()),
+        states_(plan_.buffers.size(), State::Unwanted) {}
 
-  std::vector<Address> load() && {
+  /// Whatever happened, no work may outlive the memory.
+  ~Loader() { wait_quietly(*queue_); }
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+
+  void load() {
     find_what_is_there();
-    const std::vector<size_t> staying = allocate_staying();
-    const jit::Binding binding =
-        lay_out(plan_, needed_steps(), {}, [&](size_t i) { return states_[i] == State::Passing; });
-    Scratch scratch(constants_.runtime_, *queue_);
-    scratch.reserve(binding);
-    for (size_t i = 0; i < states_.size(); ++i) {
-      if (states_[i] == State::Passing) addresses_[i] = scratch.arena() + binding.offsets[i];
-    }
-    for (const size_t i : staying) upload_if_weight(i);
-    for (const jit::BoundStep& step : binding.steps) {
-      for (const size_t i : step.step->buffers) upload_if_weight(i);
-      queue_->launch(scratch.launch(step, addresses_));
-    }
-    finish(*queue_);
-    constants_.allocations_.push_back(std::move(memory_));
-    for (const size_t i : staying) constants_.resident_[plan_.buffers[i].contents] = addresses_[i];
-    return std::move(addresses_);
+    const auto [resident, streamed] = choose_staying();
+    assign(resident, runtime_.allocate(bytes_of(resident)));
+    assign(streamed, runtime_.device().allocate_on_host(bytes_of(streamed)));
+    fill(concatenated(resident, streamed));
+
+    constants_.allocations_ = concatenated(constants_.allocations_, memory_);
+    constants_.device_bytes_ += bytes_of(resident);
+    constants_.streamed_bytes_ += bytes_of(streamed);
+    for (const size_t i : resident) constants_.places_[plan_.buffers[i].contents] = {addresses_[i]};
+    for (const size_t i : streamed)
+      constants_.places_[plan_.buffers[i].contents] = {addresses_[i], true};
   }
 
  private:
   enum class State : uint8_t { Unwanted, Ready, Staying, Passing };
+  using Buffers = std::vector<size_t>;
 
   void find_what_is_there() {
     for (size_t i = 0; i < plan_.buffers.size(); ++i) {
       const jit::Buffer& buffer = plan_.buffers[i];
-      if (buffer.space == Space::Weight && device_.reads_host_memory() && weight(i).has_data()) {
-        addresses_[i] = address_of(weight(i).data.bytes.data());
-        states_[i] = State::Ready;
-      } else if (buffer.is_constant() && constants_.resident_.contains(buffer.contents)) {
-        addresses_[i] = constants_.resident_.at(buffer.contents);
+      if (buffer.space == Space::Weight && runtime_.device().reads_host_memory() &&
+          weight(i).has_data())
+        constants_.places_[buffer.contents] = {address_of(weight(i).data.bytes.data())};
+      if (buffer.is_constant() && constants_.places_.contains(buffer.contents)) {
+        addresses_[i] = constants_.places_.at(buffer.contents).address;
         states_[i] = State::Ready;
       }
     }
   }
 
-  std::vector<size_t> allocate_staying() {
-    std::vector<size_t> staying;
-    int64_t bytes = 0;
+  /// Those on the device, and those on the host. The largest get the budget, which keeps the window
+  /// small.
+  std::pair<Buffers, Buffers> choose_staying() {
+    Buffers wanted;
     for (const jit::Step& step : plan_.steps) {
       for (const size_t i : step.buffers) {
         if (!plan_.buffers[i].is_constant() || states_[i] != State::Unwanted) continue;
-        states_[i] = State::Staying;
-        addresses_[staying.emplace_back(i)] = bytes;
-        bytes += round_up(plan_.buffers[i].bytes().constant(), jit::kAlignment);
+        states_[wanted.emplace_back(i)] = State::Staying;
       }
     }
-    memory_ = device_.allocate(bytes);
-    for (const size_t i : staying) addresses_[i] += memory_.address;
-    return staying;
+    int64_t room = constants_.budget_ - constants_.device_bytes_;
+    if (bytes_of(wanted) <= room) return {wanted, {}};
+    std::ranges::stable_sort(wanted, std::greater(),
+                             [&](size_t i) { return footprint(plan_.buffers[i]); });
+    Buffers resident;
+    Buffers streamed;
+    for (const size_t i : wanted) {
+      const bool fits = footprint(plan_.buffers[i]) <= room;
+      (fits ? resident : streamed).push_back(i);
+      if (fits) room -= footprint(plan_.buffers[i]);
+    }
+    return {resident, streamed};
+  }
+
+  [[nodiscard]] int64_t bytes_of(const Buffers& buffers) const {
+    int64_t bytes = 0;
+    for (const size_t i : buffers) bytes += footprint(plan_.buffers[i]);
+    return bytes;
+  }
+
+  void assign(const Buffers& buffers, Allocation memory) {
+    Address next = memory_.emplace_back(std::move(memory)).address;
+    for (const size_t i : buffers)
+      addresses_[i] = std::exchange(next, next + footprint(plan_.buffers[i]));
+  }
+
+  void fill(const Buffers& staying) {
+    const jit::Binding binding =
+        lay_out(plan_, needed_steps(), {}, [&](size_t i) { return states_[i] == State::Passing; });
+    scratch_.reserve(binding.arena_bytes, binding.counter_bytes);
+    for (size_t i = 0; i < states_.size(); ++i) {
+      if (states_[i] == State::Passing) addresses_[i] = scratch_.arena() + binding.offsets[i];
+    }
+    Stage stage("load weights", std::ssize(staying) + std::ssize(binding.steps));
+    for (const size_t i : staying) {
+      upload_if_weight(i);
+      stage.advance();
+    }
+    for (const jit::BoundStep& step : binding.steps) {
+      for (const size_t i : step.step->buffers) upload_if_weight(i);
+      queue_->launch(scratch_.launch(step, kernels_, addresses_));
+      stage.advance();
+    }
+    finish(*queue_);
   }
 
   std::vector<jit::BoundStep> needed_steps() {
@@ -91,35 +135,54 @@ class Constants::Loader {
   }
 
   [[nodiscard]] const ir::Tensor& weight(size_t buffer) const {
-    return constants_.engine_.weights[plan_.buffers[buffer].index];
+    return constants_.engine_->weights[plan_.buffers[buffer].index];
   }
 
   void upload_if_weight(size_t i) {
     if (plan_.buffers[i].space != Space::Weight || states_[i] == State::Ready) return;
     states_[i] = State::Ready;
-    if (weight(i).has_data()) return queue_->upload_in_bulk(addresses_[i], weight(i).data.bytes);
-    invent_weight(weight(i), plan_.buffers[i].index, [&](int64_t offset, Bytes bytes) {
-      queue_->upload_in_bulk(addresses_[i] + offset, bytes);
-    });
+    Address next = addresses_[i];
+    const auto upload = [&](Bytes piece) {
+      queue_->upload_in_bulk(std::exchange(next, next + piece.size()), piece);
+    };
+    if (weight(i).has_data()) return for_each_piece(weight(i).data.bytes, upload);
+    invent_weight(weight(i), plan_.buffers[i].index,
+                  [&](Bytes bytes) { for_each_piece(bytes, upload); });
   }
 
   Constants& constants_;
+  Runtime& runtime_;
   const jit::Plan& plan_;
-  Device& device_;
-  Allocation memory_;
+  const Kernels& kernels_;
+  std::vector<Allocation> memory_;
   std::unique_ptr<Queue> queue_;
+  Scratch scratch_;
   std::vector<Address> addresses_;
   std::vector<State> states_;
 };
 
-std::vector<Address> Constants::prepare(const jit::Plan& plan) {
-  return Loader(*this, plan).load();
-}
+Constants::Constants(Runtime& runtime, std::shared_ptr<const ir::Engine> engine, int64_t budget)
+    : runtime_(runtime),
+      engine_(std::move(engine)),
+      budget_(runtime.device().reads_host_memory() ? INT64_MAX : budget) {}
 
-int64_t Constants::bytes() const {
-  int64_t total = 0;
-  for (const Allocation& allocation : allocations_) total += allocation.bytes;
-  return total;
+std::shared_ptr<const Placement> Constants::place(const LoadedPlan& plan) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<const Placement>& known = placements_[&plan];
+  if (known) return known;
+  Loader(*this, plan).load();
+
+  const std::vector<jit::Buffer>& buffers = plan.plan().buffers;
+  Placement placement{std::vector<Placement::Place>(buffers.size())};
+  for (const jit::Step& step : plan.plan().steps) {
+    int64_t fetched = 0;
+    for (const size_t i : step.buffers) {
+      if (buffers[i].is_constant()) placement.places[i] = places_.at(buffers[i].contents);
+      if (placement.places[i].is_streamed) fetched += footprint(buffers[i]);
+    }
+    placement.window_bytes = std::max(placement.window_bytes, fetched);
+  }
+  return known = std::make_shared<const Placement>(std::move(placement));
 }
 
 }  // namespace ingot::runtime

@@ -14,78 +14,55 @@ class Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  /// Copies the tensor to the device.
-  void set_input(std::string_view name, const ir::Tensor& tensor);
-  /// Uses the caller's device memory, until another is set.
-  void bind_input(std::string_view name, ir::DType type, const Ints& shape, Address address);
-  void bind_output(std::string_view name, Address address, int64_t capacity);
+  void configure(const ContextOptions& options);
+  /// The app's device memory to work in, which nothing else may use during an inference.
+  void borrow_scratch(std::optional<Allocation> memory);
+  void set_profiler(Profiler profiler) { workplace_.profiler = std::move(profiler); }
 
-  /// For the inputs as they are now. A dimension that their data decides is -1.
-  Ints output_shape(std::string_view name);
+  void set_input(std::string_view name, const ir::Tensor& tensor) {
+    ports_.set_input(name, tensor);
+  }
+  Ports& ports() { return ports_; }
 
   void enqueue();
   void wait();
 
-  /// Where the last inference put an output.
-  struct Result {
-    ir::DType type;
-    Ints shape;
-    Address address;
-  };
-  [[nodiscard]] const Result& result(std::string_view name) const;
-  /// Waits, and copies an output to the host.
+  /// These wait, and copy to the host.
   ir::Tensor read_output(std::string_view name);
-
-  /// Waits, and copies the inputs to the host.
   std::vector<ir::Tensor> read_inputs();
-  /// The memory of the inputs that outputs are written over.
-  [[nodiscard]] std::vector<Allocation> state() const;
 
-  /// What `enqueue` would run now, if the engine is straight.
-  const Inference& inference();
-  /// Shows that, or else runs the script and shows each segment. No output is written.
+  /// Shows what `enqueue` would run, or else runs the script and shows each segment. No output is
+  /// written.
   void observe(const Observer& observer);
-  /// Of a script, in its last run.
-  int64_t launch_count();
-  int64_t arena_bytes();
-  /// Has the next inference look up tactics again.
-  void forget_tactics();
+
+  [[nodiscard]] const ContextOptions& options() const { return workplace_.options; }
+  /// Of the last inference.
+  [[nodiscard]] const Account& account() const { return workplace_.account; }
+  [[nodiscard]] std::optional<size_t> profile() const { return profile_; }
+  /// Without the model's, and without the app's.
+  [[nodiscard]] int64_t device_bytes() const;
 
   [[nodiscard]] Model& model() const { return *model_; }
   [[nodiscard]] const std::shared_ptr<Model>& shared_model() const { return model_; }
   [[nodiscard]] Queue& queue() const { return *queue_; }
-  [[nodiscard]] int64_t device_bytes() const;
 
  private:
-  struct Slot {
-    Allocation own;
-    std::optional<Allocation> lent;
-    std::optional<Ints> shape;  ///< Of an input.
-
-    [[nodiscard]] Address address() const { return lent ? lent->address : own.address; }
-  };
-
-  Slot& check_input(std::string_view name, ir::DType type, const Ints& shape);
-  void update_input(Slot& slot, const Ints& shape, Address before);
-  ir::SymValues current_sizes() const;
-  [[nodiscard]] DeviceTensors inputs_on_device() const;
-  void place_outputs(const std::vector<Ints>& shapes);
-  void check_overlaps() const;
-  void record();
-  void run_script(ScriptRunner& script);
+  Weights::Use begin();
+  void take_sizes();
+  [[nodiscard]] std::optional<size_t> matching_profile() const;
+  void follow_profile(std::optional<size_t> index);
+  const Inference& prepare(StretchRunner& straight);
+  void run(ScriptRunner& script);
 
   std::shared_ptr<Model> model_;
   const ir::Graph& graph_;
   std::unique_ptr<Queue> queue_;
-  Scratch scratch_;
+  std::shared_ptr<Weights::Lease> lease_;
+  Workplace workplace_;
+  Ports ports_;
+  std::optional<StretchRunner> straight_;
   std::optional<ScriptRunner> script_;
-  std::vector<Slot> inputs_;
-  std::vector<Slot> outputs_;
-  std::vector<Result> results_;
-  std::unique_ptr<Inference> inference_;
-  std::unique_ptr<Recording> recording_;
-  bool is_recorded_ = false;
-  bool has_run_ = false;
+  std::optional<size_t> profile_;
 };
 
 }  // namespace ingot::runtime

@@ -16,21 +16,22 @@ struct CpuFunction : Function {
 
 class CpuDevice : public Device {
  public:
-  explicit CpuDevice(int threads) : target_(compiler_.target()), pool_(threads) {}
+  explicit CpuDevice(int threads) : target_(compiler_->target()), pool_(threads) {}
 
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] std::string description() const override {
     return text("{} threads, {}-bit vectors", pool_.size(), 8 * target_.vector_bytes);
   }
   [[nodiscard]] const codegen::Target& target() const override { return target_; }
-  [[nodiscard]] const jit::Compiler& compiler() const override { return compiler_; }
+  [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler() const override { return compiler_; }
   [[nodiscard]] bool reads_host_memory() const override { return true; }
+  [[nodiscard]] int64_t free_bytes() const override { return os::free_memory(); }
 
   std::unique_ptr<Function> load(const codegen::Program& program,
                                  const std::string& binary) override {
-    return std::make_unique<CpuFunction>(compiler_.link(binary, program.entry));
+    return std::make_unique<CpuFunction>(compiler_->link(binary, program.entry));
   }
-  Allocation allocate(int64_t bytes) override { return allocate_on_host(bytes); }
+  Allocation allocate(int64_t bytes) override { return host_memory(bytes); }
   std::unique_ptr<Queue> make_queue(std::optional<void*> stream) override {
     check(!stream, "the CPU device takes no CUDA stream");
     return std::make_unique<HostQueue>([this](const Launch& launch) { run(launch); });
@@ -41,6 +42,8 @@ class CpuDevice : public Device {
   static constexpr int64_t kSharesPerThread = 8;
 
   void run(const Launch& launch) {
+    if (const auto* plugin = dynamic_cast<const HostFunction*>(launch.function))
+      return plugin->run(launch);
     auto* entry = static_cast<const CpuFunction*>(launch.function)->linked.entry;
     const int64_t shares = std::min(launch.blocks, kSharesPerThread * pool_.size());
     pool_.for_each(shares, [&](int64_t share) {
@@ -49,7 +52,7 @@ class CpuDevice : public Device {
     });
   }
 
-  jit::CpuCompiler compiler_;
+  std::shared_ptr<jit::CpuCompiler> compiler_ = std::make_shared<jit::CpuCompiler>();
   codegen::Target target_;
   ThreadPool pool_;
 };

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "jit/nvrtc.h"
+#include "runtime/cuda_launch.h"
 #include "runtime/cuda_queue.h"
 #include "support/error.h"
 
@@ -19,17 +20,14 @@ int architecture_of(const CudaContext& cuda) {
 /// The instructions and limits that were asked for, with this GPU's size and speed.
 Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
   Target target = Target::gpu(architecture_of(cuda));
-  target.allow_tf32 = options.allow_tf32;
-  target.allow_fp16_sums = options.allow_fp16_sums;
-  target.processors = options.processors != 0
-                          ? options.processors
-                          : cuda.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.processors = cuda.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.shared_bytes = cuda.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   target.clock_hz = 1e3 * cuda.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   // Two transfers a clock, in kHz, over a bus in bits.
   target.bytes_per_clock = 250.0 * cuda.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
                            cuda.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) /
                            target.clock_hz;
+  target = options.applied_to(target);
   if (options.target.empty()) return target;
   const Target wanted = Target::parse(options.target);
   if (wanted.architecture > target.architecture ||
@@ -45,14 +43,15 @@ Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
 
 class CudaDevice : public Device {
  public:
-  CudaDevice(int ordinal, const DeviceOptions& options)
-      : ordinal_(ordinal),
-        cuda_(std::make_shared<CudaContext>(ordinal)),
+  CudaDevice(std::optional<int> ordinal, const DeviceOptions& options)
+      : cuda_(std::make_shared<CudaContext>(ordinal)),
+        memory_(std::make_shared<CudaMemory>(cuda_)),
         target_(choose_target(*cuda_, options)),
-        compiler_(target_,
-                  {target_.architecture != architecture_of(*cuda_), cuda_->version() / 1000}) {}
+        compiler_(std::make_shared<jit::Nvrtc>(
+            target_, jit::Nvrtc::Options{target_.architecture != architecture_of(*cuda_),
+                                         cuda_->version() / 1000})) {}
 
-  [[nodiscard]] std::string name() const override { return text("cuda:{}", ordinal_); }
+  [[nodiscard]] std::string name() const override { return text("cuda:{}", cuda_->device()); }
   [[nodiscard]] std::string description() const override {
     std::array<char, 256> model{};
     cuda_->verify(cuda_->cuDeviceGetName(model.data(), model.size() - 1, cuda_->device()),
@@ -60,8 +59,14 @@ class CudaDevice : public Device {
     return text("{}, {} SMs", model.data(), target_.processors);
   }
   [[nodiscard]] const Target& target() const override { return target_; }
-  [[nodiscard]] const jit::Compiler& compiler() const override { return compiler_; }
+  [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler() const override { return compiler_; }
   [[nodiscard]] bool reads_host_memory() const override { return false; }
+  [[nodiscard]] int64_t free_bytes() const override {
+    size_t free = 0;
+    size_t total = 0;
+    cuda_->call("ask about the GPU", cuda_->cuMemGetInfo, &free, &total);
+    return static_cast<int64_t>(free);
+  }
 
   std::unique_ptr<Function> load(const codegen::Program& program,
                                  const std::string& binary) override {
@@ -79,29 +84,41 @@ class CudaDevice : public Device {
     return function;
   }
 
-  Allocation allocate(int64_t bytes) override {
-    if (bytes == 0) return {};
-    CUdeviceptr start = 0;
-    cuda_->call(text("allocate {} MB", bytes >> 20).c_str(), cuda_->cuMemAlloc, &start, bytes);
-    const auto free = [cuda = cuda_, start](const void*) { cuda->attempt(cuda->cuMemFree, start); };
-    return {start, bytes, {pointer_to(start), free}};
-  }
+  Allocation allocate(int64_t bytes) override { return memory_->on_device(bytes); }
+  Allocation allocate_on_host(int64_t bytes) override { return memory_->on_host(bytes); }
 
   std::unique_ptr<Queue> make_queue(std::optional<void*> stream) override {
-    return make_cuda_queue(cuda_, stream, target_.has_dependent_launch());
+    return make_cuda_queue(cuda_, memory_, stream, target_.has_dependent_launch());
   }
 
  private:
-  int ordinal_;
   std::shared_ptr<const CudaContext> cuda_;
+  std::shared_ptr<CudaMemory> memory_;
   Target target_;
-  jit::Nvrtc compiler_;
+  std::shared_ptr<jit::Nvrtc> compiler_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_cuda(int ordinal, const DeviceOptions& options) {
+std::unique_ptr<Device> open_cuda(std::optional<int> ordinal, const DeviceOptions& options) {
   return std::make_unique<CudaDevice>(ordinal, options);
+}
+
+GpuFacts find_gpu(int ordinal) {
+  const CudaDriver driver;
+  const CUdevice device = driver.gpu(ordinal);
+  int major = 0;
+  int minor = 0;
+  size_t bytes = 0;
+  const char* action = "ask about the GPU";
+  driver.verify(
+      driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device),
+      action);
+  driver.verify(
+      driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device),
+      action);
+  driver.verify(driver.cuDeviceTotalMem(&bytes, device), action);
+  return {driver.version(), 10 * major + minor, static_cast<int64_t>(bytes)};
 }
 
 CudaInstallation find_cuda() {

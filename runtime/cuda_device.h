@@ -4,7 +4,8 @@
 
 namespace ingot::runtime {
 
-std::unique_ptr<Device> open_cuda(int ordinal, const DeviceOptions& options);
+/// Without an ordinal: this thread's CUDA context, or else the first GPU.
+std::unique_ptr<Device> open_cuda(std::optional<int> ordinal, const DeviceOptions& options);
 
 struct CudaInstallation {
   int version = 0;  ///< Such as 13000, for CUDA 13.0.
@@ -13,5 +14,14 @@ struct CudaInstallation {
 
 /// Fails, saying what to install, if there is no driver that works.
 CudaInstallation find_cuda();
+
+struct GpuFacts {
+  int cuda_version = 0;
+  int architecture = 0;
+  int64_t bytes = 0;
+};
+
+/// It makes no context, and so is quick.
+GpuFacts find_gpu(int ordinal);
 
 }  // namespace ingot::runtime

@@ -52,16 +52,47 @@ void CudaDriver::verify(CUresult result, const char* action) const {
        reason != nullptr ? reason : "unknown", static_cast<int>(result));
 }
 
-CudaContext::CudaContext(int ordinal) {
+CUdevice CudaDriver::gpu(int ordinal) const {
   int count = 0;
   verify(cuDeviceGetCount(&count), "count GPUs");
   if (ordinal >= count)
     fail(Fault::Device, "there is no GPU cuda:{}: this machine has {}", ordinal, count);
-  verify(cuDeviceGet(&device_, ordinal), "find the GPU");
-  verify(cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU");
+  CUdevice device = 0;
+  verify(cuDeviceGet(&device, ordinal), "find the GPU");
+  return device;
 }
 
-CudaContext::~CudaContext() { cuDevicePrimaryCtxRelease(device_); }
+CudaContext::CudaContext(std::optional<int> ordinal) {
+  CUcontext current = nullptr;
+  if (!ordinal) verify(cuCtxGetCurrent(&current), "find this thread's CUDA context");
+  if (current != nullptr) {
+    verify(cuCtxGetDevice(&device_), "use this thread's CUDA context");
+    // It may be the primary one, which is then kept alive.
+    unsigned flags = 0;
+    int is_active = 0;
+    verify(cuDevicePrimaryCtxGetState(device_, &flags, &is_active), "ask about the GPU");
+    if (is_active != 0) retain_primary();
+    context_ = current;
+    return;
+  }
+  device_ = gpu(ordinal.value_or(0));
+  retain_primary();
+}
+
+void CudaContext::retain_primary() {
+  verify(cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU");
+  holds_primary_ = true;
+}
+
+CudaContext::~CudaContext() {
+  if (holds_primary_) cuDevicePrimaryCtxRelease(device_);
+}
+
+std::shared_ptr<CUstream_st> CudaContext::make_stream() const {
+  CUstream stream = nullptr;
+  call("make a stream", cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  return own(stream, cuStreamDestroy);
+}
 
 int CudaContext::attribute(CUdevice_attribute which) const {
   int value = 0;

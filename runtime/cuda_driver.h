@@ -17,6 +17,7 @@ class CudaDriver {
   void verify(CUresult result, const char* action) const;
   /// Such as 13000, for CUDA 13.0.
   [[nodiscard]] int version() const { return version_; }
+  [[nodiscard]] CUdevice gpu(int ordinal) const;
 
  private:
   [[nodiscard]] void* find(const char* name) const;
@@ -33,18 +34,27 @@ class CudaDriver {
   INGOT_BIND(cuDeviceGetCount);
   INGOT_BIND(cuDeviceGet);
   INGOT_BIND(cuDeviceGetName);
+  INGOT_BIND(cuDeviceTotalMem);
   INGOT_BIND(cuDeviceGetAttribute);
   INGOT_BIND(cuDevicePrimaryCtxRetain);
   INGOT_BIND(cuDevicePrimaryCtxRelease);
   INGOT_BIND(cuCtxPushCurrent);
   INGOT_BIND(cuCtxPopCurrent);
+  INGOT_BIND(cuCtxGetCurrent);
+  INGOT_BIND(cuCtxGetDevice);
+  INGOT_BIND(cuDevicePrimaryCtxGetState);
+  INGOT_BIND(cuThreadExchangeStreamCaptureMode);
+  INGOT_BIND(cuMemGetInfo);
+  INGOT_BIND(cuMemPoolCreate);
+  INGOT_BIND(cuMemPoolDestroy);
+  INGOT_BIND(cuMemAllocFromPoolAsync);
+  INGOT_BIND(cuMemFreeAsync);
   INGOT_BIND(cuMemAlloc);
   INGOT_BIND(cuMemFree);
   INGOT_BIND(cuMemHostAlloc);
   INGOT_BIND(cuMemFreeHost);
-  INGOT_BIND(cuMemcpyHtoDAsync);
+  INGOT_BIND(cuMemcpyAsync);
   INGOT_BIND(cuMemcpyDtoHAsync);
-  INGOT_BIND(cuMemcpyDtoDAsync);
   INGOT_BIND(cuMemsetD8Async);
   INGOT_BIND(cuModuleLoadData);
   INGOT_BIND(cuModuleUnload);
@@ -56,13 +66,14 @@ class CudaDriver {
   INGOT_BIND(cuStreamCreate);
   INGOT_BIND(cuStreamDestroy);
   INGOT_BIND(cuStreamSynchronize);
+  INGOT_BIND(cuStreamIsCapturing);
   INGOT_BIND(cuStreamBeginCapture);
   INGOT_BIND(cuStreamGetCaptureInfo);
   INGOT_BIND(cuStreamUpdateCaptureDependencies);
   INGOT_BIND(cuStreamEndCapture);
   INGOT_BIND(cuGraphDestroy);
   INGOT_BIND(cuGraphInstantiateWithFlags);
-  INGOT_BIND(cuGraphExecUpdate);
+  INGOT_BIND(cuGraphExecKernelNodeSetParams);
   INGOT_BIND(cuGraphExecDestroy);
   INGOT_BIND(cuGraphLaunch);
   INGOT_BIND(cuEventCreate);
@@ -73,10 +84,11 @@ class CudaDriver {
 #undef INGOT_BIND
 };
 
-/// A GPU's primary context. All that is made in it keeps it alive.
+/// A GPU's primary context, which all that is made in it keeps alive; or one of the app's own.
 class CudaContext : public CudaDriver, public std::enable_shared_from_this<CudaContext> {
  public:
-  explicit CudaContext(int ordinal);
+  /// Without an ordinal: this thread's, or else the first GPU's.
+  explicit CudaContext(std::optional<int> ordinal);
   ~CudaContext();
   CudaContext(const CudaContext&) = delete;
   CudaContext& operator=(const CudaContext&) = delete;
@@ -84,11 +96,15 @@ class CudaContext : public CudaDriver, public std::enable_shared_from_this<CudaC
   [[nodiscard]] CUdevice device() const { return device_; }
   [[nodiscard]] int attribute(CUdevice_attribute which) const;
 
-  /// Calls the driver with this context current, and leaves the thread's own as it was.
+  /// Calls the driver with this context current, and leaves the thread's own as it was. It does not
+  /// spoil a graph that the app is capturing on some other stream.
   template <class... Parameters, class... Arguments>
   CUresult attempt(CUresult (*function)(Parameters...), Arguments... arguments) const {
     if (const CUresult result = cuCtxPushCurrent(context_); result != CUDA_SUCCESS) return result;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuThreadExchangeStreamCaptureMode(&mode);
     const CUresult result = function(arguments...);
+    cuThreadExchangeStreamCaptureMode(&mode);
     cuCtxPopCurrent(nullptr);
     return result;
   }
@@ -104,9 +120,14 @@ class CudaContext : public CudaDriver, public std::enable_shared_from_this<CudaC
     return {handle, [self = shared_from_this(), destroy](T* x) { self->attempt(destroy, x); }};
   }
 
+  [[nodiscard]] std::shared_ptr<CUstream_st> make_stream() const;
+
  private:
+  void retain_primary();
+
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
+  bool holds_primary_ = false;
 };
 
 }  // namespace ingot::runtime

@@ -1,119 +1,97 @@
 #include "runtime/cuda_queue.h"
 
+#include <set>
+
+#include "runtime/cuda_graph.h"
+#include "runtime/cuda_launch.h"
 #include "runtime/cuda_staging.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
 namespace {
 
-/// A graph can be given new arguments, but not always new kernels or edges.
-using Topology = std::vector<std::pair<const Function*, Ints>>;
-
-struct CudaGraph : Recording {
-  Topology topology;
-  std::shared_ptr<CUgraphExec_st> executable;
-};
-
-CUresult encode(const CudaContext& cuda, const codegen::TensorMap& map, Address buffer,
-                CUtensorMap& result) {
-  constexpr int64_t kElementBytes = 2;
-  // No box is asked of a tensor that is empty.
-  const auto extents = transformed(map.extents, [](const ir::Sym& x) -> cuuint64_t {
-    return std::max<int64_t>(x.constant(), 1);
-  });
-  const auto strides = transformed(
-      map.strides, [](const ir::Sym& x) -> cuuint64_t { return x.constant() * kElementBytes; });
-  const std::vector<cuuint32_t> box(map.box.begin(), map.box.end());
-  std::vector<cuuint32_t> steps(extents.size(), 1);
-  const auto call = [&](auto function, auto... shape) {
-    return cuda.attempt(function, &result, CU_TENSOR_MAP_DATA_TYPE_UINT16, extents.size(),
-                        pointer_to(buffer + map.offset.constant() * kElementBytes), extents.data(),
-                        &strides[1], shape..., steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-                        CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  };
-  if (map.sweeps.empty()) return call(cuda.cuTensorMapEncodeTiled, box.data());
-  std::vector<int> lower;
-  std::vector<int> upper;
-  for (const auto& [start, past_end, step] : map.sweeps) {
-    lower.push_back(static_cast<int>(start));
-    upper.push_back(static_cast<int>(past_end));
-    steps[lower.size()] = step;
-  }
-  return call(cuda.cuTensorMapEncodeIm2col, lower.data(), upper.data(), box[0], box[1]);
-}
-
 class CudaQueue : public Queue {
  public:
-  CudaQueue(std::shared_ptr<const CudaContext> cuda, std::optional<void*> stream, bool overlaps)
-      : cuda_(std::move(cuda)), overlaps_(overlaps) {
-    CUstream own = nullptr;
-    cuda_->call("make a stream", cuda_->cuStreamCreate, &own, CU_STREAM_NON_BLOCKING);
-    own_stream_ = cuda_->own(own, cuda_->cuStreamDestroy);
-    stream_ = static_cast<CUstream>(stream.value_or(own));
-    // Mapped into the GPU at the same address, so that reading it costs no copy.
-    void* word = nullptr;
-    cuda_->call("allocate host memory", cuda_->cuMemHostAlloc, &word, sizeof(uint32_t),
-                CU_MEMHOSTALLOC_DEVICEMAP);
-    fault_ = std::static_pointer_cast<uint32_t>(cuda_->own(word, cuda_->cuMemFreeHost));
-    *fault_ = 0;
+  CudaQueue(std::shared_ptr<const CudaContext> cuda, std::shared_ptr<CudaMemory> memory,
+            std::optional<void*> stream, bool overlaps)
+      : cuda_(std::move(cuda)),
+        memory_(std::move(memory)),
+        overlaps_(overlaps),
+        own_stream_(cuda_->make_stream()),
+        stream_(static_cast<CUstream>(stream.value_or(own_stream_.get()))),
+        fault_(memory_->on_host(sizeof(uint32_t))) {
+    CudaQueue::fault() = 0;
   }
 
   void upload(Address to, Bytes from) override {
     if (from.empty()) return;
-    cuda_->call("copy to the GPU", cuda_->cuMemcpyHtoDAsync, to, from.data(), from.size(), stream_);
+    refuse_capture();
+    cuda_->call("copy to the GPU", cuda_->cuMemcpyAsync, to, address_of(from.data()), from.size(),
+                stream_);
     wait();
   }
 
   void upload_in_bulk(Address to, Bytes from) override {
-    if (!staging_) staging_.emplace(cuda_, stream_);
+    if (!staging_) staging_.emplace(cuda_, *memory_, stream_);
     staging_->upload(to, from);
   }
 
   void download(std::span<std::byte> to, Address from) override {
     if (to.empty()) return;
+    refuse_capture();
     cuda_->call("copy from the GPU", cuda_->cuMemcpyDtoHAsync, to.data(), from, to.size(), stream_);
     wait();
   }
 
   void copy(Address to, Address from, int64_t bytes) override {
-    if (bytes > 0)
-      cuda_->call("copy on the GPU", cuda_->cuMemcpyDtoDAsync, to, from, bytes, stream_);
+    if (bytes > 0) cuda_->call("copy on the GPU", cuda_->cuMemcpyAsync, to, from, bytes, stream_);
   }
 
+  /// The app may never launch the graph that it is capturing, so this does not join it.
   void zero(Address start, int64_t bytes) override {
-    if (bytes > 0) cuda_->call("clear memory", cuda_->cuMemsetD8Async, start, 0, bytes, stream_);
+    if (bytes == 0) return;
+    CUstream stream = is_captured() ? own_stream_.get() : stream_;
+    cuda_->call("clear memory", cuda_->cuMemsetD8Async, start, 0, bytes, stream);
+    if (stream != stream_) cuda_->call("clear memory", cuda_->cuStreamSynchronize, stream);
   }
 
-  void launch(const Launch& launch) override {
-    cuda_->verify(launch_on(stream_, launch, false), "launch a kernel");
+  void launch(const Launch& launch) override { start(launch, false); }
+
+  void launch_all(const Launches& launches) override {
+    for (const Launch& launch : launches)
+      start(launch, overlaps_ && &launch != launches.data() && launch.fetches.empty());
   }
 
   std::unique_ptr<Recording> record(const Launches& launches,
                                     std::unique_ptr<Recording> spare) override {
-    const std::shared_ptr<CUgraph_st> graph = capture(launches);
-    Topology topology =
-        transformed(launches, [](const Launch& x) { return std::pair(x.function, x.follows); });
-    CUgraphExecUpdateResultInfo details{};
-    if (spare && static_cast<const CudaGraph&>(*spare).topology == topology &&
-        cuda_->attempt(cuda_->cuGraphExecUpdate, executable(*spare), graph.get(), &details) ==
-            CUDA_SUCCESS) {
-      return spare;
-    }
-    CUgraphExec made = nullptr;
-    cuda_->call("make a CUDA graph", cuda_->cuGraphInstantiateWithFlags, &made, graph.get(), 0);
-    auto recording = std::make_unique<CudaGraph>();
-    recording->topology = std::move(topology);
-    recording->executable = cuda_->own(made, cuda_->cuGraphExecDestroy);
-    return recording;
+    if (spare && static_cast<CudaGraph&>(*spare).update(launches)) return spare;
+    return std::make_unique<CudaGraph>(cuda_, own_stream_.get(), launches, overlaps_);
   }
 
   void replay(const Recording& recording) override {
-    cuda_->call("launch a CUDA graph", cuda_->cuGraphLaunch, executable(recording), stream_);
+    static_cast<const CudaGraph&>(recording).launch(stream_);
   }
 
   void wait() override {
+    refuse_capture();
     cuda_->call("finish work on the GPU", cuda_->cuStreamSynchronize, stream_);
+  }
+
+  bool is_captured() override {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (stream_ != own_stream_.get())
+      cuda_->call("use the stream", cuda_->cuStreamIsCapturing, stream_, &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
+  void retire(const std::shared_ptr<const void>& owner) override {
+    if (!owner) return;
+    if (is_captured()) {
+      const std::scoped_lock lock(mutex_);
+      captured_.insert(owner);
+    } else {
+      wait();
+    }
   }
 
   double milliseconds(const std::function<void()>& enqueue) override {
@@ -127,82 +105,18 @@ class CudaQueue : public Queue {
     return elapsed;
   }
 
-  uint32_t& fault() override { return *fault_; }
+  uint32_t& fault() override { return *static_cast<uint32_t*>(pointer_to(fault_.address)); }
 
  private:
-  static CUgraphExec executable(const Recording& recording) {
-    return static_cast<const CudaGraph&>(recording).executable.get();
+  /// Trying would spoil the capture.
+  void refuse_capture() {
+    check(!is_captured(),
+          "this must wait for the stream, which is being captured: do it before or after");
   }
 
-  CUresult launch_on(CUstream stream, const Launch& launch, bool starts_early) const {
-    const auto& function = static_cast<const CudaFunction&>(*launch.function);
-    if (launch.blocks > INT32_MAX) return CUDA_ERROR_INVALID_VALUE;
-    CUlaunchAttribute early{};
-    early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-    early.value.programmaticStreamSerializationAllowed = 1;
-    const CUlaunchConfig config{static_cast<unsigned>(launch.blocks),
-                                1,
-                                1,
-                                function.threads,
-                                1,
-                                1,
-                                function.shared_bytes,
-                                stream,
-                                &early,
-                                starts_early ? 1U : 0U};
-    // A 32-bit parameter takes the low half of its word.
-    std::vector<uint64_t> words = launch.arguments;
-    std::vector<void*> parameters;
-    parameters.reserve(words.size() + launch.maps.size());
-    for (uint64_t& word : words) parameters.push_back(&word);
-    std::vector<CUtensorMap> maps(launch.maps.size());
-    for (size_t i = 0; i < maps.size(); ++i) {
-      const CUresult result = encode(*cuda_, launch.maps[i], words[launch.maps[i].buffer], maps[i]);
-      if (result != CUDA_SUCCESS) return result;
-      parameters.push_back(&maps[i]);
-    }
-    return cuda_->attempt(cuda_->cuLaunchKernelEx, &config, function.handle, parameters.data(),
-                          nullptr);
-  }
-
-  CUresult add_node(CUstream capturing, const Launch& launch,
-                    std::vector<CUgraphNode>& nodes) const {
-    std::vector<CUgraphNode> parents;
-    for (const int64_t distance : launch.follows) {
-      if (distance <= std::ssize(nodes)) parents.push_back(nodes.end()[-distance]);
-    }
-    CUresult result =
-        cuda_->attempt(cuda_->cuStreamUpdateCaptureDependencies, capturing, parents.data(), nullptr,
-                       parents.size(), CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-    if (result == CUDA_SUCCESS)
-      result = launch_on(capturing, launch, overlaps_ && !parents.empty());
-    if (result != CUDA_SUCCESS) return result;
-    CUstreamCaptureStatus status{};
-    const CUgraphNode* newest = nullptr;
-    const CUgraphEdgeData* edges = nullptr;
-    size_t count = 0;
-    result = cuda_->attempt(cuda_->cuStreamGetCaptureInfo, capturing, &status, nullptr, nullptr,
-                            &newest, &edges, &count);
-    if (result == CUDA_SUCCESS) nodes.push_back(*newest);
-    return result;
-  }
-
-  /// On a stream of our own and for this thread alone, so that the app notices nothing.
-  [[nodiscard]] std::shared_ptr<CUgraph_st> capture(const Launches& launches) const {
-    CUstream stream = own_stream_.get();
-    cuda_->call("begin a CUDA graph", cuda_->cuStreamBeginCapture, stream,
-                CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    CUresult launched = CUDA_SUCCESS;
-    std::vector<CUgraphNode> nodes;
-    for (size_t i = 0; i < launches.size() && launched == CUDA_SUCCESS; ++i) {
-      launched = add_node(stream, launches[i], nodes);
-    }
-    CUgraph graph = nullptr;
-    const CUresult ended = cuda_->attempt(cuda_->cuStreamEndCapture, stream, &graph);
-    auto owner = cuda_->own(graph, cuda_->cuGraphDestroy);
-    cuda_->verify(launched, "launch a kernel");
-    cuda_->verify(ended, "end a CUDA graph");
-    return owner;
+  void start(const Launch& launch, bool starts_early) {
+    for (const auto& [to, from, bytes] : launch.fetches) copy(to, from, bytes);
+    CudaLaunch(*cuda_, launch).start(stream_, starts_early);
   }
 
   [[nodiscard]] std::shared_ptr<CUevent_st> mark() const {
@@ -214,18 +128,22 @@ class CudaQueue : public Queue {
   }
 
   std::shared_ptr<const CudaContext> cuda_;
+  std::shared_ptr<CudaMemory> memory_;
   bool overlaps_;
   std::shared_ptr<CUstream_st> own_stream_;
-  CUstream stream_ = nullptr;
-  std::shared_ptr<uint32_t> fault_;
+  CUstream stream_;
+  Allocation fault_;
   std::optional<CudaStaging> staging_;
+  std::mutex mutex_;
+  std::set<std::shared_ptr<const void>, std::owner_less<>> captured_;
 };
 
 }  // namespace
 
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
+                                       std::shared_ptr<CudaMemory> memory,
                                        std::optional<void*> stream, bool overlaps) {
-  return std::make_unique<CudaQueue>(std::move(cuda), stream, overlaps);
+  return std::make_unique<CudaQueue>(std::move(cuda), std::move(memory), stream, overlaps);
 }
 
 }  // namespace ingot::runtime

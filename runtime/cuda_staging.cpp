@@ -14,19 +14,17 @@ constexpr int kMostThreads = 4;
 
 }  // namespace
 
-CudaStaging::CudaStaging(std::shared_ptr<const CudaContext> cuda, CUstream stream)
+CudaStaging::CudaStaging(std::shared_ptr<const CudaContext> cuda, CudaMemory& memory,
+                         CUstream stream)
     : cuda_(std::move(cuda)),
       stream_(stream),
       pool_(std::min(kMostThreads, os::processor_count())),
-      trays_{make_tray(), make_tray()} {}
+      trays_{make_tray(memory), make_tray(memory)} {}
 
 CudaStaging::~CudaStaging() { cuda_->attempt(cuda_->cuStreamSynchronize, stream_); }
 
-CudaStaging::Tray CudaStaging::make_tray() const {
-  Tray tray;
-  void* memory = nullptr;
-  cuda_->call("allocate host memory", cuda_->cuMemHostAlloc, &memory, kTrayBytes, 0);
-  tray.memory = cuda_->own(memory, cuda_->cuMemFreeHost);
+CudaStaging::Tray CudaStaging::make_tray(CudaMemory& memory) const {
+  Tray tray{memory.on_host(kTrayBytes), {}};
   CUevent event = nullptr;
   cuda_->call("make an event", cuda_->cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
   tray.emptied = cuda_->own(event, cuda_->cuEventDestroy);
@@ -51,9 +49,9 @@ void CudaStaging::upload(Address to, Bytes from) {
   while (!from.empty()) {
     if (filled_ == kTrayBytes) swap_trays();
     const size_t size = std::min(from.size(), kTrayBytes - filled_);
-    std::byte* place = static_cast<std::byte*>(trays_[0].memory.get()) + filled_;
+    std::byte* place = static_cast<std::byte*>(pointer_to(trays_[0].memory.address)) + filled_;
     copy(from.first(size), place);
-    cuda_->call("copy to the GPU", cuda_->cuMemcpyHtoDAsync, to, place, size, stream_);
+    cuda_->call("copy to the GPU", cuda_->cuMemcpyAsync, to, address_of(place), size, stream_);
     filled_ = round_up(static_cast<int64_t>(filled_ + size), jit::kAlignment);
     to += size;
     from = from.subspan(size);

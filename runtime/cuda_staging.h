@@ -3,8 +3,7 @@
 
 #include <array>
 
-#include "runtime/cuda_driver.h"
-#include "runtime/device.h"
+#include "runtime/cuda_memory.h"
 #include "support/thread_pool.h"
 
 namespace ingot::runtime {
@@ -14,7 +13,7 @@ namespace ingot::runtime {
 /// empties the other.
 class CudaStaging {
  public:
-  CudaStaging(std::shared_ptr<const CudaContext> cuda, CUstream stream);
+  CudaStaging(std::shared_ptr<const CudaContext> cuda, CudaMemory& memory, CUstream stream);
   ~CudaStaging();
   CudaStaging(const CudaStaging&) = delete;
   CudaStaging& operator=(const CudaStaging&) = delete;
@@ -24,11 +23,11 @@ class CudaStaging {
 
  private:
   struct Tray {
-    std::shared_ptr<void> memory;
+    Allocation memory;
     std::shared_ptr<CUevent_st> emptied;
   };
 
-  [[nodiscard]] Tray make_tray() const;
+  [[nodiscard]] Tray make_tray(CudaMemory& memory) const;
   void swap_trays();
   void copy(Bytes from, std::byte* to);
 

@@ -8,11 +8,11 @@
 #include "support/log.h"
 
 namespace ingot::runtime {
-namespace {
 
-int parse_ordinal(const std::string& name) {
+std::optional<int> parse_ordinal(const std::string& name) {
+  if (name == "cuda") return std::nullopt;
   constexpr std::string_view kPrefix = "cuda:";
-  int ordinal = name == "cuda" ? 0 : -1;
+  int ordinal = -1;
   const char* end = name.data() + name.size();
   if (name.starts_with(kPrefix) &&
       std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr != end) {
@@ -22,7 +22,16 @@ int parse_ordinal(const std::string& name) {
   return ordinal;
 }
 
-}  // namespace
+codegen::Target DeviceOptions::applied_to(codegen::Target gpu) const {
+  constexpr int64_t kLeastSharedBytes = 48 << 10;
+  check(shared_bytes >= kLeastSharedBytes,
+        "kernels need at least 48K of shared memory, not {} bytes", shared_bytes);
+  gpu.allow_tf32 = allow_tf32;
+  gpu.allow_fp16_sums = allow_fp16_sums;
+  if (processors != 0) gpu.processors = std::min<int64_t>(gpu.processors, processors);
+  gpu.shared_bytes = std::min(gpu.shared_bytes, shared_bytes);
+  return gpu;
+}
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   if (!options.target.empty()) codegen::Target::parse(options.target);
@@ -33,7 +42,7 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   }
   if (options.name != "auto") return open_cuda(parse_ordinal(options.name), options);
   try {
-    return open_cuda(0, options);
+    return open_cuda(std::nullopt, options);
   } catch (const Error& no_gpu) {
     if (no_gpu.fault() != Fault::Device || !options.target.empty()) throw;
     log(LogLevel::Info, "running on the CPU: {}", no_gpu.what());

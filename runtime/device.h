@@ -23,12 +23,23 @@ class Function {
   virtual ~Function() = default;
 };
 
+struct Copy {
+  Address to;
+  Address from;
+  int64_t bytes;
+
+  bool operator==(const Copy&) const = default;
+};
+
 struct Launch {
   const Function* function = nullptr;
   int64_t blocks = 0;
   std::vector<uint64_t> arguments;
   codegen::TensorMaps maps{};
   Ints follows{1};  ///< In a recording, how far back the launches are that this one must wait for.
+  std::vector<Copy> fetches{};  ///< Made first. A launch that has any cannot be recorded.
+
+  bool operator==(const Launch&) const = default;
 };
 
 using Launches = std::vector<Launch>;
@@ -53,12 +64,21 @@ class Queue {
   virtual void zero(Address start, int64_t bytes) = 0;
 
   virtual void launch(const Launch& launch) = 0;
-  /// `spare` is an older recording, which may be quicker to change than to replace.
+  virtual void launch_all(const Launches& launches) {
+    for (const Launch& next : launches) launch(next);
+  }
+  /// `spare` is an older recording. If only the arguments differ, it is changed and given back.
   virtual std::unique_ptr<Recording> record(const Launches& launches,
                                             std::unique_ptr<Recording> spare) = 0;
   virtual void replay(const Recording& recording) = 0;
 
   virtual void wait() = 0;
+  /// Whether the app is capturing its stream into a graph, so that nothing runs and nothing can be
+  /// waited for.
+  virtual bool is_captured() { return false; }
+  /// Returns once the caller may let go of it. What a capture needs, the queue keeps.
+  /// It may be called on any thread.
+  virtual void retire(const std::shared_ptr<const void>& /*owner*/) {}
   /// How long the device takes over what `enqueue` gives it.
   virtual double milliseconds(const std::function<void()>& enqueue) = 0;
 
@@ -75,27 +95,39 @@ class Device {
   /// The kind of hardware. Tuning results hold for all of one kind.
   [[nodiscard]] virtual std::string description() const = 0;
   [[nodiscard]] virtual const codegen::Target& target() const = 0;
-  [[nodiscard]] virtual const jit::Compiler& compiler() const = 0;
+  [[nodiscard]] virtual std::shared_ptr<const jit::Compiler> compiler() const = 0;
   [[nodiscard]] virtual bool reads_host_memory() const = 0;
 
-  /// May be called on many threads at once.
+  [[nodiscard]] virtual int64_t free_bytes() const = 0;
+
+  /// May be called on many threads at once, as may the rest.
   virtual std::unique_ptr<Function> load(const codegen::Program& program,
                                          const std::string& binary) = 0;
   virtual Allocation allocate(int64_t bytes) = 0;
+  /// The host's memory, where kernels and copies can reach it.
+  virtual Allocation allocate_on_host(int64_t bytes) { return allocate(bytes); }
   /// `stream` is a caller's CUstream, if the queue is not to have its own.
   virtual std::unique_ptr<Queue> make_queue(std::optional<void*> stream) = 0;
 };
 
 struct DeviceOptions {
-  std::string name = "auto";  ///< Or "cpu", "cuda" or "cuda:N".
-  std::string target{};       ///< Plans for an older architecture than the GPU's own.
+  /// Or "cpu", "cuda" or "cuda:N". Without an N, it is this thread's CUDA context if there is one.
+  std::string name = "auto";
+  std::string target{};  ///< Plans for an older architecture than the GPU's own.
   bool allow_tf32 = true;
   int threads = 0;  ///< Of the CPU device. Zero for one on each processor.
   bool allow_fp16_sums = false;
-  int processors = 0;  ///< Plans for this many SMs rather than the GPU's own, as tests do.
+  int processors = 0;                ///< Plans for this many SMs, if the GPU has more.
+  int64_t shared_bytes = INT64_MAX;  ///< The most that a block may use.
+
+  /// With these options' precisions and caps.
+  [[nodiscard]] codegen::Target applied_to(codegen::Target gpu) const;
 
   auto operator<=>(const DeviceOptions&) const = default;
 };
+
+/// The N of "cuda:N". Fails for a name that is not a GPU's.
+std::optional<int> parse_ordinal(const std::string& name);
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options);
 

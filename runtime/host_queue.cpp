@@ -30,9 +30,16 @@ void HostQueue::zero(Address start, int64_t bytes) {
   std::fill_n(bytes_at(start), bytes, std::byte{});
 }
 
+void HostQueue::launch(const Launch& launch) {
+  for (const auto& [to, from, bytes] : launch.fetches) copy(to, from, bytes);
+  runner_(launch);
+}
+
 std::unique_ptr<Recording> HostQueue::record(const Launches& launches,
-                                             std::unique_ptr<Recording> /*spare*/) {
-  return std::make_unique<LaunchList>(launches);
+                                             std::unique_ptr<Recording> spare) {
+  if (!spare) return std::make_unique<LaunchList>(launches);
+  static_cast<LaunchList&>(*spare).launches = launches;
+  return spare;
 }
 
 void HostQueue::replay(const Recording& recording) {
@@ -46,7 +53,7 @@ double HostQueue::milliseconds(const std::function<void()>& enqueue) {
       .count();
 }
 
-Allocation allocate_on_host(int64_t bytes) {
+Allocation host_memory(int64_t bytes) {
   static constexpr auto kAlignment = std::align_val_t{jit::kAlignment};
   void* start = operator new(bytes, kAlignment, std::nothrow);
   if (start == nullptr)

@@ -15,7 +15,7 @@ class HostQueue : public Queue {
   void download(std::span<std::byte> to, Address from) override;
   void copy(Address to, Address from, int64_t bytes) override;
   void zero(Address start, int64_t bytes) override;
-  void launch(const Launch& launch) override { runner_(launch); }
+  void launch(const Launch& launch) override;
   std::unique_ptr<Recording> record(const Launches& launches,
                                     std::unique_ptr<Recording> spare) override;
   void replay(const Recording& recording) override;
@@ -28,6 +28,12 @@ class HostQueue : public Queue {
   uint32_t fault_ = 0;
 };
 
-Allocation allocate_on_host(int64_t bytes);
+/// A kernel that is a function of the app's, which a queue on the host calls.
+struct HostFunction : Function {
+  explicit HostFunction(HostQueue::Runner body) : run(std::move(body)) {}
+  HostQueue::Runner run;
+};
+
+Allocation host_memory(int64_t bytes);
 
 }  // namespace ingot::runtime

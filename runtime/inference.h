@@ -2,31 +2,30 @@
 // addresses.
 #pragma once
 
-#include <deque>
-
-#include "runtime/model.h"
+#include "runtime/constants.h"
 #include "runtime/scratch.h"
 
 namespace ingot::runtime {
 
 struct Inference {
+  /// Decides all but the addresses.
+  Inference(const jit::Plan& of_plan, Edition in_edition, ir::SymValues for_sizes);
+
+  /// For other values of the sizes that are mere arguments.
+  void shift(const ir::SymValues& other_sizes);
+  [[nodiscard]] int64_t arena_bytes(const Placement& constants) const;
+  /// Decides the addresses and the launches. The scratch memory has room for them.
+  void place(const std::vector<Address>& inputs, const std::vector<Address>& outputs,
+             const Placement& constants, const Scratch& scratch);
+  [[nodiscard]] bool streams_weights() const;
+
+  const jit::Plan* plan;
+  Edition edition;
   ir::SymValues sizes;
-  const LoadedPlan* loaded = nullptr;
-  std::deque<codegen::Program> tuned{};  ///< Those that steps use in place of the plan's own.
-  jit::Binding binding{};
-  std::vector<Address> addresses{};  ///< Of the plan's buffers.
-  Launches launches{};               ///< One for each of the binding's steps.
+  jit::Binding binding;
+  std::vector<Address> addresses;  ///< Of the plan's buffers.
+  Launches launches;               ///< One for each of the binding's steps.
 };
-
-/// What names a step's work on a kind of device. Steps with equal keys take equally long.
-Digest work_key(const jit::Step& step, const ir::SymValues& sizes, const std::string& device);
-
-/// Decides all but the addresses, taking the tactics that tuning found if there are any.
-std::unique_ptr<Inference> bind_inference(Model& model, ir::SymValues sizes, size_t segment = 0);
-
-/// Decides the addresses and the launches. The scratch memory has room for the binding.
-void place(Inference& inference, const std::vector<Address>& inputs,
-           const std::vector<Address>& outputs, const Scratch& scratch);
 
 using Observer = std::function<void(const Inference&)>;
 

@@ -21,7 +21,7 @@ Allocation MemoryPool::take(int64_t bytes) {
   for (const Allocation& block : alike) {
     if (block.owner.use_count() == 1) return block;
   }
-  bytes_ += alike.emplace_back(device_.allocate(block_size(bytes))).bytes;
+  bytes_ += alike.emplace_back(runtime_.allocate(block_size(bytes))).bytes;
   return alike.back();
 }
 

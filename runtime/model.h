@@ -1,18 +1,15 @@
 // An engine that has been loaded on a device.
 #pragma once
 
-#include "jit/script.h"
-#include "runtime/constants.h"
+#include "jit/stretch.h"
+#include "runtime/weights.h"
 
 namespace ingot::runtime {
 
 struct ModelOptions {
-  bool random_weights = false;  ///< Lets an engine without weights run, for timing.
-};
-
-struct LoadedPlan {
-  jit::Plan plan;
-  std::vector<Address> constants;  ///< See Constants::prepare.
+  WeightOptions weights{};
+  bool loads_weights = true;
+  bool allows_code = false;
 };
 
 /// Safe on any thread.
@@ -23,34 +20,47 @@ class Model {
         const ModelOptions& options = {});
 
   /// Null if the engine is straight.
-  [[nodiscard]] const jit::Script* script() const { return script_ ? &*script_ : nullptr; }
-  /// Of a straight engine, or of a segment of the script. It lives as long as this does.
-  const LoadedPlan& plan_for(const ir::SymValues& sizes, size_t segment = 0);
+  [[nodiscard]] const jit::Script* script() const { return stretches_.script.get(); }
+  [[nodiscard]] const std::vector<jit::Stretch>& stretches() const { return stretches_.list; }
+  /// It lives as long as this does. Sizes that are not usual may have to wait for a compiler.
+  LoadedPlan& plan_for(const ir::SymValues& sizes, size_t stretch = 0);
+
+  LoadedPlan& usual_plan(size_t stretch) { return *find({stretch, {}}); }
+
+  /// Has all that these sizes need compiled in the background. Gives whether that has ended.
+  bool prepare(const ir::SymValues& sizes);
+  void forget_editions();
+
+  /// Takes the weights of an engine that differs in nothing else.
+  void refit(std::shared_ptr<const ir::Engine> engine);
+  void reload_weights(const WeightOptions& options);
 
   [[nodiscard]] Runtime& runtime() const { return *runtime_; }
+  /// The one that was loaded. After a refit, `weights` has another.
   [[nodiscard]] const ir::Engine& engine() const { return *engine_; }
-  [[nodiscard]] const std::shared_ptr<const ir::Engine>& shared_engine() const { return engine_; }
-  int64_t device_bytes();
+  Weights& weights() { return weights_; }
 
  private:
-  /// A straight graph: the engine's, or a segment's.
-  struct Stretch {
-    const ir::Graph& graph;
-    ir::Sym sizes_agree;
-    std::map<jit::Regime, LoadedPlan> plans{};
-  };
+  using Key = std::pair<size_t, jit::Regime>;
 
-  const LoadedPlan& load(Stretch& stretch, jit::Regime regime);
-  [[nodiscard]] jit::Plan plan(const Stretch& stretch, jit::Regime regime) const;
-  void compile(std::span<const jit::Plan> plans);
-  const LoadedPlan& keep(Stretch& stretch, jit::Regime regime, jit::Plan plan);
+  LoadedPlan* find(const Key& key);
+  /// The first plan on the way to these sizes' own that is not loaded, or else that one.
+  Key key_for(const ir::SymValues& sizes, size_t stretch);
+  std::vector<const LoadedPlan*> loaded_plans();
 
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<const ir::Engine> engine_;
-  std::optional<jit::Script> script_;
+  jit::Stretches stretches_;
   std::mutex mutex_;
-  Constants constants_;
-  std::deque<Stretch> stretches_;
+  std::map<Key, std::unique_ptr<LoadedPlan>> plans_;
+  std::map<Key, std::shared_ptr<const Kernels>> awaited_;  ///< By plans that are not loaded yet.
+  Weights weights_;
 };
+
+/// The sizes that a stretch's special editions are made for: those of `given` that shape it.
+ir::SymValues special_sizes(const jit::Stretch& stretch, const ir::SymValues& given);
+
+/// Fails if the engine carries any.
+void refuse_code(const ir::Engine& engine);
 
 }  // namespace ingot::runtime

@@ -14,7 +14,7 @@ using ir::Value;
 class Prober {
  public:
   Prober(Queue& queue, const Inference& inference)
-      : queue_(queue), inference_(inference), buffers_(inference.loaded->plan.buffers) {
+      : queue_(queue), inference_(inference), buffers_(inference.plan->buffers) {
     for (int64_t now = 0; now < std::ssize(inference.launches); ++now) {
       const jit::Step& step = *inference.binding.steps[now].step;
       for (size_t i = 0; i < step.buffers.size(); ++i) {

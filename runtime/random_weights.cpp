@@ -6,7 +6,7 @@
 namespace ingot::runtime {
 
 void invent_weight(const ir::Tensor& weight, uint64_t seed,
-                   const std::function<void(int64_t offset, Bytes)>& write) {
+                   const std::function<void(Bytes)>& write) {
   // A prime, so that rows differ although the values repeat.
   constexpr int64_t kPeriod = 65521;
   constexpr int64_t kPeriodsInPiece = 32;
@@ -32,7 +32,7 @@ void invent_weight(const ir::Tensor& weight, uint64_t seed,
                 piece.begin() + start);
   }
   for (int64_t offset = 0; offset < count * size; offset += std::ssize(piece)) {
-    write(offset, Bytes(piece).first(std::min(std::ssize(piece), count * size - offset)));
+    write(Bytes(piece).first(std::min(std::ssize(piece), count * size - offset)));
   }
 }
 

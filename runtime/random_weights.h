@@ -9,6 +9,6 @@ namespace ingot::runtime {
 /// Makes up values for a stripped weight, and passes them to `write` piece by piece. They depend
 /// on the seed alone, are never zero, and are small enough that activations stay finite.
 void invent_weight(const ir::Tensor& weight, uint64_t seed,
-                   const std::function<void(int64_t offset, Bytes)>& write);
+                   const std::function<void(Bytes)>& write);
 
 }  // namespace ingot::runtime

@@ -1,51 +1,40 @@
-// A device, with the kernels that have been loaded on it and the cache behind them.
+// A device, with its supply of kernels and of memory.
 #pragma once
 
-#include <atomic>
-#include <unordered_map>
-
-#include "runtime/device.h"
+#include "runtime/supply.h"
 
 namespace ingot::runtime {
+
+struct RuntimeOptions {
+  runtime_cache::CacheOptions cache{};
+  int compile_threads = 0;  ///< Zero for one on each processor.
+  /// The app's, in place of the device's own. It fails with Fault::Memory.
+  std::function<Allocation(int64_t bytes)> allocator{};
+};
 
 /// Safe on any thread.
 class Runtime {
  public:
-  /// An empty path means no cache. With zero threads, it compiles on one for each processor.
-  Runtime(std::unique_ptr<Device> device, std::string cache_path, int compile_threads = 0);
-
-  /// Compiles those that neither this nor the cache has yet, side by side.
-  void load(const std::vector<const codegen::Program*>& programs);
-  /// It lives as long as this does.
-  const Function& function(const codegen::Program& program);
-
-  /// What tuning found, here or on an earlier start. See work_key, in runtime/inference.h.
-  std::optional<std::string> find_tactic(const Digest& key);
-  void put_tactic(const Digest& key, const std::string& tactic);
-  /// The kind of device, and the target that it is used as.
-  [[nodiscard]] std::string identity() const;
+  explicit Runtime(std::unique_ptr<Device> device, RuntimeOptions options = {})
+      : device_(std::move(device)),
+        supply_(std::make_shared<Supply>(device_->compiler(), device_.get(),
+                                         std::move(options.cache), options.compile_threads)),
+        allocator_(std::move(options.allocator)) {}
+  ~Runtime() { supply_->detach(); }
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
 
   [[nodiscard]] Device& device() const { return *device_; }
-  [[nodiscard]] int compile_threads() const { return compile_threads_; }
-  runtime_cache::Cache& cache() { return cache_; }
+  [[nodiscard]] Supply& supply() const { return *supply_; }
 
-  /// Distinct kernels, so far.
-  [[nodiscard]] int64_t kernels_compiled() const { return compiled_; }
-  [[nodiscard]] int64_t kernels_cached() const { return cached_; }
+  [[nodiscard]] Allocation allocate(int64_t bytes) const {
+    return allocator_ && bytes > 0 ? allocator_(bytes) : device_->allocate(bytes);
+  }
 
  private:
-  [[nodiscard]] Digest key_of(const codegen::Program& program) const;
-  const Function* find(const Digest& key);
-  std::unique_ptr<Function> obtain(const codegen::Program& program, const Digest& key);
-
   std::unique_ptr<Device> device_;
-  runtime_cache::Cache cache_;
-  int compile_threads_;
-  std::mutex mutex_;
-  std::unordered_map<Digest, std::unique_ptr<Function>> functions_;
-  std::unordered_map<Digest, std::string> tactics_;
-  std::atomic<int64_t> compiled_ = 0;
-  std::atomic<int64_t> cached_ = 0;
+  std::shared_ptr<Supply> supply_;
+  std::function<Allocation(int64_t bytes)> allocator_;
 };
 
 }  // namespace ingot::runtime

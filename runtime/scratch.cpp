@@ -3,31 +3,47 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/log.h"
 
 namespace ingot::runtime {
 
-void Scratch::reserve(const jit::Binding& binding) {
-  grow(arena_, binding.arena_bytes, runtime_.device(), queue_);
-  if (grow(counters_, binding.counter_bytes, runtime_.device(), queue_)) {
-    queue_.zero(counters_.address, counters_.bytes);
-  }
+void Scratch::borrow(std::optional<Allocation> arena) {
+  queue_.retire(arena_.owner);
+  is_borrowed_ = arena.has_value();
+  arena_ = std::move(arena).value_or(Allocation());
 }
 
-Launch Scratch::launch(const jit::BoundStep& step, const std::vector<Address>& addresses) const {
+void Scratch::reserve(int64_t arena_bytes, int64_t counter_bytes) {
+  if (!can_hold(arena_bytes)) {
+    fail(Fault::Memory,
+         "these inputs need {} bytes of scratch memory, but the context was given {}: give it more",
+         arena_bytes, arena_.bytes);
+  }
+  grow(arena_, arena_bytes, runtime_, queue_);
+  if (grow(counters_, counter_bytes, runtime_, queue_))
+    queue_.zero(counters_.address, counters_.bytes);
+}
+
+void Scratch::keep_for_capture() const {
+  queue_.retire(arena_.owner);
+  queue_.retire(counters_.owner);
+}
+
+Launch Scratch::launch(const jit::BoundStep& step, const Kernels& kernels,
+                       const std::vector<Address>& addresses) const {
   std::vector<uint64_t> arguments =
       transformed(step.step->buffers, [&](size_t i) { return addresses[i]; });
   arguments.insert(arguments.end(), {address_of(&queue_.fault()), arena() + step.workspace,
                                      counters_.address + step.counters});
   arguments.insert(arguments.end(), step.scalars.begin(), step.scalars.end());
-  return {&runtime_.function(*step.program), step.blocks, std::move(arguments), step.maps,
-          step.follows};
+  return {&kernels[*step.program], step.blocks, std::move(arguments), step.maps, step.follows};
 }
 
-bool grow(Allocation& memory, int64_t bytes, Device& device, Queue& queue) {
+bool grow(Allocation& memory, int64_t bytes, Runtime& runtime, Queue& queue) {
   if (bytes <= memory.bytes) return false;
-  queue.wait();
+  queue.retire(memory.owner);
   memory = {};
-  memory = device.allocate(bytes);
+  memory = runtime.allocate(bytes);
   return true;
 }
 
@@ -41,8 +57,15 @@ void finish(Queue& queue) {
   queue.wait();
   check(std::exchange(queue.fault(), 0) == 0,
         "an index into a tensor is out of range, so the outputs are not valid: check the inputs "
-        "that hold "
-        "token ids or positions");
+        "that hold token ids or positions");
+}
+
+void wait_quietly(Queue& queue) noexcept {
+  try {
+    queue.wait();
+  } catch (const std::exception& error) {
+    log(LogLevel::Warning, "{}", error.what());
+  }
 }
 
 }  // namespace ingot::runtime

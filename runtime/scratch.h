@@ -11,30 +11,43 @@ class Scratch {
  public:
   Scratch(Runtime& runtime, Queue& queue) : runtime_(runtime), queue_(queue) {}
 
+  /// The app's memory for the arena, which then cannot grow. Nothing ends the loan.
+  void borrow(std::optional<Allocation> arena);
+  [[nodiscard]] bool can_hold(int64_t arena_bytes) const {
+    return !is_borrowed_ || arena_bytes <= arena_.bytes;
+  }
   /// Makes launches from before this stale.
-  void reserve(const jit::Binding& binding);
+  void reserve(int64_t arena_bytes, int64_t counter_bytes);
+  /// For the launches that the app is capturing.
+  void keep_for_capture() const;
 
   [[nodiscard]] Address arena() const { return arena_.address; }
   [[nodiscard]] Address counters() const { return counters_.address; }
-  [[nodiscard]] int64_t bytes() const { return arena_.bytes + counters_.bytes; }
+  /// That it owns.
+  [[nodiscard]] int64_t bytes() const {
+    return (is_borrowed_ ? 0 : arena_.bytes) + counters_.bytes;
+  }
 
   /// `addresses` has an entry for each of the plan's buffers.
-  [[nodiscard]] Launch launch(const jit::BoundStep& step,
+  [[nodiscard]] Launch launch(const jit::BoundStep& step, const Kernels& kernels,
                               const std::vector<Address>& addresses) const;
 
  private:
   Runtime& runtime_;
   Queue& queue_;
   Allocation arena_;
-  Allocation counters_;
+  bool is_borrowed_ = false;
+  Allocation counters_;  ///< They must stay zero between launches, so they are never the app's.
 };
 
 /// Replaces `memory` if it is too small, once the queue has done with it. Gives whether it did.
-bool grow(Allocation& memory, int64_t bytes, Device& device, Queue& queue);
+bool grow(Allocation& memory, int64_t bytes, Runtime& runtime, Queue& queue);
 
 ir::Tensor download(Queue& queue, ir::DType type, Ints shape, Address address);
 
 /// Waits for the queue, and fails if a kernel met an index out of range.
 void finish(Queue& queue);
+/// For destructors: it only logs a failure.
+void wait_quietly(Queue& queue) noexcept;
 
 }  // namespace ingot::runtime

@@ -10,17 +10,19 @@ using ir::Value;
 
 class ScriptRunner::Run {
  public:
-  Run(ScriptRunner& runner, ir::SymValues sizes, const Observer& observe)
+  Run(ScriptRunner& runner, const Observer& observe)
       : runner_(runner),
-        graph_(runner.model_.engine().graph),
-        script_(*runner.model_.script()),
-        queue_(runner.queue_),
+        graph_(runner.workplace_.model.engine().graph),
+        script_(*runner.workplace_.model.script()),
+        queue_(runner.workplace_.queue),
         observe_(observe),
-        sizes_(std::move(sizes)) {}
+        sizes_(runner.workplace_.given_sizes) {}
 
   DeviceTensors perform(const DeviceTensors& inputs) && {
     for (size_t i = 0; i < inputs.size(); ++i) held_[graph_.inputs()[i]->id] = inputs[i];
+    const Stage stage("run");
     while (next_ < script_.tasks.size()) {
+      Stage::poll();
       task_ = &script_.tasks[next_++];
       for (const Value value : task_->releases) held_.erase(value->id);
       if (task_->flow) {
@@ -71,15 +73,15 @@ class ScriptRunner::Run {
 
   void run_segment(size_t index) {
     const jit::Segment& segment = script_.segments[index];
-    const auto inputs =
-        transformed(segment.imports, [&](Value x) { return read(x).memory.address; });
-    const auto outputs = transformed(segment.exports, [&](Value x) {
+    auto inputs = transformed(segment.imports, [&](Value x) { return read(x).memory.address; });
+    auto outputs = transformed(segment.exports, [&](Value x) {
       return (held_[x->id] = allocate(x, evaluate(x->shape, sizes_))).memory.address;
     });
-    const Inference& inference = runner_.segments_[index].prepare(sizes_, inputs, outputs);
+    StretchRunner& stretch = runner_.segments_[index];
+    stretch.set(sizes_, std::move(inputs), std::move(outputs));
+    const Inference& inference = stretch.prepare();
     if (observe_) observe_(inference);
-    runner_.segments_[index].launch();
-    runner_.launches_ += std::ssize(inference.launches);
+    stretch.launch();
   }
 
   void run(Value /*node*/, const auto& op) { bug("{} is not flow", name_of(op)); }
@@ -173,21 +175,18 @@ class ScriptRunner::Run {
   size_t next_ = 0;
 };
 
-ScriptRunner::ScriptRunner(Model& model, Queue& queue, Scratch& scratch)
-    : model_(model), queue_(queue), scratch_(scratch), pool_(model.runtime().device()) {
-  forget_tactics();
+ScriptRunner::ScriptRunner(Workplace& workplace)
+    : workplace_(workplace), pool_(workplace.model.runtime()) {
+  for (size_t i = 0; i < workplace.model.stretches().size(); ++i)
+    segments_.emplace_back(workplace, i);
 }
 
-void ScriptRunner::forget_tactics() {
-  segments_.clear();
-  for (size_t i = 0; i < model_.script()->segments.size(); ++i)
-    segments_.emplace_back(model_, i, queue_, scratch_);
+void ScriptRunner::reconsider() {
+  for (StretchRunner& segment : segments_) segment.reconsider();
 }
 
-DeviceTensors ScriptRunner::run(ir::SymValues sizes, const DeviceTensors& inputs,
-                                const Observer& observe) {
-  launches_ = 0;
-  return Run(*this, std::move(sizes), observe).perform(inputs);
+DeviceTensors ScriptRunner::run(const DeviceTensors& inputs, const Observer& observe) {
+  return Run(*this, observe).perform(inputs);
 }
 
 }  // namespace ingot::runtime

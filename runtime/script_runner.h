@@ -3,38 +3,28 @@
 #pragma once
 
 #include "runtime/memory_pool.h"
-#include "runtime/segment_runner.h"
+#include "runtime/ports.h"
+#include "runtime/stretch_runner.h"
 
 namespace ingot::runtime {
 
-struct DeviceTensor {
-  Ints shape;
-  Allocation memory;  ///< It has no owner if it is the caller's.
-};
-using DeviceTensors = std::vector<DeviceTensor>;
-
 class ScriptRunner {
  public:
-  ScriptRunner(Model& model, Queue& queue, Scratch& scratch);
+  explicit ScriptRunner(Workplace& workplace);
 
   /// No output shares memory with an input. `observe` sees each segment just before it runs.
-  DeviceTensors run(ir::SymValues sizes, const DeviceTensors& inputs, const Observer& observe = {});
+  DeviceTensors run(const DeviceTensors& inputs, const Observer& observe = {});
 
-  void forget_tactics();
-  /// In the last run.
-  [[nodiscard]] int64_t launches() const { return launches_; }
+  void reconsider();
   [[nodiscard]] int64_t bytes() const { return pool_.bytes(); }
 
  private:
   class Run;
 
-  Model& model_;
-  Queue& queue_;
-  Scratch& scratch_;
+  Workplace& workplace_;
   MemoryPool pool_;
-  std::deque<SegmentRunner> segments_;
+  std::deque<StretchRunner> segments_;
   std::map<int, int64_t> draws_;
-  int64_t launches_ = 0;
 };
 
 }  // namespace ingot::runtime

@@ -3,16 +3,22 @@
 #include <array>
 #include <chrono>
 #include <set>
+#include "support/error.h"
+#include "support/log.h"
 
 namespace ingot::runtime {
 
 SavedState::SavedState(Context& context) : queue_(context.queue()) {
-  for (const Allocation& memory : context.state())
+  for (const Allocation& memory : context.ports().state())
     queue_.download(saved_.emplace_back(memory.address, memory.bytes).second, memory.address);
 }
 
-void SavedState::restore() const {
-  for (const auto& [address, bytes] : saved_) queue_.upload(address, bytes);
+SavedState::~SavedState() {
+  try {
+    for (const auto& [address, bytes] : saved_) queue_.upload(address, bytes);
+  } catch (const std::exception& error) {
+    log(LogLevel::Warning, "{}", error.what());
+  }
 }
 
 double time_launches(Queue& queue, const Launches& launches, int repeats) {
@@ -20,6 +26,7 @@ double time_launches(Queue& queue, const Launches& launches, int repeats) {
   const std::unique_ptr<Recording> recording = queue.record(launches, nullptr);
   std::array<double, kRounds> times{};
   for (double& time : times) {
+    Stage::poll();
     queue.replay(*recording);  // The device is then still busy when the timed ones arrive.
     time = queue.milliseconds([&] {
       for (int i = 0; i < repeats; ++i) queue.replay(*recording);
@@ -42,25 +49,25 @@ Timings time_inferences(Context& context, int rounds) {
       enqueues.push_back(spent.count() / count);
     }) / count;
   };
+  Stage stage("bench", rounds);
   time(1);
   const bool is_long = time(1) > kLongMs;
   std::vector<double> times;
   for (int round = is_long ? 0 : -5; round < rounds; ++round) {
     const double elapsed = time(is_long ? 1 : 10);
     if (round >= 0) times.push_back(elapsed);
+    stage.reach(std::ssize(times));
   }
-  state.restore();
   context.wait();
   std::ranges::sort(times);
   std::ranges::sort(enqueues);
   return {std::move(times), enqueues[enqueues.size() / 2]};
 }
 
-std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime) {
-  const std::string device = runtime.identity();
+std::vector<Alike> find_alike(const Inference& inference) {
   std::vector<Alike> groups;
   for (size_t i = 0; i < inference.binding.steps.size(); ++i) {
-    const Digest key = work_key(*inference.binding.steps[i].step, inference.sizes, device);
+    const Digest key = work_key(*inference.binding.steps[i].step, inference.sizes);
     const auto group = std::ranges::find(groups, key, &Alike::key);
     (group == groups.end() ? groups.emplace_back(Alike{key, {}}) : *group).steps.push_back(i);
   }
@@ -89,22 +96,28 @@ double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
 }
 
 void observe_each_once(Context& context, const Observer& observer) {
-  std::set<const LoadedPlan*> seen;
+  std::set<const jit::Plan*> seen;
   context.observe([&](const Inference& inference) {
-    if (seen.insert(inference.loaded).second) observer(inference);
+    if (seen.insert(inference.plan).second) observer(inference);
   });
 }
 
 void step_through(Context& context, const Inference& inference,
                   const std::function<void(const Alike&)>& visit) {
+  check(!inference.streams_weights(),
+        "kernels cannot be timed alone while weights are streamed: load the model without a weight "
+        "budget");
   const SavedState state(context);
-  const std::vector<Alike> groups = find_alike(inference, context.model().runtime());
+  const std::vector<Alike> groups = find_alike(inference);
+  Stage stage("time kernels", std::ssize(groups));
   auto group = groups.begin();
   for (size_t i = 0; i < inference.launches.size(); ++i) {
-    if (group != groups.end() && group->steps.front() == i) visit(*group++);
+    if (group != groups.end() && group->steps.front() == i) {
+      visit(*group++);
+      stage.advance();
+    }
     context.queue().launch(inference.launches[i]);
   }
-  state.restore();
   context.wait();
 }
 

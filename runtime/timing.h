@@ -5,11 +5,13 @@
 
 namespace ingot::runtime {
 
-/// Keeps what an inference overwrites of its own inputs, so that timing leaves no trace.
+/// Puts back what inferences overwrite of their inputs, so that timing leaves no trace.
 class SavedState {
  public:
   explicit SavedState(Context& context);
-  void restore() const;
+  ~SavedState();
+  SavedState(const SavedState&) = delete;
+  SavedState& operator=(const SavedState&) = delete;
 
  private:
   Queue& queue_;
@@ -32,7 +34,7 @@ struct Alike {
   Digest key;
   std::vector<size_t> steps;
 };
-std::vector<Alike> find_alike(const Inference& inference, const Runtime& runtime);
+std::vector<Alike> find_alike(const Inference& inference);
 
 /// The microseconds that `launch` takes in a chain of its like. It does the work of the first of
 /// `alike`, taking the weights of each in turn, so that they come from as far as in an inference.

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "runtime/timing.h"
+#include "support/error.h"
 #include "support/log.h"
+#include "support/progress.h"
 
 namespace ingot::runtime {
 namespace {
@@ -45,13 +47,26 @@ bool agree(const ir::Tensor& a, const ir::Tensor& b) {
   return error <= kTolerance * kTolerance * norm;
 }
 
+const jit::BoundStep& first_of(const Inference& inference, const Alike& alike) {
+  return inference.binding.steps[alike.steps.front()];
+}
+
+/// As the edition will look it up, which knows no size that data decides.
+Digest tactic_key(const Inference& inference, const Alike& alike) {
+  return work_key(*first_of(inference, alike).step, inference.edition.sizes);
+}
+
 class Tuner {
  public:
-  Tuner(Context& context, const Inference& inference)
+  Tuner(Context& context, const Inference& inference, std::shared_ptr<const Kernels> kernels)
       : runtime_(context.model().runtime()),
         queue_(context.queue()),
         inference_(inference),
+        kernels_(std::move(kernels)),
         scratch_(runtime_, queue_) {}
+  ~Tuner() { wait_quietly(queue_); }
+  Tuner(const Tuner&) = delete;
+  Tuner& operator=(const Tuner&) = delete;
 
   /// The first round times each program alone. Its best, if they are right, go on.
   void run_heat(const Alike& alike, const codegen::Programs& programs) {
@@ -93,6 +108,7 @@ class Tuner {
     for (const Final& entry : finals_) use(entry.alike, *entry.programs.front(), launches);
     const double whole = time_launches(queue_, launches, 1);
     const int repeats = static_cast<int>(std::clamp(kRoundMicroseconds / whole, 1.0, 10.0));
+    Stage stage("tune", std::ssize(finals_));
     for (const Final& entry : finals_) {
       const auto time = [&](const Program* program) {
         use(entry.alike, *program, launches);
@@ -104,7 +120,9 @@ class Tuner {
         winner = std::ranges::min_element(times) - times.begin();
       }
       use(entry.alike, *entry.programs[winner], launches);
-      runtime_.put_tactic(entry.alike.key, entry.programs[winner]->tactic);
+      runtime_.supply().put_tactic(tactic_key(inference_, entry.alike),
+                                   entry.programs[winner]->tactic);
+      stage.advance();
     }
   }
 
@@ -126,10 +144,10 @@ class Tuner {
 
   Launch launch_of(const jit::Step& step, const Program& program) {
     const jit::Binding alone =
-        lay_out(inference_.loaded->plan, {bind_step(step, program, inference_.sizes)},
-                inference_.sizes, [](size_t) { return false; });
-    scratch_.reserve(alone);
-    return scratch_.launch(alone.steps[0], inference_.addresses);
+        lay_out(*inference_.plan, {bind_step(step, program, inference_.sizes)}, inference_.sizes,
+                [](size_t) { return false; });
+    scratch_.reserve(alone.arena_bytes, alone.counter_bytes);
+    return scratch_.launch(alone.steps[0], *kernels_, inference_.addresses);
   }
 
   /// Both ends of each buffer that the launch writes.
@@ -138,7 +156,7 @@ class Tuner {
     std::vector<std::pair<Address, ir::Tensor>> samples;
     for (size_t i = 0; i < step.buffers.size(); ++i) {
       if (!step.kernel.buffers[i].is_written) continue;
-      const jit::Buffer& buffer = inference_.loaded->plan.buffers[step.buffers[i]];
+      const jit::Buffer& buffer = inference_.plan->buffers[step.buffers[i]];
       const int64_t bytes = evaluate(buffer.bytes(), inference_.sizes);
       const ir::Tensor sample{
           buffer.type, {std::min(bytes / size_of(buffer.type), kMostElements)}, {}};
@@ -155,6 +173,7 @@ class Tuner {
   Runtime& runtime_;
   Queue& queue_;
   const Inference& inference_;
+  std::shared_ptr<const Kernels> kernels_;
   Scratch scratch_;  ///< After the heats it is large enough for all, so launches stay valid.
   std::vector<Final> finals_;
 };
@@ -162,17 +181,19 @@ class Tuner {
 void tune(Context& context, const Inference& inference, int candidates) {
   Runtime& runtime = context.model().runtime();
   std::unordered_map<Digest, codegen::Programs> shortlists;
-  std::vector<const Program*> programs;
-  for (const Alike& alike : find_alike(inference, runtime)) {
-    if (runtime.find_tactic(alike.key)) continue;
-    const codegen::Kernel& kernel = inference.binding.steps[alike.steps.front()].step->kernel;
-    shortlists[alike.key] =
-        shortlist(list_candidates(kernel, runtime.device().target(), inference.sizes), candidates);
-    for (const Program& program : shortlists[alike.key]) programs.push_back(&program);
+  codegen::Programs programs;
+  for (const Alike& alike : find_alike(inference)) {
+    Stage::poll();
+    if (runtime.supply().find_tactic(tactic_key(inference, alike))) continue;
+    const jit::BoundStep& usual = first_of(inference, alike);
+    shortlists[alike.key] = shortlist(
+        list_candidates(usual.step->kernel, runtime.device().target(), inference.edition.sizes),
+        candidates);
+    programs =
+        concatenated(std::move(programs), concatenated(shortlists[alike.key], {*usual.program}));
   }
-  runtime.load(programs);
 
-  Tuner tuner(context, inference);
+  Tuner tuner(context, inference, runtime.supply().load(programs));
   step_through(context, inference, [&](const Alike& alike) {
     if (const codegen::Programs& list = shortlists[alike.key]; list.size() > 1) {
       tuner.run_heat(alike, list);
@@ -180,16 +201,29 @@ void tune(Context& context, const Inference& inference, int candidates) {
   });
   const SavedState state(context);
   tuner.run_finals();
-  state.restore();
   context.wait();
 }
 
 }  // namespace
 
 void tune(Context& context, int candidates) {
-  observe_each_once(context, [&](const Inference& each) { tune(context, each, candidates); });
-  context.wait();
-  context.forget_tactics();
+  const Stage stage("tune");
+  const ContextOptions options = context.options();
+  check(!options.pins_kernels,
+        "the context's kernels are pinned: tune before that, or in another context");
+  const auto restore = [&] {
+    context.model().forget_editions();
+    context.configure(options);
+  };
+  context.configure({.strategy = Strategy::Eager, .profile = options.profile});
+  try {
+    observe_each_once(context, [&](const Inference& each) { tune(context, each, candidates); });
+    context.wait();
+  } catch (...) {
+    restore();
+    throw;
+  }
+  restore();
 }
 
 }  // namespace ingot::runtime

@@ -69,7 +69,9 @@ class Reference {
     const bool would_check_itself = !checked.device().target().is_gpu() && !options.expected;
     if (wanted == "interpreter" || (wanted.empty() && would_check_itself)) return;
     try {
-      cpu_ = std::make_shared<Runtime>(open_device({"cpu"}), checked.cache().path());
+      cpu_ = std::make_shared<Runtime>(open_device({"cpu"}),
+                                       RuntimeOptions{checked.supply().cache().options()});
+      cpu_->supply().add_host_plugins(checked.supply().host_plugins());
     } catch (const Error& error) {
       if (error.fault() != Fault::Device || !wanted.empty()) throw;
     }
@@ -79,7 +81,7 @@ class Reference {
 
   [[nodiscard]] Tensors operator()(const EnginePtr& engine, const Tensors& inputs) const {
     if (!cpu_) return interpret(engine->graph, engine->weights, inputs);
-    Context context(std::make_shared<Model>(cpu_, engine));
+    Context context(std::make_shared<Model>(cpu_, engine, ModelOptions{.allows_code = true}));
     return run(context, inputs);
   }
 
@@ -101,7 +103,6 @@ class Search {
         is_found_ = own.error > tolerance;
         return !is_found_;
       });
-      state.restore();
     });
   }
 
@@ -116,13 +117,14 @@ class Search {
 
 Verdict verify(Context& context, const VerifyOptions& options) {
   const std::shared_ptr<Model>& model = context.shared_model();
-  check(!model->engine().is_stripped(), "an engine without weights has no results to verify");
+  const EnginePtr engine = model->weights().engine();
+  check(!engine->is_stripped(), "an engine without weights has no results to verify");
   const Reference reference(model->runtime(), options);
   const Tensors inputs = context.read_inputs();
   Context first(model);
+  first.configure(context.options());
   const Tensors actual = run(first, inputs);
-  const Tensors expected =
-      options.expected ? *options.expected : reference(model->shared_engine(), inputs);
+  const Tensors expected = options.expected ? *options.expected : reference(engine, inputs);
 
   Verdict verdict{options.expected ? "expected" : reference.name(), {}};
   bool is_finite = true;
@@ -140,6 +142,7 @@ Verdict verify(Context& context, const VerifyOptions& options) {
 
   // Both devices overflow alike in a narrow type, so agreeing on an infinity proves nothing.
   Context second(model);
+  second.configure(context.options());
   set_inputs(second, inputs);
   const std::optional<Suspect> suspect = Search(second, reference, options.tolerance).suspect();
   verdict.is_right = verdict.is_right && !(suspect && suspect->overflows);

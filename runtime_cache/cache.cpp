@@ -1,140 +1,166 @@
 #include "runtime_cache/cache.h"
 
 #include <chrono>
+#include <mutex>
+#include <utility>
 
-#include "runtime_cache/database.h"
-#include "support/error.h"
+#include "runtime_cache/store.h"
 #include "support/log.h"
 #include "support/os.h"
 
 namespace ingot::runtime_cache {
-namespace {
 
-constexpr int kApplicationId = 0x494E4743;  // "INGC"
+/// A store that is opened when it is needed, and again after any failure.
+class Cache::Layer {
+ public:
+  using Action = std::function<void(Store&)>;
 
-constexpr std::string_view kSchema = R"(
-  BEGIN IMMEDIATE;
-  PRAGMA application_id = {};
-  PRAGMA user_version = {};
-  CREATE TABLE IF NOT EXISTS kernels (
-    key BLOB PRIMARY KEY, target TEXT NOT NULL, compiler TEXT NOT NULL, last_used INTEGER NOT NULL,
-    checksum BLOB NOT NULL, binary BLOB NOT NULL);
-  CREATE TABLE IF NOT EXISTS tactics (key BLOB PRIMARY KEY, tactic TEXT NOT NULL);
-  COMMIT;)";
+  Layer(std::string path, Database::Access access) : path_(std::move(path)), access_(access) {}
 
-Bytes blob(const Digest& digest) { return std::as_bytes(std::span(&digest, 1)); }
-
-/// It covers the key, so that a damaged index cannot pass off one kernel as another.
-Digest checksum(const Digest& key, const std::string& binary) {
-  return Hasher().add(key).add(binary).digest();
-}
-
-int64_t now() {
-  const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::seconds>(since_1970).count();
-}
-
-std::unique_ptr<Database> open(const std::string& path) {
-  os::make_folders(os::parent_folder(path));
-  auto database = std::make_unique<Database>(path);
-  // Checksums catch what a power cut tears, so nothing need wait for the disk.
-  database->execute("PRAGMA synchronous = OFF");
-  const Database::Row header = database->query(
-      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
-      "FROM pragma_application_id, pragma_user_version");
-  if (header == Database::Row{"0", "0", "0"}) {
-    database->execute(text(kSchema, kApplicationId, kCacheFormatVersion));
-  } else if (header.at(0) != std::to_string(kApplicationId)) {
-    fail(Fault::File, "it is another program's database");
-  } else if (header.at(1) != std::to_string(kCacheFormatVersion)) {
-    fail(Fault::Unsupported, "it has format version {}, from a newer Ingot", header.at(1));
+  void insist(const Action& action) {
+    const std::scoped_lock lock(mutex_);
+    perform(action, Store::kPatienceMs);
   }
-  return database;
-}
 
-}  // namespace
-
-template <class Action>
-void Cache::attempt(const Action& action) {
-  const std::scoped_lock lock(mutex_);
-  try {
-    action();
-  } catch (const Error& error) {
-    if (problem_.empty()) {
-      log(LogLevel::Warning,
-          "cannot use the cache '{}': {}. Starts will be slower until it is mended or another is "
-          "named",
-          path_, error.what());
+  /// Gives what went wrong. Waiting for a lock that is never freed would cost every lookup time.
+  std::string attempt(const Action& action) {
+    const std::scoped_lock lock(mutex_);
+    try {
+      perform(action, Clock::now() < hasty_until_ ? 0 : Store::kPatienceMs);
+      return {};
+    } catch (const Error& error) {
+      hasty_until_ = Clock::now() + kHaste;
+      if (std::exchange(problem_, error.what()).empty()) {
+        log(LogLevel::Warning,
+            "cannot use the cache '{}': {}. Starts will be slower until it is mended or another is "
+            "named",
+            path_, error.what());
+      }
+      return problem_;
     }
-    problem_ = error.what();
   }
+
+  void note_use(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    if (!contains(used_, key)) used_.push_back(key);
+  }
+
+  void flush() {
+    const std::scoped_lock lock(mutex_);
+    try {
+      if (!used_.empty()) perform([&](Store& store) { store.mark_used(used_); }, 0);
+      used_.clear();
+    } catch (const Error& error) {
+      log(LogLevel::Debug, "cannot note the uses of the cache '{}': {}", path_, error.what());
+    }
+  }
+
+  std::string problem() {
+    const std::scoped_lock lock(mutex_);
+    return problem_;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::seconds kHaste{30};
+
+  [[nodiscard]] bool is_in_memory() const { return path_ == ":memory:"; }
+
+  void perform(const Action& action, int patience_ms) {
+    try {
+      action(open(patience_ms));
+    } catch (const DatabaseError& error) {
+      if (is_in_memory()) throw;
+      store_.reset();
+      if (error.cause() != DatabaseError::Cause::Damaged || access_ == Database::Access::Read)
+        throw;
+      log(LogLevel::Warning, "the cache '{}' is damaged, and starts over: {}", path_, error.what());
+      Store::start_over(path_);
+      action(open(patience_ms));
+    }
+  }
+
+  Store& open(int patience_ms) {
+    if (!store_) store_ = is_in_memory() ? Store(Bytes()) : Store(path_, access_, patience_ms);
+    store_->set_patience(patience_ms);
+    return *store_;
+  }
+
+  std::string path_;
+  Database::Access access_;
+  std::mutex mutex_;
+  std::optional<Store> store_;
+  std::vector<Key> used_;
+  std::string problem_;
+  Clock::time_point hasty_until_;
+};
+
+std::string CacheOptions::usual_path() {
+  return os::environment("INGOT_CACHE").value_or(os::user_cache_folder() + "/ingot/kernels.sqlite");
 }
 
-Cache::Cache(std::string path) : path_(std::move(path)) {
-  if (!path_.empty()) attempt([&] { database_ = open(path_); });
+Cache::Cache(CacheOptions options) : options_(std::move(options)) {
+  if (!options_.path.empty())
+    layers_.push_back(std::make_unique<Layer>(options_.path, Database::Access::Write));
+  for (const std::string& path : options_.shipped)
+    layers_.push_back(std::make_unique<Layer>(path, Database::Access::Read));
 }
 
 Cache::~Cache() = default;
 
-std::string Cache::default_path() {
-  return os::environment("INGOT_CACHE").value_or(os::user_cache_folder() + "/ingot/kernels.sqlite");
+Cache::Layer& Cache::own() {
+  check(!options_.path.empty(), "the runtime has no cache: name a file, or :memory:");
+  return *layers_.front();
 }
 
-std::optional<Entry> Cache::find_kernel(const Digest& key) {
-  std::optional<Entry> entry;
-  if (!database_) return entry;
-  attempt([&] {
-    Database::Row row = database_->query(
-        "SELECT target, compiler, binary, checksum FROM kernels WHERE key = ?", {blob(key)});
-    if (row.empty()) return;
-    if (text_of(blob(checksum(key, row[2]))) == row[3]) {
-      entry = {std::move(row[0]), std::move(row[1]), std::move(row[2])};
-    } else {
-      log(LogLevel::Warning, "a kernel in the cache '{}' is damaged, and will be compiled again",
-          path_);
+std::optional<Entry> Cache::find(const Key& key, std::string* why_not) {
+  std::vector<std::string> reasons;
+  for (const std::unique_ptr<Layer>& layer : layers_) {
+    Store::Lookup lookup;
+    const std::string problem = layer->attempt([&](Store& store) { lookup = store.find(key); });
+    if (lookup.entry) {
+      if (!options_.path.empty() && layer.get() == &own()) layer->note_use(key);
+      return std::move(lookup.entry);
     }
+    reasons.push_back(problem.empty() ? lookup.why_not : problem);
+  }
+  if (why_not != nullptr)
+    *why_not = reasons.empty() ? "there is no cache" : join(reasons, "; and in the next cache, ");
+  return std::nullopt;
+}
+
+void Cache::put(const Key& key, const Entry& entry) {
+  if (options_.path.empty()) return;
+  flush();
+  own().attempt([&](Store& store) { store.put(key, entry, options_.limit); });
+}
+
+void Cache::flush() {
+  if (!options_.path.empty()) own().flush();
+}
+
+std::string Cache::export_image() {
+  std::string image;
+  own().insist([&](Store& store) {
+    Store copy{Bytes()};
+    copy.merge(store);
+    image = copy.image();
   });
-  return entry;
+  return image;
 }
 
-void Cache::put_kernel(const Digest& key, const Entry& entry) {
-  if (!database_) return;
-  attempt([&] {
-    database_->query("INSERT OR REPLACE INTO kernels VALUES (?, ?, ?, ?, ?, ?)",
-                     {blob(key), entry.target, entry.compiler, now(),
-                      blob(checksum(key, entry.binary)), bytes_of(entry.binary)});
-  });
+void Cache::import_image(Bytes image) {
+  // Copied first, so that damage in the image is not taken for damage in the cache.
+  Store sound{Bytes()};
+  try {
+    Store given(image);
+    sound.merge(given);
+  } catch (const Error& error) {
+    fail(error.fault(), "cannot import these bytes: {}. Export the cache again", error.what());
+  }
+  own().insist([&](Store& store) { store.merge(sound, options_.limit); });
 }
 
-std::optional<std::string> Cache::find_tactic(const Digest& key) {
-  Database::Row row;
-  if (database_)
-    attempt(
-        [&] { row = database_->query("SELECT tactic FROM tactics WHERE key = ?", {blob(key)}); });
-  return row.empty() ? std::nullopt : std::optional(row[0]);
-}
-
-void Cache::put_tactic(const Digest& key, const std::string& tactic) {
-  if (!database_) return;
-  attempt([&] {
-    database_->query("INSERT OR REPLACE INTO tactics VALUES (?, ?)", {blob(key), tactic});
-  });
-}
-
-Totals Cache::totals() {
-  Totals totals;
-  if (!database_) return totals;
-  attempt([&] {
-    const Database::Row row =
-        database_->query("SELECT count(*), coalesce(sum(length(binary)), 0) FROM kernels");
-    totals = {std::stoll(row.at(0)), std::stoll(row.at(1))};
-  });
-  return totals;
-}
-
-std::string Cache::problem() {
-  const std::scoped_lock lock(mutex_);
-  return problem_;
-}
+std::string Cache::problem() { return options_.path.empty() ? "" : own().problem(); }
 
 }  // namespace ingot::runtime_cache

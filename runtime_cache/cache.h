@@ -1,61 +1,53 @@
-// Compiled kernels and tuning results, in one SQLite file. docs/formats.md has the schema.
+// The user's cache of kernels and tuning results, over those that were shipped with the app.
 //
 // A cache only ever saves time: whatever goes wrong with it is logged, and then it is done without.
 #pragma once
 
-#include <mutex>
 #include <optional>
 
-#include "support/hash.h"
+#include "runtime_cache/entry.h"
 
 namespace ingot::runtime_cache {
 
-constexpr int kCacheFormatVersion = 1;
+struct CacheOptions {
+  static constexpr int64_t kUsualLimit = int64_t{1} << 30;
 
-struct Entry {
-  std::string target;
-  std::string compiler;  ///< Its name and version.
-  std::string binary;
+  /// The user's own. Empty for none, and ":memory:" for one that ends with this.
+  std::string path{};
+  std::vector<std::string> shipped{};  ///< These are only read.
+  int64_t limit = kUsualLimit;         ///< In bytes.
+
+  /// INGOT_CACHE, or a file in the user's cache folder.
+  static std::string usual_path();
 };
-
-struct Totals {
-  int64_t entries = 0;
-  int64_t bytes = 0;
-};
-
-class Database;
 
 /// Safe on any thread, and beside other processes.
 class Cache {
  public:
-  /// With an empty path it keeps nothing. A file that is not a cache is left as it is.
-  explicit Cache(std::string path);
+  explicit Cache(CacheOptions options);
   ~Cache();
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
 
-  /// INGOT_CACHE, or a file in the user's cache folder.
-  static std::string default_path();
+  std::optional<Entry> find(const Key& key, std::string* why_not = nullptr);
+  void put(const Key& key, const Entry& entry);
+  /// Writes down which entries were found since last time, unless that would mean waiting.
+  void flush();
 
-  std::optional<Entry> find_kernel(const Digest& key);
-  void put_kernel(const Digest& key, const Entry& entry);
+  /// The user's cache, as the bytes of a file. These two fail as any call does.
+  std::string export_image();
+  void import_image(Bytes image);
 
-  std::optional<std::string> find_tactic(const Digest& key);
-  void put_tactic(const Digest& key, const std::string& tactic);
-
-  Totals totals();
-  [[nodiscard]] const std::string& path() const { return path_; }
-  /// What last went wrong, if anything has.
+  [[nodiscard]] const CacheOptions& options() const { return options_; }
+  /// What is wrong with the user's cache, if anything is.
   std::string problem();
 
  private:
-  template <class Action>
-  void attempt(const Action& action);
+  class Layer;
+  Layer& own();
 
-  std::string path_;
-  std::mutex mutex_;
-  std::unique_ptr<Database> database_;
-  std::string problem_;
+  CacheOptions options_;
+  std::vector<std::unique_ptr<Layer>> layers_;  ///< The user's is first, if there is one.
 };
 
 }  // namespace ingot::runtime_cache

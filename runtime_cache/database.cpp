@@ -2,23 +2,45 @@
 
 #include <sqlite3.h>
 
-#include "support/error.h"
+#include <charconv>
+#include <cstring>
 
 namespace ingot::runtime_cache {
 
-Database::Database(const std::string& path) : connection_(nullptr, sqlite3_close) {
-  constexpr int kPatienceMs = 2000;
+Database::Database(const std::string& path, Access access) : connection_(nullptr, sqlite3_close) {
   sqlite3* opened = nullptr;
-  const int result =
-      sqlite3_open_v2(path.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
+  const int flags =
+      access == Access::Read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+  const int result = sqlite3_open_v2(path.c_str(), &opened, flags, nullptr);
   connection_.reset(opened);
   verify(result);
-  sqlite3_busy_timeout(opened, kPatienceMs);
+}
+
+Database::Database(Bytes image) : Database(":memory:") {
+  if (image.empty()) return;
+  auto* copy = static_cast<unsigned char*>(sqlite3_malloc64(image.size()));
+  if (copy == nullptr) throw std::bad_alloc();
+  std::memcpy(copy, image.data(), image.size());
+  verify(sqlite3_deserialize(connection_.get(), "main", copy, std::ssize(image), std::ssize(image),
+                             SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE));
 }
 
 void Database::verify(int result) const {
-  if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE) {
-    fail(Fault::System, "{}", sqlite3_errmsg(connection_.get()));
+  using enum DatabaseError::Cause;
+  const auto failure = [&](DatabaseError::Cause cause) {
+    return DatabaseError(cause, sqlite3_errmsg(connection_.get()));
+  };
+  switch (result) {
+    case SQLITE_OK:
+    case SQLITE_ROW:
+    case SQLITE_DONE: return;
+    // Our statements are right, so one that is refused has met a schema that is not.
+    case SQLITE_ERROR:
+    case SQLITE_CONSTRAINT:
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB: throw failure(Damaged);
+    case SQLITE_BUSY: throw failure(Locked);
+    default: throw failure(Other);
   }
 }
 
@@ -26,8 +48,8 @@ void Database::execute(const std::string& statements) {
   verify(sqlite3_exec(connection_.get(), statements.c_str(), nullptr, nullptr, nullptr));
 }
 
-Database::Row Database::query(std::string_view statement,
-                              std::initializer_list<Argument> arguments) {
+void Database::for_each(std::string_view statement, Arguments arguments,
+                        const std::function<void(Row&)>& visit) {
   sqlite3_stmt* prepared = nullptr;
   verify(sqlite3_prepare_v2(connection_.get(), statement.data(), static_cast<int>(statement.size()),
                             &prepared, nullptr));
@@ -46,13 +68,71 @@ Database::Row Database::query(std::string_view statement,
                             }},
                       argument));
   }
-  verify(sqlite3_step(prepared));
-  Row row;
-  for (int column = 0; column < sqlite3_data_count(prepared); ++column) {
-    const auto* data = static_cast<const char*>(sqlite3_column_blob(prepared, column));
-    row.emplace_back(data, data + sqlite3_column_bytes(prepared, column));
+  int result = sqlite3_step(prepared);
+  for (; result == SQLITE_ROW; result = sqlite3_step(prepared)) {
+    Row row;
+    for (int column = 0; column < sqlite3_data_count(prepared); ++column) {
+      const auto* data = static_cast<const char*>(sqlite3_column_blob(prepared, column));
+      row.emplace_back(data, data + sqlite3_column_bytes(prepared, column));
+    }
+    visit(row);
   }
-  return row;
+  verify(result);
+}
+
+Database::Row Database::query(std::string_view statement, Arguments arguments) {
+  Row last;
+  for_each(statement, arguments, [&](Row& row) { last = std::move(row); });
+  return last;
+}
+
+int64_t Database::number(std::string_view statement) { return number_in(query(statement).at(0)); }
+
+void Database::transaction(const std::function<void()>& change) {
+  execute("BEGIN IMMEDIATE");
+  try {
+    change();
+    execute("COMMIT");
+  } catch (...) {
+    sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    throw;
+  }
+}
+
+void Database::set_patience(int milliseconds) {
+  sqlite3_busy_timeout(connection_.get(), milliseconds);
+}
+
+std::string Database::image() {
+  sqlite3_int64 size = 0;
+  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(
+      sqlite3_serialize(connection_.get(), "main", &size, 0), sqlite3_free);
+  if (!bytes) throw std::bad_alloc();
+  return {bytes.get(), bytes.get() + size};
+}
+
+/// Through SQLite's own descriptor: closing another would drop this process's locks on the file.
+std::string Database::first_bytes(int count) {
+  std::string bytes(count, '\0');
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
+                       static_cast<void*>(&file));
+  if (file != nullptr && file->pMethods != nullptr)
+    file->pMethods->xRead(file, bytes.data(), count, 0);
+  return bytes;
+}
+
+void Database::reset() {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_RESET_DATABASE, 1, nullptr);
+  const int result = sqlite3_exec(connection_.get(), "VACUUM", nullptr, nullptr, nullptr);
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_RESET_DATABASE, 0, nullptr);
+  verify(result);
+}
+
+int64_t number_in(const std::string& column) {
+  int64_t number = 0;
+  std::from_chars(column.data(), column.data() + column.size(), number);
+  return number;
 }
 
 }  // namespace ingot::runtime_cache

@@ -1,8 +1,7 @@
-add_executable(find_edges find_edges.cpp)
-target_link_libraries(find_edges PRIVATE Ingot::ingot)
-
-add_executable(rank_sentences rank_sentences.cpp)
-target_link_libraries(rank_sentences PRIVATE Ingot::ingot)
-
-add_executable(run_from_c run_from_c.c)
-target_link_libraries(run_from_c PRIVATE Ingot::ingot)
+foreach(source any_size.cpp find_edges.cpp own_operator.cpp own_stream.c rank_sentences.cpp
+               run_from_c.c swap_weights.cpp)
+  cmake_path(GET source STEM sample)
+  add_executable(${sample} ${source})
+  target_link_libraries(${sample} PRIVATE Ingot::ingot)
+endforeach()
+target_link_libraries(own_stream PRIVATE ${CMAKE_DL_LIBS})

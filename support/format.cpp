@@ -14,3 +14,15 @@ std::string format(std::string_view pattern, std::initializer_list<FormatArgumen
 }
 
 }  // namespace ingot::detail
+
+std::vector<std::string> ingot::split(std::string_view whole, char separator) {
+  std::vector<std::string> parts(whole.empty() ? 0 : 1);
+  for (const char letter : whole) {
+    if (letter == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += letter;
+    }
+  }
+  return parts;
+}

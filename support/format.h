@@ -7,6 +7,7 @@
 #include <string_view>
 #include <type_traits>
 #include <variant>
+#include <vector>
 
 namespace ingot {
 namespace detail {
@@ -41,6 +42,9 @@ template <class... Arguments>
 std::string text(std::string_view pattern, const Arguments&... arguments) {
   return detail::format(pattern, {detail::format_argument(arguments)...});
 }
+
+/// None for an empty text.
+std::vector<std::string> split(std::string_view whole, char separator);
 
 template <class Range>
 std::string join(const Range& items, std::string_view separator = ", ") {

@@ -60,6 +60,14 @@ std::string parent_folder(const std::string& path);
 /// Makes the folder and its parents if it can.
 void make_folders(const std::string& path);
 
+bool exists(const std::string& path);
+
+int64_t process_id();
+bool is_main_thread();
+
+/// The host's memory that can be had without swapping.
+int64_t free_memory();
+
 /// The number of processors that this process may use.
 int processor_count();
 

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
@@ -124,6 +125,20 @@ std::string parent_folder(const std::string& path) {
 void make_folders(const std::string& path) {
   std::error_code ignored;
   std::filesystem::create_directories(path, ignored);
+}
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+int64_t process_id() { return getpid(); }
+bool is_main_thread() { return gettid() == getpid(); }
+
+int64_t free_memory() {
+  std::ifstream table("/proc/meminfo");
+  for (std::string word; table >> word;) {
+    if (int64_t kilobytes = 0; word == "MemAvailable:" && table >> kilobytes)
+      return kilobytes * 1024;
+  }
+  return INT64_MAX;
 }
 
 int processor_count() {

@@ -8,12 +8,20 @@
 #include <utility>
 #include <vector>
 
+#include "support/log.h"
+#include "support/progress.h"
+
 namespace ingot {
 
 class ThreadPool::Workers {
  public:
   explicit Workers(int threads) {
-    for (int i = 1; i < threads; ++i) threads_.emplace_back([this] { serve(); });
+    threads_.reserve(std::max(threads, 0));
+    try {
+      for (int i = 1; i < threads; ++i) threads_.emplace_back([this] { serve(); });
+    } catch (const std::system_error& error) {
+      log(LogLevel::Info, "going on with {} threads of {}: {}", size(), threads, error.what());
+    }
   }
 
   ~Workers() {
@@ -73,7 +81,10 @@ class ThreadPool::Workers {
 
   void work() {
     try {
-      for (int64_t i = next_++; i < count_; i = next_++) (*task_)(i);
+      for (int64_t i = next_++; i < count_; i = next_++) {
+        Stage::poll();
+        (*task_)(i);
+      }
     } catch (...) {
       next_ = count_;
       const std::scoped_lock lock(state_);

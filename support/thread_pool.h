@@ -1,4 +1,4 @@
-// Parallel loops, for compiling kernels and for running them on the CPU.
+// Parallel loops, in which the caller takes part.
 #pragma once
 
 #include <cstdint>

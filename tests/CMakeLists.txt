@@ -16,12 +16,25 @@ ingot_embed(ingot_emulator emulator_headers.inc
 add_executable(ingot_run_models aot/run_models.cpp)
 target_link_libraries(ingot_run_models PRIVATE ingot_aot ingot_emulator)
 
-file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp fuzz/readers.cpp support/*.cpp)
+file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp api/app.cpp fuzz/readers.cpp support/*.cpp)
 list(FILTER test_sources EXCLUDE REGEX support/files.cpp)
 add_executable(ingot_tests ${test_sources})
 target_link_libraries(ingot_tests PRIVATE
-  ingot ingot_aot ingot_emulator ingot_tensor_files ingot_uses_sqlite
+  ingot ingot_aot ingot_emulator ingot_tensor_files ingot_uses_cuda ingot_uses_sqlite
   ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY} ${INGOT_rapidcheck_LIBRARY})
+
+# Little to build under ThreadSanitizer.
+add_executable(ingot_thread_tests EXCLUDE_FROM_ALL api/app.cpp api/threads_test.cpp support/files.cpp)
+set_target_properties(ingot_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(ingot_thread_tests PRIVATE
+  ingot ingot_support ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY})
+
+add_library(ingot_mock_driver SHARED cli/mock_driver.cpp)
+set_target_properties(ingot_mock_driver PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-driver)
+
+add_library(ingot_mock_profiler MODULE cli/mock_profiler.cpp)
+target_include_directories(ingot_mock_profiler SYSTEM PRIVATE ${INGOT_nvtx_INCLUDE})
 
 # A process keeps the kernels that it has compiled, so tests run in a few groups, not one by one.
 set(groups cpu emulated_sm_75 emulated_sm_86 emulated_sm_90 emulated_sm_120)

@@ -3,6 +3,7 @@
 #include "aot/onnx/scope.h"
 #include "support/error.h"
 #include "support/os.h"
+#include "support/progress.h"
 
 namespace ingot::aot::onnx {
 namespace {
@@ -96,13 +97,19 @@ auto blaming(const std::string& path, const Step& step) {
 
 void read(const std::string& path, const ReadOptions& options, Builder& builder,
           Findings* findings) {
-  const SharedBytes file = os::map_file(path);
-  const Model model = blaming(path, [&] {
+  read(os::map_file(path), path, os::parent_folder(path), options, builder, findings);
+}
+
+void read(const SharedBytes& file, const std::string& name, const std::string& folder,
+          const ReadOptions& options, Builder& builder, Findings* findings) {
+  const Stage stage("read");
+  for (const std::string& source : options.plugins) builder.add_plugin(source);
+  const Model model = blaming(name, [&] {
     refuse_other_files(file.bytes);
-    return decode_model(file, os::parent_folder(path));
+    return decode_model(file, folder);
   });
   check_fixed_shapes(model, options);
-  blaming(path, [&] { read_model(model, options, builder, findings); });
+  blaming(name, [&] { read_model(model, options, builder, findings); });
 }
 
 }  // namespace ingot::aot::onnx

@@ -94,7 +94,8 @@ class Scope {
     return Scope(setting_, std::move(given), this).add(block);
   }
 
-  static void check_operator(const Layer& layer) {
+  void check_operator(const Layer& layer) const {
+    if (setting_.builder.plugin_for(layer) != nullptr) return;
     try {
       find_operator(layer);
     } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "support/os.h"
+#include "support/progress.h"
 
 namespace ingot::aot::onnx {
 namespace {
@@ -68,6 +69,7 @@ std::pair<std::string, std::string> decode_entry(Message message) {
 }
 
 NamedTensor TensorDecoder::decode(Message message) {
+  Stage::poll();
   NamedTensor result;
   ir::Tensor& tensor = result.tensor;
   int64_t type = 0;
@@ -157,6 +159,8 @@ NamedTensor TensorDecoder::decode_sparse(Message message) {
 
 SharedBytes TensorDecoder::external_data(std::map<std::string, std::string> entries, int64_t size) {
   const std::string& location = entries["location"];
+  check(!folder_.empty(), "its data is in the file '{}': name that file's folder in data_folder",
+        location);
   check(stays_in_folder(location), "its data must be in the model's folder, not at '{}'", location);
   if (!external_files_.contains(location)) {
     try {

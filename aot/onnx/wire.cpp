@@ -2,6 +2,7 @@
 #include "aot/onnx/wire.h"
 
 #include "aot/onnx/tensor_decoder.h"
+#include "support/progress.h"
 
 namespace ingot::aot::onnx {
 namespace {
@@ -156,6 +157,7 @@ class ModelDecoder {
   }
 
   Node decode_node(Message message) {
+    Stage::poll();
     Node node;
     while (message.next()) {
       switch (message.tag()) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include "support/progress.h"
 
 namespace ingot::aot {
 namespace {
@@ -12,6 +13,7 @@ constexpr uint32_t kLeastNormalHalf = std::bit_cast<uint32_t>(0x1p-14F);
 constexpr uint32_t kHalfInfinity = 0x7C00;
 constexpr uint32_t kBFloatInfinity = kInfinity >> 16;
 constexpr uint16_t kNaN = 0x7FFF;
+constexpr size_t kPollStride = 1 << 20;
 
 /// The bits of an element. Files do not align them.
 uint32_t bits_at(const ir::Tensor& weight, size_t index) {
@@ -40,6 +42,7 @@ uint32_t narrow_magnitude(uint32_t bits, ir::DType type) {
 bool fits(const ir::Tensor& weight, ir::DType type) {
   uint32_t largest = 0;
   for (size_t i = 0; i < weight.data.bytes.size() / sizeof(float); ++i) {
+    if (i % kPollStride == 0) Stage::poll();
     const uint32_t magnitude = bits_at(weight, i) & ~kSign;
     if (magnitude < kInfinity) largest = std::max(largest, magnitude);
   }
@@ -51,6 +54,7 @@ bool fits(const ir::Tensor& weight, ir::DType type) {
 ir::Tensor rounded(const ir::Tensor& weight, ir::DType type) {
   std::vector<std::byte> bytes(weight.data.bytes.size() / 2);
   for (size_t i = 0; i < bytes.size() / sizeof(uint16_t); ++i) {
+    if (i % kPollStride == 0) Stage::poll();
     const uint32_t bits = bits_at(weight, i);
     const uint32_t magnitude = bits & ~kSign;
     const auto narrow = static_cast<uint16_t>(

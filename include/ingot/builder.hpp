@@ -44,6 +44,11 @@ class Builder {
                              abi::list(options).data()));
   }
 
+  static Builder from_onnx_memory(std::span<const std::byte> bytes, const Options& options = {}) {
+    return Builder(abi::make(ingot_builder_destroy, ingot_builder_from_onnx_memory, bytes.data(),
+                             bytes.size(), abi::list(options).data()));
+  }
+
   /// `labels` name dimensions for people.
   Value input(const std::string& name, ingot_type type, const Shape& shape,
               const std::vector<std::string>& labels = {}) {
@@ -60,6 +65,18 @@ class Builder {
     Value value;
     abi::check(ingot_builder_add_constant(get(), name.c_str(), &tensor, &value.id));
     return value;
+  }
+
+  /// A weight whose values come with a refit.
+  Value placeholder(const std::string& name, ingot_type type, const Shape& shape) {
+    const ingot_port port{name.c_str(), type, shape.size(), shape.data()};
+    Value value;
+    abi::check(ingot_builder_add_placeholder(get(), &port, &value.id));
+    return value;
+  }
+
+  void add_plugin(const std::string& source) {
+    abi::check(ingot_builder_add_plugin(get(), source.c_str()));
   }
 
   std::vector<Value> add(const Layer& layer, size_t output_count) {

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -49,6 +51,16 @@ std::unique_ptr<T, void (*)(T*)> make(void (*destroy)(T*), Function function,
   T* handle = nullptr;
   check(function(arguments..., &handle));
   return {handle, destroy};
+}
+
+/// Exceptions must not cross C. One that a callback throws comes back as `otherwise`.
+template <class Result, class Call>
+Result shielded(Result otherwise, const Call& call) noexcept {
+  try {
+    return call();
+  } catch (...) {
+    return otherwise;
+  }
 }
 
 template <class Function, class... Arguments>
@@ -166,6 +178,32 @@ class Engine {
   }
 
   void save(const std::string& path) const { abi::check(ingot_engine_save(get(), path.c_str())); }
+  [[nodiscard]] Array to_memory() const {
+    return Array(abi::make(ingot_array_destroy, ingot_engine_to_memory, get()));
+  }
+
+  /// These give an engine with other weights, and leave this one as it is.
+  [[nodiscard]] Engine refit(const std::map<std::string, TensorView>& weights,
+                             const Options& options = {}) const {
+    std::vector<const char*> names;
+    std::vector<ingot_tensor> tensors;
+    for (const auto& [name, view] : weights) {
+      names.push_back(name.c_str());
+      tensors.push_back(view.to_c());
+    }
+    return Engine(abi::make(ingot_engine_destroy, ingot_engine_refit, get(), names.data(),
+                            tensors.data(), names.size(), abi::list(options).data()));
+  }
+  [[nodiscard]] Engine refit_from_file(const std::string& path, const Options& options = {}) const {
+    return Engine(abi::make(ingot_engine_destroy, ingot_engine_refit_from_file, get(), path.c_str(),
+                            abi::list(options).data()));
+  }
+  [[nodiscard]] Engine refit_from_memory(std::span<const std::byte> bytes,
+                                         const Options& options = {}) const {
+    return Engine(abi::make(ingot_engine_destroy, ingot_engine_refit_from_memory, get(),
+                            bytes.data(), bytes.size(), abi::list(options).data()));
+  }
+
   [[nodiscard]] std::vector<Port> inputs() const { return ports(ingot_engine_inputs); }
   [[nodiscard]] std::vector<Port> outputs() const { return ports(ingot_engine_outputs); }
   [[nodiscard]] std::string describe() const { return abi::report(ingot_engine_describe, get()); }

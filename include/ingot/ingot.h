@@ -2,7 +2,8 @@
  *
  * A function that can fail returns a status, and then ingot_last_error says why. Strings are UTF-8.
  * Handles may be destroyed in any order, and destroying null does nothing. Engines, runtimes and
- * models may be used on many threads at once; a builder or a context on one at a time.
+ * models may be used on many threads at once; a builder or a context on one at a time. A callback
+ * gets back the `user` that came with it, and must not call Ingot.
  *
  * The structs here will never change. What is added comes as options, or as new functions. */
 #ifndef INGOT_INGOT_H_
@@ -31,7 +32,8 @@ enum {
   INGOT_ERROR_DEVICE = 4,      /* The GPU, its driver or a compiler is missing or failed. */
   INGOT_ERROR_MEMORY = 5,
   INGOT_ERROR_SYSTEM = 6,
-  INGOT_ERROR_INTERNAL = 7 /* A bug in Ingot. */
+  INGOT_ERROR_INTERNAL = 7, /* A bug in Ingot. */
+  INGOT_ERROR_CANCELLED = 8 /* The progress callback asked for it. */
 };
 
 /* Numbered as in ONNX. */
@@ -98,7 +100,22 @@ INGOT_API void ingot_free(char* report);
 INGOT_API const char* ingot_type_name(ingot_type type);
 INGOT_API size_t ingot_type_size(ingot_type type);
 
-/* Tensors that own their elements, on the host. */
+typedef int32_t ingot_log_level;
+enum { INGOT_LOG_DEBUG = 0, INGOT_LOG_INFO = 1, INGOT_LOG_WARNING = 2 };
+
+/* Called on any thread, but on one at a time. */
+typedef void (*ingot_log_callback)(void* user, ingot_log_level level, const char* message);
+/* For the whole process. Null restores standard error. The one before is not called again. */
+INGOT_API ingot_status ingot_set_log_callback(ingot_log_callback callback, void* user,
+                                              ingot_log_level least);
+
+/* Returns zero to cancel. `total` is zero if it is not known. */
+typedef int32_t (*ingot_progress_callback)(void* user, const char* stage, int64_t done,
+                                           int64_t total);
+/* For the calls that this thread makes. It is called on this thread, many times a second. */
+INGOT_API ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void* user);
+
+/* Tensors that own their elements, on the host. Files in memory come as such, of INGOT_UINT8. */
 
 typedef struct ingot_array ingot_array;
 
@@ -129,10 +146,25 @@ INGOT_API ingot_status ingot_engine_from_memory(const void* data, size_t size,
                                                 ingot_engine** engine);
 /* The file appears whole, or not at all. */
 INGOT_API ingot_status ingot_engine_save(const ingot_engine* engine, const char* path);
+INGOT_API ingot_status ingot_engine_to_memory(const ingot_engine* engine, ingot_array** bytes);
 INGOT_API const ingot_port* ingot_engine_inputs(const ingot_engine* engine, size_t* count);
 INGOT_API const ingot_port* ingot_engine_outputs(const ingot_engine* engine, size_t* count);
 INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, char** report);
 INGOT_API void ingot_engine_destroy(ingot_engine* engine);
+
+/* Each makes an engine that has other values for the weights of these names, or fails for all. The
+ * tensors, on the host, are copied. */
+INGOT_API ingot_status ingot_engine_refit(const ingot_engine* engine, const char* const* names,
+                                          const ingot_tensor* tensors, size_t count,
+                                          const ingot_option* options, ingot_engine** refitted);
+/* An ONNX model or a safetensors file, which is mapped. */
+INGOT_API ingot_status ingot_engine_refit_from_file(const ingot_engine* engine, const char* path,
+                                                    const ingot_option* options,
+                                                    ingot_engine** refitted);
+/* The bytes of such a file, which are copied. */
+INGOT_API ingot_status ingot_engine_refit_from_memory(const ingot_engine* engine, const void* data,
+                                                      size_t size, const ingot_option* options,
+                                                      ingot_engine** refitted);
 
 /* The builder. A layer is an ONNX operator, with ONNX's meaning. A call that fails adds nothing. */
 
@@ -175,6 +207,11 @@ INGOT_API ingot_status ingot_builder_add_input(ingot_builder* builder, const ing
                                                const char* const* labels, ingot_value* value);
 INGOT_API ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name,
                                                   const ingot_tensor* tensor, ingot_value* value);
+/* A weight whose values come with a refit. */
+INGOT_API ingot_status ingot_builder_add_placeholder(ingot_builder* builder, const ingot_port* port,
+                                                     ingot_value* value);
+/* Lets later layers use an operator that is written in CUDA C++. See docs/plugins.md. */
+INGOT_API ingot_status ingot_builder_add_plugin(ingot_builder* builder, const char* source);
 INGOT_API ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer,
                                                ingot_value* outputs, size_t output_count);
 INGOT_API ingot_status ingot_builder_mark_output(ingot_builder* builder, const char* name,
@@ -184,6 +221,10 @@ INGOT_API ingot_status ingot_builder_set_metadata(ingot_builder* builder, const 
 /* Makes a builder, and adds a model's inputs, layers and outputs to it. Its files are mapped. */
 INGOT_API ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options,
                                                ingot_builder** builder);
+/* Copies the bytes. */
+INGOT_API ingot_status ingot_builder_from_onnx_memory(const void* data, size_t size,
+                                                      const ingot_option* options,
+                                                      ingot_builder** builder);
 INGOT_API ingot_status ingot_builder_build(const ingot_builder* builder,
                                            const ingot_option* options, ingot_engine** engine);
 INGOT_API void ingot_builder_destroy(ingot_builder* builder);
@@ -203,27 +244,123 @@ INGOT_API ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot
 /* What this machine has and lacks, with the cures. Takes a runtime's options. */
 INGOT_API ingot_status ingot_diagnose(const ingot_option* options, char** report);
 
+/* Reports every reason why an engine would not run on this machine. */
+INGOT_API ingot_status ingot_validate(const char* path, const ingot_option* options, char** report);
+INGOT_API ingot_status ingot_validate_memory(const void* data, size_t size,
+                                             const ingot_option* options, char** report);
+
+/* Cache files. A null path is the user's usual one. Runtimes may be using them meanwhile. */
+
+INGOT_API ingot_status ingot_cache_describe(const char* path, const ingot_option* options,
+                                            char** report);
+INGOT_API ingot_status ingot_cache_prune(const char* path, const ingot_option* options);
+INGOT_API ingot_status ingot_cache_merge(const char* path, const char* other);
+INGOT_API ingot_status ingot_cache_clear(const char* path);
+/* Compiles all that the engine needs on any card of a target. Needs no GPU. */
+INGOT_API ingot_status ingot_cache_warm(const char* path, const ingot_engine* engine,
+                                        const ingot_option* options, char** report);
+
 /* A device, with its compiler and its cache of kernels. */
 typedef struct ingot_runtime ingot_runtime;
 
+/* The app's device memory. Both are called on any thread, until all that was made from the runtime
+ * has been destroyed. `allocate` gives a multiple of 256, or null; no work uses what is freed. */
+typedef struct ingot_allocator {
+  void* (*allocate)(void* user, size_t bytes);
+  void (*free)(void* user, void* memory, size_t bytes);
+  void* user;
+} ingot_allocator;
+
+/* A plugin's operands, on the host. It writes the elements of `outputs`. */
+typedef struct ingot_plugin_call {
+  const ingot_tensor* inputs;
+  size_t input_count;
+  const ingot_tensor* outputs;
+  size_t output_count;
+  const ingot_attribute* attributes; /* Numbers: its attributes, and its named dimensions. */
+  size_t attribute_count;
+} ingot_plugin_call;
+
+/* Called on the thread that enqueues. Any status but INGOT_OK fails the inference. */
+typedef ingot_status (*ingot_plugin_callback)(void* user, const ingot_plugin_call* call);
+
+/* Unless the options name a GPU, it works in this thread's CUDA context, if there is one. */
 INGOT_API ingot_status ingot_runtime_create(const ingot_option* options, ingot_runtime** runtime);
+INGOT_API ingot_status ingot_runtime_create_with_allocator(const ingot_option* options,
+                                                           const ingot_allocator* allocator,
+                                                           ingot_runtime** runtime);
+/* The CPU form of the plugin DOMAIN.OPERATOR, for the models that are loaded after this. */
+INGOT_API ingot_status ingot_runtime_register_plugin(ingot_runtime* runtime, const char* name,
+                                                     ingot_plugin_callback callback, void* user);
+/* The runtime's own cache, as the bytes of a cache file. */
+INGOT_API ingot_status ingot_runtime_export_cache(ingot_runtime* runtime, ingot_array** bytes);
+INGOT_API ingot_status ingot_runtime_import_cache(ingot_runtime* runtime, const void* data,
+                                                  size_t size);
 INGOT_API ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report);
 INGOT_API void ingot_runtime_destroy(ingot_runtime* runtime);
 
 /* An engine on a device: its kernels compiled, and its weights prepared. */
 typedef struct ingot_model ingot_model;
 
+/* Where a list of these is taken, an input whose shape is fixed may be left out. */
+typedef struct ingot_input_shape {
+  const char* name;
+  size_t rank;
+  const int64_t* shape;
+} ingot_input_shape;
+
+/* Bytes of the device's memory. All but the weights are for one context. */
+typedef struct ingot_needs {
+  uint64_t weights;
+  uint64_t scratch; /* For ingot_context_set_scratch. */
+  uint64_t inputs;  /* Unless they are in the app's memory, and likewise the outputs. */
+  uint64_t outputs;
+  uint64_t other;
+  int32_t are_exact; /* Zero if data steers the engine, which then takes more. */
+} ingot_needs;
+
 INGOT_API ingot_status ingot_model_load(ingot_runtime* runtime, const ingot_engine* engine,
                                         const ingot_option* options, ingot_model** model);
+/* Has the kernels for these shapes made in the background, and does not wait. `has_ended` may be
+ * null; call again to learn when it turns nonzero. */
+INGOT_API ingot_status ingot_model_prepare(ingot_model* model, const ingot_input_shape* shapes,
+                                           size_t count, int32_t* has_ended);
+INGOT_API ingot_status ingot_model_needs(ingot_model* model, const ingot_input_shape* shapes,
+                                         size_t count, ingot_needs* needs);
+/* These three wait for the inferences that have been enqueued. None of them compiles. */
+/* Takes the weights of an engine that differs in nothing else. If it fails, the old ones stay. */
+INGOT_API ingot_status ingot_model_refit(ingot_model* model, const ingot_engine* engine);
+INGOT_API ingot_status ingot_model_unload_weights(ingot_model* model);
+INGOT_API ingot_status ingot_model_reload_weights(ingot_model* model, const ingot_option* options);
 INGOT_API void ingot_model_destroy(ingot_model* model);
 
 /* The inputs, outputs and working memory of one stream of inferences. */
 typedef struct ingot_context ingot_context;
 
+/* Gives device memory for an output of this type and shape, or null. It stays the app's. */
+typedef void* (*ingot_output_allocator)(void* user, const char* name, const ingot_tensor* tensor,
+                                        size_t bytes);
+/* `origins` are the names of the kernel's nodes. */
+typedef void (*ingot_profiler)(void* user, const char* kernel, const char* const* origins,
+                               size_t origin_count, double milliseconds);
+
 INGOT_API ingot_status ingot_context_create(ingot_model* model, ingot_context** context);
-/* Works on the caller's CUstream, which belongs to the GPU's primary context. */
+/* Works on the caller's CUstream, which belongs to the runtime's CUDA context. */
 INGOT_API ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
                                                       ingot_context** context);
+/* Changes the options that are given, from the next inference on. */
+INGOT_API ingot_status ingot_context_configure(ingot_context* context, const ingot_option* options);
+/* The app's device memory to work in, at a multiple of 256 bytes. Nothing stays in it between
+ * inferences, so contexts that take turns can share it. Null returns to the context's own. */
+INGOT_API ingot_status ingot_context_set_scratch(ingot_context* context, void* data,
+                                                 size_t capacity);
+/* It is asked in each inference, for each output that is not bound. Null removes it. */
+INGOT_API ingot_status ingot_context_set_output_allocator(ingot_context* context,
+                                                          ingot_output_allocator allocator,
+                                                          void* user);
+/* Inferences then wait for each kernel, and tell of it. Null removes it. */
+INGOT_API ingot_status ingot_context_set_profiler(ingot_context* context, ingot_profiler profiler,
+                                                  void* user);
 /* An input stays set until it is set again. */
 INGOT_API ingot_status ingot_context_set_input(ingot_context* context, const char* name,
                                                const ingot_tensor* tensor);
@@ -234,7 +371,8 @@ INGOT_API ingot_status ingot_context_output_shape(ingot_context* context, const 
 /* Has an output written to the caller's device memory, rather than to the context's. */
 INGOT_API ingot_status ingot_context_bind_output(ingot_context* context, const char* name,
                                                  void* data, size_t capacity);
-/* Starts an inference. On a GPU it returns at once, or once the data has decided all sizes. */
+/* Starts an inference. On a GPU it returns at once, or once the data has decided all sizes. If the
+ * stream is being captured, the inference joins the app's graph. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context);
 /* Fails if an inference since the last wait met an index out of range. */
 INGOT_API ingot_status ingot_context_wait(ingot_context* context);

@@ -8,4 +8,6 @@
 #pragma once
 
 #include "ingot/builder.hpp"
+#include "ingot/cache.hpp"
+#include "ingot/observers.hpp"
 #include "ingot/runtime.hpp"

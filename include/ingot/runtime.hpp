@@ -1,9 +1,15 @@
 // Running engines.
 #pragma once
 
+#include <list>
+#include <mutex>
+
 #include "ingot/core.hpp"
 
 namespace ingot::inline v1 {
+
+/// By the input's name. One whose shape is fixed may be left out.
+using Shapes = std::map<std::string, Shape>;
 
 /// Copies share one model.
 class Model {
@@ -11,46 +17,143 @@ class Model {
   Model(std::shared_ptr<ingot_model> handle, Engine engine)
       : handle_(std::move(handle)), engine_(std::move(engine)) {}
 
+  /// It does not wait. Gives whether the work for these shapes has ended.
+  bool prepare(const Shapes& shapes) {
+    int32_t has_ended = 0;
+    abi::check(ingot_model_prepare(get(), list(shapes).data(), shapes.size(), &has_ended));
+    return has_ended != 0;
+  }
+  [[nodiscard]] ingot_needs needs(const Shapes& shapes = {}) const {
+    ingot_needs needs{};
+    abi::check(ingot_model_needs(get(), list(shapes).data(), shapes.size(), &needs));
+    return needs;
+  }
+
+  void refit(const Engine& engine) { abi::check(ingot_model_refit(get(), engine.get())); }
+  void unload_weights() { abi::check(ingot_model_unload_weights(get())); }
+  void reload_weights(const Options& options = {}) {
+    abi::check(ingot_model_reload_weights(get(), abi::list(options).data()));
+  }
+
+  /// The one that was loaded.
   [[nodiscard]] const Engine& engine() const { return engine_; }
   [[nodiscard]] ingot_model* get() const { return handle_.get(); }
 
  private:
+  static std::vector<ingot_input_shape> list(const Shapes& shapes) {
+    std::vector<ingot_input_shape> result;
+    for (const auto& [name, shape] : shapes)
+      result.push_back({name.c_str(), shape.size(), shape.data()});
+    return result;
+  }
+
   std::shared_ptr<ingot_model> handle_;
   Engine engine_;
+};
+
+/// The app's device memory. See ingot_allocator.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+  virtual void* allocate(size_t bytes) = 0;
+  virtual void free(void* memory, size_t bytes) noexcept = 0;
 };
 
 /// Copies share one runtime.
 class Runtime {
  public:
-  explicit Runtime(const Options& options = {})
-      : handle_(abi::make(ingot_runtime_destroy, ingot_runtime_create, abi::list(options).data())) {
+  /// A plugin's CPU form. It throws to fail.
+  using Plugin = std::function<void(const ingot_plugin_call&)>;
+
+  explicit Runtime(const Options& options = {}, std::shared_ptr<Allocator> allocator = {}) {
+    const ingot_allocator functions{allocate, free, allocator.get()};
+    handle_ = abi::make(ingot_runtime_destroy, ingot_runtime_create_with_allocator,
+                        abi::list(options).data(), allocator ? &functions : nullptr);
+    callbacks_->allocator = std::move(allocator);
   }
 
   Runtime(std::initializer_list<Options::value_type> options) : Runtime(Options(options)) {}
 
+  void register_plugin(const std::string& name, Plugin plugin) {
+    const std::scoped_lock lock(callbacks_->mutex);
+    abi::check(ingot_runtime_register_plugin(get(), name.c_str(), call,
+                                             &callbacks_->plugins.emplace_back(std::move(plugin))));
+  }
+
   [[nodiscard]] Model load(const Engine& engine, const Options& options = {}) const {
-    return {abi::make(ingot_model_destroy, ingot_model_load, get(), engine.get(),
-                      abi::list(options).data()),
-            engine};
+    auto model = abi::make(ingot_model_destroy, ingot_model_load, get(), engine.get(),
+                           abi::list(options).data());
+    const auto destroy = [kept = callbacks_](ingot_model* x) { ingot_model_destroy(x); };
+    return {{model.release(), destroy}, engine};
+  }
+
+  [[nodiscard]] Array export_cache() const {
+    return Array(abi::make(ingot_array_destroy, ingot_runtime_export_cache, get()));
+  }
+  void import_cache(std::span<const std::byte> bytes) {
+    abi::check(ingot_runtime_import_cache(get(), bytes.data(), bytes.size()));
   }
   [[nodiscard]] std::string describe() const { return abi::report(ingot_runtime_describe, get()); }
 
   [[nodiscard]] ingot_runtime* get() const { return handle_.get(); }
 
  private:
+  struct Callbacks {
+    std::shared_ptr<Allocator> allocator;
+    std::mutex mutex;
+    std::list<Plugin> plugins;
+  };
+
+  static void* allocate(void* user, size_t bytes) {
+    return abi::shielded<void*>(nullptr,
+                                [&] { return static_cast<Allocator*>(user)->allocate(bytes); });
+  }
+  static void free(void* user, void* memory, size_t bytes) {
+    static_cast<Allocator*>(user)->free(memory, bytes);
+  }
+  static ingot_status call(void* user, const ingot_plugin_call* operands) {
+    return abi::shielded<ingot_status>(
+        INGOT_ERROR_ARGUMENT, [&] { return (*static_cast<Plugin*>(user))(*operands), INGOT_OK; });
+  }
+
+  std::shared_ptr<Callbacks> callbacks_ = std::make_shared<Callbacks>();
   std::shared_ptr<ingot_runtime> handle_;
 };
 
 class Context {
  public:
+  /// Gets the output's name, its type and shape, and its bytes.
+  using OutputAllocator = std::function<void*(const char*, const TensorView&, size_t)>;
+  /// Gets the kernel's name, the names of its nodes, and its milliseconds.
+  using Profiler = std::function<void(const char*, std::span<const char* const>, double)>;
+
   explicit Context(const Model& model)
       : handle_(abi::make(ingot_context_destroy, ingot_context_create, model.get())),
-        engine_(model.engine()) {}
+        model_(model) {}
   /// On the caller's CUstream.
   Context(const Model& model, void* stream)
       : handle_(
             abi::make(ingot_context_destroy, ingot_context_create_on_stream, model.get(), stream)),
-        engine_(model.engine()) {}
+        model_(model) {}
+  ~Context() { handle_.reset(); }  // Before the allocator, which the model keeps.
+  Context(Context&&) = default;
+  Context& operator=(Context&&) = default;
+
+  void configure(const Options& options) {
+    abi::check(ingot_context_configure(get(), abi::list(options).data()));
+  }
+  void set_scratch(void* device_memory, size_t capacity) {
+    abi::check(ingot_context_set_scratch(get(), device_memory, capacity));
+  }
+  void set_output_allocator(OutputAllocator allocator) {
+    abi::check(ingot_context_set_output_allocator(get(), allocator ? allocate : nullptr,
+                                                  callbacks_.get()));
+    callbacks_->allocator = std::move(allocator);
+  }
+  void set_profiler(Profiler profiler) {
+    abi::check(ingot_context_set_profiler(get(), profiler ? profile : nullptr, callbacks_.get()));
+    callbacks_->profiler = std::move(profiler);
+  }
 
   void set_input(const std::string& name, const TensorView& view) {
     const ingot_tensor tensor = view.to_c();
@@ -58,7 +161,7 @@ class Context {
   }
   Shape output_shape(const std::string& name) {
     Shape shape;
-    for (const Port& port : engine_.outputs()) {
+    for (const Port& port : model_.engine().outputs()) {
       if (port.name == name) shape = port.shape;
     }
     abi::check(ingot_context_output_shape(get(), name.c_str(), shape.data()));
@@ -93,7 +196,7 @@ class Context {
   }
   /// `expected` is empty, or has a tensor for each output.
   std::string verify(const std::vector<TensorView>& expected = {}, const Options& options = {}) {
-    if (!expected.empty() && expected.size() != engine_.outputs().size())
+    if (!expected.empty() && expected.size() != model_.engine().outputs().size())
       throw Exception(INGOT_ERROR_ARGUMENT, "it needs one expected tensor for each output");
     std::vector<ingot_tensor> tensors(expected.size());
     for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = expected[i].to_c();
@@ -105,12 +208,38 @@ class Context {
   [[nodiscard]] ingot_context* get() const { return handle_.get(); }
 
  private:
+  struct Callbacks {
+    OutputAllocator allocator;
+    Profiler profiler;
+  };
+
+  static void* allocate(void* user, const char* name, const ingot_tensor* tensor, size_t bytes) {
+    return abi::shielded<void*>(nullptr, [&] {
+      return static_cast<Callbacks*>(user)->allocator(name, TensorView::from_c(*tensor), bytes);
+    });
+  }
+  static void profile(void* user, const char* kernel, const char* const* origins, size_t count,
+                      double milliseconds) {
+    abi::shielded(false, [&] {
+      return static_cast<Callbacks*>(user)->profiler(kernel, {origins, count}, milliseconds), true;
+    });
+  }
+
   std::unique_ptr<ingot_context, void (*)(ingot_context*)> handle_;
-  Engine engine_;
+  Model model_;
+  std::unique_ptr<Callbacks> callbacks_ = std::make_unique<Callbacks>();
 };
 
 inline std::string plan(const Engine& engine, const Options& options) {
   return abi::report(ingot_engine_plan, engine.get(), abi::list(options).data());
+}
+
+/// Reports every reason why an engine would not run on this machine.
+inline std::string validate(const std::string& path, const Options& options = {}) {
+  return abi::report(ingot_validate, path.c_str(), abi::list(options).data());
+}
+inline std::string validate(std::span<const std::byte> bytes, const Options& options = {}) {
+  return abi::report(ingot_validate_memory, bytes.data(), bytes.size(), abi::list(options).data());
 }
 
 inline std::string diagnose(const Options& options = {}) {

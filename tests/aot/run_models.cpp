@@ -51,7 +51,8 @@ void run(const std::shared_ptr<runtime::Runtime>& runtime, const std::string& fo
 int main(int argc, char** argv) try {
   if (argc < 2) return 2;
   const auto runtime = std::make_shared<ingot::runtime::Runtime>(
-      ingot::tests::open(argv[1]), ingot::os::environment("INGOT_TEST_CACHE").value_or(""));
+      ingot::tests::open(argv[1]),
+      ingot::runtime::RuntimeOptions{{ingot::os::environment("INGOT_TEST_CACHE").value_or("")}});
   for (int i = 2; i < argc; ++i) ingot::tests::run(runtime, argv[i]);
   return 0;
 } catch (const std::exception& error) {

@@ -52,7 +52,7 @@ class HostCompiler : public jit::Compiler {
         "-nostdlib -DINGOT_ARCHITECTURE={0} '{1}' -o '{1}.so' -lgcc",
         architecture_, file);
     if (std::system(command.c_str()) != 0) bug("a kernel does not compile:\n{}", program.source);
-    return {"emulator", "g++", tests::read_file(file + ".so")};
+    return {"kernel", program.title(), "emulator", "g++", tests::read_file(file + ".so")};
   }
 
   [[nodiscard]] std::string write(const std::string& extension, const std::string& contents) const {
@@ -66,13 +66,24 @@ class HostCompiler : public jit::Compiler {
   mutable std::atomic<int> files_ = 0;
 };
 
-/// Runs a recording as far from the order given as it may: always the last launch that is ready.
+/// Runs launches as far from the order given as it may: always the last launch that is ready.
 class ReorderingQueue : public runtime::HostQueue {
  public:
   using HostQueue::HostQueue;
 
+  void launch_all(const runtime::Launches& launches) override {
+    const bool shares_window =
+        std::ranges::any_of(launches, [](const runtime::Launch& x) { return !x.fetches.empty(); });
+    HostQueue::launch_all(shares_window ? launches : reorder(launches));
+  }
+
   std::unique_ptr<runtime::Recording> record(const runtime::Launches& launches,
                                              std::unique_ptr<runtime::Recording> spare) override {
+    return HostQueue::record(reorder(launches), std::move(spare));
+  }
+
+ private:
+  static runtime::Launches reorder(const runtime::Launches& launches) {
     runtime::Launches reordered;
     std::vector<bool> is_done(launches.size());
     while (reordered.size() < launches.size()) {
@@ -84,22 +95,23 @@ class ReorderingQueue : public runtime::HostQueue {
       is_done[next] = true;
       reordered.push_back(launches[next]);
     }
-    return HostQueue::record(reordered, std::move(spare));
+    return reordered;
   }
 };
 
 class Emulator : public runtime::Device {
  public:
   explicit Emulator(const codegen::Target& target)
-      : target_(target), compiler_(target.architecture) {}
+      : target_(target), compiler_(std::make_shared<HostCompiler>(target.architecture)) {}
 
   [[nodiscard]] std::string name() const override { return "emulator"; }
   [[nodiscard]] std::string description() const override {
     return text("{} SMs", target_.processors);
   }
   [[nodiscard]] const codegen::Target& target() const override { return target_; }
-  [[nodiscard]] const jit::Compiler& compiler() const override { return compiler_; }
+  [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler() const override { return compiler_; }
   [[nodiscard]] bool reads_host_memory() const override { return false; }
+  [[nodiscard]] int64_t free_bytes() const override { return os::free_memory(); }
 
   std::unique_ptr<runtime::Function> load(const codegen::Program& program,
                                           const std::string& binary) override {
@@ -107,7 +119,7 @@ class Emulator : public runtime::Device {
       bug("{} is too large", program.tactic);
     std::string reason;
     const std::optional<os::Library> library =
-        os::Library::open(compiler_.write("so", binary), &reason);
+        os::Library::open(compiler_->write("so", binary), &reason);
     if (!library) fail(Fault::Device, "{}", reason);
     auto kernel = std::make_unique<Kernel>();
     kernel->entry = library->function<Entry>("run");
@@ -117,7 +129,7 @@ class Emulator : public runtime::Device {
   }
 
   runtime::Allocation allocate(int64_t bytes) override {
-    const runtime::Allocation memory = runtime::allocate_on_host(bytes);
+    const runtime::Allocation memory = runtime::host_memory(bytes);
     std::memset(runtime::pointer_to(memory.address), -1, bytes);
     ends_[memory.address] = memory.address + bytes;
     return {memory.address, bytes, {memory.owner.get(), [this, memory](const void*) {
@@ -139,7 +151,7 @@ class Emulator : public runtime::Device {
 
  private:
   codegen::Target target_;
-  HostCompiler compiler_;
+  std::shared_ptr<HostCompiler> compiler_;
   std::map<Address, Address> ends_;
   std::vector<Address> fault_words_;
 };

@@ -25,7 +25,7 @@ bool reverses(const std::string& right, const std::string& wrong) {
       store(y + thread_index(), read_shared<int>((63 - thread_index()) * 16));
     })";
   source.replace(source.find(right), right.size(), wrong);
-  runtime::Runtime runtime(emulator::open(codegen::Target::parse("sm_86")), "");
+  const runtime::Runtime runtime(emulator::open(codegen::Target::parse("sm_86")));
   const auto queue = runtime.device().make_queue({});
   const runtime::Allocation x = runtime.device().allocate(kThreads * 16);
   const runtime::Allocation y = runtime.device().allocate(kThreads * 4);
@@ -37,7 +37,8 @@ bool reverses(const std::string& right, const std::string& wrong) {
                                  .tactic = {},
                                  .threads = kThreads,
                                  .shared_bytes = kThreads * 16};
-  queue->launch({&runtime.function(program), 1, {x.address, y.address}});
+  const auto kernels = runtime.supply().load({program});
+  queue->launch({&(*kernels)[program], 1, {x.address, y.address}});
   values.resize(kThreads);
   queue->download(std::as_writable_bytes(std::span(values)), y.address);
   return std::ranges::equal(values, count_up(0, kThreads));

@@ -46,6 +46,16 @@ void read_tensor(const std::string& bytes) {
                    {"x", INGOT_UINT8, {3, INGOT_DYNAMIC, INGOT_DYNAMIC}});
 }
 
+void read_weights(const std::string& bytes) {
+  Builder builder;
+  builder.output("y", builder.placeholder("w", INGOT_FLOAT16, {2, 2}));
+  try {
+    std::ignore = builder.build().refit_from_memory(std::as_bytes(std::span(bytes)));
+  } catch (const Exception& error) {
+    if (error.status() != INGOT_ERROR_ARGUMENT) throw;  // Else they are another engine's.
+  }
+}
+
 }  // namespace
 
 bool feed(const std::string& reader, std::string bytes) {
@@ -56,8 +66,11 @@ bool feed(const std::string& reader, std::string bytes) {
       read_engine(std::move(bytes));
     } else if (reader == "tensor") {
       read_tensor(bytes);
+    } else if (reader == "weights") {
+      read_weights(bytes);
     } else {
-      throw std::invalid_argument("the readers are model, engine and tensor, not '" + reader + "'");
+      throw std::invalid_argument("the readers are model, engine, tensor and weights, not '" +
+                                  reader + "'");
     }
     return true;
   } catch (const Exception& error) {

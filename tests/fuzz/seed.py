@@ -1,7 +1,8 @@
-"""Fills FOLDER/{model,engine,tensor} with good files for the fuzzers to start from."""
+"""Fills FOLDER/{model,engine,tensor,weights} with good files for the fuzzers to start from."""
 
 import copy
 import io
+import json
 import random
 import subprocess
 import sys
@@ -71,10 +72,14 @@ def tensor_files():
 
 
 def main(folder, ingot):
-    for reader in ("model", "engine", "tensor"):
+    for reader in ("model", "engine", "tensor", "weights"):
         (folder / reader).mkdir(parents=True, exist_ok=True)
     for place, contents in enumerate(tensor_files()):
         (folder / f"tensor/{place}").write_bytes(contents)
+    for kind, size in {"F16": 8, "BF16": 8, "F32": 16, "F64": 32, "I8": 4}.items():
+        header = json.dumps({"w": {"dtype": kind, "shape": [2, 2], "data_offsets": [0, size]}})
+        contents = len(header).to_bytes(8, "little") + header.encode() + bytes(size)
+        (folder / f"weights/{kind}").write_bytes(contents)
     for place, case in enumerate(CASES):
         model = model_of(case)
         if model.ByteSize() > 2048:

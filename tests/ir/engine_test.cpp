@@ -40,6 +40,7 @@ TEST(EngineFile, IsRefusedWithAnyByteChangedOrCutOff) {
     changed[i] ^= 0x10;
     EXPECT_THROW(opened(changed), Error) << i;
     EXPECT_THROW(opened(file.substr(0, i)), Error) << i;
+    EXPECT_THROW(opened(file.substr(0, i) + file.substr(i + 1)), Error) << i;
   }
 }
 

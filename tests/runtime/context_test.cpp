@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "ir/interpreter.h"
 #include "support/error.h"
 #include "tests/support/cases.h"
@@ -58,7 +56,7 @@ TEST_P(Contexts, CarryStateInPlaceOverTwentySteps) {
     EXPECT_EQ(difference(context.read_output("y1"), expected[1], 1e-6), "") << step;
     inputs[0] = expected[0];
   }
-  EXPECT_EQ(context.inference().launches.size(), 2);  // Neither copies the cache.
+  EXPECT_EQ(context.account().launches, 2);  // Neither copies the cache.
 
   context.set_input("x1", Tensor::of(DType::Int64, {1, 1}, {int64_t{20}}));
   context.enqueue();
@@ -76,18 +74,18 @@ TEST_P(Contexts, WorkInTheCallersMemoryAsItMoves) {
   const runtime::Allocation memory = runtime()->device().allocate(64);
   context.queue().upload(memory.address, integers({10, 20}).data.bytes);
   for (const runtime::Address from : {0, 16, 32}) {
-    context.bind_input("x0", DType::Int64, {2}, memory.address + from);
-    context.bind_output("y0", memory.address + from + 16, 16);
+    context.ports().bind_input("x0", DType::Int64, {2}, memory.address + from);
+    context.ports().bind_output("y0", memory.address + from + 16, 16);
     context.enqueue();
   }
   EXPECT_EQ(difference(context.read_output("y0"), integers({13, 23}), 0), "");
 
-  context.bind_output("y0", memory.address, 8);
+  context.ports().bind_output("y0", memory.address, 8);
   EXPECT_TRUE(fails_saying<Error>("needs 16 bytes", [&] { context.enqueue(); }));
-  context.bind_output("y0", memory.address + 32, 16);
+  context.ports().bind_output("y0", memory.address + 32, 16);
   EXPECT_TRUE(fails_saying<Error>("overlaps 'x0'", [&] { context.enqueue(); }));
-  EXPECT_TRUE(fails_saying<Error>("multiple of 16",
-                                  [&] { context.bind_output("y0", memory.address + 8, 16); }));
+  EXPECT_TRUE(fails_saying<Error>(
+      "multiple of 16", [&] { context.ports().bind_output("y0", memory.address + 8, 16); }));
 }
 
 TEST_P(Contexts, GiveTheSameBitsEveryTime) {
@@ -103,28 +101,50 @@ TEST_P(Contexts, GiveTheSameBitsEveryTime) {
   }
 }
 
-INGOT_ON_DEVICES(Contexts, (std::vector<std::string>{"cpu", "emulated_sm_86", "gpu"}));
-
-class Threads : public Contexts {};
-
-TEST_P(Threads, ShareAModel) {
-  Network net(DType::Int64);
-  net.output(reduce(Opcode::Add, net.input({net.size("n", {})}), {0}));
+TEST_P(Contexts, StreamTheWeightsThatAreBeyondTheBudget) {
+  Network net(DType::Float16);
+  Value x = net.input({24, 64});
+  for (int layer = 0; layer < 4; ++layer) x = relu(linear(net, x, 64));
+  net.output(x);
+  const std::vector<Tensor> inputs = net.make_inputs({});
   const auto model = load(net);
-  std::vector<std::jthread> threads;
-  for (const int64_t seed : {1, 2, 3}) {
-    threads.emplace_back([&, seed] {
-      Context context(model);
-      for (int64_t n = 1; n < 30; ++n) {
-        context.set_input("x0", integers(Ints(n, seed)));
-        context.enqueue();
-        EXPECT_EQ(difference(context.read_output("y0"), integers({n * seed}), 0), "");
-      }
-    });
+  Context context(model);
+  set_inputs(context, inputs);
+  context.enqueue();
+  const Tensor resident = context.read_output("y0");
+  const int64_t all = model->weights().constants()->device_bytes();
+
+  for (const int64_t budget : {all / 4, int64_t{0}}) {
+    model->reload_weights({.budget = budget});
+    context.enqueue();
+    EXPECT_EQ(difference(context.read_output("y0"), resident, 0), "");
+    if (runtime()->device().reads_host_memory()) continue;
+    const auto constants = model->weights().constants();
+    EXPECT_LE(constants->device_bytes(), budget);
+    EXPECT_EQ(constants->device_bytes() + constants->streamed_bytes(), all);
+    EXPECT_STREQ(context.account().why_no_graph, "weights are being streamed");
   }
 }
 
-INGOT_ON_DEVICES(Threads, (std::vector<std::string>{"cpu", "gpu"}));
+TEST_P(Contexts, GetAGraphWhenAShapeComesAgain) {
+  Network net(DType::Int64);
+  net.output(net.input({net.size("n", {})}) + 1);
+  Context context(load(net));
+  context.configure({.strategy = runtime::Strategy::None});
+  const auto uses_graph = [&](int64_t n) {
+    context.set_input("x0", integers(Ints(n, n)));
+    context.enqueue();
+    EXPECT_EQ(difference(context.read_output("y0"), integers(Ints(n, n + 1)), 0), "");
+    return context.account().why_no_graph == nullptr;
+  };
+  EXPECT_FALSE(uses_graph(1));
+  EXPECT_FALSE(uses_graph(1000));  // Which moves the input and the output.
+  EXPECT_TRUE(uses_graph(1));
+  for (int64_t n = 2; n < 40; ++n) EXPECT_FALSE(uses_graph(n));
+  EXPECT_FALSE(uses_graph(1)) << "the store of shapes has no bound";
+}
+
+INGOT_ON_DEVICES(Contexts, (std::vector<std::string>{"cpu", "emulated_sm_86", "gpu"}));
 
 }  // namespace
 }  // namespace ingot::tests

@@ -62,7 +62,7 @@ TEST_P(Flow, RecoversFromSizesThatDoNotFit) {
   runtime::Context context = context_for(net);
   const Tensor numbers = net.make_inputs({})[0];
   set_inputs(context, {numbers, Tensor::of(DType::Int64, {}, {int64_t{4}})});
-  EXPECT_EQ(context.output_shape(y), Ints({-1, -1}));
+  EXPECT_EQ(context.ports().output_shape(y), Ints({-1, -1}));
   EXPECT_TRUE(fails_saying<Error>("do not fit", [&] { context.enqueue(); }));
   EXPECT_THROW(context.read_output(y), Error);
   set_inputs(context, {numbers, Tensor::of(DType::Int64, {}, {int64_t{3}})});

@@ -29,8 +29,8 @@ class Tactics : public OnDevice {
     const std::vector<Tensor> inputs = net.make_inputs({});
     const Tensor expected = interpret(net.graph(), net.engine()->weights, inputs)[0];
     set_inputs(context, inputs);
-    const jit::Step& step = *context.inference().binding.steps.back().step;
-    const Digest key = runtime::work_key(step, {}, on->identity());
+    const jit::Step step = *inference_of(context).binding.steps.back().step;
+    const Digest key = runtime::work_key(step, {});
     std::set<std::pair<std::string, bool>> tried;
     codegen::Programs programs;
     for (const codegen::Candidate& candidate :
@@ -41,13 +41,14 @@ class Tactics : public OnDevice {
       }
     }
     ASSERT_GT(programs.size(), 2);
-    on->load(transformed(programs, [](const codegen::Program& program) { return &program; }));
+    on->supply().load(programs);
     for (const codegen::Program& program : programs) {
-      on->put_tactic(key, program.tactic);
-      context.forget_tactics();
-      ASSERT_EQ(context.inference().binding.steps.back().program->tactic, program.tactic);
+      on->supply().put_tactic(key, program.tactic);
+      context.model().forget_editions();
+      context.configure({});
+      ASSERT_EQ(inference_of(context).binding.steps.back().program->tactic, program.tactic);
       context.enqueue();
-      context.queue().zero(context.result("y0").address, expected.byte_size());
+      context.queue().zero(context.ports().result("y0").address, expected.byte_size());
       context.enqueue();  // Which needs the first to have left its counters at zero.
       EXPECT_EQ(difference(context.read_output("y0"), expected,
                            tolerance_of(step, net.type(), on->device().target())),
@@ -167,13 +168,30 @@ TEST_P(Tactics, TuningKeepsResultsAndState) {
   const std::vector<Tensor> inputs = net.make_inputs({});
   set_inputs(context, inputs);
   tune(context, 3);
-  const Digest first = find_alike(context.inference(), *runtime()).front().key;
-  EXPECT_EQ(runtime()->find_tactic(first).has_value(), runtime()->device().target().is_gpu());
+  const Digest first = find_alike(inference_of(context)).front().key;
+  EXPECT_EQ(runtime()->supply().find_tactic(first).has_value(),
+            runtime()->device().target().is_gpu());
   context.enqueue();
   EXPECT_EQ(difference(context.read_output("y0"),
                        interpret(net.graph(), net.engine()->weights, inputs)[0],
                        tolerance_for(net.type(), runtime()->device().target())),
             "");
+}
+
+TEST_P(Tactics, TuningOneShapeLeavesOthersRight) {
+  Network net(DType::Float16);
+  net.output(linear(net, net.input({net.size("rows", {7, 24}), 32}), 32));
+  runtime::Context context(std::make_shared<runtime::Model>(runtime(), net.engine()));
+  set_inputs(context, net.make_inputs({{"rows", 24}}));
+  tune(context, 3);
+  context.configure({runtime::Strategy::Eager});
+  const runtime::Edition& edition = inference_of(context).edition;
+  EXPECT_EQ(runtime()
+                ->supply()
+                .find_tactic(runtime::work_key(edition.steps->back(), edition.sizes))
+                .has_value(),
+            runtime()->device().target().is_gpu());
+  EXPECT_EQ(compare_with_interpreter(net, runtime()), "");
 }
 
 INGOT_ON_DEVICES(Tactics, all_devices());

@@ -2,6 +2,7 @@ import subprocess
 
 import numpy as np
 import onnxruntime
+import pytest
 
 
 def output_of(*command):
@@ -10,6 +11,25 @@ def output_of(*command):
 
 def test_run_from_c(root):
     assert output_of(root / "build/bin/run_from_c") == "0 2 0 4\n"
+
+
+def test_own_stream(root, ingot):
+    if ingot.attempt("doctor", "--device=cuda").returncode != 0:
+        pytest.skip("there is no GPU")
+    assert output_of(root / "build/bin/own_stream") == "1 4\n1 4 9\n1 4 9 16\n"
+
+
+def test_any_size(root):
+    lines = ["4x100: 0.25, generic", "10x33: 0.1, generic", "200x320: 0.005, specialized"]
+    assert output_of(root / "build/bin/any_size").splitlines() == lines
+
+
+def test_swap_weights(root):
+    assert output_of(root / "build/bin/swap_weights") == "2 4 8\n3.5 3.5 3.5\n"
+
+
+def test_own_operator(root):
+    assert output_of(root / "build/bin/own_operator").split() == ["3", "5", "7"]
 
 
 def test_find_edges_draws_a_ring(root):

@@ -10,11 +10,7 @@ namespace {
 std::unique_ptr<runtime::Device> open(runtime::DeviceOptions options) {
   if (options.name.starts_with("gpu")) options.name = "cuda";
   if (!options.name.starts_with("emulated")) return runtime::open_device(options);
-  codegen::Target emulated = codegen::Target::parse(options.target);
-  emulated.allow_tf32 = options.allow_tf32;
-  emulated.allow_fp16_sums = options.allow_fp16_sums;
-  if (options.processors != 0) emulated.processors = options.processors;
-  return emulator::open(emulated);
+  return emulator::open(options.applied_to(codegen::Target::parse(options.target)));
 }
 
 }  // namespace
@@ -33,8 +29,9 @@ std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device,
   auto& found = runtimes[options];
   try {
     if (!found)
-      found = std::make_shared<runtime::Runtime>(open(options),
-                                                 os::environment("INGOT_TEST_CACHE").value_or(""));
+      found = std::make_shared<runtime::Runtime>(
+          open(options),
+          runtime::RuntimeOptions{{os::environment("INGOT_TEST_CACHE").value_or("")}});
   } catch (const Error& error) {
     // The CPU module is part of the build, so it is never excused.
     if (error.fault() != Fault::Device || !device.starts_with("gpu")) throw;

@@ -118,6 +118,13 @@ void set_inputs(runtime::Context& context, const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < names.size(); ++i) context.set_input(names[i], inputs[i]);
 }
 
+const runtime::Inference& inference_of(runtime::Context& context) {
+  const runtime::Inference* seen = nullptr;
+  context.observe([&](const runtime::Inference& inference) { seen = &inference; });
+  if (seen == nullptr) bug("the context has nothing to run");
+  return *seen;
+}
+
 std::string compare_with_interpreter(Network& network,
                                      const std::shared_ptr<runtime::Runtime>& runtime,
                                      double scale) {
@@ -125,8 +132,13 @@ std::string compare_with_interpreter(Network& network,
   codegen::Target target = runtime->device().target();
   target.allow_tf32 &= std::ranges::any_of(
       network.graph().live_nodes(), [](Value x) { return x->is<MatMul, Conv, Attention>(); });
-  for (const SymValues& sizes : network.rounds()) {
-    const std::vector<Tensor> inputs = network.make_inputs(sizes);
+  std::vector<SymValues> rounds = network.rounds();
+  const size_t generic_rounds = rounds.size();
+  if (!rounds.back().empty()) rounds.push_back(rounds.back());
+  for (size_t round = 0; round < rounds.size(); ++round) {
+    context.configure(
+        {round < generic_rounds ? runtime::Strategy::None : runtime::Strategy::Eager});
+    const std::vector<Tensor> inputs = network.make_inputs(rounds[round]);
     const std::vector<Tensor> expected =
         interpret(network.graph(), network.engine()->weights, inputs);
     set_inputs(context, inputs);
@@ -137,7 +149,8 @@ std::string compare_with_interpreter(Network& network,
           std::max(tolerance_for(network.type(), target), tolerance_for(expected[i].type, target));
       const std::string complaint =
           difference(context.read_output(name), expected[i], tolerance, scale);
-      if (!complaint.empty()) return text("{}: {}, in\n{}", name, complaint, network.graph());
+      if (!complaint.empty())
+        return text("{}, in round {}: {}, in\n{}", name, round, complaint, network.graph());
     }
   }
   return "";

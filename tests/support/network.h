@@ -66,7 +66,11 @@ double tolerance_for(DType type, const codegen::Target& target);
 
 void set_inputs(runtime::Context& context, const std::vector<Tensor>& inputs);
 
-/// Runs every round in one context. Gives the first difference from the interpreter, or nothing.
+/// What a straight engine's context would run now.
+const runtime::Inference& inference_of(runtime::Context& context);
+
+/// Runs every round in one context, and the last again with its special kernels. Gives the first
+/// difference from the interpreter, or nothing.
 std::string compare_with_interpreter(Network& network,
                                      const std::shared_ptr<runtime::Runtime>& runtime,
                                      double scale = 0);

@@ -1,0 +1,96 @@
+#include "aot/refit.h"
+
+#include <set>
+
+#include "aot/passes/rounding.h"
+#include "ir/rewrite.h"
+#include "support/progress.h"
+
+namespace ingot::aot {
+namespace {
+
+using ir::DType;
+using ir::Tensor;
+
+Tensor converted(const Tensor& given, DType type) {
+  if (given.type == type) return given;
+  check(is_float(given.type) && is_float(type), "it must be {}, not {}", type, given.type);
+  if (given.type == DType::Float32 && is_16_bit_float(type)) {
+    check(fits(given, type), "its values are beyond the range of {}: build again from them", type);
+    return rounded(given, type);
+  }
+  const DType wide = arithmetic_type(type);
+  std::vector<std::byte> bytes(ir::element_count(given.shape) * size_of(wide));
+  std::byte* next = bytes.data();
+  for_each_piece(given.data.bytes, [&](Bytes piece) {
+    for (size_t at = 0; at < piece.size(); at += size_of(given.type), next += size_of(wide))
+      write_scalar(next, wide, convert(read_scalar(&piece[at], given.type), wide));
+  });
+  return converted({wide, given.shape, SharedBytes::holding(std::move(bytes))}, type);
+}
+
+void expect_unchanged(const ir::Baked& baked, const Tensor& given) {
+  check(digest_of(converted(given, baked.type).data.bytes).low == baked.checksum,
+        "its values are part of the graph, as a scalar's or a shape's are: to change them, build "
+        "again");
+}
+
+std::string summary_of(std::vector<std::string> problems) {
+  constexpr int64_t kMostListed = 8;
+  if (const int64_t more = std::ssize(problems) - kMostListed; more > 0) {
+    problems.resize(kMostListed);
+    problems.push_back(text("and {} more", more));
+  }
+  return join(problems, "; ");
+}
+
+}  // namespace
+
+ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const RefitOptions& options) {
+  Stage stage("refit", std::ssize(given));
+  std::multimap<std::string, size_t> places;
+  for (const std::string& name : engine.weight_names) places.emplace(name, places.size());
+  const std::set<std::string> unused(engine.unused.begin(), engine.unused.end());
+
+  std::vector<Tensor> weights = engine.weights;
+  std::vector<std::string> problems;
+  bool matched = false;
+  for (const auto& [name, tensor] : given) {
+    try {
+      const bool is_known =
+          places.contains(name) || engine.baked.contains(name) || unused.contains(name);
+      check(is_known || options.ignore_unknown,
+            "the engine has no such weight (`ingot inspect --graph` lists them, and ignore_unknown "
+            "passes over it)");
+      matched = matched || is_known;
+      if (engine.baked.contains(name)) expect_unchanged(engine.baked.at(name), tensor);
+      for (auto [place, end] = places.equal_range(name); place != end; ++place) {
+        Tensor& weight = weights[place->second];
+        check(tensor.shape == weight.shape, "it must be [{}], not [{}]", join(weight.shape),
+              join(tensor.shape));
+        weight = converted(tensor, weight.type);
+      }
+    } catch (const Error& error) {
+      problems.push_back(text("'{}': {}", name, error.what()));
+    }
+    stage.advance();
+  }
+  for (const std::string& name : engine.weight_names) {
+    if (!options.partial && !given.contains(name))
+      problems.push_back(text("'{}': it is not given (partial keeps what the engine has)", name));
+  }
+  check(problems.empty(), "cannot refit, so nothing was changed: {}", summary_of(problems));
+  check(matched || given.empty(),
+        "none of the tensors has the name of a weight: `ingot inspect --graph` lists those");
+
+  return {rewrite(engine.graph, [](ir::Value, ir::Rewriter&) { return ir::Value(); }),
+          std::move(weights),
+          engine.weight_names,
+          engine.metadata,
+          engine.aliases,
+          engine.profiles,
+          engine.baked,
+          engine.unused};
+}
+
+}  // namespace ingot::aot

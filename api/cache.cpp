@@ -1,0 +1,141 @@
+#include <cmath>
+#include "api/boundary.h"
+#include "api/json.h"
+#include "api/runtime_options.h"
+#include "ir/sizes.h"
+#include "runtime/model.h"
+#include "runtime/warming.h"
+#include "runtime_cache/store.h"
+#include "support/os.h"
+
+using namespace ingot;       // NOLINT(google-build-using-namespace)
+using namespace ingot::api;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+using runtime_cache::Store;
+using Access = runtime_cache::Database::Access;
+
+constexpr double kMicroseconds = 1e6;
+
+std::string path_of(const char* path) {
+  const std::string chosen = path != nullptr ? path : runtime_cache::CacheOptions::usual_path();
+  check(!chosen.empty() && chosen != ":memory:", "this needs a cache that is a file: name one");
+  return chosen;
+}
+
+void with_store(const std::string& path, Access access, const std::function<void(Store&)>& action) {
+  try {
+    Store store(path, access);
+    action(store);
+  } catch (const Error& error) {
+    fail(error.fault(), "cannot use the cache '{}': {}", path, error.what());
+  }
+}
+
+Json describe_entry(const Store::Listed& listed) {
+  const runtime_cache::Entry& entry = listed.entry;
+  return {{"kind", entry.kind},
+          {"name", entry.name},
+          {"target", entry.target},
+          {"maker", entry.maker},
+          {"bytes", entry.data.size()},
+          {"last_used", static_cast<double>(listed.last_used) / kMicroseconds},
+          {"damaged", !listed.is_sound}};
+}
+
+std::string describe_cache(const std::string& path, bool with_entries) {
+  std::map<std::string, int64_t> kinds;
+  std::map<std::string, int64_t> targets;
+  Json entries = Json::array();
+  int64_t bytes = 0;
+  int64_t count = 0;
+  const auto take = [&](const Store::Listed& listed) {
+    ++count;
+    ++kinds[listed.is_sound ? listed.entry.kind : "damaged"];
+    if (listed.is_sound) ++targets[listed.entry.target];
+    if (with_entries) entries.push_back(describe_entry(listed));
+  };
+  if (os::exists(path)) {
+    with_store(path, Access::Read, [&](Store& store) {
+      store.for_each(take);
+      bytes = store.bytes();
+    });
+  }
+  Json report{{"path", path},
+              {"bytes", bytes},
+              {"entries", count},
+              {"kernels", kinds["kernel"]},
+              {"tactics", kinds["tactic"]},
+              {"damaged", kinds["damaged"]},
+              {"targets", targets}};
+  if (with_entries) report["list"] = entries;
+  return to_report(report);
+}
+
+}  // namespace
+
+ingot_status ingot_cache_describe(const char* path, const ingot_option* options, char** report) {
+  return api::report(report, [&] {
+    return describe_cache(path_of(path), OptionList(options, {"list"}).flag("list", false));
+  });
+}
+
+ingot_status ingot_cache_prune(const char* path, const ingot_option* options) {
+  return guard([&] {
+    constexpr double kSecondsInDay = 86400;
+    const OptionList list(options, {"limit", "unused_days"});
+    const int64_t limit = list.bytes("limit", INT64_MAX);
+    const double oldest = static_cast<double>(Store::now()) -
+                          list.real("unused_days", HUGE_VAL) * kSecondsInDay * kMicroseconds;
+    if (!os::exists(path_of(path))) return;
+    with_store(path_of(path), Access::Write, [&](Store& store) {
+      store.prune(limit, static_cast<int64_t>(std::max(oldest, 0.0)));
+    });
+  });
+}
+
+ingot_status ingot_cache_merge(const char* path, const char* other) {
+  return guard([&] {
+    // Copied first, so that an error names the file that is to blame.
+    Store sound{Bytes()};
+    with_store(required(other, "other path"), Access::Read,
+               [&](Store& given) { sound.merge(given); });
+    with_store(path_of(path), Access::Write, [&](Store& store) { store.merge(sound); });
+  });
+}
+
+ingot_status ingot_cache_clear(const char* path) {
+  return guard([&] {
+    if (!os::exists(path_of(path))) return;
+    try {
+      Store::start_over(path_of(path));
+    } catch (const Error& error) {
+      fail(error.fault(), "cannot clear the cache '{}': {}", path_of(path), error.what());
+    }
+  });
+}
+
+ingot_status ingot_cache_warm(const char* path, const ingot_engine* engine,
+                              const ingot_option* options, char** report) {
+  return api::report(report, [&] {
+    const auto& contents = required(engine, "engine").engine;
+    const OptionList list(options, {"allow_code", "compile_threads", "fp16_sums", "shape",
+                                    "shared_memory", "target", "tf32"});
+    const auto targets = transformed(
+        list.all("target"), [&](const std::string& name) { return named_target(name, list); });
+    check(!targets.empty(), "name a target to compile for, such as sm_86");
+    if (!list.flag("allow_code", false)) runtime::refuse_code(*contents);
+    std::optional<ir::SymValues> sizes;
+    if (!list.shapes().empty()) sizes = bind_named_sizes(contents->graph, list.shapes());
+    Json warmed = Json::array();
+    for (const codegen::Target& target : targets) {
+      const auto [compiled, cached] =
+          runtime::warm(contents, target, sizes, path_of(path), list.count("compile_threads", 0));
+      warmed.push_back({{"target", to_string(target)},
+                        {"kernels_compiled", compiled},
+                        {"kernels_cached", cached}});
+    }
+    return to_report({{"path", path_of(path)}, {"targets", warmed}});
+  });
+}

@@ -1,0 +1,191 @@
+#include "api/handles.h"
+#include "api/options.h"
+#include "api/reports.h"
+#include "runtime/tuner.h"
+#include "runtime/verifier.h"
+
+using namespace ingot;       // NOLINT(google-build-using-namespace)
+using namespace ingot::api;  // NOLINT(google-build-using-namespace)
+
+struct ingot_context {
+  std::unique_ptr<runtime::Context> context;
+};
+
+namespace {
+
+runtime::Context& context_of(ingot_context* context) {
+  return *required(context, "context").context;
+}
+
+int64_t capacity_of(size_t bytes) {
+  return static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX));
+}
+
+ingot_tensor view_of(const runtime::Result& result) {
+  return {static_cast<ingot_type>(result.type),
+          INGOT_DEVICE,
+          result.shape.size(),
+          result.shape.data(),
+          nullptr,
+          runtime::pointer_to(result.address)};
+}
+
+runtime::ContextOptions changed(runtime::ContextOptions options, const OptionList& list) {
+  using runtime::Strategy;
+  if (const std::optional<std::string> name = list.string("specialize")) {
+    const std::map<std::string, Strategy> known{
+        {"lazy", Strategy::Lazy}, {"eager", Strategy::Eager}, {"none", Strategy::None}};
+    check(known.contains(*name), "the option 'specialize' is lazy, eager or none, not '{}'", *name);
+    options.strategy = known.at(*name);
+  }
+  if (const std::optional<std::string> index = list.string("profile")) {
+    check(*index == "auto" || whole_number(*index) >= 0,
+          "the option 'profile' is auto or a number from 0, not '{}'", *index);
+    options.profile = *index == "auto" ? std::nullopt : std::optional<size_t>(whole_number(*index));
+  }
+  options.pins_kernels = list.flag("pin_kernels", options.pins_kernels);
+  options.uses_graphs = list.flag("graphs", options.uses_graphs);
+  return options;
+}
+
+}  // namespace
+
+ingot_status ingot_context_create(ingot_model* model, ingot_context** context) {
+  return create(context,
+                [&] { return std::make_unique<runtime::Context>(required(model, "model").model); });
+}
+
+ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
+                                            ingot_context** context) {
+  return create(context, [&] {
+    return std::make_unique<runtime::Context>(required(model, "model").model, stream);
+  });
+}
+
+ingot_status ingot_context_configure(ingot_context* context, const ingot_option* options) {
+  return guard([&] {
+    runtime::Context& self = context_of(context);
+    self.configure(
+        changed(self.options(), {options, {"graphs", "pin_kernels", "profile", "specialize"}}));
+  });
+}
+
+ingot_status ingot_context_set_scratch(ingot_context* context, void* data, size_t capacity) {
+  return guard([&] {
+    const runtime::Allocation memory{runtime::address_of(data), capacity_of(capacity)};
+    context_of(context).borrow_scratch(data != nullptr ? std::optional(memory) : std::nullopt);
+  });
+}
+
+ingot_status ingot_context_set_output_allocator(ingot_context* context,
+                                                ingot_output_allocator allocator, void* user) {
+  return guard([&] {
+    const auto ask = [=](const std::string& name, const runtime::Result& result, int64_t bytes) {
+      const ingot_tensor tensor = view_of(result);
+      return runtime::address_of(allocator(user, name.c_str(), &tensor, bytes));
+    };
+    context_of(context).ports().set_output_allocator(
+        allocator != nullptr ? runtime::OutputAllocator(ask) : nullptr);
+  });
+}
+
+ingot_status ingot_context_set_profiler(ingot_context* context, ingot_profiler profiler,
+                                        void* user) {
+  return guard([&] {
+    const auto tell = [=](const runtime::Inference& inference, const jit::BoundStep& bound,
+                          double milliseconds) {
+      const auto origins =
+          transformed(bound.step->origins, [](const std::string& x) { return x.c_str(); });
+      profiler(user, describe(bound.step->kernel, inference.sizes).c_str(), origins.data(),
+               origins.size(), milliseconds);
+    };
+    context_of(context).set_profiler(profiler != nullptr ? runtime::Profiler(tell) : nullptr);
+  });
+}
+
+ingot_status ingot_context_set_input(ingot_context* context, const char* name,
+                                     const ingot_tensor* tensor) {
+  return guard([&] {
+    const std::string input = required(name, "name");
+    if (required(tensor, "tensor").memory != INGOT_DEVICE)
+      return context_of(context).set_input(input, borrow(*tensor));
+    if (!is_dense(*tensor)) {
+      fail(Fault::Unsupported,
+           "the input '{}' has strides, which only host memory may have: make it dense", input);
+    }
+    context_of(context).ports().bind_input(input, ir::dtype_from_code(tensor->type),
+                                           shape_of(*tensor), runtime::address_of(tensor->data));
+  });
+}
+
+ingot_status ingot_context_output_shape(ingot_context* context, const char* name, int64_t* shape) {
+  return guard([&] {
+    const Ints sizes = context_of(context).ports().output_shape(required(name, "name"));
+    std::ranges::copy(sizes, required(shape, sizes.size(), "place for the shape").begin());
+  });
+}
+
+ingot_status ingot_context_bind_output(ingot_context* context, const char* name, void* data,
+                                       size_t capacity) {
+  return guard([&] {
+    context_of(context).ports().bind_output(required(name, "name"), runtime::address_of(data),
+                                            capacity_of(capacity));
+  });
+}
+
+ingot_status ingot_context_enqueue(ingot_context* context) {
+  return guard([&] { context_of(context).enqueue(); });
+}
+
+ingot_status ingot_context_wait(ingot_context* context) {
+  return guard([&] { context_of(context).wait(); });
+}
+
+ingot_status ingot_context_read_output(ingot_context* context, const char* name,
+                                       ingot_array** array) {
+  return create(array, [&] { return context_of(context).read_output(required(name, "name")); });
+}
+
+ingot_status ingot_context_get_output(ingot_context* context, const char* name,
+                                      ingot_tensor* tensor) {
+  return guard([&] {
+    required(tensor, "place for the tensor") =
+        view_of(context_of(context).ports().result(required(name, "name")));
+  });
+}
+
+ingot_status ingot_context_tune(ingot_context* context, const ingot_option* options) {
+  constexpr int kCandidates = 12;
+  return guard([&] {
+    tune(context_of(context), OptionList(options, {"candidates"}).count("candidates", kCandidates));
+  });
+}
+
+ingot_status ingot_context_bench(ingot_context* context, const ingot_option* options,
+                                 char** report) {
+  constexpr int kRounds = 15;
+  return api::report(report, [&] {
+    const OptionList list(options, {"per_kernel", "rounds"});
+    return bench(context_of(context), list.count("rounds", kRounds),
+                 list.flag("per_kernel", false));
+  });
+}
+
+ingot_status ingot_context_verify(ingot_context* context, const ingot_tensor* expected,
+                                  const ingot_option* options, char** report) {
+  return api::report(report, [&] {
+    const OptionList list(options, {"reference", "tolerance"});
+    runtime::VerifyOptions chosen;
+    chosen.tolerance = list.real("tolerance", chosen.tolerance);
+    chosen.reference = list.string("reference").value_or("");
+    const size_t count = context_of(context).model().engine().graph.outputs().size();
+    if (expected != nullptr) chosen.expected = transformed(std::span(expected, count), borrow);
+    return describe_verdict(context_of(context), chosen);
+  });
+}
+
+ingot_status ingot_context_describe(ingot_context* context, char** report) {
+  return api::report(report, [&] { return describe_context(context_of(context)); });
+}
+
+void ingot_context_destroy(ingot_context* context) { delete context; }

@@ -1,0 +1,43 @@
+#include "cli/progress_bar.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace ingot::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds kPatience{500};
+constexpr std::chrono::milliseconds kInterval{100};
+constexpr int64_t kWidth = 30;
+constexpr const char* kWipe = "\r\x1b[K";
+
+}  // namespace
+
+ProgressBar::ProgressBar() : next_(Clock::now() + kPatience) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  // What the command prints waits in this buffer, until the bar has been wiped.
+  std::setvbuf(stdout, nullptr, _IOFBF, BUFSIZ);
+  listener_.emplace([this](const char* stage, int64_t done, int64_t total) {
+    show(stage, done, total);
+    return true;
+  });
+}
+
+ProgressBar::~ProgressBar() {
+  if (is_shown_) std::fputs(kWipe, stderr);
+}
+
+void ProgressBar::show(const char* stage, int64_t done, int64_t total) {
+  if (Clock::now() < next_) return;
+  next_ = Clock::now() + kInterval;
+  is_shown_ = true;
+  const std::string bar =
+      total == 0 ? ""
+                 : fmt::format("[{:<{}}] {}/{}", std::string(kWidth * done / total, '#'), kWidth,
+                               done, total);
+  fmt::print(stderr, "{}{:<13}{}\r", kWipe, stage, bar);
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "ingot/observers.hpp"
+
+namespace ingot::cli {
+
+/// While it lives, work that takes a while is shown on standard error, if that is a terminal.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ~ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+
+ private:
+  void show(const char* stage, int64_t done, int64_t total);
+
+  std::chrono::steady_clock::time_point next_;
+  bool is_shown_ = false;
+  std::optional<ProgressListener> listener_;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,89 @@
+// A context's inputs and outputs: their shapes, and whose memory they are in.
+#pragma once
+
+#include "runtime/scratch.h"
+
+namespace ingot::runtime {
+
+struct DeviceTensor {
+  Ints shape;
+  Allocation memory;  ///< It has no owner if it is the caller's.
+};
+using DeviceTensors = std::vector<DeviceTensor>;
+
+/// Where an inference put an output.
+struct Result {
+  ir::DType type;
+  Ints shape;
+  Address address;
+};
+
+/// Gives the app's device memory for an output, whose address is not decided yet.
+using OutputAllocator =
+    std::function<Address(const std::string& name, const Result&, int64_t bytes)>;
+
+class Ports {
+ public:
+  Ports(const ir::Engine& engine, Runtime& runtime, Queue& queue);
+
+  /// Copies the tensor to the device.
+  void set_input(std::string_view name, const ir::Tensor& tensor);
+  /// Uses the caller's device memory, until another is set.
+  void bind_input(std::string_view name, ir::DType type, const Ints& shape, Address address);
+  void bind_output(std::string_view name, Address address, int64_t capacity);
+  /// It is asked in each inference, for each output that is not bound or aliased.
+  void set_output_allocator(OutputAllocator allocator);
+
+  /// Fails if an input is missing, or if their shapes do not fit the engine.
+  [[nodiscard]] ir::SymValues sizes() const;
+  /// For the inputs as they are now. A dimension that their data decides is -1.
+  [[nodiscard]] Ints output_shape(std::string_view name) const;
+  [[nodiscard]] DeviceTensors inputs() const;
+  /// The memory of the inputs that outputs are written over.
+  [[nodiscard]] std::vector<Allocation> state() const;
+
+  /// Whether all is as it was when the outputs were last placed.
+  [[nodiscard]] bool are_placed() const { return are_placed_ && !allocator_; }
+  const std::vector<Result>& place_outputs(const std::vector<Ints>& shapes);
+  /// Whether an inference has left outputs, which nothing has moved since.
+  void set_written(bool are_written) { are_written_ = are_written; }
+  [[nodiscard]] const Result& result(std::string_view name) const;
+
+  /// For the launches that the app is capturing.
+  void keep_for_capture() const;
+  /// That it owns.
+  [[nodiscard]] int64_t bytes() const;
+
+ private:
+  struct Slot {
+    Allocation own;
+    std::optional<Allocation> lent;
+    std::optional<Ints> shape;  ///< Of an input.
+
+    [[nodiscard]] Address address() const { return lent ? lent->address : own.address; }
+  };
+
+  Slot& check_input(std::string_view name, ir::DType type, const Ints& shape);
+  void update_input(Slot& slot, const std::optional<Ints>& shape, Address before);
+  Address place_output(size_t index, const Result& result);
+  void check_overlaps() const;
+
+  const ir::Graph& graph_;
+  const ir::Aliases& aliases_;
+  Runtime& runtime_;
+  Queue& queue_;
+  std::vector<Slot> inputs_;
+  std::vector<Slot> outputs_;
+  OutputAllocator allocator_;
+  std::vector<Result> results_;
+  bool are_placed_ = false;
+  bool are_written_ = false;
+};
+
+/// Fails unless kernels can use so many bytes there.
+void check_address(std::string_view name, Address address, int64_t bytes);
+
+/// A dimension that these sizes do not decide is -1.
+Ints known_shape(ir::Value output, const ir::SymValues& sizes);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,207 @@
+#include "runtime/supply.h"
+
+#include "runtime/host_queue.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/os.h"
+#include "support/ranges.h"
+
+namespace ingot::runtime {
+
+using codegen::Program;
+using codegen::Programs;
+
+/// One thread's right to obtain a kernel, so that no other compiles it meanwhile.
+class Supply::Claim {
+ public:
+  Claim(Supply& supply, const Digest& key) : supply_(supply), key_(key) {
+    std::unique_lock lock(supply.mutex_);
+    supply.released_.wait(lock, [&] { return supply.claimed_.insert(key).second; });
+  }
+  ~Claim() {
+    const std::scoped_lock lock(supply_.mutex_);
+    supply_.claimed_.erase(key_);
+    supply_.released_.notify_all();
+  }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+
+ private:
+  Supply& supply_;
+  Digest key_;
+};
+
+Supply::Supply(std::shared_ptr<const jit::Compiler> compiler, Device* device,
+               runtime_cache::CacheOptions cache, int threads)
+    : compiler_(std::move(compiler)),
+      cache_(std::move(cache)),
+      threads_(threads > 0 ? threads : os::processor_count()),
+      is_on_host_(device != nullptr && !device->target().is_gpu()),
+      hardware_(device != nullptr ? device->description() : ""),
+      target_(device != nullptr ? to_string(device->target()) : ""),
+      device_(device),
+      background_(threads_) {}
+
+void Supply::detach() {
+  const std::scoped_lock lock(device_mutex_, mutex_);
+  functions_.clear();
+  device_ = nullptr;
+}
+
+runtime_cache::Key Supply::cache_key(const Program& program) const {
+  return {key_of(program), compiler_->settings()};
+}
+
+std::shared_ptr<const Function> Supply::find(const Program& program) {
+  const std::scoped_lock lock(mutex_);
+  if (program.plugin && is_on_host_) {
+    const std::string& name = program.plugin->op.name;
+    if (!host_plugins_.contains(name)) {
+      fail(Fault::Unsupported,
+           "the plugin '{}' has no CPU form: use a GPU, or register one with the runtime", name);
+    }
+    return std::make_shared<HostFunction>(
+        [call = host_plugins_[name], plugin = program.plugin](const Launch& launch) {
+          call({*plugin, launch.arguments});
+        });
+  }
+  const auto* found = functions_.find(key_of(program));
+  return found != nullptr ? *found : nullptr;
+}
+
+void Supply::deliver(const Program& program, const Order& order, const Maker& make) {
+  const std::shared_lock attached(device_mutex_);
+  const std::shared_ptr<Kernels> kernels = order.lock();
+  if (device_ == nullptr || !kernels) return;
+  std::shared_ptr<const Function> function = make();
+  const std::scoped_lock lock(mutex_, kernels->mutex_);
+  functions_[key_of(program)] = kernels->functions_[key_of(program)] = std::move(function);
+}
+
+void Supply::obtain(const Program& program, const Order& order) {
+  const Claim claim(*this, key_of(program));
+  if (order.expired()) return;
+  if (auto loaded = find(program)) return deliver(program, order, [&] { return loaded; });
+
+  const auto load = [&](const runtime_cache::Entry& entry) {
+    deliver(program, order, [&] { return device_->load(program, entry.data); });
+  };
+  std::string why_not;
+  if (const auto entry = cache_.find(cache_key(program), &why_not)) {
+    try {
+      load(*entry);
+      ++cached_;
+      return;
+    } catch (const Error& error) {
+      if (error.fault() == Fault::Memory) throw;
+      why_not = text("its entry, by {}, does not load: {}", entry->maker, error.what());
+    }
+  }
+  log(LogLevel::Info, "compiling {}: {}", program.title(), why_not);
+  const Range range("compile kernel");
+  const runtime_cache::Entry entry = compiler_->compile(program);
+  cache_.put(cache_key(program), entry);
+  ++compiled_;
+  load(entry);
+}
+
+std::vector<Background::Job> Supply::jobs_for(const Programs& programs, const Order& order) {
+  std::vector<const Program*> missing;
+  std::set<Digest> seen;
+  for (const Program& program : programs) {
+    if (!seen.insert(key_of(program)).second) continue;
+    if (auto loaded = find(program)) {
+      deliver(program, order, [&] { return loaded; });
+    } else {
+      missing.push_back(&program);
+    }
+  }
+  // Kernels with much shared memory take longest to compile, so they start first.
+  std::ranges::stable_sort(missing, std::greater(), &Program::shared_bytes);
+  return transformed(missing, [&](const Program* program) -> Background::Job {
+    return [self = shared_from_this(), copy = *program, order] { self->obtain(copy, order); };
+  });
+}
+
+std::shared_ptr<const Kernels> Supply::load(const Programs& programs) {
+  auto kernels = std::make_shared<Kernels>();
+  std::vector<Background::Job> jobs = jobs_for(programs, kernels);
+  if (jobs.empty()) return kernels;
+  Stage stage("compile", std::ssize(jobs));
+  background_.run(std::move(jobs), stage);
+  cache_.flush();
+  return kernels;
+}
+
+void Supply::post(const Order& order, Background::Job job) {
+  const auto with_kernels = [self = shared_from_this(), order](const auto& action) {
+    const std::shared_lock attached(self->device_mutex_);
+    if (const std::shared_ptr<Kernels> kernels = order.lock()) action(*kernels);
+  };
+  with_kernels([](Kernels& kernels) { ++kernels.missing_; });
+  background_.post([this, with_kernels, order, job = std::move(job)] {
+    try {
+      if (!order.expired()) job();
+    } catch (const std::exception& error) {
+      with_kernels([&](Kernels& kernels) {
+        if (kernels.has_failed_.exchange(true)) return;
+        log(dynamic_cast<const Error*>(&error) != nullptr ? LogLevel::Info : LogLevel::Warning,
+            "a shape keeps its generic kernels: {}", error.what());
+      });
+    }
+    bool is_last = false;
+    with_kernels([&](Kernels& kernels) { is_last = --kernels.missing_ == 0; });
+    if (is_last) cache_.flush();
+  });
+}
+
+std::shared_ptr<const Kernels> Supply::load_later(std::function<Programs(Supply&)> write) {
+  auto kernels = std::make_shared<Kernels>();
+  post(kernels, [this, order = Order(kernels), write = std::move(write)] {
+    for (Background::Job& job : jobs_for(write(*this), order)) post(order, std::move(job));
+  });
+  return kernels;
+}
+
+bool Supply::has_all(const Programs& programs) {
+  std::set<runtime_cache::Key> keys;
+  for (const Program& program : programs) {
+    const bool is_the_apps = program.plugin && is_on_host_;
+    if (!is_the_apps && !find(program)) keys.insert(cache_key(program));
+  }
+  // Another process may have the cache locked, and the caller must still be able to cancel.
+  const auto answer = std::make_shared<bool>();
+  Stage stage("look up");
+  background_.run({[self = shared_from_this(), keys, answer] {
+                    *answer = std::ranges::all_of(keys, [&](const runtime_cache::Key& key) {
+                      return self->cache_.find(key).has_value();
+                    });
+                  }},
+                  stage);
+  return *answer;
+}
+
+std::optional<std::string> Supply::find_tactic(const Digest& work) {
+  if (const std::scoped_lock lock(mutex_); tactics_.contains(work)) return tactics_[work];
+  const auto entry = cache_.find({work, Hasher().add(hardware_).add(target_).digest()});
+  return entry ? std::optional(entry->data) : std::nullopt;
+}
+
+void Supply::put_tactic(const Digest& work, const std::string& tactic) {
+  cache_.put({work, Hasher().add(hardware_).add(target_).digest()},
+             {"tactic", tactic, target_, hardware_, tactic});
+  const std::scoped_lock lock(mutex_);
+  tactics_[work] = tactic;
+}
+
+void Supply::add_host_plugins(const HostPlugins& plugins) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, call] : plugins) host_plugins_[name] = call;
+}
+
+HostPlugins Supply::host_plugins() {
+  const std::scoped_lock lock(mutex_);
+  return host_plugins_;
+}
+
+}  // namespace ingot::runtime

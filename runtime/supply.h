@@ -1,0 +1,82 @@
+// Where kernels come from: those that are loaded already, the cache, or the compiler.
+#pragma once
+
+#include <condition_variable>
+#include <set>
+#include <shared_mutex>
+
+#include "codegen/cpu/foreign.h"
+#include "runtime/kernels.h"
+#include "runtime_cache/cache.h"
+#include "support/background.h"
+#include "support/recent.h"
+
+namespace ingot::runtime {
+
+/// The CPU forms of plugins, by name.
+using HostPlugins = std::map<std::string, std::function<void(const codegen::cpu::ForeignCall&)>>;
+
+/// Safe on any thread. Its jobs hold it, so that nobody who lets go of it waits for a compiler.
+class Supply : public std::enable_shared_from_this<Supply> {
+ public:
+  /// Without a device it only fills the cache. With zero threads, it has one for each processor.
+  Supply(std::shared_ptr<const jit::Compiler> compiler, Device* device,
+         runtime_cache::CacheOptions cache, int threads);
+
+  /// Compiles those that it must, side by side, and waits for them.
+  std::shared_ptr<const Kernels> load(const codegen::Programs& programs);
+  /// The same in the background, where `write` is called too. Dropping the result calls it off.
+  std::shared_ptr<const Kernels> load_later(std::function<codegen::Programs(Supply&)> write);
+  /// Whether `load` would compile nothing.
+  bool has_all(const codegen::Programs& programs);
+
+  /// What tuning found, here or on an earlier start. See work_key, in runtime/edition.h.
+  std::optional<std::string> find_tactic(const Digest& work);
+  void put_tactic(const Digest& work, const std::string& tactic);
+
+  void add_host_plugins(const HostPlugins& plugins);
+  HostPlugins host_plugins();
+
+  /// No job uses the device once this returns.
+  void detach();
+
+  runtime_cache::Cache& cache() { return cache_; }
+  [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] int64_t kernels_compiled() const { return compiled_; }
+  [[nodiscard]] int64_t kernels_cached() const { return cached_; }
+
+ private:
+  class Claim;
+  using Order = std::weak_ptr<Kernels>;
+  using Maker = std::function<std::shared_ptr<const Function>()>;
+
+  std::vector<Background::Job> jobs_for(const codegen::Programs& programs, const Order& order);
+  void post(const Order& order, Background::Job job);
+  void obtain(const codegen::Program& program, const Order& order);
+  void deliver(const codegen::Program& program, const Order& order, const Maker& make);
+  std::shared_ptr<const Function> find(const codegen::Program& program);
+  [[nodiscard]] runtime_cache::Key cache_key(const codegen::Program& program) const;
+
+  std::shared_ptr<const jit::Compiler> compiler_;
+  runtime_cache::Cache cache_;
+  int threads_;
+  bool is_on_host_;
+  std::string hardware_;
+  std::string target_;
+
+  std::shared_mutex device_mutex_;
+  Device* device_;
+
+  std::mutex mutex_;
+  Recent<Digest, std::shared_ptr<const Function>> functions_{1024};
+  std::set<Digest> claimed_;
+  std::condition_variable released_;
+  std::unordered_map<Digest, std::string> tactics_;
+  HostPlugins host_plugins_;
+
+  std::atomic<int64_t> compiled_ = 0;
+  std::atomic<int64_t> cached_ = 0;
+  Background background_;
+};
+
+}  // namespace ingot::runtime

@@ -1,0 +1,116 @@
+// Beside an app that uses CUDA itself.
+#include <atomic>
+#include <bit>
+
+#include "runtime/cuda_driver.h"
+#include "tests/api/app.h"
+#include "tests/support/errors.h"
+
+namespace ingot::tests {
+namespace {
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define DRIVER(name) driver_function<decltype(name)>(#name)
+
+template <class Function>
+Function* driver_function(const char* name) {
+  const std::optional<os::Library> library = os::Library::open("libcuda.so.1");
+  void* address = nullptr;
+  if (library)
+    library->function<decltype(cuGetProcAddress)>("cuGetProcAddress_v2")(name, &address, 12040, 0,
+                                                                         nullptr);
+  return reinterpret_cast<Function*>(address);
+}
+
+/// It works in a CUDA context of its own, which is not the primary one.
+class CudaApp : public App {
+ protected:
+  static constexpr int64_t kRows = 4;
+  static constexpr size_t kBytes = kRows * kWidth * sizeof(float);
+
+  void SetUp() override {
+    App::SetUp();
+    if (IsSkipped()) return;
+    using Create = CUresult(CUcontext*, CUexecAffinityParam*, int, unsigned, CUdevice);
+    ASSERT_EQ(driver_function<Create>("cuCtxCreate")(&own, nullptr, 0, 0, 0), CUDA_SUCCESS);
+    DRIVER(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING);
+    DRIVER(cuMemAlloc)(&memory, 2 * kBytes);
+  }
+  void TearDown() override {
+    if (own != nullptr) DRIVER(cuCtxDestroy)(own);
+  }
+
+  [[nodiscard]] Context bound_context(const Model& model) const {
+    Context context(model, stream);
+    context.configure({{"specialize", "none"}});
+    context.set_input(
+        "x", {INGOT_FLOAT32, reinterpret_cast<void*>(memory), {kRows, kWidth}, INGOT_DEVICE});
+    context.bind_output("y", reinterpret_cast<void*>(memory + kBytes), kBytes);
+    return context;
+  }
+
+  /// In the stream's order, around `work`.
+  float y_for(float x, const std::function<void()>& work) const {
+    DRIVER(cuMemsetD32Async)(memory, std::bit_cast<unsigned>(x), 2 * kRows * kWidth, stream);
+    work();
+    float y = 0;
+    DRIVER(cuMemcpyDtoHAsync)(&y, memory + kBytes, sizeof y, stream);
+    EXPECT_EQ(DRIVER(cuStreamSynchronize)(stream), CUDA_SUCCESS);
+    return y;
+  }
+
+  CUcontext own = nullptr;
+  CUstream stream = nullptr;
+  CUdeviceptr memory = 0;
+};
+
+TEST_P(CudaApp, LendsItsContextAndItsStream) {
+  Context context = bound_context(load(amplifier(3)));
+  for (const float x : {1.0F, 2.0F, 3.0F}) EXPECT_EQ(y_for(x, [&] { context.enqueue(); }), 9 * x);
+  CUcontext current = nullptr;
+  DRIVER(cuCtxGetCurrent)(&current);
+  EXPECT_EQ(current, own);
+}
+
+TEST_P(CudaApp, CapturesAFirstInferenceIntoItsGraph) {
+  Model model = load(amplifier(3));
+  Context context = bound_context(model);
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  DRIVER(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  context.enqueue();
+  EXPECT_TRUE(fails_saying<Exception>("being captured", [&] { context.wait(); }));
+  ASSERT_EQ(DRIVER(cuStreamEndCapture)(stream, &graph), CUDA_SUCCESS);
+  ASSERT_EQ(DRIVER(cuGraphInstantiateWithFlags)(&executable, graph, 0), CUDA_SUCCESS);
+  const auto launch = [&] { DRIVER(cuGraphLaunch)(executable, stream); };
+  EXPECT_EQ(y_for(2, launch), 18);
+
+  model.refit(amplifier(5).build());
+  EXPECT_EQ(y_for(2, [&] { context.enqueue(); }), 50);
+  EXPECT_EQ(y_for(3, launch), 27) << "the graph keeps the weights that it was captured with";
+}
+
+TEST_P(CudaApp, IsNotWaitedFor) {
+  Model model = load(amplifier(3));
+  std::atomic<bool> may_end = false;
+  const auto hold = [](void* flag) {
+    eventually([&] { return static_cast<std::atomic<bool>*>(flag)->load(); });
+  };
+  DRIVER(cuLaunchHostFunc)(stream, hold, &may_end);
+  {
+    Context context(model);
+    context.configure({{"specialize", "none"}});
+    for (const int64_t rows : {1, 1, 5000, 5000}) EXPECT_EQ(amplify(context, rows), 9);
+    model.refit(amplifier(2).build());
+    EXPECT_EQ(amplify(context, 7), 4);
+  }
+  EXPECT_EQ(DRIVER(cuStreamQuery)(stream), CUDA_ERROR_NOT_READY);
+  may_end = true;
+  DRIVER(cuStreamSynchronize)(stream);
+}
+
+INSTANTIATE_TEST_SUITE_P(On, CudaApp, testing::Values("gpu"),
+                         [](const auto& x) { return x.param; });
+
+}  // namespace
+}  // namespace ingot::tests

@@ -1,0 +1,80 @@
+#include "ir/interpreter.h"
+#include "jit/stretch.h"
+#include "runtime_cache/database.h"
+#include "tests/emulator/device.h"
+#include "tests/support/cases.h"
+#include "tests/support/devices.h"
+#include "tests/support/files.h"
+
+namespace ingot::tests {
+namespace {
+
+using runtime::RuntimeOptions;
+using runtime_cache::Database;
+
+class Starts : public OnDevice {
+ protected:
+  /// Gives how many kernels were compiled, and how many found.
+  static std::pair<int64_t, int64_t> start(const std::string& cache) {
+    const auto fresh = std::make_shared<runtime::Runtime>(
+        runtime::open_device({GetParam() == "cpu" ? "cpu" : "cuda"}), RuntimeOptions{{cache}});
+    Network net(DType::Float16);
+    net.output(normalize(Norm::Softmax, linear(net, net.input({8, 16}), 24), {1}));
+    EXPECT_EQ(compare_with_interpreter(net, fresh), "");
+    return {fresh->supply().kernels_compiled(), fresh->supply().kernels_cached()};
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_P(Starts, AfterTheFirstCompileNothing) {
+  const std::string cache = folder.path("new folder/缓存.sqlite");
+  EXPECT_EQ(start(cache), std::pair(3L, 0L));
+  EXPECT_EQ(start(cache), std::pair(0L, 3L));
+}
+
+TEST_P(Starts, MendADamagedKernel) {
+  const std::string cache = folder.path("cache");
+  start(cache);
+  Database(cache).execute("UPDATE entries SET data = zeroblob(100) WHERE rowid = 1");
+  EXPECT_EQ(start(cache), std::pair(1L, 2L));
+  EXPECT_EQ(start(cache), std::pair(0L, 3L));
+}
+
+TEST_P(Starts, DoWithoutACacheThatCannotBeUsed) {
+  const std::string notes = folder.write("notes.txt", std::string(5000, 'x'));
+  EXPECT_EQ(start(notes), std::pair(3L, 0L));
+  EXPECT_EQ(start(notes + "/below"), std::pair(3L, 0L));
+  EXPECT_EQ(read_file(notes), std::string(5000, 'x'));
+}
+
+INGOT_ON_DEVICES(Starts, (std::vector<std::string>{"cpu", "gpu"}));
+
+TEST(PortableKernels, ServeAnyCardOfTheArchitecture) {
+  const TemporaryFolder folder;
+  Network net(DType::Float16);
+  net.output(
+      normalize(Norm::Softmax, linear(net, net.input({net.size("rows", {}), 2048}), 24), {1}));
+  codegen::Target card = codegen::Target::parse("sm_86");
+  const runtime::Runtime server(emulator::open(card), {{folder.path("shipped")}});
+  server.supply().load(
+      runtime::Draft{jit::Stretches(net.engine()).usual_plans(card, 1)}.programs());
+
+  for (const int64_t processors : {2, 170}) {
+    card.processors = processors;
+    const auto user = std::make_shared<runtime::Runtime>(
+        emulator::open(card), RuntimeOptions{{"", {folder.path("shipped")}}});
+    runtime::Context context(std::make_shared<runtime::Model>(user, net.engine()));
+    const std::vector<Tensor> inputs = net.make_inputs({{"rows", 19}});
+    set_inputs(context, inputs);
+    context.enqueue();
+    EXPECT_EQ(difference(context.read_output("y0"),
+                         interpret(net.graph(), net.engine()->weights, inputs)[0],
+                         tolerance_for(net.type(), card)),
+              "");
+    EXPECT_EQ(user->supply().kernels_compiled(), 0);
+  }
+}
+
+}  // namespace
+}  // namespace ingot::tests
