@@ -1,7 +1,7 @@
 ingot_component(ingot_aot
   SOURCES
     branching.cpp builder.cpp builder_ports.cpp call.cpp compounds.cpp looping.cpp measuring.cpp
-    operators.cpp plugin.cpp plugin_words.cpp refit.cpp safetensors.cpp
+    network.cpp operators.cpp plugin.cpp plugin_words.cpp refit.cpp safetensors.cpp
     onnx/reader.cpp onnx/scope.cpp onnx/structure.cpp onnx/tensor_decoder.cpp onnx/wire.cpp
     ops/activations.cpp ops/arithmetic.cpp ops/attention.cpp ops/control.cpp ops/conversions.cpp
     ops/convolution.cpp ops/detection.cpp ops/einsum.cpp ops/fourier.cpp ops/generators.cpp

@@ -55,9 +55,7 @@ void add_aliases(const std::string& rule, Engine& engine) {
 std::string Builder::name_constant(const std::string& wanted, const Tensor& tensor) {
   for (std::string name = wanted;; name = text("{}#{}", wanted, ++namesakes_[wanted] + 1)) {
     const Tensor& named = constants_.try_emplace(name, tensor).first->second;
-    if (named.data.bytes.data() == tensor.data.bytes.data() && named.type == tensor.type &&
-        named.shape == tensor.shape)
-      return name;
+    if (named.data.owner == tensor.data.owner) return name;
   }
 }
 
@@ -144,11 +142,15 @@ Values Builder::lower_within(const Layer& layer, const std::string& name,
   }
 }
 
+std::string Builder::name_for(const Layer& layer) const {
+  return layer.name.empty() ? text("{}_{}", layer.op, layer_count_) : layer.name;
+}
+
 Values Builder::add_layer(const Layer& layer) {
   // A loop's body is added several times, and all the more within other loops.
   constexpr int64_t kMostLayers = 8'000'000;
   if (layer_count_ == kMostLayers) fail(Fault::Unsupported, "the model is too large: split it up");
-  const std::string name = layer.name.empty() ? text("{}_{}", layer.op, layer_count_) : layer.name;
+  const std::string name = name_for(layer);
   const std::string subject = text("{} '{}'", layer.op, name);
   try {
     Values outputs = lower_within(layer, name, subject);

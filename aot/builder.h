@@ -31,6 +31,8 @@ class Builder {
   void add_plugin(const std::string& source);
   /// Null if the layer is not a plugin's.
   [[nodiscard]] const Plugin* plugin_for(const Layer& layer) const;
+  /// Its own name, or else the one that it would get now.
+  [[nodiscard]] std::string name_for(const Layer& layer) const;
   ir::Values add_layer(const Layer& layer);
   void mark_output(const std::string& name, ir::Value value);
   void set_metadata(const std::string& key, const std::string& value);

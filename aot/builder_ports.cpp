@@ -43,6 +43,8 @@ Value Builder::add_input(const std::string& name, DType type, const std::vector<
 }
 
 Value Builder::add_input(const std::string& name, ValueType type) {
+  if (type.element == 0)
+    fail(Fault::Unsupported, "it is not a tensor, nor a sequence or an optional of tensors");
   if (std::exchange(type.is_optional, false)) {
     const Value content = add_input(name, std::move(type));
     return optional_of(add_input(name + ".present", DType::Bool, {}), content);

@@ -1,11 +1,11 @@
 add_library(ingot SHARED
-  boundary.cpp builder.cpp check.cpp engine.cpp engine_report.cpp options.cpp refit.cpp
-  tensors.cpp)
+  boundary.cpp builder.cpp check.cpp engine.cpp engine_report.cpp options.cpp recording.cpp
+  refit.cpp tensors.cpp)
 add_library(Ingot::ingot ALIAS ingot)
 target_include_directories(ingot PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(ingot INTERFACE cxx_std_20)
 target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ingot PRIVATE ingot_aot ingot_uses_json)
+target_link_libraries(ingot PRIVATE ingot_aot ingot_capture ingot_uses_json)
 # Apps bring their own SQLite and fmt, so nothing but the C ABI is exported. A compiling thread may
 # outlive the last handle, so the library is never unloaded.
 target_link_options(ingot PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
@@ -15,8 +15,8 @@ set_target_properties(ingot PROPERTIES SOVERSION 1)
 
 if(INGOT_RUNTIME)
   target_sources(ingot PRIVATE
-    cache.cpp context.cpp diagnosis.cpp model.cpp runtime.cpp runtime_options.cpp
-    runtime_reports.cpp)
+    buffer.cpp cache.cpp context.cpp diagnosis.cpp model.cpp run_records.cpp runtime.cpp
+    runtime_options.cpp runtime_reports.cpp)
   target_link_libraries(ingot PRIVATE ingot_runtime)
   if(INGOT_CPU_MODULE)
     add_dependencies(ingot ingot_cpu)

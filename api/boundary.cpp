@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <system_error>
+#include "api/recording.h"
 #include "support/log.h"
 #include "support/progress.h"
 
@@ -9,15 +10,6 @@ namespace ingot::api {
 namespace {
 
 thread_local std::string last_error;
-
-ingot_status failure(ingot_status status, const char* message) noexcept {
-  try {
-    last_error = message;
-  } catch (const std::bad_alloc&) {
-    last_error.clear();
-  }
-  return status;
-}
 
 ingot_status status_of(Fault fault) {
   switch (fault) {
@@ -32,32 +24,44 @@ ingot_status status_of(Fault fault) {
 
 }  // namespace
 
+Failure current_failure() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return {status_of(error.fault()), error.what()};
+  } catch (const Cancelled& cancelled) {
+    return {INGOT_ERROR_CANCELLED, cancelled.what()};
+  } catch (const std::system_error& error) {
+    return {INGOT_ERROR_SYSTEM, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {INGOT_ERROR_MEMORY, "out of memory"};
+  } catch (const std::exception& error) {
+    return {INGOT_ERROR_INTERNAL, error.what()};
+  } catch (...) {
+    return {INGOT_ERROR_ARGUMENT, "a callback threw an exception"};
+  }
+}
+
 ingot_status guard(const std::function<void()>& call) noexcept {
   try {
     call();
     return INGOT_OK;
-  } catch (const Error& error) {
-    return failure(status_of(error.fault()), error.what());
-  } catch (const Cancelled& cancelled) {
-    return failure(INGOT_ERROR_CANCELLED, cancelled.what());
-  } catch (const std::system_error& error) {
-    return failure(INGOT_ERROR_SYSTEM, error.what());
-  } catch (const std::bad_alloc&) {
-    return failure(INGOT_ERROR_MEMORY, "out of memory");
-  } catch (const std::exception& error) {
-    return failure(INGOT_ERROR_INTERNAL, error.what());
   } catch (...) {
-    return failure(INGOT_ERROR_ARGUMENT, "a callback threw an exception");
+    const auto [status, message] = current_failure();
+    try {
+      last_error = message;
+    } catch (const std::bad_alloc&) {
+      last_error.clear();
+    }
+    return status;
   }
 }
 
-ingot_status report(char** result, const std::function<std::string()>& make) {
-  return guard([&] {
-    required(result, "place for the report") = nullptr;
-    const std::string json = make();
-    *result = new char[json.size() + 1];
-    std::memcpy(*result, json.c_str(), json.size() + 1);
-  });
+void give_report(char** result, const std::function<std::string()>& make) {
+  required(result, "place for the report") = nullptr;
+  const std::string json = make();
+  *result = new char[json.size() + 1];
+  std::memcpy(*result, json.c_str(), json.size() + 1);
 }
 
 SharedBytes copy_of(const void* data, size_t size) {
@@ -73,7 +77,7 @@ SharedBytes copy_of(const void* data, size_t size) {
 
 ingot_status ingot_set_log_callback(ingot_log_callback callback, void* user,
                                     ingot_log_level least) {
-  return ingot::api::guard([&] {
+  return ingot::api::guard(__func__, nullptr, [&] {
     using ingot::LogLevel;
     ingot::check(least >= INGOT_LOG_DEBUG && least <= INGOT_LOG_WARNING,
                  "{} is not a level of the log", least);
@@ -86,7 +90,7 @@ ingot_status ingot_set_log_callback(ingot_log_callback callback, void* user,
 }
 
 ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void* user) {
-  return ingot::api::guard([&] {
+  return ingot::api::guard(__func__, nullptr, [&] {
     // Its first use takes the loader's lock, which a cancelled call must not have to wait for.
     std::ignore = ingot::api::last_error.size();
     const auto observer = [=](const char* stage, int64_t done, int64_t total) {

@@ -25,6 +25,14 @@ struct ingot_engine {
 
 namespace ingot::api {
 
+struct Failure {
+  ingot_status status;
+  const char* message;  ///< It lives as long as the exception.
+};
+
+/// Of the exception that is being handled.
+Failure current_failure() noexcept;
+
 ingot_status guard(const std::function<void()>& call) noexcept;
 
 template <class T>
@@ -44,17 +52,24 @@ std::span<T> required(T* first, size_t count, std::string_view what) {
   return {first, count};
 }
 
-/// Guards a call that makes a handle. That is null unless the call succeeds.
+/// The handle is null unless `make` succeeds.
 template <class T, class Make>
-ingot_status create(T** handle, const Make& make) {
-  return guard([&] {
-    required(handle, "place for the result") = nullptr;
-    *handle = new T{make()};
-  });
+void give(T** handle, const Make& make) {
+  required(handle, "place for the result") = nullptr;
+  *handle = new T{make()};
 }
 
-/// The same for a report, which ingot_free frees.
-ingot_status report(char** result, const std::function<std::string()>& make);
+template <class T, class Make>
+ingot_status create(T** handle, const Make& make) {
+  return guard([&] { give(handle, make); });
+}
+
+/// It is null unless `make` succeeds, and ingot_free frees it.
+void give_report(char** result, const std::function<std::string()>& make);
+
+inline ingot_status report(char** result, const std::function<std::string()>& make) {
+  return guard([&] { give_report(result, make); });
+}
 
 inline Bytes bytes_at(const void* data, size_t size) {
   return required(static_cast<const std::byte*>(data), size, "data");

@@ -1,39 +1,44 @@
-#include "aot/builder.h"
-
 #include <atomic>
 
 #include "aot/onnx/reader.h"
-#include "api/boundary.h"
 #include "api/options.h"
+#include "api/recording.h"
+#include "capture_replay/builds.h"
+#include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
+namespace request = aot::request;
 
-/// A value is its builder's serial number, and then its place here.
-struct ingot_builder {
-  std::unique_ptr<aot::Builder> builder;
-  ir::Values values{};
-  uint64_t serial = next_serial();
-
-  static constexpr int kPlaceBits = 32;
-
-  static uint64_t next_serial() {
-    static std::atomic<uint32_t> count = 0;
-    return ++count;
+/// A value is its builder's serial number, and then its id.
+struct ingot_builder : aot::Network {
+  /// The ONNX reader's requests come here too, so a trace holds them as an app's calls.
+  Ints submit(aot::Request asked) override {
+    if (!capture::is_on()) return Network::submit(std::move(asked));
+    Ints ids;
+    record(
+        capture::function_for(asked),
+        [&](Call& call) { describe(asked, ids_for(asked), call.extends(this)); },
+        [&] { ids = Network::submit(std::move(asked)); });
+    return ids;
   }
 
-  ingot_value name(ir::Value value) {
-    values.push_back(value);
-    return serial << kPlaceBits | (values.size() - 1);
+  [[nodiscard]] ingot_value name(aot::Id id) const { return serial_ << kIdBits | id; }
+
+  /// Negative if another builder made it.
+  [[nodiscard]] aot::Id find(ingot_value value) const {
+    if (value == 0) return 0;
+    return value >> kIdBits == serial_ ? aot::Id{static_cast<uint32_t>(value)} : -1;
+  }
+  [[nodiscard]] Ints find(std::span<const ingot_value> values) const {
+    return transformed(values, [&](ingot_value value) { return find(value); });
   }
 
-  [[nodiscard]] ir::Value find(ingot_value id) const {
-    if (id == 0) return {};
-    const auto place = static_cast<uint32_t>(id);
-    check(id >> kPlaceBits == serial && place < values.size(),
-          "a value was not made by this builder");
-    return values[place];
-  }
+ private:
+  static constexpr int kIdBits = 32;
+  static inline std::atomic<uint32_t> count = 0;
+
+  uint64_t serial_ = ++count;
 };
 
 namespace {
@@ -49,6 +54,17 @@ List list_of(const ingot_attribute& attribute) {
   return {items.begin(), items.end()};
 }
 
+std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
+
+aot::ValueType type_of(const ingot_value_type& given) {
+  aot::ValueType type{given.element, {}, given.is_sequence != 0, given.is_optional != 0};
+  if (given.has_rank == 0) return type;
+  std::vector<aot::Dimension>& shape = type.shape.emplace();
+  for (const int64_t size : required(given.shape, given.rank, "shape"))
+    shape.push_back({size, given.labels != nullptr ? or_empty(given.labels[shape.size()]) : ""});
+  return type;
+}
+
 aot::Attribute value_of(const ingot_attribute& attribute) {
   switch (attribute.kind) {
     case INGOT_ATTRIBUTE_REAL: return items_of<double>(attribute, 1)[0];
@@ -57,8 +73,81 @@ aot::Attribute value_of(const ingot_attribute& attribute) {
     case INGOT_ATTRIBUTE_TENSOR: return copy_of(items_of<ingot_tensor>(attribute, 1)[0]);
     case INGOT_ATTRIBUTE_REALS: return list_of<aot::Reals>(attribute);
     case INGOT_ATTRIBUTE_INTEGERS: return list_of<Ints>(attribute);
+    case INGOT_ATTRIBUTE_TYPE: return type_of(items_of<ingot_value_type>(attribute, 1)[0]);
     default: fail(Fault::Argument, "the attribute '{}' is of an unknown kind", attribute.name);
   }
+}
+
+request::Layer request_for(const ingot_layer& given, size_t output_count,
+                           const ingot_builder& builder) {
+  constexpr int64_t kDefaultOpset = 25;
+  check(output_count > 0, "a layer has at least one output");
+  request::Layer asked{{.op = required(given.op, "operator"),
+                        .inputs = {},
+                        .name = or_empty(given.name),
+                        .domain = or_empty(given.domain),
+                        .opset = given.opset != 0 ? given.opset : kDefaultOpset,
+                        .output_count = static_cast<int64_t>(output_count)},
+                       builder.find(required(given.inputs, given.input_count, "list of inputs"))};
+  for (const ingot_attribute& attribute :
+       required(given.attributes, given.attribute_count, "list of attributes")) {
+    const std::string name = required(attribute.name, "attribute's name");
+    check(!asked.layer.attributes.contains(name) && !asked.graphs.contains(name),
+          "the attribute '{}' is given twice", name);
+    if (attribute.kind == INGOT_ATTRIBUTE_GRAPH) {
+      asked.graphs[name] = builder.find(items_of<ingot_graph>(attribute, 1)[0]);
+    } else {
+      asked.layer.attributes[name] = value_of(attribute);
+    }
+  }
+  return asked;
+}
+
+/// Submits what `convert` makes of a call's arguments, and puts the values that come in `results`.
+ingot_status ask(std::string_view function, ingot_builder* builder, std::span<ingot_value> results,
+                 const std::function<aot::Request()>& convert) {
+  return guard([&] {
+    aot::Request asked;
+    record_if_malformed(function, [&] {
+      required(builder, "builder");
+      required(results.data(), results.size(), "place for the result");
+      asked = convert();
+    });
+    std::ranges::transform(builder->submit(std::move(asked)), results.begin(),
+                           [&](aot::Id id) { return builder->name(id); });
+  });
+}
+
+struct ModelFile {
+  SharedBytes bytes;
+  std::string name;
+  std::string folder;
+  aot::onnx::ReadOptions options;
+};
+
+void make_builder(ingot_builder** builder) {
+  record_making("ingot_builder_create", builder, nullptr, [] { return ingot_builder(); });
+}
+
+/// A trace needs the model itself only if no call of the reader's shows what is wrong with it.
+ingot_status read_model(std::string_view function, const std::function<ModelFile()>& open,
+                        const ingot_option* options, ingot_builder** builder) {
+  std::optional<ModelFile> file;
+  return guard(
+      function, [&](Call& call) { call.add(options); },
+      [&] {
+        required(builder, "place for the result") = nullptr;
+        file = open();
+        ingot_builder* made = nullptr;
+        make_builder(&made);
+        std::unique_ptr<ingot_builder, void (*)(ingot_builder*)> owner(made, ingot_builder_destroy);
+        aot::onnx::read(file->bytes, file->name, file->folder, file->options, *made);
+        *builder = owner.release();
+      },
+      [&](Call& call) {
+        if (file && !call.has_succeeded() && !call.holds_failure() && call.has_weights())
+          call.add("path", file->name).add("file", capture::Json::blob(file->bytes));
+      });
 }
 
 aot::Precision precision_of(const OptionList& options) {
@@ -94,129 +183,115 @@ ir::Profile parse_profile(const std::string& given) {
   return profile;
 }
 
-std::string or_empty(const char* string) { return string != nullptr ? string : ""; }
-
 }  // namespace
 
 ingot_status ingot_builder_create(ingot_builder** builder) {
-  return create(builder, [] { return std::make_unique<aot::Builder>(); });
+  return guard([&] { make_builder(builder); });
 }
 
 ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options,
                                      ingot_builder** builder) {
-  return create(builder, [&] {
-    auto made = std::make_unique<aot::Builder>();
+  const auto open = [&]() -> ModelFile {
     const OptionList list(options, {"plugin", "shape"});
-    aot::onnx::read(required(path, "path"), {list.shapes(), list.all("plugin")}, *made);
-    return made;
-  });
+    const std::string name = required(path, "path");
+    return {os::map_file(name), name, os::parent_folder(name), {list.shapes(), list.all("plugin")}};
+  };
+  return read_model(__func__, open, options, builder);
 }
 
 ingot_status ingot_builder_from_onnx_memory(const void* data, size_t size,
                                             const ingot_option* options, ingot_builder** builder) {
-  return create(builder, [&] {
-    auto made = std::make_unique<aot::Builder>();
+  const auto open = [&]() -> ModelFile {
     const OptionList list(options, {"data_folder", "plugin", "shape"});
-    aot::onnx::read(copy_of(data, size), "in memory", list.string("data_folder").value_or(""),
-                    {list.shapes(), list.all("plugin")}, *made);
-    return made;
-  });
+    return {copy_of(data, size),
+            "in memory",
+            list.string("data_folder").value_or(""),
+            {list.shapes(), list.all("plugin")}};
+  };
+  return read_model(__func__, open, options, builder);
 }
 
 ingot_status ingot_builder_add_input(ingot_builder* builder, const ingot_port* port,
                                      const char* const* labels, ingot_value* value) {
-  return guard([&] {
-    ingot_builder& self = required(builder, "builder");
-    ingot_value& result = required(value, "place for the value");
-    std::vector<aot::Dimension> shape;
-    for (const int64_t size :
-         required(required(port, "port").shape, required(port, "port").rank, "shape")) {
-      shape.push_back({size, labels != nullptr ? or_empty(labels[shape.size()]) : ""});
-    }
-    result = self.name(self.builder->add_input(required(port->name, "name"),
-                                               ir::dtype_from_code(port->type), shape));
+  return ask(__func__, builder, {value, 1}, [&] {
+    const auto& [name, type, rank, shape] = required(port, "port");
+    ir::dtype_from_code(type);
+    return request::Input{required(name, "name"), type_of({type, 0, 0, 1, rank, shape, labels})};
+  });
+}
+
+ingot_status ingot_builder_add_input_of_type(ingot_builder* builder, const char* name,
+                                             const ingot_value_type* type, ingot_value* value) {
+  return ask(__func__, builder, {value, 1}, [&] {
+    return request::Input{required(name, "name"), type_of(required(type, "type"))};
   });
 }
 
 ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name,
                                         const ingot_tensor* tensor, ingot_value* value) {
-  return guard([&] {
-    ingot_builder& self = required(builder, "builder");
-    ingot_value& result = required(value, "place for the value");
-    result = self.name(
-        self.builder->add_constant(required(name, "name"), copy_of(required(tensor, "tensor"))));
+  return ask(__func__, builder, {value, 1}, [&] {
+    return request::Constant{required(name, "name"), copy_of(required(tensor, "tensor"))};
   });
 }
 
 ingot_status ingot_builder_add_placeholder(ingot_builder* builder, const ingot_port* port,
                                            ingot_value* value) {
-  return guard([&] {
-    ingot_builder& self = required(builder, "builder");
-    ingot_value& result = required(value, "place for the value");
+  return ask(__func__, builder, {value, 1}, [&] {
     const ingot_port& given = required(port, "port");
     const std::span shape = required(given.shape, given.rank, "shape");
-    result = self.name(self.builder->add_placeholder(required(given.name, "name"),
-                                                     ir::dtype_from_code(given.type),
-                                                     {shape.begin(), shape.end()}));
+    return request::Placeholder{required(given.name, "name"),
+                                ir::dtype_from_code(given.type),
+                                {shape.begin(), shape.end()}};
   });
 }
 
 ingot_status ingot_builder_add_plugin(ingot_builder* builder, const char* source) {
-  return guard(
-      [&] { required(builder, "builder").builder->add_plugin(required(source, "source")); });
+  return ask(__func__, builder, {}, [&] { return request::Plugin{required(source, "source")}; });
 }
 
 ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer,
                                      ingot_value* outputs, size_t output_count) {
-  return guard([&] {
-    constexpr int64_t kDefaultOpset = 25;
-    ingot_builder& self = required(builder, "builder");
-    const ingot_layer& given = required(layer, "layer");
-    const std::span results = required(outputs, output_count, "place for the outputs");
-    check(!results.empty(), "a layer has at least one output");
-    aot::Layer call{required(given.op, "operator"),
-                    transformed(required(given.inputs, given.input_count, "list of inputs"),
-                                [&](ingot_value id) { return self.find(id); }),
-                    {},
-                    or_empty(given.name),
-                    or_empty(given.domain),
-                    given.opset != 0 ? given.opset : kDefaultOpset,
-                    std::ssize(results)};
-    for (const ingot_attribute& attribute :
-         required(given.attributes, given.attribute_count, "list of attributes")) {
-      const std::string name = required(attribute.name, "attribute's name");
-      check(call.attributes.emplace(name, value_of(attribute)).second,
-            "the attribute '{}' is given twice", name);
-    }
-    const ir::Values made = self.builder->add_layer(call);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = self.name(made.at(i));
+  return ask(__func__, builder, {outputs, output_count},
+             [&] { return request_for(required(layer, "layer"), output_count, *builder); });
+}
+
+ingot_status ingot_builder_begin_graph(ingot_builder* builder, ingot_value* inputs,
+                                       size_t input_count) {
+  return ask(__func__, builder, {inputs, input_count},
+             [&] { return request::BeginGraph{static_cast<int64_t>(input_count)}; });
+}
+
+ingot_status ingot_builder_end_graph(ingot_builder* builder, const ingot_value* outputs,
+                                     size_t output_count, ingot_graph* graph) {
+  return ask(__func__, builder, {graph, 1}, [&] {
+    return request::EndGraph{builder->find(required(outputs, output_count, "list of outputs"))};
   });
 }
 
 ingot_status ingot_builder_mark_output(ingot_builder* builder, const char* name,
                                        ingot_value value) {
-  return guard([&] {
-    const ingot_builder& self = required(builder, "builder");
-    self.builder->mark_output(required(name, "name"), self.find(value));
-  });
+  return ask(__func__, builder, {},
+             [&] { return request::Output{required(name, "name"), builder->find(value)}; });
 }
 
 ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key,
                                         const char* value) {
-  return guard([&] {
-    required(builder, "builder")
-        .builder->set_metadata(required(key, "key"), required(value, "value"));
-  });
+  return ask(__func__, builder, {},
+             [&] { return request::Metadata{required(key, "key"), required(value, "value")}; });
 }
 
 ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_option* options,
                                  ingot_engine** engine) {
-  return create(engine, [&] {
-    const OptionList list(options, {"alias", "keep_fp32", "precision", "profile", "strip_weights"});
-    return required(builder, "builder")
-        .builder->build({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
-                         transformed(list.all("profile"), parse_profile)});
-  });
+  return create(
+      __func__, engine, [&](Call& call) { call.uses(builder).add(options); },
+      [&] {
+        const OptionList list(options,
+                              {"alias", "keep_fp32", "precision", "profile", "strip_weights"});
+        return required(builder, "builder")
+            .build({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
+                    transformed(list.all("profile"), parse_profile)});
+      },
+      [&](Call& call) { call.add("structure", (*engine)->engine->structure()); });
 }
 
-void ingot_builder_destroy(ingot_builder* builder) { delete builder; }
+void ingot_builder_destroy(ingot_builder* builder) { destroy(__func__, builder); }

@@ -1,6 +1,6 @@
 #include <cmath>
-#include "api/boundary.h"
 #include "api/json.h"
+#include "api/recording.h"
 #include "api/runtime_options.h"
 #include "ir/sizes.h"
 #include "runtime/model.h"
@@ -82,7 +82,8 @@ ingot_status ingot_cache_describe(const char* path, const ingot_option* options,
 }
 
 ingot_status ingot_cache_prune(const char* path, const ingot_option* options) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) { call.add("path", path).add(options); };
+  return guard(__func__, arguments, [&] {
     constexpr double kSecondsInDay = 86400;
     const OptionList list(options, {"limit", "unused_days"});
     const int64_t limit = list.bytes("limit", INT64_MAX);
@@ -96,7 +97,8 @@ ingot_status ingot_cache_prune(const char* path, const ingot_option* options) {
 }
 
 ingot_status ingot_cache_merge(const char* path, const char* other) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) { call.add("path", path).add("other", other); };
+  return guard(__func__, arguments, [&] {
     // Copied first, so that an error names the file that is to blame.
     Store sound{Bytes()};
     with_store(required(other, "other path"), Access::Read,
@@ -106,7 +108,8 @@ ingot_status ingot_cache_merge(const char* path, const char* other) {
 }
 
 ingot_status ingot_cache_clear(const char* path) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) { call.add("path", path); };
+  return guard(__func__, arguments, [&] {
     if (!os::exists(path_of(path))) return;
     try {
       Store::start_over(path_of(path));
@@ -118,7 +121,8 @@ ingot_status ingot_cache_clear(const char* path) {
 
 ingot_status ingot_cache_warm(const char* path, const ingot_engine* engine,
                               const ingot_option* options, char** report) {
-  return api::report(report, [&] {
+  const auto arguments = [&](Call& call) { call.add("path", path).uses(engine).add(options); };
+  return api::report(__func__, report, arguments, [&] {
     const auto& contents = required(engine, "engine").engine;
     const OptionList list(options, {"allow_code", "compile_threads", "fp16_sums", "shape",
                                     "shared_memory", "target", "tf32"});

@@ -10,7 +10,7 @@ using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
-using aot::onnx::Findings;
+using aot::Findings;
 
 Findings check_engine(const ir::Engine& engine) {
   if (!engine.is_stripped()) return {};
@@ -19,9 +19,9 @@ Findings check_engine(const ir::Engine& engine) {
 
 Findings check_model(const std::string& path, const aot::onnx::ReadOptions& options) {
   Findings findings;
-  aot::Builder builder;
-  aot::onnx::read(path, options, builder, &findings);
-  if (findings.blockers.empty()) attempt(&findings, "", "", [&] { return builder.build(); });
+  aot::Network network(&findings);
+  aot::onnx::read(path, options, network);
+  if (findings.blockers.empty()) attempt(&findings, "", "", [&] { return network.build(); });
   return findings;
 }
 

@@ -1,6 +1,8 @@
 #include "api/handles.h"
 #include "api/options.h"
+#include "api/recording.h"
 #include "api/reports.h"
+#include "api/run_records.h"
 #include "runtime/tuner.h"
 #include "runtime/verifier.h"
 
@@ -48,22 +50,47 @@ runtime::ContextOptions changed(runtime::ContextOptions options, const OptionLis
   return options;
 }
 
+auto reading(const ingot_context* context, const char* name) {
+  return [=](Call& call) { call.uses(context).add("name", required(name, "name")); };
+}
+
+auto running(ingot_context* context, const ingot_option* options = nullptr) {
+  return [=](Call& call) { add_lent_inputs(context_of(context), call.uses(context).add(options)); };
+}
+
+auto setting_callback(const ingot_context* context, bool is_set) {
+  return [=](Call& call) { call.sets(context).add("callback", is_set); };
+}
+
+void add_input(const ingot_tensor& tensor, Call& call) {
+  if (tensor.memory != INGOT_DEVICE && call.has_data()) {
+    call.add("tensor", call.data(borrow(tensor)));
+    return;
+  }
+  call.add("tensor", capture::outline(ir::dtype_from_code(tensor.type), shape_of(tensor)));
+  if (tensor.memory != INGOT_DEVICE) return;
+  check(is_dense(tensor), "it has strides");
+  call.add("address", alignment_of(tensor.data));
+}
+
 }  // namespace
 
 ingot_status ingot_context_create(ingot_model* model, ingot_context** context) {
-  return create(context,
-                [&] { return std::make_unique<runtime::Context>(required(model, "model").model); });
+  return create(
+      __func__, context, [&](Call& call) { call.uses(model); },
+      [&] { return std::make_unique<runtime::Context>(required(model, "model").model); });
 }
 
 ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
                                             ingot_context** context) {
-  return create(context, [&] {
-    return std::make_unique<runtime::Context>(required(model, "model").model, stream);
-  });
+  return create(
+      __func__, context, [&](Call& call) { call.uses(model); },
+      [&] { return std::make_unique<runtime::Context>(required(model, "model").model, stream); });
 }
 
 ingot_status ingot_context_configure(ingot_context* context, const ingot_option* options) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) { call.sets(context, keys_of(options)).add(options); };
+  return guard(__func__, arguments, [&] {
     runtime::Context& self = context_of(context);
     self.configure(
         changed(self.options(), {options, {"graphs", "pin_kernels", "profile", "specialize"}}));
@@ -71,7 +98,10 @@ ingot_status ingot_context_configure(ingot_context* context, const ingot_option*
 }
 
 ingot_status ingot_context_set_scratch(ingot_context* context, void* data, size_t capacity) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) {
+    call.sets(context).add("address", alignment_of(data)).add("capacity", capacity_of(capacity));
+  };
+  return guard(__func__, arguments, [&] {
     const runtime::Allocation memory{runtime::address_of(data), capacity_of(capacity)};
     context_of(context).borrow_scratch(data != nullptr ? std::optional(memory) : std::nullopt);
   });
@@ -79,7 +109,7 @@ ingot_status ingot_context_set_scratch(ingot_context* context, void* data, size_
 
 ingot_status ingot_context_set_output_allocator(ingot_context* context,
                                                 ingot_output_allocator allocator, void* user) {
-  return guard([&] {
+  return guard(__func__, setting_callback(context, allocator != nullptr), [&] {
     const auto ask = [=](const std::string& name, const runtime::Result& result, int64_t bytes) {
       const ingot_tensor tensor = view_of(result);
       return runtime::address_of(allocator(user, name.c_str(), &tensor, bytes));
@@ -91,7 +121,7 @@ ingot_status ingot_context_set_output_allocator(ingot_context* context,
 
 ingot_status ingot_context_set_profiler(ingot_context* context, ingot_profiler profiler,
                                         void* user) {
-  return guard([&] {
+  return guard(__func__, setting_callback(context, profiler != nullptr), [&] {
     const auto tell = [=](const runtime::Inference& inference, const jit::BoundStep& bound,
                           double milliseconds) {
       const auto origins =
@@ -105,7 +135,11 @@ ingot_status ingot_context_set_profiler(ingot_context* context, ingot_profiler p
 
 ingot_status ingot_context_set_input(ingot_context* context, const char* name,
                                      const ingot_tensor* tensor) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) {
+    add_input(required(tensor, "tensor"),
+              call.sets(context, required(name, "name")).add("name", name));
+  };
+  return guard(__func__, arguments, [&] {
     const std::string input = required(name, "name");
     if (required(tensor, "tensor").memory != INGOT_DEVICE)
       return context_of(context).set_input(input, borrow(*tensor));
@@ -119,7 +153,7 @@ ingot_status ingot_context_set_input(ingot_context* context, const char* name,
 }
 
 ingot_status ingot_context_output_shape(ingot_context* context, const char* name, int64_t* shape) {
-  return guard([&] {
+  return guard(__func__, reading(context, name), [&] {
     const Ints sizes = context_of(context).ports().output_shape(required(name, "name"));
     std::ranges::copy(sizes, required(shape, sizes.size(), "place for the shape").begin());
   });
@@ -127,28 +161,39 @@ ingot_status ingot_context_output_shape(ingot_context* context, const char* name
 
 ingot_status ingot_context_bind_output(ingot_context* context, const char* name, void* data,
                                        size_t capacity) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) {
+    call.sets(context, required(name, "name")).add("name", name);
+    call.add("address", alignment_of(data)).add("capacity", capacity_of(capacity));
+  };
+  return guard(__func__, arguments, [&] {
     context_of(context).ports().bind_output(required(name, "name"), runtime::address_of(data),
                                             capacity_of(capacity));
   });
 }
 
 ingot_status ingot_context_enqueue(ingot_context* context) {
-  return guard([&] { context_of(context).enqueue(); });
+  return guard(
+      __func__, running(context), [&] { context_of(context).enqueue(); },
+      [&](Call& call) {
+        if (call.has_succeeded()) add_inference(context_of(context), call);
+      });
 }
 
 ingot_status ingot_context_wait(ingot_context* context) {
-  return guard([&] { context_of(context).wait(); });
+  return guard(
+      __func__, [&](Call& call) { call.uses(context); }, [&] { context_of(context).wait(); });
 }
 
 ingot_status ingot_context_read_output(ingot_context* context, const char* name,
                                        ingot_array** array) {
-  return create(array, [&] { return context_of(context).read_output(required(name, "name")); });
+  return guard(__func__, reading(context, name), [&] {
+    give(array, [&] { return context_of(context).read_output(required(name, "name")); });
+  });
 }
 
 ingot_status ingot_context_get_output(ingot_context* context, const char* name,
                                       ingot_tensor* tensor) {
-  return guard([&] {
+  return guard(__func__, reading(context, name), [&] {
     required(tensor, "place for the tensor") =
         view_of(context_of(context).ports().result(required(name, "name")));
   });
@@ -156,7 +201,7 @@ ingot_status ingot_context_get_output(ingot_context* context, const char* name,
 
 ingot_status ingot_context_tune(ingot_context* context, const ingot_option* options) {
   constexpr int kCandidates = 12;
-  return guard([&] {
+  return guard(__func__, running(context, options), [&] {
     tune(context_of(context), OptionList(options, {"candidates"}).count("candidates", kCandidates));
   });
 }
@@ -164,7 +209,7 @@ ingot_status ingot_context_tune(ingot_context* context, const ingot_option* opti
 ingot_status ingot_context_bench(ingot_context* context, const ingot_option* options,
                                  char** report) {
   constexpr int kRounds = 15;
-  return api::report(report, [&] {
+  return api::report(__func__, report, running(context, options), [&] {
     const OptionList list(options, {"per_kernel", "rounds"});
     return bench(context_of(context), list.count("rounds", kRounds),
                  list.flag("per_kernel", false));
@@ -173,19 +218,35 @@ ingot_status ingot_context_bench(ingot_context* context, const ingot_option* opt
 
 ingot_status ingot_context_verify(ingot_context* context, const ingot_tensor* expected,
                                   const ingot_option* options, char** report) {
-  return api::report(report, [&] {
-    const OptionList list(options, {"reference", "tolerance"});
-    runtime::VerifyOptions chosen;
-    chosen.tolerance = list.real("tolerance", chosen.tolerance);
-    chosen.reference = list.string("reference").value_or("");
+  const auto expectation = [&] {
     const size_t count = context_of(context).model().engine().graph.outputs().size();
-    if (expected != nullptr) chosen.expected = transformed(std::span(expected, count), borrow);
-    return describe_verdict(context_of(context), chosen);
-  });
+    return transformed(std::span(expected, count), borrow);
+  };
+  runtime::Verdict verdict;
+  return api::report(
+      __func__, report,
+      [&](Call& call) {
+        call.tell(running(context, options));
+        if (expected == nullptr) return;
+        call.add("expected",
+                 transformed(expectation(), [&](const auto& x) { return call.data(x); }));
+      },
+      [&] {
+        const OptionList list(options, {"reference", "tolerance"});
+        runtime::VerifyOptions chosen;
+        chosen.tolerance = list.real("tolerance", chosen.tolerance);
+        chosen.reference = list.string("reference").value_or("");
+        if (expected != nullptr) chosen.expected = expectation();
+        verdict = verify(context_of(context), chosen);
+        return describe_verdict(context_of(context), chosen, verdict);
+      },
+      [&](Call& call) {
+        if (call.has_succeeded()) call.add("agrees", verdict.is_right);
+      });
 }
 
 ingot_status ingot_context_describe(ingot_context* context, char** report) {
   return api::report(report, [&] { return describe_context(context_of(context)); });
 }
 
-void ingot_context_destroy(ingot_context* context) { delete context; }
+void ingot_context_destroy(ingot_context* context) { destroy(__func__, context); }

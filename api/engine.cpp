@@ -1,5 +1,7 @@
-#include "api/boundary.h"
+#include "api/recording.h"
 #include "api/reports.h"
+#include "capture_replay/builds.h"
+#include "capture_replay/format.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -10,6 +12,20 @@ namespace {
 const ingot_port* list_ports(const std::vector<ingot_port>* ports, size_t* count) {
   if (count != nullptr) *count = ports != nullptr ? ports->size() : 0;
   return ports != nullptr ? ports->data() : nullptr;
+}
+
+void add_file(const std::function<SharedBytes()>& open, Call& call) {
+  if (call.has_weights()) call.add("file", capture::Json::blob(open()));
+}
+
+void add_contents(const ingot_engine& engine, Call& call) {
+  call.add("structure", engine.engine->structure());
+  // A trace without weights can have the engine only once it has been read.
+  if (!call.has_weights()) call.add("file", capture::without_weights(*engine.engine));
+}
+
+void add_header(Bytes file, Call& call) {
+  call.add("header", digest_of(file.first(capture::kEngineHeaderBytes)));
 }
 
 }  // namespace
@@ -30,32 +46,47 @@ ingot_engine::ingot_engine(ir::Engine contents)
 }
 
 ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
-  return create(engine, [&] {
-    const std::string name = required(path, "path");
-    return ir::read_engine(os::map_file(name), name);
-  });
+  const auto open = [&] { return os::map_file(required(path, "path")); };
+  return create(
+      __func__, engine, [&](Call& call) { add_file(open, call.add("path", path)); },
+      [&] {
+        const SharedBytes file = open();
+        return ir::read_engine(file, path);
+      },
+      [&](Call& call) { add_contents(**engine, call); });
 }
 
 ingot_status ingot_engine_from_memory(const void* data, size_t size, ingot_engine** engine) {
-  return create(engine, [&] { return ir::read_engine(copy_of(data, size), "in memory"); });
+  return create(
+      __func__, engine,
+      [&](Call& call) { add_file([&] { return SharedBytes{bytes_at(data, size), {}}; }, call); },
+      [&] { return ir::read_engine(copy_of(data, size), "in memory"); },
+      [&](Call& call) { add_contents(**engine, call); });
 }
 
 ingot_status ingot_engine_save(const ingot_engine* engine, const char* path) {
-  return guard([&] {
-    const ir::Engine& contents = *required(engine, "engine").engine;
-    os::AtomicFile file(required(path, "path"));
-    write_engine(contents, [&](Bytes bytes) { file.write(bytes); });
-    file.commit();
-  });
+  return guard(
+      __func__, [&](Call& call) { call.uses(engine).add("path", path); },
+      [&] {
+        const ir::Engine& contents = *required(engine, "engine").engine;
+        os::AtomicFile file(required(path, "path"));
+        write_engine(contents, [&](Bytes bytes) { file.write(bytes); });
+        file.commit();
+      },
+      [&](Call& call) {
+        if (call.has_succeeded()) add_header(os::map_file(path).bytes, call);
+      });
 }
 
 ingot_status ingot_engine_to_memory(const ingot_engine* engine, ingot_array** bytes) {
-  return create(bytes, [&] {
-    std::vector<std::byte> file;
-    write_engine(*required(engine, "engine").engine,
-                 [&](Bytes piece) { file.insert(file.end(), piece.begin(), piece.end()); });
-    return as_tensor(SharedBytes::holding(std::move(file)));
-  });
+  return guard(
+      __func__, [&](Call& call) { call.uses(engine); },
+      [&] {
+        give(bytes, [&] { return as_tensor(engine_file(*required(engine, "engine").engine)); });
+      },
+      [&](Call& call) {
+        if (call.has_succeeded()) add_header((*bytes)->tensor.data.bytes, call);
+      });
 }
 
 const ingot_port* ingot_engine_inputs(const ingot_engine* engine, size_t* count) {
@@ -70,4 +101,4 @@ ingot_status ingot_engine_describe(const ingot_engine* engine, char** report) {
   return api::report(report, [&] { return describe_engine(*required(engine, "engine").engine); });
 }
 
-void ingot_engine_destroy(ingot_engine* engine) { delete engine; }
+void ingot_engine_destroy(ingot_engine* engine) { destroy(__func__, engine); }

@@ -57,6 +57,7 @@ std::string describe_engine(const ir::Engine& engine) {
        {"profiles", transformed(engine.profiles, describe_profile)},
        {"plugins", engine.plugins()},
        {"stripped", engine.is_stripped()},
+       {"structure", to_string(engine.structure())},
        {"weights", weights},
        {"nodes", transformed(graph.live_nodes(), node)}});
 }

@@ -6,6 +6,12 @@
 
 namespace ingot::api {
 
+std::string keys_of(const ingot_option* options) {
+  std::vector<std::string_view> keys;
+  for (; options != nullptr && options->key != nullptr; ++options) keys.emplace_back(options->key);
+  return join(keys, " ");
+}
+
 int64_t whole_number(std::string_view digits) {
   int64_t value = -1;
   const char* end = std::to_address(digits.end());

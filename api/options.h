@@ -33,6 +33,8 @@ class OptionList {
   std::map<std::string, std::vector<std::string>> values_;
 };
 
+/// With spaces between them.
+std::string keys_of(const ingot_option* options);
 /// Negative if it is not one.
 int64_t whole_number(std::string_view digits);
 /// Nothing unless it has the form 1x3x224x224.

@@ -1,7 +1,7 @@
 #include "aot/onnx/reader.h"
 #include "aot/safetensors.h"
-#include "api/boundary.h"
 #include "api/options.h"
+#include "api/recording.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -9,17 +9,33 @@ using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
-ir::Engine refit_from(const ir::Engine& engine, const SharedBytes& file, const std::string& name,
-                      const std::string& folder, const ingot_option* options) {
+/// Every refit comes down to this call, so a trace needs no file of the app's.
+void refit(const ingot_engine* engine, const aot::NamedTensors& given,
+           const aot::RefitOptions& options, ingot_engine** refitted) {
+  const auto arguments = [&](Call& call) {
+    const std::array<ingot_option, 3> list{
+        {{"ignore_unknown", options.ignore_unknown ? "true" : "false"},
+         {"partial", options.partial ? "true" : "false"}}};
+    call.uses(engine).add(list.data()).add("weights", transformed(given, [&](const auto& weight) {
+                                             return capture::named(weight.first,
+                                                                   call.weight(weight.second));
+                                           }));
+  };
+  record_making("ingot_engine_refit", refitted, arguments,
+                [&] { return aot::refit(*required(engine, "engine").engine, given, options); });
+}
+
+void refit_from(const ingot_engine* engine, const SharedBytes& file, const std::string& name,
+                const std::string& folder, const ingot_option* options, ingot_engine** refitted) {
   const OptionList list(options, {"data_folder", "ignore_unknown", "partial", "plugin", "shape"});
   const aot::RefitOptions chosen{list.flag("ignore_unknown", false), list.flag("partial", false)};
   if (aot::looks_like_safetensors(file.bytes))
-    return aot::refit(engine, aot::read_safetensors(file, name), chosen);
+    return refit(engine, aot::read_safetensors(file, name), chosen, refitted);
   // A model's constants get their names as it is read, so it is read as it was for the build.
-  aot::Builder builder;
+  aot::Network network;
   aot::onnx::read(file, name, list.string("data_folder").value_or(folder),
-                  {list.shapes(), list.all("plugin")}, builder);
-  return aot::refit(engine, builder.constants(), chosen);
+                  {list.shapes(), list.all("plugin")}, network);
+  refit(engine, network.builder().constants(), chosen, refitted);
 }
 
 }  // namespace
@@ -27,33 +43,42 @@ ir::Engine refit_from(const ir::Engine& engine, const SharedBytes& file, const s
 ingot_status ingot_engine_refit(const ingot_engine* engine, const char* const* names,
                                 const ingot_tensor* tensors, size_t count,
                                 const ingot_option* options, ingot_engine** refitted) {
-  return create(refitted, [&] {
-    const OptionList list(options, {"ignore_unknown", "partial"});
+  const std::string_view function = __func__;
+  return guard([&] {
     aot::NamedTensors given;
-    for (size_t i = 0; i < count; ++i) {
-      const std::string name = required(required(names, count, "list of names")[i], "name");
-      check(given.emplace(name, copy_of(required(tensors, count, "list of tensors")[i])).second,
-            "the weight '{}' is given twice", name);
-    }
-    return aot::refit(*required(engine, "engine").engine, given,
-                      {list.flag("ignore_unknown", false), list.flag("partial", true)});
+    aot::RefitOptions chosen;
+    record_if_malformed(function, [&] {
+      required(refitted, "place for the result") = nullptr;
+      const OptionList list(options, {"ignore_unknown", "partial"});
+      chosen = {list.flag("ignore_unknown", false), list.flag("partial", true)};
+      for (size_t i = 0; i < count; ++i) {
+        const std::string name = required(required(names, count, "list of names")[i], "name");
+        check(given.emplace(name, copy_of(required(tensors, count, "list of tensors")[i])).second,
+              "the weight '{}' is given twice", name);
+      }
+    });
+    refit(engine, given, chosen, refitted);
   });
 }
 
 ingot_status ingot_engine_refit_from_file(const ingot_engine* engine, const char* path,
                                           const ingot_option* options, ingot_engine** refitted) {
-  return create(refitted, [&] {
-    const std::string name = required(path, "path");
-    return refit_from(*required(engine, "engine").engine, os::map_file(name), name,
-                      os::parent_folder(name), options);
-  });
+  return guard(
+      __func__, [&](Call& call) { call.uses(engine).add("path", path).add(options); },
+      [&] {
+        required(refitted, "place for the result") = nullptr;
+        const std::string name = required(path, "path");
+        refit_from(engine, os::map_file(name), name, os::parent_folder(name), options, refitted);
+      });
 }
 
 ingot_status ingot_engine_refit_from_memory(const ingot_engine* engine, const void* data,
                                             size_t size, const ingot_option* options,
                                             ingot_engine** refitted) {
-  return create(refitted, [&] {
-    return refit_from(*required(engine, "engine").engine, copy_of(data, size), "in memory", "",
-                      options);
-  });
+  return guard(
+      __func__, [&](Call& call) { call.uses(engine).add(options); },
+      [&] {
+        required(refitted, "place for the result") = nullptr;
+        refit_from(engine, copy_of(data, size), "in memory", "", options, refitted);
+      });
 }

@@ -10,6 +10,7 @@ namespace ingot::runtime {
 class Context;
 class Runtime;
 
+struct Verdict;
 struct VerifyOptions;
 }  // namespace ingot::runtime
 
@@ -22,6 +23,7 @@ std::string describe_plan(const std::shared_ptr<const ir::Engine>& engine,
 std::string describe_runtime(runtime::Runtime& runtime);
 std::string describe_context(runtime::Context& context);
 std::string bench(runtime::Context& context, int rounds, bool per_kernel);
-std::string describe_verdict(runtime::Context& context, const runtime::VerifyOptions& options);
+std::string describe_verdict(runtime::Context& context, const runtime::VerifyOptions& options,
+                             const runtime::Verdict& verdict);
 
 }  // namespace ingot::api

@@ -1,4 +1,5 @@
 #include "api/handles.h"
+#include "api/recording.h"
 #include "api/reports.h"
 #include "api/runtime_options.h"
 #include "ir/sizes.h"
@@ -47,11 +48,22 @@ void call_plugin(ingot_plugin_callback callback, void* user, const std::string& 
         status);
 }
 
+/// All that decides its kernels, but for the options.
+void add_facts(const runtime::Device& device, Call& call) {
+  const codegen::Target& target = device.target();
+  call.add("device", device.name()).add("hardware", device.description());
+  call.add("target", to_string(target)).add("compiler", device.compiler()->version());
+  if (!target.is_gpu()) return;
+  call.add("driver", device.driver()).add("sms", target.processors);
+  call.add("shared_memory", target.shared_bytes);
+}
+
 }  // namespace
 
 ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* options,
                                char** report) {
-  return api::report(report, [&] {
+  const auto arguments = [&](Call& call) { call.uses(engine).add(options); };
+  return api::report(__func__, report, arguments, [&] {
     const auto& contents = required(engine, "engine").engine;
     const OptionList list(
         options, {"fp16_sums", "shape", "shared_memory", "sms", "source", "target", "tf32"});
@@ -70,7 +82,7 @@ ingot_status ingot_runtime_create(const ingot_option* options, ingot_runtime** r
 ingot_status ingot_runtime_create_with_allocator(const ingot_option* options,
                                                  const ingot_allocator* allocator,
                                                  ingot_runtime** runtime) {
-  return create(runtime, [&] {
+  const auto make = [&] {
     const OptionList list(options, runtime_keys());
     runtime::RuntimeOptions chosen = runtime_options(list);
     if (allocator != nullptr) {
@@ -79,12 +91,17 @@ ingot_status ingot_runtime_create_with_allocator(const ingot_option* options,
       chosen.allocator = [app = *allocator](int64_t bytes) { return allocate(app, bytes); };
     }
     return std::make_shared<runtime::Runtime>(open_device(device_options(list)), chosen);
-  });
+  };
+  return create(
+      allocator != nullptr ? __func__ : "ingot_runtime_create", runtime,
+      [&](Call& call) { call.add(options); }, make,
+      [&](Call& call) { add_facts((*runtime)->runtime->device(), call); });
 }
 
 ingot_status ingot_runtime_register_plugin(ingot_runtime* runtime, const char* name,
                                            ingot_plugin_callback callback, void* user) {
-  return guard([&] {
+  const auto arguments = [&](Call& call) { call.extends(runtime).add("name", name); };
+  return guard(__func__, arguments, [&] {
     const std::string plugin = required(name, "name");
     check(callback != nullptr, "the callback is null");
     supply_of(runtime).add_host_plugins(
@@ -101,7 +118,23 @@ ingot_status ingot_runtime_export_cache(ingot_runtime* runtime, ingot_array** by
 }
 
 ingot_status ingot_runtime_import_cache(ingot_runtime* runtime, const void* data, size_t size) {
-  return guard([&] { supply_of(runtime).cache().import_image(bytes_at(data, size)); });
+  return guard(
+      __func__, [&](Call& call) { call.uses(runtime).add("size", size); },
+      [&] { supply_of(runtime).cache().import_image(bytes_at(data, size)); });
+}
+
+ingot_status ingot_runtime_set_tactics(ingot_runtime* runtime, const ingot_option* tactics) {
+  const auto arguments = [&](Call& call) { call.sets(runtime).add(tactics); };
+  return guard(__func__, arguments, [&] {
+    runtime::Tactics chosen;
+    for (const ingot_option* next = tactics; next != nullptr && next->key != nullptr; ++next) {
+      const std::optional<Digest> work = parse_digest(next->key);
+      check(work.has_value(), "'{}' is not the key of a tactic: take those from a runtime's report",
+            next->key);
+      chosen[*work] = required(next->value, "tactic");
+    }
+    supply_of(runtime).set_tactics(std::move(chosen));
+  });
 }
 
 ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report) {
@@ -109,4 +142,4 @@ ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report)
                      [&] { return describe_runtime(*required(runtime, "runtime").runtime); });
 }
 
-void ingot_runtime_destroy(ingot_runtime* runtime) { delete runtime; }
+void ingot_runtime_destroy(ingot_runtime* runtime) { destroy(__func__, runtime); }

@@ -51,6 +51,7 @@ Json context_facts(runtime::Context& context) {
   const std::optional<size_t> profile = context.profile();
   Json facts = runtime_facts(model.runtime());
   facts.update({{"kernels", account.launches},
+                {"kernels_checksum", account.kernels_name()},
                 {"specialized", account.was_special},
                 {"graph", why_no_graph == nullptr},
                 {"why_no_graph", why_no_graph != nullptr ? Json(why_no_graph) : Json()},
@@ -119,8 +120,12 @@ std::string describe_plan(const std::shared_ptr<const ir::Engine>& engine,
 }
 
 std::string describe_runtime(runtime::Runtime& runtime) {
-  return to_report(runtime_facts(runtime));
+  Json facts = runtime_facts(runtime);
+  Json& tactics = facts["tactics"] = Json::object();
+  for (const auto& [work, tactic] : runtime.supply().tactics()) tactics[to_string(work)] = tactic;
+  return to_report(facts);
 }
+
 std::string describe_context(runtime::Context& context) {
   return to_report(context_facts(context));
 }
@@ -148,8 +153,8 @@ std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
   return to_report(facts);
 }
 
-std::string describe_verdict(runtime::Context& context, const runtime::VerifyOptions& options) {
-  const runtime::Verdict verdict = verify(context, options);
+std::string describe_verdict(runtime::Context& context, const runtime::VerifyOptions& options,
+                             const runtime::Verdict& verdict) {
   Json facts{{"ok", verdict.is_right},
              {"device", context.model().runtime().device().name()},
              {"reference", verdict.reference},

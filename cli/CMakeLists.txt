@@ -3,11 +3,12 @@ ingot_component(ingot_tensor_files
   USES ingot
   HIDES ingot_uses_png ingot_uses_spdlog ingot_uses_turbojpeg)
 
-add_executable(ingot_cli arguments.cpp engine_commands.cpp main.cpp progress_bar.cpp reports.cpp)
+add_executable(ingot_cli
+  arguments.cpp engine_commands.cpp main.cpp progress_bar.cpp replay_command.cpp reports.cpp)
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
 target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 target_link_libraries(ingot_cli PRIVATE
-  ingot_tensor_files ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog)
+  ingot_replay ingot_tensor_files ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog)
 if(INGOT_RUNTIME)
   target_sources(ingot_cli PRIVATE cache_command.cpp inputs.cpp runtime_commands.cpp)
 endif()

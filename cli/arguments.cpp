@@ -15,6 +15,7 @@ class Parser {
     add_check();
     add_inspect();
     add_refit();
+    add_replay();
     add_command("operators", "List the ONNX operators that Ingot takes, and their limits");
     if (INGOT_RUNTIME) {
       add_run();
@@ -176,6 +177,29 @@ class Parser {
                "Pass over the tensors that the engine lacks");
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "As it was given to build");
     add_plugins(command);
+  }
+
+  void add_replay() {
+    CLI::App& command = add_command("replay", "Repeat the calls that INGOT_CAPTURE recorded");
+    ReplayArguments& replay = a_.replay;
+    command.add_option("trace", a_.file, "The trace's folder")->required();
+    CLI::Option* output = command.add_option(
+        "-o,--output", a_.output, "Write the last engine here; with --reduce, the smaller trace");
+    command.add_option("--stop", replay.stop, "The last call to take")->type_name("[PROCESS:]CALL");
+    CLI::Option* list = command.add_flag("--list", replay.lists, "List the calls");
+    CLI::Option* cpp =
+        command.add_option("--cpp", replay.program, "Write the last build as a C++ program");
+    CLI::Option* onnx =
+        command.add_option("--onnx", replay.model, "Write the last build as an ONNX model");
+    if (!INGOT_RUNTIME) return;
+    command.add_option("--device", replay.device,
+                       "auto, cpu, cuda or cuda:N; the recorded one if not given");
+    add_allow_code(command);
+    command
+        .add_flag("--reduce", replay.reduces,
+                  "Find the few layers that still fail, or differ from the CPU")
+        ->needs(output)
+        ->excludes(list, cpp, onnx);
   }
 
   void add_validate() {

@@ -9,6 +9,15 @@ namespace ingot::cli {
 
 enum ExitCode : uint8_t { kDone = 0, kDiffers = 1, kWrongUsage = 2, kBadFile = 3, kFailed = 4 };
 
+struct ReplayArguments {
+  std::string stop;
+  std::string device;
+  std::string program;  ///< To write, as is the model.
+  std::string model;
+  bool lists = false;
+  bool reduces = false;
+};
+
 struct Arguments {
   std::string command;
   std::string action;  ///< Of the command "cache".
@@ -29,6 +38,7 @@ struct Arguments {
   Options runtime;   ///< As a Runtime takes them.
   Options tuning;
   Options verifying;
+  ReplayArguments replay;
   std::string target;
   bool no_tf32 = false;
   bool fp16_sums = false;

@@ -12,6 +12,7 @@ ExitCode check(const Arguments& arguments);
 ExitCode inspect(const Arguments& arguments);
 ExitCode refit(const Arguments& arguments);
 ExitCode list_operators(const Arguments& arguments);
+ExitCode replay_trace(const Arguments& arguments);
 
 // Not in a build for build servers.
 ExitCode run(const Arguments& arguments);

@@ -16,6 +16,7 @@ ExitCode dispatch(const Arguments& arguments) {
   if (arguments.command == "validate") return validate_engine(arguments);
   if (arguments.command == "cache") return tend_cache(arguments);
 #endif
+  if (arguments.command == "replay") return replay_trace(arguments);
   if (arguments.command == "refit") return refit(arguments);
   if (arguments.command == "operators") return list_operators(arguments);
   if (arguments.command == "check") return check(arguments);
@@ -38,6 +39,8 @@ int main(int argc, char** argv) {
 #endif
   try {
     const std::optional<Arguments> arguments = parse_arguments(argc, argv);
+    // INGOT_CAPTURE may still name the very trace that is replayed.
+    if (arguments && arguments->command == "replay") ingot_capture_stop();
     const ProgressBar bar;
     return arguments ? dispatch(*arguments) : kDone;
   } catch (const ingot::Exception& error) {

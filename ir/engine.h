@@ -60,6 +60,7 @@ struct Engine {
 
 /// Passes the file's bytes to `write`, piece by piece. Weights are not copied.
 void write_engine(const Engine& engine, const std::function<void(Bytes)>& write);
+SharedBytes engine_file(const Engine& engine);
 
 bool looks_like_engine(Bytes file);
 

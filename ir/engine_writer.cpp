@@ -167,4 +167,10 @@ void write_engine(const Engine& engine, const std::function<void(Bytes)>& write)
   for (const Tensor& weight : engine.weights) write_aligned(weight.data.bytes);
 }
 
+SharedBytes engine_file(const Engine& engine) {
+  std::vector<std::byte> file;
+  write_engine(engine, [&](Bytes piece) { file.insert(file.end(), piece.begin(), piece.end()); });
+  return SharedBytes::holding(std::move(file));
+}
+
 }  // namespace ingot::ir

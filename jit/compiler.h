@@ -14,6 +14,8 @@ class Compiler {
   [[nodiscard]] virtual Digest settings() const = 0;
   /// Whether `compile` can work on this machine.
   [[nodiscard]] virtual bool is_installed() const { return true; }
+  /// For people. Empty if it is not installed.
+  [[nodiscard]] virtual std::string version() const { return {}; }
   /// May be called on many threads at once.
   [[nodiscard]] virtual runtime_cache::Entry compile(const codegen::Program& program) const = 0;
 };

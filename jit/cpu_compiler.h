@@ -27,7 +27,7 @@ class CpuCompiler : public Compiler {
   [[nodiscard]] codegen::Target target() const {
     return codegen::Target::cpu(module_.vector_bytes);
   }
-  [[nodiscard]] std::string version() const { return module_.compiler; }
+  [[nodiscard]] std::string version() const override { return module_.compiler; }
 
  private:
   const codegen::llvm_module::Interface& module_;

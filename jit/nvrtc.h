@@ -30,6 +30,9 @@ class Nvrtc : public Compiler {
 
   [[nodiscard]] Digest settings() const override { return settings_; }
   [[nodiscard]] bool is_installed() const override;
+  [[nodiscard]] std::string version() const override {
+    return is_installed() ? installation().version : "";
+  }
   [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override;
   /// The log has each kernel's registers, stack frame and spills. An error is the plugin's fault,
   /// if one is named.

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include <utility>
-#include "runtime/random_weights.h"
+#include "ir/random_weights.h"
 #include "runtime/scratch.h"
 
 namespace ingot::runtime {

@@ -58,6 +58,9 @@ class CudaDevice : public Device {
                   "name the GPU");
     return text("{}, {} SMs", model.data(), target_.processors);
   }
+  [[nodiscard]] std::string driver() const override {
+    return text("CUDA {}.{}", cuda_->version() / 1000, cuda_->version() % 1000 / 10);
+  }
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler() const override { return compiler_; }
   [[nodiscard]] bool reads_host_memory() const override { return false; }

@@ -94,6 +94,8 @@ class Device {
   [[nodiscard]] virtual std::string name() const = 0;
   /// The kind of hardware. Tuning results hold for all of one kind.
   [[nodiscard]] virtual std::string description() const = 0;
+  /// Its version, if the device has one.
+  [[nodiscard]] virtual std::string driver() const { return {}; }
   [[nodiscard]] virtual const codegen::Target& target() const = 0;
   [[nodiscard]] virtual std::shared_ptr<const jit::Compiler> compiler() const = 0;
   [[nodiscard]] virtual bool reads_host_memory() const = 0;

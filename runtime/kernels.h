@@ -18,6 +18,8 @@ class Kernels {
   /// Nothing more will happen to them. All but this and `are_ready` must wait for it.
   [[nodiscard]] bool are_settled() const { return missing_ == 0; }
   [[nodiscard]] bool are_ready() const { return are_settled() && !has_failed_; }
+  /// It tells sets of kernels apart.
+  [[nodiscard]] uint64_t checksum() const { return checksum_; }
 
   const Function& operator[](const codegen::Program& program) const {
     return *functions_.at(key_of(program));
@@ -28,6 +30,7 @@ class Kernels {
 
   std::mutex mutex_;
   std::unordered_map<Digest, std::shared_ptr<const Function>> functions_;
+  uint64_t checksum_ = 0;
   std::atomic<int64_t> missing_ = 0;
   std::atomic<bool> has_failed_ = false;
 };

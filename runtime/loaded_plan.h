@@ -6,15 +6,22 @@
 
 namespace ingot::runtime {
 
+/// Which editions have programs for any card of the architecture, and not for this one.
+enum class Portability : uint8_t {
+  None,
+  Generic,
+  All,  ///< Without a compiler, only a warmed cache can have special editions.
+};
+
 /// Safe on any thread. Where a special edition cannot be had, as without a compiler, the generic
 /// one stands in for it.
 class LoadedPlan {
  public:
-  /// With `is_portable`, its programs are for any card of the architecture, and not for this one.
   LoadedPlan(Runtime& runtime, jit::Plan plan, std::shared_ptr<const Kernels> kernels,
-             bool is_portable);
+             Portability portability);
 
   [[nodiscard]] const jit::Plan& plan() const { return *plan_; }
+  [[nodiscard]] Portability portability() const { return portability_; }
   /// Its kernels include those of the preparation.
   [[nodiscard]] const Edition& generic() const { return generic_; }
   [[nodiscard]] Specialty specialty(const ir::SymValues& sizes) const;
@@ -34,15 +41,15 @@ class LoadedPlan {
   Runtime& runtime_;
   std::shared_ptr<const jit::Plan> plan_;
   Edition generic_;
-  bool is_portable_;
-  bool stays_portable_;  ///< Without a compiler, only a warmed cache can have special editions.
+  Portability portability_;
   std::mutex mutex_;
   Recent<ir::SymValues, Edition> editions_{kMostEditions};
+  int64_t tactics_era_ = 0;  ///< Of those.
 };
 
 struct Draft {
   std::vector<jit::Plan> plans;
-  bool is_portable = false;
+  Portability portability = Portability::None;
   bool is_cached = false;  ///< Loading it needs no compiler.
 
   [[nodiscard]] codegen::Programs programs() const;
@@ -52,6 +59,7 @@ struct Draft {
 Draft choose_programs(Runtime& runtime, std::vector<jit::Plan> plans);
 
 /// Their kernels compile side by side.
-std::vector<std::unique_ptr<LoadedPlan>> load_plans(Runtime& runtime, std::vector<jit::Plan> plans);
+std::vector<std::unique_ptr<LoadedPlan>> load_plans(Runtime& runtime, std::vector<jit::Plan> plans,
+                                                    std::optional<Portability> wanted);
 
 }  // namespace ingot::runtime

@@ -9,12 +9,13 @@ Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine>
     : runtime_(std::move(runtime)),
       engine_(std::move(engine)),
       stretches_(engine_),
+      portability_(options.portability),
       weights_(*runtime_, engine_, options.weights) {
   if (!options.allows_code) refuse_code(*engine_);
   if (options.loads_weights) expect_values(*engine_, options.weights);
   const codegen::Target& target = runtime_->device().target();
-  for (auto& plan :
-       load_plans(*runtime_, stretches_.usual_plans(target, runtime_->supply().threads())))
+  for (auto& plan : load_plans(
+           *runtime_, stretches_.usual_plans(target, runtime_->supply().threads()), portability_))
     plans_.emplace(Key{plans_.size(), {}}, std::move(plan));
   if (options.loads_weights) reload_weights(options.weights);
 }
@@ -36,9 +37,10 @@ LoadedPlan& Model::plan_for(const ir::SymValues& sizes, size_t stretch) {
   while (true) {
     const Key key = key_for(sizes, stretch);
     if (LoadedPlan* found = find(key)) return *found;
-    auto loaded =
-        load_plans(*runtime_, {stretches()[stretch].plan(runtime_->device().target(), key.second,
-                                                         runtime_->supply().threads())});
+    auto loaded = load_plans(*runtime_,
+                             {stretches()[stretch].plan(runtime_->device().target(), key.second,
+                                                        runtime_->supply().threads())},
+                             portability_);
     const std::scoped_lock lock(mutex_);
     plans_.try_emplace(key, std::move(loaded.front()));
     awaited_.erase(key);

@@ -10,6 +10,7 @@ struct ModelOptions {
   WeightOptions weights{};
   bool loads_weights = true;
   bool allows_code = false;
+  std::optional<Portability> portability{};  ///< Else the cache decides.
 };
 
 /// Safe on any thread.
@@ -51,6 +52,7 @@ class Model {
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<const ir::Engine> engine_;
   jit::Stretches stretches_;
+  std::optional<Portability> portability_;
   std::mutex mutex_;
   std::map<Key, std::unique_ptr<LoadedPlan>> plans_;
   std::map<Key, std::shared_ptr<const Kernels>> awaited_;  ///< By plans that are not loaded yet.

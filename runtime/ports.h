@@ -39,6 +39,8 @@ class Ports {
   /// For the inputs as they are now. A dimension that their data decides is -1.
   [[nodiscard]] Ints output_shape(std::string_view name) const;
   [[nodiscard]] DeviceTensors inputs() const;
+  /// Whether the input with this index is in the caller's memory.
+  [[nodiscard]] bool is_lent(size_t input) const { return inputs_[input].lent.has_value(); }
   /// The memory of the inputs that outputs are written over.
   [[nodiscard]] std::vector<Allocation> state() const;
 

@@ -135,6 +135,7 @@ void StretchRunner::launch() {
   account.launches += std::ssize(inference.launches);
   account.arena_bytes = std::max(account.arena_bytes, inference.arena_bytes(*site_.constants));
   account.was_special = account.was_special && inference.edition.is_special;
+  account.kernels_checksum += inference.edition.kernels->checksum();
   if (reason != nullptr) account.why_no_graph = reason;
 }
 

@@ -74,8 +74,10 @@ void Supply::deliver(const Program& program, const Order& order, const Maker& ma
   const std::shared_ptr<Kernels> kernels = order.lock();
   if (device_ == nullptr || !kernels) return;
   std::shared_ptr<const Function> function = make();
+  const Digest key = key_of(program);
   const std::scoped_lock lock(mutex_, kernels->mutex_);
-  functions_[key_of(program)] = kernels->functions_[key_of(program)] = std::move(function);
+  if (kernels->functions_.emplace(key, function).second) kernels->checksum_ += key.low;
+  functions_[key] = std::move(function);
 }
 
 void Supply::obtain(const Program& program, const Order& order) {
@@ -183,8 +185,11 @@ bool Supply::has_all(const Programs& programs) {
 
 std::optional<std::string> Supply::find_tactic(const Digest& work) {
   if (const std::scoped_lock lock(mutex_); tactics_.contains(work)) return tactics_[work];
+  if (tactics_era_ > 0) return std::nullopt;
   const auto entry = cache_.find({work, Hasher().add(hardware_).add(target_).digest()});
-  return entry ? std::optional(entry->data) : std::nullopt;
+  if (!entry) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  return tactics_.try_emplace(work, entry->data).first->second;
 }
 
 void Supply::put_tactic(const Digest& work, const std::string& tactic) {
@@ -192,6 +197,17 @@ void Supply::put_tactic(const Digest& work, const std::string& tactic) {
              {"tactic", tactic, target_, hardware_, tactic});
   const std::scoped_lock lock(mutex_);
   tactics_[work] = tactic;
+}
+
+Tactics Supply::tactics() {
+  const std::scoped_lock lock(mutex_);
+  return tactics_;
+}
+
+void Supply::set_tactics(Tactics tactics) {
+  const std::scoped_lock lock(mutex_);
+  tactics_ = std::move(tactics);
+  ++tactics_era_;
 }
 
 void Supply::add_host_plugins(const HostPlugins& plugins) {

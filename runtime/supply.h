@@ -16,6 +16,9 @@ namespace ingot::runtime {
 /// The CPU forms of plugins, by name.
 using HostPlugins = std::map<std::string, std::function<void(const codegen::cpu::ForeignCall&)>>;
 
+/// By the key of their work.
+using Tactics = std::map<Digest, std::string>;
+
 /// Safe on any thread. Its jobs hold it, so that nobody who lets go of it waits for a compiler.
 class Supply : public std::enable_shared_from_this<Supply> {
  public:
@@ -33,6 +36,11 @@ class Supply : public std::enable_shared_from_this<Supply> {
   /// What tuning found, here or on an earlier start. See work_key, in runtime/edition.h.
   std::optional<std::string> find_tactic(const Digest& work);
   void put_tactic(const Digest& work, const std::string& tactic);
+  /// Those that have been found or put so far.
+  Tactics tactics();
+  /// They replace those, and the cache's. Each time starts a new era.
+  void set_tactics(Tactics tactics);
+  [[nodiscard]] int64_t tactics_era() const { return tactics_era_; }
 
   void add_host_plugins(const HostPlugins& plugins);
   HostPlugins host_plugins();
@@ -71,9 +79,10 @@ class Supply : public std::enable_shared_from_this<Supply> {
   Recent<Digest, std::shared_ptr<const Function>> functions_{1024};
   std::set<Digest> claimed_;
   std::condition_variable released_;
-  std::unordered_map<Digest, std::string> tactics_;
+  Tactics tactics_;
   HostPlugins host_plugins_;
 
+  std::atomic<int64_t> tactics_era_ = 0;
   std::atomic<int64_t> compiled_ = 0;
   std::atomic<int64_t> cached_ = 0;
   Background background_;

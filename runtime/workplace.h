@@ -29,6 +29,10 @@ struct Account {
   int64_t arena_bytes = 0;
   bool was_special = true;
   const char* why_no_graph = nullptr;  ///< Null if it used them.
+  uint64_t kernels_checksum = 0;
+
+  /// Equal for inferences that ran the same code.
+  [[nodiscard]] std::string kernels_name() const { return text("{:016x}", kernels_checksum); }
 };
 
 struct Workplace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <optional>
 #include <string>
 
 #include "support/basics.h"
@@ -16,6 +17,10 @@ struct Digest {
 };
 
 Digest digest_of(Bytes bytes);
+
+/// 32 hexadecimal digits, as `xxh128sum` prints them.
+std::string to_string(const Digest& digest);
+std::optional<Digest> parse_digest(std::string_view digits);
 
 /// Hashes a sequence of small values.
 class Hasher {

@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -21,6 +24,19 @@ namespace ingot::os {
 namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
+
+/// `offset` is where they go. Writing past the process's limit would raise a signal that ends it.
+void write_all(int descriptor, Bytes bytes, int64_t offset, const std::string& path) {
+  if (rlimit limit{};
+      getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes.size() > limit.rlim_cur)
+    fail(Fault::System, "cannot write '{}': {}", path, std::generic_category().message(EFBIG));
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail(Fault::System, "cannot write '{}': {}", path, last_error());
+    bytes = bytes.subspan(written);
+  }
+}
 
 }  // namespace
 
@@ -54,12 +70,7 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::write(Bytes bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) fail(Fault::System, "cannot write '{}': {}", path_, last_error());
-    bytes = bytes.subspan(written);
-  }
+  write_all(descriptor_, bytes, lseek(descriptor_, 0, SEEK_CUR), path_);
 }
 
 void AtomicFile::commit() {
@@ -69,9 +80,39 @@ void AtomicFile::commit() {
     fail(Fault::System, "cannot write '{}': it exists and is not an ordinary file", path_);
   }
   if (close(std::exchange(descriptor_, -1)) != 0 ||
-      rename(temporary_.c_str(), path_.c_str()) != 0) {
+      ::rename(temporary_.c_str(), path_.c_str()) != 0) {
     fail(Fault::System, "cannot write '{}': {}", path_, last_error());
   }
+}
+
+std::unique_ptr<GrowingFile> GrowingFile::open(const std::string& path, bool must_be_new) {
+  const int descriptor = ::open(
+      path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (must_be_new ? O_EXCL : 0), 0666);
+  if (descriptor < 0 && errno == EEXIST) return nullptr;
+  if (descriptor < 0) fail(Fault::System, "cannot write '{}': {}", path, last_error());
+  return std::unique_ptr<GrowingFile>(new GrowingFile(path, descriptor));
+}
+
+GrowingFile::GrowingFile(std::string path, int descriptor)
+    : path_(std::move(path)), descriptor_(descriptor), size_(lseek(descriptor, 0, SEEK_END)) {}
+
+GrowingFile::~GrowingFile() { close(descriptor_); }
+
+void GrowingFile::write(Bytes bytes) {
+  write_all(descriptor_, bytes, size_, path_);
+  size_ += std::ssize(bytes);
+}
+
+FileLock::FileLock(const std::string& path, Kind kind)
+    : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail(Fault::System, "cannot write '{}': {}", path, last_error());
+  while (flock(descriptor_, kind == Kind::Shared ? LOCK_SH : LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
+FileLock::~FileLock() {
+  flock(descriptor_, LOCK_UN);  // A child that was forked meanwhile would go on holding it.
+  close(descriptor_);
 }
 
 std::optional<Library> Library::open(const std::string& path, std::string* reason) {
@@ -128,6 +169,51 @@ void make_folders(const std::string& path) {
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_link(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_symlink(path, ignored);
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored))
+    names.push_back(entry.path().filename());
+  return names;
+}
+
+std::string absolute(const std::string& path) { return std::filesystem::absolute(path); }
+
+void remove(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+void rename(const std::string& from, const std::string& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0)
+    fail(Fault::System, "cannot write '{}': {}", to, last_error());
+}
+
+void run_apart(const std::function<void()>& work) {
+  const pid_t child = fork();
+  if (child < 0) fail(Fault::System, "cannot start a process: {}", last_error());
+  if (child == 0) {
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    const int nowhere = ::open("/dev/null", O_WRONLY);
+    dup2(nowhere, STDOUT_FILENO);
+    dup2(nowhere, STDERR_FILENO);
+    try {
+      work();
+    } catch (...) {
+      _exit(1);
+    }
+    _exit(0);
+  }
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
 
 int64_t process_id() { return getpid(); }
 bool is_main_thread() { return gettid() == getpid(); }

@@ -17,6 +17,9 @@ thread_local Clock::time_point last_told;
 
 void observe_progress(ProgressObserver observer) { observer_of_thread = std::move(observer); }
 
+Unobserved::Unobserved() { observer_.swap(observer_of_thread); }
+Unobserved::~Unobserved() { observer_.swap(observer_of_thread); }
+
 Stage::Stage(const char* name, int64_t total) : name_(name), total_(total), outer_(innermost) {
   tell();
   innermost = this;

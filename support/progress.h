@@ -22,6 +22,18 @@ using ProgressObserver = std::function<bool(const char* stage, int64_t done, int
 
 void observe_progress(ProgressObserver observer);
 
+/// While it lives, nobody hears of this thread's work, and so nobody can cancel it.
+class Unobserved {
+ public:
+  Unobserved();
+  ~Unobserved();
+  Unobserved(const Unobserved&) = delete;
+  Unobserved& operator=(const Unobserved&) = delete;
+
+ private:
+  ProgressObserver observer_;
+};
+
 /// While it lives, this thread's work is this stage. It is also a range for NVIDIA's profilers.
 class Stage {
  public:

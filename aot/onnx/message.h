@@ -22,7 +22,13 @@ class Message {
     const protozero::data_view bytes = expect(Wire::length_delimited).get_view();
     return {bytes.data(), bytes.size()};
   }
-  std::string string() { return std::string(view()); }
+  /// A name passes through C, so U+FFFD takes the place of a zero byte.
+  std::string string() {
+    std::string name(view());
+    for (size_t at = name.find('\0'); at != std::string::npos; at = name.find('\0', at))
+      name.replace(at, 1, "\uFFFD");
+    return name;
+  }
   Message message() { return Message(view()); }
 
   // A repeated field may come packed, or one value at a time.
@@ -38,7 +44,7 @@ class Message {
   }
   /// The bytes of one value of fixed size, or of a packed list of them.
   std::string fixed_bytes() {
-    if (is_packed()) return string();
+    if (is_packed()) return std::string(view());
     if (reader_.wire_type() == Wire::fixed32) return bytes_of_value(reader_.get_fixed32());
     return bytes_of_value(expect(Wire::fixed64).get_fixed64());
   }

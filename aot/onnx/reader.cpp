@@ -27,39 +27,36 @@ void refuse_other_files(Bytes file) {
   refuse(ir::looks_like_engine(file), "an engine already, and needs no building");
 }
 
-ir::Value read_input(const Input& input, const ReadOptions& options, Builder& builder) {
+Id read_input(const Input& input, const ReadOptions& options, Network& network) {
   ValueType type = input.type;
   if (const auto fixed = options.shapes.find(input.name); fixed != options.shapes.end()) {
     type.shape = transformed(fixed->second, [](int64_t size) { return Dimension{size}; });
   }
   try {
-    if (type.element == 0)
-      fail(Fault::Unsupported, "it is not a tensor, nor a sequence or an optional of tensors");
-    return builder.add_input(input.name, std::move(type));
+    return network.submit(request::Input{input.name, std::move(type)})[0];
   } catch (const Error& error) {
     fail(error.fault(), "the input '{}': {}", input.name, error.what());
   }
 }
 
-void read_model(const Model& model, const ReadOptions& options, Builder& builder,
-                Findings* findings) {
+void read_model(const Model& model, const ReadOptions& options, Network& network) {
   check(!model.outputs.empty(), "it holds no graph with outputs");
   const auto is_foreign = [](const Node& node) { return !node.layer.domain.empty(); };
   check(model.opset != 0 || std::ranges::any_of(model.nodes, is_foreign),
         "it names no opset, so it may be cut off");
-  NamedSlots given;
+  NamedIds given;
   for (const auto& [name, tensor] : model.initializers)
-    given[name] = builder.add_constant(name, tensor);
+    given[name] = network.submit(request::Constant{name, tensor})[0];
   for (const Input& input : model.inputs) {
     if (given.contains(input.name)) continue;
-    Slot& slot = given[input.name];
-    attempt(findings, input.name, "", [&] { slot = read_input(input, options, builder); });
+    Id& id = given[input.name];
+    attempt(network.findings(), input.name, "", [&] { id = read_input(input, options, network); });
+    if (id == 0) id = network.blocked();
   }
-  const Slots outputs = add_nodes(model, std::move(given), builder, findings);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const Slot& output = outputs[i]) builder.mark_output(model.outputs[i], *output);
-  }
-  for (const auto& [key, entry] : model.metadata) builder.set_metadata(key, entry);
+  const Ints outputs = add_nodes(model, std::move(given), network);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    network.submit(request::Output{model.outputs[i], outputs[i]});
+  for (const auto& [key, entry] : model.metadata) network.submit(request::Metadata{key, entry});
 }
 
 void check_fixed_shapes(const Model& model, const ReadOptions& options) {
@@ -95,21 +92,20 @@ auto blaming(const std::string& path, const Step& step) {
 
 }  // namespace
 
-void read(const std::string& path, const ReadOptions& options, Builder& builder,
-          Findings* findings) {
-  read(os::map_file(path), path, os::parent_folder(path), options, builder, findings);
+void read(const std::string& path, const ReadOptions& options, Network& network) {
+  read(os::map_file(path), path, os::parent_folder(path), options, network);
 }
 
 void read(const SharedBytes& file, const std::string& name, const std::string& folder,
-          const ReadOptions& options, Builder& builder, Findings* findings) {
+          const ReadOptions& options, Network& network) {
   const Stage stage("read");
-  for (const std::string& source : options.plugins) builder.add_plugin(source);
+  for (const std::string& source : options.plugins) network.submit(request::Plugin{source});
   const Model model = blaming(name, [&] {
     refuse_other_files(file.bytes);
     return decode_model(file, folder);
   });
   check_fixed_shapes(model, options);
-  blaming(name, [&] { read_model(model, options, builder, findings); });
+  blaming(name, [&] { read_model(model, options, network); });
 }
 
 }  // namespace ingot::aot::onnx

@@ -1,8 +1,7 @@
 // The ONNX reader: a client of the builder, like any other.
 #pragma once
 
-#include "aot/builder.h"
-#include "aot/onnx/findings.h"
+#include "aot/network.h"
 
 namespace ingot::aot::onnx {
 
@@ -12,13 +11,12 @@ struct ReadOptions {
   std::vector<std::string> plugins{};  ///< Their sources.
 };
 
-/// Adds the inputs, layers and outputs of the model in this file. Given `findings`, it goes on past
-/// the inputs and nodes that it cannot add, and lists them there.
-void read(const std::string& path, const ReadOptions& options, Builder& builder,
-          Findings* findings = nullptr);
+/// Adds the inputs, layers and outputs of the model in this file. If the network keeps findings, it
+/// goes on past the inputs and nodes that it cannot add.
+void read(const std::string& path, const ReadOptions& options, Network& network);
 
 /// The same from memory. Errors speak of it as `name`, and its external data lies in `folder`.
 void read(const SharedBytes& file, const std::string& name, const std::string& folder,
-          const ReadOptions& options, Builder& builder, Findings* findings = nullptr);
+          const ReadOptions& options, Network& network);
 
 }  // namespace ingot::aot::onnx

@@ -1,6 +1,8 @@
 // The field numbers here are those of onnx.proto.
 #include "aot/onnx/wire.h"
 
+#include <set>
+
 #include "aot/onnx/tensor_decoder.h"
 #include "support/progress.h"
 

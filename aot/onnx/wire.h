@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "aot/builder.h"
+#include "aot/request.h"
 
 namespace ingot::aot::onnx {
 
@@ -17,9 +17,6 @@ struct Input {
   std::string name;
   ValueType type;
 };
-
-/// Of calls, branches and loops together.
-constexpr int64_t kDeepestNesting = 100;
 
 /// A domain, a name and an overload.
 using Callee = std::array<std::string, 3>;

@@ -167,13 +167,7 @@ Values map_sequences(Call& call) {
 }  // namespace
 
 Operators control_operators() {
-  constexpr std::string_view kNote = "Only in ONNX files: a builder call takes no graph";
-  return {
-      {"If", choose, kNote},
-      {"Loop", loop, kNote},
-      {"Scan", scan, kNote},
-      {"SequenceMap", map_sequences, kNote},
-  };
+  return {{"If", choose}, {"Loop", loop}, {"Scan", scan}, {"SequenceMap", map_sequences}};
 }
 
 }  // namespace ingot::aot

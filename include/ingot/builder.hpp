@@ -1,6 +1,7 @@
 // Making engines: from ONNX, or layer by layer.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "ingot/core.hpp"
@@ -12,9 +13,24 @@ struct Value {
   ingot_value id = 0;
 };
 
+/// A branch of an If, or the body of a loop.
+struct Subgraph {
+  ingot_graph id = 0;
+};
+
+/// Of a tensor, a sequence of tensors, or an optional of either.
+struct ValueType {
+  ingot_type element;
+  std::optional<Shape> shape{};
+  std::vector<std::string> labels{};  ///< They name dimensions for people.
+  bool is_sequence = false;
+  bool is_optional = false;
+};
+
 struct Attribute {
   std::string name;
-  std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, TensorView>
+  std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, TensorView,
+               Subgraph, ValueType>
       value;
 };
 
@@ -52,11 +68,12 @@ class Builder {
   /// `labels` name dimensions for people.
   Value input(const std::string& name, ingot_type type, const Shape& shape,
               const std::vector<std::string>& labels = {}) {
-    std::vector<const char*> names(shape.size());
-    for (size_t i = 0; i < names.size() && i < labels.size(); ++i) names[i] = labels[i].c_str();
-    const ingot_port port{name.c_str(), type, shape.size(), shape.data()};
+    return input(name, ValueType{type, shape, labels});
+  }
+  Value input(const std::string& name, const ValueType& type) {
+    Room room;
     Value value;
-    abi::check(ingot_builder_add_input(get(), &port, names.data(), &value.id));
+    abi::check(ingot_builder_add_input_of_type(get(), name.c_str(), to_c(type, room), &value.id));
     return value;
   }
 
@@ -80,22 +97,30 @@ class Builder {
   }
 
   std::vector<Value> add(const Layer& layer, size_t output_count) {
-    std::vector<ingot_value> inputs(layer.inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = layer.inputs[i].id;
-    std::vector<ingot_tensor> tensors(layer.attributes.size());
-    std::vector<ingot_attribute> attributes(tensors.size());
-    for (size_t i = 0; i < tensors.size(); ++i)
-      attributes[i] = to_c(layer.attributes[i], tensors[i]);
+    const std::vector<ingot_value> inputs = ids_of(layer.inputs);
+    std::vector<Room> rooms(layer.attributes.size());
+    std::vector<ingot_attribute> attributes(rooms.size());
+    for (size_t i = 0; i < rooms.size(); ++i) attributes[i] = to_c(layer.attributes[i], rooms[i]);
     const ingot_layer call{layer.op.c_str(),  layer.domain.c_str(), layer.name.c_str(),
                            layer.opset,       inputs.data(),        inputs.size(),
                            attributes.data(), attributes.size()};
     std::vector<ingot_value> ids(output_count);
     abi::check(ingot_builder_add_layer(get(), &call, ids.data(), ids.size()));
-    std::vector<Value> outputs(output_count);
-    for (size_t i = 0; i < ids.size(); ++i) outputs[i].id = ids[i];
-    return outputs;
+    return values_of(ids);
   }
   Value add(const Layer& layer) { return add(layer, 1).front(); }
+
+  /// Gives the graph's inputs. What is added until its end is the graph's.
+  std::vector<Value> begin_graph(size_t input_count = 0) {
+    std::vector<ingot_value> ids(input_count);
+    abi::check(ingot_builder_begin_graph(get(), ids.data(), ids.size()));
+    return values_of(ids);
+  }
+  Subgraph end_graph(const std::vector<Value>& outputs) {
+    Subgraph graph;
+    abi::check(ingot_builder_end_graph(get(), ids_of(outputs).data(), outputs.size(), &graph.id));
+    return graph;
+  }
 
   Value matmul(Value a, Value b) { return add({"MatMul", {a, b}}); }
 
@@ -131,7 +156,40 @@ class Builder {
 
   explicit Builder(Handle handle) : handle_(std::move(handle)) {}
 
-  static ingot_attribute to_c(const Attribute& attribute, ingot_tensor& room) {
+  /// What the C form of an attribute points to.
+  struct Room {
+    ingot_tensor tensor;
+    ingot_value_type type;
+    std::vector<const char*> labels;
+  };
+
+  static std::vector<ingot_value> ids_of(const std::vector<Value>& values) {
+    std::vector<ingot_value> ids(values.size());
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = values[i].id;
+    return ids;
+  }
+
+  static std::vector<Value> values_of(const std::vector<ingot_value>& ids) {
+    std::vector<Value> values(ids.size());
+    for (size_t i = 0; i < ids.size(); ++i) values[i].id = ids[i];
+    return values;
+  }
+
+  static const ingot_value_type* to_c(const ValueType& type, Room& room) {
+    const size_t rank = type.shape ? type.shape->size() : 0;
+    for (size_t i = 0; i < rank; ++i)
+      room.labels.push_back(i < type.labels.size() ? type.labels[i].c_str() : nullptr);
+    room.type = {type.element,
+                 type.is_sequence,
+                 type.is_optional,
+                 type.shape.has_value(),
+                 rank,
+                 type.shape ? type.shape->data() : nullptr,
+                 room.labels.data()};
+    return &room.type;
+  }
+
+  static ingot_attribute to_c(const Attribute& attribute, Room& room) {
     const char* name = attribute.name.c_str();
     const auto* value = &attribute.value;
     if (const auto* x = std::get_if<int64_t>(value)) return {name, INGOT_ATTRIBUTE_INTEGER, 1, x};
@@ -142,8 +200,12 @@ class Builder {
       return {name, INGOT_ATTRIBUTE_INTEGERS, x->size(), x->data()};
     if (const auto* x = std::get_if<std::vector<double>>(value))
       return {name, INGOT_ATTRIBUTE_REALS, x->size(), x->data()};
-    room = std::get<TensorView>(*value).to_c();
-    return {name, INGOT_ATTRIBUTE_TENSOR, 1, &room};
+    if (const auto* x = std::get_if<Subgraph>(value))
+      return {name, INGOT_ATTRIBUTE_GRAPH, 1, &x->id};
+    if (const auto* x = std::get_if<ValueType>(value))
+      return {name, INGOT_ATTRIBUTE_TYPE, 1, to_c(*x, room)};
+    room.tensor = std::get<TensorView>(*value).to_c();
+    return {name, INGOT_ATTRIBUTE_TENSOR, 1, &room.tensor};
   }
 
   Handle handle_;

@@ -115,6 +115,11 @@ typedef int32_t (*ingot_progress_callback)(void* user, const char* stage, int64_
 /* For the calls that this thread makes. It is called on this thread, many times a second. */
 INGOT_API ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void* user);
 
+/* Records this process's calls in the folder `trace`, as INGOT_CAPTURE does. See docs/capture.md.
+ */
+INGOT_API ingot_status ingot_capture_start(const char* trace, const ingot_option* options);
+INGOT_API void ingot_capture_stop(void);
+
 /* Tensors that own their elements, on the host. Files in memory come as such, of INGOT_UINT8. */
 
 typedef struct ingot_array ingot_array;
@@ -173,14 +178,30 @@ typedef struct ingot_builder ingot_builder;
 /* Zero is an optional input left out. */
 typedef uint64_t ingot_value;
 
+/* A branch of an If, or the body of a loop. */
+typedef uint64_t ingot_graph;
+
+/* Of a tensor, a sequence of tensors, or an optional of either. */
+typedef struct ingot_value_type {
+  ingot_type element;
+  int32_t is_sequence;
+  int32_t is_optional;
+  int32_t has_rank;
+  size_t rank;
+  const int64_t* shape;
+  const char* const* labels; /* As for ingot_builder_add_input. */
+} ingot_value_type;
+
 typedef int32_t ingot_attribute_kind;
 enum {
-  INGOT_ATTRIBUTE_REAL = 1,    /* One double. */
-  INGOT_ATTRIBUTE_INTEGER = 2, /* One int64_t. */
-  INGOT_ATTRIBUTE_STRING = 3,  /* `count` chars. A list of strings has commas between them. */
-  INGOT_ATTRIBUTE_TENSOR = 4,  /* One ingot_tensor. */
-  INGOT_ATTRIBUTE_REALS = 6,   /* `count` doubles. */
-  INGOT_ATTRIBUTE_INTEGERS = 7 /* `count` int64_t. */
+  INGOT_ATTRIBUTE_REAL = 1,     /* One double. */
+  INGOT_ATTRIBUTE_INTEGER = 2,  /* One int64_t. */
+  INGOT_ATTRIBUTE_STRING = 3,   /* `count` chars. A list of strings has commas between them. */
+  INGOT_ATTRIBUTE_TENSOR = 4,   /* One ingot_tensor. */
+  INGOT_ATTRIBUTE_GRAPH = 5,    /* One ingot_graph. */
+  INGOT_ATTRIBUTE_REALS = 6,    /* `count` doubles. */
+  INGOT_ATTRIBUTE_INTEGERS = 7, /* `count` int64_t. */
+  INGOT_ATTRIBUTE_TYPE = 13     /* One ingot_value_type. */
 };
 
 typedef struct ingot_attribute {
@@ -205,6 +226,9 @@ INGOT_API ingot_status ingot_builder_create(ingot_builder** builder);
 /* `labels` is null, or names dynamic dimensions for people; an entry may be null. */
 INGOT_API ingot_status ingot_builder_add_input(ingot_builder* builder, const ingot_port* port,
                                                const char* const* labels, ingot_value* value);
+INGOT_API ingot_status ingot_builder_add_input_of_type(ingot_builder* builder, const char* name,
+                                                       const ingot_value_type* type,
+                                                       ingot_value* value);
 INGOT_API ingot_status ingot_builder_add_constant(ingot_builder* builder, const char* name,
                                                   const ingot_tensor* tensor, ingot_value* value);
 /* A weight whose values come with a refit. */
@@ -214,6 +238,12 @@ INGOT_API ingot_status ingot_builder_add_placeholder(ingot_builder* builder, con
 INGOT_API ingot_status ingot_builder_add_plugin(ingot_builder* builder, const char* source);
 INGOT_API ingot_status ingot_builder_add_layer(ingot_builder* builder, const ingot_layer* layer,
                                                ingot_value* outputs, size_t output_count);
+/* The constants and layers between these two are the graph's, and may read the values around it.
+ * They are checked when a layer takes the graph, since that gives its inputs their types. */
+INGOT_API ingot_status ingot_builder_begin_graph(ingot_builder* builder, ingot_value* inputs,
+                                                 size_t input_count);
+INGOT_API ingot_status ingot_builder_end_graph(ingot_builder* builder, const ingot_value* outputs,
+                                               size_t output_count, ingot_graph* graph);
 INGOT_API ingot_status ingot_builder_mark_output(ingot_builder* builder, const char* name,
                                                  ingot_value value);
 INGOT_API ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key,
@@ -296,8 +326,26 @@ INGOT_API ingot_status ingot_runtime_register_plugin(ingot_runtime* runtime, con
 INGOT_API ingot_status ingot_runtime_export_cache(ingot_runtime* runtime, ingot_array** bytes);
 INGOT_API ingot_status ingot_runtime_import_cache(ingot_runtime* runtime, const void* data,
                                                   size_t size);
+/* Tuning choices, as a runtime's report lists them, in place of the cache's. A context takes them
+ * up when it is created or configured. */
+INGOT_API ingot_status ingot_runtime_set_tactics(ingot_runtime* runtime,
+                                                 const ingot_option* tactics);
 INGOT_API ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report);
 INGOT_API void ingot_runtime_destroy(ingot_runtime* runtime);
+
+/* Device memory, for an app that has no CUDA of its own. No inference may be using it when it is
+ * written, read or destroyed. */
+typedef struct ingot_buffer ingot_buffer;
+
+/* It starts at a multiple of 256, and holds zeros. */
+INGOT_API ingot_status ingot_buffer_create(ingot_runtime* runtime, size_t size,
+                                           ingot_buffer** buffer);
+INGOT_API void* ingot_buffer_data(const ingot_buffer* buffer);
+INGOT_API ingot_status ingot_buffer_write(ingot_buffer* buffer, size_t offset, const void* data,
+                                          size_t size);
+INGOT_API ingot_status ingot_buffer_read(ingot_buffer* buffer, size_t offset, void* data,
+                                         size_t size);
+INGOT_API void ingot_buffer_destroy(ingot_buffer* buffer);
 
 /* An engine on a device: its kernels compiled, and its weights prepared. */
 typedef struct ingot_model ingot_model;

@@ -50,4 +50,10 @@ class ProgressListener {
   Callback callback_;
 };
 
+/// Records this process's calls in the folder `trace`.
+inline void start_capture(const std::string& trace, const Options& options = {}) {
+  abi::check(ingot_capture_start(trace.c_str(), abi::list(options).data()));
+}
+inline void stop_capture() { ingot_capture_stop(); }
+
 }  // namespace ingot::inline v1

@@ -59,6 +59,25 @@ class Allocator {
   virtual void free(void* memory, size_t bytes) noexcept = 0;
 };
 
+/// Device memory. Copies share it.
+class Buffer {
+ public:
+  explicit Buffer(std::shared_ptr<ingot_buffer> handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] void* data() const { return ingot_buffer_data(get()); }
+  void write(std::span<const std::byte> bytes, size_t offset = 0) {
+    abi::check(ingot_buffer_write(get(), offset, bytes.data(), bytes.size()));
+  }
+  void read(std::span<std::byte> bytes, size_t offset = 0) const {
+    abi::check(ingot_buffer_read(get(), offset, bytes.data(), bytes.size()));
+  }
+
+  [[nodiscard]] ingot_buffer* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<ingot_buffer> handle_;
+};
+
 /// Copies share one runtime.
 class Runtime {
  public:
@@ -66,7 +85,7 @@ class Runtime {
   using Plugin = std::function<void(const ingot_plugin_call&)>;
 
   explicit Runtime(const Options& options = {}, std::shared_ptr<Allocator> allocator = {}) {
-    const ingot_allocator functions{allocate, free, allocator.get()};
+    const ingot_allocator functions{take, give_back, allocator.get()};
     handle_ = abi::make(ingot_runtime_destroy, ingot_runtime_create_with_allocator,
                         abi::list(options).data(), allocator ? &functions : nullptr);
     callbacks_->allocator = std::move(allocator);
@@ -87,6 +106,16 @@ class Runtime {
     return {{model.release(), destroy}, engine};
   }
 
+  [[nodiscard]] Buffer allocate(size_t bytes) const {
+    auto buffer = abi::make(ingot_buffer_destroy, ingot_buffer_create, get(), bytes);
+    const auto destroy = [kept = callbacks_](ingot_buffer* x) { ingot_buffer_destroy(x); };
+    return Buffer({buffer.release(), destroy});
+  }
+
+  void set_tactics(const Options& tactics) {
+    abi::check(ingot_runtime_set_tactics(get(), abi::list(tactics).data()));
+  }
+
   [[nodiscard]] Array export_cache() const {
     return Array(abi::make(ingot_array_destroy, ingot_runtime_export_cache, get()));
   }
@@ -104,11 +133,11 @@ class Runtime {
     std::list<Plugin> plugins;
   };
 
-  static void* allocate(void* user, size_t bytes) {
+  static void* take(void* user, size_t bytes) {
     return abi::shielded<void*>(nullptr,
                                 [&] { return static_cast<Allocator*>(user)->allocate(bytes); });
   }
-  static void free(void* user, void* memory, size_t bytes) {
+  static void give_back(void* user, void* memory, size_t bytes) {
     static_cast<Allocator*>(user)->free(memory, bytes);
   }
   static ingot_status call(void* user, const ingot_plugin_call* operands) {

@@ -26,9 +26,9 @@ std::unique_ptr<runtime::Device> open(const std::string& name) {
 }
 
 void run(const std::shared_ptr<runtime::Runtime>& runtime, const std::string& folder) {
-  aot::Builder builder;
-  aot::onnx::read(folder + "/model.onnx", {}, builder);
-  const auto engine = std::make_shared<ir::Engine>(builder.build());
+  aot::Network network;
+  aot::onnx::read(folder + "/model.onnx", {}, network);
+  const auto engine = std::make_shared<ir::Engine>(network.build());
   runtime::Context context(std::make_shared<runtime::Model>(runtime, engine));
   for (const std::string& name : engine->graph.input_names()) {
     const SharedBytes file = os::map_file(text("{}/{}.pb", folder, name));

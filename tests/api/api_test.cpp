@@ -36,6 +36,39 @@ TEST(Api, BuildsSavesOpensAndRuns) {
   }
 }
 
+TEST(Api, BuildsALoopFromAGraph) {
+  Builder builder;
+  const Value trips = builder.input("trips", INGOT_INT64, {});
+  const Value x = builder.input("x", INGOT_FLOAT32, {2});
+  const std::vector<Value> within = builder.begin_graph(3);
+  const Value product = builder.add({"Mul", {within[2], x}});
+  const Subgraph body = builder.end_graph({within[1], product});
+  EXPECT_TRUE(
+      fails_saying<Exception>("a graph that has ended", [&] { builder.output("y", product); }));
+  builder.output("y", builder.add({"Loop", {trips, {}, x}, {{"body", body}}}));
+  Context context = context_for(builder.build());
+  context.set_input("trips", {Shape{3}, {}});
+  context.set_input("x", {Floats{2, -3}, {2}});
+  context.run();
+  EXPECT_EQ(context.output("y").to_vector<float>(), (Floats{16, 81}));
+}
+
+TEST(Api, BuffersHoldInputsAndOutputs) {
+  const Runtime runtime({{"cache", ""}});
+  Buffer buffer = runtime.allocate(32);
+  const Floats x{1, 2, 3};
+  buffer.write(std::as_bytes(std::span(x)));
+  Context context(runtime.load(small_network().build()));
+  context.set_input("x", {INGOT_FLOAT32, buffer.data(), {1, 3}, INGOT_DEVICE});
+  context.bind_output("y", static_cast<char*>(buffer.data()) + 16, 16);
+  context.run();
+  Floats last(5);
+  buffer.read(std::as_writable_bytes(std::span(last)), 12);
+  EXPECT_EQ(last, (Floats{0, 5, 8, 0, 0}));
+  EXPECT_TRUE(fails_saying<Exception>("do not lie in a buffer of 32",
+                                      [&] { buffer.write(std::as_bytes(std::span(x)), 24); }));
+}
+
 TEST(Api, TakesStridesAndAnotherContextsOutput) {
   Builder builder;
   builder.output("y", builder.add({"Neg", {builder.input("x", INGOT_FLOAT32, {2, 2})}}));

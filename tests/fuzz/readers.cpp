@@ -2,9 +2,12 @@
 
 #include <cstring>
 
+#include "capture_replay/replay/player.h"
+#include "capture_replay/replay/writers.h"
 #include "cli/tensor_files.h"
 #include "ingot/builder.hpp"
 #include "ir/engine_header.h"
+#include "support/error.h"
 #include "support/os.h"
 #include "tests/support/files.h"
 
@@ -56,6 +59,21 @@ void read_weights(const std::string& bytes) {
   }
 }
 
+/// One log, without blobs. Its checksums would keep every change from the code behind them.
+void read_trace(const std::string& bytes) {
+  constexpr int64_t kMostBytes = 1 << 16;
+  const std::string log = file_with("1.jsonl", bytes);
+  try {
+    const replay::Trace trace(os::parent_folder(log), {}, kMostBytes);
+    play(trace, {"cpu"});
+    const replay::Recipe recipe = last_recipe(trace);
+    write_program(recipe, log + ".cpp");
+    write_onnx(recipe, log + ".onnx");
+  } catch (const Error& error) {
+    throw Exception(INGOT_ERROR_FILE, error.what());
+  }
+}
+
 }  // namespace
 
 bool feed(const std::string& reader, std::string bytes) {
@@ -68,9 +86,11 @@ bool feed(const std::string& reader, std::string bytes) {
       read_tensor(bytes);
     } else if (reader == "weights") {
       read_weights(bytes);
+    } else if (reader == "trace") {
+      read_trace(bytes);
     } else {
-      throw std::invalid_argument("the readers are model, engine, tensor and weights, not '" +
-                                  reader + "'");
+      throw std::invalid_argument(
+          "the readers are model, engine, tensor, weights and trace, not '" + reader + "'");
     }
     return true;
   } catch (const Exception& error) {

@@ -5,8 +5,8 @@
 
 namespace ingot::tests {
 
-/// `reader` is "model", "engine" or "tensor". A tensor's first byte picks its kind of file.
-/// Gives whether the bytes were taken.
+/// `reader` is "model", "engine", "tensor", "weights" or "trace". A tensor's first byte picks its
+/// kind of file. Gives whether the bytes were taken.
 bool feed(const std::string& reader, std::string bytes);
 
 }  // namespace ingot::tests

@@ -72,7 +72,7 @@ def tensor_files():
 
 
 def main(folder, ingot):
-    for reader in ("model", "engine", "tensor", "weights"):
+    for reader in ("model", "engine", "tensor", "weights", "trace"):
         (folder / reader).mkdir(parents=True, exist_ok=True)
     for place, contents in enumerate(tensor_files()):
         (folder / f"tensor/{place}").write_bytes(contents)
@@ -87,7 +87,8 @@ def main(folder, ingot):
         path = folder / f"model/{place}.onnx"
         onnx.save(with_dynamic_sizes(model) if place % 2 else model, path)
         command = [ingot, "build", path, "-o", folder / f"engine/{place}"]
-        subprocess.run(command, capture_output=True)
+        capture = {"INGOT_CAPTURE": str(folder / "trace"), "INGOT_CAPTURE_OPTIONS": "weights=false"}
+        subprocess.run(command, capture_output=True, env=capture)
         for variant in range(8):
             onnx.save(with_an_oddity(model), folder / f"model/{place}-{variant}.onnx")
 

@@ -1,16 +1,15 @@
-#include "runtime/random_weights.h"
+#include "ir/random_weights.h"
 
 #include <cmath>
 #include <random>
 
-namespace ingot::runtime {
+namespace ingot::ir {
 
-void invent_weight(const ir::Tensor& weight, uint64_t seed,
-                   const std::function<void(Bytes)>& write) {
+void invent_weight(const Tensor& weight, uint64_t seed, const std::function<void(Bytes)>& write) {
   // A prime, so that rows differ although the values repeat.
   constexpr int64_t kPeriod = 65521;
   constexpr int64_t kPeriodsInPiece = 32;
-  const int64_t count = ir::element_count(weight.shape);
+  const int64_t count = element_count(weight.shape);
   if (count == 0) return;
 
   // A vector may be a variance, so it is positive. Anything else is scaled for the sums it is in.
@@ -36,4 +35,4 @@ void invent_weight(const ir::Tensor& weight, uint64_t seed,
   }
 }
 
-}  // namespace ingot::runtime
+}  // namespace ingot::ir

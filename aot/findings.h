@@ -6,7 +6,7 @@
 
 #include "support/error.h"
 
-namespace ingot::aot::onnx {
+namespace ingot::aot {
 
 struct Blocker {
   std::string name;  ///< Of a node or an input.
@@ -31,4 +31,4 @@ void attempt(Findings* findings, const std::string& name, const std::string& op,
   }
 }
 
-}  // namespace ingot::aot::onnx
+}  // namespace ingot::aot

@@ -1,0 +1,59 @@
+#include "api/run_records.h"
+
+#include "jit/bind.h"
+
+namespace ingot::api {
+namespace {
+
+using capture::Json;
+
+/// A line for each: its key, a space, and the tactic.
+Json describe(const runtime::Tactics& tactics) {
+  const auto lines = std::make_shared<std::string>();
+  for (const auto& [work, tactic] : tactics) *lines += text("{} {}\n", work, tactic);
+  return Json::blob({bytes_of(*lines), lines});
+}
+
+}  // namespace
+
+Json alignment_of(const void* device_memory) {
+  return device_memory != nullptr ? runtime::address_of(device_memory) % jit::kAlignment : Json();
+}
+
+void add_lent_inputs(runtime::Context& context, capture::Call& call) {
+  if (!call.has_data() || context.queue().is_captured()) return;
+  const ir::Values& inputs = context.model().engine().graph.inputs();
+  const runtime::DeviceTensors given = context.ports().inputs();
+  std::vector<Json> lent;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!context.ports().is_lent(i)) continue;
+    const ir::Tensor tensor =
+        download(context.queue(), inputs[i]->type, given[i].shape, given[i].memory.address);
+    lent.push_back(capture::named(inputs[i]->as<ir::Input>()->name, call.data(tensor)));
+  }
+  if (!lent.empty()) call.add("inputs", lent);
+}
+
+void add_inference(runtime::Context& context, capture::Call& call) {
+  runtime::Queue& queue = context.queue();
+  const runtime::Account& account = context.account();
+  call.add("specialized", account.was_special).add("kernels", account.kernels_name());
+  if (const runtime::Tactics tactics = context.model().runtime().supply().tactics();
+      !tactics.empty())
+    call.add("tactics", describe(tactics));
+  if (queue.is_captured()) {
+    call.add("captured", true);
+    return;
+  }
+  // A fault is left for the app's own wait to find.
+  if (call.has_data()) queue.wait();
+  const bool has_values = call.has_data() && queue.fault() == 0;
+  const auto output = [&](const std::string& name) {
+    const auto& [type, shape, address] = context.ports().result(name);
+    return capture::named(name, has_values ? call.data(download(queue, type, shape, address))
+                                           : capture::outline(type, shape));
+  };
+  call.add("outputs", transformed(context.model().engine().graph.output_names(), output));
+}
+
+}  // namespace ingot::api

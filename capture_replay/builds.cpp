@@ -1,0 +1,117 @@
+#include "capture_replay/builds.h"
+
+#include "aot/refit.h"
+
+namespace ingot::capture {
+namespace {
+
+namespace request = aot::request;
+
+Json name_of_type(int64_t code) {
+  try {
+    return to_string(ir::dtype_from_code(code));
+  } catch (const Error&) {
+    return code;
+  }
+}
+
+Json describe_type(const aot::ValueType& type) {
+  Json json = Json::object().add("type", name_of_type(type.element));
+  if (type.shape) {
+    json.add("shape", transformed(*type.shape, [](const aot::Dimension& x) { return x.size; }));
+    const auto labels = transformed(*type.shape, [](const aot::Dimension& x) { return x.label; });
+    if (std::ranges::count(labels, "") < std::ssize(labels)) json.add("labels", labels);
+  }
+  if (type.is_sequence) json.add("sequence", true);
+  if (type.is_optional) json.add("optional", true);
+  return json;
+}
+
+Json describe_attribute(const std::string& name, const aot::Attribute& attribute,
+                        const Call& call) {
+  Json json = Json::object().add("name", name);
+  std::visit(
+      Match{[&](int64_t x) { json.add("integer", x); }, [&](double x) { json.add("real", x); },
+            [&](const std::string& x) { json.add("string", x); },
+            [&](const Ints& x) { json.add("integers", x); },
+            [&](const aot::Reals& x) {
+              const bool is_left_out =
+                  !call.has_weights() && is_private(ir::DType::Float64, std::ssize(x));
+              json.add("reals", is_left_out ? outline(ir::DType::Float32, {std::ssize(x)}) : x);
+            },
+            [&](const ir::Tensor& x) { json.add("tensor", call.weight(x)); },
+            [&](const aot::ValueType& x) { json.add("value_type", describe_type(x)); },
+            [](const aot::Subgraph&) { bug("a request holds a graph, not its number"); }},
+      attribute);
+  return json;
+}
+
+void describe_layer(const request::Layer& request, Call& call) {
+  const aot::Layer& layer = request.layer;
+  call.add("op", layer.op).add("name", layer.name);
+  if (!layer.domain.empty()) call.add("domain", layer.domain);
+  call.add("opset", layer.opset).add("inputs", request.inputs);
+  std::vector<Json> attributes;
+  for (const auto& [name, attribute] : layer.attributes)
+    attributes.push_back(describe_attribute(name, attribute, call));
+  for (const auto& [name, id] : request.graphs)
+    attributes.push_back(Json::object().add("name", name).add("graph", id));
+  if (!attributes.empty()) call.add("attributes", attributes);
+}
+
+}  // namespace
+
+std::string_view function_for(const aot::Request& request) {
+  return std::visit(
+      Match{[](const request::Input& x) {
+              const bool is_plain = x.type.shape && !x.type.is_sequence && !x.type.is_optional;
+              return is_plain ? "ingot_builder_add_input" : "ingot_builder_add_input_of_type";
+            },
+            [](const request::Constant&) { return "ingot_builder_add_constant"; },
+            [](const request::Placeholder&) { return "ingot_builder_add_placeholder"; },
+            [](const request::Plugin&) { return "ingot_builder_add_plugin"; },
+            [](const request::Layer&) { return "ingot_builder_add_layer"; },
+            [](const request::BeginGraph&) { return "ingot_builder_begin_graph"; },
+            [](const request::EndGraph&) { return "ingot_builder_end_graph"; },
+            [](const request::Output&) { return "ingot_builder_mark_output"; },
+            [](const request::Metadata&) { return "ingot_builder_set_metadata"; }},
+      request);
+}
+
+void describe(const aot::Request& request, const Ints& ids, Call& call) {
+  std::visit(
+      Match{
+          [&](const request::Input& x) {
+            call.add("name", x.name).add("value_type", describe_type(x.type));
+          },
+          [&](const request::Constant& x) {
+            call.add("name", x.name).add("tensor", call.weight(x.tensor));
+          },
+          [&](const request::Placeholder& x) {
+            call.add("name", x.name).add("tensor", outline(x.type, x.shape));
+          },
+          [&](const request::Plugin& x) { call.add("source", x.source); },
+          [&](const request::Layer& x) { describe_layer(x, call); },
+          [](const request::BeginGraph&) {},
+          [&](const request::EndGraph& x) { call.add("inputs", x.outputs); },
+          [&](const request::Output& x) { call.add("name", x.name).add("inputs", Ints{x.value}); },
+          [&](const request::Metadata& x) { call.add("key", x.key).add("value", x.value); }},
+      request);
+  if (!ids.empty()) call.add("outputs", ids);
+}
+
+Json without_weights(const ir::Engine& engine) {
+  ir::Engine stripped = aot::refit(engine, {}, {.partial = true});
+  std::vector<Json> omitted;
+  for (size_t i = 0; i < stripped.weights.size(); ++i) {
+    ir::Tensor& weight = stripped.weights[i];
+    if (!weight.has_data() || !is_private(weight.type, ir::element_count(weight.shape))) continue;
+    const std::string& name = stripped.weight_names[i];
+    omitted.push_back(named(name, outline(weight.type, weight.shape)));
+    weight.data = {};
+    stripped.baked.erase(name);
+  }
+  return Json::blob(engine_file(stripped)).add("omitted", omitted);
+}
+
+}  // namespace ingot::capture

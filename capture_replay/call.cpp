@@ -1,0 +1,179 @@
+#include "capture_replay/call.h"
+
+#include <cmath>
+#include <utility>
+
+#include "capture_replay/format.h"
+#include "capture_replay/recorder.h"
+#include "support/progress.h"
+
+namespace ingot::capture {
+namespace {
+
+constexpr int64_t kFewElements = 8;
+
+thread_local Call* innermost = nullptr;
+
+int64_t thread_number() {
+  static std::atomic<int64_t> count = 0;
+  thread_local const int64_t kNumber = ++count;
+  return kNumber;
+}
+
+/// Whether JSON's numbers hold it exactly.
+bool is_legible(const ir::Tensor& tensor) {
+  if (ir::element_count(tensor.shape) > kFewElements || is_code(tensor.type) ||
+      tensor.type == ir::DType::UInt64)
+    return false;
+  const std::vector<ir::Scalar> values = tensor.values();
+  return std::ranges::all_of(values,
+                             [](const auto& x) { return std::isfinite(ir::as_double(x)); }) &&
+         std::ranges::equal(ir::Tensor::of(tensor.type, tensor.shape, values).data.bytes,
+                            tensor.data.bytes);
+}
+
+Json whole(const ir::Tensor& tensor) {
+  Json json = outline(tensor.type, tensor.shape);
+  if (!tensor.has_data() || !is_legible(tensor)) return json.merge(Json::blob(tensor.data));
+  return json.add("values", transformed(tensor.values(), [](const ir::Scalar& value) {
+                    return std::visit([](auto number) { return Json(number); }, value);
+                  }));
+}
+
+}  // namespace
+
+Json outline(ir::DType type, const Ints& shape) {
+  return Json::object().add("type", to_string(type)).add("shape", shape);
+}
+
+Json named(std::string_view name, const Json& tensor) {
+  return Json::object().add("name", name).add("tensor", tensor);
+}
+
+bool is_private(ir::DType type, int64_t elements) {
+  return elements > kFewElements && (is_float(type) || to_string(type).starts_with("float"));
+}
+
+Call::Call(std::shared_ptr<Recorder> recorder, std::string_view function)
+    : recorder_(std::move(recorder)), function_(function), outer_(std::exchange(innermost, this)) {}
+
+Call::~Call() { innermost = outer_; }
+
+void Call::begin(const Describe& arguments) noexcept {
+  constexpr std::string_view kPrefix = "ingot_";
+  const Unobserved unobserved;
+  try {
+    entry_ = std::make_shared<Entry>();
+    Json line = Json::object().add("thread", thread_number());
+    if (outer_ != nullptr && outer_->entry_) line.add("within", outer_->entry_->number);
+    line.add("function", function_.substr(kPrefix.size()));
+    try {
+      tell(arguments);
+    } catch (const Error&) {
+      add("malformed", true);
+    }
+    recorder_->begin(entry_, line.merge(std::exchange(fields_, Json::object())));
+  } catch (const std::exception& error) {
+    entry_ = nullptr;
+    give_up(error);
+  }
+}
+
+void Call::end(ingot_status status, std::string_view error, const Describe& results) noexcept {
+  has_succeeded_ = status == INGOT_OK;
+  const Unobserved unobserved;
+  if (outer_ != nullptr && !has_succeeded_) outer_->holds_failure_ = true;
+  if (!entry_) return;
+  try {
+    add("status", kStatusNames.at(status));
+    if (!has_succeeded_) add("error", error);
+    try {
+      tell(results);
+    } catch (const Error& reason) {
+      add("incomplete", reason.what());
+    }
+    recorder_->end(entry_, fields_, [&] { file(); });
+  } catch (const std::exception& failure) {
+    give_up(failure);
+  }
+}
+
+void Call::file() {
+  if (!subject_) return;
+  if (!property_) subject_->making.push_back(entry_);
+  if (!has_succeeded_) return;
+  if (property_) subject_->state[*property_] = entry_;
+  if (made_ != nullptr) recorder_->bind(made_, subject_);
+}
+
+Call& Call::tell(const Describe& describe) {
+  if (describe) describe(*this);
+  return *this;
+}
+
+Call& Call::add(std::string_view key, const Json& value) {
+  fields_.add(key, value);
+  return *this;
+}
+
+Call& Call::add(const ingot_option* options) {
+  std::vector<Json> pairs;
+  for (; options != nullptr && options->key != nullptr; ++options) {
+    check(options->value != nullptr, "an option has no value");
+    pairs.emplace_back(std::vector<Json>{options->key, options->value});
+  }
+  return pairs.empty() ? *this : add("options", pairs);
+}
+
+std::shared_ptr<Object> Call::name(Handle handle) {
+  check(handle.address != nullptr, "a handle is null");
+  std::shared_ptr<Object> object = recorder_->find(handle.address);
+  add(handle.kind, object ? object->name : kEarlier);
+  return object;
+}
+
+Call& Call::uses(Handle handle) {
+  if (std::shared_ptr<Object> object = name(handle)) entry_->needs.push_back(std::move(object));
+  return *this;
+}
+
+Call& Call::extends(Handle handle) {
+  subject_ = name(handle);
+  return *this;
+}
+
+Call& Call::sets(Handle handle, std::string_view property) {
+  property_ = text("{} {}", function_, property);
+  return extends(handle);
+}
+
+Call& Call::destroys(Handle handle) {
+  uses(handle);
+  recorder_->bind(handle.address, nullptr);
+  return *this;
+}
+
+Call& Call::makes(Handle like) {
+  subject_ = recorder_->make_object(like.kind);
+  return add("makes", subject_->name);
+}
+
+Call& Call::made(Handle handle) {
+  made_ = handle.address;
+  return *this;
+}
+
+Json Call::weight(const ir::Tensor& tensor) const {
+  const bool is_left_out =
+      !has_weights() && is_private(tensor.type, ir::element_count(tensor.shape));
+  return is_left_out ? outline(tensor.type, tensor.shape) : whole(tensor);
+}
+
+Json Call::data(const ir::Tensor& tensor) const {
+  return has_data() ? whole(tensor) : outline(tensor.type, tensor.shape);
+}
+
+bool Call::has_weights() const { return recorder_->settings().has_weights; }
+bool Call::has_data() const { return recorder_->settings().has_data; }
+
+}  // namespace ingot::capture

@@ -1,0 +1,98 @@
+// One call of the API, on its way into a trace.
+#pragma once
+
+#include <atomic>
+
+#include "capture_replay/json.h"
+#include "ingot/ingot.h"
+#include "ir/engine.h"
+
+namespace ingot::capture {
+
+class Recorder;
+struct Entry;
+struct Object;
+
+namespace detail {
+extern std::atomic<bool> is_on;
+}
+
+inline bool is_on() { return detail::is_on.load(std::memory_order_relaxed); }
+
+struct Handle {
+  // NOLINTBEGIN(google-explicit-constructor): each of them is one.
+  Handle(const ingot_builder* x) : kind("builder"), address(x) {}
+  Handle(const ingot_engine* x) : kind("engine"), address(x) {}
+  Handle(const ingot_runtime* x) : kind("runtime"), address(x) {}
+  Handle(const ingot_model* x) : kind("model"), address(x) {}
+  Handle(const ingot_context* x) : kind("context"), address(x) {}
+  Handle(const ingot_buffer* x) : kind("buffer"), address(x) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::string_view kind;
+  const void* address;
+};
+
+/// What is added before `begin` is an argument, and what is added after it is a result.
+class Call {
+ public:
+  /// Adds to the call. It may throw, as for a null pointer.
+  using Describe = std::function<void(Call&)>;
+
+  /// `function` is the name in the C ABI.
+  Call(std::shared_ptr<Recorder> recorder, std::string_view function);
+  ~Call();
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+  /// Neither fails: a trace that cannot be written ends the capture.
+  void begin(const Describe& arguments) noexcept;
+  void end(ingot_status status, std::string_view error, const Describe& results) noexcept;
+
+  Call& tell(const Describe& describe);
+  Call& add(std::string_view key, const Json& value);
+  Call& add(const ingot_option* options);
+
+  // A trace at its limit keeps the calls that made its objects what they are, and no other old
+  // ones.
+  Call& uses(Handle handle);
+  Call& extends(Handle handle);
+  /// It outdates the last call that set the same property with the same function.
+  Call& sets(Handle handle, std::string_view property = {});
+  Call& destroys(Handle handle);
+  /// It takes only the kind, since the handle is not made yet.
+  Call& makes(Handle like);
+  Call& made(Handle handle);
+
+  /// These give the values only if the settings allow.
+  [[nodiscard]] Json weight(const ir::Tensor& tensor) const;
+  [[nodiscard]] Json data(const ir::Tensor& tensor) const;
+  [[nodiscard]] bool has_weights() const;
+  [[nodiscard]] bool has_data() const;
+  [[nodiscard]] bool has_succeeded() const { return has_succeeded_; }
+  /// Whether a call that was made within this one failed.
+  [[nodiscard]] bool holds_failure() const { return holds_failure_; }
+
+ private:
+  std::shared_ptr<Object> name(Handle handle);
+  void file();
+
+  std::shared_ptr<Recorder> recorder_;
+  std::string_view function_;
+  Call* outer_;
+  std::shared_ptr<Entry> entry_;
+  Json fields_ = Json::object();
+  std::shared_ptr<Object> subject_;
+  std::optional<std::string> property_;
+  const void* made_ = nullptr;
+  bool has_succeeded_ = false;
+  bool holds_failure_ = false;
+};
+
+/// A type and a shape.
+Json outline(ir::DType type, const Ints& shape);
+Json named(std::string_view name, const Json& tensor);
+/// Whether a trace without weights leaves it out.
+bool is_private(ir::DType type, int64_t elements);
+
+}  // namespace ingot::capture

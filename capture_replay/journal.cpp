@@ -1,0 +1,123 @@
+#include "capture_replay/journal.h"
+
+#include <utility>
+
+#include "capture_replay/format.h"
+#include "support/format.h"
+
+namespace ingot::capture {
+namespace {
+
+/// Whoever names a blob shares it, from storing the blob to logging the line. Whoever removes blobs
+/// has it alone.
+os::FileLock lock_blobs(const std::string& folder, os::FileLock::Kind kind) {
+  return {text("{}/{}/lock", folder, kBlobFolder), kind};
+}
+
+void spare_named(std::string_view log, std::map<std::string, int64_t>& doomed) {
+  constexpr std::string_view kKey = R"("blob":")";
+  constexpr size_t kDigits = 32;
+  for (size_t at = log.find(kKey); at != std::string_view::npos; at = log.find(kKey, at + 1))
+    doomed.erase(std::string(log.substr(at + kKey.size(), kDigits)));
+}
+
+}  // namespace
+
+Passage& Passage::operator+=(const Passage& more) {
+  text += more.text;
+  blobs.insert(more.blobs.begin(), more.blobs.end());
+  calls += more.calls;
+  return *this;
+}
+
+int64_t Passage::bytes() const {
+  int64_t total = std::ssize(text);
+  for (const auto& [name, size] : blobs) total += size;
+  return total;
+}
+
+Journal::Journal(std::string folder, int64_t limit, const Json& header)
+    : folder_(std::move(folder)), header_(header.text() + "\n"), limit_(limit), room_(limit / 2) {
+  os::make_folders(text("{}/{}", folder_, kBlobFolder));
+  for (int number = 1; !file_; ++number) {
+    path_ = text("{}/{}{}", folder_, number, kLogSuffix);
+    file_ = os::GrowingFile::open(path_, true);
+  }
+  file_->write(bytes_of(header_));
+}
+
+Passage Journal::append(const Json& line, bool is_call, const SetUp& set_up) {
+  Passage passage{line.text() + "\n", {}, is_call ? 1 : 0};
+  for (const auto& [name, blob] : line.blobs()) passage.blobs[name] = std::ssize(blob.bytes);
+  if (cost_of(passage) > room_) set_mark(set_up());
+  room_ -= cost_of(passage);
+
+  if (line.blobs().empty()) {
+    file_->write(bytes_of(passage.text));
+  } else {
+    const os::FileLock lock = lock_blobs(folder_, os::FileLock::Kind::Shared);
+    store(line.blobs());
+    file_->write(bytes_of(passage.text));
+  }
+  calls_ += passage.calls;
+  blobs_.insert(passage.blobs.begin(), passage.blobs.end());
+  blobs_since_mark_.insert(passage.blobs.begin(), passage.blobs.end());
+  return passage;
+}
+
+std::string Journal::blob_path(const std::string& name) const {
+  return text("{}/{}/{}", folder_, kBlobFolder, name);
+}
+
+int64_t Journal::cost_of(const Passage& line) const {
+  int64_t cost = std::ssize(line.text);
+  for (const auto& [name, size] : line.blobs) cost += blobs_since_mark_.contains(name) ? 0 : size;
+  return cost;
+}
+
+void Journal::store(const Blobs& blobs) const {
+  for (const auto& [name, blob] : blobs) {
+    if (os::exists(blob_path(name))) continue;
+    os::AtomicFile file(blob_path(name));
+    file.write(blob.bytes);
+    file.commit();
+  }
+}
+
+void Journal::set_mark(Passage kept) {
+  if (mark_ && mark_->kept.calls < mark_->calls) drop_before(*mark_);
+  // A set-up that is larger than the limit must not crowd out the newest calls.
+  room_ = std::max((limit_ - std::ssize(header_) - kept.bytes()) / 2, limit_ / 8);
+  mark_ = {file_->size(), calls_, std::move(kept)};
+  blobs_since_mark_.clear();
+}
+
+void Journal::drop_before(const Mark& mark) {
+  const os::FileLock lock = lock_blobs(folder_, os::FileLock::Kind::Exclusive);
+  os::AtomicFile shorter(path_);
+  shorter.write(bytes_of(header_));
+  shorter.write(bytes_of(mark.kept.text));
+  shorter.write(
+      bytes_of(Json::object().add("dropped", mark.calls - mark.kept.calls).text() + "\n"));
+  shorter.write(os::map_file(path_).bytes.subspan(mark.offset));
+  file_.reset();
+  shorter.commit();
+  file_ = os::GrowingFile::open(path_, false);
+
+  std::map<std::string, int64_t> needed = mark.kept.blobs;
+  needed.insert(blobs_since_mark_.begin(), blobs_since_mark_.end());
+  remove_blobs_but(needed);
+}
+
+void Journal::remove_blobs_but(const std::map<std::string, int64_t>& needed) {
+  std::map<std::string, int64_t> doomed = std::exchange(blobs_, needed);
+  for (const auto& [name, size] : needed) doomed.erase(name);
+  for (const std::string& name : os::names_in(folder_)) {
+    const std::string path = text("{}/{}", folder_, name);
+    if (name.ends_with(kLogSuffix) && path != path_ && !doomed.empty())
+      spare_named(text_of(os::map_file(path).bytes), doomed);
+  }
+  for (const auto& [name, size] : doomed) os::remove(blob_path(name));
+}
+
+}  // namespace ingot::capture

@@ -1,0 +1,148 @@
+#include "capture_replay/recorder.h"
+
+#include <utility>
+
+#include "capture_replay/call.h"
+#include "capture_replay/format.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace ingot::capture {
+namespace {
+
+Json header_for(const Settings& settings) {
+  return Json::object()
+      .add("ingot_trace", kTraceFormatVersion)
+      .add("library", INGOT_VERSION)
+      .add("process_id", os::process_id())
+      .add("weights", settings.has_weights)
+      .add("data", settings.has_data);
+}
+
+struct Switch {
+  std::mutex mutex;
+  std::shared_ptr<Recorder> recorder;
+  std::function<Settings()> awaited;
+};
+
+/// It is never destroyed, since an app's own destructors may call Ingot as the process exits.
+Switch& the_switch() {
+  static auto* const kSwitch = new Switch;
+  return *kSwitch;
+}
+
+}  // namespace
+
+constinit std::atomic<bool> detail::is_on = false;
+
+Recorder::Recorder(Settings settings)
+    : settings_(std::move(settings)),
+      process_(os::process_id()),
+      journal_(settings_.folder, settings_.limit, header_for(settings_)) {}
+
+std::shared_ptr<Object> Recorder::make_object(std::string_view kind) {
+  const std::scoped_lock lock(mutex_);
+  return std::make_shared<Object>(Object{text("{}{}", kind, ++counts_[kind])});
+}
+
+std::shared_ptr<Object> Recorder::find(const void* handle) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = objects_.find(handle);
+  return found != objects_.end() ? found->second : nullptr;
+}
+
+void Recorder::bind(const void* handle, std::shared_ptr<Object> object) {
+  const std::scoped_lock lock(mutex_);
+  objects_.erase(handle);
+  if (object) objects_.emplace(handle, std::move(object));
+}
+
+void Recorder::begin(const std::shared_ptr<Entry>& entry, const Json& fields) {
+  const std::scoped_lock lock(mutex_);
+  entry->number = ++last_call_;
+  entry->lines = append(Json::object().add("call", entry->number).merge(fields), true);
+  running_.insert(entry);
+}
+
+void Recorder::end(const std::shared_ptr<Entry>& entry, const Json& fields,
+                   const std::function<void()>& file) {
+  const std::scoped_lock lock(mutex_);
+  entry->lines += append(Json::object().add("result", entry->number).merge(fields), false);
+  running_.erase(entry);
+  file();
+}
+
+/// A failure may have left half a line, so nothing follows it.
+Passage Recorder::append(const Json& line, bool is_call) {
+  if (std::exchange(has_failed_, true)) return {};
+  Passage lines = journal_.append(line, is_call, [&] { return set_up(); });
+  has_failed_ = false;
+  return lines;
+}
+
+Passage Recorder::set_up() const {
+  std::map<int64_t, const Entry*> entries;
+  std::set<const Object*> seen;
+  std::vector<const Object*> waiting;
+  const auto take = [&](const Entry& entry) {
+    entries[entry.number] = &entry;
+    for (const auto& needed : entry.needs) waiting.push_back(needed.get());
+  };
+  for (const auto& entry : running_) take(*entry);
+  for (const auto& [handle, object] : objects_) waiting.push_back(object.get());
+  while (!waiting.empty()) {
+    const Object* object = waiting.back();
+    waiting.pop_back();
+    if (!seen.insert(object).second) continue;
+    for (const auto& entry : object->making) take(*entry);
+    for (const auto& [property, entry] : object->state) take(*entry);
+  }
+  Passage all;
+  for (const auto& [number, entry] : entries) all += entry->lines;
+  return all;
+}
+
+void start(const Settings& settings) {
+  Switch& self = the_switch();
+  const std::scoped_lock lock(self.mutex);
+  check(!is_on(), "a capture is on already: stop it first, or unset INGOT_CAPTURE");
+  self.recorder = std::make_shared<Recorder>(settings);
+  detail::is_on = true;
+}
+
+void start_when_needed(std::function<Settings()> settings) {
+  the_switch().awaited = std::move(settings);
+  detail::is_on = true;
+}
+
+void stop() {
+  Switch& self = the_switch();
+  const std::scoped_lock lock(self.mutex);
+  detail::is_on = false;
+  self.recorder = nullptr;
+  self.awaited = nullptr;
+}
+
+std::shared_ptr<Recorder> current_recorder() noexcept {
+  try {
+    Switch& self = the_switch();
+    const std::scoped_lock lock(self.mutex);
+    if (self.awaited) self.recorder = std::make_shared<Recorder>(std::exchange(self.awaited, {})());
+    if (self.recorder && self.recorder->process() != os::process_id())
+      self.recorder = std::make_shared<Recorder>(self.recorder->settings());
+    return self.recorder;
+  } catch (const std::exception& error) {
+    give_up(error);
+    return nullptr;
+  }
+}
+
+void give_up(const std::exception& reason) noexcept {
+  try {
+    stop();
+    log(LogLevel::Warning, "the capture ends here: {}", reason.what());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.
+  }
+}
+
+}  // namespace ingot::capture

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+
+def test_a_fault_in_the_build_of_500_layers(ingot, capture, chain):
+    capture("build", chain(500, {420: "Add(@, three)"}), "-o", "engine", code=3)
+    report = ingot("replay", "trace", "--reduce", "-o", "small")
+    assert report["layers"] == ["Add 'v421'"]
+    assert ingot("replay", "small")["failures"][0]["what"] == report["what"]
+    assert {path.name for path in ingot.folder.iterdir()} == {"model.onnx", "trace", "small"}
+
+
+@pytest.mark.parametrize("size", ["4", "n"])
+def test_a_fault_in_a_run_of_500_layers(ingot, capture, chain, size):
+    planted = {300: "Mul(@, huge)", 301: "Cast<to = 7>(@)", 302: "Gather(x, @)"}
+    ingot_input = ingot.input_flags({"x": np.float32([1, 2, 3, 4])})
+    capture("build", chain(500, planted, size), "-o", "engine")
+    capture("run", "engine", *ingot_input, options="data=true", code=2)
+    report = ingot("replay", "trace", "--reduce", "-o", "small")
+    assert (report["layers_before"], report["layers"]) == (500, ["Gather 'v303'"])
+    assert "out of range" in ingot("replay", "small")["failures"][0]["what"]
+
+
+def test_a_difference_between_devices_in_500_layers(ingot, capture, chain):
+    """The reference rounds to float16 between layers, and a fused kernel does not."""
+    overflow = ["Cast<to = 10>(@)", *["Exp(@)"] * 3, "Mul(@, @)", "Sub(@, @)", "Cast<to = 1>(@)"]
+    planted = dict(enumerate(overflow, 252))
+    x = ingot.input_flags({"x": np.float32([1, 2, 3, 4])})
+    capture("verify", chain(500, planted), *x, options="data=true", code=1)
+    report = ingot("replay", "trace", "--reduce", "-o", "small")
+    assert "differ" in report["what"] and len(report["layers"]) <= 5
+    assert ingot("replay", "small")["differences"] == 0
+
+
+def test_says_what_keeps_it_from_reducing(ingot, capture, chain):
+    ingot("build", chain(4), "-o", "engine")
+    capture("bench", "engine")
+    ingot.fails(2, "lacks the build", "replay", "trace", "--reduce", "-o", "small")
+    capture("build", "model.onnx", "-o", "engine")
+    ingot.fails(2, "nothing to reduce", "replay", "trace", "--reduce", "-o", "small")
+    ingot.fails(2, "exists", "replay", "trace", "--reduce", "-o", "engine")
