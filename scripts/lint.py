@@ -18,6 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ingot" / "lint"
+# From 22 on it passes over the system's headers, and takes a third of the time.
+TIDY = shutil.which("clang-tidy-22") or "clang-tidy-19"
 
 
 @dataclass
@@ -74,7 +76,7 @@ def tidy(unit: Unit) -> bool:
     mark = PASSED / hashlib.sha256(facts.encode()).hexdigest()
     if mark.exists():
         return True
-    command = ["clang-tidy-19", "--quiet", str(unit.file), "--", *unit.flags]
+    command = [TIDY, "--quiet", str(unit.file), "--", *unit.flags]
     result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
