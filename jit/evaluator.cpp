@@ -155,12 +155,6 @@ codegen::Store Evaluator::store(Value x, const Place& place, Expr value) {
   return {target, std::move(value), positions_in({target.offset, target.guard})};
 }
 
-void Evaluator::credit(Value x) {
-  for (const std::string& origin : x->origins) {
-    if (!contains(origins_, origin)) origins_.push_back(origin);
-  }
-}
-
 Expr Evaluator::make(codegen::ExprNode::Kind kind, DType type, Exprs operands) const {
   operands = concatenated(std::move(operands), positions_in(syms_of(kind)));
   return make_expr(std::move(kind), type, std::move(operands));

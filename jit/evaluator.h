@@ -35,9 +35,9 @@ class Evaluator {
 
   /// The values that the kernel's buffers hold.
   [[nodiscard]] const Values& buffers() const { return buffers_; }
-  /// The layers that were computed.
-  [[nodiscard]] const Names& origins() const { return origins_; }
-  void credit(Value x);
+  /// The nodes that were computed, some more than once.
+  [[nodiscard]] const Values& credited() const { return credited_; }
+  void credit(Value x) { credited_.push_back(x); }
 
  private:
   Expr make(codegen::ExprNode::Kind kind, DType type, codegen::Exprs operands = {}) const;
@@ -51,7 +51,7 @@ class Evaluator {
 
   const Memory& memory_;
   Values buffers_;
-  Names origins_;
+  Values credited_;
   std::unordered_map<Digest, Expr> known_;
   std::unordered_map<Digest, std::string> position_names_;
   std::map<std::string, Expr> positions_;

@@ -206,7 +206,7 @@ Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made,
 }
 
 BuiltKernel finish(codegen::Kernel kernel, const Evaluator& evaluator) {
-  return {std::move(kernel), evaluator.buffers(), evaluator.origins()};
+  return {std::move(kernel), evaluator.buffers(), evaluator.credited()};
 }
 
 }  // namespace
@@ -273,7 +273,7 @@ BuiltKernel KernelBuilder::build_custom(Value x) {
                         transformed(buffers, [](Value buffer) { return buffer->type; })};
   const codegen::Store store{{static_cast<int>(x->inputs.size()), 0},
                              codegen::constant(0.0, x->type)};
-  return {{std::move(body), {store}, {}}, buffers, x->origins};
+  return {{std::move(body), {store}, {}}, buffers, {x}};
 }
 
 BuiltKernel KernelBuilder::build_scatter(Value x) {

@@ -10,7 +10,7 @@ namespace ingot::jit {
 struct BuiltKernel {
   codegen::Kernel kernel;  ///< Its buffers are not described yet.
   Values buffers;
-  Names origins;
+  Values credited;
 };
 
 class KernelBuilder {

@@ -1,5 +1,6 @@
 #include "jit/plan.h"
 
+#include <set>
 #include <utility>
 
 #include "aot/passes/optimize.h"
@@ -7,6 +8,7 @@
 #include "jit/assumptions.h"
 #include "jit/kernel_builder.h"
 #include "jit/storage.h"
+#include "jit/views.h"
 #include "support/log.h"
 #include "support/progress.h"
 #include "support/thread_pool.h"
@@ -26,6 +28,10 @@ NodeMap<Variance> find_variance_of_plan(const Graph& graph) {
       variance[node] = std::max(variance[node], variance[input]);
   }
   return variance;
+}
+
+bool only_moves(Value node) {
+  return is_view(node) || node->is<Pad, Concat>() || node->is(Opcode::Copy);
 }
 
 class Planner {
@@ -49,6 +55,7 @@ class Planner {
       for (const Member& member : group.members) group_of_[member.value] = &group;
     }
     for (const Value node : graph_.live_nodes()) {
+      if (!only_moves(node)) working_.insert(node->origins.begin(), node->origins.end());
       const Sym count = product(node->shape);
       if (!contains(plan_.element_counts, count)) plan_.element_counts.push_back(count);
       wide_indices_ = wide_indices_ || count.range().low > kMostNarrowElements;
@@ -110,7 +117,7 @@ class Planner {
   void add_step(BuiltKernel built, Value root) {
     Stage::poll();
     if (contains(root->shape, Sym(0))) return;
-    Step step{std::move(built.kernel), {}, {}, std::move(built.origins)};
+    Step step{std::move(built.kernel), {}, {}, origins_of(built.credited)};
     step.kernel.wide_indices = wide_indices_;
     step.overwrites_input = contains(lowered_.last, root);
     for (const Value value : built.buffers) {
@@ -124,6 +131,20 @@ class Planner {
     }
     (variance_[root] == Variance::Varies ? plan_.steps : plan_.preparation)
         .push_back(std::move(step));
+  }
+
+  /// A kernel that only arranges the operand or the result of another's layer is not that layer's,
+  /// unless it does nothing else.
+  [[nodiscard]] Names origins_of(const Values& credited) const {
+    const bool does_work = !std::ranges::all_of(credited, only_moves);
+    Names origins;
+    for (const Value node : credited) {
+      for (const std::string& origin : node->origins) {
+        const bool is_anothers = does_work && only_moves(node) && working_.contains(origin);
+        if (!is_anothers && !contains(origins, origin)) origins.push_back(origin);
+      }
+    }
+    return origins;
   }
 
   size_t buffer_of(Value value) {
@@ -162,6 +183,7 @@ class Planner {
   NodeMap<const Group*> group_of_;
   NodeMap<bool> is_ready_;
   NodeMap<std::optional<size_t>> buffer_of_;
+  std::set<std::string> working_;  ///< The layers that do more than move elements.
   Plan plan_;
 };
 
