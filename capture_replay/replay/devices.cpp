@@ -28,7 +28,7 @@ Runtime open_nearest(const Field& recorded, Options options, const Settings& set
   }
   const std::string usual = was_gpu ? "auto" : "cpu";
   options.emplace_back("device", settings.device.empty() ? usual : settings.device);
-  const Runtime own(options);
+  Runtime own(options);
   if (!was_gpu || fact(own, "target") == "cpu" || fact(own, "target") == target) return own;
   options.emplace_back("target", target);
   return try_to_open(options).value_or(own);

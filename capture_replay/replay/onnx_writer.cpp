@@ -105,7 +105,8 @@ class OnnxWriter {
  private:
   struct Graph {
     std::string bytes{};
-    std::set<aot::Id> computed{};  ///< By its nodes, and not given out yet.
+    std::vector<std::string> inputs{};  ///< Of a subgraph.
+    std::set<aot::Id> computed{};       ///< By its nodes, and not given out yet.
   };
 
   /// A port's name is fixed, so the other values make way for it.
@@ -183,7 +184,7 @@ class OnnxWriter {
              for (const auto& [key, value] : layer.attributes)
                out.add_message(5, attribute(key, value));
              for (const auto& [key, id] : request.graphs)
-               out.add_message(5, graph_attribute(key, id));
+               out.add_message(5, graph_attribute(layer.op, key, id));
              out.add_string(7, domain);
            }));
     open_.back().computed.insert(ids.begin(), ids.end());
@@ -191,7 +192,7 @@ class OnnxWriter {
 
   void add(const request::BeginGraph& /*begin*/, const Ints& ids) {
     open_.emplace_back();
-    for (const aot::Id id : ids) append(11, value_info(name(id)));
+    for (const aot::Id id : ids) open_.back().inputs.push_back(name(id));
   }
 
   /// Each output of a graph is computed in it, and has a name of its own.
@@ -201,7 +202,7 @@ class OnnxWriter {
       const bool is_own = open_.back().computed.erase(id) > 0;
       append(12, value_info(is_own ? find(id) : copy(id, name(ids[0], "result"))));
     }
-    graphs_[ids[0]] = finish(open_.back());
+    graphs_[ids[0]] = std::move(open_.back());
     open_.pop_back();
   }
 
@@ -221,12 +222,19 @@ class OnnxWriter {
     return to;
   }
 
-  std::string graph_attribute(const std::string& key, aot::Id id) {
+  std::string graph_attribute(const std::string& op, const std::string& key, aot::Id id) {
     check(graphs_.contains(id),
           "the build takes a graph that it never made, which no model can hold");
+    // A loop may leave out its count and its condition, from which readers would infer these two.
+    const std::vector<aot::ValueType> types{{INGOT_INT64, {}}, {INGOT_BOOL, {}}};
+    Graph graph = graphs_.at(id);
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      const auto type = op == "Loop" && i < types.size() ? std::optional(types[i]) : std::nullopt;
+      Writer(graph.bytes).add_message(11, value_info(graph.inputs[i], type));
+    }
     return message([&](Writer& out) {
       out.add_string(1, key);
-      out.add_message(6, graphs_[id]);
+      out.add_message(6, finish(graph));
       out.add_int64(20, INGOT_ATTRIBUTE_GRAPH);
     });
   }
@@ -278,7 +286,7 @@ class OnnxWriter {
       out.add_string(8, label);
       if (size <= kSmall || inside_ + size <= kMostInside) {
         inside_ += size;
-        return out.add_bytes(9, text_of(data.bytes).data(), size);
+        return out.add_bytes(9, std::string(text_of(data.bytes)));
       }
       if (!external_) external_.emplace(path_ + ".data");
       external_->write(data.bytes);
@@ -297,7 +305,7 @@ class OnnxWriter {
   std::map<aot::Id, std::string> names_{{0, ""}};
   std::map<std::string, aot::ValueType> output_types_;
   std::vector<Graph> open_{1};
-  std::map<aot::Id, std::string> graphs_;
+  std::map<aot::Id, Graph> graphs_;
   std::set<std::string> domains_{""};
   std::optional<int64_t> opset_;
   std::map<std::string, std::string> metadata_;

@@ -146,9 +146,9 @@ const Log& Trace::log(int64_t process) const {
 }
 
 std::optional<Call> Trace::last_call(const std::function<bool(const Call&)>& matches) const {
-  for (auto log = logs_.rbegin(); log != logs_.rend(); ++log) {
-    for (size_t i = log->size(); i-- > 0;) {
-      Call call = (*log)[i];
+  for (size_t process = logs_.size(); process-- > 0;) {
+    for (size_t i = logs_[process].size(); i-- > 0;) {
+      Call call = logs_[process][i];
       if ((!stop_ || call.place <= *stop_) && matches(call)) return call;
     }
   }

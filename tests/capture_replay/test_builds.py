@@ -10,7 +10,8 @@ import onnx
 import pytest
 
 FLOW = """g (int64 trips, bool flag, float[n, 4] x) => (float[] y, float[] each, float[] same) {
-    y, each = Loop(trips, "", x) <body = b (int64 i, bool c, float[] v) => (bool c, float[] u, float[] u) {
+    y, each = Loop(trips, "", x) <body = b (int64 i, bool c, float[] v)
+                                        => (bool c, float[] u, float[] u) {
         u = If(flag) <then_branch = t () => (float[] p) { p = MatMul(v, w) },
                       else_branch = e () => (float[] q) <float k = {-2}> {
                           a = Mul(v, k)  q = LeakyRelu<alpha = 0.3>(a) }> }>
@@ -84,13 +85,17 @@ def test_a_trace_without_weights_holds_none_of_their_bytes(ingot, capture, norma
     tensor = onnx.numpy_helper.from_array(secrets["tensor"])
     model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["tensor"], value=tensor))
     floats = secrets["floats"].tolist()
-    model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["floats"], value_floats=floats))
+    model.graph.node.insert(
+        0, onnx.helper.make_node("Constant", [], ["floats"], value_floats=floats)
+    )
     capture("build", ingot.save(model), "-o", "engine", options="weights=false")
     capture("refit", "engine", "--weights=model.onnx", "-o", "other", options="weights=false")
     files = [path for path in (ingot.folder / "trace").rglob("*") if path.is_file()]
     everything = b"".join(path.read_bytes() for path in files)
     for value in np.concatenate(list(secrets.values())):
-        assert value.tobytes() not in everything and repr(float(value))[:8].encode() not in everything
+        assert (
+            value.tobytes() not in everything and repr(float(value))[:8].encode() not in everything
+        )
     assert b"3.25" in everything
 
     for name in ("first", "second"):
@@ -105,7 +110,9 @@ def test_a_failing_build_fails_at_the_same_call(ingot, capture, chain):
     [failure] = ingot("replay", "trace")["failures"]
     assert failure["function"] == "builder_add_layer" and failure["what"] in error
     calls = ingot("replay", "trace", "--list")["calls"]
-    assert [call["subject"] for call in calls if call["call"] == failure["call"]] == ["builder1 Add 'v12'"]
+    assert [call["subject"] for call in calls if call["call"] == failure["call"]] == [
+        "builder1 Add 'v12'"
+    ]
     assert ingot("replay", "trace", f"--stop={failure['call'] - 1}")["failures"] == []
 
 
@@ -120,7 +127,9 @@ def test_a_model_that_cannot_be_read_fails_in_the_same_words(ingot, capture, cha
 def test_a_killed_build_replays_up_to_there(ingot, chain):
     command = [ingot.program, "build", chain(30000), "-o", "engine"]
     log = ingot.folder / "trace/1.jsonl"
-    with subprocess.Popen(command, cwd=ingot.folder, env=os.environ | {"INGOT_CAPTURE": "trace"}) as build:
+    with subprocess.Popen(
+        command, cwd=ingot.folder, env=os.environ | {"INGOT_CAPTURE": "trace"}
+    ) as build:
         while build.poll() is None and not (log.exists() and log.stat().st_size > 50_000):
             time.sleep(0.001)
         build.kill()
@@ -136,7 +145,9 @@ def test_processes_share_a_trace_and_its_blobs(ingot, normal):
     ingot.save(FLOW, w=normal(4, 4))
     environment = os.environ | {"INGOT_CAPTURE": "trace"}
     command = [ingot.program, "build", "model.onnx", "-o"]
-    builds = [subprocess.Popen([*command, str(i)], cwd=ingot.folder, env=environment) for i in range(4)]
+    builds = [
+        subprocess.Popen([*command, str(i)], cwd=ingot.folder, env=environment) for i in range(4)
+    ]
     assert [build.wait() for build in builds] == [0] * 4
     assert len(list(ingot.folder.glob("trace/blobs/" + "?" * 32))) == 1
     whole = ingot("replay", "trace")

@@ -97,6 +97,13 @@ def test_an_output_that_differs_is_named(ingot, capture, chain, edit):
     edit('"specialized"', outputs=[{"name": "v1", "tensor": nearly}])
     result = ingot.attempt("replay", "trace")
     assert result.returncode == 1 and "context_enqueue, differs: the output 'v1'" in result.stdout
-    edit('"hardware"', hardware="Another", device="cuda:0", target="sm_86", sms=8, shared_memory=65536)
+    edit(
+        '"hardware"',
+        hardware="Another",
+        device="cuda:0",
+        target="sm_86",
+        sms=8,
+        shared_memory=65536,
+    )
     report = ingot("replay", "trace", "--device=cpu")
     assert report["close_outputs"] == 1 and "recorded on Another as sm_86" in report["notes"][0]
