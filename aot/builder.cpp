@@ -186,6 +186,8 @@ Engine Builder::build(const BuildOptions& options) const {
   check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
   Engine optimized{optimize(engine_.graph), engine_.weights, engine_.weight_names, {}, {}};
   lower_precision(optimized, options.precision);
+  if (!options.input_types.empty() || !options.output_types.empty())
+    optimized.graph = convert_ports(optimized.graph, options.input_types, options.output_types);
   Engine result = with_live_weights(optimized);
   result.metadata = engine_.metadata;
   for (Tensor& weight : result.weights) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "aot/layer.h"
+#include "aot/passes/port_types.h"
 #include "aot/passes/precision.h"
 #include "aot/plugin.h"
 #include "ir/engine.h"
@@ -18,6 +19,8 @@ struct BuildOptions {
   ir::Names aliases{};
   Precision precision{};
   std::vector<ir::Profile> profiles{};
+  PortTypes input_types{};
+  PortTypes output_types{};
 };
 
 class Builder {

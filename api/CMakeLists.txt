@@ -2,7 +2,7 @@ add_library(ingot SHARED
   boundary.cpp builder.cpp check.cpp engine.cpp engine_report.cpp options.cpp recording.cpp
   refit.cpp tensors.cpp)
 add_library(Ingot::ingot ALIAS ingot)
-target_include_directories(ingot PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ingot INTERFACE cxx_std_20)
 target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ingot PRIVATE ingot_aot ingot_capture ingot_uses_json)

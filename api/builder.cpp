@@ -160,6 +160,18 @@ aot::Precision precision_of(const OptionList& options) {
   return {};
 }
 
+aot::PortTypes port_types(const OptionList& options, const std::string& key) {
+  return transformed(options.all(key), [&](const std::string& rule) {
+    const size_t equals = rule.rfind('=');
+    for (ingot_type type = 1; type <= UINT8_MAX && equals != std::string::npos; ++type) {
+      const char* name = ingot_type_name(type);
+      if (name != nullptr && name == rule.substr(equals + 1))
+        return std::pair(rule.substr(0, equals), ir::dtype_from_code(type));
+    }
+    fail(Fault::Argument, "the option '{}' must have the form NAME=float16, not '{}'", key, rule);
+  });
+}
+
 /// NAME=LEAST:USUAL:MOST for each input, with commas between them. One shape stands for all three.
 ir::Profile parse_profile(const std::string& given) {
   constexpr std::string_view kComplaint =
@@ -285,11 +297,12 @@ ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_optio
   return create(
       __func__, engine, [&](Call& call) { call.uses(builder).add(options); },
       [&] {
-        const OptionList list(options,
-                              {"alias", "keep_fp32", "precision", "profile", "strip_weights"});
+        const OptionList list(options, {"alias", "input_type", "keep_fp32", "output_type",
+                                        "precision", "profile", "strip_weights"});
         return required(builder, "builder")
             .build({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
-                    transformed(list.all("profile"), parse_profile)});
+                    transformed(list.all("profile"), parse_profile), port_types(list, "input_type"),
+                    port_types(list, "output_type")});
       },
       [&](Call& call) { call.add("structure", (*engine)->engine->structure()); });
 }

@@ -47,6 +47,7 @@ runtime::ContextOptions changed(runtime::ContextOptions options, const OptionLis
   }
   options.pins_kernels = list.flag("pin_kernels", options.pins_kernels);
   options.uses_graphs = list.flag("graphs", options.uses_graphs);
+  options.fails_early = list.flag("fail_early", options.fails_early);
   return options;
 }
 
@@ -92,8 +93,9 @@ ingot_status ingot_context_configure(ingot_context* context, const ingot_option*
   const auto arguments = [&](Call& call) { call.sets(context, keys_of(options)).add(options); };
   return guard(__func__, arguments, [&] {
     runtime::Context& self = context_of(context);
-    self.configure(
-        changed(self.options(), {options, {"graphs", "pin_kernels", "profile", "specialize"}}));
+    const OptionList list(options,
+                          {"fail_early", "graphs", "pin_kernels", "profile", "specialize"});
+    self.configure(changed(self.options(), list));
   });
 }
 

@@ -1,3 +1,4 @@
+#include "api/options.h"
 #include "api/recording.h"
 #include "api/reports.h"
 #include "capture_replay/builds.h"
@@ -28,6 +29,13 @@ void add_header(Bytes file, Call& call) {
   call.add("header", digest_of(file.first(capture::kEngineHeaderBytes)));
 }
 
+const ir::Tensor& weight_named(const ir::Engine& engine, const std::string& name) {
+  const auto found = std::ranges::find(engine.weight_names, name);
+  check(found != engine.weight_names.end(),
+        "the engine has no weight '{}': `ingot inspect --json` lists them", name);
+  return engine.weights[found - engine.weight_names.begin()];
+}
+
 }  // namespace
 
 ingot_engine::ingot_engine(ir::Engine contents)
@@ -54,6 +62,26 @@ ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
         return ir::read_engine(file, path);
       },
       [&](Call& call) { add_contents(**engine, call); });
+}
+
+ingot_status ingot_engine_open_with_options(const char* path, const ingot_option* options,
+                                            ingot_engine** engine) {
+  return create(
+      __func__, engine, [&](Call& call) { call.add("path", path).add(options); },
+      [&] {
+        const OptionList list(options, {"keep_weight", "load_weights"});
+        const ir::Names kept = list.all("keep_weight");
+        const SharedBytes file = os::map_file(required(path, "path"));
+        ir::Engine read =
+            ir::read_engine(file, path, list.flag("load_weights", true) ? nullptr : &kept);
+        for (const std::string& name : kept) weight_named(read, name);
+        return read;
+      },
+      [&](Call& call) {
+        // The file would replay as an engine with all its weights.
+        add_file([&] { return engine_file(*(*engine)->engine); }, call);
+        add_contents(**engine, call);
+      });
 }
 
 ingot_status ingot_engine_from_memory(const void* data, size_t size, ingot_engine** engine) {
@@ -95,6 +123,16 @@ const ingot_port* ingot_engine_inputs(const ingot_engine* engine, size_t* count)
 
 const ingot_port* ingot_engine_outputs(const ingot_engine* engine, size_t* count) {
   return list_ports(engine != nullptr ? &engine->outputs : nullptr, count);
+}
+
+ingot_status ingot_engine_weight(const ingot_engine* engine, const char* name,
+                                 ingot_array** values) {
+  return api::create(values, [&] {
+    const ir::Tensor& weight =
+        weight_named(*required(engine, "engine").engine, required(name, "name"));
+    check(weight.has_data(), "the weight '{}' was stripped: a refit gives it values", name);
+    return weight;
+  });
 }
 
 ingot_status ingot_engine_describe(const ingot_engine* engine, char** report) {

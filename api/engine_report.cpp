@@ -20,13 +20,17 @@ Json port(const std::string& name, ir::Value value) {
 }
 
 Json node(ir::Value value) {
-  return {{"id", value->id},
-          {"op", name_of(value->op)},
-          {"text", describe(value->op)},
-          {"type", to_string(value->type)},
-          {"shape", shape_of(value)},
-          {"inputs", transformed(value->inputs, [](ir::Value input) { return input->id; })},
-          {"origins", value->origins}};
+  Json facts{{"id", value->id},
+             {"op", name_of(value->op)},
+             {"text", describe(value->op)},
+             {"type", to_string(value->type)},
+             {"shape", shape_of(value)},
+             {"inputs", transformed(value->inputs, [](ir::Value input) { return input->id; })},
+             {"origins", value->origins}};
+  if (value->scope) facts["scope"] = value->scope->id;
+  if (value->is_flow()) facts["flow"] = true;
+  if (const auto* weight = value->as<ir::Weight>()) facts["weight"] = weight->index;
+  return facts;
 }
 
 Json describe_profile(const ir::Profile& profile) {

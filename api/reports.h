@@ -20,6 +20,7 @@ std::string describe_engine(const ir::Engine& engine);
 std::string describe_plan(const std::shared_ptr<const ir::Engine>& engine,
                           const codegen::Target& target, const ir::SymValues& sizes,
                           bool with_source);
+std::string describe_kernel(const std::string& source, const codegen::Target& target);
 std::string describe_runtime(runtime::Runtime& runtime);
 std::string describe_context(runtime::Context& context);
 std::string bench(runtime::Context& context, int rounds, bool per_kernel);

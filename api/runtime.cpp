@@ -75,6 +75,14 @@ ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* o
   });
 }
 
+ingot_status ingot_compile_kernel(const char* source, const ingot_option* options, char** report) {
+  return api::report(report, [&] {
+    const OptionList list(options, {"target"});
+    return describe_kernel(required(source, "source"),
+                           named_target(list.string("target").value_or(""), list));
+  });
+}
+
 ingot_status ingot_runtime_create(const ingot_option* options, ingot_runtime** runtime) {
   return ingot_runtime_create_with_allocator(options, nullptr, runtime);
 }

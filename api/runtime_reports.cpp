@@ -1,6 +1,9 @@
 #include "api/json.h"
 #include "api/reports.h"
 #include "ir/flow.h"
+#include "ir/interpreter.h"
+#include "jit/branches.h"
+#include "jit/nvrtc.h"
 #include "runtime/timing.h"
 #include "runtime/verifier.h"
 #include "support/error.h"
@@ -63,29 +66,115 @@ Json context_facts(runtime::Context& context) {
   return facts;
 }
 
-/// The time of a kernel that ran at the device's peak rates.
-double floor_us(const Json& step, const codegen::Target& target) {
-  const double flops_per_clock = target.flops_per_clock * static_cast<double>(target.processors);
-  return 1e6 / target.clock_hz *
-         std::max(step["flops"].get<double>() / flops_per_clock,
-                  step["bytes"].get<double>() / target.bytes_per_clock);
+void add_peak_rates(const codegen::Target& target, Json& report) {
+  if (!target.is_gpu()) return;
+  report["peak_flops"] =
+      target.flops_per_clock * static_cast<double>(target.processors) * target.clock_hz;
+  report["peak_bytes"] = target.bytes_per_clock * target.clock_hz;
 }
 
-/// Adds a straight graph's steps to the report of a plan.
-void add_plan(const jit::Plan& plan, const ir::SymValues& sizes, bool with_source, Json& report) {
-  const jit::Binding binding = schedule(plan, bind_steps(plan.steps, sizes), sizes);
-  const auto add = [&](const std::vector<jit::BoundStep>& steps, Json& list) {
-    for (const jit::BoundStep& bound : steps) {
-      Json& facts = list.emplace_back(describe_step(plan, bound, sizes));
-      facts["segment"] = report["segments"];
-      if (with_source) facts["source"] = bound.program->source;
-    }
-  };
-  add(bind_steps(plan.preparation, sizes), report["preparation"]);
-  add(binding.steps, report["steps"]);
-  report["arena_bytes"] = std::max(report["arena_bytes"].get<int64_t>(), binding.arena_bytes);
-  report["segments"] = report["segments"].get<int64_t>() + 1;
+/// The time of a kernel that ran at the device's peak rates.
+double floor_us(const Json& step, const Json& report) {
+  return 1e6 * std::max(step["flops"].get<double>() / report["peak_flops"].get<double>(),
+                        step["bytes"].get<double>() / report["peak_bytes"].get<double>());
 }
+
+Json describe_buffer(const jit::Stretch& stretch, const jit::Buffer& buffer,
+                     const ir::SymValues& sizes) {
+  constexpr std::array kSpaces{"input", "output", "weight", "prepared", "arena"};
+  Json facts{{"space", kSpaces.at(static_cast<size_t>(buffer.space))},
+             {"type", to_string(buffer.type)},
+             {"shape", evaluate(buffer.shape, sizes)},
+             {"bytes", evaluate(buffer.bytes(), sizes)}};
+  const jit::Segment* segment = stretch.segment;
+  if (buffer.space == jit::Space::Input)
+    facts["node"] = (segment ? segment->imports : stretch.graph->inputs())[buffer.index]->id;
+  if (buffer.space == jit::Space::Output) {
+    facts["node"] =
+        (segment ? segment->exports[buffer.index] : stretch.graph->outputs()[buffer.index].value)
+            ->id;
+  }
+  return facts;
+}
+
+/// The report of an engine's plan, which grows by one straight graph at a time.
+class PlanReport {
+ public:
+  PlanReport(const codegen::Target& target, ir::SymValues sizes, bool with_source)
+      : target_(target), sizes_(std::move(sizes)), with_source_(with_source) {}
+
+  void add(const jit::Stretch& stretch) {
+    const jit::Plan plan = stretch.plan_for(target_, sizes_, 1);
+    const jit::Binding binding = schedule(plan, bind_steps(plan.steps, sizes_), sizes_);
+    for (const jit::BoundStep& step : bind_steps(plan.preparation, sizes_))
+      preparation_.push_back(describe(plan, step));
+
+    const size_t first_buffer = buffers_.size();
+    for (const jit::Buffer& buffer : plan.buffers)
+      buffers_.emplace_back(describe_buffer(stretch, buffer, sizes_))["segment"] = segments_;
+    const size_t first_step = steps_.size();
+    const std::vector<size_t> horizons = find_horizons(binding.steps);
+    for (size_t i = 0; i < horizons.size(); ++i)
+      add_step(plan, binding, binding.steps[i], first_buffer, first_step + horizons[i]);
+    arena_bytes_ = std::max(arena_bytes_, binding.arena_bytes);
+    ++segments_;
+  }
+
+  std::string finish() && {
+    Json report{
+        {"target", to_string(target_)}, {"arena_bytes", arena_bytes_}, {"segments", segments_}};
+    add_peak_rates(target_, report);
+    report["preparation"] = std::move(preparation_);
+    report["steps"] = std::move(steps_);
+    report["buffers"] = std::move(buffers_);
+    return to_report(report);
+  }
+
+ private:
+  [[nodiscard]] Json describe(const jit::Plan& plan, const jit::BoundStep& step) const {
+    Json facts = describe_step(plan, step, sizes_);
+    facts["segment"] = segments_;
+    if (with_source_) facts["source"] = step.program->source;
+    return facts;
+  }
+
+  /// It may still be running beside the step `horizon`.
+  void add_step(const jit::Plan& plan, const jit::Binding& binding, const jit::BoundStep& bound,
+                size_t first_buffer, size_t horizon) {
+    const auto occupy = [&](Json& buffer, int64_t offset) {
+      buffer["offset"] = offset;
+      buffer["first"] = buffer.value("first", steps_.size());
+      buffer["last"] = std::max(buffer.value("last", horizon), horizon);
+    };
+    Json facts = describe(plan, bound);
+    for (const char* key : {"reads", "writes"}) facts[key] = Json::array();
+    for (size_t i = 0; i < bound.step->buffers.size(); ++i) {
+      const size_t buffer = bound.step->buffers[i];
+      facts[bound.step->kernel.buffers[i].is_written ? "writes" : "reads"].push_back(first_buffer +
+                                                                                     buffer);
+      if (plan.buffers[buffer].space == jit::Space::Arena)
+        occupy(buffers_[first_buffer + buffer], binding.offsets[buffer]);
+    }
+    if (const int64_t bytes = evaluate(bound.program->workspace_bytes, sizes_); bytes > 0) {
+      buffers_.push_back({{"space", "workspace"},
+                          {"type", "uint8"},
+                          {"shape", Ints{bytes}},
+                          {"bytes", bytes},
+                          {"segment", segments_}});
+      occupy(buffers_.back(), bound.workspace);
+    }
+    steps_.push_back(std::move(facts));
+  }
+
+  codegen::Target target_;
+  ir::SymValues sizes_;
+  bool with_source_;
+  int64_t segments_ = 0;
+  int64_t arena_bytes_ = 0;
+  Json preparation_ = Json::array();
+  Json steps_ = Json::array();
+  Json buffers_ = Json::array();
+};
 
 /// With a typical value for each size that data decides.
 ir::SymValues with_guesses(const ir::Graph& graph, ir::SymValues sizes) {
@@ -107,16 +196,18 @@ ir::SymValues with_guesses(const ir::Graph& graph, ir::SymValues sizes) {
 std::string describe_plan(const std::shared_ptr<const ir::Engine>& engine,
                           const codegen::Target& target, const ir::SymValues& sizes,
                           bool with_source) {
-  Json report{{"target", to_string(target)},
-              {"arena_bytes", 0},
-              {"segments", 0},
-              {"preparation", Json::array()},
-              {"steps", Json::array()}};
-  const ir::SymValues guessed = with_guesses(engine->graph, sizes);
+  PlanReport report(target, with_guesses(engine->graph, sizes), with_source);
   const jit::Stretches stretches(engine);
-  for (const jit::Stretch& stretch : stretches.list)
-    add_plan(stretch.plan_for(target, guessed, 1), guessed, with_source, report);
-  return to_report(report);
+  for (const jit::Stretch& stretch : stretches.list) report.add(stretch);
+  return std::move(report).finish();
+}
+
+std::string describe_kernel(const std::string& source, const codegen::Target& target) {
+  const jit::Nvrtc::Listing listing = jit::Nvrtc(target, {}).list(source);
+  Json facts{{"target", to_string(target)}, {"ptx", listing.ptx}};
+  if (listing.registers > 0)
+    facts.update({{"registers", listing.registers}, {"spill_bytes", listing.spill_bytes}});
+  return to_report(facts);
 }
 
 std::string describe_runtime(runtime::Runtime& runtime) {
@@ -140,6 +231,7 @@ std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
   if (!per_kernel) return to_report(facts);
 
   const codegen::Target& target = context.model().runtime().device().target();
+  add_peak_rates(target, facts);
   Json& steps = facts["steps"] = Json::array();
   observe_each_once(context, [&](const runtime::Inference& inference) {
     const std::vector<double> times = time_kernels(context, inference);
@@ -147,7 +239,7 @@ std::string bench(runtime::Context& context, int rounds, bool per_kernel) {
       Json& step = steps.emplace_back(
           describe_step(*inference.plan, inference.binding.steps[i], inference.sizes));
       step["us"] = times[i];
-      if (target.is_gpu()) step["floor_us"] = floor_us(step, target);
+      if (target.is_gpu()) step["floor_us"] = floor_us(step, facts);
     }
   });
   return to_report(facts);

@@ -1,5 +1,5 @@
 ingot_component(ingot_tensor_files
-  SOURCES npy.cpp pictures.cpp tensor_files.cpp
+  SOURCES inputs.cpp npy.cpp pictures.cpp tensor_files.cpp
   USES ingot
   HIDES ingot_uses_png ingot_uses_spdlog ingot_uses_turbojpeg)
 
@@ -9,6 +9,12 @@ set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
 target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 target_link_libraries(ingot_cli PRIVATE
   ingot_replay ingot_tensor_files ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog)
+
 if(INGOT_RUNTIME)
-  target_sources(ingot_cli PRIVATE cache_command.cpp inputs.cpp runtime_commands.cpp)
+  target_sources(ingot_cli PRIVATE cache_command.cpp runtime_commands.cpp)
+
+  add_executable(ingot_exec
+    exec/flags.cpp exec/log.cpp exec/main.cpp exec/reports.cpp exec/setup.cpp exec/timing.cpp)
+  set_target_properties(ingot_exec PROPERTIES OUTPUT_NAME ingot-exec)
+  target_link_libraries(ingot_exec PRIVATE ingot_tensor_files ingot_uses_json ingot_uses_spdlog)
 endif()

@@ -157,6 +157,10 @@ class Parser {
                 "model, or fp16 or bf16 for a float32 model's products");
     add_settings(command, "--keep-fp32", a_.building, "keep_fp32", "NODE",
                  "Exempt this node from --precision; a * stands for any text");
+    add_settings(command, "--input-type", a_.building, "input_type", "NAME=float16",
+                 "Take an input as this type, and convert it; the name may have a *");
+    add_settings(command, "--output-type", a_.building, "output_type", "NAME=float16",
+                 "Give an output as this type");
     add_switch(command, "--strip-weights", a_.building, "strip_weights", "true",
                "Leave out the floating-point weights");
     add_settings(command, "--profile", a_.building, "profile", "NAME=LEAST:USUAL:MOST,...",

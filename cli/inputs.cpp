@@ -33,6 +33,8 @@ std::map<std::string, std::string> by_input(const std::vector<std::string>& give
   return values;
 }
 
+}  // namespace
+
 Shape parse_shape(const std::string& given) {
   constexpr double kMostElements = 1e12;
   Shape shape;
@@ -52,8 +54,7 @@ Shape parse_shape(const std::string& given) {
   return shape;
 }
 
-/// Integers are 1, which serves as a token, a position and a mask.
-Array invent(const Port& port) {
+Array invent_input(const Port& port) {
   if (std::ranges::count(port.shape, INGOT_DYNAMIC) > 0) {
     wrong_usage(fmt::format(
         "the input '{0}' has dynamic dimensions: add --shape {0}=..., or give it a file",
@@ -68,8 +69,6 @@ Array invent(const Port& port) {
   return Array::convert({values, port.shape}, port.type);
 }
 
-}  // namespace
-
 NamedArrays gather_inputs(const Engine& engine, const Arguments& arguments, bool may_invent) {
   const std::vector<Port> ports = engine.inputs();
   auto files = by_input(arguments.inputs, ports);
@@ -83,7 +82,8 @@ NamedArrays gather_inputs(const Engine& engine, const Arguments& arguments, bool
       wrong_usage(fmt::format("the input '{0}' is missing: add --input {0}=FILE, or --input-dir",
                               port.name));
     }
-    Array array = files.contains(port.name) ? read_tensor(files.at(port.name), port) : invent(port);
+    Array array =
+        files.contains(port.name) ? read_tensor(files.at(port.name), port) : invent_input(port);
     if (shapes.contains(port.name) && array.shape != port.shape) {
       wrong_usage(fmt::format("--shape makes '{}' {}, but its file is {}", port.name,
                               to_string(port.shape), to_string(array.shape)));

@@ -92,7 +92,9 @@ void list_calls(const Trace& trace, Report& report) {
                        {"function", call.function},
                        {"subject", subject},
                        {"status", status},
-                       {"error", error}});
+                       {"error", error},
+                       {"arguments", call.arguments.whole_line()},
+                       {"result", call.result ? call.result->whole_line() : ""}});
       report.say(fmt::format("{:<8} thread {:<2} {}{} {}{}{}", to_string(call.place), thread,
                              call.arguments.has("within") ? "  " : "", call.function, subject,
                              call.has_succeeded() ? "" : "  [" + status + "] ", error));

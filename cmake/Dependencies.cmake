@@ -30,13 +30,20 @@ if(INGOT_RUNTIME)
   find_library(INGOT_SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
   target_link_libraries(ingot_uses_sqlite INTERFACE ${INGOT_SQLITE_LIBRARY} ${CMAKE_DL_LIBS})
 
-  # Headers only: the driver and NVRTC are opened at run time.
-  set(INGOT_CUDA_WHEELS ${PROJECT_SOURCE_DIR}/.deps/cuda/nvidia/cu13)
-  ingot_header_library(cuda nvrtc.h HINTS ${INGOT_CUDA_WHEELS} ENV CUDA_PATH /usr/local/cuda
-                       PATH_SUFFIXES include)
+  # Headers only: the driver and NVRTC are opened at run time. They come from scripts/setup, a
+  # toolkit or a wheel's build environment, and are fetched if none of those has them.
+  set(INGOT_FETCHED ${PROJECT_SOURCE_DIR}/.deps)
+  set(cuda_folders ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include nvidia/cu13/include)
+  find_path(INGOT_cuda_INCLUDE nvrtc.h HINTS ${INGOT_FETCHED}/cuda ${cuda_folders})
+  if(NOT INGOT_cuda_INCLUDE OR EXISTS ${PROJECT_BINARY_DIR}/fetched)
+    set(INGOT_FETCHED ${PROJECT_BINARY_DIR}/fetched)
+    execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-nvrtc ${INGOT_FETCHED}
+                    COMMAND_ERROR_IS_FATAL ANY)
+  endif()
+  ingot_header_library(cuda nvrtc.h HINTS ${INGOT_FETCHED}/cuda ${cuda_folders})
   ingot_header_library(nvtx nvtx3/nvToolsExt.h HINTS ${INGOT_cuda_INCLUDE})
-  if(EXISTS ${PROJECT_SOURCE_DIR}/.deps/nvrtc)
+  if(EXISTS ${INGOT_FETCHED}/nvrtc)
     file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/.deps/nvrtc ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvrtc SYMBOLIC)
+    file(CREATE_LINK ${INGOT_FETCHED}/nvrtc ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvrtc SYMBOLIC)
   endif()
 endif()

@@ -68,6 +68,7 @@ bool looks_like_engine(Bytes file);
 std::vector<Error> header_faults(Bytes file, const std::string& name);
 
 /// Checks every byte. The weights stay in `file`. Errors speak of the file as `name`.
-Engine read_engine(const SharedBytes& file, const std::string& name);
+/// Given `only`, the weights of other names are stripped, and not read.
+Engine read_engine(const SharedBytes& file, const std::string& name, const Names* only = nullptr);
 
 }  // namespace ingot::ir

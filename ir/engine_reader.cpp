@@ -144,7 +144,7 @@ SharedBytes take_section(SharedBytes& rest, uint64_t size) {
   return section;
 }
 
-void read_weights(const stored::Engine& file, SharedBytes rest, Engine& engine) {
+void read_weights(const stored::Engine& file, SharedBytes rest, const Names* only, Engine& engine) {
   const size_t section_size = rest.bytes.size();
   const auto table = items(file.weights());
   for (const stored::Weight* weight : table) {
@@ -160,12 +160,18 @@ void read_weights(const stored::Engine& file, SharedBytes rest, Engine& engine) 
   ThreadPool pool(static_cast<int>(std::clamp<int64_t>(
       static_cast<int64_t>(section_size) / kBytesPerThread, 1, os::processor_count())));
   pool.for_each(std::ssize(table), [&](int64_t i) {
-    check(digest_of(engine.weights[i].data.bytes).low == table[i]->checksum(),
-          "the weight '{}' fails its checksum", engine.weight_names[i]);
+    const std::string& name = engine.weight_names[i];
+    SharedBytes& data = engine.weights[i].data;
+    if (only != nullptr && std::ranges::find(*only, name) == only->end()) {
+      data = {};
+    } else {
+      check(digest_of(data.bytes).low == table[i]->checksum(), "the weight '{}' fails its checksum",
+            name);
+    }
   });
 }
 
-Engine read_sections(SharedBytes file) {
+Engine read_sections(SharedBytes file, const Names* only) {
   EngineHeader header;
   std::memcpy(&header, take_section(file, sizeof header).bytes.data(), sizeof header);
   const Bytes graph = take_section(file, header.graph_size).bytes;
@@ -177,7 +183,7 @@ Engine read_sections(SharedBytes file) {
   check(stored::VerifyEngineBuffer(verifier), "its graph is malformed");
 
   Engine engine;
-  read_weights(*stored::GetEngine(graph.data()), file, engine);
+  read_weights(*stored::GetEngine(graph.data()), file, only, engine);
   GraphReader(engine).read(*stored::GetEngine(graph.data()));
   return engine;
 }
@@ -216,11 +222,11 @@ std::vector<Error> header_faults(Bytes file, const std::string& name) {
   return faults;
 }
 
-Engine read_engine(const SharedBytes& file, const std::string& name) {
+Engine read_engine(const SharedBytes& file, const std::string& name, const Names* only) {
   const Stage stage("open");
   for (const Error& fault : header_faults(file.bytes, name)) throw fault;
   try {
-    return read_sections(file);
+    return read_sections(file, only);
   } catch (const Error& error) {
     if (error.fault() != Fault::Argument) fail(error.fault(), "'{}': {}", name, error.what());
     throw damage(name, error.what());

@@ -3,6 +3,7 @@
 #include <nvrtc.h>
 
 #include <array>
+#include <charconv>
 
 #include "codegen/cuda/headers.h"
 #include "support/error.h"
@@ -22,7 +23,7 @@ constexpr std::array kFlags{"--std=c++20", "--device-as-default-execution-space"
 std::vector<std::string> folders_to_search() {
   if (const auto chosen = os::environment("INGOT_NVRTC")) return {*chosen + "/"};
   const std::string own = os::own_folder();
-  return {own + "/", own + "/../lib/nvrtc/", "",
+  return {own + "/", own + "/nvrtc/", own + "/../lib/nvrtc/", "",
           os::environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64/"};
 }
 
@@ -39,6 +40,14 @@ os::Library open_nvrtc(int newest_major) {
        "libnvrtc.so.{} and "
        "libnvrtc-builtins beside libingot, or name their folder in INGOT_NVRTC",
        std::min(newest_major, 13));
+}
+
+/// The number that stands before these words in ptxas's log, or zero.
+int64_t count_before(std::string_view words, std::string_view log) {
+  int64_t count = 0;
+  if (const size_t end = log.find(words); end != std::string_view::npos)
+    std::from_chars(log.data() + log.rfind(' ', end - 1) + 1, log.data() + end, count);
+  return count;
 }
 
 }  // namespace
@@ -125,7 +134,14 @@ Nvrtc::Installation Nvrtc::installation() const {
   return {library().version(), library().file.folder()};
 }
 
-Nvrtc::Result Nvrtc::compile_with_log(const std::string& source, const std::string& plugin) const {
+struct Nvrtc::Run {
+  std::shared_ptr<std::remove_pointer_t<nvrtcProgram>> program;
+  std::string log;
+  bool has_compiled;
+  bool stops_at_ptx;
+};
+
+Nvrtc::Run Nvrtc::run(const std::string& source) const {
   const Library& nvrtc = library();
   const auto names = transformed(headers(), [](const Header& header) { return header.name; });
   const auto texts = transformed(headers(), [](const Header& header) { return header.text; });
@@ -133,8 +149,8 @@ Nvrtc::Result Nvrtc::compile_with_log(const std::string& source, const std::stri
   nvrtc.verify(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
                                         static_cast<int>(names.size()), texts.data(),
                                         names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(
-      &program, nvrtc.nvrtcDestroyProgram);
+  const decltype(Run::program) owner(
+      program, [destroy = nvrtc.nvrtcDestroyProgram](nvrtcProgram made) { destroy(&made); });
 
   const int architecture = nvrtc.nearest_architecture(target_.architecture);
   const bool wants_ptx = options_.stops_at_ptx || architecture != target_.architecture;
@@ -146,18 +162,33 @@ Nvrtc::Result Nvrtc::compile_with_log(const std::string& source, const std::stri
       nvrtc.nvrtcCompileProgram(program, static_cast<int>(flags.size()), flags.data());
   std::string log = nvrtc.read(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog);
   std::erase(log, '\0');
-  if (result == NVRTC_ERROR_COMPILATION && !plugin.empty())
-    fail(Fault::File, "the plugin '{}' does not compile: mend it, and build again. {}", plugin,
-         log);
-  if (result == NVRTC_ERROR_COMPILATION) bug("a kernel does not compile:\n{}\n{}", log, source);
-  if (result != NVRTC_SUCCESS) {
+  if (result != NVRTC_SUCCESS && result != NVRTC_ERROR_COMPILATION) {
     fail(Fault::Device,
          "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with libnvrtc-builtins beside it: {}",
          nvrtc.version(), nvrtc.file.folder(), log);
   }
-  return {wants_ptx ? nvrtc.read(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
-                    : nvrtc.read(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN),
-          std::move(log)};
+  return {owner, std::move(log), result == NVRTC_SUCCESS, wants_ptx};
+}
+
+Nvrtc::Result Nvrtc::compile_with_log(const std::string& source, const std::string& plugin) const {
+  const Library& nvrtc = library();
+  const auto [program, log, has_compiled, stops_at_ptx] = run(source);
+  if (!has_compiled && !plugin.empty())
+    fail(Fault::File, "the plugin '{}' does not compile: mend it, and build again. {}", plugin,
+         log);
+  if (!has_compiled) bug("a kernel does not compile:\n{}\n{}", log, source);
+  return {stops_at_ptx ? nvrtc.read(program.get(), nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+                       : nvrtc.read(program.get(), nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN),
+          log};
+}
+
+Nvrtc::Listing Nvrtc::list(const std::string& source) const {
+  const Library& nvrtc = library();
+  const Run made = run(source);
+  check(made.has_compiled, "the kernel does not compile for {}: {}", target_, made.log);
+  std::string ptx = nvrtc.read(made.program.get(), nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);
+  std::erase(ptx, '\0');
+  return {ptx, count_before(" registers", made.log), count_before(" bytes spill stores", made.log)};
 }
 
 runtime_cache::Entry Nvrtc::compile(const codegen::Program& program) const {

@@ -21,6 +21,12 @@ class Nvrtc : public Compiler {
     std::string log;
   };
 
+  struct Listing {
+    std::string ptx;
+    int64_t registers;  ///< Zero if the target is newer than NVRTC, so that the driver decides.
+    int64_t spill_bytes;
+  };
+
   struct Installation {
     std::string version;
     std::string folder;
@@ -38,13 +44,17 @@ class Nvrtc : public Compiler {
   /// if one is named.
   [[nodiscard]] Result compile_with_log(const std::string& source,
                                         const std::string& plugin = {}) const;
+  /// For people to read. An error is the caller's fault.
+  [[nodiscard]] Listing list(const std::string& source) const;
 
   /// Fails, saying how to get NVRTC, if there is none.
   [[nodiscard]] Installation installation() const;
 
  private:
   struct Library;
+  struct Run;
   [[nodiscard]] const Library& library() const;
+  [[nodiscard]] Run run(const std::string& source) const;
 
   codegen::Target target_;
   Options options_;

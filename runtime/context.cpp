@@ -121,6 +121,7 @@ void Context::run(ScriptRunner& script) {
 
 void Context::enqueue() {
   const Range range("enqueue");
+  if (options().fails_early && queue_->fault() != 0) wait();
   const Weights::Use weights = begin();
   ports_.set_written(false);
   if (script_) run(*script_);

@@ -45,6 +45,8 @@ def compiled_units() -> list[Unit]:
     headers = headers_by_object()
     units = []
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if "site-packages" in entry["file"]:  # nanobind is built from its sources.
+            continue
         words = shlex.split(entry["command"])
         end = words.index("-o")
         flags = [word for word in words[1:end] if not word.startswith("-W")]

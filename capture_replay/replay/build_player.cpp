@@ -95,6 +95,7 @@ Handlers build_handlers(Scene& scene) {
                     {"builder_build", handler(self, &BuildPlayer::build)},
                     {"builder_destroy", handler(self, &BuildPlayer::destroy_builder)},
                     {"engine_open", handler(self, &BuildPlayer::open)},
+                    {"engine_open_with_options", handler(self, &BuildPlayer::open)},
                     {"engine_from_memory", handler(self, &BuildPlayer::open)},
                     {"engine_refit", handler(self, &BuildPlayer::refit)},
                     {"engine_save", handler(self, &BuildPlayer::write)},

@@ -19,11 +19,13 @@ const Json& json(const void* value) { return *static_cast<const Json*>(value); }
 struct Field::Line {
   std::string file;
   int64_t number;
+  std::string text;
   Json value;
 };
 
 Field Field::parse(std::string_view line, const std::string& file, int64_t line_number) {
-  const auto parsed = std::make_shared<Line>(file, line_number, Json::parse(line, nullptr, false));
+  const auto parsed = std::make_shared<Line>(file, line_number, std::string(line),
+                                             Json::parse(line, nullptr, false));
   Field field(parsed, &parsed->value, {});
   if (!parsed->value.is_object()) field.refuse("it is not a JSON object");
   return field;
@@ -100,6 +102,7 @@ Ints Field::integers(std::string_view key) const {
   return has(key) ? (*this)[key].integers() : Ints();
 }
 
+const std::string& Field::whole_line() const { return line_->text; }
 int64_t Field::line_number() const { return line_->number; }
 
 void Field::refuse(std::string_view reason) const {

@@ -31,6 +31,8 @@ class Field {
   [[nodiscard]] std::vector<Field> items(std::string_view key) const;
   [[nodiscard]] Ints integers(std::string_view key) const;
 
+  /// As it stands in the file.
+  [[nodiscard]] const std::string& whole_line() const;
   [[nodiscard]] int64_t line_number() const;
   [[noreturn]] void refuse(std::string_view reason) const;
 

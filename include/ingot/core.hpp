@@ -172,6 +172,10 @@ class Engine {
   static Engine open(const std::string& path) {
     return Engine(abi::make(ingot_engine_destroy, ingot_engine_open, path.c_str()));
   }
+  static Engine open(const std::string& path, const Options& options) {
+    return Engine(abi::make(ingot_engine_destroy, ingot_engine_open_with_options, path.c_str(),
+                            abi::list(options).data()));
+  }
   static Engine from_memory(std::span<const std::byte> bytes) {
     return Engine(
         abi::make(ingot_engine_destroy, ingot_engine_from_memory, bytes.data(), bytes.size()));
@@ -206,6 +210,9 @@ class Engine {
 
   [[nodiscard]] std::vector<Port> inputs() const { return ports(ingot_engine_inputs); }
   [[nodiscard]] std::vector<Port> outputs() const { return ports(ingot_engine_outputs); }
+  [[nodiscard]] Array weight(const std::string& name) const {
+    return Array(abi::make(ingot_array_destroy, ingot_engine_weight, get(), name.c_str()));
+  }
   [[nodiscard]] std::string describe() const { return abi::report(ingot_engine_describe, get()); }
 
   [[nodiscard]] ingot_engine* get() const { return handle_.get(); }

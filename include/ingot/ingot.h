@@ -115,8 +115,7 @@ typedef int32_t (*ingot_progress_callback)(void* user, const char* stage, int64_
 /* For the calls that this thread makes. It is called on this thread, many times a second. */
 INGOT_API ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void* user);
 
-/* Records this process's calls in the folder `trace`, as INGOT_CAPTURE does. See docs/capture.md.
- */
+/* Records this process's calls in a folder, as INGOT_CAPTURE does. See docs/capture.md. */
 INGOT_API ingot_status ingot_capture_start(const char* trace, const ingot_option* options);
 INGOT_API void ingot_capture_stop(void);
 
@@ -146,6 +145,9 @@ typedef struct ingot_port {
 
 /* Maps the file, which must not be changed in place while anything made from it lives. */
 INGOT_API ingot_status ingot_engine_open(const char* path, ingot_engine** engine);
+/* It can leave the weights unread, which is quick however large they are. */
+INGOT_API ingot_status ingot_engine_open_with_options(const char* path, const ingot_option* options,
+                                                      ingot_engine** engine);
 /* Copies the bytes. */
 INGOT_API ingot_status ingot_engine_from_memory(const void* data, size_t size,
                                                 ingot_engine** engine);
@@ -154,6 +156,8 @@ INGOT_API ingot_status ingot_engine_save(const ingot_engine* engine, const char*
 INGOT_API ingot_status ingot_engine_to_memory(const ingot_engine* engine, ingot_array** bytes);
 INGOT_API const ingot_port* ingot_engine_inputs(const ingot_engine* engine, size_t* count);
 INGOT_API const ingot_port* ingot_engine_outputs(const ingot_engine* engine, size_t* count);
+INGOT_API ingot_status ingot_engine_weight(const ingot_engine* engine, const char* name,
+                                           ingot_array** values);
 INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, char** report);
 INGOT_API void ingot_engine_destroy(ingot_engine* engine);
 
@@ -271,6 +275,9 @@ INGOT_API ingot_status ingot_operators(char** report);
 /* The kernels and memory that the engine would have on a target. Needs no GPU. */
 INGOT_API ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* options,
                                          char** report);
+/* The PTX and the registers of a kernel whose source a plan gave. Needs NVRTC, but no GPU. */
+INGOT_API ingot_status ingot_compile_kernel(const char* source, const ingot_option* options,
+                                            char** report);
 /* What this machine has and lacks, with the cures. Takes a runtime's options. */
 INGOT_API ingot_status ingot_diagnose(const ingot_option* options, char** report);
 

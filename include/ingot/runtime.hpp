@@ -263,6 +263,10 @@ inline std::string plan(const Engine& engine, const Options& options) {
   return abi::report(ingot_engine_plan, engine.get(), abi::list(options).data());
 }
 
+inline std::string compile_kernel(const std::string& source, const Options& options) {
+  return abi::report(ingot_compile_kernel, source.c_str(), abi::list(options).data());
+}
+
 /// Reports every reason why an engine would not run on this machine.
 inline std::string validate(const std::string& path, const Options& options = {}) {
   return abi::report(ingot_validate, path.c_str(), abi::list(options).data());

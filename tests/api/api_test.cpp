@@ -36,6 +36,39 @@ TEST(Api, BuildsSavesOpensAndRuns) {
   }
 }
 
+TEST(Api, OpensAnEngineWithoutReadingItsWeights) {
+  const TemporaryFolder folder;
+  small_network().build().save(folder.path("engine"));
+  const Options sparing{{"load_weights", "false"}};
+  const Options keeping{{"load_weights", "false"}, {"keep_weight", "w"}};
+  const Floats w{1, -1, 2, 0, 0, 3};
+  EXPECT_EQ(Engine::open(folder.path("engine"), keeping).weight("w").to_vector<float>(), w);
+
+  std::string file = read_file(folder.path("engine"));
+  file.at(file.rfind(std::string(reinterpret_cast<const char*>(w.data()), 8))) ^= 1;
+  const std::string damaged = folder.write("damaged", file);
+  const Engine outline = Engine::open(damaged, sparing);
+  EXPECT_TRUE(fails_saying<Exception>("was stripped", [&] { std::ignore = outline.weight("w"); }));
+  EXPECT_TRUE(fails_saying<Exception>("no weight 'v'", [&] { std::ignore = outline.weight("v"); }));
+  EXPECT_TRUE(fails_saying<Exception>("checksum", [&] { Engine::open(damaged, keeping); }));
+}
+
+TEST(Api, ConvertsInputsAndOutputsAtTheEdge) {
+  Context context =
+      context_for(small_network().build({{"input_type", "x=uint8"}, {"output_type", "*=float16"}}));
+  context.set_input("x", {std::vector<uint8_t>{1, 200, 3}, {1, 3}});
+  context.run();
+  EXPECT_EQ(context.output("y").type, INGOT_FLOAT16);
+  EXPECT_EQ(context.output("y").to_vector<float>(), (Floats{401, 8}));
+  for (const char* rule : {"z=uint8", "x=half", "x=int4"})
+    EXPECT_THROW(std::ignore = small_network().build({{"input_type", rule}}), Exception) << rule;
+}
+
+TEST(Api, BlamesTheCallerForAKernelThatDoesNotCompile) {
+  EXPECT_TRUE(fails_saying<Exception>("does not compile for sm_86",
+                                      [] { compile_kernel("junk", {{"target", "sm_86"}}); }));
+}
+
 TEST(Api, BuildsALoopFromAGraph) {
   Builder builder;
   const Value trips = builder.input("trips", INGOT_INT64, {});

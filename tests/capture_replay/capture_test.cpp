@@ -1,10 +1,10 @@
 // An app captures itself through the public API, and the player repeats it.
+#include <cmath>
 #include <filesystem>
 #include <regex>
 #include <set>
 #include <thread>
 
-#include <cmath>
 #include "capture_replay/replay/player.h"
 #include "support/os.h"
 #include "tests/api/app.h"
@@ -77,8 +77,9 @@ TEST_P(Capture, TwoThreadsAtChangingShapesReplayToTheBit) {
       Context context(model);
       for (int64_t i = 0; i < kRuns; ++i) {
         const int64_t rows = 1 + i % 3 * stride;
-        if (i == kRuns / 2)
+        if (i == kRuns / 2) {
           EXPECT_TRUE(eventually([&] { return Model(model).prepare({{"x", {rows, kWidth}}}); }));
+        }
         infer(context, rows);
       }
     };
@@ -152,7 +153,9 @@ TEST_P(Capture, AtItsLimitKeepsTheSetUpAndTheNewestCalls) {
   context.configure({{"specialize", "none"}});
   for (int64_t i = 0; i < 400; ++i) {
     infer(context, 1 + i % 23);
-    if (i % 10 == 0) ASSERT_LE(all_bytes().size(), kLimit) << i;
+    if (i % 10 == 0) {
+      ASSERT_LE(all_bytes().size(), kLimit) << i;
+    }
   }
   infer(context, 29);
   EXPECT_GT(play().equal_outputs, 3);
@@ -212,6 +215,7 @@ void build_in_every_way(const TemporaryFolder& folder) {
   const Engine engine = builder.build().refit({{"w", {Floats{1, 2}, {2}}}});
   engine.save(folder.path("engine"));
   Engine::open(folder.path("engine"));
+  Engine::open(folder.path("engine"), {{"load_weights", "false"}});
   Engine::from_memory(engine.to_memory().bytes());
 
   const std::string junk = folder.write("junk", "neither a model nor weights");
@@ -275,9 +279,9 @@ void run_in_every_way(const Options& options, const Engine& engine) {
 
 TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
   const std::regex changes_nothing(
-      "version|last_error|free|type_.*|array_.*|capture_(start|stop)|.*_describe|engine_(in|out)"
-      "puts|"
-      "check|operators|diagnose|validate(_memory)?|runtime_export_cache|buffer_(data|read)");
+      "version|last_error|free|type_.*|array_.*|capture_(start|stop)|.*_describe|check|operators|"
+      "engine_(inputs|outputs|weight)|compile_kernel|diagnose|validate(_memory)?|"
+      "runtime_export_cache|buffer_(data|read)");
   start();
   {
     const LogListener log([](ingot_log_level, const char*) {});
@@ -285,7 +289,7 @@ TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
     const Engine engine = mixer().build();
     build_in_every_way(folder);
     tend_caches(folder, engine);
-    run_in_every_way(options(), engine);
+    run_in_every_way(options({{"cache", ":memory:"}}), engine);
   }
   EXPECT_EQ(play().equal_outputs, 1);
 

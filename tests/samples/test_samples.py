@@ -1,8 +1,14 @@
+import os
 import subprocess
+import sys
 
 import numpy as np
 import onnxruntime
 import pytest
+import timm
+import torch
+from PIL import Image
+from sklearn.datasets import load_sample_images
 
 
 def output_of(*command):
@@ -66,3 +72,37 @@ def test_minilm_takes_seven_launches_a_layer(ingot, minilm):
     steps = ingot("inspect", minilm / "model.onnx", "--target=sm_86", *shapes)["plan"]["steps"]
     families = [step["family"] for step in steps]
     assert families.count("attention") == 6 and len(families) <= 6 * 7 + 2
+    products = [name for step in steps for name in step["origins"] if "MatMul" in name]
+    assert len(products) == len(set(products)) == 6 * 8
+
+
+@pytest.fixture
+def python_sample(root, tmp_path):
+    def run(name, *arguments):
+        command = [sys.executable, root / "samples" / name, *arguments]
+        environment = os.environ | {"PYTHONPATH": str(root / "build/python")}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    return run
+
+
+def test_search_sentences(python_sample, minilm):
+    sentences = ["My cat is hungry.", "My car is in Hungary.", "The kitten wants its dinner."]
+    assert (
+        python_sample("search_sentences.py", minilm, *sentences)
+        .splitlines()[0]
+        .endswith(sentences[2])
+    )
+
+
+def test_classify_photo_agrees_with_pytorch(python_sample):
+    try:
+        network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    except OSError as error:
+        pytest.skip(f"ResNet-18 could not be downloaded: {error}")
+    photo = load_sample_images().filenames[1]  # A dahlia, by vultilion (CC BY 2.0).
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    with torch.no_grad():
+        share, label = network(prepare(Image.open(photo))[None])[0].softmax(0).max(0)
+    answer = f"{timm.data.ImageNetInfo().index_to_description(int(label))} ({share:.0%})"
+    assert python_sample("classify_photo.py", photo) == f"compiled: {answer}\nexported: {answer}\n"

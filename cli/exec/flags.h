@@ -1,0 +1,46 @@
+// trtexec's flags, parsed. docs/tensorrt.md says what each means here.
+#pragma once
+
+#include "ingot/core.hpp"
+
+namespace ingot::exec {
+
+using Words = std::vector<std::string>;
+
+class Flags {
+ public:
+  /// Fails for a flag that is unknown, or that cannot be honoured.
+  explicit Flags(const Words& words);
+
+  [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+  /// Each time that it was given, with commas between them. Empty if it was not.
+  [[nodiscard]] std::string list(const std::string& name) const;
+  /// The last that was given.
+  [[nodiscard]] std::string text(const std::string& name, const std::string& otherwise = {}) const;
+  [[nodiscard]] double number(const std::string& name, double otherwise) const;
+  [[nodiscard]] int count(const std::string& name, int otherwise, int least = 0) const;
+
+  /// For each --profile, its minShapes, optShapes and maxShapes.
+  [[nodiscard]] const auto& profiles() const { return profiles_; }
+
+ private:
+  std::map<std::string, Words> values_;
+  std::map<int, std::map<std::string, std::string>> profiles_;
+};
+
+std::string usage();
+
+/// Not within single quotes.
+Words split(const std::string& list, char separator);
+/// Not negative.
+double parse_number(const std::string& text, const std::string& flag);
+/// Such as 512, which counts MiB, or 48K.
+int64_t parse_size(const std::string& text, const std::string& flag);
+/// Such as 1x3x224x224, or scalar.
+Shape parse_shape(const std::string& text);
+std::string to_text(const Shape& shape);
+
+/// Of NAME:VALUE,NAME:VALUE. A name may be in single quotes, and may hold a *.
+std::map<std::string, std::string> by_port(const std::string& list, const std::vector<Port>& ports);
+
+}  // namespace ingot::exec

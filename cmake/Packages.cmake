@@ -1,0 +1,26 @@
+# What `cpack` makes: one archive of everything, and a .deb of each component.
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_NAME ingot)
+set(CPACK_PACKAGE_VENDOR "The Ingot project")
+set(CPACK_PACKAGE_CONTACT ${CPACK_PACKAGE_VENDOR})
+set(CPACK_PACKAGE_DESCRIPTION ${PROJECT_DESCRIPTION})
+set(CPACK_PACKAGE_FILE_NAME ingot-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+set(CPACK_DEBIAN_ENABLE_COMPONENT_DEPENDS ON)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME ingot-runtime)
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME ingot-dev)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS ingot-nvrtc)
+set(CPACK_DEBIAN_INSPECTOR_PACKAGE_DEPENDS "graphviz, qt6-qpa-plugins")
+set(CPACK_DEBIAN_NVRTC_PACKAGE_SHLIBDEPS OFF)
+
+include(CPack)
+cpack_add_component(runtime DESCRIPTION "The library, and the programs ingot and ingot-exec.")
+cpack_add_component(development DESCRIPTION "The headers and the manual." DEPENDS runtime)
+cpack_add_component(inspector DESCRIPTION "The app that shows engines." DEPENDS runtime)
+cpack_add_component(nvrtc DESCRIPTION "NVIDIA's compiler of kernels, under NVIDIA's licence.")

@@ -1,0 +1,3 @@
+from ._programs import ingot
+
+ingot()

@@ -1,0 +1,12 @@
+"""PyTorch's two ways in. docs/python.md describes them.
+
+    compiled = torch.compile(model, backend="ingot")
+    engine = ingot.torch.export(model, (example,))
+
+Both lower the functional ATen graphs that PyTorch traces to calls of a `Builder`.
+"""
+
+from ._backend import FallbackWarning, backend
+from ._export import export
+
+__all__ = ["FallbackWarning", "backend", "export"]

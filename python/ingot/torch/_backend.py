@@ -1,0 +1,158 @@
+"""The backend of `torch.compile`."""
+
+import functools
+import operator
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import sympy
+import torch
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx import Graph, GraphModule, Node
+
+from ..errors import ArgumentError
+from ._decompositions import decompositions
+from ._examples import describe, example_of, is_symbolic, numbers_in
+from ._partition import Partition, Section
+from ._section import CompiledSection, Settings
+
+_FREEZING = ("tracked", "all", "none")
+_FOR_BUILDS = ("keep_fp32", "precision")
+_FOR_CONTEXTS = ("graphs", "pin_kernels", "specialize")
+
+
+class FallbackWarning(UserWarning):
+    """Some of a model stays in PyTorch. The results are right, but come later."""
+
+
+def backend(
+    module: GraphModule,
+    inputs: list[Any],
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Any:
+    options = {
+        "tune": (mode or "").startswith("max-autotune"),
+        "freeze": _FREEZING[0],
+        **(options or {}),
+    }
+    if options["freeze"] not in _FREEZING:
+        raise ArgumentError(f"the option 'freeze' must be one of {', '.join(_FREEZING)}")
+    return aot_autograd(
+        inference_compiler=functools.partial(_compile, options),
+        fw_compiler=_leave_for_training,
+        bw_compiler=lambda module, _: make_boxed_func(module.forward),
+        decompositions=decompositions(),
+        keep_inference_input_mutations=True,
+    )(module, inputs)
+
+
+def _leave_for_training(module: GraphModule, _: list[Any]) -> Any:
+    message = (
+        "the model stays in PyTorch, since gradients are wanted: call it under torch.no_grad()"
+    )
+    warnings.warn(message, FallbackWarning, stacklevel=1)
+    return make_boxed_func(module.forward)
+
+
+def _compile(options: dict[str, Any], module: GraphModule, _: list[Any]) -> Any:
+    partition = Partition(module.graph)
+    if partition.obstacles:
+        lines = dict.fromkeys(
+            f"\n  {describe(node)}: {why}" for node, why in partition.obstacles.items()
+        )
+        warnings.warn("these stay in PyTorch:" + "".join(lines), FallbackWarning, stacklevel=1)
+    settings = _settings(options, partition.device)
+    lasting, frozen = _weights(module.graph, options["freeze"])
+
+    def compiled(section: Section) -> CompiledSection:
+        def places(nodes: set[Node]) -> list[int]:
+            return [place for place, node in enumerate(section.inputs) if node in nodes]
+
+        return CompiledSection(section, settings, places(lasting), places(frozen))
+
+    graph = _Rewriter(module.graph, compiled).rewrite(partition.steps)
+    return make_boxed_func(GraphModule(module, graph).forward)
+
+
+def _settings(options: dict[str, Any], device: torch.device) -> Settings:
+    runtime = {"device": str(device), "tf32": _allows_tf32(), **options}
+    del runtime["freeze"]
+    build, context = (
+        {key: runtime.pop(key, None) for key in keys} for keys in (_FOR_BUILDS, _FOR_CONTEXTS)
+    )
+    tunes = runtime.pop("tune")
+    return Settings(
+        tuple((key, tuple(x) if isinstance(x, list) else x) for key, x in runtime.items()),
+        build,
+        context,
+        tunes,
+    )
+
+
+def _allows_tf32() -> bool:
+    products = torch.backends.cuda.matmul
+    precision = getattr(products, "fp32_precision", None)
+    return bool(products.allow_tf32 if precision is None else precision == "tf32")
+
+
+def _weights(graph: Graph, freeze: str) -> tuple[set[Node], set[Node]]:
+    """The modules' own tensors, and those of them that may be taken as constants."""
+    placeholders = graph.find_nodes(op="placeholder")
+    facts = torch._guards.TracingContext.get().fw_metadata
+    constants = set(graph.find_nodes(op="get_attr"))
+    lasting = {placeholders[place] for place in facts.static_input_indices} | constants
+    changing = {
+        x.args[0] for x in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
+    }
+    changing |= {placeholders[place] for place, x in enumerate(facts.input_info) if x.mutates_data}
+    if freeze == "tracked":  # PyTorch updates these two without counting a change.
+        norm = torch.ops.aten._native_batch_norm_legit_no_training.default
+        changing |= {
+            x for node in graph.find_nodes(op="call_function", target=norm) for x in node.args[3:5]
+        }
+    return lasting, constants if freeze == "none" else lasting - changing
+
+
+class _Rewriter:
+    """Writes the graph that PyTorch runs, in which each section is one call."""
+
+    def __init__(self, old: Graph, compiled: Callable[[Section], CompiledSection]) -> None:
+        self._old = old
+        self._compiled = compiled
+        self._new = Graph()
+        self._nodes: dict[Node, Node] = {}
+        self._sources: dict[sympy.Expr, tuple[Node, int]] = {}
+
+    def rewrite(self, steps: list[Section | Node]) -> Graph:
+        for node in self._old.find_nodes(op="placeholder"):
+            self._copy(node)
+        for step in steps:
+            if isinstance(step, Node):
+                self._copy(step)
+            elif step.outputs or step.updates:
+                self._call(step)
+        self._copy(next(iter(reversed(self._old.nodes))))
+        return self._new
+
+    def _copy(self, node: Node) -> Node:
+        if node not in self._nodes:
+            self._nodes[node] = self._new.node_copy(node, self._copy)
+            if not isinstance(example_of(node), list | tuple):
+                for axis, number in enumerate(numbers_in(example_of(node))):
+                    self._sources.setdefault(number, (node, axis))
+        return self._nodes[node]
+
+    def _call(self, section: Section) -> None:
+        arguments = (*map(self._copy, section.inputs), *map(self._number, section.symbols))
+        results = self._new.call_function(self._compiled(section), arguments)
+        for place, node in enumerate(section.outputs):
+            self._nodes[node] = self._new.call_function(operator.getitem, (results, place))
+
+    def _number(self, symbol: sympy.Symbol) -> Node:
+        node, axis = self._sources[symbol]
+        if is_symbolic(example_of(node)):
+            return self._nodes[node]
+        return self._new.call_method("size", (self._nodes[node], axis))

@@ -1,0 +1,32 @@
+"""How PyTorch is to spell out the operators that Ingot has no lowering for."""
+
+import functools
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+
+from . import _ops  # noqa: F401
+from ._call import lowers
+
+# Those of core ATen, and a few others, that PyTorch can write in simpler ones.
+_FURTHER = (
+    "_adaptive_avg_pool2d _batch_norm_no_update _native_batch_norm_legit "
+    "_native_batch_norm_legit_functional _upsample_nearest_exact1d _upsample_nearest_exact2d "
+    "_upsample_nearest_exact3d adaptive_max_pool2d addmv erfc hypot native_batch_norm "
+    "upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d "
+    "upsample_nearest2d upsample_nearest3d upsample_trilinear3d"
+)
+
+
+@functools.cache
+def decompositions() -> dict[Any, Any]:
+    table = torch.export.default_decompositions().materialize()
+    table |= get_decompositions([getattr(torch.ops.aten, name) for name in _FURTHER.split()])
+    return {operator: rule for operator, rule in table.items() if not _stays_whole(operator)}
+
+
+def _stays_whole(operator: Any) -> bool:
+    """A lowering may not know the arguments of the other overloads, so PyTorch's rule is kept."""
+    lowering = lowers.find(operator)
+    return lowering is not None and operator._overloadname in ("default", "correction")

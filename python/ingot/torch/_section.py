@@ -1,0 +1,226 @@
+"""Running a section of a graph as an engine, between PyTorch's own operators."""
+
+import functools
+import operator
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+import torch
+from torch.fx import Node
+
+from .._frameworks import framework_of
+from ..builder import Value
+from ..context import Context
+from ..runtime import Runtime
+from ._examples import example_of, inverse_of, memory_order
+from ._network import Network, as_pairs
+from ._partition import Section
+
+_address_of = torch.Tensor.data_ptr
+_version_of = operator.attrgetter("_version")
+
+
+@dataclass(frozen=True)
+class Settings:
+    runtime: tuple[tuple[str, Any], ...]
+    build: dict[str, object]
+    context: dict[str, object]
+    tunes: bool
+
+
+@functools.cache
+def _runtime(options: tuple[tuple[str, Any], ...]) -> Runtime:
+    return Runtime(**dict(options))
+
+
+class _Layout:
+    """Turns a tensor into a port's, whose axes are in the order of memory, and back."""
+
+    def __init__(self, node: Node) -> None:
+        example = example_of(node)
+        order = memory_order(example)
+        self._order = order if order != sorted(order) else None
+        self._is_complex = example.is_complex()
+
+    def to_port(self, tensor: torch.Tensor) -> torch.Tensor:
+        tensor = tensor.permute(self._order) if self._order else tensor
+        return as_pairs(tensor) if self._is_complex else tensor
+
+    def from_port(self, tensor: torch.Tensor) -> torch.Tensor:
+        tensor = torch.view_as_complex(tensor) if self._is_complex else tensor
+        return tensor.permute(inverse_of(self._order)) if self._order else tensor
+
+
+class _Snapshot:
+    """Tells whether some of the arguments are still the tensors that they were."""
+
+    def __init__(self, places: list[int], arguments: tuple[Any, ...], sees_writes: bool) -> None:
+        self.places = places
+        self._readers = (_address_of, _version_of) if sees_writes else (_address_of,)
+        # Holding their memory keeps other tensors from getting the same addresses.
+        self._held = [arguments[place].detach() for place in places]
+        self._marks = self._marks_of(arguments)
+
+    def holds(self, arguments: tuple[Any, ...]) -> bool:
+        return self._marks_of(arguments) == self._marks
+
+    def unchanged(self, arguments: tuple[Any, ...]) -> list[int]:
+        now, then = (zip(*marks, strict=True) for marks in (self._marks_of(arguments), self._marks))
+        return [place for place, a, b in zip(self.places, now, then, strict=True) if a == b]
+
+    def _marks_of(self, arguments: tuple[Any, ...]) -> list[list[int]]:
+        tensors = list(map(arguments.__getitem__, self.places))
+        return [list(map(read, tensors)) for read in self._readers]
+
+
+class _Lanes(threading.local):
+    """For each stream, a context and the lasting inputs that it was last given."""
+
+    def __init__(self) -> None:
+        self.by_stream: dict[int | None, tuple[Context, _Snapshot | None]] = {}
+
+
+class _Program:
+    """A section's engine, in which some of its inputs are weights."""
+
+    def __init__(
+        self, owner: "CompiledSection", frozen: list[int], arguments: tuple[Any, ...]
+    ) -> None:
+        section, settings = owner.section, owner.settings
+        self.weights = _Snapshot(frozen, arguments, sees_writes=True)
+        self._section = section
+        self._settings = settings
+        self._numbers: dict[sympy.Symbol, int] = {}
+        self._network = network = Network(self._add_number, keeps_layouts=True)
+        self._inputs = {}
+        for place, node in enumerate(section.inputs):
+            if place in frozen:
+                network.constant(node, node.name, arguments[place])
+            else:
+                network.input(node, node.name)
+                self._inputs[place] = node.name, _Layout(node)
+        for node in section.nodes:
+            network.lower(node)
+        self._outputs = {f"{node.name}.out": _Layout(node) for node in section.outputs}
+        for node, name in zip(section.outputs, self._outputs, strict=True):
+            network.output(node, name)
+        for old, new in section.updates.items():
+            network.output(new, f"{old.name}.next", like=old)
+        aliases = {f"{old.name}.next": old.name for old in section.updates}
+        engine = network.builder.build(alias=aliases, **settings.build)
+        del self._network
+        self.model = _runtime(settings.runtime).load(engine)
+        self._updated = [section.inputs.index(node) for node in section.updates]
+        self._lasting = [x for x in owner.lasting if x in self._inputs and x not in self._updated]
+        self._passing = [place for place in self._inputs if place not in self._lasting]
+        self._lanes = _Lanes()
+        self._lender = framework_of(torch.empty(0))
+        self._is_tuned = not settings.tunes
+
+    def _add_number(self, symbol: sympy.Symbol) -> Value:
+        """A size comes as the shape of an empty tensor, which the host knows without waiting."""
+        network = self._network
+        self._numbers[symbol] = len(self._section.inputs) + self._section.symbols.index(symbol)
+        if symbol.is_integer and symbol.is_nonnegative:
+            return network.sizes.size_of(network.builder.input(f"#{symbol}", "bool", [None, 0]), 0)
+        return network.builder.input(f"#{symbol}", "int64" if symbol.is_integer else "float64", [])
+
+    def run(self, arguments: tuple[Any, ...]) -> list[torch.Tensor]:
+        lender, device = self._lender, self.model.runtime.device
+        assert lender is not None
+        stream = lender.stream(device)
+        lanes = self._lanes.by_stream
+        context, given = lanes.get(stream) or (
+            self.model.context(stream, **self._settings.context),
+            None,
+        )
+        inputs = self._ports(self._passing, arguments)
+        if given is None or not given.holds(arguments):
+            lasting = self._ports(self._lasting, arguments)
+            # A copy would go stale.
+            are_lent = all(
+                lender.is_usable(x)
+                and str(x.device) == device
+                and _address_of(x) == _address_of(arguments[place])
+                for place, x in zip(self._lasting, lasting.values(), strict=True)
+            )
+            given = _Snapshot(self._lasting, arguments, sees_writes=False) if are_lent else None
+            inputs |= lasting
+        for symbol, place in self._numbers.items():
+            inputs[f"#{symbol}"] = _carrier(symbol, arguments[place])
+        states = {name: inputs[name] for name in self.model.engine.aliases.values()}
+        copies = {
+            name: lender.usable_copy(x) for name, x in states.items() if not lender.is_usable(x)
+        }
+        lanes[stream] = context, None
+        outputs = context._run(inputs | copies, lender)
+        lanes[stream] = context, given
+        if not self._is_tuned:
+            self._is_tuned = True
+            context.tune()
+        for name, copy in copies.items():
+            states[name].detach().copy_(copy)
+        for place in self._updated:
+            torch.autograd.graph.increment_version(arguments[place])
+        return [layout.from_port(outputs[name]) for name, layout in self._outputs.items()]
+
+    def _ports(self, places: list[int], arguments: tuple[Any, ...]) -> dict[str, Any]:
+        ports = ((*self._inputs[place], arguments[place]) for place in places)
+        return {name: layout.to_port(tensor) for name, layout, tensor in ports}
+
+
+def _carrier(symbol: sympy.Symbol, number: int | float) -> Any:
+    if symbol.is_integer and symbol.is_nonnegative:
+        return np.empty((int(number), 0), bool)
+    return np.array(number, np.int64 if symbol.is_integer else np.float64)
+
+
+class CompiledSection:
+    """It takes the section's inputs and then its symbols, and compiles at the first call.
+
+    `lasting` inputs are a module's own tensors. The `frozen` among them become the engine's
+    weights, which are laid out and folded once. One that then changes is an input from there on.
+    """
+
+    __name__ = "ingot_section"
+
+    def __init__(
+        self, section: Section, settings: Settings, lasting: list[int], frozen: list[int]
+    ) -> None:
+        self.section = section
+        self.settings = settings
+        self.lasting = lasting
+        self._frozen = frozen
+        self._program: _Program | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self, *arguments: Any) -> list[torch.Tensor]:
+        program = self._program
+        if program is None or not _is_current(program, arguments):
+            program = self._compile(arguments)
+        return program.run(arguments)
+
+    def _compile(self, arguments: tuple[Any, ...]) -> _Program:
+        with self._lock:
+            program = self._program
+            if program is not None and _is_current(program, arguments):
+                return program
+            # A tensor that was made in inference mode keeps no count of its changes.
+            frozen = [place for place in self._frozen if not arguments[place].is_inference()]
+            if program is not None and frozen == self._frozen:
+                frozen = program.weights.unchanged(arguments)
+            elif program is not None:
+                frozen = []
+            self._frozen = frozen
+            self._program = _Program(self, frozen, arguments)
+            return self._program
+
+
+def _is_current(program: _Program, arguments: tuple[Any, ...]) -> bool:
+    try:
+        return program.weights.holds(arguments)
+    except RuntimeError:  # One of them has no version.
+        return False

@@ -1,0 +1,110 @@
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from apps import ROOT, build_app, check_app, run
+
+COMPONENTS = ["runtime", "development", "inspector"]
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    """It has been moved since it was installed."""
+    folder = tmp_path_factory.mktemp("installed")
+    for component in [*COMPONENTS, "nvrtc"]:
+        run(
+            "cmake",
+            "--install",
+            ROOT / "build",
+            "--prefix",
+            folder / "first",
+            "--component",
+            component,
+        )
+    yield (folder / "first").rename(folder / "second")
+    shutil.rmtree(folder)
+
+
+def test_the_library_exports_the_listed_symbols_and_no_other(tree):
+    library = tree / "lib/libingot.so"
+    exported = run(
+        "nm",
+        "--dynamic",
+        "--defined-only",
+        "--format=just-symbols",
+        "--without-symbol-versions",
+        library,
+    ).split()
+    listed = Path(__file__).with_name("symbols.txt").read_text().split()
+    declared = re.findall(
+        r"^INGOT_API [^(]*\b(ingot_\w+)\(",
+        (tree / "include/ingot/ingot.h").read_text(),
+        re.MULTILINE,
+    )
+    assert (
+        [name for name in exported if not name.startswith("INGOT_")]
+        == sorted(listed)
+        == sorted(declared)
+    )
+    assert "Library soname: [libingot.so.1]" in run("readelf", "--dynamic", library)
+
+
+def test_programs_use_their_own_tree(tree):
+    for program in ("ingot", "ingot-exec", "ingot-inspector"):
+        assert f"{tree}/bin/../lib/libingot.so.1" in run("ldd", tree / "bin" / program)
+    assert "sm_86" in run(
+        tree / "bin/ingot",
+        "cache",
+        "warm",
+        ROOT / "tests/formats/engine_v1.ingot",
+        "--target=sm_86",
+    )
+
+
+def test_cmake_finds_it(tree, tmp_path, minilm):
+    check_app(
+        build_app(tmp_path / "app", f"-DCMAKE_PREFIX_PATH={tree}"), tree / "bin/ingot", minilm
+    )
+
+
+def test_pkg_config_finds_it(tree, tmp_path):
+    flags = run(
+        "pkg-config", "--cflags", "--libs", "ingot", PKG_CONFIG_PATH=f"{tree}/lib/pkgconfig"
+    )
+    run("cc", ROOT / "samples/run_from_c.c", "-o", tmp_path / "app", *flags.split())
+    assert run(tmp_path / "app", LD_LIBRARY_PATH=f"{tree}/lib") == "0 2 0 4\n"
+
+
+def test_the_extension_builds_alone(tree, tmp_path):
+    settings = [
+        f"-DINGOT_LIBRARY={tree}/lib/libingot.so",
+        f"-DPython_EXECUTABLE={sys.executable}",
+        "-DCMAKE_BUILD_TYPE=None",
+    ]
+    run("cmake", "-GNinja", "-S", ROOT / "python", "-B", tmp_path, *settings)
+    run("cmake", "--build", tmp_path)
+    program = "import ingot; ingot.operators(); print(open('/proc/self/maps').read())"
+    assert f"{tree}/lib/libingot.so" in run(sys.executable, "-c", program, PYTHONPATH=str(tmp_path))
+
+
+def test_each_component_has_a_deb(tmp_path):
+    run(
+        "cpack",
+        "--config",
+        ROOT / "build/CPackConfig.cmake",
+        "-GDEB",
+        "-B",
+        tmp_path,
+        "-D",
+        f"CPACK_COMPONENTS_ALL={';'.join(COMPONENTS)}",
+    )
+    for name, file, need in [
+        ("runtime", "lib/libingot.so.1", "libc6"),
+        ("dev", "include/ingot/ingot.h", "ingot-runtime"),
+        ("inspector", "bin/ingot-inspector", "libqt6widgets6"),
+    ]:
+        (deb,) = tmp_path.glob(f"ingot-{name}_*.deb")
+        assert f"./usr/{file}" in run("dpkg-deb", "--contents", deb)
+        assert need in run("dpkg-deb", "--field", deb, "Depends")

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from torch import nn
+from torch.export import Dim
+
+import ingot as package
+from ingot.torch import export
+
+
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x, y=None):
+        return self.function(x) if y is None else self.function(x, y)
+
+
+def load(engine):
+    return package.load(engine, tf32=False)
+
+
+def test_a_llama_runs_without_pytorch_at_any_length(ingot):
+    config = transformers.LlamaConfig(
+        vocab_size=50,
+        hidden_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        intermediate_size=48,
+        use_cache=False,
+    )
+    model = transformers.LlamaForCausalLM(config).eval()
+    sizes = {"input_ids": {0: Dim.DYNAMIC, 1: Dim.DYNAMIC}}
+    export(model, {"input_ids": torch.randint(50, (2, 5))}, sizes).save(ingot.folder / "engine")
+    for shape in [(1, 1), (3, 12)]:
+        ids = torch.randint(50, shape)
+        ingot.gives("engine", {"input_ids": ids}, model(ids).logits.numpy(), tolerance=1e-5)
+
+
+def test_ports_and_weights_have_the_models_names():
+    model = nn.Sequential(nn.Linear(3, 2))
+    engine = export(model, torch.ones(1, 3)).refit(
+        {"0.weight": torch.ones(2, 3), "0.bias": torch.zeros(2)}
+    )
+    assert load(engine)(input=np.float32([[1, 2, 3]]))["output"].tolist() == [[6, 6]]
+    for function, names in [
+        (lambda x: (x + 1, None, [x]), ["output.0", "output.2.0"]),
+        (lambda x: {"a": x, "b": (-x,)}, ["a", "b.0"]),
+    ]:
+        assert [port.name for port in export(Function(function), torch.ones(2)).outputs] == names
+
+
+def test_an_updated_buffer_stays_on_the_device():
+    class Total(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.total = nn.Buffer(torch.zeros(2))
+
+        def forward(self, x):
+            return self.total.add_(x) * 10
+
+    engine = export(Total(), torch.ones(2))
+    assert engine.aliases == {"total.next": "total"}
+    context, x = load(engine).context(), np.float32([1, 2])
+    context(x=x, total=np.zeros(2, np.float32))
+    assert context(x=x)["output"].tolist() == [20, 40]
+
+
+def test_complex_ports_have_an_axis_of_two():
+    z = torch.randn(3, dtype=torch.complex64)
+    model = load(export(Function(lambda z: z * z), z))
+    torch.testing.assert_close(torch.view_as_complex(model(torch.view_as_real(z))["output"]), z * z)
+
+
+def test_sizes_may_depend_on_data():
+    model = load(
+        export(
+            Function(lambda x: (x.nonzero(), x.new_ones(x.sum().item()))), torch.tensor([1, 1, 0])
+        )
+    )
+    assert [y.tolist() for y in model(np.int64([0, 2, 1])).values()] == [[[1], [2]], [1, 1, 1]]
+
+
+def test_shapes_that_the_trace_does_not_cover_are_refused():
+    half = Dim("half", min=3, max=8)
+    model = load(
+        export(
+            Function(lambda x, y: x.view(-1, 2).sum(1) + y[1:]),
+            (torch.ones(8), torch.ones(5)),
+            ({0: 2 * half}, {0: half + 1}),
+        )
+    )
+    assert model(torch.ones(12), torch.ones(7))["output"].tolist() == [3] * 6
+    for sizes in [(4, 3), (18, 10), (12, 2)]:
+        with pytest.raises(package.ArgumentError, match="the export assumed"):
+            model(*map(torch.ones, sizes))
+
+
+def test_the_branch_that_was_traced_is_required():
+    model = load(
+        export(
+            Function(lambda x: x + 1 if x.shape[0] % 3 == 0 else x - 1),
+            torch.ones(6),
+            ({0: Dim.AUTO},),
+        )
+    )
+    assert model(torch.ones(9))["output"].tolist() == [2] * 9
+    with pytest.raises(package.ArgumentError, match="the export assumed"):
+        model(torch.ones(7))
+
+
+def test_all_that_cannot_be_exported_is_named():
+    with pytest.raises(
+        package.UnsupportedError, match=r"(?s)torch.compile.*aten.digamma.*aten.lgamma"
+    ):
+        export(Function(lambda x: x.lgamma().digamma()), torch.ones(2))
