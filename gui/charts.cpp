@@ -20,8 +20,8 @@ QRectF Chart::place_of(int mark) const {
 }
 
 int Chart::mark_at(const QPointF& point) const {
-  const auto found = std::find_if(marks_.rbegin(), marks_.rend(),
-                                  [&](const Mark& mark) { return mark.area.contains(point); });
+  const auto found = std::ranges::find_if(
+      marks_.rbegin(), marks_.rend(), [&](const Mark& mark) { return mark.area.contains(point); });
   return found != marks_.rend() ? found->number : -1;
 }
 

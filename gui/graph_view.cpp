@@ -2,6 +2,7 @@
 #include <QLineEdit>
 #include <QMenu>
 #include <QScopedValueRollback>
+#include <ranges>
 
 #include "gui/canvas.h"
 #include "gui/details.h"
@@ -156,11 +157,11 @@ class GraphView : public QWidget {
                                    [&](const Item& other) { return other.scopes.contains(scope); });
     };
     Scopes folded = folded_;
-    for (auto scope = item.scopes.rbegin(); scope != item.scopes.rend(); ++scope) {
+    for (const QString& scope : std::views::reverse(item.scopes)) {
       if (!group.scope.isEmpty()) {
-        if (size_of(*scope) == group.items.size()) folded.remove(*scope);
-      } else if (size_of(*scope) > 1) {
-        folded << *scope;
+        if (size_of(scope) == group.items.size()) folded.remove(scope);
+      } else if (size_of(scope) > 1) {
+        folded << scope;
         break;
       }
     }

@@ -2,6 +2,7 @@
 // stacked. It sees only numbers: no name can steer it.
 #include <QFontMetricsF>
 #include <QTextStream>
+#include <ranges>
 
 #include "gui/diagram.h"
 #include "gui/task.h"
@@ -176,8 +177,8 @@ class Layout {
   void enclose_subgraphs() {
     for (const Box& box : boxes_) {
       QRectF area = box.area;
-      for (auto scope = box.group.within.rbegin(); scope != box.group.within.rend(); ++scope)
-        diagram_.subgraphs[*scope] |= area = area.adjusted(-12, -24, 12, 10);
+      for (const QString& scope : std::views::reverse(box.group.within))
+        diagram_.subgraphs[scope] |= area = area.adjusted(-12, -24, 12, 10);
       diagram_.bounds |= area;
     }
     for (const Arrow& arrow : diagram_.arrows) {

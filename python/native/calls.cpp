@@ -54,7 +54,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }  // namespace
 
 Unlocked::Unlocked() {
-  [[maybe_unused]] thread_local const ingot_status listening =
+  [[maybe_unused]] thread_local const ingot_status kListening =
       ingot_set_progress_callback(should_go_on, nullptr);
   last_heard = Clock::now();
 }

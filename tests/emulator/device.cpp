@@ -51,6 +51,7 @@ class HostCompiler : public jit::Compiler {
         "-fPIC -shared "
         "-nostdlib -DINGOT_ARCHITECTURE={0} '{1}' -o '{1}.so' -lgcc",
         architecture_, file);
+    // NOLINTNEXTLINE(bugprone-command-processor): it is the test's own command.
     if (std::system(command.c_str()) != 0) bug("a kernel does not compile:\n{}", program.source);
     return {"kernel", program.title(), "emulator", "g++", tests::read_file(file + ".so")};
   }

@@ -117,3 +117,19 @@ def test_all_that_cannot_be_exported_is_named():
         package.UnsupportedError, match=r"(?s)torch.compile.*aten.digamma.*aten.lgamma"
     ):
         export(Function(lambda x: x.lgamma().digamma()), torch.ones(2))
+
+
+def test_the_attention_that_pytorch_chooses_for_cuda():
+    def attend(q, bias):
+        aten = torch.ops.aten
+        return (
+            aten._scaled_dot_product_flash_attention(q, q, q, 0.0, True, scale=0.5)[0],
+            aten._scaled_dot_product_efficient_attention(q, q, q, bias, False, scale=0.5)[0],
+            aten._scaled_dot_product_cudnn_attention(q, q, q, bias, False, scale=0.5)[0],
+        )
+
+    q, bias = torch.randn(2, 3, 5, 8), torch.randn(2, 3, 5, 5)
+    model = load(export(Function(attend), (q.to("meta"), bias.to("meta"))))
+    plain = nn.functional.scaled_dot_product_attention
+    expected = [plain(q, q, q, is_causal=True, scale=0.5), *[plain(q, q, q, bias, scale=0.5)] * 2]
+    torch.testing.assert_close(list(model(q, bias).values()), expected)

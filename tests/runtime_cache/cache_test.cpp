@@ -116,7 +116,7 @@ TEST_F(Caches, TravelThroughMemory) {
 TEST_F(Caches, HealFromAnyDamage) {
   fill(Cache({path}), 4);
   const std::string sound = read_file(path);
-  std::mt19937 generator(1);
+  std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 150; ++trial) {
     constexpr size_t kTagEnd = 72;  // Without its tag, a file is not known to be a cache.
     std::string damaged = sound;
@@ -183,7 +183,7 @@ TEST_F(Caches, AreReadEvenIfTheyCannotBeWritten) {
 
 TEST_F(Caches, OutliveWritersThatAreKilled) {
   constexpr uint64_t kKeys = 40;
-  std::mt19937 generator(1);
+  std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed)
   for (int pair = 0; pair < 100; ++pair) {
     const auto write = [&] {
       Cache cache({path, {}, kKeys / 2 * kEntryBytes});
