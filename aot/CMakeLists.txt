@@ -6,6 +6,7 @@ ingot_component(ingot_aot
     ops/activations.cpp ops/arithmetic.cpp ops/attention.cpp ops/control.cpp ops/conversions.cpp
     ops/convolution.cpp ops/detection.cpp ops/einsum.cpp ops/fourier.cpp ops/generators.cpp
     ops/idioms.cpp ops/indexing.cpp ops/interpolation.cpp ops/linear.cpp ops/losses.cpp
+    ops/microsoft_attention.cpp ops/microsoft_fusions.cpp ops/microsoft_weights.cpp
     ops/ngrams.cpp ops/normalization.cpp ops/packing.cpp ops/pools.cpp ops/prefixes.cpp
     ops/quantization.cpp ops/random.cpp ops/recurrent.cpp ops/reductions.cpp ops/resize.cpp
     ops/sampling.cpp ops/scattering.cpp ops/sequences.cpp ops/shapes.cpp ops/signals.cpp

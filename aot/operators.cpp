@@ -18,6 +18,9 @@ const Operators& all_operators() {
                               indexing_operators,
                               linear_operators,
                               loss_operators,
+                              microsoft_attention_operators,
+                              microsoft_fusion_operators,
+                              microsoft_weight_operators,
                               ngram_operators,
                               normalization_operators,
                               packing_operators,
@@ -45,23 +48,24 @@ const Operators& all_operators() {
 }
 
 const Operator& find_operator(const Layer& layer) {
-  if (!layer.domain.empty() && layer.domain != "ai.onnx") {
-    fail(Fault::Unsupported,
-         "operators of the domain '{}' are not supported: export with standard ONNX operators "
-         "only, or add a plugin",
-         layer.domain);
-  }
-  if (layer.opset < kOldestOpset || layer.opset > kNewestOpset) {
+  const bool is_standard = layer.domain.empty() || layer.domain == "ai.onnx";
+  if (is_standard && (layer.opset < kOldestOpset || layer.opset > kNewestOpset)) {
     fail(Fault::Unsupported, "opset {} is not supported: export with one from {} to {}",
          layer.opset, kOldestOpset, kNewestOpset);
   }
   check(layer.output_count > 0, "a layer needs at least one output");
-  const auto found = std::ranges::lower_bound(all_operators(), layer.op, {}, &Operator::name);
-  if (found == all_operators().end() || found->name != layer.op) {
+  const std::string name = is_standard ? layer.op : layer.domain + "." + layer.op;
+  const auto found = std::ranges::lower_bound(all_operators(), name, {}, &Operator::name);
+  const bool is_plain = layer.op.find('.') == std::string::npos;
+  if (found != all_operators().end() && found->name == name && is_plain) return *found;
+  if (is_standard) {
     fail(Fault::Unsupported,
          "this operator is not supported: express it with those in docs/operators.md");
   }
-  return *found;
+  fail(Fault::Unsupported,
+       "this operator of the domain '{}' is not supported: export with standard ONNX operators "
+       "only, or add a plugin",
+       layer.domain);
 }
 
 Values lower(Call& call) {

@@ -6,7 +6,7 @@
 namespace ingot::aot {
 
 struct Operator {
-  std::string_view name;
+  std::string_view name;  ///< After its domain and a dot, unless that is the default one.
   std::variant<Value (*)(Call&), Values (*)(Call&)> lowering;
   std::string_view note{};  ///< For the manual: a limit, or a cost that users would not expect.
 };
@@ -26,6 +26,9 @@ Operators generator_operators();
 Operators indexing_operators();
 Operators linear_operators();
 Operators loss_operators();
+Operators microsoft_attention_operators();
+Operators microsoft_fusion_operators();
+Operators microsoft_weight_operators();
 Operators ngram_operators();
 Operators normalization_operators();
 Operators packing_operators();

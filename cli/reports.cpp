@@ -242,7 +242,8 @@ void print_operators(const Arguments& arguments, const std::string& operators) {
   if (arguments.json) return print_json(report);
   for (const Json& op : report["operators"]) {
     const std::string note = op["note"];
-    fmt::print("{:<{}}{}\n", plain(op["name"]), note.empty() ? 0 : 20, note);
+    const std::string name = op["name"];
+    fmt::print("{}\n", note.empty() ? name : fmt::format("{:<19} {}", name, note));
   }
 }
 

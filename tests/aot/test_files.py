@@ -97,7 +97,7 @@ def test_what_is_unused_newer_or_spelled_otherwise_is_accepted(ingot):
 
 
 def test_an_operator_is_known_by_its_domain_too(ingot):
-    model = model_of([helper.make_node("RotaryEmbedding", ["x"], ["y"], domain="com.microsoft")])
+    model = model_of([helper.make_node("Relu", ["x"], ["y"], domain="com.microsoft")])
     ingot.fails(3, "com.microsoft", "build", ingot.save(model), "-o", "engine")
 
 
