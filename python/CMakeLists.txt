@@ -35,7 +35,7 @@ endif()
 # What pip would install, as links to the sources.
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
-  ingot/*.py ingot/*.pyi ingot/py.typed ingot/torch)
+  ingot/*.py ingot/*.pyi ingot/py.typed ingot/llm ingot/torch)
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
 endforeach()

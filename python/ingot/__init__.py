@@ -11,7 +11,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _native
+from . import _native, llm
 from .builder import Builder, Subgraph, Value, build
 from .context import Context, KernelTime
 from .engine import Engine, Port
@@ -55,6 +55,7 @@ __all__ = [
     "capture",
     "check",
     "diagnose",
+    "llm",
     "load",
     "operators",
     "progress",

@@ -79,14 +79,17 @@ class Context:
     def __call__(self, /, *first: Any, **named: Any) -> dict[str, Any]:
         """Runs an inference, and gives its outputs by name. An input stays set until it is set
         again. With tensors on a GPU it does not wait."""
-        inputs = by_name(self._engine, first, named)
-        lender = lender_among(inputs.values(), self._device)
-        if lender is not None and lender.stream(self._device) != self._stream:
-            raise ArgumentError(
-                "the tensors' current stream is not the context's: give it to Model.context, or "
-                "call the model itself"
-            )
-        return self._run(inputs, lender)
+        return self.run(by_name(self._engine, first, named))
+
+    def run(
+        self, inputs: Mapping[str, Any], outputs: Iterable[str] | None = None
+    ) -> dict[str, Any]:
+        """The same, but it fetches only these outputs. The others stay on the device."""
+        return self._run(inputs, self._lender_among(inputs.values()), outputs)
+
+    def set_input(self, name: str, tensor: Any) -> None:
+        with self._lock:
+            self._set_input(name, tensor, self._lender_among([tensor]))
 
     def wait(self) -> None:
         """Fails if an inference since the last wait met an index out of range."""
@@ -125,7 +128,21 @@ class Context:
         with self._lock:
             return report_of(self._handle.describe())
 
-    def _run(self, inputs: Mapping[str, Any], lender: Framework | None) -> dict[str, Any]:
+    def _lender_among(self, tensors: Iterable[Any]) -> Framework | None:
+        lender = lender_among(tensors, self._device)
+        if lender is not None and lender.stream(self._device) != self._stream:
+            raise ArgumentError(
+                "the tensors' current stream is not the context's: give it to Model.context, or "
+                "call the model itself"
+            )
+        return lender
+
+    def _run(
+        self,
+        inputs: Mapping[str, Any],
+        lender: Framework | None,
+        outputs: Iterable[str] | None = None,
+    ) -> dict[str, Any]:
         with self._lock:
             for name, tensor in inputs.items():
                 self._set_input(name, tensor, lender)
@@ -136,7 +153,8 @@ class Context:
                 self._handle.wait()
             home = self._outputs.framework if self._outputs else None
             home = home or next(filter(None, map(framework_of, inputs.values())), None)
-            return {port.name: self._output(port.name, home) for port in self._engine.outputs}
+            names = (port.name for port in self._engine.outputs) if outputs is None else outputs
+            return {name: self._output(name, home) for name in names}
 
     def _set_input(self, name: str, tensor: Any, lender: Framework | None) -> None:
         if lender is None or not framework_of(tensor) or lender.device_of(tensor) != self._device:

@@ -1,0 +1,19 @@
+import argparse
+import sys
+
+from ..errors import ArgumentError, Error
+from . import build
+
+parser = argparse.ArgumentParser("python -m ingot.llm", description="Builds a checkpoint's engine.")
+parser.add_argument("checkpoint", help="a folder with config.json and safetensors files")
+parser.add_argument("-o", "--output", required=True, metavar="ENGINE")
+parser.add_argument("--dtype", default="float16", choices=["float16", "bfloat16", "float32"])
+parser.add_argument("--capacity", type=int, help="the most tokens in a text")
+arguments = parser.parse_args()
+try:
+    build(arguments.checkpoint, dtype=arguments.dtype, capacity=arguments.capacity).save(
+        arguments.output
+    )
+except Error as error:
+    print(f"error: {error}", file=sys.stderr)
+    sys.exit(2 if isinstance(error, ArgumentError) else 3)

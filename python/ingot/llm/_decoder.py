@@ -1,0 +1,92 @@
+"""The layers that decoders share. Products run in the weights' type, and all else in float32."""
+
+import json
+
+import numpy as np
+
+from ..builder import Builder, Value
+from ..engine import Engine
+from ._checkpoint import Checkpoint
+
+
+class Decoder:
+    """Activations are [1, tokens, features], and heads [1, heads, tokens, size]."""
+
+    def __init__(self, checkpoint: Checkpoint, dtype: str, capacity: int) -> None:
+        self.builder = builder = Builder()
+        self.add = builder.add
+        self._checkpoint = checkpoint
+        self._dtype = dtype
+        self._capacity = capacity
+        self._weights: dict[str, Value] = {}
+        self.tokens = self.add("Unsqueeze", builder.input("tokens", "int64", ["count"]), [0])
+        self._start = self.add("Unsqueeze", builder.input("start", "int64", []), [0])
+        self._window = self.add("Shape", builder.input("window", "bool", ["window", 0]), end=1)
+        self.positions = self._count(self.add("Shape", self.tokens, start=1)) + self._start
+        self._mask = self._count(self._window) <= self.add("Unsqueeze", self.positions, [1])
+        # A position beyond the window fails the run, as an index out of range.
+        self.positions = self.add("Gather", self._count(self._window), self.positions)
+
+    def _count(self, length: Value) -> Value:
+        return self.add("Range", 0, self.add("Squeeze", length, [0]), 1)
+
+    def weight(self, name: str, *shape: int) -> Value:
+        """A vector is kept in float32."""
+        if name not in self._weights:
+            self._checkpoint.require(name)
+            dtype = self._dtype if len(shape) > 1 else "float32"
+            self._weights[name] = self.builder.placeholder(name, dtype, shape)
+        return self._weights[name]
+
+    def embed(self, ids: Value, layer: str, rows: int, width: int) -> Value:
+        table = self.weight(f"{layer}.weight", rows, width)
+        return self.add("Gather", table, ids, name=layer).astype("float32")
+
+    def linear(
+        self, x: Value, layer: str, inputs: int, outputs: int, by_rows: bool = True
+    ) -> Value:
+        """`by_rows` says that the checkpoint has a row for each output."""
+        if by_rows:
+            matrix = self.add("Transpose", self.weight(f"{layer}.weight", outputs, inputs))
+        else:
+            matrix = self.weight(f"{layer}.weight", inputs, outputs)
+        y = self.add("MatMul", x.astype(self._dtype), matrix, name=layer).astype("float32")
+        return (
+            y + self.weight(f"{layer}.bias", outputs) if f"{layer}.bias" in self._checkpoint else y
+        )
+
+    def norm(self, x: Value, layer: str, width: int, epsilon: float, centres: bool) -> Value:
+        op = "LayerNormalization" if centres else "RMSNormalization"
+        bias = [self.weight(f"{layer}.bias", width)] if centres else []
+        scale = self.weight(f"{layer}.weight", width)
+        return self.add(op, x, scale, *bias, epsilon=float(epsilon), name=layer)
+
+    def heads(self, x: Value, count: int, size: int) -> Value:
+        return self.add("Transpose", self.add("Reshape", x, [0, 0, count, size]), perm=[0, 2, 1, 3])
+
+    def attend(self, layer: int, q: Value, k: Value, v: Value, key_heads: int, size: int) -> Value:
+        """It writes the new keys and values into the caches, and reads only their window."""
+        cached = []
+        for kind, new in (("keys", k), ("values", v)):
+            name = f"{kind}.{layer}"
+            cache = self.builder.input(name, self._dtype, [1, key_heads, self._capacity, size])
+            places = self.add(
+                "Expand", self.add("Unsqueeze", self.positions, [1]), self.add("Shape", new)
+            )
+            cache = self.add("ScatterElements", cache, places, new.astype(self._dtype), axis=2)
+            self.builder.output(f"{name}.next", cache)
+            cached.append(self.add("Slice", cache, [0], self._window, [2]))
+        y = self.add(
+            "Attention", q.astype(self._dtype), *cached, self._mask, name=f"attention.{layer}"
+        )
+        return self.add("Reshape", self.add("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, -1])
+
+    def last_token(self, x: Value) -> Value:
+        return self.add("Slice", x, [-1], [np.iinfo(np.int64).max], [1])
+
+    def finish(self, logits: Value) -> Engine:
+        self.builder.output("logits", self.add("Reshape", logits, [-1]))
+        ends = np.ravel(self._checkpoint.setting("eos_token_id", [])).tolist()
+        self.builder.set_metadata("end_tokens", json.dumps(ends))
+        engine = self.builder.build(alias=["keys.*.next=keys.*", "values.*.next=values.*"])
+        return self._checkpoint.fill(engine, list(self._weights))

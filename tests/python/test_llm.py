@@ -1,0 +1,129 @@
+import itertools
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from huggingface_hub import snapshot_download
+
+import ingot
+
+SMALL = {"vocab_size": 99, "eos_token_id": None, "bos_token_id": None, "initializer_range": 0.3}
+LLAMA = SMALL | {
+    "hidden_size": 32,
+    "intermediate_size": 40,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 600,
+}
+STRETCHED = {
+    "rope_type": "llama3",
+    "rope_theta": 500.0,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+CONFIGS = {
+    "llama": lambda: transformers.LlamaConfig(**LLAMA, rope_parameters=STRETCHED, head_dim=16),
+    "qwen2": lambda: transformers.Qwen2Config(**LLAMA, tie_word_embeddings=True),
+    "gpt2": lambda: transformers.GPT2Config(
+        **SMALL, n_embd=32, n_layer=2, n_head=2, n_positions=600
+    ),
+}
+
+
+def seeded(family, folder):
+    model = transformers.AutoModelForCausalLM.from_config(CONFIGS[family]()).eval()
+    for parameter in model.parameters():  # Biases and norms start as zeros and ones.
+        parameter += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(folder, max_shard_size="40KB")
+    return model
+
+
+def theirs(model, prompt, count):
+    tokens = model.generate(torch.tensor([prompt]), max_new_tokens=count, do_sample=False)
+    return tokens[0, len(prompt) :].tolist()
+
+
+@pytest.mark.parametrize("family", CONFIGS)
+def test_gives_the_greedy_tokens_of_transformers(family, device, tmp_path):
+    model = seeded(family, tmp_path)
+    ours = ingot.load(ingot.llm.build(tmp_path, "float32"), device=device, tf32=False)
+    for length in (1, 230, 530):  # The window grows, and the longest prompt comes in two pieces.
+        prompt = torch.randint(99, [length]).tolist()
+        assert list(itertools.islice(ingot.llm.generate(ours, prompt), 50)) == theirs(
+            model, prompt, 50
+        )
+
+
+def test_in_float16_it_is_close_and_stops_when_full(tmp_path):
+    model, steps = seeded("llama", tmp_path), []
+    ours = ingot.load(ingot.llm.build(tmp_path, capacity=8))
+    assert (
+        list(ingot.llm.generate(ours, [1] * 6, lambda logits: steps.append(logits) or 1)) == [1] * 3
+    )
+    expected = model(torch.ones(1, 8, dtype=torch.int64)).logits[0, 5:].numpy()
+    assert np.linalg.norm(steps - expected) < 1e-2 * np.linalg.norm(expected)
+    with pytest.raises(ingot.ArgumentError, match="capacity of 8"):
+        next(ingot.llm.generate(ours, [1] * 9))
+
+
+def test_the_caches_are_written_in_place_and_a_position_beyond_the_window_fails(tmp_path):
+    seeded("qwen2", tmp_path)
+    engine = ingot.llm.build(tmp_path)
+    plan = engine.plan("sm_86", shape={"tokens": [1], "window": (256, 0)})
+    assert plan["arena_bytes"] < 2 * 600 * 8 * 2  # That of one cache.
+    inputs = {port.name: np.zeros(port.shape, port.dtype) for port in engine.inputs[3:]}
+    with pytest.raises(ingot.ArgumentError, match="out of range"):
+        ingot.load(engine)(np.int64([1]), np.int64(4), np.empty((4, 0), bool), **inputs)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"model_type": "mamba"}, "model_type is 'mamba'"),
+        ({"num_hidden_layers": 3}, "lacks the weight"),
+        ({"intermediate_size": 8}, "mlp"),
+        ({"hidden_size": "wide"}, "positive integer"),
+        ({"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(change, words, tmp_path):
+    seeded("llama", tmp_path)
+    file = tmp_path / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    with pytest.raises(ingot.Error, match=words):
+        ingot.llm.build(tmp_path)
+
+
+def test_two_commands_turn_a_trained_checkpoint_into_text(root, tmp_path):
+    try:
+        folder = snapshot_download(
+            "distilbert/distilgpt2",
+            allow_patterns=["config.json", "tokenizer.json", "model.safetensors"],
+        )
+    except OSError as error:
+        pytest.skip(f"DistilGPT2 could not be downloaded: {error}")
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(root / "build/python")}
+        return subprocess.check_output(
+            [sys.executable, *arguments], cwd=tmp_path, env=environment, text=True
+        )
+
+    prompt = "The best way to learn a language is"
+    python("-m", "ingot.llm", folder, "-o", "engine", "--dtype=float32")
+    text = python(
+        root / "samples/stream_text.py", "engine", f"{folder}/tokenizer.json", prompt, "12"
+    )
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=f"{folder}/tokenizer.json")
+    tokens = theirs(
+        transformers.AutoModelForCausalLM.from_pretrained(folder), tokenizer.encode(prompt), 12
+    )
+    assert text == f"{prompt}{tokenizer.decode(tokens)}\n"
