@@ -140,6 +140,12 @@ class RunPlayer {
                                            Context(model->model), scene_.log.dropped() > 0}));
   }
 
+  /// The app's stream is gone, and any device can do without. Only a refusal is worth repeating.
+  void create_context_on_stream(const Call& call) {
+    if (call.result && !call.has_succeeded()) std::ignore = Context(model_of(call), nullptr);
+    create_context(call);
+  }
+
   void configure(const Call& call) {
     played(call).choice.reset();
     context_of(call).configure(call.options());
@@ -328,7 +334,7 @@ Handlers run_handlers(Scene& scene) {
           {"model_reload_weights", handler(self, &RunPlayer::reload_weights)},
           {"model_destroy", handler(self, &RunPlayer::destroy_model)},
           {"context_create", handler(self, &RunPlayer::create_context)},
-          {"context_create_on_stream", handler(self, &RunPlayer::create_context)},
+          {"context_create_on_stream", handler(self, &RunPlayer::create_context_on_stream)},
           {"context_configure", handler(self, &RunPlayer::configure)},
           {"context_set_scratch", handler(self, &RunPlayer::set_scratch)},
           {"context_set_profiler", handler(self, &RunPlayer::set_profiler)},
