@@ -226,7 +226,8 @@ class OnnxWriter {
     check(graphs_.contains(id),
           "the build takes a graph that it never made, which no model can hold");
     // A loop may leave out its count and its condition, from which readers would infer these two.
-    const std::vector<aot::ValueType> types{{INGOT_INT64, {}}, {INGOT_BOOL, {}}};
+    const std::vector<aot::ValueType> types{tensor_type(INGOT_INT64, {}),
+                                            tensor_type(INGOT_BOOL, {})};
     Graph graph = graphs_.at(id);
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       const auto type = op == "Loop" && i < types.size() ? std::optional(types[i]) : std::nullopt;

@@ -224,6 +224,8 @@ def test_progress_can_cancel_and_raise(layer):
 
 def test_ctrl_c_stops_a_load_which_leaves_the_gil_to_others():
     engine = endless_work()
+    # A shell's background jobs start with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread needs the GIL to send the signal.
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     start = time.monotonic()
