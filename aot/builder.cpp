@@ -6,6 +6,7 @@
 #include "aot/call.h"
 #include "aot/operators.h"
 #include "aot/passes/optimize.h"
+#include "aot/passes/quantize.h"
 #include "ir/rewrite.h"
 #include "support/progress.h"
 #include "support/wildcard.h"
@@ -23,6 +24,7 @@ Engine with_live_weights(const Engine& from) {
     to.weight_names.push_back(from.weight_names[weight->index]);
     return rewriter.graph().add({Weight{std::ssize(to.weights) - 1}, old->type, old->shape, {}});
   });
+  to.quantized = from.quantized;
   return to;
 }
 
@@ -175,7 +177,7 @@ void Builder::list_other_constants(Engine& built) const {
   for (const auto& [name, tensor] : constants_) {
     if (baked_.contains(name)) {
       built.baked[name] = {tensor.type, digest_of(tensor.data.bytes).low};
-    } else if (!live.contains(name)) {
+    } else if (!live.contains(name) && !built.quantized.contains(name)) {
       built.unused.push_back(name);
     }
   }
@@ -186,13 +188,16 @@ Engine Builder::build(const BuildOptions& options) const {
   check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
   Engine optimized{optimize(engine_.graph), engine_.weights, engine_.weight_names, {}, {}};
   lower_precision(optimized, options.precision);
+  if (options.weight_bits != 0)
+    quantize_weights(optimized, options.weight_bits, options.precision.kept);
   if (!options.input_types.empty() || !options.output_types.empty())
     optimized.graph = convert_ports(optimized.graph, options.input_types, options.output_types);
   Engine result = with_live_weights(optimized);
   result.metadata = engine_.metadata;
-  for (Tensor& weight : result.weights) {
-    // Integer weights are indices and masks, for which random values would not do.
-    if (options.strip_weights && is_float(weight.type)) weight.data = {};
+  for (size_t i = 0; options.strip_weights && i < result.weights.size(); ++i) {
+    // Other integer weights may be indices and masks, for which random values would not do.
+    if (is_float(result.weights[i].type) || result.is_part(result.weight_names[i]))
+      result.weights[i].data = {};
   }
   for (const std::string& rule : options.aliases) add_aliases(rule, result);
   verify(result.graph, result.aliases);

@@ -21,6 +21,8 @@ struct BuildOptions {
   std::vector<ir::Profile> profiles{};
   PortTypes input_types{};
   PortTypes output_types{};
+  /// 8 or 4 rounds the weights of products to integers. Layers that the precision keeps are exempt.
+  int64_t weight_bits = 0;
 };
 
 class Builder {

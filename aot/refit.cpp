@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "aot/passes/integer_rounding.h"
 #include "aot/passes/rounding.h"
 #include "ir/rewrite.h"
 #include "support/progress.h"
@@ -29,6 +30,11 @@ Tensor converted(const Tensor& given, DType type) {
   return converted({wide, given.shape, SharedBytes::holding(std::move(bytes))}, type);
 }
 
+Tensor conformed(const Tensor& given, DType type, const Ints& shape) {
+  check(given.shape == shape, "it must be [{}], not [{}]", join(shape), join(given.shape));
+  return converted(given, type);
+}
+
 void expect_unchanged(const ir::Baked& baked, const Tensor& given) {
   check(digest_of(converted(given, baked.type).data.bytes).low == baked.checksum,
         "its values are part of the graph, as a scalar's or a shape's are: to change them, build "
@@ -53,30 +59,44 @@ ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const Refi
   const std::set<std::string> unused(engine.unused.begin(), engine.unused.end());
 
   std::vector<Tensor> weights = engine.weights;
+  std::map<std::string, ir::Quantized> quantized = engine.quantized;
+  std::set<std::string> filled;
+  const auto fill = [&](const std::string& name, const Tensor& tensor) {
+    filled.insert(name);
+    for (auto [place, end] = places.equal_range(name); place != end; ++place) {
+      Tensor& weight = weights[place->second];
+      weight = conformed(tensor, weight.type, weight.shape);
+    }
+  };
+  const auto fill_parts = [&](const std::string& name, const Tensor& tensor) {
+    ir::Quantized& format = quantized.at(name);
+    const ir::Names names = format.parts(name);
+    filled.insert(names.begin(), names.end());
+    const std::vector<Tensor> parts =
+        round_to_integers(conformed(tensor, format.type, format.shape), name, format);
+    for (size_t i = 0; i < parts.size(); ++i) fill(names[i], parts[i]);
+  };
   std::vector<std::string> problems;
   bool matched = false;
   for (const auto& [name, tensor] : given) {
     try {
-      const bool is_known =
-          places.contains(name) || engine.baked.contains(name) || unused.contains(name);
+      const bool is_known = places.contains(name) || engine.baked.contains(name) ||
+                            unused.contains(name) || quantized.contains(name);
       check(is_known || options.ignore_unknown,
             "the engine has no such weight (`ingot inspect --graph` lists them, and ignore_unknown "
             "passes over it)");
       matched = matched || is_known;
       if (engine.baked.contains(name)) expect_unchanged(engine.baked.at(name), tensor);
-      for (auto [place, end] = places.equal_range(name); place != end; ++place) {
-        Tensor& weight = weights[place->second];
-        check(tensor.shape == weight.shape, "it must be [{}], not [{}]", join(weight.shape),
-              join(tensor.shape));
-        weight = converted(tensor, weight.type);
-      }
+      if (quantized.contains(name)) fill_parts(name, tensor);
+      if (engine.is_part(name)) quantized.at(name.substr(0, name.rfind('.'))).error.reset();
+      fill(name, tensor);
     } catch (const Error& error) {
       problems.push_back(text("'{}': {}", name, error.what()));
     }
     stage.advance();
   }
   for (const std::string& name : engine.weight_names) {
-    if (!options.partial && !given.contains(name))
+    if (!options.partial && !given.contains(name) && !filled.contains(name))
       problems.push_back(text("'{}': it is not given (partial keeps what the engine has)", name));
   }
   check(problems.empty(), "cannot refit, so nothing was changed: {}", summary_of(problems));
@@ -90,7 +110,8 @@ ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const Refi
           engine.aliases,
           engine.profiles,
           engine.baked,
-          engine.unused};
+          engine.unused,
+          std::move(quantized)};
 }
 
 }  // namespace ingot::aot

@@ -1,6 +1,6 @@
 add_library(ingot SHARED
   boundary.cpp builder.cpp check.cpp engine.cpp engine_report.cpp options.cpp recording.cpp
-  refit.cpp tensors.cpp)
+  refit.cpp statuses.cpp tensors.cpp)
 add_library(Ingot::ingot ALIAS ingot)
 target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ingot INTERFACE cxx_std_20)

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <system_error>
 #include "api/recording.h"
+#include "api/statuses.h"
 #include "support/log.h"
 #include "support/progress.h"
 
@@ -10,17 +11,6 @@ namespace ingot::api {
 namespace {
 
 thread_local std::string last_error;
-
-ingot_status status_of(Fault fault) {
-  switch (fault) {
-    case Fault::Argument: return INGOT_ERROR_ARGUMENT;
-    case Fault::File: return INGOT_ERROR_FILE;
-    case Fault::Unsupported: return INGOT_ERROR_UNSUPPORTED;
-    case Fault::Device: return INGOT_ERROR_DEVICE;
-    case Fault::Memory: return INGOT_ERROR_MEMORY;
-    default: return INGOT_ERROR_SYSTEM;
-  }
-}
 
 }  // namespace
 

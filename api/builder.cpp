@@ -156,8 +156,16 @@ aot::Precision precision_of(const OptionList& options) {
   if (name == "fp16") return {ir::DType::Float16, kept};
   if (name == "bf16") return {ir::DType::BFloat16, kept};
   check(name == "model", "the precision is model, fp16 or bf16, not '{}'", name);
-  check(kept.empty(), "keeping nodes in float32 needs a precision of fp16 or bf16 for the rest");
-  return {};
+  check(kept.empty() || options.string("quantize"),
+        "keeping nodes in float32 needs a precision of fp16 or bf16 for the rest, or quantizing");
+  return {ir::DType::Float32, kept};
+}
+
+int64_t weight_bits(const OptionList& options) {
+  const std::optional<std::string> name = options.string("quantize");
+  if (!name) return 0;
+  check(name == "int8" || name == "int4", "weights are quantized to int8 or int4, not '{}'", *name);
+  return name == "int8" ? 8 : 4;
 }
 
 aot::PortTypes port_types(const OptionList& options, const std::string& key) {
@@ -298,11 +306,11 @@ ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_optio
       __func__, engine, [&](Call& call) { call.uses(builder).add(options); },
       [&] {
         const OptionList list(options, {"alias", "input_type", "keep_fp32", "output_type",
-                                        "precision", "profile", "strip_weights"});
+                                        "precision", "profile", "quantize", "strip_weights"});
         return required(builder, "builder")
             .build({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
                     transformed(list.all("profile"), parse_profile), port_types(list, "input_type"),
-                    port_types(list, "output_type")});
+                    port_types(list, "output_type"), weight_bits(list)});
       },
       [&](Call& call) { call.add("structure", (*engine)->engine->structure()); });
 }

@@ -2,6 +2,7 @@
 #include "api/boundary.h"
 #include "api/json.h"
 #include "api/runtime_options.h"
+#include "api/statuses.h"
 #include "jit/cpu_compiler.h"
 #include "jit/nvrtc.h"
 #include "runtime/cuda_device.h"
@@ -18,7 +19,12 @@ Json check_part(const std::string& name, const std::function<std::string()>& exa
   try {
     return {{"name", name}, {"ok", true}, {"detail", examine()}};
   } catch (const Error& error) {
-    return {{"name", name}, {"ok", false}, {"detail", error.what()}};
+    const ingot_status status = status_of(error.fault());
+    return {{"name", name},
+            {"ok", false},
+            {"detail", error.what()},
+            {"status", status},
+            {"user_message", ingot_user_message(status)}};
   }
 }
 

@@ -51,6 +51,13 @@ std::string describe_engine(const ir::Engine& engine) {
                        {"shape", weight.shape},
                        {"bytes", weight.byte_size()}});
   }
+  Json quantized = Json::array();
+  for (const auto& [name, format] : engine.quantized) {
+    quantized.push_back({{"name", name},
+                         {"bits", format.bits},
+                         {"shape", format.shape},
+                         {"error", format.error ? Json(*format.error) : Json()}});
+  }
   return to_report(
       {{"inputs",
         transformed(graph.inputs(), [](ir::Value x) { return port(x->as<ir::Input>()->name, x); })},
@@ -63,6 +70,7 @@ std::string describe_engine(const ir::Engine& engine) {
        {"stripped", engine.is_stripped()},
        {"structure", to_string(engine.structure())},
        {"weights", weights},
+       {"quantized", quantized},
        {"nodes", transformed(graph.live_nodes(), node)}});
 }
 

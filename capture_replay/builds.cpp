@@ -105,8 +105,10 @@ Json without_weights(const ir::Engine& engine) {
   std::vector<Json> omitted;
   for (size_t i = 0; i < stripped.weights.size(); ++i) {
     ir::Tensor& weight = stripped.weights[i];
-    if (!weight.has_data() || !is_private(weight.type, ir::element_count(weight.shape))) continue;
     const std::string& name = stripped.weight_names[i];
+    const bool is_secret =
+        is_private(weight.type, ir::element_count(weight.shape)) || engine.is_part(name);
+    if (!weight.has_data() || !is_secret) continue;
     omitted.push_back(named(name, outline(weight.type, weight.shape)));
     weight.data = {};
     stripped.baked.erase(name);

@@ -155,8 +155,10 @@ class Parser {
                  "Write an output over an input; both may have a *");
     add_setting(command, "--precision", a_.building, "precision",
                 "model, or fp16 or bf16 for a float32 model's products");
+    add_setting(command, "--quantize", a_.building, "quantize",
+                "int8 or int4: round the weights of products, and list the errors");
     add_settings(command, "--keep-fp32", a_.building, "keep_fp32", "NODE",
-                 "Exempt this node from --precision; a * stands for any text");
+                 "Exempt this node from --precision and --quantize; a * stands for any text");
     add_settings(command, "--input-type", a_.building, "input_type", "NAME=float16",
                  "Take an input as this type, and convert it; the name may have a *");
     add_settings(command, "--output-type", a_.building, "output_type", "NAME=float16",

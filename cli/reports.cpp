@@ -127,6 +127,11 @@ std::string first_elements(const Array& array) {
 void print_build(const Arguments& arguments, const std::string& engine) {
   Json report = Json::parse(engine);
   if (!arguments.json) {
+    for (const Json& weight : report["quantized"]) {
+      if (weight["error"].is_null()) continue;
+      fmt::print("int{}, error {:5.2f}%: {}\n", plain(weight["bits"]),
+                 100 * weight["error"].get<double>(), plain(weight["name"]));
+    }
     fmt::print("wrote {}: {} nodes, {} of weights{}\n", arguments.output, report["nodes"].size(),
                megabytes(weight_bytes(report)), report["stripped"] == true ? " left out" : "");
     return;

@@ -61,8 +61,10 @@ struct MatrixProduct {
   DType type = DType::Float32;
   Loop batch, m, n, k, part;
   Address a;  ///< Of (batch, m, k).
-  Address b;  ///< Of (batch, k, part, n).
+  Expr b;     ///< Of (batch, k, part, n). A load, or on a GPU, what expands packed weights.
   std::optional<SlidingWindow> window;
+
+  [[nodiscard]] bool expands_b() const { return b->as<Address>() == nullptr; }
 };
 
 /// Accumulator{0} is the sum over n of softmax(scale * (q · k) + bias) * v.

@@ -27,12 +27,13 @@ constexpr auto kCards = std::to_array<Card>({
     {100, 148, 227, 4096, 4000},  // B200
     {120, 48, 99, 512, 270},      // RTX 5070
 });
+static_assert(kCards.front().architecture == Target::kOldest);
 
 }  // namespace
 
 Target Target::gpu(int architecture) {
-  if (architecture < kCards.front().architecture) {
-    fail(Fault::Device, "sm_{} is too old: Ingot needs sm_75 (GeForce RTX 20) or later",
+  if (architecture < kOldest) {
+    fail(Fault::OldGpu, "sm_{} is too old: Ingot needs sm_75 (GeForce RTX 20) or later",
          architecture);
   }
   const Card& card = std::ranges::upper_bound(kCards, architecture, {}, &Card::architecture)[-1];
@@ -64,7 +65,7 @@ Target Target::parse(const std::string& name) {
     if (std::from_chars(name.data() + kPrefix.size(), end, architecture).ptr != end)
       architecture = 0;
   }
-  check(architecture >= kCards.front().architecture,
+  check(architecture >= kOldest,
         "unknown target '{}': name one from sm_75 on, such as sm_86, sm_89, sm_90 or sm_120", name);
   return gpu(architecture);
 }

@@ -7,6 +7,8 @@
 namespace ingot::codegen {
 
 struct Target {
+  static constexpr int kOldest = 75;
+
   int architecture = 0;  ///< A GPU's compute capability, such as 86. Zero for a CPU.
   bool allow_tf32 = true;
   bool allow_fp16_sums = false;

@@ -45,6 +45,17 @@ void verify(const Graph& graph, const Profile& profile) {
   }
 }
 
+Names Quantized::parts(const std::string& name) const {
+  Names names{name + ".codes", name + ".scales"};
+  if (bits == 4) names.push_back(name + ".zeros");
+  return names;
+}
+
+bool Engine::is_part(const std::string& name) const {
+  const auto whole = quantized.find(name.substr(0, name.rfind('.')));
+  return whole != quantized.end() && contains(whole->second.parts(whole->first), name);
+}
+
 Digest Engine::structure() const {
   Hasher hasher;
   for (const Value node : concatenated(graph.inputs(), graph.flow())) hasher.add(node->digest);

@@ -39,6 +39,21 @@ struct Baked {
   uint64_t checksum = 0;
 };
 
+/// A weight that the build rounded to integers. The engine holds only its parts.
+struct Quantized {
+  int64_t bits = 8;
+  DType type = DType::Float32;
+  Ints shape;
+  /// A product sums over the axes [first_axis, end_axis), which make a row of codes.
+  int64_t first_axis = 0;
+  int64_t end_axis = 0;
+  /// The norm of the change over the norm of the weight, unless its values were never seen.
+  std::optional<double> error{};
+
+  /// The weights that stand for the one called `name`: codes, scales, and for 4 bits, zero points.
+  [[nodiscard]] Names parts(const std::string& name) const;
+};
+
 struct Engine {
   Graph graph;
   std::vector<Tensor> weights;  ///< Stripped ones have no data.
@@ -48,6 +63,10 @@ struct Engine {
   std::vector<Profile> profiles{};
   std::map<std::string, Baked> baked{};
   Names unused{};  ///< The constants that nothing reads.
+  std::map<std::string, Quantized> quantized{};
+
+  /// Whether the weight of this name is a part of a quantized one.
+  [[nodiscard]] bool is_part(const std::string& name) const;
 
   /// Equal for engines that differ only in the values of their weights.
   [[nodiscard]] Digest structure() const;

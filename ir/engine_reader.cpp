@@ -67,9 +67,22 @@ class GraphReader {
     for (const auto* baked : items(file.baked()))
       engine_.baked[baked->name()->str()] = {dtype_from_code(baked->type()), baked->checksum()};
     engine_.unused = read_list(file.unused(), read_text);
+    for (const auto* quantized : items(file.quantized()))
+      engine_.quantized[quantized->name()->str()] = read(*quantized);
   }
 
  private:
+  static Quantized read(const stored::Quantized& x) {
+    Quantized result{x.bits(),         dtype_from_code(x.type()),
+                     items(x.shape()), x.first_axis(),
+                     x.end_axis(),     x.error()};
+    check((result.bits == 4 || result.bits == 8) && is_float(result.type) &&
+              size_of(result.type) <= 4 && element_count(result.shape) > 0 &&
+              result.first_axis < result.end_axis && result.end_axis <= std::ssize(result.shape),
+          "a quantized weight is malformed");
+    return result;
+  }
+
   [[nodiscard]] Sym read(const stored::Sym& sym) const {
     Sym total = sym.constant();
     for (const auto* term : items(sym.terms())) {

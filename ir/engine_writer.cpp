@@ -27,9 +27,10 @@ class GraphWriter {
     const auto profiles = list(engine.profiles);
     const auto baked = list(engine.baked);
     const auto unused = list(engine.unused);
+    const auto quantized = list(engine.quantized);
     const auto atoms = out_.CreateVector(atoms_);
     out_.Finish(stored::CreateEngine(out_, atoms, nodes, outputs, constraints, weights, metadata,
-                                     aliases, profiles, baked, unused));
+                                     aliases, profiles, baked, unused, quantized));
     return std::as_bytes(std::span(out_.GetBufferPointer(), out_.GetSize()));
   }
 
@@ -106,6 +107,13 @@ class GraphWriter {
   Offset<stored::Baked> store(const std::pair<const std::string, Baked>& entry) {
     return stored::CreateBaked(out_, store(entry.first), static_cast<uint8_t>(entry.second.type),
                                entry.second.checksum);
+  }
+
+  Offset<stored::Quantized> store(const std::pair<const std::string, Quantized>& entry) {
+    const auto name = store(entry.first);
+    const Quantized& x = entry.second;
+    return stored::CreateQuantized(out_, name, x.bits, static_cast<uint8_t>(x.type),
+                                   out_.CreateVector(x.shape), x.first_axis, x.end_axis, x.error);
   }
 
   Offset<stored::Weight> store(const std::string& name, const Tensor& tensor) {

@@ -23,6 +23,11 @@ void invent_weight(const Tensor& weight, uint64_t seed, const std::function<void
   for (int64_t i = 0; i < std::min(count, kPeriod); ++i) {
     const uint64_t bits = generator();
     const double magnitude = static_cast<double>(bits % 1024 + 32) / 1056 * scale;
+    if (!is_vector && (weight.type == DType::Int8 || weight.type == DType::UInt8)) {
+      // A matrix of bytes holds quantized weights, which use their whole range.
+      piece[i] = static_cast<std::byte>(bits);
+      continue;
+    }
     write_scalar(&piece[i * size], weight.type,
                  is_vector || bits >> 63 != 0 ? magnitude : -magnitude);
   }

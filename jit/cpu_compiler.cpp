@@ -21,8 +21,8 @@ const llvm_module::Interface& open_module() {
     }
     if (reasons.empty()) reasons = reason;
   }
-  fail(Fault::Device, "running on the CPU needs libingot_cpu.so beside libingot, and LLVM 19: {}",
-       reasons);
+  fail(Fault::NoCpuModule,
+       "running on the CPU needs libingot_cpu.so beside libingot, and LLVM 19: {}", reasons);
 }
 
 llvm_module::Sink into(std::string& result) {

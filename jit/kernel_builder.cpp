@@ -133,9 +133,10 @@ class AnchorBuilder {
     const Loop& n = group_.loops[2];
     const Loop k{"#k", anchor_->inputs[0]->dim(-1)};
     const Loop parts{"#part", std::ssize(sites_)};
-    return {codegen::MatrixProduct{anchor_->type, group_.loops[0], m, n, k, parts,
-                                   operand(0, m.index(), k.index()),
-                                   operand(1, k.index(), group_.column(n.index(), parts.index())),
+    const codegen::Address a = operand(0, m.index(), k.index());
+    const Expr b = evaluator_.read(anchor_->inputs[1],
+                                   in_matrix(k.index(), group_.column(n.index(), parts.index())));
+    return {codegen::MatrixProduct{anchor_->type, group_.loops[0], m, n, k, parts, a, b,
                                    find_sliding_window(anchor_->inputs[0], evaluator_)},
             accumulators(), group_.loops};
   }

@@ -51,7 +51,7 @@ bool Layouts::try_demand(Value x, int64_t axis, int64_t width) {
 }
 
 Value Layouts::demand(Value x, int64_t axis, int64_t width) {
-  if (try_demand(x, axis, width)) return x;
+  if (is_expanded_in_registers(base_of(x)) || try_demand(x, axis, width)) return x;
   if (x->is<Broadcast>() && x->inputs[0]->dim(axis) == x->dim(axis)) {
     return broadcast_to(demand(x->inputs[0], axis, width), x->shape);
   }

@@ -17,14 +17,21 @@ class Layouts {
   /// Tries to have `x` lie in memory so that it can be read along `axis` in aligned pieces of
   /// `width` elements. If the width is 1, elements need only be adjacent.
   bool try_demand(Value x, int64_t axis, int64_t width);
-  /// `x`, or if that fails, a copy of it.
+  /// `x`, or if that fails, a copy of it. What is expanded in registers needs no layout.
   Value demand(Value x, int64_t axis, int64_t width);
+
+  /// Says that kernels compute `x` as they read it, although it is made of weights.
+  void expand_in_registers(Value x) { expanded_.insert(x->digest); }
+  [[nodiscard]] bool is_expanded_in_registers(Value x) const {
+    return expanded_.contains(x->digest);
+  }
 
   /// The minor axis of a value that must be stored.
   [[nodiscard]] std::optional<int64_t> minor_axis(Value x) const;
 
  private:
   std::unordered_map<Digest, int64_t> demands_;
+  std::unordered_set<Digest> expanded_;
 };
 
 }  // namespace ingot::jit

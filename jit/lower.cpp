@@ -6,27 +6,38 @@
 #include "jit/lower_norms.h"
 #include "jit/lower_products.h"
 #include "jit/merge_siblings.h"
+#include "jit/packed_weights.h"
 
 namespace ingot::jit {
 namespace {
 
 Value dense(Value x) { return x->is<Input, Weight>() ? x : copy(x); }
 
-Value lower_node(Value old, Rewriter& rewriter, ProductLowering& products,
-                 const codegen::Target& target, const NodeMap<Variance>& variance) {
+Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen::Target& target,
+                 const NodeMap<Variance>& variance) {
   if (old->inputs.empty()) return {};
   if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
-  const Values inputs = transformed(old->inputs, std::cref(rewriter));
-  const auto has_constant_weights = [&] {
-    const Value weights = old->inputs[1];
-    return variance[weights->is<Broadcast>() ? weights->inputs[0] : weights] != Variance::Varies;
+  Values inputs = transformed(old->inputs, std::cref(rewriter));
+  const auto is_constant = [&](size_t input) {
+    const Value x = old->inputs[input];
+    return variance[x->is<Broadcast>() ? x->inputs[0] : x] != Variance::Varies;
   };
+  const auto pack = [&](size_t input, int64_t axis) {
+    if (target.is_gpu() && is_constant(input) && variance[old] == Variance::Varies)
+      inputs[input] = keep_packed(inputs[input], axis, layouts);
+  };
+  ProductLowering products(target, layouts);
   return std::visit(
       Match{[&](const MatMul&) {
-              return products.multiply(inputs[0], inputs[1], has_constant_weights());
+              pack(1, inputs[1]->rank() - 2);
+              return products.multiply(inputs[0], inputs[1], is_constant(1));
+            },
+            [&](const Gather& op) {
+              pack(0, last_axis(inputs[0]));
+              return rewriter.graph().add({op, old->type, old->shape, inputs});
             },
             [&](const Conv& op) {
-              return products.convolve(inputs[0], inputs[1], op, has_constant_weights());
+              return products.convolve(inputs[0], inputs[1], op, is_constant(1));
             },
             [&](const Attention& op) { return products.attend(inputs, op); },
             [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
@@ -71,10 +82,9 @@ Lowered lower(const Graph& graph, const Aliases& aliases, const codegen::Target&
   const Graph merged = merge_siblings(graph);
   const NodeMap<Variance> variance = find_variance(merged);
   Lowered lowered;
-  ProductLowering products(target, lowered.layouts);
   NodeMap<int64_t> views_in_a_row(merged);
   lowered.graph = rewrite(merged, [&](Value old, Rewriter& rewriter) {
-    if (const Value replacement = lower_node(old, rewriter, products, target, variance))
+    if (const Value replacement = lower_node(old, rewriter, lowered.layouts, target, variance))
       return replacement;
     if (!is_view(old)) return Value();
     views_in_a_row[old] = (views_in_a_row[old->inputs[0]] + 1) % kLongestChain;

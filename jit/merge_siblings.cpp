@@ -3,6 +3,7 @@
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "jit/invariance.h"
+#include "jit/packed_weights.h"
 
 namespace ingot::jit {
 namespace {
@@ -19,12 +20,17 @@ struct Sibling {
 
 using Family = std::vector<Sibling>;
 
+/// Siblings share their first matrix, and the way that their weights are stored.
+Digest family_of(Value product) {
+  return Hasher().add(product->inputs[0]->id).add(quantization_of(product->inputs[1])).digest();
+}
+
 class Merger {
  public:
   explicit Merger(const Graph& graph) : variance_(find_variance(graph)), users_(find_users(graph)) {
     for (const Value node : graph.live_nodes()) {
       if (const std::optional<Sibling> sibling = as_sibling(node)) {
-        families_[node->inputs[0]->id].push_back(*sibling);
+        families_[family_of(node)].push_back(*sibling);
         products_[sibling->result->id] = node;
       }
     }
@@ -34,7 +40,7 @@ class Merger {
     const auto found = products_.find(old->id);
     if (found == products_.end()) return {};
     const Value a = found->second->inputs[0];
-    const Family& family = families_.at(a->id);
+    const Family& family = families_.at(family_of(found->second));
     if (family.size() == 1) return {};
     Sym start;
     for (auto next = family.begin(); next->result != old; ++next)
@@ -91,8 +97,8 @@ class Merger {
 
   NodeMap<Variance> variance_;
   NodeMap<Values> users_;
-  std::map<int, Family> families_;  ///< By the matrix that they share.
-  std::map<int, Value> products_;   ///< By result.
+  std::unordered_map<Digest, Family> families_;
+  std::map<int, Value> products_;  ///< By result.
 };
 
 }  // namespace

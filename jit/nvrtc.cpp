@@ -27,18 +27,27 @@ std::vector<std::string> folders_to_search() {
           os::environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64/"};
 }
 
+std::optional<os::Library> find_nvrtc(int major) {
+  for (const std::string& folder : folders_to_search()) {
+    if (const auto library = os::Library::open(text("{}libnvrtc.so.{}", folder, major)))
+      return library;
+  }
+  return std::nullopt;
+}
+
 os::Library open_nvrtc(int newest_major) {
   for (const int major : {13, 12}) {
-    if (major > newest_major) continue;
-    for (const std::string& folder : folders_to_search()) {
-      if (const auto library = os::Library::open(text("{}libnvrtc.so.{}", folder, major)))
-        return *library;
-    }
+    if (const auto library = major <= newest_major ? find_nvrtc(major) : std::nullopt)
+      return *library;
   }
-  fail(Fault::Device,
+  if (newest_major < 13 && find_nvrtc(13)) {
+    fail(Fault::OldDriver,
+         "the NVIDIA driver is too old for NVRTC 13: update it to release 580 or later, or put "
+         "NVRTC 12.9 beside libingot");
+  }
+  fail(Fault::NoNvrtc,
        "NVRTC, which compiles kernels for the GPU, was not found. Run scripts/setup, or put "
-       "libnvrtc.so.{} and "
-       "libnvrtc-builtins beside libingot, or name their folder in INGOT_NVRTC",
+       "libnvrtc.so.{} and libnvrtc-builtins beside libingot, or name their folder in INGOT_NVRTC",
        std::min(newest_major, 13));
 }
 
@@ -163,7 +172,7 @@ Nvrtc::Run Nvrtc::run(const std::string& source) const {
   std::string log = nvrtc.read(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog);
   std::erase(log, '\0');
   if (result != NVRTC_SUCCESS && result != NVRTC_ERROR_COMPILATION) {
-    fail(Fault::Device,
+    fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? Fault::Memory : Fault::NoNvrtc,
          "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with libnvrtc-builtins beside it: {}",
          nvrtc.version(), nvrtc.file.folder(), log);
   }

@@ -50,7 +50,8 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
       depth = std::max(depth, depths[input] + 1);
     }
     const bool is_too_large = cost > kLargestInlined || depth > kLongestChain;
-    const bool is_computed = !is_view(node) && !anchors[node];
+    const bool is_computed =
+        !is_view(node) && !anchors[node] && !lowered.layouts.is_expanded_in_registers(node);
     stored[node] = lowered.layouts.minor_axis(node) || (is_computed && is_too_large);
     minor_axes[node] = lowered.layouts.minor_axis(node).value_or(last_axis(node));
     assembled[node] = node->is<Concat>() && !anchors[node] && lowered.layouts.minor_axis(node) &&
@@ -61,7 +62,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
 
   NodeMap<Readers> readers(graph);
   for (const Value node : std::views::reverse(nodes)) {
-    Readers own = readers[node];
+    Readers own = lowered.layouts.is_expanded_in_registers(node) ? Readers() : readers[node];
     const bool varies = variance[node] == Variance::Varies;
     if (!is_view(node) && !node->inputs.empty()) {
       const bool is_shared = own.kernels.size() > 1 || own.repeats;

@@ -12,21 +12,16 @@ namespace {
 
 using codegen::Target;
 
-int architecture_of(const CudaContext& cuda) {
-  return 10 * cuda.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-         cuda.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-}
-
 /// The instructions and limits that were asked for, with this GPU's size and speed.
 Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
-  Target target = Target::gpu(architecture_of(cuda));
-  target.processors = cuda.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  target.shared_bytes = cuda.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-  target.clock_hz = 1e3 * cuda.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+  const auto attribute = [&](auto which) { return cuda.attribute(cuda.device(), which); };
+  Target target = Target::gpu(cuda.architecture(cuda.device()));
+  target.processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  target.clock_hz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   // Two transfers a clock, in kHz, over a bus in bits.
-  target.bytes_per_clock = 250.0 * cuda.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-                           cuda.attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) /
-                           target.clock_hz;
+  target.bytes_per_clock = 250.0 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                           attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / target.clock_hz;
   target = options.applied_to(target);
   if (options.target.empty()) return target;
   const Target wanted = Target::parse(options.target);
@@ -48,8 +43,9 @@ class CudaDevice : public Device {
         memory_(std::make_shared<CudaMemory>(cuda_)),
         target_(choose_target(*cuda_, options)),
         compiler_(std::make_shared<jit::Nvrtc>(
-            target_, jit::Nvrtc::Options{target_.architecture != architecture_of(*cuda_),
-                                         cuda_->version() / 1000})) {}
+            target_,
+            jit::Nvrtc::Options{target_.architecture != cuda_->architecture(cuda_->device()),
+                                cuda_->version() / 1000})) {}
 
   [[nodiscard]] std::string name() const override { return text("cuda:{}", cuda_->device()); }
   [[nodiscard]] std::string description() const override {
@@ -107,28 +103,17 @@ std::unique_ptr<Device> open_cuda(std::optional<int> ordinal, const DeviceOption
   return std::make_unique<CudaDevice>(ordinal, options);
 }
 
-GpuFacts find_gpu(int ordinal) {
+GpuFacts find_gpu(std::optional<int> ordinal) {
   const CudaDriver driver;
   const CUdevice device = driver.gpu(ordinal);
-  int major = 0;
-  int minor = 0;
   size_t bytes = 0;
-  const char* action = "ask about the GPU";
-  driver.verify(
-      driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device),
-      action);
-  driver.verify(
-      driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device),
-      action);
-  driver.verify(driver.cuDeviceTotalMem(&bytes, device), action);
-  return {driver.version(), 10 * major + minor, static_cast<int64_t>(bytes)};
+  driver.verify(driver.cuDeviceTotalMem(&bytes, device), "ask about the GPU");
+  return {driver.version(), driver.architecture(device), static_cast<int64_t>(bytes)};
 }
 
 CudaInstallation find_cuda() {
   const CudaDriver driver;
-  CudaInstallation installation{driver.version()};
-  driver.verify(driver.cuDeviceGetCount(&installation.gpus), "count GPUs");
-  return installation;
+  return {driver.version(), driver.gpu_count()};
 }
 
 }  // namespace ingot::runtime

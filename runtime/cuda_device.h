@@ -4,7 +4,7 @@
 
 namespace ingot::runtime {
 
-/// Without an ordinal: this thread's CUDA context, or else the first GPU.
+/// Without an ordinal: this thread's CUDA context, or else the first GPU that is new enough.
 std::unique_ptr<Device> open_cuda(std::optional<int> ordinal, const DeviceOptions& options);
 
 struct CudaInstallation {
@@ -22,6 +22,6 @@ struct GpuFacts {
 };
 
 /// It makes no context, and so is quick.
-GpuFacts find_gpu(int ordinal);
+GpuFacts find_gpu(std::optional<int> ordinal);
 
 }  // namespace ingot::runtime

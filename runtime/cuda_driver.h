@@ -17,7 +17,12 @@ class CudaDriver {
   void verify(CUresult result, const char* action) const;
   /// Such as 13000, for CUDA 13.0.
   [[nodiscard]] int version() const { return version_; }
-  [[nodiscard]] CUdevice gpu(int ordinal) const;
+  [[nodiscard]] int gpu_count() const;
+  /// Without an ordinal: the first that is new enough, or else the first.
+  [[nodiscard]] CUdevice gpu(std::optional<int> ordinal) const;
+  [[nodiscard]] int attribute(CUdevice gpu, CUdevice_attribute which) const;
+  /// Such as 86.
+  [[nodiscard]] int architecture(CUdevice gpu) const;
 
  private:
   [[nodiscard]] void* find(const char* name) const;
@@ -87,14 +92,13 @@ class CudaDriver {
 /// A GPU's primary context, which all that is made in it keeps alive; or one of the app's own.
 class CudaContext : public CudaDriver, public std::enable_shared_from_this<CudaContext> {
  public:
-  /// Without an ordinal: this thread's, or else the first GPU's.
+  /// Without an ordinal: this thread's, or else that of the GPU which `gpu` picks.
   explicit CudaContext(std::optional<int> ordinal);
   ~CudaContext();
   CudaContext(const CudaContext&) = delete;
   CudaContext& operator=(const CudaContext&) = delete;
 
   [[nodiscard]] CUdevice device() const { return device_; }
-  [[nodiscard]] int attribute(CUdevice_attribute which) const;
 
   /// Calls the driver with this context current, and leaves the thread's own as it was. It does not
   /// spoil a graph that the app is capturing on some other stream.

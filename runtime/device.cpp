@@ -44,12 +44,13 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   try {
     return open_cuda(std::nullopt, options);
   } catch (const Error& no_gpu) {
-    if (no_gpu.fault() != Fault::Device || !options.target.empty()) throw;
+    if (!is_of_device(no_gpu.fault()) || !options.target.empty()) throw;
     log(LogLevel::Info, "running on the CPU: {}", no_gpu.what());
     try {
       return open_cpu(options.threads);
     } catch (const Error& no_cpu) {
-      fail(Fault::Device, "there is no device to run on: {}; and {}", no_gpu.what(), no_cpu.what());
+      fail(no_gpu.fault(), "there is no device to run on: {}; and {}", no_gpu.what(),
+           no_cpu.what());
     }
   }
 }

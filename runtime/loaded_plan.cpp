@@ -53,7 +53,7 @@ Edition LoadedPlan::wait_for(const ir::SymValues& sizes) {
   try {
     edition = make_edition(runtime_.supply(), specialty(sizes));
   } catch (const Error& error) {
-    if (error.fault() != Fault::Device) throw;
+    if (!is_of_device(error.fault()) || error.fault() == Fault::DeviceLost) throw;
     log(LogLevel::Info, "a shape keeps its generic kernels: {}", error.what());
   }
   const std::scoped_lock lock(mutex_);

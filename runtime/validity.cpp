@@ -79,7 +79,7 @@ class Examination {
       const bool has_module = attempt("cpu", [] { const jit::CpuCompiler compiler; });
       return has_module ? std::optional(os::free_memory()) : std::nullopt;
     }
-    const int ordinal = parse_ordinal(options_.device.name).value_or(0);
+    const std::optional<int> ordinal = parse_ordinal(options_.device.name);
     GpuFacts gpu;
     const bool will_do = attempt("driver", [&] { gpu = find_gpu(ordinal); }) &&
                          attempt("capability", [&] { codegen::Target::gpu(gpu.architecture); });

@@ -73,7 +73,7 @@ class Reference {
                                        RuntimeOptions{checked.supply().cache().options()});
       cpu_->supply().add_host_plugins(checked.supply().host_plugins());
     } catch (const Error& error) {
-      if (error.fault() != Fault::Device || !wanted.empty()) throw;
+      if (!is_of_device(error.fault()) || !wanted.empty()) throw;
     }
   }
 

@@ -11,10 +11,20 @@ enum class Fault : uint8_t {
   Argument,     ///< A call was given something that it cannot take.
   File,         ///< A model, engine or tensor file is missing, damaged or invalid.
   Unsupported,  ///< Valid, but beyond what Ingot does.
-  Device,       ///< The GPU, its driver or a compiler is missing or failed.
   Memory,       ///< The device is out of memory.
   System,       ///< The operating system refused.
+  Device,       ///< The GPU, its driver or a compiler failed, in none of the ways that follow.
+  NoDriver,
+  OldDriver,
+  NoGpu,
+  OldGpu,
+  NoNvrtc,
+  NoCpuModule,
+  DeviceLost,
 };
+
+/// Whether another device might do.
+constexpr bool is_of_device(Fault fault) { return fault >= Fault::Device; }
 
 class Error : public std::runtime_error {
  public:

@@ -30,6 +30,7 @@ target_link_libraries(ingot_thread_tests PRIVATE
   ingot ingot_support ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY})
 
 add_library(ingot_mock_driver SHARED cli/mock_driver.cpp)
+target_link_libraries(ingot_mock_driver PRIVATE ingot_uses_cuda)
 set_target_properties(ingot_mock_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-driver)
 

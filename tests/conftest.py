@@ -95,6 +95,13 @@ def root():
     return ROOT
 
 
+@pytest.fixture
+def mock_gpu(monkeypatch):
+    """Gives child processes a double of the driver. Call it with a variable and its value."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(ROOT / "build/mock-driver"))
+    return monkeypatch.setenv
+
+
 @pytest.fixture(scope="session")
 def minilm():
     result = subprocess.run([ROOT / "scripts/fetch-minilm"], capture_output=True, text=True)

@@ -49,10 +49,13 @@ Value two_to(Value exponent) { return bitcast((exponent + kBias) * (1 << kFracti
 
 Value decoded(Value code, const SmallFloat& format) {
   const Value magnitude = bits_in(code, 0, code_bits(format.type) - 1);
-  const Value exponent = maximum(bits_in(magnitude, format.fraction_bits, 8), scalar_like(code, 1));
-  const Value steps = magnitude - (exponent - 1) * (1 << format.fraction_bits);
-  Value y = cast(steps, Float32) * two_to(exponent - (format.bias + format.fraction_bits));
-  y = or_else(less(scalar_like(code, format.largest), magnitude), NAN, y);
+  const Value normal = bitcast(magnitude * (1 << (kFractionBits - format.fraction_bits)) +
+                                   ((kBias - format.bias) << kFractionBits),
+                               Float32);
+  // The second is the smaller just where the exponent is zero, and there it is the right one.
+  Value y = minimum(normal, normal * 2 - std::ldexp(1.0, 1 - format.bias));
+  if (format.largest + 1 < format.sign())
+    y = or_else(less(scalar_like(code, format.largest), magnitude), NAN, y);
   if (format.infinity != 0) y = or_else(is(magnitude, format.infinity), INFINITY, y);
   if (format.nan == format.sign()) y = or_else(is(code, format.nan), NAN, y);
   return where(less(magnitude, code), -y, y);
@@ -103,13 +106,15 @@ std::pair<int, int> range_of(DType integer_code) {
   return {lowest, lowest + count - 1};
 }
 
-/// As an int32 or a float32.
+/// As a float32.
 Value number_of(Value x) {
-  const int bits = code_bits(x->type);
-  const Value code = bits_in(cast(bitcast(x, UInt8), Int32), 0, bits);
-  if (is_signed_code(x->type)) return code - bits_in(code, bits - 1, 1) * (1 << bits);
-  if (is_integer_code(x->type)) return code;
-  return x->type == Float8E8M0 ? decoded_power(code) : decoded(code, format_of(x->type));
+  const Value code = bits_in(cast(bitcast(x, UInt8), Int32), 0, code_bits(x->type));
+  if (x->type == Float8E8M0) return decoded_power(code);
+  if (!is_integer_code(x->type)) return decoded(code, format_of(x->type));
+  // The last place of 2^23 is 1. On a GPU this is several times as quick as a cast.
+  const int zero = -range_of(x->type).first;
+  const Value origin = scalar_like(code, (kBias + kFractionBits) << kFractionBits | zero);
+  return bitcast(elementwise(Opcode::BitXor, {code, origin}), Float32) - (0x1p23 + zero);
 }
 
 Value code_for(Value x, DType type, const Narrowing& narrowing) {
@@ -154,6 +159,7 @@ bool is_integer_code(DType type) { return is_signed_code(type) || type == UInt4 
 
 Value converted(Value x, DType type, const Narrowing& narrowing) {
   if (x->type == type) return x;
+  if (is_integer_code(x->type) && !is_float(type)) x = cast(number_of(x), Int32);
   if (is_code(x->type)) x = number_of(x);
   return is_code(type) ? bitcast(cast(code_for(x, type, narrowing), UInt8), type) : cast(x, type);
 }

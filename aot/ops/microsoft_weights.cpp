@@ -2,72 +2,12 @@
 #include <cmath>
 
 #include "aot/operators.h"
-#include "aot/ops/conversions.h"
+#include "aot/ops/blocks.h"
 #include "aot/ops/idioms.h"
 #include "aot/ops/sorting.h"
 
 namespace ingot::aot {
 namespace {
-
-/// Tools write these tensors flat, or with their dimensions.
-Value in_shape(Value x, const Shape& shape, const std::string& what) {
-  x->graph->require(equal(product(x->shape), product(shape)),
-                    "there are {} " + what + ", but its sizes and blocks need {}",
-                    {product(x->shape), product(shape)});
-  return reshape(x, shape);
-}
-
-/// Integers of a few bits, in blocks that each have a scale and a zero point.
-class Blocks {
- public:
-  /// A size of zero makes one block of a whole row.
-  Blocks(int64_t bits, int64_t size) : bits_(bits), size_(size) {
-    check(bits == 2 || bits == 4 || bits == 8, "an element has 2, 4 or 8 bits, not {}", bits);
-    check(size >= 0 && size < INT32_MAX, "the block size cannot be {}", size);
-  }
-
-  [[nodiscard]] Sym count(const Sym& length) const {
-    return size_ == 0 ? 1 : ceil_div(length, Sym(size_));
-  }
-  [[nodiscard]] Sym capacity(const Sym& bytes) const { return bytes * (8 / bits_); }
-  /// The zero point where none is given.
-  [[nodiscard]] Value middle(Graph& graph) const {
-    return filled(graph, DType::Float32, {}, int64_t{1} << (bits_ - 1));
-  }
-
-  /// Each row starts at a byte, and its first element is in the lowest bits.
-  [[nodiscard]] Value unpacked(Value bytes, const Shape& shape) const {
-    check(bytes->type == DType::UInt8, "packed elements are uint8, not {}", bytes->type);
-    const int64_t last = std::ssize(shape) - 1;
-    const Sym width = ceil_div(shape.back(), Sym(8 / bits_));
-    const Value rows =
-        in_shape(bytes, concatenated(part(shape, 0, last), {width, 1}), "packed bytes");
-    const Value shifts =
-        cast(iota(*bytes->graph, {8 / bits_}, 0), DType::Int32) * static_cast<double>(bits_);
-    const Value codes =
-        bits_in(elementwise(Opcode::ShiftRight, {cast(rows, DType::Int32), shifts}), 0, bits_);
-    return slice(with_axes_as(codes, last, 2, {capacity(width)}), last, 0, shape.back());
-  }
-
-  /// `zeros` is a scalar, or has the shape of `scales`.
-  [[nodiscard]] Value dequantized(Value codes, Value scales, Value zeros, int64_t axis) const {
-    const Sym& length = codes->dim(axis);
-    Shape shape = codes->shape;
-    shape[axis] = count(length);
-    const auto spread = [&](Value x) {
-      x = converted(x, DType::Float32);
-      if (x->rank() == 0) return x;
-      x = with_shape(x, shape);
-      return size_ == 0 ? x : slice(repeat_each(x, axis, size_), axis, 0, length);
-    };
-    check(is_float(scales->type), "scales are reals, not {}", scales->type);
-    return cast((converted(codes, DType::Float32) - spread(zeros)) * spread(scales), scales->type);
-  }
-
- private:
-  int64_t bits_;
-  int64_t size_;
-};
 
 Value multiply_packed(Call& call) {
   call.ignore("accuracy_level");  // It allows less than this gives.
@@ -79,7 +19,7 @@ Value multiply_packed(Call& call) {
   const auto depth = call.attribute<int64_t>("K");
   check(size > 0 && size % 8 == 0 && columns > 0 && depth > 0,
         "N and K must be positive, and block_size a multiple of 8");
-  const Blocks blocks(call.integer("bits", 4), size);
+  const IntegerBlocks blocks(call.integer("bits", 4), size);
   const Shape grid{columns, blocks.count(depth)};
   const Value codes = slice(blocks.unpacked(call.input(1), {columns, grid[1] * size}), 1, 0, depth);
   Value zeros = call.optional_input(3);
@@ -101,7 +41,7 @@ Value take_packed(Call& call) {
   check(call.input(2)->rank() == table->rank(), "the scales need the rank of the data");
   const bool is_packed = table->type == DType::UInt8;
   check(!is_packed || along < table->rank() - 1, "it cannot gather along the packed dimension");
-  const Blocks blocks(call.integer("bits", 4), call.integer("block_size", 128));
+  const IntegerBlocks blocks(call.integer("bits", 4), call.integer("block_size", 128));
   const auto taken = [&](size_t index) {
     const Value x = call.input(index);
     check(x->rank() == table->rank(), "input {} needs the rank of the data", index);
@@ -206,7 +146,7 @@ Value mix_packed_experts(Call& call) {
          "weights that are packed for one kernel are not supported: export for the CPU");
   const int64_t size = call.integer("block_size", 0);
   const auto layer = [&](size_t i) {
-    const Blocks blocks(
+    const IntegerBlocks blocks(
         call.integer(text("fc{}_expert_weight_bits", i + 1), call.integer("expert_weight_bits", 4)),
         size);
     const Value bytes = call.optional_input(2 + 3 * i);
@@ -231,10 +171,9 @@ Value mix_packed_experts(Call& call) {
 Operators microsoft_weight_operators() {
   return {
       {"com.microsoft.GatherBlockQuantized", take_packed},
-      {"com.microsoft.MatMulNBits", multiply_packed, "Its weights are expanded at load"},
+      {"com.microsoft.MatMulNBits", multiply_packed},
       {"com.microsoft.MoE", mix_experts, "Each token reads its experts, and not on tensor cores"},
-      {"com.microsoft.QMoE", mix_packed_experts,
-       "As MoE. Integers only, which are expanded at load"},
+      {"com.microsoft.QMoE", mix_packed_experts, "As MoE. Integers only"},
   };
 }
 

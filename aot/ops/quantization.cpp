@@ -44,10 +44,10 @@ Value quantized(Value steps, Value zero_point, bool saturates = true) {
   return is_code(type) ? saturated_code(whole, type) : saturated(whole, type);
 }
 
-/// `zero_point` may be null.
-Value centered(Value x, Value zero_point) {
+/// `zero_point` may be null. Integers give a result of `type`, and codes a float32.
+Value centered(Value x, Value zero_point, DType type = DType::Int32) {
   check(!is_float(x->type), "quantized values are integers, not {}", x->type);
-  x = converted(x, is_code(x->type) ? DType::Float32 : DType::Int32);
+  x = converted(x, is_code(x->type) ? DType::Float32 : type);
   return zero_point ? x - broadcast_to(converted(zero_point, x->type), x->shape) : x;
 }
 
@@ -65,7 +65,8 @@ Value quantize(Call& call) {
 Value dequantize(Call& call) {
   const Value scale = read_scale(call);
   const Value zero = call.optional_input(2);
-  const Value steps = centered(call.input(0), zero ? spread(call, zero) : zero);
+  const Value steps = centered(call.input(0), zero ? spread(call, zero) : zero,
+                               size_of(call.input(0)->type) == 1 ? DType::Float32 : DType::Int32);
   return cast(cast(steps, widened(scale)->type) * widened(scale),
               call.type("output_dtype", scale->type));
 }

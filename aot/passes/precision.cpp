@@ -46,7 +46,8 @@ class Narrowing {
         type_(precision.type),
         nodes_(engine.graph.live_nodes()),
         facts_(engine.graph) {
-    for (const std::string& pattern : precision.kept) keep(pattern);
+    for (const Value node : nodes_named(nodes_, precision.kept))
+      facts_[node].is_kept = facts_[node].is_exact = true;
     for (const Output& output : engine.graph.outputs()) facts_[output.value].is_exact = true;
     find_coordinates();
     choose_products();
@@ -71,18 +72,6 @@ class Narrowing {
     bool is_rounded = false;   ///< The new graph has it in the narrow type alone.
     Value narrow{};            ///< In the new graph.
   };
-
-  void keep(const std::string& pattern) {
-    bool matched = false;
-    for (const Value node : nodes_) {
-      const auto matches = [&](const std::string& name) { return matches_wildcard(pattern, name); };
-      if (std::ranges::none_of(node->origins, matches)) continue;
-      matched = facts_[node].is_kept = facts_[node].is_exact = true;
-    }
-    check(matched,
-          "no node named '{}' computes anything: `ingot inspect --graph` lists those that do",
-          pattern);
-  }
 
   /// Half a pixel is lost past column 1024 of a float16 coordinate. The search ends at, and
   /// includes, the product that predicts an offset.
@@ -175,6 +164,20 @@ class Narrowing {
 };
 
 }  // namespace
+
+Values nodes_named(const Values& nodes, const Names& patterns) {
+  Values named;
+  for (const std::string& pattern : patterns) {
+    const auto matches = [&](const std::string& name) { return matches_wildcard(pattern, name); };
+    const size_t before = named.size();
+    std::ranges::copy_if(nodes, std::back_inserter(named),
+                         [&](Value node) { return std::ranges::any_of(node->origins, matches); });
+    check(named.size() > before,
+          "no node named '{}' computes anything: `ingot inspect --graph` lists those that do",
+          pattern);
+  }
+  return named;
+}
 
 void lower_precision(Engine& engine, const Precision& precision) {
   if (is_16_bit_float(precision.type)) engine.graph = Narrowing(engine, precision).graph();

@@ -11,6 +11,9 @@ struct Precision {
   ir::Names kept{};
 };
 
+/// Those that come from the layers that `patterns` name. Each must name one.
+ir::Values nodes_named(const ir::Values& nodes, const ir::Names& patterns);
+
 /// Adds the rounded weights to the engine, and leaves those that they replace unread.
 void lower_precision(ir::Engine& engine, const Precision& precision);
 

@@ -10,7 +10,7 @@ std::optional<Runtime> try_to_open(const Options& options) {
   try {
     return Runtime(options);
   } catch (const Exception& error) {
-    if (error.status() != INGOT_ERROR_DEVICE) throw;
+    if (!error.is_of_device()) throw;
     return std::nullopt;
   }
 }

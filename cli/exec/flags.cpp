@@ -75,7 +75,7 @@ constexpr auto kWithoutEffect = std::to_array<std::string_view>(
 
 /// What to use instead of the flags that start so.
 constexpr auto kCures = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"int8 int4 fp8 calib", "quantize the model first, and give that to --onnx"},
+    {"int8 int4 fp8 calib", "give a quantized model to --onnx, or use `ingot build --quantize`"},
     {"best", "use --fp16"},
     {"layerPrecisions layerOutputTypes precisionConstraints",
      "use `ingot build --precision fp16 --keep-fp32 NODE`, and then --loadEngine"},

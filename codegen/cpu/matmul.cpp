@@ -101,7 +101,8 @@ class Printer {
       f_.loop("within", integer(0), f_.size(length), [&] {
         const Sym k = first + Sym::index("within", length);
         const auto b = transformed(count_up(0, across), [&](int64_t i) {
-          return body_for(i % vectors_, {{p_.k.name, k}, {p_.part.name, i / vectors_}}).load(p_.b);
+          return body_for(i % vectors_, {{p_.k.name, k}, {p_.part.name, i / vectors_}})
+              .load(*p_.b->as<Address>());
         });
         for (int64_t row = 0; row < rows_; ++row) {
           const Value element{"", memory_type(p_.type)};

@@ -93,11 +93,14 @@ Body::Value Body::compute_position(const Position& position, const Value& operan
 Body::Value Body::compute_load(const Address& address) {
   const auto [pattern, offset, guard] = lanes_.access(address);
   const int width = lanes_.width();
-  if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0) {
-    const std::string load = text("load_vector<{}>({}{})", width, pointer(address.buffer, offset),
-                                  guard_argument(guard));
-    return {define("auto", 'v', load, false).name + "[lane]", true};
-  }
+  const auto from_vector = [&, &first = offset, &is_there = guard](int count, const char* element) {
+    const std::string load = text("load_vector<{}>({}{})", count, pointer(address.buffer, first),
+                                  guard_argument(is_there));
+    return Value{define("auto", 'v', load, false).name + element, true};
+  };
+  if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0)
+    return from_vector(width, "[lane]");
+  if (pattern == Pattern::Uniform && defers_arithmetic_) return from_vector(1, "[0]");
   const std::string load =
       text("load({}{})", pointer(address.buffer, lanes_(address.offset)), guard_argument(guard));
   return define(register_type(source_.kernel().buffers[address.buffer].type), 'v', load,

@@ -14,6 +14,10 @@ class Body {
   /// Says that `expr` has been computed already. Its name may use `lane` if it varies.
   void bind(const Expr& expr, std::string name, bool varies);
 
+  /// Leaves all that is computed from loads to the loop over the lanes, so that other work can go
+  /// between the two parts while the loads are in flight.
+  void defer_arithmetic() { defers_arithmetic_ = true; }
+
   /// Computes `expr`, and gives its name in the loop over the lanes.
   std::string value(const Expr& expr) { return compute(expr).name; }
   /// Adds a statement to that loop.
@@ -57,6 +61,7 @@ class Body {
   std::vector<std::string> shared_, outputs_, each_, stores_;
   std::unordered_map<Digest, Value> known_;
   int names_ = 0;
+  bool defers_arithmetic_ = false;
 };
 
 }  // namespace ingot::codegen::cuda

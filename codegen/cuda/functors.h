@@ -15,6 +15,9 @@ inline int64_t bytes_of_rows(int64_t rows, int64_t row_bytes, bool by_pieces) {
   return (by_pieces ? pieces * (rows | 1) : rows * (pieces | 1)) * kVectorBytes;
 }
 
+/// If so, its loads need not wait for the kernel before.
+bool reads_constants_only(const Expr& expr, const Kernel& kernel);
+
 /// Defines `name`, a functor that gives the Piece at `address`.
 void print_operand(Source& source, std::string_view name, std::string_view parameters,
                    const Address& address, Lanes lanes);

@@ -47,7 +47,7 @@ int64_t shared_bytes(const SlidingWindow& window, const Patching& patching) {
 
 std::vector<Patching> list_patchings(const MatrixProduct& product, const Target& target) {
   const std::optional<SlidingWindow>& window = product.window;
-  if (!window || !is_dense(window->down) || !is_dense(window->across) ||
+  if (!window || product.expands_b() || !is_dense(window->down) || !is_dense(window->across) ||
       !is_16_bit_float(product.type) || !uses_tensor_cores(product.type, target) ||
       product.part.extent != 1 || !product.n.extent.is_constant() ||
       window->channel.extent.divisor() % 16 != 0) {
@@ -86,7 +86,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kChunk", patching.chunk);
   source.configure("kChunks", window.channel.extent.constant() / patching.chunk);
   source.configure("kByPieces", patching.by_warpgroups() ? 1 : 0);
-  source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
+  source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
   print_operands(source, product, patching.chunk * size_of(product.type));
   print_epilogue(source, product.batch, product.m, product.n, kRun, 1);
   const Syms sizes{window.image.extent, window.down.places, window.across.places};

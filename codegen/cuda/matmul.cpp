@@ -12,7 +12,8 @@ std::optional<Matrices> rows_of(const MatrixProduct& product) {
 }
 
 std::optional<Matrices> columns_of(const MatrixProduct& product) {
-  return as_groups(product.b, {product.batch, product.part}, product.n, product.k);
+  if (product.expands_b()) return std::nullopt;
+  return as_groups(*product.b->as<Address>(), {product.batch, product.part}, product.n, product.k);
 }
 
 ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
@@ -28,7 +29,8 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
           size(product.part),
           product.k.extent.is_constant(),
           has_copy_engine(product.type, kernel, target) && columns_of(product) &&
-              (rows_of(product) || as_windows(product))};
+              (rows_of(product) || as_windows(product)),
+          product.expands_b()};
 }
 
 /// How many runs' loads may wait in registers together.
@@ -56,7 +58,7 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kWarpsK", tiling.warps_k);
   source.configure("kOverlap", tiling.overlap);
   source.configure("kParts", product.part.extent.constant());
-  source.configure("kConstantB", kernel.buffers[product.b.buffer].is_constant ? 1 : 0);
+  source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
   source.configure("kRunsAtOnce", runs_at_once(kernel, tiling));
 }
 

@@ -76,11 +76,12 @@ bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& targe
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
   // wgmma would truncate float32 rather than round it.
   const bool has_wgmma = target.has_warpgroups() && is_16_bit_float(sizes.type);
-  if (shape.loop == Warpgroup && !has_wgmma) return false;
+  if (shape.loop == Warpgroup && (!has_wgmma || sizes.expands_b)) return false;
   if (shape.loop == Pipeline && !sizes.lies_in_boxes) return false;
   if (shape.teams > 1 && tiles_of(shape, sizes) <= target.processors) return false;
   // Operands that pass through registers leave no room for the largest tiles.
-  const bool is_tight = !target.has_ampere_features() || sizes.type == DType::Float32;
+  const bool is_tight =
+      !target.has_ampere_features() || sizes.type == DType::Float32 || sizes.expands_b;
   if (is_tight && shape.sums_per_thread() > 64) return false;
   return shape.columns / shape.warps_n % (32 * sizes.parts) == 0;
 }

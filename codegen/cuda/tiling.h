@@ -52,6 +52,7 @@ struct ProductSizes {
   int64_t parts = 1;
   bool is_depth_known = true;
   bool lies_in_boxes = false;  ///< The copy engine can fetch both operands.
+  bool expands_b = false;
 };
 
 inline int64_t steps_of(const Tiling& tiling, const ProductSizes& sizes) {

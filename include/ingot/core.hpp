@@ -22,6 +22,12 @@ class Exception : public std::runtime_error {
   Exception(ingot_status status, const std::string& message)
       : std::runtime_error(message), status_(status) {}
   [[nodiscard]] ingot_status status() const { return status_; }
+  /// Whether another device might do.
+  [[nodiscard]] bool is_of_device() const {
+    return status_ == INGOT_ERROR_DEVICE ||
+           (status_ >= INGOT_ERROR_NO_DRIVER && status_ <= INGOT_ERROR_DEVICE_LOST);
+  }
+  [[nodiscard]] const char* user_message() const { return ingot_user_message(status_); }
 
  private:
   ingot_status status_;

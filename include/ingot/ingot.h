@@ -29,11 +29,19 @@ enum {
   INGOT_ERROR_ARGUMENT = 1,    /* A call was given something that it cannot take. */
   INGOT_ERROR_FILE = 2,        /* A model, engine or tensor file is missing, damaged or invalid. */
   INGOT_ERROR_UNSUPPORTED = 3, /* Valid, but beyond what Ingot does. */
-  INGOT_ERROR_DEVICE = 4,      /* The GPU, its driver or a compiler is missing or failed. */
+  INGOT_ERROR_DEVICE = 4,      /* The GPU, its driver or a compiler failed, in no way below. */
   INGOT_ERROR_MEMORY = 5,
   INGOT_ERROR_SYSTEM = 6,
-  INGOT_ERROR_INTERNAL = 7, /* A bug in Ingot. */
-  INGOT_ERROR_CANCELLED = 8 /* The progress callback asked for it. */
+  INGOT_ERROR_INTERNAL = 7,  /* A bug in Ingot. */
+  INGOT_ERROR_CANCELLED = 8, /* The progress callback asked for it. */
+  /* What this PC lacks. ingot_user_message has a sentence for its user. */
+  INGOT_ERROR_NO_DRIVER = 9,
+  INGOT_ERROR_OLD_DRIVER = 10, /* For Ingot, or for the NVRTC that is there. */
+  INGOT_ERROR_NO_GPU = 11,     /* There is a driver, but no GPU, or not the one that was named. */
+  INGOT_ERROR_OLD_GPU = 12,
+  INGOT_ERROR_NO_NVRTC = 13,
+  INGOT_ERROR_NO_CPU_MODULE = 14,
+  INGOT_ERROR_DEVICE_LOST = 15 /* All that was made on it can only be destroyed. */
 };
 
 /* Numbered as in ONNX. */
@@ -94,6 +102,8 @@ typedef struct ingot_option {
 INGOT_API const char* ingot_version(void);
 /* Of this thread's last call that failed. */
 INGOT_API const char* ingot_last_error(void);
+/* What happened and what to do, in English for the app's user. Never null. */
+INGOT_API const char* ingot_user_message(ingot_status status);
 /* Frees a report: the JSON that a function gave as `char**`. */
 INGOT_API void ingot_free(char* report);
 /* Null and zero for a number that is no type. */

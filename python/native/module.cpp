@@ -186,6 +186,7 @@ void bind_tools(nb::module_& module) {
       .def("clear", &CacheFile::clear, kUnlocked)
       .def("warm", &CacheFile::warm, kUnlocked);
   module.def("version", ingot_version)
+      .def("user_message", ingot_user_message)
       .def("operators", operators)
       .def("check", check_file, kUnlocked)
       .def("validate", nb::overload_cast<Name, const Options&>(validate), kUnlocked)

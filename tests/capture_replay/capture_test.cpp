@@ -281,7 +281,7 @@ TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
   const std::regex changes_nothing(
       "version|last_error|free|type_.*|array_.*|capture_(start|stop)|.*_describe|check|operators|"
       "engine_(inputs|outputs|weight)|compile_kernel|diagnose|validate(_memory)?|"
-      "runtime_export_cache|buffer_(data|read)");
+      "runtime_export_cache|buffer_(data|read)|user_message");
   start();
   {
     const LogListener log([](ingot_log_level, const char*) {});

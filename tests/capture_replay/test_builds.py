@@ -72,6 +72,18 @@ def test_the_model_that_it_writes_computes_the_same(ingot, capture, normal):
         ingot.gives("again.onnx", inputs, *ingot.run("engine", inputs, "--no-tf32"))
 
 
+def test_a_trace_without_weights_holds_no_quantized_ones(ingot, capture, normal):
+    w = np.clip(normal(2, 40) * 40, -127, 127).round()
+    w[:, 0] = 127  # So the codes are the weights.
+    graph = "g (float[1, 40] x) => (float[1, 2] y) { y = Gemm<transB = 1>(x, w) }"
+    ingot("build", ingot.save(graph, w=w), "-o", "engine", "--quantize=int8")
+    codes = w.astype(np.int8).tobytes()
+    assert codes in (ingot.folder / "engine").read_bytes()
+    capture("run", "engine", *ingot.input_flags({"x": normal(1, 40)}), options="weights=false")
+    assert not any(codes in blob.read_bytes() for blob in (ingot.folder / "trace/blobs").iterdir())
+    ingot("replay", "trace")
+
+
 def test_a_trace_without_weights_holds_none_of_their_bytes(ingot, capture, normal):
     secrets = {name: normal(9) for name in ("w", "tensor", "floats")}
     model = onnx.load(

@@ -1,53 +1,167 @@
-// A libcuda.so.1 that only describes a GPU, as MOCK_CUDA, MOCK_ARCHITECTURE and MOCK_BYTES say.
+// A libcuda.so.1 whose memory is the host's, and whose kernels do nothing. Its settings are in the
+// environment, and it writes what it was asked for to the file MOCK_LOG.
+#include <cuda.h>
+
+#include <atomic>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <map>
+#include <sstream>
 #include <string>
+#include <vector>
 
 namespace {
 
-int setting(const char* name, int otherwise) {
+std::string word(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
-  return value != nullptr ? std::stoi(value) : otherwise;
+  return value != nullptr ? value : otherwise;
 }
 
-template <class T>
-int give(T* place, int value) {
+int number(const char* name, int otherwise) {
+  const std::string value = word(name, "");
+  return value.empty() ? otherwise : std::stoi(value);
+}
+
+/// One for each GPU.
+std::vector<int> architectures() {
+  std::istringstream list(word("MOCK_ARCHITECTURES", "86"));
+  std::vector<int> all;
+  for (int one = 0; list >> one;) all.push_back(one);
+  return all;
+}
+
+void note(const std::string& event) {
+  std::ofstream(word("MOCK_LOG", "/dev/null"), std::ios::app) << event + '\n';
+}
+
+/// The answer of the function that MOCK_REFUSE names, and of all work after MOCK_LOST_AFTER calls.
+CUresult refuse() { return static_cast<CUresult>(number("MOCK_ERROR", CUDA_ERROR_NOT_SUPPORTED)); }
+
+CUresult work() {
+  static std::atomic<int> left = number("MOCK_LOST_AFTER", INT32_MAX);
+  return left-- > 0 ? CUDA_SUCCESS : refuse();
+}
+
+CUresult agree() { return CUDA_SUCCESS; }
+
+template <class T, class Value>
+CUresult give(T* place, Value value) {
   *place = value;
-  return 0;
+  return CUDA_SUCCESS;
 }
 
-int start(unsigned /*flags*/) { return 0; }
-int count(int* gpus) { return give(gpus, 1); }
-int device(int* handle, int ordinal) { return give(handle, ordinal); }
-int memory(size_t* bytes, int /*device*/) { return give(bytes, setting("MOCK_BYTES", 1 << 30)); }
-
-int attribute(int* value, int which, int /*device*/) {
-  constexpr int kMajor = 75;
-  const int architecture = setting("MOCK_ARCHITECTURE", 86);
-  return give(value, which == kMajor ? architecture / 10 : architecture % 10);
+CUresult make(void** handle) {
+  static char thing = 0;
+  *handle = &thing;
+  return work();
 }
 
-int refuse() {
-  constexpr int kNotSupported = 801;
-  return kNotSupported;
+CUresult allocate(void** start, size_t bytes) {
+  const CUresult result = work();
+  return result == CUDA_SUCCESS ? give(start, std::calloc(bytes, 1)) : result;
 }
+
+CUresult release(void* start) {
+  std::free(start);
+  return work();
+}
+
+CUresult copy(void* to, const void* from, size_t bytes) {
+  std::memmove(to, from, bytes);
+  return work();
+}
+
+CUresult attribute(int* value, CUdevice_attribute which, CUdevice gpu) {
+  const int architecture = architectures().at(gpu);
+  const std::map<CUdevice_attribute, int> values{
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, architecture / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, architecture % 10},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 28},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 99 << 10},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'750'000},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 7'500'000},
+      {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 192}};
+  return give(value, values.at(which));
+}
+
+CUresult memory(size_t* bytes) { return give(bytes, number("MOCK_BYTES", 1 << 30)); }
+CUresult count(int* gpus) { return give(gpus, static_cast<int>(architectures().size())); }
+CUresult device(CUdevice* gpu, int ordinal) { return give(gpu, ordinal); }
+CUresult explain(CUresult /*result*/, const char** reason) { return give(reason, "a mock's"); }
+
+CUresult open_context(void** context, CUdevice gpu) {
+  note("open " + std::to_string(gpu));
+  return make(context);
+}
+
+CUresult load(void** module, const char* image) {
+  note(std::strncmp(image, "\177ELF", 4) == 0 ? "load cubin" : "load ptx");
+  return make(module);
+}
+
+CUresult launch() {
+  note("launch");
+  return work();
+}
+
+CUresult end_capture(CUstream /*stream*/, void** graph) { return make(graph); }
+
+CUresult newest_node(CUstream /*stream*/, void* /*status*/, void* /*id*/, void* /*graph*/,
+                     const CUgraphNode** nodes) {
+  static CUgraphNode node = nullptr;
+  *nodes = &node;
+  return work();
+}
+
+struct Entry {
+  template <class Function>
+  Entry(Function* function)  // NOLINT(google-explicit-constructor)
+      : address(reinterpret_cast<void*>(function)) {}
+  void* address;
+};
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" [[gnu::visibility("default")]] int cuDriverGetVersion(int* version) {
-  return give(version, setting("MOCK_CUDA", 13000));
+// NOLINTBEGIN(readability-*)
+[[gnu::visibility("default")]] CUresult cuDriverGetVersion(int* version) {
+  return word("MOCK_REFUSE", "") == __func__ ? refuse() : give(version, number("MOCK_CUDA", 13000));
 }
 
-extern "C" [[gnu::visibility("default")]] int cuGetProcAddress_v2(const char* name,
-                                                                  void** address) {
-  const std::map<std::string, void*> known{
-      {"cuInit", reinterpret_cast<void*>(start)},
-      {"cuDeviceGetCount", reinterpret_cast<void*>(count)},
-      {"cuDeviceGet", reinterpret_cast<void*>(device)},
-      {"cuDeviceTotalMem", reinterpret_cast<void*>(memory)},
-      {"cuDeviceGetAttribute", reinterpret_cast<void*>(attribute)}};
-  *address = known.contains(name) ? known.at(name) : reinterpret_cast<void*>(refuse);
-  return 0;
+/// A function may take fewer arguments than it is given.
+[[gnu::visibility("default")]] CUresult cuGetProcAddress(const char* name, void** address, int,
+                                                         cuuint64_t,
+                                                         CUdriverProcAddressQueryResult*) {
+  const std::map<std::string, Entry> known{{"cuInit", agree},
+                                           {"cuGetErrorString", explain},
+                                           {"cuDeviceGetCount", count},
+                                           {"cuDeviceGet", device},
+                                           {"cuDeviceGetName", agree},
+                                           {"cuDeviceTotalMem", memory},
+                                           {"cuDeviceGetAttribute", attribute},
+                                           {"cuDevicePrimaryCtxRetain", open_context},
+                                           {"cuCtxPushCurrent", agree},
+                                           {"cuCtxPopCurrent", agree},
+                                           {"cuThreadExchangeStreamCaptureMode", agree},
+                                           {"cuMemGetInfo", memory},
+                                           {"cuMemPoolCreate", make},
+                                           {"cuMemAllocFromPoolAsync", allocate},
+                                           {"cuMemAlloc", allocate},
+                                           {"cuMemHostAlloc", allocate},
+                                           {"cuMemFreeAsync", release},
+                                           {"cuMemFree", release},
+                                           {"cuMemFreeHost", release},
+                                           {"cuMemcpyAsync", copy},
+                                           {"cuMemcpyDtoHAsync", copy},
+                                           {"cuModuleLoadData", load},
+                                           {"cuModuleGetFunction", make},
+                                           {"cuLaunchKernelEx", launch},
+                                           {"cuStreamCreate", make},
+                                           {"cuStreamGetCaptureInfo", newest_node},
+                                           {"cuStreamEndCapture", end_capture},
+                                           {"cuGraphInstantiateWithFlags", make},
+                                           {"cuEventCreate", make}};
+  const Entry usual = known.contains(name) ? known.at(name) : work;
+  return give(address, (word("MOCK_REFUSE", "") == name ? refuse : usual).address);
 }
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-*)

@@ -145,7 +145,7 @@ def test_takes_the_other_flags_of_scripts(run):
 @pytest.mark.parametrize(
     ("flag", "cure"),
     [
-        ("--int8", "quantize the model first"),
+        ("--int8", "give a quantized model to --onnx"),
         ("--useDLACore=0", "use --device"),
         ("--nonsense", "--help"),
         ("--fp16=yes", "write it as --fp16"),

@@ -11,12 +11,6 @@ def engine(ingot, normal):
     return ingot.folder / "engine"
 
 
-@pytest.fixture
-def mock_gpu(root, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(root / "build/mock-driver"))
-    return monkeypatch.setenv
-
-
 def obstacles(ingot, *arguments):
     result = ingot.attempt("validate", *arguments, "--json")
     kinds = [obstacle["kind"] for obstacle in json.loads(result.stdout)["obstacles"]]
@@ -31,7 +25,7 @@ def test_gives_every_reason(ingot, engine, mock_gpu):
     mock_gpu("MOCK_BYTES", "1000")
     assert obstacles(ingot, engine) == ["damage", "memory", "nvrtc"]
     assert obstacles(ingot, engine, "--weight-budget=0") == ["damage", "nvrtc"]
-    mock_gpu("MOCK_ARCHITECTURE", "61")
+    mock_gpu("MOCK_ARCHITECTURES", "61")
     assert obstacles(ingot, engine, "--full") == ["damage", "capability", "nvrtc"]
     mock_gpu("MOCK_CUDA", "11080")
     assert obstacles(ingot, engine) == ["damage", "driver", "nvrtc"]

@@ -48,7 +48,7 @@ def programs(page):
 def run(ingot, normal):
     """In a folder with the files that the examples name."""
     folder = ingot.folder
-    ingot("build", ingot.save(CLASSIFIER, w=normal(4, 3, 3, 3)), "-o", "model.ingot")
+    ingot("build", ingot.save(CLASSIFIER, w=normal(4, 3, 4, 4)), "-o", "model.ingot")
     Image.new("RGB", (224, 224), "teal").save(folder / "photo.png")
     (folder / "inputs").mkdir()
     np.save(folder / "inputs/image.npy", normal(1, 3, 224, 224))

@@ -67,6 +67,8 @@ TEST_P(Compiling, EveryKindOfKernelInEveryType) {
                                     "scatters",
                                     "linear_with_epilogue",
                                     "gated_layers",
+                                    "gated_layers_of_eight_bits",
+                                    "weights_of_four_bit_floats_with_two_scales",
                                     "convolution_stem_and_block",
                                     "depthwise_convolutions",
                                     "attention_without_a_mask",
@@ -114,6 +116,14 @@ TEST_P(Compiling, EveryTileOfALargeFloat32Product) {
     target.allow_tf32 = allow_tf32;
     add_families(net);
   }
+  expect_all_to_fit_in_registers();
+}
+
+TEST_P(Compiling, EveryTileOfALargeProductOfFourBits) {
+  Network net(DType::Float16);
+  net.output(gelu(linear(net, net.input({4000, 256}), 1024)));
+  net.quantize(4);
+  add_families(net);
   expect_all_to_fit_in_registers();
 }
 

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "jit/bind.h"
 #include "support/format.h"
 #include "tests/support/cases.h"
@@ -70,6 +72,38 @@ TEST(Plan, KeepsOneCopyOfATiedEmbedding) {
   const Value table = net.weight({100, 16});
   net.output(matmul(take(table, 0, net.input({5}, DType::Int64)), transposed(table)));
   EXPECT_TRUE(plan_of(net).preparation.empty());
+}
+
+/// Of the weights that an inference reads, as they are or as they were prepared.
+int64_t resident_bytes(const std::string& name) {
+  const Cases cases = all_cases();
+  Network net(DType::Float16);
+  std::ranges::find(cases, name, &Case::name)->build(net);
+  const jit::Plan plan = plan_of(net);
+  std::set<size_t> read;
+  for (const jit::Step& step : plan.steps) read.insert(step.buffers.begin(), step.buffers.end());
+  int64_t bytes = 0;
+  for (const size_t index : read) {
+    const jit::Buffer& buffer = plan.buffers[index];
+    if (buffer.space == jit::Space::Weight || buffer.space == jit::Space::Prepared)
+      bytes += product(buffer.shape).constant() * size_of(buffer.type);
+  }
+  return bytes;
+}
+
+TEST(Plan, KeepsQuantizedWeightsPacked) {
+  // Each row has its codes and its scales.
+  EXPECT_EQ(resident_bytes("tied_embedding_of_eight_bits"), 100 * (64 + 4));
+  EXPECT_EQ(resident_bytes("tied_embedding_of_four_bits"), 100 * (32 + 2 * 2));
+  EXPECT_EQ(resident_bytes("gated_layers_of_eight_bits"), 4 * 48 * (32 + 4 + 2));
+  EXPECT_EQ(resident_bytes("weights_of_eight_bit_floats"), 48 * 24 + 48 * 2);
+  EXPECT_EQ(resident_bytes("weights_of_four_bit_floats_with_two_scales"), 24 * (40 + 5) + 2);
+  EXPECT_EQ(resident_bytes("siblings_in_several_formats"), 48 * (32 + 8 + 4) + 24 * 64);
+}
+
+TEST(Plan, MergesSiblingsThatAreQuantizedAlike) {
+  EXPECT_EQ(families_of_case("gated_layers_of_eight_bits"), "matmul reduce");
+  EXPECT_EQ(families_of_case("siblings_in_several_formats"), "matmul matmul");
 }
 
 TEST(Plan, GivesEqualLayersEqualSourceAndSharesTheirMemory) {

@@ -74,6 +74,20 @@ def test_in_float16_it_is_close_and_stops_when_full(tmp_path):
         next(ingot.llm.generate(ours, [1] * 9))
 
 
+def test_quantized_it_is_smaller_and_computes_with_the_rounded_matrices(device, tmp_path):
+    model, steps = seeded("qwen2", tmp_path), []
+    for matrix in (parameter for parameter in model.parameters() if parameter.ndim == 2):
+        scales = matrix.abs().amax(1, keepdim=True) / 127
+        matrix.copy_((matrix / scales).round() * scales)
+    whole, rounded = (ingot.llm.build(tmp_path, "float32", 8, how) for how in (None, "int8"))
+    sizes = [sum(w["bytes"] for w in engine.describe()["weights"]) for engine in (whole, rounded)]
+    assert sizes[1] < sizes[0] / 3
+    ours = ingot.load(rounded, device=device, tf32=False)
+    next(ingot.llm.generate(ours, [1, 2], lambda logits: steps.append(logits) or 1))
+    expected = model(torch.tensor([[1, 2]])).logits[0, -1].numpy()
+    assert np.linalg.norm(steps[0] - expected) < 1e-4 * np.linalg.norm(expected)
+
+
 def test_the_caches_are_written_in_place_and_a_position_beyond_the_window_fails(tmp_path):
     seeded("qwen2", tmp_path)
     engine = ingot.llm.build(tmp_path)

@@ -64,6 +64,13 @@ TEST_P(Tactics, OfProductsAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfProductsWithPackedWeightsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(relu(linear(net, net.input({70, 712}), 72)));
+  net.quantize(4);
+  expect_all_right(net, runtime());
+}
+
 TEST_P(Tactics, OfProductsWithFloat16SumsAreAllRight) {
   Network net(DType::Float16);
   net.output(linear(net, net.input({70, 264}), 40));

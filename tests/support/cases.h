@@ -23,13 +23,15 @@ using Cases = std::vector<Case>;
 Cases loop_cases();
 Cases product_cases();
 Cases attention_cases();
+Cases quantized_cases();
 
 inline const std::vector<DType> kHalf{DType::Float16};
 inline const std::vector<DType> kSingle{DType::Float32};
 inline const std::vector<DType> kFloats{DType::Float16, DType::BFloat16, DType::Float32};
 
 inline Cases all_cases() {
-  return concatenated(concatenated(loop_cases(), product_cases()), attention_cases());
+  return concatenated(concatenated(loop_cases(), product_cases()),
+                      concatenated(attention_cases(), quantized_cases()));
 }
 
 // Layers that cases share.

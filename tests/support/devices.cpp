@@ -34,7 +34,7 @@ std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device,
           runtime::RuntimeOptions{{os::environment("INGOT_TEST_CACHE").value_or("")}});
   } catch (const Error& error) {
     // The CPU module is part of the build, so it is never excused.
-    if (error.fault() != Fault::Device || !device.starts_with("gpu")) throw;
+    if (!is_of_device(error.fault()) || !device.starts_with("gpu")) throw;
     reason = error.what();
   }
   return found;

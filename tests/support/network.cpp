@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "aot/passes/precision.h"
+#include "aot/passes/quantize.h"
 #include "ir/interpreter.h"
 #include "support/error.h"
 
@@ -31,11 +32,21 @@ Value Network::input(Shape shape, DType type, std::vector<Scalar> elements) {
   return value;
 }
 
-Value Network::weight(const Ints& shape, int64_t fan_in) {
+Value Network::add_weight(const Tensor& tensor) {
   engine_->weight_names.push_back(text("w{}", engine_->weights.size()));
-  engine_->weights.push_back(random(type_, shape, std::sqrt(3.0 / static_cast<double>(fan_in)), 5));
-  return graph().add(
-      {Weight{std::ssize(engine_->weights) - 1}, type_, {shape.begin(), shape.end()}, {}});
+  engine_->weights.push_back(tensor);
+  return graph().add({Weight{std::ssize(engine_->weights) - 1},
+                      tensor.type,
+                      {tensor.shape.begin(), tensor.shape.end()},
+                      {}});
+}
+
+Value Network::weight(const Ints& shape, int64_t fan_in) {
+  return add_weight(random(type_, shape, std::sqrt(3.0 / static_cast<double>(fan_in)), 5));
+}
+
+Value Network::codes(const Ints& shape, DType type, int64_t limit) {
+  return add_weight(random(type, shape, 1, limit));
 }
 
 std::string Network::output(Value value) {
@@ -57,6 +68,8 @@ void Network::lower_precision(DType type) {
   aot::lower_precision(*engine_, {type});
   type_ = type;
 }
+
+void Network::quantize(int64_t bits) { aot::quantize_weights(*engine_, bits, {}); }
 
 std::vector<SymValues> Network::rounds() const {
   std::vector<SymValues> result(1);

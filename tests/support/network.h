@@ -23,6 +23,8 @@ class Network {
   Value input(Shape shape, DType type, std::vector<Scalar> elements);
   /// Scaled for a sum over `fan_in` of them.
   Value weight(const Ints& shape, int64_t fan_in = 1);
+  /// A weight of integers or codes, from 0 up to `limit`.
+  Value codes(const Ints& shape, DType type, int64_t limit);
   /// Gives its name.
   std::string output(Value value);
 
@@ -31,6 +33,8 @@ class Network {
   void alias(const std::string& output, Value input);
   /// Converts a finished float32 network, which then counts as one of `type`.
   void lower_precision(DType type);
+  /// Rounds the weights of a finished network's products.
+  void quantize(int64_t bits);
 
   [[nodiscard]] DType type() const { return type_; }
   Graph& graph() { return engine_->graph; }
@@ -46,6 +50,7 @@ class Network {
     std::vector<Scalar> elements;
   };
 
+  Value add_weight(const Tensor& tensor);
   Tensor random(DType type, const Ints& shape, double scale, int64_t limit);
 
   DType type_;

@@ -61,6 +61,10 @@ template <class To, class From>
 INGOT_INLINE Register<To> cast(From x) {
   if constexpr (kIs16BitFloat<To>) {
     return widen(narrow<To>(static_cast<float>(x)));
+  } else if constexpr (kIsSame<To, float> && (kIsSame<From, int8> || kIsSame<From, uint8>)) {
+    // The last place of 2^23 is 1. This is several times as quick as the instruction that converts.
+    constexpr unsigned kOrigin = 0x4B000000U | (kIsSame<From, int8> ? 0x80U : 0U);
+    return real(static_cast<uint8>(x) ^ kOrigin) - real(kOrigin);
   } else if constexpr (kIsSame<To, boolean>) {
     return x != 0;
   } else if constexpr (kIsReal<From> && !kIsReal<To> && !kIsSame<To, uint64>) {

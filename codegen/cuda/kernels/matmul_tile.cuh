@@ -59,6 +59,27 @@ struct MatmulTile : Config {
                  source(first + row, piece));
     }
   }
+
+  /// The same in two halves, for a source that starts loads and gives a function that makes the
+  /// piece of them. This gives the second half, which takes `start`.
+  template <int kCount, int kRow = 0, class Source>
+  static INGOT_INLINE auto expand_rows(const Source& source) {
+    if constexpr (kRow >= kCount) {
+      return [](unsigned) {};
+    } else {
+      constexpr int kNext = kRow + kThreads / kPieces;
+      const int first = thread_index() / kPieces;
+      const int piece = thread_index() % kPieces;
+      const bool is_spare = kNext > kCount && first + kRow >= kCount;
+      const auto expand = source(is_spare ? 0 : first + kRow, piece);
+      const auto rest = expand_rows<kCount, kNext>(source);
+      return [=](unsigned start) {
+        if (!is_spare)
+          write_shared(start + offset(first, piece) + kRow * Config::kStepBytes, expand());
+        rest(start);
+      };
+    }
+  }
 };
 
 }  // namespace ingot

@@ -38,7 +38,7 @@ struct WarpgroupLoop {
         warpgroup_mma<typename Tile::Element>(sums[0], a + start, b + start);
       }
       commit_products();
-      fetch(step + kStepsAhead, spent);
+      fetch(step + kStepsAhead)(spent);
       wait_for_products<Tile::kOverlap>();
       stage = after(stage);
       spent = after(spent);

@@ -87,6 +87,7 @@ struct WarpLoop {
     next.load(stage, first_piece);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
+      const auto refill = fetch(step + kStepsAhead);
 #pragma unroll
       for (int slice = 1; slice < kSlices; ++slice) {
         const Slice current = next;
@@ -100,7 +101,7 @@ struct WarpLoop {
       const Slice last = next;
       next.load(stage, first_piece);
       last.multiply(sums);
-      fetch(step + kStepsAhead, spent);
+      refill(spent);
     }
   }
 };

@@ -75,21 +75,28 @@ INGOT_INLINE void store(T* address, Register<T> value, bool guard = true) {
   if (guard) write(address, narrow<T>(value));
 }
 
+/// A vector as it will lie in memory.
 template <class T, int kCount>
-INGOT_INLINE void store_vector(T* address, const Vector<Register<T>, kCount>& values,
-                               bool guard = true) {
+INGOT_INLINE auto narrow_vector(const Vector<Register<T>, kCount>& values) {
   if constexpr (kIs16BitFloat<T>) {
     Words<kCount / 2> words;
 #pragma unroll
     for (int i = 0; i < kCount / 2; ++i)
       words.at[i] = pack<T>(values.at[2 * i], values.at[2 * i + 1]);
-    if (guard) write(reinterpret_cast<Words<kCount / 2>*>(address), words);
+    return words;
   } else {
     Vector<T, kCount> vector;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) vector.at[i] = narrow<T>(values.at[i]);
-    if (guard) write(reinterpret_cast<Vector<T, kCount>*>(address), vector);
+    return vector;
   }
+}
+
+template <class T, int kCount>
+INGOT_INLINE void store_vector(T* address, const Vector<Register<T>, kCount>& values,
+                               bool guard = true) {
+  auto vector = narrow_vector<T>(values);
+  if (guard) write(reinterpret_cast<decltype(vector)*>(address), vector);
 }
 
 /// An index that came from data. See Position, in codegen/expr.h.

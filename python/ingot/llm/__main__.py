@@ -9,11 +9,16 @@ parser.add_argument("checkpoint", help="a folder with config.json and safetensor
 parser.add_argument("-o", "--output", required=True, metavar="ENGINE")
 parser.add_argument("--dtype", default="float16", choices=["float16", "bfloat16", "float32"])
 parser.add_argument("--capacity", type=int, help="the most tokens in a text")
+parser.add_argument("--quantize", choices=["int8", "int4"], help="round the matrices")
 arguments = parser.parse_args()
 try:
-    build(arguments.checkpoint, dtype=arguments.dtype, capacity=arguments.capacity).save(
-        arguments.output
+    engine = build(
+        arguments.checkpoint,
+        dtype=arguments.dtype,
+        capacity=arguments.capacity,
+        quantize=arguments.quantize,
     )
+    engine.save(arguments.output)
 except Error as error:
     print(f"error: {error}", file=sys.stderr)
     sys.exit(2 if isinstance(error, ArgumentError) else 3)

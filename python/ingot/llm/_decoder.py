@@ -12,12 +12,15 @@ from ._checkpoint import Checkpoint
 class Decoder:
     """Activations are [1, tokens, features], and heads [1, heads, tokens, size]."""
 
-    def __init__(self, checkpoint: Checkpoint, dtype: str, capacity: int) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, dtype: str, capacity: int, quantize: str | None
+    ) -> None:
         self.builder = builder = Builder()
         self.add = builder.add
         self._checkpoint = checkpoint
         self._dtype = dtype
         self._capacity = capacity
+        self._quantize = quantize
         self._weights: dict[str, Value] = {}
         self.tokens = self.add("Unsqueeze", builder.input("tokens", "int64", ["count"]), [0])
         self._start = self.add("Unsqueeze", builder.input("start", "int64", []), [0])
@@ -88,5 +91,7 @@ class Decoder:
         self.builder.output("logits", self.add("Reshape", logits, [-1]))
         ends = np.ravel(self._checkpoint.setting("eos_token_id", [])).tolist()
         self.builder.set_metadata("end_tokens", json.dumps(ends))
-        engine = self.builder.build(alias=["keys.*.next=keys.*", "values.*.next=values.*"])
+        engine = self.builder.build(
+            alias=["keys.*.next=keys.*", "values.*.next=values.*"], quantize=self._quantize
+        )
         return self._checkpoint.fill(engine, list(self._weights))

@@ -13,7 +13,12 @@ from ._decoder import Decoder
 _USUAL_CAPACITY = 4096
 
 
-def build(folder: PathLike, dtype: str = "float16", capacity: int | None = None) -> Engine:
+def build(
+    folder: PathLike,
+    dtype: str = "float16",
+    capacity: int | None = None,
+    quantize: str | None = None,
+) -> Engine:
     """Of a Llama, a Qwen2, a SmolLM or a GPT-2. `capacity` is the most tokens in a text."""
     checkpoint = Checkpoint(folder)
     is_gpt2 = checkpoint.choice("model_type", "llama", "qwen2", "gpt2") == "gpt2"
@@ -23,7 +28,7 @@ def build(folder: PathLike, dtype: str = "float16", capacity: int | None = None)
         raise ArgumentError(f"the capacity must be from 1 to the model's {most} positions")
     if dtype not in ("float16", "bfloat16", "float32"):
         raise ArgumentError(f"the dtype must be float16, bfloat16 or float32, not {dtype}")
-    decoder = Decoder(checkpoint, dtype, capacity)
+    decoder = Decoder(checkpoint, dtype, capacity, quantize)
     return decoder.finish((_gpt2 if is_gpt2 else _llama)(decoder, checkpoint))
 
 

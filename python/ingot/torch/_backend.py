@@ -19,7 +19,7 @@ from ._partition import Partition, Section
 from ._section import CompiledSection, Settings
 
 _FREEZING = ("tracked", "all", "none")
-_FOR_BUILDS = ("keep_fp32", "precision")
+_FOR_BUILDS = ("keep_fp32", "precision", "quantize")
 _FOR_CONTEXTS = ("graphs", "pin_kernels", "specialize")
 
 

@@ -1,0 +1,52 @@
+#include "aot/ops/blocks.h"
+
+#include "aot/ops/conversions.h"
+#include "aot/ops/idioms.h"
+
+namespace ingot::aot {
+
+Value in_shape(Value x, const Shape& shape, const std::string& what) {
+  x->graph->require(equal(product(x->shape), product(shape)),
+                    "there are {} " + what + ", but its sizes and blocks need {}",
+                    {product(x->shape), product(shape)});
+  return reshape(x, shape);
+}
+
+IntegerBlocks::IntegerBlocks(int64_t bits, int64_t size) : bits_(bits), size_(size) {
+  check(bits == 2 || bits == 4 || bits == 8, "an element has 2, 4 or 8 bits, not {}", bits);
+  check(size >= 0 && size < INT32_MAX, "the block size cannot be {}", size);
+}
+
+Value IntegerBlocks::middle(Graph& graph) const {
+  return filled(graph, DType::Float32, {}, int64_t{1} << (bits_ - 1));
+}
+
+Value IntegerBlocks::unpacked(Value bytes, const Shape& shape) const {
+  check(bytes->type == DType::UInt8, "packed elements are uint8, not {}", bytes->type);
+  if (bits_ == 8) return in_shape(bytes, shape, "packed bytes");
+  const int64_t last = std::ssize(shape) - 1;
+  const Sym width = ceil_div(shape.back(), Sym(8 / bits_));
+  const Value rows =
+      in_shape(bytes, concatenated(part(shape, 0, last), {width, 1}), "packed bytes");
+  const Value shifts =
+      cast(iota(*bytes->graph, {8 / bits_}, 0), DType::UInt8) * static_cast<double>(bits_);
+  const Value codes = bitcast(bits_in(elementwise(Opcode::ShiftRight, {rows, shifts}), 0, bits_),
+                              bits_ == 4 ? DType::UInt4 : DType::UInt2);
+  return slice(with_axes_as(codes, last, 2, {capacity(width)}), last, 0, shape.back());
+}
+
+Value IntegerBlocks::dequantized(Value codes, Value scales, Value zeros, int64_t axis) const {
+  const Sym& length = codes->dim(axis);
+  Shape shape = codes->shape;
+  shape[axis] = count(length);
+  const auto spread = [&](Value x) {
+    x = converted(x, DType::Float32);
+    if (x->rank() == 0) return x;
+    x = with_shape(x, shape);
+    return size_ == 0 ? x : slice(repeat_each(x, axis, size_), axis, 0, length);
+  };
+  check(is_float(scales->type), "scales are reals, not {}", scales->type);
+  return cast((converted(codes, DType::Float32) - spread(zeros)) * spread(scales), scales->type);
+}
+
+}  // namespace ingot::aot

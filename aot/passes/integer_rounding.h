@@ -1,0 +1,27 @@
+// Rounds a weight to the nearest integers, fast enough for billions of elements.
+#pragma once
+
+#include "ir/engine.h"
+
+namespace ingot::aot {
+
+constexpr int64_t kBlockOfFourBits = 32;
+
+/// A weight as [outer, length, inner]. Its parts have a row for each place of the outer and inner.
+struct Rows {
+  explicit Rows(const ir::Quantized& format);
+  [[nodiscard]] int64_t count() const { return outer * inner; }
+
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+
+/// Gives the parts of a weight that has the format's type and shape, and sets the format's error.
+///
+/// With 8 bits, codes are signed, and each row has one float32 scale. With 4 bits, each block has a
+/// scale of the weight's type and a zero point, and two codes or zero points share a byte.
+std::vector<ir::Tensor> round_to_integers(const ir::Tensor& weight, const std::string& name,
+                                          ir::Quantized& format);
+
+}  // namespace ingot::aot

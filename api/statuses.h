@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ingot/ingot.h"
+#include "support/error.h"
+
+namespace ingot::api {
+
+ingot_status status_of(Fault fault);
+
+}  // namespace ingot::api

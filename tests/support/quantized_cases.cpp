@@ -1,0 +1,92 @@
+#include "aot/ops/conversions.h"
+#include "aot/ops/idioms.h"
+#include "tests/support/cases.h"
+
+namespace ingot::tests {
+namespace {
+
+using enum DType;
+
+Value numbers(Network& net, const Ints& shape, DType type, int64_t limit) {
+  return aot::converted(net.codes(shape, type, limit), Float32);
+}
+
+/// With many rows, and with one.
+void multiply_both_ways(Network& net, Value weights) {
+  const Value matrix = cast(weights, net.type());
+  for (const int64_t rows : {19, 1}) net.output(matmul(net.input({rows, matrix->dim(0)}), matrix));
+}
+
+void layers_of_four_bits(Network& net) {
+  net.output(gelu(linear(net, net.input({21, 168}), 40)));
+  net.output(linear(net, net.input({1, 296}), 9));
+  net.quantize(4);
+}
+
+void gated_layers_of_eight_bits(Network& net) {
+  for (const int64_t rows : {20, 1}) {
+    const Value x = net.input({rows, 32});
+    net.output(silu(linear(net, x, 48)) * linear(net, x, 48));
+  }
+  net.quantize(8);
+}
+
+void quantized_layers_of_odd_sizes(Network& net) {
+  net.output(linear(net, net.input({net.size("rows", {1, 5}), 45}), 11));
+  net.output(matmul(net.input({2, 3, 40}), net.weight({2, 40, 7}, 40)));
+  net.output(convolved(net, net.input({1, 5, 4, 4}), {6}));
+  net.quantize(4);
+}
+
+void embed_and_predict(Network& net, Value table) {
+  net.output(matmul(take(table, 0, net.input({5}, Int64)), transposed(table)));
+}
+
+void tied_embedding_of_eight_bits(Network& net) {
+  embed_and_predict(net, net.weight({100, 64}, 8));
+  net.quantize(4);
+}
+
+void tied_embedding_of_four_bits(Network& net) {
+  const Value scales = aot::repeat_each(widened(net.weight({100, 2}, 64)), 1, 32);
+  embed_and_predict(net, cast((numbers(net, {100, 64}, UInt4, 16) - 8) * scales, net.type()));
+}
+
+void siblings_in_several_formats(Network& net) {
+  const Value x = net.input({18, 64});
+  for (const int64_t block : {16, 32}) {
+    const auto spread = [&](Value grid) { return aot::repeat_each(grid, 0, block); };
+    const Value steps =
+        numbers(net, {64, 24}, Int4, 16) - spread(numbers(net, {64 / block, 24}, Int4, 16));
+    net.output(matmul(x, cast(steps * spread(widened(net.weight({64 / block, 24}))), net.type())));
+  }
+  net.output(matmul(x, cast((numbers(net, {64, 24}, UInt8, 256) - 100) * 0.01, net.type())));
+}
+
+void weights_of_eight_bit_floats(Network& net) {
+  multiply_both_ways(net,
+                     numbers(net, {48, 24}, Float8E4M3FN, 0x40) * widened(net.weight({48, 1})));
+}
+
+void weights_of_four_bit_floats_with_two_scales(Network& net) {
+  const Value scales = numbers(net, {5, 24}, Float8E4M3FN, 0x40) * widened(net.weight({1}));
+  multiply_both_ways(net, numbers(net, {80, 24}, Float4E2M1, 16) * aot::repeat_each(scales, 0, 16));
+}
+
+}  // namespace
+
+Cases quantized_cases() {
+  return {
+      {"layers_of_four_bits", kFloats, layers_of_four_bits},
+      {"gated_layers_of_eight_bits", kHalf, gated_layers_of_eight_bits},
+      {"quantized_layers_of_odd_sizes", kHalf, quantized_layers_of_odd_sizes},
+      {"tied_embedding_of_eight_bits", kHalf, tied_embedding_of_eight_bits},
+      {"tied_embedding_of_four_bits", kHalf, tied_embedding_of_four_bits},
+      {"siblings_in_several_formats", kHalf, siblings_in_several_formats},
+      {"weights_of_eight_bit_floats", kHalf, weights_of_eight_bit_floats},
+      {"weights_of_four_bit_floats_with_two_scales", kHalf,
+       weights_of_four_bit_floats_with_two_scales},
+  };
+}
+
+}  // namespace ingot::tests
