@@ -44,8 +44,10 @@ def test_piper(ingot):
 
 def test_kokoro(ingot):
     """Two of its steps blow up rounding errors: the sine of a phase near 20,000, and the angle of a
-    spectrum that is nearly real. With 1e-7 added to the style, ONNX Runtime's own spectrogram moves
-    by a quarter. So both steps start from ONNX Runtime's values, and ours up to there are compared.
+    spectrum. The angle of a real bin is pi or -pi by the sign of its imaginary part, which is zero
+    for us and rounding noise for ONNX Runtime. Given an exact STFT, ONNX Runtime's own spectrogram
+    changes wholly; with 1e-7 added to the style, by a quarter. So both steps start from its values,
+    and ours up to there are compared.
     """
     file, inputs = trained.kokoro()
     assert np.isfinite(ingot.run(file, inputs)).all()
