@@ -11,6 +11,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace ingot::codegen::llvm_module {
 namespace {
@@ -54,11 +55,12 @@ const Host& host() {
   return kHost;
 }
 
-bool compile(const char* source, size_t size, Sink sink) {
+bool emit_object(std::string_view source, Sink sink) {
   const auto context = owned(LLVMContextCreate(), LLVMContextDispose);
   LLVMModuleRef parsed = nullptr;
   char* message = nullptr;
-  LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(source, size, "kernel");
+  LLVMMemoryBufferRef text =
+      LLVMCreateMemoryBufferWithMemoryRangeCopy(source.data(), source.size(), "kernel");
   if (LLVMParseIRInContext(context.get(), text, &parsed, &message) != 0)
     return report(take(message), sink);
   const auto module = owned(parsed, LLVMDisposeModule);
@@ -87,6 +89,15 @@ bool compile(const char* source, size_t size, Sink sink) {
   const auto object = owned(emitted, LLVMDisposeMemoryBuffer);
   sink.write(sink.context, LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted));
   return true;
+}
+
+bool compile(const char* source, size_t size, Sink sink) {
+  // LLVM makes its globals at first use, behind atomics that an app's ThreadSanitizer does not see.
+  // So one thread goes first, with an empty function.
+  [[maybe_unused]] static const bool kPrimed =
+      emit_object("define void @f() { ret void }",
+                  {.context = nullptr, .write = [](void*, const char*, size_t) {}});
+  return emit_object({source, size}, sink);
 }
 
 void unload(void* handle) {
