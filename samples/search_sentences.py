@@ -1,6 +1,6 @@
 """Ranks sentences by how near their meaning is to a query's, with MiniLM and NumPy.
 
-pip install tokenizers
+pip install 'tokenizers<1'
 python search_sentences.py $(scripts/fetch-minilm) QUERY SENTENCE...
 """
 

@@ -1,6 +1,6 @@
 """Continues a text with a language model, and prints it as it comes.
 
-pip install tokenizers
+pip install 'tokenizers<1'
 python -m ingot.llm CHECKPOINT -o model.ingot
 python stream_text.py model.ingot CHECKPOINT/tokenizer.json PROMPT [TOKENS]
 """

@@ -7,7 +7,7 @@ from apps import ROOT, SENTENCES, build_app, check_app, run
 
 def check_python(folder, requirement, minilm):
     run(sys.executable, "-m", "venv", folder)
-    run(folder / "bin/pip", "install", requirement, "tokenizers")
+    run(folder / "bin/pip", "install", requirement, "tokenizers<1")
     run(folder / "bin/ingot-exec", f"--onnx={minilm}/model.onnx", "--duration=0")
     # Both of these need NVRTC.
     engine = ROOT / "tests/formats/engine_v1.ingot"
