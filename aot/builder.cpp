@@ -5,6 +5,7 @@
 #include "aot/branching.h"
 #include "aot/call.h"
 #include "aot/operators.h"
+#include "aot/passes/grow_in_place.h"
 #include "aot/passes/optimize.h"
 #include "aot/passes/quantize.h"
 #include "ir/rewrite.h"
@@ -87,6 +88,16 @@ WeightReader Builder::weight_reader() {
     baked_.insert(name);
     return engine_.weights[index];
   };
+}
+
+bool Builder::bake_if_zero(Value x) {
+  const auto* weight = x->as<Weight>();
+  if (weight == nullptr) return false;
+  const Tensor& tensor = engine_.weights[weight->index];
+  const auto is_zero = [](std::byte byte) { return byte == std::byte{}; };
+  if (!tensor.has_data() || !std::ranges::all_of(tensor.data.bytes, is_zero)) return false;
+  baked_.insert(engine_.weight_names[weight->index]);
+  return true;
 }
 
 void Builder::add_plugin(const std::string& source) {
@@ -200,6 +211,7 @@ Engine Builder::build(const BuildOptions& options) const {
       result.weights[i].data = {};
   }
   for (const std::string& rule : options.aliases) add_aliases(rule, result);
+  grow_in_place(result);
   verify(result.graph, result.aliases);
   result.profiles = options.profiles;
   for (const Profile& profile : result.profiles) verify(result.graph, profile);

@@ -45,6 +45,8 @@ class Builder {
   /// By name. One that repeats another's has "#2", "#3" and so on after it.
   [[nodiscard]] const std::map<std::string, ir::Tensor>& constants() const { return constants_; }
   WeightReader weight_reader();
+  /// Whether `x` is a constant whose bits are all zero. If so, no refit may change it.
+  bool bake_if_zero(ir::Value x);
   ir::Graph& graph() { return engine_.graph; }
 
   [[nodiscard]] ir::Engine build(const BuildOptions& options = {}) const;

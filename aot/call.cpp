@@ -40,6 +40,13 @@ Values Call::inputs() {
   return all;
 }
 
+Value Call::zero_points(size_t index) {
+  const Value x = optional_input(index);
+  const bool is_zero =
+      x && size_of(x->type) == 1 && code_bits(x->type) % 8 == 0 && builder_.bake_if_zero(x);
+  return is_zero ? filled(graph(), x->type, x->shape, 0.0) : x;
+}
+
 Values Call::scalars(size_t index) {
   return elements_apart(input(index), builder_.weight_reader());
 }

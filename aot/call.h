@@ -28,6 +28,8 @@ class Call {
   /// Null if it was left out.
   Value optional_input(size_t index);
   bool has_input(size_t index);
+  /// The same as `optional_input`, but a constant of zeros comes as a literal, which a plan sees.
+  Value zero_points(size_t index);
   /// It may be a sequence or an optional, which the others refuse.
   Value any_input(size_t index);
   /// One or more.

@@ -14,6 +14,8 @@ class Network {
   explicit Network(Findings* findings = nullptr) : findings_(findings) {}
   virtual ~Network() = default;
 
+  /// Says that these will soon be submitted as constants.
+  virtual void foresee(const std::vector<ir::Tensor>& /*constants*/) {}
   /// Gives `ids_for(request)`.
   virtual Ints submit(Request request);
   [[nodiscard]] Ints ids_for(const Request& request) const;

@@ -12,6 +12,10 @@ namespace request = aot::request;
 
 /// A value is its builder's serial number, and then its id.
 struct ingot_builder : aot::Network {
+  void foresee(const std::vector<ir::Tensor>& constants) override {
+    if (capture::is_on()) capture::store_weights_early(constants);
+  }
+
   /// The ONNX reader's requests come here too, so a trace holds them as an app's calls.
   Ints submit(aot::Request asked) override {
     if (!capture::is_on()) return Network::submit(std::move(asked));

@@ -32,9 +32,9 @@ bool is_legible(const ir::Tensor& tensor) {
                             tensor.data.bytes);
 }
 
-Json whole(const ir::Tensor& tensor) {
+Json whole(const ir::Tensor& tensor, Recorder& recorder) {
   Json json = outline(tensor.type, tensor.shape);
-  if (!tensor.has_data() || !is_legible(tensor)) return json.merge(Json::blob(tensor.data));
+  if (!tensor.has_data() || !is_legible(tensor)) return json.merge(recorder.blob(tensor.data));
   return json.add("values", transformed(tensor.values(), [](const ir::Scalar& value) {
                     return std::visit([](auto number) { return Json(number); }, value);
                   }));
@@ -48,6 +48,21 @@ Json outline(ir::DType type, const Ints& shape) {
 
 Json named(std::string_view name, const Json& tensor) {
   return Json::object().add("name", name).add("tensor", tensor);
+}
+
+void store_weights_early(const std::vector<ir::Tensor>& weights) noexcept {
+  constexpr int64_t kWorthAThread = 1 << 16;
+  const std::shared_ptr<Recorder> recorder = current_recorder();
+  if (!recorder || !recorder->settings().has_weights) return;
+  try {
+    std::vector<SharedBytes> blobs;
+    for (const ir::Tensor& weight : weights) {
+      if (std::ssize(weight.data.bytes) >= kWorthAThread) blobs.push_back(weight.data);
+    }
+    if (blobs.size() > 1) recorder->store_early(blobs);
+  } catch (const std::exception& error) {
+    give_up(error);
+  }
 }
 
 bool is_private(ir::DType type, int64_t elements) {
@@ -166,11 +181,11 @@ Call& Call::made(Handle handle) {
 Json Call::weight(const ir::Tensor& tensor) const {
   const bool is_left_out =
       !has_weights() && is_private(tensor.type, ir::element_count(tensor.shape));
-  return is_left_out ? outline(tensor.type, tensor.shape) : whole(tensor);
+  return is_left_out ? outline(tensor.type, tensor.shape) : whole(tensor, *recorder_);
 }
 
 Json Call::data(const ir::Tensor& tensor) const {
-  return has_data() ? whole(tensor) : outline(tensor.type, tensor.shape);
+  return has_data() ? whole(tensor, *recorder_) : outline(tensor.type, tensor.shape);
 }
 
 bool Call::has_weights() const { return recorder_->settings().has_weights; }

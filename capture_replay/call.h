@@ -92,6 +92,8 @@ class Call {
 /// A type and a shape.
 Json outline(ir::DType type, const Ints& shape);
 Json named(std::string_view name, const Json& tensor);
+/// Saves the calls that will name them some time, by writing them on several threads.
+void store_weights_early(const std::vector<ir::Tensor>& weights) noexcept;
 /// Whether a trace without weights leaves it out.
 bool is_private(ir::DType type, int64_t elements);
 

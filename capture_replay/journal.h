@@ -31,6 +31,8 @@ class Journal {
 
   /// It and its blobs are on disk when this returns.
   Passage append(const Json& line, bool is_call, const SetUp& set_up);
+  /// Writes those that are missing. Any number of threads may call this.
+  void store(const Blobs& blobs) const;
 
  private:
   struct Mark {
@@ -41,7 +43,6 @@ class Journal {
 
   [[nodiscard]] std::string blob_path(const std::string& name) const;
   [[nodiscard]] int64_t cost_of(const Passage& line) const;
-  void store(const Blobs& blobs) const;
   void set_mark(Passage kept);
   void drop_before(const Mark& mark);
   void remove_blobs_but(const std::map<std::string, int64_t>& needed);

@@ -6,6 +6,7 @@
 #include "capture_replay/format.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/thread_pool.h"
 
 namespace ingot::capture {
 namespace {
@@ -55,6 +56,25 @@ void Recorder::bind(const void* handle, std::shared_ptr<Object> object) {
   const std::scoped_lock lock(mutex_);
   objects_.erase(handle);
   if (object) objects_.emplace(handle, std::move(object));
+}
+
+void Recorder::store_early(const std::vector<SharedBytes>& blobs) {
+  constexpr int kMostWriters = 4;
+  ThreadPool(std::min(os::processor_count(), kMostWriters))
+      .for_each(std::ssize(blobs), [&](int64_t i) {
+        Json named = Json::blob(blobs[i]);
+        journal_.store(named.blobs());
+        const std::scoped_lock lock(mutex_);
+        early_blobs_.emplace(std::pair(blobs[i].bytes.data(), blobs[i].bytes.size()),
+                             std::move(named));
+      });
+}
+
+Json Recorder::blob(const SharedBytes& bytes) {
+  std::unique_lock lock(mutex_);
+  auto early = early_blobs_.extract({bytes.bytes.data(), bytes.bytes.size()});
+  lock.unlock();
+  return early ? std::move(early.mapped()) : Json::blob(bytes);
 }
 
 void Recorder::begin(const std::shared_ptr<Entry>& entry, const Json& fields) {

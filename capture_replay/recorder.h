@@ -47,6 +47,11 @@ class Recorder {
   /// Null forgets the handle.
   void bind(const void* handle, std::shared_ptr<Object> object);
 
+  /// Hashes and writes them, on several threads, before any call names them.
+  void store_early(const std::vector<SharedBytes>& blobs);
+  /// The same as Json::blob, but it does not hash again what was stored early.
+  Json blob(const SharedBytes& bytes);
+
   /// Numbers the call, and logs it.
   void begin(const std::shared_ptr<Entry>& entry, const Json& fields);
   /// Logs its result, and calls `file` in the same step to note it in its object.
@@ -66,6 +71,8 @@ class Recorder {
   std::map<std::string_view, int64_t> counts_;
   std::unordered_map<const void*, std::shared_ptr<Object>> objects_;
   std::set<std::shared_ptr<const Entry>> running_;
+  /// By address and size. Each keeps its bytes, so no others can come to lie there.
+  std::map<std::pair<const void*, size_t>, Json> early_blobs_;
 };
 
 /// Fails if a capture is on, or if the folder cannot be written.

@@ -56,20 +56,34 @@ struct SlidingWindow {
   [[nodiscard]] int64_t taps() const { return down.taps * across.taps; }
 };
 
+/// Says that b is (code − zero) · scale, rounded once, for integers of four bits. Each eight along
+/// k share a zero point, a scale and a word: the even ones from bit 0 up, and the odd from bit 16.
+struct Nibbles {
+  Expr word;
+  Expr zero;   ///< A float32 that a code could stand for.
+  Expr scale;  ///< A float32 that the product's type holds exactly.
+  bool is_signed = false;
+};
+
 /// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.
 struct MatrixProduct {
-  DType type = DType::Float32;
+  DType type = DType::Float32;  ///< Of both operands, except that uint8 is multiplied by int8.
+  DType result = DType::Float32;
   Loop batch, m, n, k, part;
   Address a;  ///< Of (batch, m, k).
   Expr b;     ///< Of (batch, k, part, n). A load, or on a GPU, what expands packed weights.
   std::optional<SlidingWindow> window;
+  std::optional<Nibbles> nibbles;
 
-  [[nodiscard]] bool expands_b() const { return b->as<Address>() == nullptr; }
+  [[nodiscard]] bool expands_b() const {
+    return b->as<Address>() == nullptr || !b->operands.empty();
+  }
 };
 
 /// Accumulator{0} is the sum over n of softmax(scale * (q · k) + bias) * v.
 struct Attention {
   DType type = DType::Float32;
+  DType key_type = DType::Float32;  ///< And of the queries. It is `type`, or a float of 8 bits.
   Loop batch, m, n, d, e;
   Address q;  ///< Of (batch, m, d).
   Address k;  ///< Of (batch, n, d).

@@ -21,7 +21,8 @@ Candidates list_candidates(const Kernel& kernel, const Target& target, const ir:
 }
 
 bool uses_tensor_cores(DType type, const Target& target) {
-  if (type == DType::Float16) return target.is_gpu();
+  if (type == DType::Float16 || type == DType::Int8 || type == DType::UInt8) return target.is_gpu();
+  if (type == DType::Float8E4M3FN || type == DType::Float8E5M2) return target.has_fp8();
   const bool is_tf32 = type == DType::Float32 && target.allow_tf32;
   return target.has_ampere_features() && (is_tf32 || type == DType::BFloat16);
 }

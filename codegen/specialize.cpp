@@ -68,6 +68,7 @@ class Specializer {
   void fix(MatrixProduct& x) {
     fix_all(x.batch, x.m, x.n, x.k, x.part, x.a, x.b);
     if (x.window) fix(*x.window);
+    if (x.nibbles) fix_all(x.nibbles->word, x.nibbles->zero, x.nibbles->scale);
   }
 
   const ir::SymValues& sizes_;

@@ -38,6 +38,7 @@ struct Target {
   [[nodiscard]] bool is_gpu() const { return architecture != 0; }
   /// cp.async, and tensor cores that take bfloat16 and tf32.
   [[nodiscard]] bool has_ampere_features() const { return architecture >= 80; }
+  [[nodiscard]] bool has_fp8() const { return architecture >= 89; }
   [[nodiscard]] bool has_dependent_launch() const { return architecture >= 90; }
   [[nodiscard]] bool has_warpgroups() const { return architecture == 90; }
   /// GeForce cards sum in float16 at twice the rate of float32. The others gain nothing by it.

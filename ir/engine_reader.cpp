@@ -1,4 +1,5 @@
 #include <cstring>
+#include <ranges>
 
 #include "ir/engine.h"
 #include "ir/engine_generated.h"
@@ -125,7 +126,10 @@ class GraphReader {
               read_list(from.inputs(), [&](uint32_t i) { return entry(nodes_, i); })};
     engine_.graph.set_origins(read_list(from.origins(), read_text));
     engine_.graph.set_scope(from.scope() == 0 ? Value() : entry(nodes_, from.scope() - 1));
-    check(!node.is<Compound>(), "its graph is malformed");
+    const auto is_narrow = [&](Value x) { return x->type != node.type; };
+    const bool mixes_types = node.is<MatMul, Attention>() &&
+                             std::ranges::any_of(node.inputs | std::views::take(2), is_narrow);
+    check(!node.is<Compound>() && !mixes_types, "its graph is malformed");
     if (const auto* input = node.as<Input>()) {
       return engine_.graph.add_input(input->name, node.type, node.shape);
     }

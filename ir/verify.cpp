@@ -119,8 +119,10 @@ class Verifier {
     expect_float();
     expect(op.norm <= Norm::LogSoftmax && in(0).shape == node_.shape);
   }
+  /// In a plan, but in no engine, the operands of products may be narrower than their sums.
   void operator()(const MatMul& /*op*/) const {
-    takes_alike(2);
+    takes(2);
+    expect(is_factor(in(0)) && is_factor(in(1)));
     expect(node_.rank() >= 2 && node_.type != DType::Bool && !is_code(node_.type));
     expect_same_leading(in(0), node_.rank() - 1);
     expect_same_leading(in(1), node_.rank() - 2);
@@ -137,7 +139,7 @@ class Verifier {
   void operator()(const Attention& /*op*/) const {
     expect(node_.rank() >= 2 && (node_.inputs.size() == 3 || node_.inputs.size() == 4));
     expect_float();
-    expect(is_alike(in(0)) && is_alike(in(1)) && is_alike(in(2)));
+    expect(is_factor(in(0)) && is_factor(in(1)) && is_alike(in(2)));
     expect_same_leading(in(0), node_.rank() - 1);
     expect_same_leading(in(1), node_.rank() - 2);
     expect_same_leading(in(2), node_.rank() - 2);
@@ -196,6 +198,9 @@ class Verifier {
   }
 
  private:
+  [[nodiscard]] bool is_factor(const Node& x) const {
+    return is_alike(x) || (x.rank() == node_.rank() && size_of(x.type) < size_of(node_.type));
+  }
   [[nodiscard]] bool reads_own_loop() const {
     return !node_.inputs.empty() && in(0).is<flow::Loop>() && node_.inputs[0] == node_.scope;
   }

@@ -28,6 +28,31 @@ std::optional<Sym> as_sym(const Expr& expr) {
   return std::nullopt;
 }
 
+/// The element at `index`, if the literal's integers rise evenly along each axis.
+std::optional<Sym> as_ramp(Value x, const Syms& index) {
+  const std::vector<Element>& elements = x->as<Literal>()->elements;
+  const auto is_small = [](const Element& e) {
+    const auto* integer = std::get_if<Sym>(&e);
+    return integer != nullptr && integer->is_constant() && integer->constant() >= INT16_MIN &&
+           integer->constant() <= INT16_MAX;
+  };
+  if (elements.size() < 2 || !std::ranges::all_of(elements, is_small)) return std::nullopt;
+  const auto ramp = [&](const Syms& place) {
+    const Sym& first = std::get<Sym>(elements[0]);
+    Sym sum = first;
+    for (int64_t axis = 0; axis < x->rank(); ++axis) {
+      if (x->dim(axis) == 1) continue;
+      const int64_t stride = product(part(x->shape, axis + 1, x->rank())).constant();
+      sum = sum + place[axis] * (std::get<Sym>(elements[stride]) - first);
+    }
+    return sum;
+  };
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    if (ramp(unflatten(i, x->shape)) != std::get<Sym>(elements[i])) return std::nullopt;
+  }
+  return ramp(index);
+}
+
 }  // namespace
 
 Expr Evaluator::read(Value x, const Place& place) {
@@ -82,6 +107,9 @@ Expr Evaluator::compute_literal(Value x, const Place& place) const {
   };
   const std::vector<Element>& elements = x->as<Literal>()->elements;
   if (elements.empty()) return codegen::constant(0.0, x->type);
+  if (const std::optional<Sym> ramp =
+          x->type == DType::UInt32 ? as_ramp(x, place.index) : std::nullopt)
+    return codegen::cast(make(codegen::Index{*ramp}, DType::Int32), x->type);
   const Sym flat = offset_of(place.index, x->shape, last_axis(x));
   Expr result = element(elements.front());
   for (int64_t i = 1; i < std::ssize(elements); ++i) {

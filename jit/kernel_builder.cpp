@@ -102,10 +102,11 @@ struct Anchored {
 
 class AnchorBuilder {
  public:
-  AnchorBuilder(const Group& group, Evaluator& evaluator)
+  AnchorBuilder(const Group& group, const Layouts& layouts, Evaluator& evaluator)
       : group_(group),
         anchor_(group.anchor()),
         sites_(group.members[0].sites),
+        layouts_(layouts),
         evaluator_(evaluator) {}
 
   Anchored build() {
@@ -128,16 +129,34 @@ class AnchorBuilder {
     });
   }
 
+  [[nodiscard]] std::optional<codegen::Nibbles> nibbles_at(Value b, const Place& place,
+                                                           const Loop& k) const {
+    const auto [base, source] = trace(b, place);
+    if (base->is<Gather>() && !layouts_.minor_axis(base) && layouts_.is_expanded_in_registers(base))
+      return nibbles_at(base->inputs[0], evaluator_.locate(base, source), k);
+    const std::optional<Nibbles> parts = layouts_.nibbles_of(base);
+    if (!parts || layouts_.minor_axis(base) || source.index.back() != k.index())
+      return std::nullopt;
+    const Exprs steps = codegen::post_order({evaluator_.read(parts->codes, source)});
+    const auto is_word = [](const Expr& x) {
+      return x->as<codegen::Address>() != nullptr && x->type == DType::UInt32;
+    };
+    return {{*std::ranges::find_if(std::views::reverse(steps), is_word),
+             evaluator_.read(parts->zero, source), evaluator_.read(parts->scale, source),
+             parts->codes->type == DType::Int4}};
+  }
+
   Anchored multiply() {
     const Loop& m = group_.loops[1];
     const Loop& n = group_.loops[2];
     const Loop k{"#k", anchor_->inputs[0]->dim(-1)};
     const Loop parts{"#part", std::ssize(sites_)};
     const codegen::Address a = operand(0, m.index(), k.index());
-    const Expr b = evaluator_.read(anchor_->inputs[1],
-                                   in_matrix(k.index(), group_.column(n.index(), parts.index())));
-    return {codegen::MatrixProduct{anchor_->type, group_.loops[0], m, n, k, parts, a, b,
-                                   find_sliding_window(anchor_->inputs[0], evaluator_)},
+    const Place in_b = in_matrix(k.index(), group_.column(n.index(), parts.index()));
+    return {codegen::MatrixProduct{anchor_->inputs[0]->type, anchor_->type, group_.loops[0], m, n,
+                                   k, parts, a, evaluator_.read(anchor_->inputs[1], in_b),
+                                   find_sliding_window(anchor_->inputs[0], evaluator_),
+                                   nibbles_at(anchor_->inputs[1], in_b, k)},
             accumulators(), group_.loops};
   }
 
@@ -147,6 +166,7 @@ class AnchorBuilder {
     const Loop n{"#n", anchor_->inputs[1]->dim(-2)};
     const Loop d{"#d", anchor_->inputs[0]->dim(-1)};
     codegen::Attention body{anchor_->type,
+                            anchor_->inputs[1]->type,
                             group_.loops[0],
                             m,
                             n,
@@ -189,6 +209,7 @@ class AnchorBuilder {
   const Group& group_;
   Value anchor_;
   const std::vector<Site>& sites_;
+  const Layouts& layouts_;
   Evaluator& evaluator_;
 };
 
@@ -214,7 +235,7 @@ BuiltKernel finish(codegen::Kernel kernel, const Evaluator& evaluator) {
 
 BuiltKernel KernelBuilder::build(const Group& group) {
   Evaluator evaluator(memory_);
-  Anchored anchored = AnchorBuilder(group, evaluator).build();
+  Anchored anchored = AnchorBuilder(group, layouts_, evaluator).build();
   std::map<int, Exprs> made;
   codegen::Stores stores;
   for (const Member& member : group.members) {

@@ -12,6 +12,13 @@ inline int64_t last_axis(Value x) { return std::max<int64_t>(x->rank() - 1, 0); 
 /// A value that gets a row-major buffer of its own.
 Value copy(Value x);
 
+/// The parts of a value, each of its shape, from which codegen::Nibbles can be made.
+struct Nibbles {
+  Value codes;
+  Value zero;
+  Value scale;
+};
+
 class Layouts {
  public:
   /// Tries to have `x` lie in memory so that it can be read along `axis` in aligned pieces of
@@ -21,9 +28,14 @@ class Layouts {
   Value demand(Value x, int64_t axis, int64_t width);
 
   /// Says that kernels compute `x` as they read it, although it is made of weights.
-  void expand_in_registers(Value x) { expanded_.insert(x->digest); }
+  void expand_in_registers(Value x, const std::optional<Nibbles>& nibbles = {}) {
+    expanded_.emplace(x->digest, nibbles);
+  }
   [[nodiscard]] bool is_expanded_in_registers(Value x) const {
     return expanded_.contains(x->digest);
+  }
+  [[nodiscard]] std::optional<Nibbles> nibbles_of(Value x) const {
+    return is_expanded_in_registers(x) ? expanded_.at(x->digest) : std::nullopt;
   }
 
   /// The minor axis of a value that must be stored.
@@ -31,7 +43,7 @@ class Layouts {
 
  private:
   std::unordered_map<Digest, int64_t> demands_;
-  std::unordered_set<Digest> expanded_;
+  std::unordered_map<Digest, std::optional<Nibbles>> expanded_;
 };
 
 }  // namespace ingot::jit

@@ -6,12 +6,22 @@
 #include "jit/lower_norms.h"
 #include "jit/lower_products.h"
 #include "jit/merge_siblings.h"
+#include "jit/narrow_products.h"
 #include "jit/packed_weights.h"
 
 namespace ingot::jit {
 namespace {
 
 Value dense(Value x) { return x->is<Input, Weight>() ? x : copy(x); }
+
+/// Where each row chooses among packed matrices, the product's kernel looks its choice up.
+void read_choices_in_place(Value a, Value b, Layouts& layouts) {
+  const Value chosen = base_of(b);
+  if (a->dim(-2) == 1 && chosen->is<Gather>() &&
+      layouts.is_expanded_in_registers(base_of(chosen->inputs[0]))) {
+    layouts.expand_in_registers(chosen);
+  }
+}
 
 Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen::Target& target,
                  const NodeMap<Variance>& variance) {
@@ -27,9 +37,12 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
       inputs[input] = keep_packed(inputs[input], axis, layouts);
   };
   ProductLowering products(target, layouts);
+  NarrowLowering narrow(target, layouts);
   return std::visit(
       Match{[&](const MatMul&) {
+              if (const Value y = narrow.multiply(inputs[0], inputs[1], is_constant(1))) return y;
               pack(1, inputs[1]->rank() - 2);
+              read_choices_in_place(inputs[0], inputs[1], layouts);
               return products.multiply(inputs[0], inputs[1], is_constant(1));
             },
             [&](const Gather& op) {
@@ -37,9 +50,13 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
               return rewriter.graph().add({op, old->type, old->shape, inputs});
             },
             [&](const Conv& op) {
-              return products.convolve(inputs[0], inputs[1], op, is_constant(1));
+              const Value y = narrow.convolve(inputs[0], inputs[1], op, is_constant(1));
+              return y ? y : products.convolve(inputs[0], inputs[1], op, is_constant(1));
             },
-            [&](const Attention& op) { return products.attend(inputs, op); },
+            [&](const Attention& op) {
+              const Value y = narrow.attend(inputs, op);
+              return y ? y : products.attend(inputs, op);
+            },
             [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
             [&](const Custom& op) {
               return rewriter.graph().add({op, old->type, old->shape, transformed(inputs, dense)});

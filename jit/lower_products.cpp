@@ -2,8 +2,9 @@
 
 #include <numeric>
 
+#include "aot/ops/conversions.h"
 #include "codegen/program.h"
-#include "ir/ops.h"
+#include "jit/formula.h"
 
 namespace ingot::jit {
 namespace {
@@ -65,9 +66,7 @@ int64_t heads_alike(Value x) {
   const int64_t heads = x->dim(axis).constant();
   for (int64_t count = heads; count > 1; --count) {
     if (heads % count != 0) continue;
-    Syms index = transformed(count_up(0, x->rank()), [&](int64_t i) {
-      return Sym::index("#" + std::to_string(i), x->dim(i));
-    });
+    Syms index = any_index(x);
     index[axis] = Sym::index("#group", heads / count) * count + Sym::index("#head", count);
     const Place place = trace(x, {index}).place;
     const auto differs = [](const Sym& sym) { return depends_on(sym, "#head"); };
@@ -99,7 +98,8 @@ int64_t ProductLowering::piece_width(DType type) const {
 Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
   const Shape shape =
       concatenated(broadcast_shapes(batch_of(a), batch_of(b)), {a->dim(-2), b->dim(-1)});
-  if (a->dim(-1) == 0) return filled(*a->graph, a->type, shape, 0.0);
+  const DType type = sums_.value_or(a->type);
+  if (a->dim(-1) == 0) return filled(*a->graph, type, shape, 0.0);
   a = without_broadcast(a);
   b = without_broadcast(b);
   if (product(batch_of(b)) == 1) {
@@ -108,8 +108,8 @@ Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
     a = reshape(a, {product(part(shape, 0, std::ssize(shape) - 1)), a->dim(-1)});
     b = reshape(b, {b->dim(-2), b->dim(-1)});
   }
-  const bool has_kernel = is_float(a->type) && a->type != DType::Float64;
-  if (!has_kernel || a->dim(-2) == 1 || b->dim(-1) == 1) {
+  const bool has_kernel = sums_ || (is_float(type) && type != DType::Float64);
+  if (!has_kernel || (a->dim(-2) == 1 && !expands_on_tensor_cores(b)) || b->dim(-1) == 1) {
     return reshape(multiply_by_reducing(a, b, b_is_constant), shape);
   }
   const int64_t width = piece_width(a->type);
@@ -120,12 +120,27 @@ Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
   } else {
     b = b_is_constant ? in_panels(b) : layouts_.demand(b, last_axis(b), 1);
   }
-  return reshape(matmul(a, b), shape);
+  const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
+  const auto with_batch = [&](const Sym& rows, const Sym& columns) {
+    return concatenated(batch, {rows, columns});
+  };
+  const Values operands = transformed(
+      Values{a, b}, [&](Value x) { return broadcast_to(x, with_batch(x->dim(-2), x->dim(-1))); });
+  return reshape(a->graph->add({MatMul{}, type, with_batch(a->dim(-2), b->dim(-1)), operands}),
+                 shape);
+}
+
+/// Even for one row, they leave more of the GPU's time for expanding.
+bool ProductLowering::expands_on_tensor_cores(Value b) const {
+  return layouts_.is_expanded_in_registers(base_of(b)) && is_16_bit_float(b->type) &&
+         codegen::uses_tensor_cores(b->type, target_);
 }
 
 Value ProductLowering::multiply_by_reducing(Value a, Value b, bool b_is_constant) {
   Value columns = transposed(b);
   if (b_is_constant) columns = layouts_.demand(columns, last_axis(columns), 1);
+  if (sums_)
+    std::tie(a, columns) = std::pair(aot::converted(a, *sums_), aot::converted(columns, *sums_));
   const Value terms = unsqueeze(a, a->rank() - 1) * unsqueeze(columns, columns->rank() - 2);
   return reduce(Opcode::Add, terms, {last_axis(terms)});
 }
@@ -208,23 +223,23 @@ Value ProductLowering::convolve_depthwise(Value x, Value weights, const Conv& op
   return reshape(sums, part(windows->shape, 0, rank));
 }
 
-bool ProductLowering::has_flash_attention(Value q, Value v) const {
+bool ProductLowering::has_flash_attention(Value q, Value v, DType type) const {
   const auto fits = [&](const Sym& features) {
     const int64_t count = features.constant();
     // The smallest blocking holds 16 queries, and two stages of 32 keys and values.
     const int64_t most_bytes = std::min(kWidestHeadBytes, target_.shared_bytes / 144 / 128 * 128);
     return features.is_constant() && count > 0 && count % 8 == 0 && count <= kWidestHead &&
-           count * size_of(q->type) <= most_bytes;
+           count * size_of(type) <= most_bytes;
   };
-  return codegen::uses_tensor_cores(q->type, target_) && fits(q->dim(-1)) && fits(v->dim(-1));
+  return codegen::uses_tensor_cores(type, target_) && fits(q->dim(-1)) && fits(v->dim(-1));
 }
 
 Value ProductLowering::attend(Values inputs, const Attention& op) {
   const Shape shape = concatenated(batch_of(inputs[0]), {inputs[0]->dim(-2), inputs[2]->dim(-1)});
-  if (inputs[1]->dim(-2) == 0) return filled(*inputs[0]->graph, inputs[0]->type, shape, 0.0);
+  if (inputs[1]->dim(-2) == 0) return filled(*inputs[0]->graph, inputs[2]->type, shape, 0.0);
   fold_shared_heads(inputs);
   const bool has_bias = inputs.size() > 3;
-  if (!has_flash_attention(inputs[0], inputs[2]) ||
+  if (!has_flash_attention(inputs[0], inputs[2], inputs[2]->type) ||
       (has_bias && inputs[3]->type == DType::Float64)) {
     return reshape(attend_in_steps(inputs, op), shape);
   }
@@ -232,8 +247,8 @@ Value ProductLowering::attend(Values inputs, const Attention& op) {
   for (size_t i = 0; i < 3; ++i)
     inputs[i] = layouts_.demand(inputs[i], axis, piece_width(inputs[i]->type));
   if (has_bias) layouts_.try_demand(inputs[3], axis, 1);
-  return reshape(attention(inputs[0], inputs[1], inputs[2], has_bias ? inputs[3] : Value(), op),
-                 shape);
+  const Shape own = concatenated(part(inputs[0]->shape, 0, axis), {shape.back()});
+  return reshape(inputs[0]->graph->add({op, inputs[2]->type, own, inputs}), shape);
 }
 
 Value ProductLowering::attend_in_steps(const Values& inputs, const Attention& op) {

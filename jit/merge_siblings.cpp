@@ -2,8 +2,8 @@
 
 #include "ir/ops.h"
 #include "ir/rewrite.h"
+#include "jit/formula.h"
 #include "jit/invariance.h"
-#include "jit/packed_weights.h"
 
 namespace ingot::jit {
 namespace {

@@ -10,7 +10,4 @@ namespace ingot::jit {
 /// scales, only that is stored, with the codes packed along `axis`.
 Value keep_packed(Value x, int64_t axis, Layouts& layouts);
 
-/// Equal for weights that are quantized alike, and for all that are not quantized.
-Digest quantization_of(Value x);
-
 }  // namespace ingot::jit

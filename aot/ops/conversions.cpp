@@ -100,19 +100,13 @@ Value encoded_power(Value x, const Narrowing& narrowing) {
 
 bool is_signed_code(DType type) { return type == Int4 || type == Int2; }
 
-std::pair<int, int> range_of(DType integer_code) {
-  const int count = 1 << code_bits(integer_code);
-  const int lowest = is_signed_code(integer_code) ? -count / 2 : 0;
-  return {lowest, lowest + count - 1};
-}
-
 /// As a float32.
 Value number_of(Value x) {
   const Value code = bits_in(cast(bitcast(x, UInt8), Int32), 0, code_bits(x->type));
   if (x->type == Float8E8M0) return decoded_power(code);
   if (!is_integer_code(x->type)) return decoded(code, format_of(x->type));
   // The last place of 2^23 is 1. On a GPU this is several times as quick as a cast.
-  const int zero = -range_of(x->type).first;
+  const int zero = -integers_in(x->type).first;
   const Value origin = scalar_like(code, (kBias + kFractionBits) << kFractionBits | zero);
   return bitcast(elementwise(Opcode::BitXor, {code, origin}), Float32) - (0x1p23 + zero);
 }
@@ -121,7 +115,7 @@ Value code_for(Value x, DType type, const Narrowing& narrowing) {
   if (is_integer_code(type)) {
     // Integers wrap. A real that is out of range is undefined, and gives zero in ONNX's reference.
     if (is_float(x->type)) {
-      const auto [lowest, highest] = range_of(type);
+      const auto [lowest, highest] = integers_in(type);
       x = or_zero(both(less(scalar_like(x, lowest - 1), x), less(x, scalar_like(x, highest + 1))),
                   x);
     }
@@ -157,6 +151,12 @@ Value cast_bits(Call& call) {
 
 bool is_integer_code(DType type) { return is_signed_code(type) || type == UInt4 || type == UInt2; }
 
+std::pair<int, int> integers_in(DType type) {
+  const int count = 1 << (is_code(type) ? code_bits(type) : 8);
+  const int lowest = is_signed_code(type) || type == Int8 ? -count / 2 : 0;
+  return {lowest, lowest + count - 1};
+}
+
 Value converted(Value x, DType type, const Narrowing& narrowing) {
   if (x->type == type) return x;
   if (is_integer_code(x->type) && !is_float(type)) x = cast(number_of(x), Int32);
@@ -165,7 +165,7 @@ Value converted(Value x, DType type, const Narrowing& narrowing) {
 }
 
 Value saturated_code(Value real, DType type) {
-  const auto [lowest, highest] = range_of(type);
+  const auto [lowest, highest] = integers_in(type);
   return converted(clamp(unary(Opcode::Round, real), lowest, highest), type);
 }
 

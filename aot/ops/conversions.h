@@ -15,6 +15,8 @@ ir::Value converted(ir::Value x, ir::DType type, const Narrowing& narrowing = {}
 
 /// Whether it is a code for integers.
 bool is_integer_code(ir::DType type);
+/// The least and the most of such a code, or of an integer of 8 bits.
+std::pair<int, int> integers_in(ir::DType type);
 /// The nearest that such a code has, for a real number.
 ir::Value saturated_code(ir::Value real, ir::DType type);
 

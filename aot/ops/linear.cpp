@@ -34,7 +34,8 @@ Value multiply_by_chosen(Call& call) {
   const Value choices = call.input(2);
   check(x->rank() == 2 && weights->rank() == 3 && choices->rank() == 2,
         "it needs rows, a stack of matrices, and a row of choices for each row");
-  const Value chosen = take(call.flag("transB") ? transposed(weights) : weights, 0, choices);
+  const Value taken = take(weights, 0, choices);
+  const Value chosen = call.flag("transB") ? transposed(taken) : taken;
   const Value y = without_axes(matmul(with_axes_as(x, 1, 0, {1, 1}), chosen), {2});
   return call.optional_input(3) ? y + take(call.input(3), 0, choices) : y;
 }

@@ -253,8 +253,7 @@ Values attend_in_groups(Call& call) {
 Operators microsoft_attention_operators() {
   return {
       {"com.microsoft.Attention", project_and_attend, "No rotation, and no shared buffer"},
-      {"com.microsoft.GroupQueryAttention", attend_in_groups,
-       "Each run copies the cache, which is not quantized"},
+      {"com.microsoft.GroupQueryAttention", attend_in_groups, "The cache is not quantized"},
       {"com.microsoft.MultiHeadAttention", attend_by_heads, "No shared buffer"},
       {"com.microsoft.RotaryEmbedding", rotate},
   };

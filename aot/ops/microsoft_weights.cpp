@@ -172,7 +172,7 @@ Operators microsoft_weight_operators() {
   return {
       {"com.microsoft.GatherBlockQuantized", take_packed},
       {"com.microsoft.MatMulNBits", multiply_packed},
-      {"com.microsoft.MoE", mix_experts, "Each token reads its experts, and not on tensor cores"},
+      {"com.microsoft.MoE", mix_experts, "Each token reads its experts by itself"},
       {"com.microsoft.QMoE", mix_packed_experts, "As MoE. Integers only"},
   };
 }

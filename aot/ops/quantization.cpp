@@ -64,7 +64,7 @@ Value quantize(Call& call) {
 
 Value dequantize(Call& call) {
   const Value scale = read_scale(call);
-  const Value zero = call.optional_input(2);
+  const Value zero = call.zero_points(2);
   const Value steps = centered(call.input(0), zero ? spread(call, zero) : zero,
                                size_of(call.input(0)->type) == 1 ? DType::Float32 : DType::Int32);
   return cast(cast(steps, widened(scale)->type) * widened(scale),
@@ -119,22 +119,22 @@ Value requantized(Call& call, Value sums, Value first_scale, Value second_scale)
 }
 
 Value multiply_integers(Call& call) {
-  return integer_product(call.input(0), call.optional_input(2), call.input(1),
-                         call.optional_input(3));
+  return integer_product(call.input(0), call.optional_input(2), call.input(1), call.zero_points(3));
 }
 
 Value multiply_quantized(Call& call) {
-  const Value sums = integer_product(call.input(0), call.input(2), call.input(3), call.input(5));
+  const Value sums =
+      integer_product(call.input(0), call.input(2), call.input(3), call.zero_points(5));
   return requantized(call, sums, by_row(scalar_if_single(call.input(1))),
                      scalar_if_single(call.input(4)));
 }
 
 Value convolve_integers(Call& call) {
-  return integer_convolution(call, call.optional_input(2), call.input(1), call.optional_input(3));
+  return integer_convolution(call, call.optional_input(2), call.input(1), call.zero_points(3));
 }
 
 Value convolve_quantized(Call& call) {
-  Value sums = integer_convolution(call, call.input(2), call.input(3), call.input(5));
+  Value sums = integer_convolution(call, call.input(2), call.input(3), call.zero_points(5));
   if (const Value bias = call.optional_input(8)) sums = sums + per_channel(bias, sums);
   return requantized(call, sums, reshape(call.input(1), {}),
                      placed_at(call.input(4), 1, sums->rank()));
@@ -143,14 +143,13 @@ Value convolve_quantized(Call& call) {
 }  // namespace
 
 Operators quantization_operators() {
-  constexpr std::string_view kNote = "Exact, but not on tensor cores";
   return {
-      {"ConvInteger", convolve_integers, kNote},
+      {"ConvInteger", convolve_integers},
       {"DequantizeLinear", dequantize},
       {"DynamicQuantizeLinear", quantize_to_fit},
-      {"MatMulInteger", multiply_integers, kNote},
-      {"QLinearConv", convolve_quantized, kNote},
-      {"QLinearMatMul", multiply_quantized, kNote},
+      {"MatMulInteger", multiply_integers},
+      {"QLinearConv", convolve_quantized},
+      {"QLinearMatMul", multiply_quantized},
       {"QuantizeLinear", quantize},
   };
 }

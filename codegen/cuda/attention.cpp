@@ -47,13 +47,14 @@ std::string to_string(const Blocking& blocking) {
 }
 
 int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
-  const auto bytes = [&](int64_t rows, const Loop& features) {
-    const int64_t row_bytes = features.extent.constant() * size_of(attention.type);
+  const int64_t key = attention.d.extent.constant() * size_of(attention.key_type);
+  const int64_t value = attention.e.extent.constant() * size_of(attention.type);
+  const auto bytes = [&](int64_t rows, int64_t row_bytes) {
     return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
                                  : bytes_of_rows(rows, row_bytes, blocking.by_warpgroups);
   };
-  return bytes(blocking.rows(), attention.d) +
-         blocking.stages * (bytes(blocking.keys, attention.d) + bytes(blocking.keys, attention.e)) +
+  return bytes(blocking.rows(), key) +
+         blocking.stages * (bytes(blocking.keys, key) + bytes(blocking.keys, value)) +
          (blocking.is_pipelined ? kBarrierBytes : 0);
 }
 
@@ -63,7 +64,8 @@ bool has_key_groups(const Attention& attention) {
 }
 
 /// The queries, the keys and the values, if the copy engine can fetch them all.
-std::vector<Matrices> boxes_of(const Attention& attention) {
+std::vector<Matrices> boxes_of(Attention attention) {
+  if (size_of(attention.key_type) == 1) take_in_pairs(attention.d, {&attention.q, &attention.k});
   const auto as_keys = has_key_groups(attention) ? as_groups : as_matrices;
   const auto q = as_matrices(attention.q, {attention.batch}, attention.m, attention.d);
   const auto k = as_keys(attention.k, {attention.batch}, attention.n, attention.d);
@@ -150,9 +152,9 @@ std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& k
 }
 
 void print_operands(Source& source, const Attention& attention) {
-  const int width = static_cast<int>(kVectorBytes / size_of(attention.type));
   const auto print = [&](std::string_view name, const Address& address, const Loop& rows,
-                         const Loop& features) {
+                         const Loop& features, DType type) {
+    const int width = static_cast<int>(kVectorBytes / size_of(type));
     const Sym feature = Sym::index("piece", features.extent / width) * width + Lanes::lane(width);
     print_operand(source, name, "Index batch, Index row, Index piece", address,
                   {{{attention.batch.name, Sym::index("batch", attention.batch.extent)},
@@ -160,9 +162,9 @@ void print_operands(Source& source, const Attention& attention) {
                     {features.name, feature}},
                    width});
   };
-  print("q", attention.q, attention.m, attention.d);
-  print("k", attention.k, attention.n, attention.d);
-  print("v", attention.v, attention.n, attention.e);
+  print("q", attention.q, attention.m, attention.d, attention.key_type);
+  print("k", attention.k, attention.n, attention.d, attention.key_type);
+  print("v", attention.v, attention.n, attention.e, attention.type);
 }
 
 void print_bias(Source& source, const Attention& attention, int run) {
@@ -184,7 +186,9 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   const int64_t value_tiles = round_up(width, blocking.by_warpgroups ? 16 : 8) / 8;
   Source source(kernel);
   source.configure("Element", attention.type);
-  source.configure("kDepth", attention.d.extent.constant());
+  source.configure("Key", attention.key_type);
+  source.configure("kDepth", attention.d.extent.constant() * size_of(attention.key_type) /
+                                 size_of(attention.type));
   source.configure("kWidth", width);
   source.configure("kValueTiles", value_tiles);
   source.configure("kWarps", blocking.warps);
@@ -197,7 +201,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   const int key_run = blocking.is_pipelined && !has_key_groups(attention) ? 2 : kRun;
   source.configure("kKeyRun", key_run);
   print_bias(source, attention, key_run);
-  print_epilogue(source, attention.batch, attention.m, attention.e, 2, 1);
+  print_epilogue(source, attention.batch, attention.m, attention.e, 2);
   const std::string queries = source.size(attention.m.extent);
   source.line("const AttentionSizes<Index> sizes{{{}, {}, {}}};", queries,
               source.size(attention.n.extent), literal(attention.scale, DType::Float32));

@@ -49,7 +49,16 @@ std::optional<TensorMap::Sweep> sweep_of(const WindowAxis& axis) {
 }  // namespace
 
 bool has_copy_engine(DType type, const Kernel& kernel, const Target& target) {
-  return target.has_warpgroups() && is_16_bit_float(type) && !kernel.wide_indices;
+  return target.has_warpgroups() && size_of(type) <= 2 && !kernel.wide_indices;
+}
+
+void take_in_pairs(Loop& bytes, std::initializer_list<Address*> addresses) {
+  bytes.extent = bytes.extent / 2;
+  const Variables doubled{{bytes.name, bytes.index() * 2}};
+  for (Address* address : addresses) {
+    address->offset = substitute(address->offset, doubled) / 2;
+    address->guard = substitute(address->guard, doubled);
+  }
 }
 
 // The last axis steps by pieces, and overlaps the others: so a matrix may start anywhere.

@@ -23,6 +23,8 @@ struct Matrices {
 };
 
 bool has_copy_engine(DType type, const Kernel& kernel, const Target& target);
+/// The functions below count elements of 16 bits. This makes such elements of a loop's bytes.
+void take_in_pairs(Loop& bytes, std::initializer_list<Address*> addresses);
 
 std::optional<Matrices> as_matrices(const Address& address, Loops which, const Loop& rows,
                                     const Loop& columns);

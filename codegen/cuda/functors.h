@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/cuda/body.h"
+#include "codegen/target.h"
 
 namespace ingot::codegen::cuda {
 
@@ -22,12 +23,21 @@ bool reads_constants_only(const Expr& expr, const Kernel& kernel);
 void print_operand(Source& source, std::string_view name, std::string_view parameters,
                    const Address& address, Lanes lanes);
 
+/// How a main loop goes along K.
+struct Walk {
+  Sym steps;
+  int64_t pieces = 0;       ///< In a step.
+  int64_t pieces_of_b = 1;  ///< That one call gives, and that its `piece` counts as one.
+  bool loads_b = false;     ///< Into registers, even if it needs no expanding.
+};
+
 /// Defines `a` and `b`, as kernels/matmul.cuh wants them.
-void print_operands(Source& source, const MatrixProduct& product, int64_t step_bytes);
+void print_operands(Source& source, const MatrixProduct& product, const Walk& walk,
+                    const Target& target);
 
 /// Defines `epilogue`, as finish_runs in kernels/fragments.cuh wants it, for runs of `width`.
 void print_epilogue(Source& source, const Loop& batch, const Loop& rows, const Loop& columns,
-                    int width, int64_t parts);
+                    int width);
 
 /// The lanes of a functor with the parameters `batch`, `row` and `run`.
 Lanes lanes_of_run(const Loop& batch, const Loop& rows, const Loop& columns, int width);

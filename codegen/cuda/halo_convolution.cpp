@@ -87,8 +87,11 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kChunks", window.channel.extent.constant() / patching.chunk);
   source.configure("kByPieces", patching.by_warpgroups() ? 1 : 0);
   source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
-  print_operands(source, product, patching.chunk * size_of(product.type));
-  print_epilogue(source, product.batch, product.m, product.n, kRun, 1);
+  print_operands(
+      source, product,
+      {product.k.extent / patching.chunk, patching.chunk * size_of(product.type) / kVectorBytes},
+      target);
+  print_epilogue(source, product.batch, product.m, product.n, kRun);
   const Syms sizes{window.image.extent, window.down.places, window.across.places};
   source.line("const ImageSizes<Index> sizes{{{}}};",
               join(transformed(sizes, [&](const Sym& size) { return source.size(size); })));

@@ -2,10 +2,22 @@
 #include "codegen/cuda/functors.h"
 #include "codegen/cuda/generate.h"
 #include "codegen/cuda/halo_convolution.h"
+#include "codegen/cuda/thin_matmul.h"
 #include "codegen/cuda/tiling_cost.h"
 
 namespace ingot::codegen::cuda {
 namespace {
+
+/// As the copy engine sees it.
+MatrixProduct in_16_bits(MatrixProduct product) {
+  if (size_of(product.type) != 1) return product;
+  Address b = *product.b->as<Address>();
+  take_in_pairs(product.k, {&product.a, &b});
+  product.b = make_expr(b, DType::UInt16);
+  if (product.window && product.window->channel.extent.divisor() % 2 != 0) product.window.reset();
+  if (product.window) take_in_pairs(product.window->channel, {&product.window->input});
+  return product;
+}
 
 std::optional<Matrices> rows_of(const MatrixProduct& product) {
   return as_matrices(product.a, {product.batch}, product.m, product.k);
@@ -21,6 +33,7 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
   const auto size = [&](const Loop& loop) {
     return std::max<int64_t>(estimate(loop.extent, kTypicalSize, sizes), 1);
   };
+  const MatrixProduct boxed = in_16_bits(product);
   return {product.type,
           size(product.batch),
           size(product.m),
@@ -28,8 +41,8 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
           size(product.k),
           size(product.part),
           product.k.extent.is_constant(),
-          has_copy_engine(product.type, kernel, target) && columns_of(product) &&
-              (rows_of(product) || as_windows(product)),
+          has_copy_engine(product.type, kernel, target) && columns_of(boxed) &&
+              (rows_of(boxed) || as_windows(boxed)),
           product.expands_b()};
 }
 
@@ -93,13 +106,13 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
 
   Source source(kernel);
   configure(source, product, tiling);
-  print_epilogue(source, product.batch, product.m, product.n, kRun, parts);
+  print_epilogue(source, product.batch, product.m, product.n, kRun);
   const Syms extents{product.m.extent, product.n.extent, steps};
   const auto sizes = transformed(extents, [&](const Sym& extent) { return source.size(extent); });
   source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", sizes[0], sizes[1], sizes[2]);
   source.line("const Scratch scratch{{fault, workspace, counters}};");
   if (tiling.loop == MainLoop::Pipeline) {
-    print_boxes(source, product, tiling);
+    print_boxes(source, in_16_bits(product), tiling);
     program.blocks = min(jobs, target.processors * residents(tiling, target));
     source.line("const unsigned jobs = {};", source.size(jobs));
     source.line("pipelined_matmul<Config>(sizes, jobs, {}, scratch, a, b, epilogue);",
@@ -107,9 +120,9 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
     return source.finish(program, {"matmul_pipeline.cuh"}, residents(tiling, target));
   }
   constexpr std::array kLoops{"ScalarLoop", "TensorCoreLoop", "WarpgroupLoop"};
-  print_operands(source, product, tiling.step_bytes);
+  print_operands(source, product, {steps, tiling.step_bytes / kVectorBytes, 1}, target);
   source.line("matmul<Config, {}>(sizes, scratch, a, b, epilogue);",
-              product.type == DType::Float16 && target.sums_in_fp16()
+              product.result == DType::Float16 && target.sums_in_fp16()
                   ? "HalfSumLoop"
                   : kLoops[static_cast<size_t>(tiling.loop)]);
   const bool is_light =
@@ -127,11 +140,16 @@ Programs generate(const MatrixProduct& product, const Kernel& kernel, const Targ
     return {halo_convolutions(product, kernel, target).front().generate()};
   ProductSizes sizes = estimate_sizes(product, kernel, target, {});
   const Sym rows = product.batch.extent * product.m.extent;
+  Programs programs;
+  if (const Sym is_thin = prefers_thin(product, target); is_thin != 0) {
+    programs.push_back(thin_matmuls(product, kernel, target, {}).front().generate());
+    programs.back().suits = is_thin;
+    if (is_thin == 1) return programs;
+  }
   if (rows.is_constant())
     return {print(product, kernel, target, rank_tilings(sizes, target).front())};
 
   // A program for each of three ranges of rows, chosen for the middle of its range.
-  Programs programs;
   sizes.batch = 1;
   for (const int64_t typical : {64, 1024, 16384}) {
     sizes.rows = typical;
@@ -153,7 +171,10 @@ Candidates candidates(const MatrixProduct& product, const Kernel& kernel, const 
         return Candidate{to_string(tiling), shape_of(tiling),
                          [&, tiling] { return print(product, kernel, target, tiling); }};
       });
-  return concatenated(halo_convolutions(product, kernel, target), tiled);
+  const bool is_thin = estimate(product.m.extent, kTypicalSize, sizes) <= kMostThinRows;
+  return concatenated(is_thin ? thin_matmuls(product, kernel, target, sizes)
+                              : halo_convolutions(product, kernel, target),
+                      tiled);
 }
 
 }  // namespace ingot::codegen::cuda

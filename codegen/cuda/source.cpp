@@ -49,7 +49,10 @@ void Source::configure(std::string_view name, int64_t value) {
 }
 
 void Source::configure(std::string_view name, DType type) {
-  config_ += text("  using {} = {};\n", name, memory_type(type));
+  const std::string_view element = type == DType::Float8E4M3FN ? "float8_e4m3"
+                                   : type == DType::Float8E5M2 ? "float8_e5m2"
+                                                               : memory_type(type);
+  config_ += text("  using {} = {};\n", name, element);
 }
 
 std::string Source::size(const Sym& value) {

@@ -75,8 +75,10 @@ constexpr int64_t kMostStages = 12;
 bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
   // wgmma would truncate float32 rather than round it.
-  const bool has_wgmma = target.has_warpgroups() && is_16_bit_float(sizes.type);
+  const bool has_wgmma = target.has_warpgroups() && sizes.type != DType::Float32;
   if (shape.loop == Warpgroup && (!has_wgmma || sizes.expands_b)) return false;
+  // There, mma.sync has no instruction of its own for floats of 8 bits.
+  if (shape.loop == TensorCore && has_wgmma && is_code(sizes.type)) return false;
   if (shape.loop == Pipeline && !sizes.lies_in_boxes) return false;
   if (shape.teams > 1 && tiles_of(shape, sizes) <= target.processors) return false;
   // Operands that pass through registers leave no room for the largest tiles.

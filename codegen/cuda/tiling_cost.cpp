@@ -38,7 +38,7 @@ double real(int64_t x) { return static_cast<double>(x); }
 double busy_clocks(const Tiling& tiling, DType type, const Target& target, const LoopCosts& costs) {
   const double speedup = type == DType::Float16 && target.sums_in_fp16() ? 2 : 1;
   const double rate = std::min(target.flops_per_clock * speedup, costs.most_flops);
-  // A product of float32 takes twice as long as one of 16 bits, and has twice the bytes.
+  // The time that a product takes goes with the bytes of its type.
   const double flops = real(tiling.rows * tiling.columns * tiling.step_bytes);
   const int64_t rows_read = tiling.uses_warpgroups()
                                 ? tiling.rows + tiling.columns * tiling.rows / 64

@@ -37,11 +37,18 @@ def to_numpy(array: _native.Array) -> NDArray[Any]:
     return array.bytes().view(numpy_type(array.type)).reshape(array.shape)
 
 
+def _ordinal_of(device: str) -> int:
+    return int(device.removeprefix("cuda:"))
+
+
 class Framework(Protocol):
     """One whose tensors can be used in place. Devices are named as Ingot names them."""
 
     def device_of(self, tensor: Any) -> str: ...
     def stream(self, device: str) -> int | None: ...
+    def stream_owner(self, device: str) -> object:
+        """What keeps that stream from being destroyed."""
+
     def is_usable(self, tensor: Any) -> bool:
         """Whether it is dense and aligned, as kernels need."""
 
@@ -61,7 +68,13 @@ class _Torch:
         return str(tensor.device)
 
     def stream(self, device: str) -> int | None:
-        return None if device == "cpu" else int(self._torch.cuda.current_stream(device).cuda_stream)
+        if device == "cpu":
+            return None
+        # The public way makes an object, which takes ten times as long.
+        return int(self._torch._C._cuda_getCurrentRawStream(_ordinal_of(device)))
+
+    def stream_owner(self, device: str) -> object:
+        return None  # PyTorch never destroys one.
 
     def is_usable(self, tensor: Any) -> bool:
         return bool(
@@ -103,6 +116,10 @@ class _CuPy:
         with self._on(device):
             return int(self._cupy.cuda.get_current_stream().ptr)
 
+    def stream_owner(self, device: str) -> object:
+        with self._on(device):
+            return self._cupy.cuda.get_current_stream()
+
     def is_usable(self, tensor: Any) -> bool:
         return bool(tensor.flags.c_contiguous and tensor.data.ptr % _ALIGNMENT == 0)
 
@@ -126,7 +143,7 @@ class _CuPy:
         return tensor, tensor.data.ptr
 
     def _on(self, device: str) -> Any:
-        return self._cupy.cuda.Device(int(device.removeprefix("cuda:")))
+        return self._cupy.cuda.Device(_ordinal_of(device))
 
 
 def framework_of(tensor: Any) -> Framework | None:

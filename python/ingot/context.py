@@ -71,6 +71,7 @@ class Context:
         self._device = model.runtime.device
         self._stream = stream
         self._handle = _native.Context.create(model._handle, stream)
+        self._holds_stream = False
         self._lock = threading.RLock()
         self._lent: dict[str, tuple[Any, _native.Tensor]] = {}
         self._outputs: _Outputs | None = None
@@ -168,6 +169,9 @@ class Context:
                     "multiple of 16 bytes: give a copy"
                 )
             tensor = lender.usable_copy(tensor)
+        if not self._holds_stream:  # A context's last act is to wait for it.
+            self._handle.keep(lender.stream_owner(self._device))
+            self._holds_stream = True
         view = lender.lend(tensor)
         self._handle.set_input(name, view)
         self._lent[name] = tensor, view

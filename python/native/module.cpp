@@ -163,6 +163,8 @@ void bind_contexts(nb::module_& module) {
   };
   nb::class_<Context>(module, "Context")
       .def_static("create", create, nb::arg(), nb::arg().none(), kUnlocked)
+      .def(
+          "keep", [](Context&, nb::handle) {}, nb::arg().none(), nb::keep_alive<1, 2>())
       .def("configure", &Context::configure, kUnlocked)
       .def("set_output_allocator", set_allocator, nb::arg().none())
       .def("set_input", &Context::set_input, kUnlocked)

@@ -110,10 +110,29 @@ inline Words<4> load_matrices_transposed(unsigned offset) {
 
 inline float half_to_float(unsigned short bits) { return bit_cast<_Float16>(bits); }
 
+template <class T>
+SumOf<T> byte_to_number(uint8 bits) {
+  if constexpr (kIsSame<T, float8_e5m2>) {
+    return half_to_float(bits << 8);
+  } else if constexpr (kIsSame<T, float8_e4m3>) {
+    const unsigned nan = (bits & 0x7F) == 0x7F ? 0x7E00 : 0;
+    return half_to_float((bits & 0x80) << 8 | (bits & 0x7F) << 7 | nan) * 256;
+  } else {
+    return static_cast<T>(bits);
+  }
+}
+
 /// The sum of the products of the numbers in two words.
 template <class T>
-float dot(unsigned a, unsigned b) {
-  if constexpr (kIsSame<T, half>) {
+SumOf<T> dot(unsigned a, unsigned b) {
+  if constexpr (sizeof(T) == 1) {
+    static_assert(INGOT_ARCHITECTURE >= 89 || kIsSame<SumOf<T>, int32>);
+    using Second = Either<kIsSame<T, uint8>, int8, T>;
+    SumOf<T> sum = 0;
+    for (int shift = 0; shift < 32; shift += 8)
+      sum += byte_to_number<T>(a >> shift) * byte_to_number<Second>(b >> shift);
+    return sum;
+  } else if constexpr (kIsSame<T, half>) {
     return half_to_float(a) * half_to_float(b) + half_to_float(a >> 16) * half_to_float(b >> 16);
   } else {
     static_assert(INGOT_ARCHITECTURE >= 80 || kIsSame<T, half>);
@@ -124,7 +143,7 @@ float dot(unsigned a, unsigned b) {
 }
 
 template <class T>
-void mma(Float4& c, const Words<4>& a, unsigned b0, unsigned b1) {
+void mma(Vector<SumOf<T>, 4>& c, const Words<4>& a, unsigned b0, unsigned b1) {
   const unsigned mine[] = {a.at[0], a.at[1], a.at[2], a.at[3], b0, b1};
   const unsigned* all = machine->exchange(mine, 6);
   const unsigned lane = thread_index() % 32;
@@ -152,6 +171,22 @@ void mma(Words<2>& c, const Words<4>& a, unsigned b0, unsigned b1) {
   for (int i = 0; i < 4; ++i) sums.at[i] = half_to_float(c.at[i / 2] >> i % 2 * 16);
   mma<T>(sums, a, b0, b1);
   c = {pack<half>(sums.at[0], sums.at[1]), pack<half>(sums.at[2], sums.at[3])};
+}
+
+template <class T>
+unsigned multiply_and_add_pairs(unsigned a, unsigned b, unsigned c) {
+  static_assert(INGOT_ARCHITECTURE >= 80 || kIsSame<T, half>);
+  const auto at = [&](int shift) {
+    const auto number = [&](unsigned word) {
+      return kIsSame<T, half> ? half_to_float(word >> shift) : bit_cast<float>(word >> shift << 16);
+    };
+    return number(a) * number(b) + number(c);
+  };
+  return pack<T>(at(0), at(16));
+}
+
+inline unsigned mask_and_flip(unsigned x, unsigned mask, unsigned flips) {
+  return (x & mask) ^ flips;
 }
 
 inline unsigned round_to_tf32(unsigned bits) {

@@ -7,8 +7,8 @@
 namespace ingot {
 
 struct PendingProduct {
-  void (*run)(Float4* sums, uint64 a, uint64 b);
-  Float4* sums;
+  void (*run)(void* sums, uint64 a, uint64 b);
+  void* sums;
   uint64 a, b;
   int group;
 };
@@ -26,7 +26,7 @@ inline PendingProducts& pending_products() {
 inline void publish_to_warpgroups() {}
 inline void begin_products() {}
 inline void commit_products() { ++pending_products().groups; }
-inline void pin(Float4* /*sums*/) {}
+inline void pin(void* /*sums*/) {}
 inline unsigned warpgroup_index() { return thread_index() / 128; }
 inline unsigned warp_index() { return thread_index() / 32; }
 inline void sync_warpgroup() { machine->meet(emulator::Scope::Warpgroup, false); }
@@ -72,6 +72,7 @@ inline Words<4> described_piece(uint64 matrix, unsigned other, unsigned k, unsig
 using Floats [[gnu::vector_size(32)]] = float;
 
 template <class T>
+  requires(sizeof(T) == 2)
 Floats widened(const Words<4>& piece) {
   Floats values{};
   for (int i = 0; i < 8; ++i) {
@@ -81,22 +82,40 @@ Floats widened(const Words<4>& piece) {
   return values;
 }
 
+template <class T>
+  requires(sizeof(T) == 1)
+Words<4> widened(const Words<4>& piece) {
+  return piece;
+}
+
+template <class T>
+float dot(const Floats& x, const Floats& y) {
+  const Floats terms = x * y;
+  return terms[0] + terms[1] + (terms[2] + terms[3]) +
+         (terms[4] + terms[5] + (terms[6] + terms[7]));
+}
+
+template <class T>
+SumOf<T> dot(const Words<4>& x, const Words<4>& y) {
+  SumOf<T> sum = 0;
+  for (int i = 0; i < 4; ++i) sum += dot<T>(x.at[i], y.at[i]);
+  return sum;
+}
+
 template <class T, int kAdds = 1, int kTiles>
-void warpgroup_mma(Float4 (&c)[kTiles], uint64 a, uint64 b) {
-  const auto run = [](Float4* sums, uint64 rows, uint64 columns) {
+void warpgroup_mma(Vector<SumOf<T>, 4> (&c)[kTiles], uint64 a, uint64 b) {
+  const auto run = [](void* sums, uint64 rows, uint64 columns) {
     const unsigned lane = thread_index() % 32;
     for (unsigned k = 0; k < 2; ++k) {
       const unsigned first = thread_index() / 32 % 4 * 2;
-      const Floats x[] = {widened<T>(described_piece(rows, first, k, lane / 4)),
-                          widened<T>(described_piece(rows, first + 1, k, lane / 4))};
+      const auto upper = widened<T>(described_piece(rows, first, k, lane / 4));
+      const auto lower = widened<T>(described_piece(rows, first + 1, k, lane / 4));
       for (unsigned j = 0; j < 2 * kTiles; ++j) {
-        const Floats y = widened<T>(described_piece(columns, j / 2, k, lane % 4 * 2 + j % 2));
+        const auto y = widened<T>(described_piece(columns, j / 2, k, lane % 4 * 2 + j % 2));
         for (unsigned i = 0; i < 2; ++i) {
-          float& sum = sums[j / 2].at[2 * i + j % 2];
-          const Floats terms = x[i] * y;
+          auto& sum = static_cast<SumOf<T>*>(sums)[j / 2 * 4 + 2 * i + j % 2];
           if (kAdds == 0 && k == 0) sum = 0;
-          sum += terms[0] + terms[1] + (terms[2] + terms[3]) +
-                 (terms[4] + terms[5] + (terms[6] + terms[7]));
+          sum += dot<T>(i == 0 ? upper : lower, y);
         }
       }
     }

@@ -102,8 +102,45 @@ TEST(Plan, KeepsQuantizedWeightsPacked) {
 }
 
 TEST(Plan, MergesSiblingsThatAreQuantizedAlike) {
-  EXPECT_EQ(families_of_case("gated_layers_of_eight_bits"), "matmul reduce");
+  EXPECT_EQ(families_of_case("gated_layers_of_eight_bits"), "matmul matmul");
   EXPECT_EQ(families_of_case("siblings_in_several_formats"), "matmul matmul");
+}
+
+/// What tensor cores are given, in each of a case's products.
+std::string operands_of(const std::string& name, const std::string& target,
+                        DType type = DType::Float32) {
+  const Cases cases = all_cases();
+  Network net(type);
+  std::ranges::find(cases, name, &Case::name)->build(net);
+  Names operands;
+  for (const jit::Step& step :
+       jit::make_plan(net.graph(), {}, codegen::Target::parse(target)).steps) {
+    if (const auto* product = std::get_if<codegen::MatrixProduct>(&step.kernel.body))
+      operands.emplace_back(product->nibbles ? "nibbles" : to_string(product->type));
+    if (const auto* attention = std::get_if<codegen::Attention>(&step.kernel.body))
+      operands.emplace_back(to_string(attention->key_type));
+  }
+  return join(operands, " ");
+}
+
+TEST(Plan, MultipliesCodesOfEightBitsAsTheyAre) {
+  EXPECT_EQ(operands_of("quantized_products", "sm_75"), "int8 uint8");
+  EXPECT_EQ(operands_of("exact_products_that_are_requantized", "sm_86"), "uint8");
+  EXPECT_EQ(operands_of("quantized_convolutions", "sm_86"), "uint8 int8 int8");
+  EXPECT_EQ(operands_of("products_of_eight_bit_floats", "sm_89"), "float8e4m3fn float8e5m2");
+  EXPECT_EQ(operands_of("attention_of_eight_bit_floats", "sm_89"), "float8e4m3fn");
+}
+
+TEST(Plan, MultipliesInFloat16WhereACardLacksFloatsOfEightBits) {
+  EXPECT_EQ(operands_of("products_of_eight_bit_floats", "sm_86"), "float16 float16");
+  EXPECT_EQ(operands_of("attention_of_eight_bit_floats", "sm_86"), "float16");
+}
+
+TEST(Plan, ExpandsIntegersOfFourBitsInPairs) {
+  for (const char* name :
+       {"few_rows_of_four_bits", "chosen_experts_of_four_bits", "tied_embedding_of_four_bits"})
+    EXPECT_EQ(operands_of(name, "sm_86", DType::Float16), "nibbles") << name;
+  EXPECT_EQ(families_of_case("chosen_experts_of_four_bits"), "matmul");
 }
 
 TEST(Plan, GivesEqualLayersEqualSourceAndSharesTheirMemory) {

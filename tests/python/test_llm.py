@@ -62,6 +62,26 @@ def test_gives_the_greedy_tokens_of_transformers(family, device, tmp_path):
         )
 
 
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_packed_texts_of_unequal_lengths_go_on_as_each_would_alone(family, device, tmp_path):
+    model = seeded(family, tmp_path)
+    engine = ingot.llm.build(tmp_path, "float32", capacity=700, packed=True)
+    prompts = [torch.randint(99, [length]).tolist() for length in (7, 520, 1, 113)]
+    texts = [[] for _ in prompts]
+    for text, token in ingot.llm.generate_many(
+        ingot.load(engine, device=device, tf32=False), prompts
+    ):
+        texts[text].append(token)
+    assert sum(map(len, prompts + texts)) == 700 + len(prompts)  # No slot went to padding.
+    assert texts == [theirs(model, x, len(y)) for x, y in zip(prompts, texts, strict=True)]
+
+
+def test_several_texts_need_a_packed_engine(tmp_path):
+    seeded("llama", tmp_path)
+    with pytest.raises(ingot.ArgumentError, match="packed=True"):
+        next(ingot.llm.generate_many(ingot.load(ingot.llm.build(tmp_path)), [[1], [2]]))
+
+
 def test_in_float16_it_is_close_and_stops_when_full(tmp_path):
     model, steps = seeded("llama", tmp_path), []
     ours = ingot.load(ingot.llm.build(tmp_path, capacity=8))

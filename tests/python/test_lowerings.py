@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import fft
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ingot.torch import FallbackWarning
 
@@ -350,4 +351,6 @@ def test_agrees_with_pytorch(function, makers, device):
     with warnings.catch_warnings():
         warnings.simplefilter("error", FallbackWarning)
         actual = torch.compile(function, backend="ingot", fullgraph=True)(*inputs)
-    torch.testing.assert_close(actual, function(*inputs), equal_nan=True)
+    with sdpa_kernel(SDPBackend.MATH):  # On a GPU, the others refuse some masks.
+        expected = function(*inputs)
+    torch.testing.assert_close(actual, expected, equal_nan=True)

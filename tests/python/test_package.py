@@ -140,6 +140,21 @@ def test_works_on_the_callers_stream_without_waiting():
         assert y.tolist() == [8] * 8
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_cupy_arrays_are_used_in_place_on_their_stream(layer):
+    cupy = pytest.importorskip("cupy")
+    model = ingot.load(layer, device="cuda", tf32=False)
+    counter = ingot.load(engine_of(lambda _, x: x + 1, "float32", [8], alias={"y": "x"}))
+    with cupy.cuda.Stream(non_blocking=True):
+        x = cupy.arange(36, dtype="float32").reshape(9, 4)
+        for view in (x, x[::2], x.ravel()[1:5][None], x[:0]):
+            y = model(view)["y"]
+            np.testing.assert_allclose(y.get(), right_answer(layer, view.get()), atol=1e-4)
+        state = cupy.zeros(8, "float32")
+        assert counter(state)["y"] is state
+        assert state.tolist() == [1] * 8
+
+
 def test_mistakes_say_what_is_wrong(layer, normal, tmp_path):
     model = ingot.load(layer)
     for kind, words, mistake in [

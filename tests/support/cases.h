@@ -24,14 +24,18 @@ Cases loop_cases();
 Cases product_cases();
 Cases attention_cases();
 Cases quantized_cases();
+Cases narrow_cases();
 
 inline const std::vector<DType> kHalf{DType::Float16};
 inline const std::vector<DType> kSingle{DType::Float32};
 inline const std::vector<DType> kFloats{DType::Float16, DType::BFloat16, DType::Float32};
 
 inline Cases all_cases() {
-  return concatenated(concatenated(loop_cases(), product_cases()),
-                      concatenated(attention_cases(), quantized_cases()));
+  Cases all;
+  for (const auto list :
+       {loop_cases, product_cases, attention_cases, quantized_cases, narrow_cases})
+    all = concatenated(std::move(all), list());
+  return all;
 }
 
 // Layers that cases share.

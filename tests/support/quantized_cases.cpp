@@ -73,11 +73,26 @@ void weights_of_four_bit_floats_with_two_scales(Network& net) {
   multiply_both_ways(net, numbers(net, {80, 24}, Float4E2M1, 16) * aot::repeat_each(scales, 0, 16));
 }
 
+void few_rows_of_four_bits(Network& net) {
+  const Value x = net.input({net.size("rows", {1, 11, 40}), 2176});
+  net.output(silu(linear(net, x, 16)) * linear(net, x, 16));
+  net.quantize(4);
+}
+
+void chosen_experts_of_four_bits(Network& net) {
+  const Value scales = aot::repeat_each(widened(net.weight({5, 24, 2}, 64)), 2, 32);
+  const Value experts = cast((numbers(net, {5, 24, 64}, UInt4, 16) - 8) * scales, net.type());
+  const Value chosen = take(experts, 0, net.input({3, 2}, Int64, 5));
+  net.output(matmul(net.input({3, 1, 1, 64}), transposed(chosen)));
+}
+
 }  // namespace
 
 Cases quantized_cases() {
   return {
       {"layers_of_four_bits", kFloats, layers_of_four_bits},
+      {"few_rows_of_four_bits", kHalf, few_rows_of_four_bits},
+      {"chosen_experts_of_four_bits", kHalf, chosen_experts_of_four_bits},
       {"gated_layers_of_eight_bits", kHalf, gated_layers_of_eight_bits},
       {"quantized_layers_of_odd_sizes", kHalf, quantized_layers_of_odd_sizes},
       {"tied_embedding_of_eight_bits", kHalf, tied_embedding_of_eight_bits},

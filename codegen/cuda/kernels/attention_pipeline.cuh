@@ -32,7 +32,7 @@ INGOT_INLINE void pipelined_attention(const AttentionSizes<int>& sizes, const Sc
                                       const Q& q, const K& k, const V& v, const Bias& bias,
                                       const Epilogue& epilogue) {
   using Tile = AttentionTile<Config>;
-  using T = typename Tile::Element;
+  using T = typename Tile::Key;
   using Queries = Boxes<Tile::kRows, Tile::kDepth>;
   using Keys = Boxes<Tile::kKeys, Tile::kDepth>;
   using Values = Boxes<Tile::kKeys, Tile::kWidth>;

@@ -7,8 +7,8 @@
 namespace ingot {
 
 /// `Config` has:
-///   Element
-///   kDepth, kWidth          the features of a key, and of a value
+///   Element, Key            the second is what tensor cores take queries and keys for
+///   kDepth, kWidth          the size of a key, and of a value, in Elements
 ///   kValueTiles             of 8 features; there may be one to spare
 ///   kWarps, kTilesM         each warp has kTilesM tiles of 16 queries
 ///   kKeys                   in each step

@@ -29,7 +29,7 @@ INGOT_INLINE void mix_by_warpgroup(typename Tile::Rows& rows, const typename Til
 template <class Tile>
 struct WarpgroupProducts {
   static_assert(Tile::kTilesM == 1 && Tile::kWarps % 4 == 0);
-  using T = typename Tile::Element;
+  using T = typename Tile::Key;
   using Queries = typename Tile::Queries;
   using Keys = typename Tile::Keys;
 

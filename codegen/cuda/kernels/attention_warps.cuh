@@ -32,8 +32,8 @@ struct WarpProducts {
 #pragma unroll
         for (int i = 0; i < kTilesM; ++i) {
           if (piece == 0) scores[i][j] = scores[i][j + 1] = {};
-          mma<T>(scores[i][j], a[i], b.at[0], b.at[1]);
-          mma<T>(scores[i][j + 1], a[i], b.at[2], b.at[3]);
+          mma<typename Tile::Key>(scores[i][j], a[i], b.at[0], b.at[1]);
+          mma<typename Tile::Key>(scores[i][j + 1], a[i], b.at[2], b.at[3]);
         }
       }
     }

@@ -45,6 +45,14 @@ INGOT_INLINE Float4 as_floats(const Words<2>& tile) {
   return {halves[0], halves[1], halves[2], halves[3]};
 }
 
+template <int kCount>
+INGOT_INLINE Vector<int32, kCount> run_of(const Int4* tiles, int lower) {
+  Vector<int32, kCount> values;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) values.at[i] = in_run(tiles, lower, i);
+  return values;
+}
+
 template <int kCount, class Sum>
 INGOT_INLINE Vector<float, kCount> run_of(const Sum* tiles, int lower) {
   Vector<float, kCount> values;

@@ -127,9 +127,9 @@ INGOT_INLINE Words<4> load_matrices_transposed(unsigned offset) {
   return m;
 }
 
-#define INGOT_MMA(form)                                                                           \
+#define INGOT_MMA(form, sum)                                                                      \
   asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(c.at[0]), "+f"(c.at[1]), "+f"(c.at[2]), "+f"(c.at[3])                                \
+      : sum(c.at[0]), sum(c.at[1]), sum(c.at[2]), sum(c.at[3])                                    \
       : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1))
 
 INGOT_INLINE void mma_k8(Float4& c, unsigned a0, unsigned a1, unsigned b) {
@@ -146,11 +146,36 @@ INGOT_INLINE void mma(Float4& c, const Words<4>& a, unsigned b0, unsigned b1) {
     mma_k8(c, a.at[0], a.at[1], b0);
     mma_k8(c, a.at[2], a.at[3], b1);
   } else if constexpr (kIsSame<T, half>) {
-    INGOT_MMA("m16n8k16.row.col.f32.f16.f16.f32");
+    INGOT_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
   } else if constexpr (kIsSame<T, bfloat16>) {
-    INGOT_MMA("m16n8k16.row.col.f32.bf16.bf16.f32");
+    INGOT_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+  } else if constexpr (kIsSame<T, float8_e4m3>) {
+    INGOT_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
+  } else if constexpr (kIsSame<T, float8_e5m2>) {
+    INGOT_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
   } else {
-    INGOT_MMA("m16n8k8.row.col.f32.tf32.tf32.f32");
+    INGOT_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+  }
+}
+
+#define INGOT_MMA_OF_8_ROWS(type)                                                            \
+  asm("mma.sync.aligned.m8n8k16.row.col.s32." type ".s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};" \
+      : "+r"(c.at[i % 2 * 2]), "+r"(c.at[i % 2 * 2 + 1])                                     \
+      : "r"(a.at[i]), "r"(i < 2 ? b0 : b1))
+
+/// The same for integers.
+template <class T>
+INGOT_INLINE void mma(Int4& c, const Words<4>& a, unsigned b0, unsigned b1) {
+  if constexpr (kArchitecture < 80) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if constexpr (kIsSame<T, int8>) INGOT_MMA_OF_8_ROWS("s8");
+      if constexpr (kIsSame<T, uint8>) INGOT_MMA_OF_8_ROWS("u8");
+    }
+  } else if constexpr (kIsSame<T, int8>) {
+    INGOT_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
+  } else {
+    INGOT_MMA("m16n8k32.row.col.s32.u8.s8.s32", "+r");
   }
 }
 
@@ -203,6 +228,23 @@ INGOT_INLINE unsigned pack(float low, float high) {
                                                             << 16;
   }
   return word;
+}
+
+/// a b + c, for each of two numbers of a 16-bit type.
+template <class T>
+INGOT_INLINE unsigned multiply_and_add_pairs(unsigned a, unsigned b, unsigned c) {
+  if constexpr (kIsSame<T, half>) {
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  }
+  return a;
+}
+
+/// (x & mask) ^ flips. Given two constants, the compiler would take two instructions.
+INGOT_INLINE unsigned mask_and_flip(unsigned x, unsigned mask, unsigned flips) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x6A;" : "+r"(x) : "r"(mask), "r"(flips));
+  return x;
 }
 
 /// Tensor cores drop a float's low bits, which would shrink every product.

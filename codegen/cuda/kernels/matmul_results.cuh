@@ -44,14 +44,15 @@ INGOT_INLINE MatmulJob<Index> place_job(unsigned job, const MatmulSizes<Index>& 
           quotient((split + 1) * sizes.steps, Tile::kSplits) - first_step};
 }
 
-INGOT_INLINE void add_to(Float4& sum, const Float4& more) {
+template <class Sum>
+INGOT_INLINE void add_to(Sum& sum, const Sum& more) {
 #pragma unroll
   for (int i = 0; i < 4; ++i) sum.at[i] += more.at[i];
 }
 
 /// Adds into the owners' sums those of the warps that took other slices of K.
-template <class Tile, int kCount>
-INGOT_INLINE void join_warps(Float4* sums) {
+template <class Tile, int kCount, class Sum>
+INGOT_INLINE void join_warps(Sum* sums) {
   const auto slot = [](int warp_k, int i) -> unsigned {
     return (((warp_k - 1) * kCount + i) * Tile::kOwners + thread_index() % Tile::kOwners) * 16;
   };
@@ -65,24 +66,24 @@ INGOT_INLINE void join_warps(Float4* sums) {
 #pragma unroll
   for (int other = 1; other < Tile::kWarpsK; ++other) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) add_to(sums[i], read_shared<Float4>(slot(other, i)));
+    for (int i = 0; i < kCount; ++i) add_to(sums[i], read_shared<Sum>(slot(other, i)));
   }
 }
 
 /// Gives true in the one warp that then has the whole sums.
-template <class Tile, int kCount>
-INGOT_INLINE bool join_splits(Float4* sums, unsigned job, const Scratch& scratch) {
+template <class Tile, int kCount, class Sum>
+INGOT_INLINE bool join_splits(Sum* sums, unsigned job, const Scratch& scratch) {
   const SplitTile<Tile::kSplits, Tile::kOwners, kCount> tile(scratch, job / Tile::kSplits);
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) tile.put(job % Tile::kSplits, i, sums[i]);
+  for (int i = 0; i < kCount; ++i) tile.put(job % Tile::kSplits, i, bit_cast<Float4>(sums[i]));
   if (!tile.arrives_last()) return false;
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) sums[i] = tile.get(0, i);
+  for (int i = 0; i < kCount; ++i) sums[i] = bit_cast<Sum>(tile.get(0, i));
   constexpr int kSplitsAtOnce = most(24 / kCount, 1);
 #pragma unroll kSplitsAtOnce
   for (int split = 1; split < Tile::kSplits; ++split) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) add_to(sums[i], tile.get(split, i));
+    for (int i = 0; i < kCount; ++i) add_to(sums[i], bit_cast<Sum>(tile.get(split, i)));
   }
   return true;
 }

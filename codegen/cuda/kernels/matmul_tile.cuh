@@ -28,7 +28,8 @@ struct MatmulTile : Config {
   /// Warps take tiles of 16 rows in turn, as those of a warpgroup must.
   static constexpr int kTilePitch = 16 * Config::kWarpsM;
 
-  using Sums = Float4[kTilesM][kTilesN];
+  using Sum = Vector<SumOf<typename Config::Element>, 4>;
+  using Sums = Sum[kTilesM][kTilesN];
 
   static INGOT_INLINE int warp() { return thread_index() / 32; }
   static INGOT_INLINE int warp_row() { return warp() % Config::kWarpsM * 16; }

@@ -70,6 +70,10 @@ INGOT_INLINE Packed<T, kCount> load_vector(const T* address, bool guard = true) 
   return vector;
 }
 
+INGOT_INLINE Words<4> load_piece(Piece piece) {
+  return load_vector<4>(static_cast<const unsigned*>(piece.address), piece.is_valid).bits;
+}
+
 template <class T>
 INGOT_INLINE void store(T* address, Register<T> value, bool guard = true) {
   if (guard) write(address, narrow<T>(value));
@@ -97,6 +101,29 @@ INGOT_INLINE void store_vector(T* address, const Vector<Register<T>, kCount>& va
                                bool guard = true) {
   auto vector = narrow_vector<T>(values);
   if (guard) write(reinterpret_cast<decltype(vector)*>(address), vector);
+}
+
+/// See Nibbles, in codegen/kernel.h. A code becomes the last bits of a number whose last place is
+/// 1, so that pairs are expanded in four instructions, none of which converts.
+template <class T, bool kIsSigned>
+INGOT_INLINE Words<4> expand_nibbles(unsigned word, float zero, float scale) {
+  constexpr unsigned kTwice = 0x10001;
+  constexpr bool kIsHalf = kIsSame<T, half>;
+  constexpr unsigned kBias = kIsSigned ? 8 : 0;
+  constexpr unsigned kOrigin = ((kIsHalf ? 0x6400 : 0x4300) + kBias) * kTwice;
+  constexpr unsigned kOnes = (kIsHalf ? 0x3C00 : 0x3F80) * kTwice;
+  constexpr unsigned kMinusZeros = 0x8000 * kTwice;
+  const float offset = (kIsHalf ? -1024.0F : -128.0F) - kBias - zero;
+  const unsigned offsets = pack<T>(offset, offset);
+  const unsigned scales = pack<T>(scale, scale);
+  Words<4> pairs;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const unsigned numbers = mask_and_flip(word >> 4 * i, 15 * kTwice, kOrigin);
+    const unsigned steps = multiply_and_add_pairs<T>(numbers, kOnes, offsets);
+    pairs.at[i] = multiply_and_add_pairs<T>(steps, scales, kMinusZeros);
+  }
+  return pairs;
 }
 
 /// An index that came from data. See Position, in codegen/expr.h.

@@ -16,6 +16,9 @@ using uint64 = unsigned long long;
 enum class half : uint16 {};
 enum class bfloat16 : uint16 {};
 enum class boolean : uint8 {};
+// Only tensor cores know these.
+enum class float8_e4m3 : uint8 {};
+enum class float8_e5m2 : uint8 {};
 
 template <class A, class B>
 constexpr bool kIsSame = false;
@@ -36,6 +39,10 @@ using Either = typename Choice<kIsFirst, First, Second>::Type;
 template <class T>
 constexpr bool kIs16BitFloat = kIsSame<T, half> || kIsSame<T, bfloat16>;
 
+/// What tensor cores sum products of `T` in. Where `T` is uint8, the second operand is int8.
+template <class T>
+using SumOf = Either<kIsSame<T, int8> || kIsSame<T, uint8>, int32, float>;
+
 /// Values in registers, moved to and from memory as one.
 template <class T, int kCount>
 struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vector {
@@ -45,6 +52,7 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vector {
 template <int kCount>
 using Words = Vector<unsigned, kCount>;
 using Float4 = Vector<float, 4>;
+using Int4 = Vector<int32, 4>;
 
 /// 16 aligned bytes of an operand. One that is not valid reads as zeros.
 struct Piece {

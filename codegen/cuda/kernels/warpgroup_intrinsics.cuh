@@ -28,6 +28,12 @@ INGOT_INLINE void pin(Float4 (&sums)[kTiles]) {
   for (int i = 0; i < 4 * kTiles; ++i) asm volatile("" : "+f"(sums[i / 4].at[i % 4])::"memory");
 }
 
+template <int kTiles>
+INGOT_INLINE void pin(Int4 (&sums)[kTiles]) {
+#pragma unroll
+  for (int i = 0; i < 4 * kTiles; ++i) asm volatile("" : "+r"(sums[i / 4].at[i % 4])::"memory");
+}
+
 /// The shuffle tells the compiler that lanes agree, so descriptors can stay in uniform registers.
 INGOT_INLINE unsigned warpgroup_index() { return __shfl_sync(~0U, thread_index() / 128, 0); }
 INGOT_INLINE unsigned warp_index() { return __shfl_sync(~0U, thread_index() / 32, 0); }
@@ -55,7 +61,7 @@ INGOT_INLINE uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned 
 
 // An instruction names each of its sums, so each width is a statement of its own.
 // clang-format off
-#define INGOT_BIND(i) "+f"(c[i].at[0]), "+f"(c[i].at[1]), "+f"(c[i].at[2]), "+f"(c[i].at[3])
+#define INGOT_BIND(as, i) as(c[i].at[0]), as(c[i].at[1]), as(c[i].at[2]), as(c[i].at[3])
 #define INGOT_SUMS_16 "%0, %1, %2, %3, %4, %5, %6, %7"
 #define INGOT_SUMS_32 INGOT_SUMS_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
 #define INGOT_SUMS_48 INGOT_SUMS_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
@@ -72,54 +78,70 @@ INGOT_INLINE uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned 
 #define INGOT_SUMS_224 INGOT_SUMS_208 ", %104, %105, %106, %107, %108, %109, %110, %111"
 #define INGOT_SUMS_240 INGOT_SUMS_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
 #define INGOT_SUMS_256 INGOT_SUMS_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
-#define INGOT_BIND_16 INGOT_BIND(0), INGOT_BIND(1)
-#define INGOT_BIND_32 INGOT_BIND_16, INGOT_BIND(2), INGOT_BIND(3)
-#define INGOT_BIND_48 INGOT_BIND_32, INGOT_BIND(4), INGOT_BIND(5)
-#define INGOT_BIND_64 INGOT_BIND_48, INGOT_BIND(6), INGOT_BIND(7)
-#define INGOT_BIND_80 INGOT_BIND_64, INGOT_BIND(8), INGOT_BIND(9)
-#define INGOT_BIND_96 INGOT_BIND_80, INGOT_BIND(10), INGOT_BIND(11)
-#define INGOT_BIND_112 INGOT_BIND_96, INGOT_BIND(12), INGOT_BIND(13)
-#define INGOT_BIND_128 INGOT_BIND_112, INGOT_BIND(14), INGOT_BIND(15)
-#define INGOT_BIND_144 INGOT_BIND_128, INGOT_BIND(16), INGOT_BIND(17)
-#define INGOT_BIND_160 INGOT_BIND_144, INGOT_BIND(18), INGOT_BIND(19)
-#define INGOT_BIND_176 INGOT_BIND_160, INGOT_BIND(20), INGOT_BIND(21)
-#define INGOT_BIND_192 INGOT_BIND_176, INGOT_BIND(22), INGOT_BIND(23)
-#define INGOT_BIND_208 INGOT_BIND_192, INGOT_BIND(24), INGOT_BIND(25)
-#define INGOT_BIND_224 INGOT_BIND_208, INGOT_BIND(26), INGOT_BIND(27)
-#define INGOT_BIND_240 INGOT_BIND_224, INGOT_BIND(28), INGOT_BIND(29)
-#define INGOT_BIND_256 INGOT_BIND_240, INGOT_BIND(30), INGOT_BIND(31)
+#define INGOT_BIND_16(as) INGOT_BIND(as, 0), INGOT_BIND(as, 1)
+#define INGOT_BIND_32(as) INGOT_BIND_16(as), INGOT_BIND(as, 2), INGOT_BIND(as, 3)
+#define INGOT_BIND_48(as) INGOT_BIND_32(as), INGOT_BIND(as, 4), INGOT_BIND(as, 5)
+#define INGOT_BIND_64(as) INGOT_BIND_48(as), INGOT_BIND(as, 6), INGOT_BIND(as, 7)
+#define INGOT_BIND_80(as) INGOT_BIND_64(as), INGOT_BIND(as, 8), INGOT_BIND(as, 9)
+#define INGOT_BIND_96(as) INGOT_BIND_80(as), INGOT_BIND(as, 10), INGOT_BIND(as, 11)
+#define INGOT_BIND_112(as) INGOT_BIND_96(as), INGOT_BIND(as, 12), INGOT_BIND(as, 13)
+#define INGOT_BIND_128(as) INGOT_BIND_112(as), INGOT_BIND(as, 14), INGOT_BIND(as, 15)
+#define INGOT_BIND_144(as) INGOT_BIND_128(as), INGOT_BIND(as, 16), INGOT_BIND(as, 17)
+#define INGOT_BIND_160(as) INGOT_BIND_144(as), INGOT_BIND(as, 18), INGOT_BIND(as, 19)
+#define INGOT_BIND_176(as) INGOT_BIND_160(as), INGOT_BIND(as, 20), INGOT_BIND(as, 21)
+#define INGOT_BIND_192(as) INGOT_BIND_176(as), INGOT_BIND(as, 22), INGOT_BIND(as, 23)
+#define INGOT_BIND_208(as) INGOT_BIND_192(as), INGOT_BIND(as, 24), INGOT_BIND(as, 25)
+#define INGOT_BIND_224(as) INGOT_BIND_208(as), INGOT_BIND(as, 26), INGOT_BIND(as, 27)
+#define INGOT_BIND_240(as) INGOT_BIND_224(as), INGOT_BIND(as, 28), INGOT_BIND(as, 29)
+#define INGOT_BIND_256(as) INGOT_BIND_240(as), INGOT_BIND(as, 30), INGOT_BIND(as, 31)
 
 /// Each width, with the numbers of the operands after its sums.
 #define INGOT_WIDTHS(form) \
-  form(16, 8, 9, 10, 11, 12) form(32, 16, 17, 18, 19, 20) \
-  form(48, 24, 25, 26, 27, 28) form(64, 32, 33, 34, 35, 36) \
-  form(80, 40, 41, 42, 43, 44) form(96, 48, 49, 50, 51, 52) \
-  form(112, 56, 57, 58, 59, 60) form(128, 64, 65, 66, 67, 68) \
-  form(144, 72, 73, 74, 75, 76) form(160, 80, 81, 82, 83, 84) \
-  form(176, 88, 89, 90, 91, 92) form(192, 96, 97, 98, 99, 100) \
-  form(208, 104, 105, 106, 107, 108) form(224, 112, 113, 114, 115, 116) \
-  form(240, 120, 121, 122, 123, 124) form(256, 128, 129, 130, 131, 132)
+  form(16, 8, 9, 10, 11, 12, 13) form(32, 16, 17, 18, 19, 20, 21) \
+  form(48, 24, 25, 26, 27, 28, 29) form(64, 32, 33, 34, 35, 36, 37) \
+  form(80, 40, 41, 42, 43, 44, 45) form(96, 48, 49, 50, 51, 52, 53) \
+  form(112, 56, 57, 58, 59, 60, 61) form(128, 64, 65, 66, 67, 68, 69) \
+  form(144, 72, 73, 74, 75, 76, 77) form(160, 80, 81, 82, 83, 84, 85) \
+  form(176, 88, 89, 90, 91, 92, 93) form(192, 96, 97, 98, 99, 100, 101) \
+  form(208, 104, 105, 106, 107, 108, 109) form(224, 112, 113, 114, 115, 116, 117) \
+  form(240, 120, 121, 122, 123, 124, 125) form(256, 128, 129, 130, 131, 132, 133)
 
-#define INGOT_WGMMA_OF(n, type, operands, ...)                                              \
-  if constexpr (kTiles * 8 == n && kIsSame<T, INGOT_TYPE_##type>)                           \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." #type "." #type          \
-                 " {" INGOT_SUMS_##n "}, " operands ";" : INGOT_BIND_##n : __VA_ARGS__);
-#define INGOT_TYPE_f16 half
-#define INGOT_TYPE_bf16 bfloat16
-#define INGOT_WGMMA(n, ...) INGOT_WGMMA_OF(n, f16, __VA_ARGS__) INGOT_WGMMA_OF(n, bf16, __VA_ARGS__)
+#define INGOT_WGMMA(n, as, form, operands, ...)                                       \
+  if constexpr (kTiles * 8 == n)                                                      \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "%" #form " {" INGOT_SUMS_##n \
+                 "}, " operands ";" : INGOT_BIND_##n(as) : __VA_ARGS__, "C"(Form<T>::kName));
 
-#define INGOT_FROM_SHARED(n, i, j, k, ...) \
-  INGOT_WGMMA(n, "%" #i ", %" #j ", %" #k ", 1, 1, 0, 0", "l"(a), "l"(b), "n"(kAdds))
-#define INGOT_FROM_REGISTERS(n, i, j, k, l, m)                                  \
-  INGOT_WGMMA(n, "{%" #i ", %" #j ", %" #k ", %" #l "}, %" #m ", 1, 1, 1, 1",   \
+#define INGOT_FLOATS(n, i, j, k, l, m, ...) \
+  INGOT_WGMMA(n, "+f", m, "%" #i ", %" #j ", %" #k "%" #l, \
+              "l"(a), "l"(b), "n"(kAdds), "C"(Form<T>::kFlags))
+#define INGOT_INTEGERS(n, i, j, k, ...) \
+  INGOT_WGMMA(n, "+r", k, "%" #i ", %" #j ", 1", "l"(a), "l"(b))
+#define INGOT_FROM_REGISTERS(n, i, j, k, l, m, form)                                    \
+  INGOT_WGMMA(n, "+f", form, "{%" #i ", %" #j ", %" #k ", %" #l "}, %" #m ", 1, 1, 1, 1", \
               "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "l"(b))
+
+/// The end of the instruction's name, and its flags: nothing is negated or transposed.
+template <class T> struct Form;
+#define INGOT_FORM(type, name, flags) \
+  template <> struct Form<type> { static constexpr char kName[] = name, kFlags[] = flags; };
+INGOT_FORM(half, "k16.f32.f16.f16", ", 1, 1, 0, 0")
+INGOT_FORM(bfloat16, "k16.f32.bf16.bf16", ", 1, 1, 0, 0")
+INGOT_FORM(float8_e4m3, "k32.f32.e4m3.e4m3", ", 1, 1")
+INGOT_FORM(float8_e5m2, "k32.f32.e5m2.e5m2", ", 1, 1")
+INGOT_FORM(int8, "k32.s32.s8.s8", "")
+INGOT_FORM(uint8, "k32.s32.u8.s8", "")
 // clang-format on
 
 /// Starts c += a bᵀ, for 64 rows and 32 bytes of K. Each warp has 16 of the rows. Unless `kAdds`,
 /// what c held is dropped.
 template <class T, int kAdds = 1, int kTiles>
 INGOT_INLINE void warpgroup_mma(Float4 (&c)[kTiles], uint64 a, uint64 b) {
-  INGOT_WIDTHS(INGOT_FROM_SHARED)
+  INGOT_WIDTHS(INGOT_FLOATS)
+}
+
+template <class T, int kTiles>
+INGOT_INLINE void warpgroup_mma(Int4 (&c)[kTiles], uint64 a, uint64 b) {
+  INGOT_WIDTHS(INGOT_INTEGERS)
 }
 
 /// Starts c += a b, with `a` laid out as for mma. Here a piece of `b` runs along N.

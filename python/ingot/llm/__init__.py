@@ -7,6 +7,6 @@ docs/llm.md describes the engine's inputs, for apps in other languages.
 """
 
 from ._families import build
-from ._generation import generate
+from ._generation import generate, generate_many
 
-__all__ = ["build", "generate"]
+__all__ = ["build", "generate", "generate_many"]

@@ -8,8 +8,9 @@ parser = argparse.ArgumentParser("python -m ingot.llm", description="Builds a ch
 parser.add_argument("checkpoint", help="a folder with config.json and safetensors files")
 parser.add_argument("-o", "--output", required=True, metavar="ENGINE")
 parser.add_argument("--dtype", default="float16", choices=["float16", "bfloat16", "float32"])
-parser.add_argument("--capacity", type=int, help="the most tokens in a text")
+parser.add_argument("--capacity", type=int, help="the most tokens in the caches")
 parser.add_argument("--quantize", choices=["int8", "int4"], help="round the matrices")
+parser.add_argument("--packed", action="store_true", help="for several texts at once")
 arguments = parser.parse_args()
 try:
     engine = build(
@@ -17,6 +18,7 @@ try:
         dtype=arguments.dtype,
         capacity=arguments.capacity,
         quantize=arguments.quantize,
+        packed=arguments.packed,
     )
     engine.save(arguments.output)
 except Error as error:

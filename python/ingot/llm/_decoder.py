@@ -25,10 +25,28 @@ class Decoder:
         self.tokens = self.add("Unsqueeze", builder.input("tokens", "int64", ["count"]), [0])
         self._start = self.add("Unsqueeze", builder.input("start", "int64", []), [0])
         self._window = self.add("Shape", builder.input("window", "bool", ["window", 0]), end=1)
-        self.positions = self._count(self.add("Shape", self.tokens, start=1)) + self._start
-        self._mask = self._count(self._window) <= self.add("Unsqueeze", self.positions, [1])
-        # A position beyond the window fails the run, as an index out of range.
-        self.positions = self.add("Gather", self._count(self._window), self.positions)
+        slots = self._count(self.add("Shape", self.tokens, start=1)) + self._start
+        self._mask = self._count(self._window) <= self.add("Unsqueeze", slots, [1])
+        # A slot beyond the window fails the run, as an index out of range.
+        self._slots = self.positions = self.add("Gather", self._count(self._window), slots)
+        self._last: Value | None = None
+        self._aliases = ["keys.*.next=keys.*", "values.*.next=values.*"]
+
+    def pack(self, longest: int) -> None:
+        """Lets the tokens be of several texts, which share the caches' slots with no padding."""
+        builder = self.builder
+        texts = builder.input("texts", "int64", ["count"])
+        positions = builder.input("positions", "int64", ["count"])
+        self.positions = self.add("Gather", self.add("Range", 0, longest, 1), positions)
+        self._last = builder.input("last", "int64", ["wanted"])
+        owners = builder.input("owners", "int64", [self._capacity])
+        owners = self.add("ScatterElements", owners, self._slots, texts)
+        builder.output("owners.next", owners)
+        builder.set_metadata("longest_text", str(longest))
+        self._aliases.append("owners.next=owners")
+        in_window = self.add("Slice", owners, [0], self._window)
+        is_own = self.add("Equal", in_window, self.add("Unsqueeze", texts, [1]))
+        self._mask = self.add("And", self._mask, is_own)
 
     def _count(self, length: Value) -> Value:
         return self.add("Range", 0, self.add("Squeeze", length, [0]), 1)
@@ -74,7 +92,7 @@ class Decoder:
             name = f"{kind}.{layer}"
             cache = self.builder.input(name, self._dtype, [1, key_heads, self._capacity, size])
             places = self.add(
-                "Expand", self.add("Unsqueeze", self.positions, [1]), self.add("Shape", new)
+                "Expand", self.add("Unsqueeze", self._slots, [1]), self.add("Shape", new)
             )
             cache = self.add("ScatterElements", cache, places, new.astype(self._dtype), axis=2)
             self.builder.output(f"{name}.next", cache)
@@ -84,14 +102,16 @@ class Decoder:
         )
         return self.add("Reshape", self.add("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, -1])
 
-    def last_token(self, x: Value) -> Value:
+    def last_tokens(self, x: Value) -> Value:
+        if self._last is not None:
+            return self.add("Gather", x, self._last, axis=1)
         return self.add("Slice", x, [-1], [np.iinfo(np.int64).max], [1])
 
     def finish(self, logits: Value) -> Engine:
-        self.builder.output("logits", self.add("Reshape", logits, [-1]))
+        self.builder.output(
+            "logits", self.add("Squeeze", logits, [0, 1] if self._last is None else [0])
+        )
         ends = np.ravel(self._checkpoint.setting("eos_token_id", [])).tolist()
         self.builder.set_metadata("end_tokens", json.dumps(ends))
-        engine = self.builder.build(
-            alias=["keys.*.next=keys.*", "values.*.next=values.*"], quantize=self._quantize
-        )
+        engine = self.builder.build(alias=self._aliases, quantize=self._quantize)
         return self._checkpoint.fill(engine, list(self._weights))

@@ -18,17 +18,21 @@ def build(
     dtype: str = "float16",
     capacity: int | None = None,
     quantize: str | None = None,
+    packed: bool = False,
 ) -> Engine:
-    """Of a Llama, a Qwen2, a SmolLM or a GPT-2. `capacity` is the most tokens in a text."""
+    """Of a Llama, a Qwen2, a SmolLM or a GPT-2. `capacity` is the most tokens in a text, or if
+    it is `packed`, in all the texts that it continues together."""
     checkpoint = Checkpoint(folder)
     is_gpt2 = checkpoint.choice("model_type", "llama", "qwen2", "gpt2") == "gpt2"
     most = checkpoint.size("n_positions" if is_gpt2 else "max_position_embeddings")
     capacity = min(most, _USUAL_CAPACITY) if capacity is None else capacity
-    if not 0 < capacity <= most:
+    if capacity <= 0 or (capacity > most and not packed):
         raise ArgumentError(f"the capacity must be from 1 to the model's {most} positions")
     if dtype not in ("float16", "bfloat16", "float32"):
         raise ArgumentError(f"the dtype must be float16, bfloat16 or float32, not {dtype}")
     decoder = Decoder(checkpoint, dtype, capacity, quantize)
+    if packed:
+        decoder.pack(most)
     return decoder.finish((_gpt2 if is_gpt2 else _llama)(decoder, checkpoint))
 
 
@@ -61,7 +65,7 @@ def _gpt2(net: Decoder, checkpoint: Checkpoint) -> Value:
         y = net.add("Gelu", y, approximate="none" if is_exact else "tanh")
         x += net.linear(y, f"{block}.mlp.c_proj", inner, width, by_rows=False)
     head = f"{root}wte" if checkpoint.setting("tie_word_embeddings", True) else "lm_head"
-    return net.linear(norm(net.last_token(x), f"{root}ln_f"), head, width, words)
+    return net.linear(norm(net.last_tokens(x), f"{root}ln_f"), head, width, words)
 
 
 def _llama(net: Decoder, checkpoint: Checkpoint) -> Value:
@@ -102,7 +106,7 @@ def _llama(net: Decoder, checkpoint: Checkpoint) -> Value:
         )
         x += net.linear(net.add("SwiGLU", gate, up), f"{block}.mlp.down_proj", inner, width)
     head = "model.embed_tokens" if checkpoint.setting("tie_word_embeddings") else "lm_head"
-    return net.linear(norm(net.last_token(x), "model.norm"), head, width, words)
+    return net.linear(norm(net.last_tokens(x), "model.norm"), head, width, words)
 
 
 def _frequencies(checkpoint: Checkpoint, size: int) -> NDArray[np.float32]:

@@ -1,8 +1,8 @@
-"""Continuing a text, a token at a time."""
+"""Continuing texts, a token at a time."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,43 +16,88 @@ _STEP = 256
 # A long prompt goes in pieces, which bounds the working memory.
 _PIECE = 512
 
+Choose = Callable[[NDArray[np.float32]], Any]
 
-def generate(
-    model: Model, prompt: Sequence[int], choose: Callable[[NDArray[np.float32]], Any] = np.argmax
-) -> Iterator[int]:
+
+class _Token(NamedTuple):
+    token: int
+    text: int
+    position: int
+
+
+class _Session:
+    """A context whose caches fill from the start."""
+
+    def __init__(self, model: Model, prompts: Sequence[Sequence[int]]) -> None:
+        engine = model.engine
+        metadata = engine.describe()["metadata"]
+        states = [port for port in engine.inputs if port.name in engine.aliases.values()]
+        if "end_tokens" not in metadata or not states:
+            raise ArgumentError("the engine is not a language model: build it with ingot.llm.build")
+        self.capacity = states[-1].shape[2] or 0
+        self.is_packed = "longest_text" in metadata
+        self.longest = int(metadata.get("longest_text", self.capacity))
+        self.ends = json.loads(metadata["end_tokens"])
+        self.used = 0
+        self._check(prompts)
+        self._context = model.context()
+        for port in states:
+            zeros = np.zeros([size or 0 for size in port.shape], numpy_type(code_of(port.dtype)))
+            self._context.set_input(port.name, zeros)
+
+    def _check(self, prompts: Sequence[Sequence[int]]) -> None:
+        if len(prompts) > 1 and not self.is_packed:
+            raise ArgumentError("the engine takes one text at a time: build it with packed=True")
+        most = min(self.longest, self.capacity)
+        for prompt in prompts:
+            if not 0 < len(prompt) <= most:
+                raise ArgumentError(
+                    f"the prompt has {len(prompt)} tokens, but needs from 1 to the capacity of {most}"
+                )
+            if min(prompt) < 0:
+                raise ArgumentError("the prompt has a negative token")
+        if (total := sum(map(len, prompts))) > self.capacity:
+            raise ArgumentError(f"the prompts have {total} tokens, over the {self.capacity} slots")
+
+    def run(self, piece: Sequence[_Token], last: Sequence[int]) -> NDArray[np.float32]:
+        """Gives a row of logits for each of the places `last`."""
+        tokens, texts, positions = np.array(piece, np.int64).T
+        end = self.used + len(piece)
+        window = np.empty((min(end + -end % _STEP, self.capacity), 0), bool)
+        inputs = {"tokens": tokens, "start": np.int64(self.used), "window": window}
+        if self.is_packed:
+            inputs |= {"texts": texts, "positions": positions, "last": np.array(last, np.int64)}
+        self.used = end
+        return np.atleast_2d(self._context.run(inputs, ["logits"])["logits"])
+
+
+def generate_many(
+    model: Model, prompts: Sequence[Sequence[int]], choose: Choose = np.argmax
+) -> Iterator[tuple[int, int]]:
+    """Continues the texts together, and yields the place of each one's prompt with each of its
+    tokens. A text ends as `generate` says, and all do when the caches are full."""
+    session = _Session(model, prompts)
+    lengths = [len(prompt) for prompt in prompts]
+    waiting = [
+        _Token(token, text, position)
+        for text, prompt in enumerate(prompts)
+        for position, token in enumerate(prompt)
+    ]
+    while count := min(len(waiting), _PIECE, session.capacity - session.used):
+        piece, waiting = waiting[:count], waiting[count:]
+        last = [place for place, x in enumerate(piece) if x.position == lengths[x.text] - 1]
+        for place, logits in zip(last, session.run(piece, last), strict=False):
+            token, text = int(choose(logits)), piece[place].text
+            if token in session.ends:
+                continue
+            yield text, token
+            if lengths[text] < session.longest:
+                waiting.append(_Token(token, text, lengths[text]))
+                lengths[text] += 1
+
+
+def generate(model: Model, prompt: Sequence[int], choose: Choose = np.argmax) -> Iterator[int]:
     """Yields what `choose` picks from each step's logits, until that ends the text or the cache is
     full. The token that ends it is not yielded."""
-    metadata = model.engine.describe()["metadata"]
-    caches = [port for port in model.engine.inputs if port.name in model.engine.aliases.values()]
-    if "end_tokens" not in metadata or not caches:
-        raise ArgumentError("the engine is not a language model: build it with ingot.llm.build")
-    capacity = caches[0].shape[2] or 0
-    if not 0 < len(prompt) <= capacity:
-        raise ArgumentError(
-            f"the prompt has {len(prompt)} tokens, but needs from 1 to the capacity of {capacity}"
-        )
-    if min(prompt) < 0:
-        raise ArgumentError("the prompt has a negative token")
-    ends = json.loads(metadata["end_tokens"])
-    context = model.context()
-    for port in caches:
-        context.set_input(
-            port.name, np.zeros([size or 0 for size in port.shape], numpy_type(code_of(port.dtype)))
-        )
-
-    waiting, start = list(prompt), 0
-    while start < capacity:
-        piece, waiting = waiting[:_PIECE], waiting[_PIECE:]
-        end = start + len(piece)
-        window = np.empty((min(end + -end % _STEP, capacity), 0), bool)
-        outputs = context.run(
-            {"tokens": np.array(piece, np.int64), "start": np.int64(start), "window": window},
-            ["logits"],
-        )
-        start = end
-        if not waiting:
-            token = int(choose(outputs["logits"]))
-            if token in ends:
-                return
-            yield token
-            waiting = [token]
+    for _, token in generate_many(model, [prompt], choose):
+        yield token

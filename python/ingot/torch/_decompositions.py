@@ -13,8 +13,8 @@ from ._call import lowers
 _FURTHER = (
     "_adaptive_avg_pool2d _batch_norm_no_update _native_batch_norm_legit "
     "_native_batch_norm_legit_functional _upsample_nearest_exact1d _upsample_nearest_exact2d "
-    "_upsample_nearest_exact3d adaptive_max_pool2d addmv erfc hypot native_batch_norm "
-    "upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d "
+    "_upsample_nearest_exact3d adaptive_max_pool2d addmv erfc hypot linalg_vector_norm "
+    "native_batch_norm upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d "
     "upsample_nearest2d upsample_nearest3d upsample_trilinear3d"
 )
 

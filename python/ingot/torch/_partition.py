@@ -77,6 +77,7 @@ class Partition:
         self.device = next((x.device for x in tensors if x.is_cuda), torch.device("cpu"))
         self.steps: list[Section | Node] = []
         self.obstacles: dict[Node, str] = {}
+        self._movable: dict[Node, bool] = {}
         self._loose: set[Node] = set()
         self._homes: dict[Node, Section] = {}
         self._open = Section()
@@ -113,12 +114,26 @@ class Partition:
     def _obstacle(self, node: Node) -> str | None:
         if node.meta.get("unbacked_bindings"):
             return "data decides its result's size, which PyTorch needs to know"
-        results = tensors_in(example_of(node))[:1]
+        results = [x for x in tensors_in(example_of(node))[:1] if not self._may_move(node, x)]
         inputs = [x for other in node.all_input_nodes for x in tensors_in(example_of(other))]
         for tensor in results + [x for x in inputs if not x.is_cpu]:
             if tensor.device != self.device:
                 return f"it works on {tensor.device}, and the rest on {self.device}"
         return obstacle_to(node)
+
+    def _may_move(self, node: Node, result: torch.Tensor) -> bool:
+        """PyTorch keeps scalars on the host. One that only feeds the device can be made there."""
+        if node not in self._movable:
+            self._movable[node] = (
+                result.is_cpu
+                and result.dim() == 0
+                and all(self._runs_on_device(user) for user in node.users)
+            )
+        return self._movable[node]
+
+    def _runs_on_device(self, node: Node) -> bool:
+        is_plain = node.op == "call_function" and node.target != _COPY_INTO
+        return is_plain and not _is_view(node) and not is_number(node) and not self._obstacle(node)
 
     def _leave(self, node: Node) -> None:
         """A node that needs nothing from the open section runs before it, and does not end it."""
