@@ -11,7 +11,7 @@ ingot_component(ingot_aot
     ops/quantization.cpp ops/random.cpp ops/recurrent.cpp ops/reductions.cpp ops/resize.cpp
     ops/sampling.cpp ops/scattering.cpp ops/sequences.cpp ops/shapes.cpp ops/signals.cpp
     ops/slicing.cpp ops/sorting.cpp ops/transposed_convolution.cpp ops/windows.cpp
-    passes/grow_in_place.cpp passes/integer_rounding.cpp passes/optimize.cpp passes/patterns.cpp
+    passes/frames.cpp passes/grow_in_place.cpp passes/integer_rounding.cpp passes/optimize.cpp passes/patterns.cpp
     passes/port_types.cpp passes/precision.cpp passes/quantize.cpp passes/raise_attention.cpp
     passes/raise_norms.cpp passes/rounding.cpp
   USES ingot_ir

@@ -5,6 +5,7 @@
 #include "aot/branching.h"
 #include "aot/call.h"
 #include "aot/operators.h"
+#include "aot/passes/frames.h"
 #include "aot/passes/grow_in_place.h"
 #include "aot/passes/optimize.h"
 #include "aot/passes/quantize.h"
@@ -26,6 +27,7 @@ Engine with_live_weights(const Engine& from) {
     return rewriter.graph().add({Weight{std::ssize(to.weights) - 1}, old->type, old->shape, {}});
   });
   to.quantized = from.quantized;
+  to.frames = from.frames;
   return to;
 }
 
@@ -203,6 +205,7 @@ Engine Builder::build(const BuildOptions& options) const {
     quantize_weights(optimized, options.weight_bits, options.precision.kept);
   if (!options.input_types.empty() || !options.output_types.empty())
     optimized.graph = convert_ports(optimized.graph, options.input_types, options.output_types);
+  convert_frames(optimized, options.input_frames, options.output_frames);
   Engine result = with_live_weights(optimized);
   result.metadata = engine_.metadata;
   for (size_t i = 0; options.strip_weights && i < result.weights.size(); ++i) {
@@ -213,6 +216,7 @@ Engine Builder::build(const BuildOptions& options) const {
   for (const std::string& rule : options.aliases) add_aliases(rule, result);
   grow_in_place(result);
   verify(result.graph, result.aliases);
+  result.verify_frames();
   result.profiles = options.profiles;
   for (const Profile& profile : result.profiles) verify(result.graph, profile);
   list_other_constants(result);

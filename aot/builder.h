@@ -23,6 +23,9 @@ struct BuildOptions {
   PortTypes output_types{};
   /// 8 or 4 rounds the weights of products to integers. Layers that the precision keeps are exempt.
   int64_t weight_bits = 0;
+  /// See aot/passes/frames.h.
+  ir::Names input_frames{};
+  ir::Names output_frames{};
 };
 
 class Builder {

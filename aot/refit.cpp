@@ -111,7 +111,8 @@ ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const Refi
           engine.profiles,
           engine.baked,
           engine.unused,
-          std::move(quantized)};
+          std::move(quantized),
+          engine.frames};
 }
 
 }  // namespace ingot::aot

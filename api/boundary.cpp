@@ -5,12 +5,17 @@
 #include "api/recording.h"
 #include "api/statuses.h"
 #include "support/log.h"
+#include "support/os.h"
 #include "support/progress.h"
 
 namespace ingot::api {
 namespace {
 
-thread_local std::string last_error;
+struct LastError {
+  std::string message;
+};
+
+std::string& last_error() { return os::of_this_thread<LastError>().message; }
 
 }  // namespace
 
@@ -39,9 +44,9 @@ ingot_status guard(const std::function<void()>& call) noexcept {
   } catch (...) {
     const auto [status, message] = current_failure();
     try {
-      last_error = message;
+      last_error() = message;
     } catch (const std::bad_alloc&) {
-      last_error.clear();
+      last_error().clear();
     }
     return status;
   }
@@ -81,8 +86,6 @@ ingot_status ingot_set_log_callback(ingot_log_callback callback, void* user,
 
 ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void* user) {
   return ingot::api::guard(__func__, nullptr, [&] {
-    // Its first use takes the loader's lock, which a cancelled call must not have to wait for.
-    std::ignore = ingot::api::last_error.size();
     const auto observer = [=](const char* stage, int64_t done, int64_t total) {
       return callback(user, stage, done, total) != 0;
     };
@@ -91,5 +94,5 @@ ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void*
 }
 
 const char* ingot_version() { return INGOT_VERSION; }
-const char* ingot_last_error() { return ingot::api::last_error.c_str(); }
+const char* ingot_last_error() { return ingot::api::last_error().c_str(); }
 void ingot_free(char* report) { delete[] report; }  // NOLINT(readability-non-const-parameter)

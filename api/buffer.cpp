@@ -4,21 +4,19 @@
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 
-struct ingot_buffer {
-  std::shared_ptr<runtime::Runtime> runtime;
-  size_t size;
-  runtime::Allocation memory;
+namespace {
 
-  /// Does work on these bytes of it, and waits for that.
-  void touch(size_t offset, size_t count,
-             const std::function<void(runtime::Queue&, runtime::Address)>& work) const {
-    check(offset <= size && count <= size - offset,
-          "{} bytes at offset {} do not lie in a buffer of {}", count, offset, size);
-    const std::unique_ptr<runtime::Queue> queue = runtime->device().make_queue({});
-    work(*queue, memory.address + offset);
-    queue->wait();
-  }
-};
+/// Does work on these bytes of it, and waits for that.
+void touch(const ingot_buffer& buffer, size_t offset, size_t count,
+           const std::function<void(runtime::Queue&, runtime::Address)>& work) {
+  check(offset <= buffer.size && count <= buffer.size - offset,
+        "{} bytes at offset {} do not lie in a buffer of {}", count, offset, buffer.size);
+  const std::unique_ptr<runtime::Queue> queue = buffer.runtime->device().make_queue({});
+  work(*queue, buffer.memory.address + offset);
+  queue->wait();
+}
+
+}  // namespace
 
 ingot_status ingot_buffer_create(ingot_runtime* runtime, size_t size, ingot_buffer** buffer) {
   const auto arguments = [&](Call& call) { call.uses(runtime).add("size", size); };
@@ -26,7 +24,7 @@ ingot_status ingot_buffer_create(ingot_runtime* runtime, size_t size, ingot_buff
     const auto& owner = required(runtime, "runtime").runtime;
     const auto bytes = static_cast<int64_t>(std::clamp<size_t>(size, 1, INT64_MAX / 2));
     ingot_buffer made{owner, size, owner->allocate(bytes)};
-    made.touch(0, size, [&](auto& queue, auto address) { queue.zero(address, bytes); });
+    touch(made, 0, size, [&](auto& queue, auto address) { queue.zero(address, bytes); });
     return made;
   });
 }
@@ -41,15 +39,14 @@ ingot_status ingot_buffer_write(ingot_buffer* buffer, size_t offset, const void*
     call.uses(buffer).add("offset", offset).add("size", size);
   };
   return guard(__func__, arguments, [&] {
-    required(buffer, "buffer").touch(offset, size, [&](auto& queue, auto address) {
-      queue.upload(address, bytes_at(data, size));
-    });
+    touch(required(buffer, "buffer"), offset, size,
+          [&](auto& queue, auto address) { queue.upload(address, bytes_at(data, size)); });
   });
 }
 
 ingot_status ingot_buffer_read(ingot_buffer* buffer, size_t offset, void* data, size_t size) {
   return guard([&] {
-    required(buffer, "buffer").touch(offset, size, [&](auto& queue, auto address) {
+    touch(required(buffer, "buffer"), offset, size, [&](auto& queue, auto address) {
       queue.download(required(static_cast<std::byte*>(data), size, "data"), address);
     });
   });

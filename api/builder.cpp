@@ -309,12 +309,14 @@ ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_optio
   return create(
       __func__, engine, [&](Call& call) { call.uses(builder).add(options); },
       [&] {
-        const OptionList list(options, {"alias", "input_type", "keep_fp32", "output_type",
-                                        "precision", "profile", "quantize", "strip_weights"});
+        const OptionList list(options,
+                              {"alias", "input_frame", "input_type", "keep_fp32", "output_frame",
+                               "output_type", "precision", "profile", "quantize", "strip_weights"});
         return required(builder, "builder")
             .build({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
                     transformed(list.all("profile"), parse_profile), port_types(list, "input_type"),
-                    port_types(list, "output_type"), weight_bits(list)});
+                    port_types(list, "output_type"), weight_bits(list), list.all("input_frame"),
+                    list.all("output_frame")});
       },
       [&](Call& call) { call.add("structure", (*engine)->engine->structure()); });
 }

@@ -2,7 +2,6 @@
 #include "api/json.h"
 #include "api/recording.h"
 #include "api/runtime_options.h"
-#include "ir/sizes.h"
 #include "runtime/model.h"
 #include "runtime/warming.h"
 #include "runtime_cache/store.h"
@@ -131,7 +130,7 @@ ingot_status ingot_cache_warm(const char* path, const ingot_engine* engine,
     check(!targets.empty(), "name a target to compile for, such as sm_86");
     if (!list.flag("allow_code", false)) runtime::refuse_code(*contents);
     std::optional<ir::SymValues> sizes;
-    if (!list.shapes().empty()) sizes = bind_named_sizes(contents->graph, list.shapes());
+    if (!list.shapes().empty()) sizes = contents->sizes_for(list.shapes());
     Json warmed = Json::array();
     for (const codegen::Target& target : targets) {
       const auto [compiled, cached] =

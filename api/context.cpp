@@ -9,10 +9,6 @@
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 
-struct ingot_context {
-  std::unique_ptr<runtime::Context> context;
-};
-
 namespace {
 
 runtime::Context& context_of(ingot_context* context) {
@@ -28,8 +24,20 @@ ingot_tensor view_of(const runtime::Result& result) {
           INGOT_DEVICE,
           result.shape.size(),
           result.shape.data(),
-          nullptr,
+          result.strides.empty() ? nullptr : result.strides.data(),
           runtime::pointer_to(result.address)};
+}
+
+bool is_on_device(const ingot_tensor& tensor) {
+  return tensor.memory == INGOT_DEVICE || tensor.memory == INGOT_CUDA_ARRAY;
+}
+
+runtime::Surface surface_of(const ingot_tensor& tensor) {
+  check(is_on_device(tensor), "the tensor must be in the device's memory, or in a CUDA array");
+  const bool is_array = tensor.memory == INGOT_CUDA_ARRAY;
+  check(!is_array || is_dense(tensor), "a tensor in a CUDA array has no strides");
+  return {ir::dtype_from_code(tensor.type), shape_of(tensor), runtime::address_of(tensor.data),
+          is_dense(tensor) ? Ints() : Ints(tensor.strides, tensor.strides + tensor.rank), is_array};
 }
 
 runtime::ContextOptions changed(runtime::ContextOptions options, const OptionList& list) {
@@ -63,15 +71,24 @@ auto setting_callback(const ingot_context* context, bool is_set) {
   return [=](Call& call) { call.sets(context).add("callback", is_set); };
 }
 
-void add_input(const ingot_tensor& tensor, Call& call) {
-  if (tensor.memory != INGOT_DEVICE && call.has_data()) {
+void add_tensor(const ingot_tensor& tensor, Call& call) {
+  if (!is_on_device(tensor) && call.has_data()) {
     call.add("tensor", call.data(borrow(tensor)));
     return;
   }
   call.add("tensor", capture::outline(ir::dtype_from_code(tensor.type), shape_of(tensor)));
-  if (tensor.memory != INGOT_DEVICE) return;
-  check(is_dense(tensor), "it has strides");
-  call.add("address", alignment_of(tensor.data));
+  if (!is_on_device(tensor)) return;
+  const runtime::Surface surface = surface_of(tensor);
+  call.add("address", surface.is_array ? 0 : alignment_of(tensor.data));
+  if (surface.is_array) call.add("array", true);
+  if (!surface.strides.empty()) call.add("strides", surface.strides);
+}
+
+auto setting_tensor(const ingot_context* context, const char* name, const ingot_tensor* tensor) {
+  return [=](Call& call) {
+    add_tensor(required(tensor, "tensor"),
+               call.sets(context, required(name, "name")).add("name", name));
+  };
 }
 
 }  // namespace
@@ -137,20 +154,19 @@ ingot_status ingot_context_set_profiler(ingot_context* context, ingot_profiler p
 
 ingot_status ingot_context_set_input(ingot_context* context, const char* name,
                                      const ingot_tensor* tensor) {
-  const auto arguments = [&](Call& call) {
-    add_input(required(tensor, "tensor"),
-              call.sets(context, required(name, "name")).add("name", name));
-  };
-  return guard(__func__, arguments, [&] {
+  return guard(__func__, setting_tensor(context, name, tensor), [&] {
     const std::string input = required(name, "name");
-    if (required(tensor, "tensor").memory != INGOT_DEVICE)
-      return context_of(context).set_input(input, borrow(*tensor));
-    if (!is_dense(*tensor)) {
-      fail(Fault::Unsupported,
-           "the input '{}' has strides, which only host memory may have: make it dense", input);
-    }
-    context_of(context).ports().bind_input(input, ir::dtype_from_code(tensor->type),
-                                           shape_of(*tensor), runtime::address_of(tensor->data));
+    if (is_on_device(required(tensor, "tensor")))
+      return context_of(context).ports().bind_input(input, surface_of(*tensor));
+    context_of(context).set_input(input, borrow(*tensor));
+  });
+}
+
+ingot_status ingot_context_set_output(ingot_context* context, const char* name,
+                                      const ingot_tensor* tensor) {
+  return guard(__func__, setting_tensor(context, name, tensor), [&] {
+    context_of(context).ports().bind_output(required(name, "name"),
+                                            surface_of(required(tensor, "tensor")));
   });
 }
 

@@ -64,6 +64,11 @@ std::string describe_engine(const ir::Engine& engine) {
        {"outputs",
         transformed(graph.outputs(), [](const ir::Output& x) { return port(x.name, x.value); })},
        {"aliases", engine.aliases},
+       {"frames",
+        transformed(engine.frames,
+                    [](const ir::Frame& x) -> Json {
+                      return {{"name", x.port}, {"output", x.is_output}, {"planar", x.is_planar}};
+                    })},
        {"metadata", engine.metadata},
        {"profiles", transformed(engine.profiles, describe_profile)},
        {"plugins", engine.plugins()},

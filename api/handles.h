@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/boundary.h"
-#include "runtime/model.h"
+#include "runtime/context.h"
 
 struct ingot_runtime {
   std::shared_ptr<ingot::runtime::Runtime> runtime;
@@ -10,4 +10,14 @@ struct ingot_runtime {
 
 struct ingot_model {
   std::shared_ptr<ingot::runtime::Model> model;
+};
+
+struct ingot_context {
+  std::unique_ptr<ingot::runtime::Context> context;
+};
+
+struct ingot_buffer {
+  std::shared_ptr<ingot::runtime::Runtime> runtime;
+  size_t size;
+  ingot::runtime::Allocation memory;
 };

@@ -1,7 +1,6 @@
 #include "api/handles.h"
 #include "api/recording.h"
 #include "api/runtime_options.h"
-#include "ir/sizes.h"
 #include "runtime/needs.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -18,7 +17,7 @@ ir::SymValues sizes_of(const runtime::Model& model, const ingot_input_shape* sha
     check(named.try_emplace(required(input.name, "name"), shape.begin(), shape.end()).second,
           "the input '{}' is given twice", input.name);
   }
-  return bind_named_sizes(model.engine().graph, named);
+  return model.engine().sizes_for(named);
 }
 
 auto shapes_in(ingot_model* model, const ingot_input_shape* shapes, size_t count) {

@@ -23,12 +23,10 @@ Json alignment_of(const void* device_memory) {
 void add_lent_inputs(runtime::Context& context, capture::Call& call) {
   if (!call.has_data() || context.queue().is_captured()) return;
   const ir::Values& inputs = context.model().engine().graph.inputs();
-  const runtime::DeviceTensors given = context.ports().inputs();
   std::vector<Json> lent;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!context.ports().is_lent(i)) continue;
-    const ir::Tensor tensor =
-        download(context.queue(), inputs[i]->type, given[i].shape, given[i].memory.address);
+    const ir::Tensor tensor = context.ports().read_input(i);
     lent.push_back(capture::named(inputs[i]->as<ir::Input>()->name, call.data(tensor)));
   }
   if (!lent.empty()) call.add("inputs", lent);
@@ -49,9 +47,9 @@ void add_inference(runtime::Context& context, capture::Call& call) {
   if (call.has_data()) queue.wait();
   const bool has_values = call.has_data() && queue.fault() == 0;
   const auto output = [&](const std::string& name) {
-    const auto& [type, shape, address] = context.ports().result(name);
-    return capture::named(name, has_values ? call.data(download(queue, type, shape, address))
-                                           : capture::outline(type, shape));
+    const runtime::Result& result = context.ports().result(name);
+    return capture::named(name, has_values ? call.data(download(queue, result))
+                                           : capture::outline(result.type, result.shape));
   };
   call.add("outputs", transformed(context.model().engine().graph.output_names(), output));
 }

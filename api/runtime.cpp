@@ -2,7 +2,6 @@
 #include "api/recording.h"
 #include "api/reports.h"
 #include "api/runtime_options.h"
-#include "ir/sizes.h"
 #include "jit/bind.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -70,7 +69,7 @@ ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* o
     const std::string name = list.string("target").value_or("");
     const codegen::Target target =
         name == "cpu" ? runtime::open_device({name})->target() : named_target(name, list);
-    return describe_plan(contents, target, bind_named_sizes(contents->graph, list.shapes()),
+    return describe_plan(contents, target, contents->sizes_for(list.shapes()),
                          list.flag("source", false));
   });
 }

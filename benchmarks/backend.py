@@ -23,7 +23,7 @@ ROUNDS, CALLS = 15, 50
 
 
 def median_ms(call: Callable[[], object]) -> tuple[float, float]:
-    """Until the GPU is done, and until the calls have returned. The slower of the two sets the pace."""
+    """Until the GPU is done, and until the calls have returned."""
     times, own_times = [], []
     for _ in range(ROUNDS):
         began = time.perf_counter()
@@ -52,9 +52,8 @@ def main() -> int:
 
     with ThreadPoolExecutor() as pool:
         folders = list(pool.map(lambda name: export(name, arguments.work), arguments.names))
-    print(
-        "| Workload | `ingot bench` | `torch.compile` | Host | Error | Eager's |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Workload | `ingot bench` | `torch.compile` | Host | Error | Eager's |")
+    print("|---|--:|--:|--:|--:|--:|")
     is_right = True
     for name, folder in zip(arguments.names, folders, strict=True):
         workload = load(name)

@@ -27,6 +27,7 @@ struct Handle {
   Handle(const ingot_model* x) : kind("model"), address(x) {}
   Handle(const ingot_context* x) : kind("context"), address(x) {}
   Handle(const ingot_buffer* x) : kind("buffer"), address(x) {}
+  Handle(const ingot_semaphore* x) : kind("semaphore"), address(x) {}
   // NOLINTEND(google-explicit-constructor)
 
   std::string_view kind;

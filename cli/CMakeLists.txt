@@ -1,6 +1,6 @@
 ingot_component(ingot_tensor_files
   SOURCES inputs.cpp npy.cpp pictures.cpp tensor_files.cpp
-  USES ingot
+  USES ingot ingot_support
   HIDES ingot_uses_png ingot_uses_spdlog ingot_uses_turbojpeg)
 
 add_executable(ingot_cli

@@ -115,7 +115,7 @@ class Parser {
   }
 
   void add_device(CLI::App& command) {
-    add_setting(command, "--device", a_.runtime, "device", "auto, cpu, cuda or cuda:N");
+    add_setting(command, "--device", a_.runtime, "device", "auto, cpu, cuda, cuda:N or luid:HEX");
     add_target(command, "Use only this older architecture's instructions and limits");
     CLI::Option* cache =
         add_setting(command, "--cache", a_.runtime, "cache", "The file that keeps kernels");
@@ -163,6 +163,10 @@ class Parser {
                  "Take an input as this type, and convert it; the name may have a *");
     add_settings(command, "--output-type", a_.building, "output_type", "NAME=float16",
                  "Give an output as this type");
+    add_settings(command, "--input-frame", a_.building, "input_frame", "NAME=uint8,rgba",
+                 "Take a picture as a video frame of this format, with any pitch");
+    add_settings(command, "--output-frame", a_.building, "output_frame", "NAME=uint8,rgba",
+                 "Give a picture as such a frame");
     add_switch(command, "--strip-weights", a_.building, "strip_weights", "true",
                "Leave out the floating-point weights");
     add_settings(command, "--profile", a_.building, "profile", "NAME=LEAST:USUAL:MOST,...",
@@ -199,7 +203,7 @@ class Parser {
         command.add_option("--onnx", replay.model, "Write the last build as an ONNX model");
     if (!INGOT_RUNTIME) return;
     command.add_option("--device", replay.device,
-                       "auto, cpu, cuda or cuda:N; the recorded one if not given");
+                       "auto, cpu, cuda, cuda:N or luid:HEX; the recorded one if not given");
     add_allow_code(command);
     command
         .add_flag("--reduce", replay.reduces,
@@ -303,8 +307,10 @@ class Parser {
 
 }  // namespace
 
-std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
-  return Parser().parse(argc, argv);
+std::optional<Arguments> parse_arguments(const std::vector<std::string>& words) {
+  std::vector<const char*> pointers(words.size());
+  std::ranges::transform(words, pointers.begin(), [](const std::string& x) { return x.c_str(); });
+  return Parser().parse(static_cast<int>(pointers.size()), pointers.data());
 }
 
 Options reading_options(const Arguments& arguments) {

@@ -50,7 +50,7 @@ struct Arguments {
 };
 
 /// Gives nothing if all that was asked for, such as help, has been printed.
-std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+std::optional<Arguments> parse_arguments(const std::vector<std::string>& words);
 
 /// The shapes and the plugins, as the reader of models takes them.
 Options reading_options(const Arguments& arguments);

@@ -1,23 +1,24 @@
-#include <filesystem>
-#include <fstream>
-
 #include "cli/commands.h"
 #include "cli/reports.h"
 #include "ingot/ingot.hpp"
+#include "support/error.h"
+#include "support/os.h"
 
 namespace ingot::cli {
 namespace {
 
 /// By its name, or else by the field that every model starts with: ir_version.
 bool is_onnx(const std::string& path) {
-  constexpr int kFirstTag = 0x08;
-  std::error_code ignored;
-  return path.ends_with(".onnx") || (std::filesystem::is_regular_file(path, ignored) &&
-                                     std::ifstream(path, std::ios::binary).get() == kFirstTag);
+  constexpr char kFirstTag = 0x08;
+  try {
+    return path.ends_with(".onnx") || text_of(os::map_file(path).bytes).starts_with(kFirstTag);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 void spare(const std::string& model, const std::string& output) {
-  if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored))
+  if (os::are_same_file(model, output))
     wrong_usage("the engine would replace its model: give -o another name");
 }
 

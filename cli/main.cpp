@@ -1,8 +1,11 @@
+#include <fmt/core.h>
+
 #include <csignal>
 #include <cstdio>
 
 #include "cli/commands.h"
 #include "cli/progress_bar.h"
+#include "support/os.h"
 
 namespace ingot::cli {
 namespace {
@@ -24,7 +27,8 @@ ExitCode dispatch(const Arguments& arguments) {
 }
 
 ExitCode complain(const char* message, ingot_status status) {
-  std::fprintf(stderr, "error: %s\n", message);
+  // fmt knows how to show UTF-8 in a console of Windows.
+  abi::shielded(false, [&] { return fmt::print(stderr, "error: {}\n", message), true; });
   if (status == INGOT_ERROR_ARGUMENT) return kWrongUsage;
   return status == INGOT_ERROR_FILE || status == INGOT_ERROR_UNSUPPORTED ? kBadFile : kFailed;
 }
@@ -38,7 +42,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file past its limit is then an error, and is cleaned up.
 #endif
   try {
-    const std::optional<Arguments> arguments = parse_arguments(argc, argv);
+    const std::optional<Arguments> arguments = parse_arguments(ingot::os::arguments(argc, argv));
     // INGOT_CAPTURE may still name the very trace that is replayed.
     if (arguments && arguments->command == "replay") ingot_capture_stop();
     const ProgressBar bar;

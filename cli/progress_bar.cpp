@@ -1,7 +1,8 @@
 #include "cli/progress_bar.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
+
+#include "support/os.h"
 
 namespace ingot::cli {
 namespace {
@@ -16,7 +17,7 @@ constexpr const char* kWipe = "\r\x1b[K";
 }  // namespace
 
 ProgressBar::ProgressBar() : next_(Clock::now() + kPatience) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!os::has_terminal()) return;
   // What the command prints waits in this buffer, until the bar has been wiped.
   std::setvbuf(stdout, nullptr, _IOFBF, BUFSIZ);
   listener_.emplace([this](const char* stage, int64_t done, int64_t total) {

@@ -3,20 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 
 #include "cli/arguments.h"
+#include "support/error.h"
+#include "support/os.h"
 
 namespace ingot::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* kPartial = ".partial";
 
-[[noreturn]] void cannot_write(const std::string& path, const std::error_code& error) {
-  throw Exception(INGOT_ERROR_SYSTEM, fmt::format("cannot write '{}': {}", path, error.message()));
+/// Fails as the library's calls do.
+template <class Work>
+auto failing_with(ingot_status status, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw Exception(status, error.what());
+  }
 }
 
 Array read_raw(const std::string& path, const Port& port) {
@@ -36,7 +40,7 @@ Array read_raw(const std::string& path, const Port& port) {
 }  // namespace
 
 Array read_tensor(const std::string& path, const Port& port) {
-  std::string extension = fs::path(path).extension().string();
+  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   if (extension == ".pb") return Array::read_onnx(path);
   if (extension == ".bin") return read_raw(path, port);
@@ -50,20 +54,15 @@ Array read_tensor(const std::string& path, const Port& port) {
 }
 
 std::string read_file(const std::string& path) {
-  std::error_code error;
-  const uintmax_t size = fs::file_size(path, error);
-  if (error) bad_file(path, error.message());
-  std::string bytes(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
-    bad_file(path, "it cannot be read");
-  return bytes;
+  return failing_with(INGOT_ERROR_FILE,
+                      [&] { return std::string(text_of(os::map_file(path).bytes)); });
 }
 
 std::string file_name_of(const std::string& tensor_name) {
+  constexpr std::string_view kSpecial = os::kIsWindows ? R"(/\%:*?"<>|)" : R"(/\%)";
   std::string name;
   for (const char c : tensor_name) {
-    const bool is_special =
-        c == '/' || c == '\\' || c == '%' || static_cast<unsigned char>(c) < ' ';
+    const bool is_special = contains(kSpecial, c) || static_cast<unsigned char>(c) < ' ';
     name += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
   }
   return name + ".npy";
@@ -71,35 +70,31 @@ std::string file_name_of(const std::string& tensor_name) {
 
 std::string file_in(const std::string& folder, const std::string& tensor_name) {
   const std::string nested = folder + "/" + tensor_name + ".npy";
-  std::error_code ignored;
-  return fs::exists(nested, ignored) ? nested : folder + "/" + file_name_of(tensor_name);
+  return os::exists(nested) ? nested : folder + "/" + file_name_of(tensor_name);
 }
 
 OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
-  std::error_code error;
-  fs::create_directories(path_, error);
-  if (error) cannot_write(path_, error);
+  if (const std::optional<std::string> reason = os::make_folders(path_))
+    throw Exception(INGOT_ERROR_SYSTEM, fmt::format("cannot write '{}': {}", path_, *reason));
 }
 
 OutputFolder::~OutputFolder() {
-  std::error_code ignored;
-  for (const std::string& file : files_) fs::remove(file + kPartial, ignored);
+  for (const std::string& file : files_) os::remove(file + kPartial);
 }
 
 void OutputFolder::add(const std::string& name, const std::string& contents) {
-  const std::string& file = files_.emplace_back(path_ + "/" + name);
-  std::ofstream stream(file + kPartial, std::ios::binary);
-  stream << contents;
-  stream.close();
-  if (!stream) cannot_write(file, {errno, std::generic_category()});
+  failing_with(INGOT_ERROR_SYSTEM, [&] {
+    const std::string path = path_ + "/" + name;
+    os::AtomicFile file(path + kPartial);
+    file.write(bytes_of(contents));
+    file.commit();
+    files_.push_back(path);
+  });
 }
 
 void OutputFolder::commit() {
-  for (const std::string& file : files_) {
-    std::error_code error;
-    fs::rename(file + kPartial, file, error);
-    if (error) cannot_write(file, error);
-  }
+  for (const std::string& file : files_)
+    failing_with(INGOT_ERROR_SYSTEM, [&] { os::rename(file + kPartial, file); });
 }
 
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }

@@ -18,7 +18,19 @@ if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       ${INGOT_CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${INGOT_WERROR}>:-Werror>)
+if(MSVC)
+  add_compile_options(/bigobj /permissive- /utf-8 /Zc:preprocessor)
+else()
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${INGOT_WERROR}>:-Werror>)
+endif()
+if(WIN32)
+  add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0A00)
+endif()
+if(MINGW)
+  add_compile_options(-Wa,-mbig-obj)
+  # No DLL of the compiler's need be shipped, and a stack is as large as on Linux.
+  add_link_options(-static LINKER:--stack,8388608)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports these falsely inside std::string, std::variant and std::vector.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds

@@ -15,6 +15,8 @@ endfunction()
 
 install(TARGETS ingot EXPORT Ingot
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
+  RUNTIME COMPONENT runtime
+  ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(TARGET ingot_cpu)
   install(TARGETS ingot_cpu LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
@@ -47,7 +49,7 @@ if(TARGET ingot_inspector)
 endif()
 
 # NVRTC that was fetched, since the machine then has no other.
-if(INGOT_RUNTIME)
+if(INGOT_RUNTIME AND NOT WIN32)
   file(GLOB links ${INGOT_FETCHED}/nvrtc/libnvrtc*)
   foreach(link IN LISTS links)
     file(REAL_PATH ${link} library)

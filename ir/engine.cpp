@@ -18,6 +18,31 @@ void verify(const Graph& graph, const Aliases& aliases) {
   }
 }
 
+Value Frame::value_in(const Graph& graph) const {
+  return is_output ? graph.outputs()[graph.output_index(port)].value
+                   : graph.inputs()[graph.input_index(port)];
+}
+
+std::string Frame::gap(int64_t axis) const {
+  return text("gap({} {}, {})", is_output ? "output" : "input", port, axis);
+}
+
+Syms Frame::strides(const Shape& shape) const {
+  Syms result(shape.size());
+  Sym inner = 1;
+  for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    result[axis] = axis < pitched_axes() ? inner + Sym::size(gap(axis)) : inner;
+    inner = result[axis] * shape[axis];
+  }
+  return result;
+}
+
+const Frame* find_frame(const Frames& frames, std::string_view port, bool is_output) {
+  const auto found = std::ranges::find_if(
+      frames, [&](const Frame& x) { return x.port == port && x.is_output == is_output; });
+  return found != frames.end() ? &*found : nullptr;
+}
+
 bool ShapeRange::holds(const Ints& shape) const {
   return std::ranges::equal(least, shape, std::less_equal()) &&
          std::ranges::equal(shape, most, std::less_equal());
@@ -51,6 +76,27 @@ Names Quantized::parts(const std::string& name) const {
   return names;
 }
 
+SymValues Engine::sizes_for(const std::map<std::string, Ints>& shapes) const {
+  SymValues sizes = bind_named_sizes(graph, shapes);
+  for (const Frame& frame : frames) {
+    for (int64_t axis = 0; axis < frame.pitched_axes(); ++axis) sizes[frame.gap(axis)] = 0;
+  }
+  return sizes;
+}
+
+void Engine::verify_frames() const {
+  for (const Frame& frame : frames) {
+    const Value value = frame.value_in(graph);
+    check(value->rank() == 4 && !value->is<flow::Trim>() &&
+              find_frame(frames, frame.port, frame.is_output) == &frame,
+          "'{}' cannot be a frame", frame.port);
+    for (const auto& [output, input] : aliases) {
+      check(frame.port != (frame.is_output ? output : input),
+            "'{}' cannot both be a frame and share its memory: leave out the alias", frame.port);
+    }
+  }
+}
+
 bool Engine::is_part(const std::string& name) const {
   const auto whole = quantized.find(name.substr(0, name.rfind('.')));
   return whole != quantized.end() && contains(whole->second.parts(whole->first), name);
@@ -61,6 +107,7 @@ Digest Engine::structure() const {
   for (const Value node : concatenated(graph.inputs(), graph.flow())) hasher.add(node->digest);
   for (const auto& [name, value] : graph.outputs()) hasher.add(name).add(value->digest);
   for (const auto& [output, input] : aliases) hasher.add(output).add(input);
+  for (const Frame& frame : frames) hasher.add(frame.gap(frame.pitched_axes()));
   return hasher.add(std::ssize(weights)).digest();
 }
 

@@ -15,6 +15,25 @@ using Aliases = std::map<std::string, std::string>;
 /// Fails unless each alias joins an output with an input of its own, of its type and shape.
 void verify(const Graph& graph, const Aliases& aliases);
 
+/// An input or an output whose memory may have gaps between its rows, its planes and its pictures.
+struct Frame {
+  std::string port;
+  bool is_output = false;
+  bool is_planar = false;  ///< [N, C, H, W], and not [N, H, W, C].
+
+  [[nodiscard]] Value value_in(const Graph& graph) const;
+  /// The axes up to and with that of the rows.
+  [[nodiscard]] int64_t pitched_axes() const { return is_planar ? 3 : 2; }
+  /// The size that counts the unused elements after each step along one of those.
+  [[nodiscard]] std::string gap(int64_t axis) const;
+  [[nodiscard]] Syms strides(const Shape& shape) const;
+};
+
+using Frames = std::vector<Frame>;
+
+/// Null if the port is no frame.
+const Frame* find_frame(const Frames& frames, std::string_view port, bool is_output);
+
 /// The shapes that an app expects an input to have.
 struct ShapeRange {
   Ints least;
@@ -64,6 +83,12 @@ struct Engine {
   std::map<std::string, Baked> baked{};
   Names unused{};  ///< The constants that nothing reads.
   std::map<std::string, Quantized> quantized{};
+  Frames frames{};
+
+  /// For inputs of these shapes, and frames without gaps. One that is fixed may be left out.
+  [[nodiscard]] SymValues sizes_for(const std::map<std::string, Ints>& shapes) const;
+  /// Fails unless each frame is a port of its own, with four axes and no alias.
+  void verify_frames() const;
 
   /// Whether the weight of this name is a part of a quantized one.
   [[nodiscard]] bool is_part(const std::string& name) const;

@@ -70,6 +70,9 @@ class GraphReader {
     engine_.unused = read_list(file.unused(), read_text);
     for (const auto* quantized : items(file.quantized()))
       engine_.quantized[quantized->name()->str()] = read(*quantized);
+    for (const auto* frame : items(file.frames()))
+      engine_.frames.push_back({frame->port()->str(), frame->is_output(), frame->is_planar()});
+    engine_.verify_frames();
   }
 
  private:

@@ -28,9 +28,10 @@ class GraphWriter {
     const auto baked = list(engine.baked);
     const auto unused = list(engine.unused);
     const auto quantized = list(engine.quantized);
+    const auto frames = engine.frames.empty() ? 0 : list(engine.frames);
     const auto atoms = out_.CreateVector(atoms_);
     out_.Finish(stored::CreateEngine(out_, atoms, nodes, outputs, constraints, weights, metadata,
-                                     aliases, profiles, baked, unused, quantized));
+                                     aliases, profiles, baked, unused, quantized, frames));
     return std::as_bytes(std::span(out_.GetBufferPointer(), out_.GetSize()));
   }
 
@@ -90,6 +91,10 @@ class GraphWriter {
   Offset<stored::Property> store(const std::pair<const std::string, std::string>& property) {
     const auto name = store(property.first);
     return stored::CreateProperty(out_, name, store(property.second));
+  }
+
+  Offset<stored::Frame> store(const Frame& frame) {
+    return stored::CreateFrame(out_, store(frame.port), frame.is_output, frame.is_planar);
   }
 
   Offset<stored::ShapeRange> store(const Profile::value_type& entry) {

@@ -9,6 +9,7 @@ namespace {
 namespace llvm_module = codegen::llvm_module;
 
 const llvm_module::Interface& open_module() {
+  if (os::kIsWindows) fail(Fault::NoCpuModule, "on Windows, Ingot runs only on a GPU");
   std::string reasons;
   for (const char* folder : {"", "/../lib"}) {
     std::string reason;

@@ -1,6 +1,7 @@
 #include "jit/evaluator.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "ir/ops.h"
 #include "jit/layouts.h"
@@ -174,8 +175,13 @@ codegen::Address Evaluator::address(Value x, const Place& place) {
   const auto [base, source] = trace(x, place);
   if (!memory_.is_stored[base]) bug("the operand {} has no buffer", base);
   if (!contains(buffers_, base)) buffers_.push_back(base);
-  return {static_cast<int>(std::ranges::find(buffers_, base) - buffers_.begin()),
-          offset_of(source.index, base->shape, memory_.minor_axis[base]), source.guard};
+  const Syms& strides = memory_.strides[base];
+  const Sym offset =
+      strides.empty()
+          ? offset_of(source.index, base->shape, memory_.minor_axis[base])
+          : std::inner_product(strides.begin(), strides.end(), source.index.begin(), Sym());
+  return {static_cast<int>(std::ranges::find(buffers_, base) - buffers_.begin()), offset,
+          source.guard};
 }
 
 codegen::Store Evaluator::store(Value x, const Place& place, Expr value) {

@@ -13,6 +13,7 @@ struct Memory {
   /// Concats that no one kernel makes: each input is written into its place by its own.
   NodeMap<bool> is_assembled;
   NodeMap<int64_t> minor_axis;  ///< Known from when the kernel that writes the value is built.
+  NodeMap<Syms> strides;        ///< Empty if it is dense.
 };
 
 class Evaluator {

@@ -38,11 +38,20 @@ class Layouts {
     return is_expanded_in_registers(x) ? expanded_.at(x->digest) : std::nullopt;
   }
 
+  /// Says that `x` is a frame's memory, whose strides the app decides. It meets no demand.
+  void set_strides(Value x, Syms strides) { strides_[x->digest] = std::move(strides); }
+  [[nodiscard]] bool has_strides(Value x) const { return strides_.contains(x->digest); }
+  /// Empty if it is dense.
+  [[nodiscard]] Syms strides_of(Value x) const {
+    return has_strides(x) ? strides_.at(x->digest) : Syms();
+  }
+
   /// The minor axis of a value that must be stored.
   [[nodiscard]] std::optional<int64_t> minor_axis(Value x) const;
 
  private:
   std::unordered_map<Digest, int64_t> demands_;
+  std::unordered_map<Digest, Syms> strides_;
   std::unordered_map<Digest, std::optional<Nibbles>> expanded_;
 };
 

@@ -12,8 +12,6 @@
 namespace ingot::jit {
 namespace {
 
-Value dense(Value x) { return x->is<Input, Weight>() ? x : copy(x); }
-
 /// Where each row chooses among packed matrices, the product's kernel looks its choice up.
 void read_choices_in_place(Value a, Value b, Layouts& layouts) {
   const Value chosen = base_of(b);
@@ -59,15 +57,19 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
             },
             [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
             [&](const Custom& op) {
+              const auto dense = [&](Value x) {
+                return x->is<Input, Weight>() && !layouts.has_strides(x) ? x : copy(x);
+              };
               return rewriter.graph().add({op, old->type, old->shape, transformed(inputs, dense)});
             },
             [](const auto&) { return Value(); }},
       old->op);
 }
 
-void give_outputs_buffers(Lowered& lowered, const Aliases& aliases) {
+void give_outputs_buffers(Lowered& lowered, const Aliases& aliases, const Frames& frames) {
   Graph& graph = lowered.graph;
   const NodeMap<Values> users = find_users(graph);
+  const Values earlier = graph.live_nodes();
   Values taken;
   const auto fresh_copy = [&](Value x) {
     do {
@@ -86,6 +88,12 @@ void give_outputs_buffers(Lowered& lowered, const Aliases& aliases) {
       } else {
         value = lowered.last.emplace_back(fresh_copy(fresh_copy(value)));
       }
+    } else if (const Frame* frame = find_frame(frames, name, true)) {
+      // A copy that is there already may be some kernel's dense operand.
+      do {
+        value = fresh_copy(value);
+      } while (contains(earlier, value));
+      lowered.layouts.set_strides(value, frame->strides(value->shape));
     } else {
       value = is_free_scatter ? taken.emplace_back(value) : fresh_copy(value);
     }
@@ -95,10 +103,15 @@ void give_outputs_buffers(Lowered& lowered, const Aliases& aliases) {
 
 }  // namespace
 
-Lowered lower(const Graph& graph, const Aliases& aliases, const codegen::Target& target) {
+Lowered lower(const Graph& graph, const Aliases& aliases, const Frames& frames,
+              const codegen::Target& target) {
   const Graph merged = merge_siblings(graph);
   const NodeMap<Variance> variance = find_variance(merged);
   Lowered lowered;
+  for (const Value input : merged.inputs()) {
+    if (const Frame* frame = find_frame(frames, input->as<Input>()->name, false))
+      lowered.layouts.set_strides(input, frame->strides(input->shape));
+  }
   NodeMap<int64_t> views_in_a_row(merged);
   lowered.graph = rewrite(merged, [&](Value old, Rewriter& rewriter) {
     if (const Value replacement = lower_node(old, rewriter, lowered.layouts, target, variance))
@@ -107,7 +120,7 @@ Lowered lower(const Graph& graph, const Aliases& aliases, const codegen::Target&
     views_in_a_row[old] = (views_in_a_row[old->inputs[0]] + 1) % kLongestChain;
     return views_in_a_row[old] == 0 ? copy(rewriter.copy(old)) : Value();
   });
-  give_outputs_buffers(lowered, aliases);
+  give_outputs_buffers(lowered, aliases, frames);
   return lowered;
 }
 

@@ -17,6 +17,7 @@ struct Lowered {
   Values last{};      ///< Copies that overwrite an input, and so must wait for all its readers.
 };
 
-Lowered lower(const Graph& graph, const Aliases& aliases, const codegen::Target& target);
+Lowered lower(const Graph& graph, const Aliases& aliases, const Frames& frames,
+              const codegen::Target& target);
 
 }  // namespace ingot::jit

@@ -19,18 +19,33 @@ using codegen::cuda::headers;
 constexpr std::array kFlags{"--std=c++20", "--device-as-default-execution-space", "--minimal",
                             "--no-cache", "--ptxas-options=-v"};
 
+std::string library_name(int major) {
+  return text(os::kIsWindows ? "nvrtc64_{}0_0.dll" : "libnvrtc.so.{}", major);
+}
+
+std::string builtins_name(std::string version) {
+  if (!os::kIsWindows) return "libnvrtc-builtins.so." + version;
+  std::erase(version, '.');
+  return text("nvrtc-builtins64_{}.dll", version);
+}
+
 /// An empty one stands for wherever the system's loader looks.
 std::vector<std::string> folders_to_search() {
   if (const auto chosen = os::environment("INGOT_NVRTC")) return {*chosen + "/"};
   const std::string own = os::own_folder();
-  return {own + "/", own + "/nvrtc/", own + "/../lib/nvrtc/", "",
-          os::environment("CUDA_PATH").value_or("/usr/local/cuda") + "/lib64/"};
+  const std::optional<std::string> toolkit = os::environment("CUDA_PATH");
+  std::vector<std::string> folders{own + "/", own + "/nvrtc/"};
+  if (!os::kIsWindows) {
+    return concatenated(
+        folders, {own + "/../lib/nvrtc/", "", toolkit.value_or("/usr/local/cuda") + "/lib64/"});
+  }
+  folders.emplace_back();
+  return toolkit ? concatenated(folders, {*toolkit + "/bin/x64/", *toolkit + "/bin/"}) : folders;
 }
 
 std::optional<os::Library> find_nvrtc(int major) {
   for (const std::string& folder : folders_to_search()) {
-    if (const auto library = os::Library::open(text("{}libnvrtc.so.{}", folder, major)))
-      return library;
+    if (const auto library = os::Library::open(folder + library_name(major))) return library;
   }
   return std::nullopt;
 }
@@ -43,12 +58,12 @@ os::Library open_nvrtc(int newest_major) {
   if (newest_major < 13 && find_nvrtc(13)) {
     fail(Fault::OldDriver,
          "the NVIDIA driver is too old for NVRTC 13: update it to release 580 or later, or put "
-         "NVRTC 12.9 beside libingot");
+         "NVRTC 12.9 beside Ingot's library");
   }
   fail(Fault::NoNvrtc,
-       "NVRTC, which compiles kernels for the GPU, was not found. Run scripts/setup, or put "
-       "libnvrtc.so.{} and libnvrtc-builtins beside libingot, or name their folder in INGOT_NVRTC",
-       std::min(newest_major, 13));
+       "NVRTC, which compiles kernels for the GPU, was not found. Put {} and its builtins "
+       "beside Ingot's library, as scripts/setup does, or name their folder in INGOT_NVRTC",
+       library_name(std::min(newest_major, 13)));
 }
 
 /// The number that stands before these words in ptxas's log, or zero.
@@ -124,8 +139,7 @@ const Nvrtc::Library& Nvrtc::library() const {
   if (!library_) {
     library_ = std::make_shared<const Library>(Library{open_nvrtc(options_.newest_major)});
     // NVRTC asks the loader for its other half by name alone, which finds it only if it is open.
-    os::Library::open(
-        text("{}/libnvrtc-builtins.so.{}", library_->file.folder(), library_->version()));
+    os::Library::open(library_->file.folder() + "/" + builtins_name(library_->version()));
   }
   return *library_;
 }
@@ -173,7 +187,7 @@ Nvrtc::Run Nvrtc::run(const std::string& source) const {
   std::erase(log, '\0');
   if (result != NVRTC_SUCCESS && result != NVRTC_ERROR_COMPILATION) {
     fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? Fault::Memory : Fault::NoNvrtc,
-         "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with libnvrtc-builtins beside it: {}",
+         "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with its builtins beside it: {}",
          nvrtc.version(), nvrtc.file.folder(), log);
   }
   return {owner, std::move(log), result == NVRTC_SUCCESS, wants_ptx};

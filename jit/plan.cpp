@@ -56,7 +56,8 @@ class Planner {
     }
     for (const Value node : graph_.live_nodes()) {
       if (!only_moves(node)) working_.insert(node->origins.begin(), node->origins.end());
-      const Sym count = product(node->shape);
+      const Syms& strides = memory_.strides[node];
+      const Sym count = strides.empty() ? product(node->shape) : node->dim(0) * strides[0];
       if (!contains(plan_.element_counts, count)) plan_.element_counts.push_back(count);
       wide_indices_ = wide_indices_ || count.range().low > kMostNarrowElements;
     }
@@ -167,6 +168,7 @@ class Planner {
       buffer.space = Space::Prepared;
     }
     buffer.value = value;
+    buffer.has_gaps = !memory_.strides[value].empty();
     buffer.is_assembled = memory_.is_assembled[value];
     plan_.buffers.push_back(std::move(buffer));
     return place.emplace(plan_.buffers.size() - 1);
@@ -213,7 +215,7 @@ bool Plan::needs_wide_indices(const SymValues& sizes) const {
 }
 
 Plan make_plan(const Graph& graph, const Aliases& aliases, const codegen::Target& target,
-               Regime regime, int threads) {
+               Regime regime, int threads, const Frames& frames) {
   const Stage stage("plan");
   std::optional<Graph> simpler;
   if (regime.sizes_agree && sizes_agree(graph) != 1) {
@@ -221,7 +223,7 @@ Plan make_plan(const Graph& graph, const Aliases& aliases, const codegen::Target
   } else if (!graph.flow().empty()) {
     simpler = specialize(graph, [](const Atom&) { return std::nullopt; });
   }
-  Lowered lowered = lower(simpler ? *simpler : graph, aliases, target);
+  Lowered lowered = lower(simpler ? *simpler : graph, aliases, frames, target);
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
   Plan plan = Planner(lowered, target, regime.wide_indices).plan();
   plan.graph = std::make_shared<const Graph>(std::move(lowered.graph));

@@ -23,6 +23,7 @@ struct Buffer {
   int64_t minor_axis = 0;
   Digest contents;  ///< Constants with equal digests hold the same bytes, in any plan of an engine.
   bool is_assembled = false;  ///< Several steps write it, each a part of its own.
+  bool has_gaps = false;      ///< It is a frame, and what lies between its rows is the app's.
   ir::Value value{};          ///< In the plan's graph.
 
   [[nodiscard]] ir::Sym bytes() const { return product(shape) * size_of(type); }
@@ -63,7 +64,7 @@ struct Plan {
 
 /// The graph is straight.
 Plan make_plan(const ir::Graph& graph, const ir::Aliases& aliases, const codegen::Target& target,
-               Regime regime = {}, int threads = 1);
+               Regime regime = {}, int threads = 1, const ir::Frames& frames = {});
 
 /// Writes them again for another card of the same architecture.
 void write_programs(Plan& plan, const codegen::Target& target, int threads);

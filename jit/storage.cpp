@@ -40,6 +40,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
   NodeMap<bool> stored(graph);
   NodeMap<bool> assembled(graph);
   NodeMap<int64_t> minor_axes(graph);
+  NodeMap<Syms> strides(graph);
   NodeMap<int64_t> costs(graph);
   NodeMap<int64_t> depths(graph);
   for (const Value node : nodes) {
@@ -54,6 +55,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
         !is_view(node) && !anchors[node] && !lowered.layouts.is_expanded_in_registers(node);
     stored[node] = lowered.layouts.minor_axis(node) || (is_computed && is_too_large);
     minor_axes[node] = lowered.layouts.minor_axis(node).value_or(last_axis(node));
+    strides[node] = lowered.layouts.strides_of(node);
     assembled[node] = node->is<Concat>() && !anchors[node] && lowered.layouts.minor_axis(node) &&
                       std::ranges::all_of(node->inputs, comes_from_group);
     costs[node] = stored[node] || anchors[node] ? kLoadCost : cost;
@@ -83,7 +85,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
       theirs.at_run_time = theirs.at_run_time || own.at_run_time;
     }
   }
-  return {std::move(stored), std::move(assembled), std::move(minor_axes)};
+  return {std::move(stored), std::move(assembled), std::move(minor_axes), std::move(strides)};
 }
 
 }  // namespace ingot::jit

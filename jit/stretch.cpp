@@ -26,8 +26,11 @@ std::vector<Plan> Stretch::all_plans(const codegen::Target& target, int threads)
 
 Stretches::Stretches(const std::shared_ptr<const ir::Engine>& engine) {
   if (is_straight(engine->graph)) {
-    list.push_back(
-        {{engine, &engine->graph}, engine->aliases, nullptr, sizes_agree(engine->graph)});
+    list.push_back({{engine, &engine->graph},
+                    engine->aliases,
+                    nullptr,
+                    sizes_agree(engine->graph),
+                    engine->frames});
     return;
   }
   script = std::make_shared<const Script>(write_script(engine->graph));

@@ -12,9 +12,10 @@ struct Stretch {
   ir::Aliases aliases;
   const Segment* segment;  ///< Null for a whole engine.
   ir::Sym sizes_agree;
+  ir::Frames frames{};
 
   [[nodiscard]] Plan plan(const codegen::Target& target, Regime regime, int threads) const {
-    return make_plan(*graph, aliases, target, regime, threads);
+    return make_plan(*graph, aliases, target, regime, threads, frames);
   }
   /// The plan that these sizes need.
   [[nodiscard]] Plan plan_for(const codegen::Target& target, const ir::SymValues& sizes,

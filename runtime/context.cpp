@@ -2,7 +2,6 @@
 
 #include <utility>
 #include "ir/interpreter.h"
-#include "ir/sizes.h"
 #include "runtime/needs.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -65,9 +64,9 @@ void Context::follow_profile(std::optional<size_t> index) {
   const ir::Profile& profile = model_->engine().profiles[*index];
   try {
     if (options().strategy != Strategy::None)
-      model_->prepare(bind_named_sizes(graph_, shapes_of(profile, &ir::ShapeRange::usual)));
-    const Needs most =
-        generic_needs(*model_, bind_named_sizes(graph_, shapes_of(profile, &ir::ShapeRange::most)));
+      model_->prepare(model_->engine().sizes_for(shapes_of(profile, &ir::ShapeRange::usual)));
+    const Needs most = generic_needs(
+        *model_, model_->engine().sizes_for(shapes_of(profile, &ir::ShapeRange::most)));
     workplace_.scratch.reserve(most.scratch, most.counters);
   } catch (const Error& error) {
     log(LogLevel::Info, "cannot get ready for all of profile {}: {}", *index, error.what());
@@ -79,6 +78,7 @@ Weights::Use Context::begin() {
   workplace_.constants = weights.constants.get();
   workplace_.is_captured = queue_->is_captured();
   workplace_.account = {};
+  ports_.fetch_inputs();
   return weights;
 }
 
@@ -113,10 +113,8 @@ void Context::run(ScriptRunner& script) {
   const DeviceTensors outputs = script.run(ports_.inputs());
   const std::vector<Result>& results = ports_.place_outputs(
       transformed(outputs, [](const DeviceTensor& output) { return output.shape; }));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto& [type, shape, address] = results[i];
-    queue_->copy(address, outputs[i].memory.address, ir::element_count(shape) * size_of(type));
-  }
+  for (size_t i = 0; i < outputs.size(); ++i)
+    queue_->copy(results[i].address, outputs[i].memory.address, results[i].dense_bytes());
 }
 
 void Context::enqueue() {
@@ -129,6 +127,7 @@ void Context::enqueue() {
     prepare(*straight_);
     straight_->launch();
   }
+  ports_.deliver_outputs();
   if (workplace_.is_captured) {
     queue_->retire(weights.constants);
     workplace_.scratch.keep_for_capture();
@@ -155,18 +154,15 @@ void Context::wait() {
 }
 
 ir::Tensor Context::read_output(std::string_view name) {
-  const auto& [type, shape, address] = ports_.result(name);
+  const Result& result = ports_.result(name);
   wait();
-  return download(*queue_, type, shape, address);
+  return download(*queue_, result);
 }
 
 std::vector<ir::Tensor> Context::read_inputs() {
   std::ignore = ports_.sizes();  // It fails for one that is missing.
-  std::vector<ir::Tensor> tensors;
-  for (const auto& [shape, memory] : ports_.inputs())
-    tensors.push_back(
-        download(*queue_, graph_.inputs()[tensors.size()]->type, shape, memory.address));
-  return tensors;
+  return transformed(count_up(0, std::ssize(graph_.inputs())),
+                     [&](int64_t i) { return ports_.read_input(i); });
 }
 
 int64_t Context::device_bytes() const {

@@ -1,10 +1,12 @@
 #include "runtime/cuda_device.h"
 
 #include <array>
+#include <charconv>
 
 #include "jit/nvrtc.h"
 #include "runtime/cuda_launch.h"
 #include "runtime/cuda_queue.h"
+#include "runtime/cuda_sharing.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
@@ -90,6 +92,16 @@ class CudaDevice : public Device {
     return make_cuda_queue(cuda_, memory_, stream, target_.has_dependent_launch());
   }
 
+  [[nodiscard]] ArraySize measure_array(Address array) const override {
+    return measure_cuda_array(*cuda_, array);
+  }
+  Allocation import_memory(const SharedHandle& handle, int64_t bytes) override {
+    return import_cuda_memory(*cuda_, handle, bytes);
+  }
+  std::shared_ptr<Semaphore> import_semaphore(const SharedHandle& handle) override {
+    return std::make_shared<CudaSemaphore>(cuda_, handle);
+  }
+
  private:
   std::shared_ptr<const CudaContext> cuda_;
   std::shared_ptr<CudaMemory> memory_;
@@ -97,7 +109,25 @@ class CudaDevice : public Device {
   std::shared_ptr<jit::Nvrtc> compiler_;
 };
 
+template <class Number>
+std::optional<Number> number_after(std::string_view prefix, const std::string& name, int base) {
+  if (!name.starts_with(prefix)) return std::nullopt;
+  Number number = 0;
+  const char* end = name.data() + name.size();
+  const auto [stop, error] = std::from_chars(name.data() + prefix.size(), end, number, base);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
 }  // namespace
+
+std::optional<int> find_ordinal(const std::string& name) {
+  if (name == "cuda") return std::nullopt;
+  if (const auto luid = number_after<uint64_t>("luid:", name, 16))
+    return CudaDriver().ordinal_of(*luid);
+  const std::optional<int> ordinal = number_after<int>("cuda:", name, 10);
+  check(ordinal >= 0, "unknown device '{}': name auto, cpu, cuda, cuda:N or luid:HEX", name);
+  return ordinal;
+}
 
 std::unique_ptr<Device> open_cuda(std::optional<int> ordinal, const DeviceOptions& options) {
   return std::make_unique<CudaDevice>(ordinal, options);

@@ -4,6 +4,9 @@
 
 namespace ingot::runtime {
 
+/// Of the GPU that a device's name gives, if it gives one. Fails for a name that is not a GPU's.
+std::optional<int> find_ordinal(const std::string& name);
+
 /// Without an ordinal: this thread's CUDA context, or else the first GPU that is new enough.
 std::unique_ptr<Device> open_cuda(std::optional<int> ordinal, const DeviceOptions& options);
 

@@ -11,7 +11,8 @@ namespace {
 constexpr int kPinnedVersion = 12030;
 
 os::Library open_driver() {
-  if (const auto library = os::Library::open("libcuda.so.1")) return *library;
+  if (const auto library = os::Library::open(os::kIsWindows ? "nvcuda.dll" : "libcuda.so.1"))
+    return *library;
   fail(Fault::NoDriver, "no NVIDIA driver was found: to use a GPU, install one");
 }
 
@@ -107,6 +108,19 @@ CUdevice CudaDriver::gpu(std::optional<int> ordinal) const {
   CUdevice device = 0;
   verify(cuDeviceGet(&device, ordinal.value_or(0)), "find the GPU");
   return device;
+}
+
+int CudaDriver::ordinal_of(uint64_t luid) const {
+  for (int i = 0; i < gpu_count(); ++i) {
+    uint64_t own = 0;
+    unsigned nodes = 0;
+    if (cuDeviceGetLuid(reinterpret_cast<char*>(&own), &nodes, gpu(i)) == CUDA_SUCCESS &&
+        own == luid)
+      return i;
+  }
+  fail(Fault::NoGpu,
+       "no NVIDIA GPU has that LUID: the adapter may be another maker's. Choose an NVIDIA one, or "
+       "the device auto");
 }
 
 int CudaDriver::attribute(CUdevice gpu, CUdevice_attribute which) const {

@@ -20,6 +20,8 @@ class CudaDriver {
   [[nodiscard]] int gpu_count() const;
   /// Without an ordinal: the first that is new enough, or else the first.
   [[nodiscard]] CUdevice gpu(std::optional<int> ordinal) const;
+  /// Of the adapter that Direct3D and Vulkan know by this number. Only Windows has them.
+  [[nodiscard]] int ordinal_of(uint64_t luid) const;
   [[nodiscard]] int attribute(CUdevice gpu, CUdevice_attribute which) const;
   /// Such as 86.
   [[nodiscard]] int architecture(CUdevice gpu) const;
@@ -39,6 +41,7 @@ class CudaDriver {
   INGOT_BIND(cuDeviceGetCount);
   INGOT_BIND(cuDeviceGet);
   INGOT_BIND(cuDeviceGetName);
+  INGOT_BIND(cuDeviceGetLuid);
   INGOT_BIND(cuDeviceTotalMem);
   INGOT_BIND(cuDeviceGetAttribute);
   INGOT_BIND(cuDevicePrimaryCtxRetain);
@@ -60,7 +63,16 @@ class CudaDriver {
   INGOT_BIND(cuMemFreeHost);
   INGOT_BIND(cuMemcpyAsync);
   INGOT_BIND(cuMemcpyDtoHAsync);
+  INGOT_BIND(cuMemcpy2DAsync);
   INGOT_BIND(cuMemsetD8Async);
+  INGOT_BIND(cuArray3DGetDescriptor);
+  INGOT_BIND(cuImportExternalMemory);
+  INGOT_BIND(cuExternalMemoryGetMappedBuffer);
+  INGOT_BIND(cuDestroyExternalMemory);
+  INGOT_BIND(cuImportExternalSemaphore);
+  INGOT_BIND(cuWaitExternalSemaphoresAsync);
+  INGOT_BIND(cuSignalExternalSemaphoresAsync);
+  INGOT_BIND(cuDestroyExternalSemaphore);
   INGOT_BIND(cuModuleLoadData);
   INGOT_BIND(cuModuleUnload);
   INGOT_BIND(cuModuleGetFunction);

@@ -4,6 +4,7 @@
 
 #include "runtime/cuda_graph.h"
 #include "runtime/cuda_launch.h"
+#include "runtime/cuda_sharing.h"
 #include "runtime/cuda_staging.h"
 #include "support/error.h"
 
@@ -47,6 +48,10 @@ class CudaQueue : public Queue {
     if (bytes > 0) cuda_->call("copy on the GPU", cuda_->cuMemcpyAsync, to, from, bytes, stream_);
   }
 
+  void copy_rows(const Rows& to, const Rows& from, int64_t row_bytes, int64_t count) override {
+    copy_cuda_rows(*cuda_, to, from, row_bytes, count, stream_);
+  }
+
   /// The app may never launch the graph that it is capturing, so this does not join it.
   void zero(Address start, int64_t bytes) override {
     if (bytes == 0) return;
@@ -72,8 +77,17 @@ class CudaQueue : public Queue {
     static_cast<const CudaGraph&>(recording).launch(stream_);
   }
 
+  void await(const std::shared_ptr<Semaphore>& semaphore, uint64_t value) override {
+    keep(semaphore).await(stream_, value);
+  }
+  void signal(const std::shared_ptr<Semaphore>& semaphore, uint64_t value) override {
+    keep(semaphore).signal(stream_, value);
+  }
+
   void wait() override {
     refuse_capture();
+    Semaphores done;
+    if (const std::scoped_lock lock(mutex_); !semaphores_.empty()) done.swap(semaphores_);
     cuda_->call("finish work on the GPU", cuda_->cuStreamSynchronize, stream_);
   }
 
@@ -108,6 +122,19 @@ class CudaQueue : public Queue {
   uint32_t& fault() override { return *static_cast<uint32_t*>(pointer_to(fault_.address)); }
 
  private:
+  using Semaphores = std::set<std::shared_ptr<Semaphore>>;
+
+  /// Until the stream has done with it.
+  const CudaSemaphore& keep(const std::shared_ptr<Semaphore>& semaphore) {
+    const auto& own = static_cast<const CudaSemaphore&>(*semaphore);
+    check(own.device() == cuda_->device(),
+          "the semaphore is another GPU's: import it into this context's runtime");
+    if (is_captured()) retire(semaphore);
+    const std::scoped_lock lock(mutex_);
+    semaphores_.insert(semaphore);
+    return own;
+  }
+
   /// Trying would spoil the capture.
   void refuse_capture() {
     check(!is_captured(),
@@ -136,6 +163,7 @@ class CudaQueue : public Queue {
   std::optional<CudaStaging> staging_;
   std::mutex mutex_;
   std::set<std::shared_ptr<const void>, std::owner_less<>> captured_;
+  Semaphores semaphores_;
 };
 
 }  // namespace

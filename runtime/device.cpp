@@ -1,7 +1,5 @@
 #include "runtime/device.h"
 
-#include <charconv>
-
 #include "runtime/cpu_device.h"
 #include "runtime/cuda_device.h"
 #include "support/error.h"
@@ -9,17 +7,27 @@
 
 namespace ingot::runtime {
 
-std::optional<int> parse_ordinal(const std::string& name) {
-  if (name == "cuda") return std::nullopt;
-  constexpr std::string_view kPrefix = "cuda:";
-  int ordinal = -1;
-  const char* end = name.data() + name.size();
-  if (name.starts_with(kPrefix) &&
-      std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr != end) {
-    ordinal = -1;
-  }
-  check(ordinal >= 0, "unknown device '{}': name auto, cpu, cuda or cuda:N", name);
-  return ordinal;
+namespace {
+
+[[noreturn]] void needs_gpu(std::string_view what) {
+  fail(Fault::Unsupported, "{} needs a runtime on a GPU: on the CPU, use plain memory", what);
+}
+
+}  // namespace
+
+void Queue::await(const std::shared_ptr<Semaphore>& /*semaphore*/, uint64_t /*value*/) {
+  needs_gpu("a semaphore");
+}
+void Queue::signal(const std::shared_ptr<Semaphore>& /*semaphore*/, uint64_t /*value*/) {
+  needs_gpu("a semaphore");
+}
+
+ArraySize Device::measure_array(Address /*array*/) const { needs_gpu("a CUDA array"); }
+Allocation Device::import_memory(const SharedHandle& /*handle*/, int64_t /*bytes*/) {
+  needs_gpu("importing memory");
+}
+std::shared_ptr<Semaphore> Device::import_semaphore(const SharedHandle& /*handle*/) {
+  needs_gpu("a semaphore");
 }
 
 codegen::Target DeviceOptions::applied_to(codegen::Target gpu) const {
@@ -40,7 +48,7 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options) {
           options.target);
     return open_cpu(options.threads);
   }
-  if (options.name != "auto") return open_cuda(parse_ordinal(options.name), options);
+  if (options.name != "auto") return open_cuda(find_ordinal(options.name), options);
   try {
     return open_cuda(std::nullopt, options);
   } catch (const Error& no_gpu) {

@@ -31,6 +31,45 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
+/// Rows of bytes in the device's memory.
+struct Rows {
+  Address start = 0;  ///< Or a CUarray.
+  int64_t pitch = 0;
+  bool is_array = false;
+};
+
+/// The size of a CUDA array.
+struct ArraySize {
+  int64_t rows = 0;
+  int64_t row_bytes = 0;
+  int64_t element_bytes = 0;  ///< Of one channel. Zero for a format that is not plain.
+
+  bool operator==(const ArraySize&) const = default;
+};
+
+/// What Vulkan or Direct3D has exported: a file descriptor, or on Windows a HANDLE.
+struct SharedHandle {
+  /// Numbered as in the C ABI.
+  enum class Kind : uint8_t {
+    VulkanMemory = 1,
+    VulkanDedicatedMemory,
+    D3d12Heap,
+    D3d12Resource,
+    VulkanSemaphore,
+    VulkanTimelineSemaphore,
+    D3d12Fence,
+  };
+
+  Kind kind;
+  intptr_t value;
+};
+
+/// One that another API shares.
+class Semaphore {
+ public:
+  virtual ~Semaphore() = default;
+};
+
 struct Launch {
   const Function* function = nullptr;
   int64_t blocks = 0;
@@ -61,6 +100,7 @@ class Queue {
   virtual void upload_in_bulk(Address to, Bytes from) { upload(to, from); }
   virtual void download(std::span<std::byte> to, Address from) = 0;
   virtual void copy(Address to, Address from, int64_t bytes) = 0;
+  virtual void copy_rows(const Rows& to, const Rows& from, int64_t row_bytes, int64_t count) = 0;
   virtual void zero(Address start, int64_t bytes) = 0;
 
   virtual void launch(const Launch& launch) = 0;
@@ -71,6 +111,11 @@ class Queue {
   virtual std::unique_ptr<Recording> record(const Launches& launches,
                                             std::unique_ptr<Recording> spare) = 0;
   virtual void replay(const Recording& recording) = 0;
+
+  /// The work that follows waits for it; or it is signalled after the work so far. They fail unless
+  /// the semaphore is of this queue's GPU.
+  virtual void await(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
+  virtual void signal(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
 
   virtual void wait() = 0;
   /// Whether the app is capturing its stream into a graph, so that nothing runs and nothing can be
@@ -110,10 +155,16 @@ class Device {
   virtual Allocation allocate_on_host(int64_t bytes) { return allocate(bytes); }
   /// `stream` is a caller's CUstream, if the queue is not to have its own.
   virtual std::unique_ptr<Queue> make_queue(std::optional<void*> stream) = 0;
+
+  /// These fail unless it is a GPU.
+  [[nodiscard]] virtual ArraySize measure_array(Address array) const;
+  virtual Allocation import_memory(const SharedHandle& handle, int64_t bytes);
+  virtual std::shared_ptr<Semaphore> import_semaphore(const SharedHandle& handle);
 };
 
 struct DeviceOptions {
-  /// Or "cpu", "cuda" or "cuda:N". Without an N, it is this thread's CUDA context if there is one.
+  /// Or "cpu", "cuda", "cuda:N" or "luid:HEX". Without a number, it is this thread's CUDA context
+  /// if there is one.
   std::string name = "auto";
   std::string target{};  ///< Plans for an older architecture than the GPU's own.
   bool allow_tf32 = true;
@@ -127,9 +178,6 @@ struct DeviceOptions {
 
   auto operator<=>(const DeviceOptions&) const = default;
 };
-
-/// The N of "cuda:N". Fails for a name that is not a GPU's.
-std::optional<int> parse_ordinal(const std::string& name);
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options);
 

@@ -26,6 +26,11 @@ void HostQueue::copy(Address to, Address from, int64_t bytes) {
   std::copy_n(bytes_at(from), bytes, bytes_at(to));
 }
 
+void HostQueue::copy_rows(const Rows& to, const Rows& from, int64_t row_bytes, int64_t count) {
+  for (int64_t row = 0; row < count; ++row)
+    copy(to.start + row * to.pitch, from.start + row * from.pitch, row_bytes);
+}
+
 void HostQueue::zero(Address start, int64_t bytes) {
   std::fill_n(bytes_at(start), bytes, std::byte{});
 }

@@ -14,6 +14,7 @@ class HostQueue : public Queue {
   void upload(Address to, Bytes from) override;
   void download(std::span<std::byte> to, Address from) override;
   void copy(Address to, Address from, int64_t bytes) override;
+  void copy_rows(const Rows& to, const Rows& from, int64_t row_bytes, int64_t count) override;
   void zero(Address start, int64_t bytes) override;
   void launch(const Launch& launch) override;
   std::unique_ptr<Recording> record(const Launches& launches,

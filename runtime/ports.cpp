@@ -1,15 +1,10 @@
 #include "runtime/ports.h"
 
+#include "ir/flow.h"
 #include "ir/sizes.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
-
-void check_address(std::string_view name, Address address, int64_t bytes) {
-  check(bytes == 0 || (address != 0 && address % codegen::kVectorBytes == 0),
-        "the memory for '{}' must start at a multiple of {} bytes, and not at null", name,
-        codegen::kVectorBytes);
-}
 
 Ints known_shape(ir::Value output, const ir::SymValues& sizes) {
   return transformed(output->shape, [&](const ir::Sym& size) {
@@ -24,10 +19,17 @@ Ints known_shape(ir::Value output, const ir::SymValues& sizes) {
 Ports::Ports(const ir::Engine& engine, Runtime& runtime, Queue& queue)
     : graph_(engine.graph),
       aliases_(engine.aliases),
+      is_straight_(is_straight(graph_)),
       runtime_(runtime),
       queue_(queue),
       inputs_(graph_.inputs().size()),
-      outputs_(graph_.outputs().size()) {}
+      outputs_(graph_.outputs().size()) {
+  for (const ir::Frame& frame : engine.frames) {
+    (frame.is_output ? outputs_[graph_.output_index(frame.port)]
+                     : inputs_[graph_.input_index(frame.port)])
+        .frame = &frame;
+  }
+}
 
 Ports::Slot& Ports::check_input(std::string_view name, ir::DType type, const Ints& shape) {
   const size_t index = graph_.input_index(name);
@@ -38,45 +40,68 @@ Ports::Slot& Ports::check_input(std::string_view name, ir::DType type, const Int
   return inputs_[index];
 }
 
-void Ports::update_input(Slot& slot, const std::optional<Ints>& shape, Address before) {
-  if (slot.shape == shape && slot.address() == before) return;
+/// The segments of a script take only dense tensors.
+bool Ports::must_copy(const Surface& surface) const {
+  return surface.is_array || (!is_straight_ && !surface.is_dense());
+}
+
+void Ports::update_input(Slot& slot, const std::optional<Ints>& shape,
+                         const std::optional<Surface>& lent) {
+  if (slot.shape == shape && slot.lent == lent) return;
   are_placed_ = false;
   are_written_ = are_written_ && aliases_.empty();  // Else outputs moved too.
   slot.shape = shape;
+  slot.lent = lent;
+  slot.is_copied = lent && must_copy(*lent);
+}
+
+void Ports::reserve_input(Slot& slot, int64_t bytes) {
+  if (bytes > slot.own.bytes) update_input(slot, {}, {});  // There may be no memory for it.
+  grow(slot.own, bytes, runtime_, queue_);
 }
 
 void Ports::set_input(std::string_view name, const ir::Tensor& tensor) {
   Slot& slot = check_input(name, tensor.type, tensor.shape);
   check(!queue_.is_captured(),
         "the stream is being captured: set the input '{}' before, or in device memory", name);
-  const Address before = slot.address();
-  if (tensor.byte_size() > slot.own.bytes)
-    update_input(slot, std::nullopt, before);  // There may be no memory for it.
-  grow(slot.own, tensor.byte_size(), runtime_, queue_);
-  slot.lent.reset();
-  update_input(slot, tensor.shape, before);
+  reserve_input(slot, tensor.byte_size());
+  update_input(slot, tensor.shape, {});
   queue_.upload(slot.own.address, tensor.data.bytes);
 }
 
-void Ports::bind_input(std::string_view name, ir::DType type, const Ints& shape, Address address) {
-  Slot& slot = check_input(name, type, shape);
-  const int64_t bytes = ir::element_count(shape) * size_of(type);
-  check_address(name, address, bytes);
-  const Address before = slot.address();
-  slot.lent = Allocation{address, bytes};
-  update_input(slot, shape, before);
+void Ports::bind_input(std::string_view name, const Surface& surface) {
+  Slot& slot = check_input(name, surface.type, surface.shape);
+  check_surface(name, surface, slot.frame, runtime_.device());
+  if (must_copy(surface)) reserve_input(slot, surface.dense_bytes());
+  update_input(slot, surface.shape, surface);
 }
 
-void Ports::bind_output(std::string_view name, Address address, int64_t capacity) {
+void Ports::lend_output(std::string_view name, const Surface& surface,
+                        std::optional<int64_t> capacity) {
   Slot& slot = outputs_[graph_.output_index(name)];
   if (const auto alias = aliases_.find(std::string(name)); alias != aliases_.end()) {
     fail(Fault::Argument, "the output '{}' is written over the input '{}': bind that instead", name,
          alias->second);
   }
+  are_placed_ = are_placed_ && slot.lent == surface && slot.capacity == capacity;
+  slot.lent = surface;
+  slot.capacity = capacity;
+  slot.is_copied = must_copy(surface);
+}
+
+void Ports::bind_output(std::string_view name, Address address, int64_t capacity) {
   check_address(name, address, capacity);
-  are_placed_ =
-      are_placed_ && slot.lent && slot.lent->address == address && slot.lent->bytes == capacity;
-  slot.lent = Allocation{address, capacity};
+  lend_output(name, {.shape = {}, .address = address}, capacity);
+}
+
+void Ports::bind_output(std::string_view name, const Surface& surface) {
+  const size_t index = graph_.output_index(name);
+  const ir::Value output = graph_.outputs()[index].value;
+  check(surface.type == output->type && std::ssize(surface.shape) == output->rank(),
+        "the output '{}' is {}, but was given {} [{}]", name, output, surface.type,
+        join(surface.shape));
+  check_surface(name, surface, outputs_[index].frame, runtime_.device());
+  lend_output(name, surface, {});
 }
 
 void Ports::set_output_allocator(OutputAllocator allocator) {
@@ -93,49 +118,70 @@ ir::SymValues Ports::sizes() const {
            input);
     shapes.push_back(*slot.shape);
   }
-  return bind_sizes(graph_, shapes);
+  ir::SymValues sizes = bind_sizes(graph_, shapes);
+  for (const std::vector<Slot>* slots : {&inputs_, &outputs_}) {
+    for (const Slot& slot : *slots) {
+      if (slot.frame != nullptr && is_straight_)
+        add_gaps(*slot.frame, slot.lent.value_or(Surface()), sizes);
+    }
+  }
+  return sizes;
 }
 
 Ints Ports::output_shape(std::string_view name) const {
   return known_shape(graph_.outputs()[graph_.output_index(name)].value, sizes());
 }
 
-Address Ports::place_output(size_t index, const Result& result) {
-  const std::string& name = graph_.outputs()[index].name;
-  const int64_t bytes = ir::element_count(result.shape) * size_of(result.type);
+Result Ports::place_output(size_t index, const Ints& shape) {
+  const auto& [name, value] = graph_.outputs()[index];
+  Result result{value->type, shape};
+  const int64_t bytes = result.dense_bytes();
   Slot& slot = outputs_[index];
   if (const auto alias = aliases_.find(name); alias != aliases_.end()) {
-    const Slot& input = inputs_[graph_.input_index(alias->second)];
-    check(input.shape == result.shape,
-          "the output '{}' is [{}], and cannot share the memory of '{}'", name, join(result.shape),
-          alias->second);
-    return input.address();
+    Surface state = input(graph_.input_index(alias->second));
+    check(state.shape == shape, "the output '{}' is [{}], and cannot share the memory of '{}'",
+          name, join(shape), alias->second);
+    return state;
   }
-  if (slot.lent) {
-    check(bytes <= slot.lent->bytes, "the output '{}', [{}], needs {} bytes but was given {}", name,
-          join(result.shape), bytes, slot.lent->bytes);
+  if (slot.capacity) {
+    check(bytes <= *slot.capacity, "the output '{}', [{}], needs {} bytes but was given {}", name,
+          join(shape), bytes, *slot.capacity);
+  } else if (slot.lent) {
+    check(slot.lent->shape == shape, "the output '{}' is [{}], but was given memory for [{}]", name,
+          join(shape), join(slot.lent->shape));
+    if (slot.is_in_place()) return *slot.lent;
   } else if (allocator_) {
-    const Address address = allocator_(name, result, bytes);
-    if (address == 0 && bytes > 0)
+    result.address = allocator_(name, result, bytes);
+    if (result.address == 0 && bytes > 0)
       fail(Fault::Memory, "the app's allocator has no {} bytes for the output '{}'", bytes, name);
-    check_address(name, address, bytes);
-    return address;
-  } else {
-    grow(slot.own, bytes, runtime_, queue_);
+    check_address(name, result.address, bytes);
+    return result;
   }
-  return slot.address();
+  if (!slot.is_in_place()) grow(slot.own, bytes, runtime_, queue_);
+  result.address = slot.address();
+  return result;
 }
 
 const std::vector<Result>& Ports::place_outputs(const std::vector<Ints>& shapes) {
   are_placed_ = are_written_ = false;
   results_.clear();
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    Result& result = results_.emplace_back(Result{graph_.outputs()[i].value->type, shapes[i], 0});
-    result.address = place_output(i, result);
-  }
+  for (const Ints& shape : shapes) results_.push_back(place_output(results_.size(), shape));
   check_overlaps();
   are_placed_ = true;
   return results_;
+}
+
+void Ports::fetch_inputs() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].is_copied) copy_frame(queue_, *inputs_[i].frame, input(i), *inputs_[i].lent);
+  }
+}
+
+void Ports::deliver_outputs() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Slot& slot = outputs_[i];
+    if (slot.is_copied) copy_frame(queue_, *slot.frame, *slot.lent, results_[i]);
+  }
 }
 
 /// Kernels read and write in any order, so what they write must be theirs alone.
@@ -145,18 +191,15 @@ void Ports::check_overlaps() const {
     Address start;
     Address end;
   };
-  const auto range = [](const std::string& name, Address start, ir::DType type, const Ints& shape) {
-    return Range{name, start, start + ir::element_count(shape) * size_of(type)};
+  const auto range = [](const std::string& name, const Surface& surface) {
+    return Range{name, surface.address, surface.address + surface.span_bytes()};
   };
   std::vector<Range> earlier;
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const ir::Value input = graph_.inputs()[i];
-    earlier.push_back(range(input->as<ir::Input>()->name, inputs_[i].address(), input->type,
-                            inputs_[i].shape.value_or(Ints())));
-  }
+  earlier.reserve(inputs_.size() + results_.size());
+  for (size_t i = 0; i < inputs_.size(); ++i)
+    earlier.push_back(range(graph_.inputs()[i]->as<ir::Input>()->name, input(i)));
   for (size_t i = 0; i < results_.size(); ++i) {
-    const Range own =
-        range(graph_.outputs()[i].name, results_[i].address, results_[i].type, results_[i].shape);
+    const Range own = range(graph_.outputs()[i].name, results_[i]);
     const auto alias = aliases_.find(own.name);
     for (const Range& other : earlier) {
       const bool is_meant = alias != aliases_.end() && alias->second == other.name;
@@ -167,6 +210,18 @@ void Ports::check_overlaps() const {
     }
     earlier.push_back(own);
   }
+}
+
+/// As kernels find it.
+Surface Ports::input(size_t index) const {
+  const Slot& slot = inputs_[index];
+  if (slot.is_in_place()) return *slot.lent;
+  return {graph_.inputs()[index]->type, slot.shape.value_or(Ints()), slot.own.address};
+}
+
+ir::Tensor Ports::read_input(size_t index) {
+  fetch_inputs();
+  return download(queue_, input(index));
 }
 
 DeviceTensors Ports::inputs() const {

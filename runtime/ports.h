@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/scratch.h"
+#include "runtime/surface.h"
 
 namespace ingot::runtime {
 
@@ -12,11 +13,7 @@ struct DeviceTensor {
 using DeviceTensors = std::vector<DeviceTensor>;
 
 /// Where an inference put an output.
-struct Result {
-  ir::DType type;
-  Ints shape;
-  Address address;
-};
+using Result = Surface;
 
 /// Gives the app's device memory for an output, whose address is not decided yet.
 using OutputAllocator =
@@ -29,8 +26,10 @@ class Ports {
   /// Copies the tensor to the device.
   void set_input(std::string_view name, const ir::Tensor& tensor);
   /// Uses the caller's device memory, until another is set.
-  void bind_input(std::string_view name, ir::DType type, const Ints& shape, Address address);
+  void bind_input(std::string_view name, const Surface& surface);
+  /// For an output of any shape that fits, or of just this one.
   void bind_output(std::string_view name, Address address, int64_t capacity);
+  void bind_output(std::string_view name, const Surface& surface);
   /// It is asked in each inference, for each output that is not bound or aliased.
   void set_output_allocator(OutputAllocator allocator);
 
@@ -39,6 +38,8 @@ class Ports {
   /// For the inputs as they are now. A dimension that their data decides is -1.
   [[nodiscard]] Ints output_shape(std::string_view name) const;
   [[nodiscard]] DeviceTensors inputs() const;
+  /// Waits, and copies the input with this index to the host.
+  [[nodiscard]] ir::Tensor read_input(size_t index);
   /// Whether the input with this index is in the caller's memory.
   [[nodiscard]] bool is_lent(size_t input) const { return inputs_[input].lent.has_value(); }
   /// The memory of the inputs that outputs are written over.
@@ -47,6 +48,9 @@ class Ports {
   /// Whether all is as it was when the outputs were last placed.
   [[nodiscard]] bool are_placed() const { return are_placed_ && !allocator_; }
   const std::vector<Result>& place_outputs(const std::vector<Ints>& shapes);
+  /// Before and after an inference: these copy the frames that kernels cannot use in place.
+  void fetch_inputs();
+  void deliver_outputs();
   /// Whether an inference has left outputs, which nothing has moved since.
   void set_written(bool are_written) { are_written_ = are_written; }
   [[nodiscard]] const Result& result(std::string_view name) const;
@@ -59,19 +63,29 @@ class Ports {
  private:
   struct Slot {
     Allocation own;
-    std::optional<Allocation> lent;
-    std::optional<Ints> shape;  ///< Of an input.
+    std::optional<Surface> lent;
+    std::optional<int64_t> capacity;  ///< Of an output that is lent for any shape.
+    std::optional<Ints> shape;        ///< Of an input.
+    const ir::Frame* frame = nullptr;
+    bool is_copied = false;  ///< Kernels use its own memory, in place of what is lent.
 
-    [[nodiscard]] Address address() const { return lent ? lent->address : own.address; }
+    [[nodiscard]] bool is_in_place() const { return lent && !is_copied; }
+    [[nodiscard]] Address address() const { return is_in_place() ? lent->address : own.address; }
   };
 
   Slot& check_input(std::string_view name, ir::DType type, const Ints& shape);
-  void update_input(Slot& slot, const std::optional<Ints>& shape, Address before);
-  Address place_output(size_t index, const Result& result);
+  void update_input(Slot& slot, const std::optional<Ints>& shape,
+                    const std::optional<Surface>& lent);
+  void reserve_input(Slot& slot, int64_t bytes);
+  [[nodiscard]] bool must_copy(const Surface& surface) const;
+  [[nodiscard]] Surface input(size_t index) const;
+  void lend_output(std::string_view name, const Surface& surface, std::optional<int64_t> capacity);
+  Result place_output(size_t index, const Ints& shape);
   void check_overlaps() const;
 
   const ir::Graph& graph_;
   const ir::Aliases& aliases_;
+  bool is_straight_;
   Runtime& runtime_;
   Queue& queue_;
   std::vector<Slot> inputs_;
@@ -81,9 +95,6 @@ class Ports {
   bool are_placed_ = false;
   bool are_written_ = false;
 };
-
-/// Fails unless kernels can use so many bytes there.
-void check_address(std::string_view name, Address address, int64_t bytes);
 
 /// A dimension that these sizes do not decide is -1.
 Ints known_shape(ir::Value output, const ir::SymValues& sizes);

@@ -162,7 +162,7 @@ class Tuner {
           buffer.type, {std::min(bytes / size_of(buffer.type), kMostElements)}, {}};
       samples.emplace_back(launch.arguments[i], sample);
       samples.emplace_back(launch.arguments[i] + bytes - sample.byte_size(), sample);
-      if (!step.keeps_contents) queue_.zero(launch.arguments[i], bytes);
+      if (!step.keeps_contents && !buffer.has_gaps) queue_.zero(launch.arguments[i], bytes);
     }
     queue_.launch(launch);
     return transformed(samples, [&](const auto& sample) {

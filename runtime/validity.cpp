@@ -1,6 +1,5 @@
 #include "runtime/validity.h"
 
-#include "ir/sizes.h"
 #include "jit/cpu_compiler.h"
 #include "jit/nvrtc.h"
 #include "runtime/cuda_device.h"
@@ -79,10 +78,10 @@ class Examination {
       const bool has_module = attempt("cpu", [] { const jit::CpuCompiler compiler; });
       return has_module ? std::optional(os::free_memory()) : std::nullopt;
     }
-    const std::optional<int> ordinal = parse_ordinal(options_.device.name);
     GpuFacts gpu;
-    const bool will_do = attempt("driver", [&] { gpu = find_gpu(ordinal); }) &&
-                         attempt("capability", [&] { codegen::Target::gpu(gpu.architecture); });
+    const bool will_do =
+        attempt("driver", [&] { gpu = find_gpu(find_ordinal(options_.device.name)); }) &&
+        attempt("capability", [&] { codegen::Target::gpu(gpu.architecture); });
     if (gpu.cuda_version != 0) newest_nvrtc_ = gpu.cuda_version / 1000;
     return will_do ? std::optional(gpu.bytes) : std::nullopt;
   }
@@ -104,14 +103,14 @@ class Examination {
 
   /// Those that were given, or else the first profile's usual ones, or else fixed ones.
   [[nodiscard]] std::optional<ir::SymValues> sizes_of(const ir::Engine& engine) const {
-    if (!options_.shapes.empty()) return bind_named_sizes(engine.graph, options_.shapes);
+    if (!options_.shapes.empty()) return engine.sizes_for(options_.shapes);
     if (!engine.profiles.empty())
-      return bind_named_sizes(engine.graph, shapes_of(engine.profiles[0], &ir::ShapeRange::usual));
+      return engine.sizes_for(shapes_of(engine.profiles[0], &ir::ShapeRange::usual));
     const auto is_fixed = [](ir::Value input) {
       return std::ranges::all_of(input->shape, &ir::Sym::is_constant);
     };
     if (!std::ranges::all_of(engine.graph.inputs(), is_fixed)) return std::nullopt;
-    return bind_named_sizes(engine.graph, {});
+    return engine.sizes_for({});
   }
 
   /// Gives whether its kernels are all in the caches.

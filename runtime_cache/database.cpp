@@ -5,15 +5,19 @@
 #include <charconv>
 #include <cstring>
 
+#include "support/os.h"
+
 namespace ingot::runtime_cache {
 
 Database::Database(const std::string& path, Access access) : connection_(nullptr, sqlite3_close) {
   sqlite3* opened = nullptr;
   const int flags =
       access == Access::Read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-  const int result = sqlite3_open_v2(path.c_str(), &opened, flags, nullptr);
+  const int result =
+      sqlite3_open_v2(path.c_str(), &opened, flags, os::kIsWindows ? "win32-longpath" : nullptr);
   connection_.reset(opened);
   verify(result);
+  execute("PRAGMA temp_store = MEMORY");
 }
 
 Database::Database(Bytes image) : Database(":memory:") {

@@ -52,7 +52,7 @@ Store::Listed listed(Row& row) {
 
 /// SQLite takes some names for something other than a file's.
 std::string as_file(const std::string& path) {
-  return path.starts_with("file:") || path.starts_with(':') ? "./" + path : path;
+  return os::system_path(path.starts_with("file:") || path.starts_with(':') ? "./" + path : path);
 }
 
 std::string with_its_folder(const std::string& path, Database::Access access) {

@@ -1,5 +1,5 @@
 foreach(source any_size.cpp find_edges.cpp own_operator.cpp own_stream.c rank_sentences.cpp
-               run_from_c.c swap_weights.cpp)
+               run_from_c.c swap_weights.cpp upscale_video.cpp)
   cmake_path(GET source STEM sample)
   add_executable(${sample} ${source})
   target_link_libraries(${sample} PRIVATE Ingot::ingot)

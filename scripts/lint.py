@@ -1,4 +1,4 @@
-"""Runs clang-format and clang-tidy on all C++, after a build with the `test` preset.
+"""Runs clang-format and clang-tidy on all C++, after the presets `test` and `windows` are built.
 
 A file is linted again only if it, a header that it includes, its flags or the checks have changed.
 """
@@ -33,25 +33,33 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
 
 
-def headers_by_object() -> dict[str, list[Path]]:
+def headers_by_object(build: Path) -> dict[str, list[Path]]:
     headers = {}
-    for record in output_of("ninja", "-C", str(BUILD), "-t", "deps").strip().split("\n\n"):
+    for record in output_of("ninja", "-C", str(build), "-t", "deps").strip().split("\n\n"):
         title, *paths = record.splitlines()
-        headers[title.split(":")[0]] = [BUILD / path.strip() for path in paths]
+        headers[title.split(":")[0]] = [build / path.strip() for path in paths]
     return headers
 
 
-def compiled_units() -> list[Unit]:
-    headers = headers_by_object()
+def compiled_units(build: Path, *own_flags: str) -> list[Unit]:
+    headers = headers_by_object(build)
     units = []
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+    for entry in json.loads((build / "compile_commands.json").read_text()):
         if "site-packages" in entry["file"]:  # nanobind is built from its sources.
             continue
         words = shlex.split(entry["command"])
         end = words.index("-o")
         flags = [word for word in words[1:end] if not word.startswith("-W")]
-        units.append(Unit(Path(entry["file"]), flags, headers[words[end + 1]]))
+        units.append(Unit(Path(entry["file"]), [*flags, *own_flags], headers[words[end + 1]]))
     return units
+
+
+def all_units() -> list[Unit]:
+    """A file that both systems compile is linted as Linux's."""
+    windows = compiled_units(ROOT / "build-windows", "--target=x86_64-w64-mingw32")
+    linux = compiled_units(BUILD)
+    shared = {unit.file for unit in linux}
+    return [kernel_unit(), *linux, *(unit for unit in windows if unit.file not in shared)]
 
 
 def kernel_unit() -> Unit:
@@ -94,7 +102,7 @@ def main() -> int:
     formatting = subprocess.run(["clang-format-19", "--dry-run", "--Werror", *files], cwd=ROOT)
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(tidy, [kernel_unit(), *compiled_units()]))
+        results = list(pool.map(tidy, all_units()))
     return 0 if all(results) and formatting.returncode == 0 else 1
 
 

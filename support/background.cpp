@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <thread>
@@ -55,17 +54,7 @@ class Gate {
   std::atomic<bool> is_closed_ = false;
 };
 
-/// An exit destroys its own thread's variables first: before any global, even one that a compiler
-/// has only just made. For an exit from another thread, `atexit` is the best that there is.
-void close_gate_at_exit() {
-  struct Closer {
-    ~Closer() { Gate::close(); }
-  };
-  if (os::is_main_thread()) thread_local const Closer kCloser;
-  std::atexit(Gate::close);
-}
-
-[[maybe_unused]] const bool kIsGuarded = (close_gate_at_exit(), true);
+[[maybe_unused]] const bool kIsGuarded = (os::before_exit(Gate::close), true);
 
 /// Threads are used again, and never end. With new ones for each load of CUDA kernels, the process
 /// grew by some hundred bytes a kernel.

@@ -9,6 +9,15 @@
 
 namespace ingot::os {
 
+#ifdef _WIN32
+constexpr bool kIsWindows = true;
+#else
+constexpr bool kIsWindows = false;
+#endif
+
+/// An open file: a descriptor, or a HANDLE.
+using Descriptor = intptr_t;
+
 /// Maps a whole file, read-only.
 SharedBytes map_file(const std::string& path);
 
@@ -26,7 +35,7 @@ class AtomicFile {
  private:
   std::string path_;
   std::string temporary_;
-  int descriptor_ = -1;
+  Descriptor descriptor_ = -1;
 };
 
 /// A file that only grows. What `write` has taken outlives a crash of the process.
@@ -42,10 +51,10 @@ class GrowingFile {
   [[nodiscard]] int64_t size() const { return size_; }
 
  private:
-  GrowingFile(std::string path, int descriptor);
+  GrowingFile(std::string path, Descriptor descriptor);
 
   std::string path_;
-  int descriptor_;
+  Descriptor descriptor_;
   int64_t size_;
 };
 
@@ -60,10 +69,11 @@ class FileLock {
   FileLock& operator=(const FileLock&) = delete;
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
-/// A shared library. It is never unloaded: drivers and compilers leave threads behind.
+/// A shared library. A bare name is never looked for in the working folder. It is never unloaded:
+/// drivers and compilers leave threads behind.
 class Library {
  public:
   /// Gives nothing if it cannot be loaded, and says why in `reason`.
@@ -86,21 +96,29 @@ class Library {
 };
 
 std::optional<std::string> environment(const char* name);
+/// Those of `main`, in UTF-8.
+std::vector<std::string> arguments(int count, const char* const* given);
+/// Whether standard error is a terminal that takes ANSI escapes.
+bool has_terminal();
 
 /// The folder of the library or program that holds this code.
 std::string own_folder();
 std::string user_cache_folder();
 std::string parent_folder(const std::string& path);
+std::string file_name(const std::string& path);
 
-/// Makes the folder and its parents if it can.
-void make_folders(const std::string& path);
+/// Makes the folder and its parents, or else gives the reason why not.
+std::optional<std::string> make_folders(const std::string& path);
 
 bool exists(const std::string& path);
 bool is_link(const std::string& path);
+bool are_same_file(const std::string& a, const std::string& b);
 /// Without the folder's own path. None if it cannot be read.
 std::vector<std::string> names_in(const std::string& folder);
 /// So that it means the same after the working folder has changed.
 std::string absolute(const std::string& path);
+/// As another library must pass it to the system, if it may be long.
+std::string system_path(const std::string& path);
 /// A file or a whole folder, if it can.
 void remove(const std::string& path);
 void rename(const std::string& from, const std::string& to);
@@ -110,12 +128,35 @@ void rename(const std::string& from, const std::string& to);
 void run_apart(const std::function<void()>& work);
 
 int64_t process_id();
-bool is_main_thread();
+/// Has `finish` called at the exit, before any global is destroyed, if other threads still run
+/// then.
+void before_exit(void (*finish)());
 
 /// The host's memory that can be had without swapping.
 int64_t free_memory();
 
 /// The number of processors that this process may use.
 int processor_count();
+
+/// A pointer for each thread, which starts as null. It is never given back.
+class ThreadSlot {
+ public:
+  explicit ThreadSlot(void (*destroy)(void*));
+
+  [[nodiscard]] void* get() const;
+  void set(void* value) const;
+
+ private:
+  uint32_t key_ = 0;
+};
+
+/// One for each type and thread. MinGW frees a `thread_local` before it runs the destructor, so
+/// those are only for trivial types.
+template <class T>
+T& of_this_thread() {
+  static const ThreadSlot kSlot([](void* value) { delete static_cast<T*>(value); });
+  if (kSlot.get() == nullptr) kSlot.set(new T);
+  return *static_cast<T*>(kSlot.get());
+}
 
 }  // namespace ingot::os

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -93,7 +94,7 @@ std::unique_ptr<GrowingFile> GrowingFile::open(const std::string& path, bool mus
   return std::unique_ptr<GrowingFile>(new GrowingFile(path, descriptor));
 }
 
-GrowingFile::GrowingFile(std::string path, int descriptor)
+GrowingFile::GrowingFile(std::string path, Descriptor descriptor)
     : path_(std::move(path)), descriptor_(descriptor), size_(lseek(descriptor, 0, SEEK_END)) {}
 
 GrowingFile::~GrowingFile() { close(descriptor_); }
@@ -123,14 +124,6 @@ std::optional<Library> Library::open(const std::string& path, std::string* reaso
 
 void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
 
-void* Library::require(const char* symbol) const {
-  void* address = find(symbol);
-  if (address == nullptr) {
-    fail(Fault::Device, "a library in '{}' lacks {}: install a newer one", folder(), symbol);
-  }
-  return address;
-}
-
 std::string Library::folder() const {
   link_map* map = nullptr;
   if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return ".";
@@ -142,6 +135,12 @@ std::optional<std::string> environment(const char* name) {
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
 }
+
+std::vector<std::string> arguments(int count, const char* const* given) {
+  return {given, given + count};
+}
+
+bool has_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 std::string own_folder() {
   Dl_info info{};
@@ -158,14 +157,10 @@ std::string user_cache_folder() {
   return environment("XDG_CACHE_HOME").value_or(environment("HOME").value_or(".") + "/.cache");
 }
 
-std::string parent_folder(const std::string& path) {
-  const std::filesystem::path parent = std::filesystem::path(path).parent_path();
-  return parent.empty() ? "." : parent;
-}
-
-void make_folders(const std::string& path) {
-  std::error_code ignored;
-  std::filesystem::create_directories(path, ignored);
+std::optional<std::string> make_folders(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  return error ? std::optional(error.message()) : std::nullopt;
 }
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
@@ -173,6 +168,11 @@ bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 bool is_link(const std::string& path) {
   std::error_code ignored;
   return std::filesystem::is_symlink(path, ignored);
+}
+
+bool are_same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return std::filesystem::equivalent(a, b, ignored);
 }
 
 std::vector<std::string> names_in(const std::string& folder) {
@@ -184,6 +184,7 @@ std::vector<std::string> names_in(const std::string& folder) {
 }
 
 std::string absolute(const std::string& path) { return std::filesystem::absolute(path); }
+std::string system_path(const std::string& path) { return path; }
 
 void remove(const std::string& path) {
   std::error_code ignored;
@@ -216,7 +217,17 @@ void run_apart(const std::function<void()>& work) {
 }
 
 int64_t process_id() { return getpid(); }
-bool is_main_thread() { return gettid() == getpid(); }
+
+/// An exit destroys its own thread's variables first: before any global, even one that a compiler
+/// has only just made. For an exit from another thread, `atexit` is the best that there is.
+void before_exit(void (*finish)()) {
+  struct Finisher {
+    void (*call)();
+    ~Finisher() { call(); }
+  };
+  if (gettid() == getpid()) thread_local const Finisher kFinisher{finish};
+  std::atexit(finish);
+}
 
 int64_t free_memory() {
   std::ifstream table("/proc/meminfo");
@@ -231,5 +242,9 @@ int processor_count() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
+
+ThreadSlot::ThreadSlot(void (*destroy)(void*)) { pthread_key_create(&key_, destroy); }
+void* ThreadSlot::get() const { return pthread_getspecific(key_); }
+void ThreadSlot::set(void* value) const { pthread_setspecific(key_, value); }
 
 }  // namespace ingot::os

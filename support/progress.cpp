@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "support/os.h"
 #include "support/ranges.h"
 
 namespace ingot {
@@ -9,16 +10,17 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-thread_local ProgressObserver observer_of_thread;
 thread_local Stage* innermost = nullptr;
 thread_local Clock::time_point last_told;
 
+ProgressObserver& own_observer() { return os::of_this_thread<ProgressObserver>(); }
+
 }  // namespace
 
-void observe_progress(ProgressObserver observer) { observer_of_thread = std::move(observer); }
+void observe_progress(ProgressObserver observer) { own_observer() = std::move(observer); }
 
-Unobserved::Unobserved() { observer_.swap(observer_of_thread); }
-Unobserved::~Unobserved() { observer_.swap(observer_of_thread); }
+Unobserved::Unobserved() { observer_.swap(own_observer()); }
+Unobserved::~Unobserved() { observer_.swap(own_observer()); }
 
 Stage::Stage(const char* name, int64_t total) : name_(name), total_(total), outer_(innermost) {
   tell();
@@ -40,7 +42,7 @@ void Stage::reach(int64_t done) {
 }
 
 void Stage::poll() {
-  if (innermost != nullptr && observer_of_thread && Clock::now() - last_told >= kPollInterval / 2)
+  if (innermost != nullptr && own_observer() && Clock::now() - last_told >= kPollInterval / 2)
     innermost->tell();
 }
 
@@ -53,9 +55,9 @@ void for_each_piece(Bytes bytes, const std::function<void(Bytes)>& visit) {
 }
 
 void Stage::tell() const {
-  if (!observer_of_thread) return;
+  if (!own_observer()) return;
   last_told = Clock::now();
-  if (!observer_of_thread(name_, done_, total_)) throw Cancelled();
+  if (!own_observer()(name_, done_, total_)) throw Cancelled();
 }
 
 }  // namespace ingot

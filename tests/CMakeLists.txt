@@ -34,6 +34,9 @@ target_link_libraries(ingot_mock_driver PRIVATE ingot_uses_cuda)
 set_target_properties(ingot_mock_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-driver)
 
+add_executable(ingot_sharing_app cli/sharing_app.cpp)
+target_link_libraries(ingot_sharing_app PRIVATE ingot)
+
 add_library(ingot_mock_profiler MODULE cli/mock_profiler.cpp)
 target_include_directories(ingot_mock_profiler SYSTEM PRIVATE ${INGOT_nvtx_INCLUDE})
 

@@ -13,12 +13,13 @@ ROOT = Path(__file__).parent.parent
 class Ingot:
     """The command line, working in a folder of its own."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, program=ROOT / "build/bin/ingot", launcher=()):
         self.folder = folder
-        self.program = ROOT / "build/bin/ingot"
+        self.program = program
+        self.launcher = launcher
 
     def attempt(self, *arguments):
-        command = [self.program, *map(str, arguments)]
+        command = [*self.launcher, self.program, *map(str, arguments)]
         return subprocess.run(command, cwd=self.folder, capture_output=True, errors="replace")
 
     def __call__(self, *arguments):

@@ -60,8 +60,8 @@ const Options& everything() {
 
 Bench::Bench(std::string folder, Settings settings)
     : folder_(std::move(folder)), settings_(std::move(settings)) {
-  os::make_folders(folder_);
-  if (!os::exists(folder_)) fail(Fault::System, "cannot make the folder '{}'", folder_);
+  if (const std::optional<std::string> reason = os::make_folders(folder_))
+    fail(Fault::System, "cannot make the folder '{}': {}", folder_, *reason);
 }
 
 Bench::~Bench() { os::remove(folder_); }

@@ -291,7 +291,7 @@ class OnnxWriter {
       }
       if (!external_) external_.emplace(path_ + ".data");
       external_->write(data.bytes);
-      out.add_message(13, entry("location", path_.substr(path_.rfind('/') + 1) + ".data"));
+      out.add_message(13, entry("location", os::file_name(path_) + ".data"));
       out.add_message(13,
                       entry("offset", std::to_string(std::exchange(outside_, outside_ + size))));
       out.add_message(13, entry("length", std::to_string(size)));

@@ -6,18 +6,23 @@ namespace ingot::replay {
 namespace {
 
 /// Calls that touch the app's own code, files or memory; and those that only hold other calls.
-constexpr std::array<std::string_view, 14> kNeverRepeated{"buffer_create",
+constexpr std::array<std::string_view, 19> kNeverRepeated{"buffer_create",
                                                           "buffer_destroy",
+                                                          "buffer_import",
                                                           "buffer_write",
                                                           "cache_clear",
                                                           "cache_merge",
                                                           "cache_prune",
                                                           "cache_warm",
+                                                          "context_await",
                                                           "context_set_output_allocator",
+                                                          "context_signal",
                                                           "engine_refit_from_file",
                                                           "engine_refit_from_memory",
                                                           "runtime_import_cache",
                                                           "runtime_register_plugin",
+                                                          "semaphore_destroy",
+                                                          "semaphore_import",
                                                           "set_log_callback",
                                                           "set_progress_callback"};
 

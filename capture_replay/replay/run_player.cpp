@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "capture_replay/replay/devices.h"
+#include "capture_replay/replay/lender.h"
 #include "capture_replay/replay/scene.h"
 #include "support/format.h"
 
@@ -21,40 +22,6 @@ struct PlayedModel {
   Model model;
   bool is_invented;
   bool has_state;  ///< An inference depends on those before it.
-};
-
-/// The stand-ins for the app's device memory. None is freed while an inference might use it.
-class Lender {
- public:
-  explicit Lender(Runtime runtime) : runtime_(std::move(runtime)) {}
-
-  /// `address` is how far past a multiple of 256 the app's lay, or null.
-  void* lend(const std::string& use, const Field& address, int64_t bytes) {
-    constexpr uint64_t kAlignment = 256;
-    if (address.is_null()) return nullptr;
-    const size_t offset = static_cast<uint64_t>(address.integer()) % kAlignment;
-    std::vector<Loan>& loans = loans_[use];
-    if (const size_t size = offset + bytes; loans.empty() || loans.back().size < size)
-      loans.push_back({runtime_.allocate(size), size});
-    loans.back().offset = offset;
-    return static_cast<std::byte*>(loans.back().buffer.data()) + offset;
-  }
-
-  void fill(const std::string& use, Bytes bytes) {
-    if (!loans_.contains(use)) return;
-    Loan& loan = loans_[use].back();
-    loan.buffer.write(bytes, loan.offset);
-  }
-
- private:
-  struct Loan {
-    Buffer buffer;
-    size_t size;
-    size_t offset = 0;
-  };
-
-  Runtime runtime_;
-  std::map<std::string, std::vector<Loan>> loans_;
 };
 
 struct PlayedContext {
@@ -135,9 +102,9 @@ class RunPlayer {
 
   void create_context(const Call& call) {
     const std::shared_ptr<PlayedModel>& model = models_.of(call);
-    contexts_.make(call, std::make_unique<PlayedContext>(
-                             PlayedContext{model, Lender(model->runtime->runtime),
-                                           Context(model->model), scene_.log.dropped() > 0}));
+    contexts_.make(call, std::make_unique<PlayedContext>(PlayedContext{
+                             model, Lender(model->runtime->runtime, trace_.most_bytes()),
+                             Context(model->model), scene_.log.dropped() > 0}));
   }
 
   /// The app's stream is gone, and any device can do without. Only a refusal is worth repeating.
@@ -170,18 +137,23 @@ class RunPlayer {
     context_of(call).bind_output(name_of(call), memory, capacity);
   }
 
+  void set_output(const Call& call) {
+    const ir::Tensor outline = outline_of(call.arguments["tensor"]);
+    const std::string name = name_of(call);
+    context_of(call).set_output(
+        name, is_lent(call) ? played(call).lender.lend("output " + name, call.arguments, outline)
+                            : view_of(outline));
+  }
+
   void set_input(const Call& call) {
     PlayedContext& self = played(call);
     const std::string name = name_of(call);
     const ir::Tensor tensor = trace_.tensor(call.arguments["tensor"], Role::Data, name);
-    TensorView view = view_of(tensor);
-    if (call.arguments.has("address")) {
-      view.memory = INGOT_DEVICE;
-      view.data = self.lender.lend("input " + name, call.arguments["address"], tensor.byte_size());
-    }
+    const TensorView view =
+        is_lent(call) ? self.lender.lend("input " + name, call.arguments, tensor) : view_of(tensor);
     self.context.set_input(name, view);
     if (view.memory == INGOT_DEVICE && view.data != nullptr)
-      self.lender.fill("input " + name, tensor.data.bytes);
+      self.lender.fill("input " + name, tensor);
     self.invented.erase(name);
     if (!has_values(call.arguments["tensor"])) self.invented.insert(name);
   }
@@ -231,6 +203,12 @@ class RunPlayer {
   Context& context_of(const Call& call) { return played(call).context; }
   static std::string name_of(const Call& call) { return call.arguments["name"].string(); }
 
+  /// Dense memory stands in for a CUDA array, but would not be refused as that was.
+  static bool is_lent(const Call& call) {
+    if (call.arguments.flag("array") && !call.has_succeeded()) throw PassOver();
+    return call.arguments.has("address");
+  }
+
   static Shapes shapes_of(const Call& call) {
     Shapes shapes;
     for (const Field& input : call.arguments.items("shapes"))
@@ -250,8 +228,7 @@ class RunPlayer {
     PlayedContext& self = played(call);
     for (const Field& input : call.arguments.items("inputs")) {
       const std::string name = input["name"].string();
-      self.lender.fill("input " + name,
-                       trace_.tensor(input["tensor"], Role::Data, name).data.bytes);
+      self.lender.fill("input " + name, trace_.tensor(input["tensor"], Role::Data, name));
       self.invented.erase(name);
     }
     self.has_run = true;
@@ -339,6 +316,7 @@ Handlers run_handlers(Scene& scene) {
           {"context_set_scratch", handler(self, &RunPlayer::set_scratch)},
           {"context_set_profiler", handler(self, &RunPlayer::set_profiler)},
           {"context_set_input", handler(self, &RunPlayer::set_input)},
+          {"context_set_output", handler(self, &RunPlayer::set_output)},
           {"context_output_shape", handler(self, &RunPlayer::output_shape)},
           {"context_bind_output", handler(self, &RunPlayer::bind_output)},
           {"context_enqueue", handler(self, &RunPlayer::enqueue)},

@@ -3,6 +3,7 @@
 #include "cli/exec/log.h"
 #include "cli/exec/reports.h"
 #include "ingot/observers.hpp"
+#include "support/os.h"
 
 namespace ingot::exec {
 namespace {
@@ -53,5 +54,8 @@ int run(const Words& words) {
 }  // namespace ingot::exec
 
 int main(int argc, char** argv) {
-  return ingot::abi::shielded(1, [&] { return ingot::exec::run({argv + 1, argv + argc}); });
+  return ingot::abi::shielded(1, [&] {
+    const std::vector<std::string> words = ingot::os::arguments(argc, argv);
+    return ingot::exec::run({words.begin() + 1, words.end()});
+  });
 }

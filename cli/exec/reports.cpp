@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "cli/exec/log.h"
 #include "cli/tensor_files.h"
+#include "support/os.h"
 
 namespace ingot::exec {
 namespace {
@@ -16,9 +16,9 @@ using Json = nlohmann::ordered_json;
 
 void export_to(const Flags& flags, const std::string& flag, const Json& contents) {
   if (!flags.has(flag)) return;
-  const std::filesystem::path path = std::filesystem::absolute(flags.text(flag));
-  cli::OutputFolder folder(path.parent_path().string());
-  folder.add(path.filename().string(),
+  const std::string path = flags.text(flag);
+  cli::OutputFolder folder(os::parent_folder(path));
+  folder.add(os::file_name(path),
              contents.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
   folder.commit();
 }

@@ -13,7 +13,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(INGOT_EXPORTS)
+#define INGOT_API __declspec(dllexport)
+#elif defined(_WIN32)
+#define INGOT_API __declspec(dllimport)
+#elif defined(__GNUC__)
 #define INGOT_API __attribute__((visibility("default")))
 #else
 #define INGOT_API
@@ -77,8 +81,10 @@ enum {
 
 typedef int32_t ingot_memory;
 enum {
-  INGOT_HOST = 0,  /* Ingot copies it. */
-  INGOT_DEVICE = 1 /* Kernels use it in place. It is dense, and starts at a multiple of 16 bytes. */
+  INGOT_HOST = 0, /* Ingot copies it. */
+  /* Kernels use it in place. It starts at a multiple of 16 bytes. Only a frame may have strides. */
+  INGOT_DEVICE = 1,
+  INGOT_CUDA_ARRAY = 2 /* A frame's CUarray, which each inference copies on the device. */
 };
 
 /* A dimension that is known only at run time. */
@@ -364,6 +370,30 @@ INGOT_API ingot_status ingot_buffer_read(ingot_buffer* buffer, size_t offset, vo
                                          size_t size);
 INGOT_API void ingot_buffer_destroy(ingot_buffer* buffer);
 
+/* What Vulkan or Direct3D 12 has exported from the runtime's GPU. See docs/frames.md. A handle is
+ * an opaque file descriptor, which is Ingot's once it is imported; or on Windows a HANDLE, which
+ * stays the app's. */
+
+typedef int32_t ingot_handle_kind;
+enum {
+  INGOT_VULKAN_MEMORY = 1,
+  INGOT_VULKAN_DEDICATED_MEMORY = 2,
+  INGOT_D3D12_HEAP = 3,
+  INGOT_D3D12_RESOURCE = 4,
+  INGOT_VULKAN_SEMAPHORE = 5,
+  INGOT_VULKAN_TIMELINE_SEMAPHORE = 6,
+  INGOT_D3D12_FENCE = 7
+};
+
+typedef struct ingot_semaphore ingot_semaphore;
+
+/* `size` is that of the whole allocation. */
+INGOT_API ingot_status ingot_buffer_import(ingot_runtime* runtime, ingot_handle_kind kind,
+                                           intptr_t handle, size_t size, ingot_buffer** buffer);
+INGOT_API ingot_status ingot_semaphore_import(ingot_runtime* runtime, ingot_handle_kind kind,
+                                              intptr_t handle, ingot_semaphore** semaphore);
+INGOT_API void ingot_semaphore_destroy(ingot_semaphore* semaphore);
+
 /* An engine on a device: its kernels compiled, and its weights prepared. */
 typedef struct ingot_model ingot_model;
 
@@ -436,6 +466,15 @@ INGOT_API ingot_status ingot_context_output_shape(ingot_context* context, const 
 /* Has an output written to the caller's device memory, rather than to the context's. */
 INGOT_API ingot_status ingot_context_bind_output(ingot_context* context, const char* name,
                                                  void* data, size_t capacity);
+/* The same for an output of just this type and shape. A frame may have strides, or be an array. */
+INGOT_API ingot_status ingot_context_set_output(ingot_context* context, const char* name,
+                                                const ingot_tensor* tensor);
+/* The inferences that follow wait for a semaphore; or it is signalled after those so far. Neither
+ * holds up the caller. A binary semaphore ignores `value`. */
+INGOT_API ingot_status ingot_context_await(ingot_context* context, const ingot_semaphore* semaphore,
+                                           uint64_t value);
+INGOT_API ingot_status ingot_context_signal(ingot_context* context,
+                                            const ingot_semaphore* semaphore, uint64_t value);
 /* Starts an inference. On a GPU it returns at once, or once the data has decided all sizes. If the
  * stream is being captured, the inference joins the app's graph. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context);

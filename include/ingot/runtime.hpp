@@ -78,6 +78,17 @@ class Buffer {
   std::shared_ptr<ingot_buffer> handle_;
 };
 
+/// One of Vulkan or Direct3D 12. Copies share it.
+class Semaphore {
+ public:
+  explicit Semaphore(std::shared_ptr<ingot_semaphore> handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] ingot_semaphore* get() const { return handle_.get(); }
+
+ private:
+  std::shared_ptr<ingot_semaphore> handle_;
+};
+
 /// Copies share one runtime.
 class Runtime {
  public:
@@ -110,6 +121,16 @@ class Runtime {
     auto buffer = abi::make(ingot_buffer_destroy, ingot_buffer_create, get(), bytes);
     const auto destroy = [kept = callbacks_](ingot_buffer* x) { ingot_buffer_destroy(x); };
     return Buffer({buffer.release(), destroy});
+  }
+
+  [[nodiscard]] Buffer import_memory(ingot_handle_kind kind, intptr_t handle, size_t bytes) const {
+    auto buffer = abi::make(ingot_buffer_destroy, ingot_buffer_import, get(), kind, handle, bytes);
+    const auto destroy = [kept = callbacks_](ingot_buffer* x) { ingot_buffer_destroy(x); };
+    return Buffer({buffer.release(), destroy});
+  }
+  [[nodiscard]] Semaphore import_semaphore(ingot_handle_kind kind, intptr_t handle) const {
+    return Semaphore(
+        abi::make(ingot_semaphore_destroy, ingot_semaphore_import, get(), kind, handle));
   }
 
   void set_tactics(const Options& tactics) {
@@ -198,6 +219,17 @@ class Context {
   }
   void bind_output(const std::string& name, void* device_memory, size_t capacity) {
     abi::check(ingot_context_bind_output(get(), name.c_str(), device_memory, capacity));
+  }
+  void set_output(const std::string& name, const TensorView& view) {
+    const ingot_tensor tensor = view.to_c();
+    abi::check(ingot_context_set_output(get(), name.c_str(), &tensor));
+  }
+
+  void await(const Semaphore& semaphore, uint64_t value = 0) {
+    abi::check(ingot_context_await(get(), semaphore.get(), value));
+  }
+  void signal(const Semaphore& semaphore, uint64_t value = 0) {
+    abi::check(ingot_context_signal(get(), semaphore.get(), value));
   }
 
   void enqueue() { abi::check(ingot_context_enqueue(get())); }

@@ -109,6 +109,51 @@ TEST_P(CudaApp, IsNotWaitedFor) {
   DRIVER(cuStreamSynchronize)(stream);
 }
 
+TEST_P(CudaApp, HasItsFramesInArrays) {
+  constexpr size_t kAcross = 37;
+  constexpr size_t kDown = 5;
+  Builder builder;
+  const Value x = builder.input("x", INGOT_FLOAT32, {1, 3, INGOT_DYNAMIC, INGOT_DYNAMIC});
+  builder.output("y", builder.add({"Neg", {x}}));
+  const Engine negative = builder.build({{"input_frame", "x=rgba"}, {"output_frame", "y=bgra,mean=1"}});
+  Context context(Runtime(options()).load(negative), stream);
+
+  const CUDA_ARRAY_DESCRIPTOR format{kAcross, kDown, CU_AD_FORMAT_UNSIGNED_INT8, 4};
+  CUarray from = nullptr;
+  CUarray to = nullptr;
+  ASSERT_EQ(DRIVER(cuArrayCreate)(&from, &format), CUDA_SUCCESS);
+  ASSERT_EQ(DRIVER(cuArrayCreate)(&to, &format), CUDA_SUCCESS);
+  const auto frame = [](CUarray array, int64_t across) {
+    return TensorView(INGOT_UINT8, array, {1, kDown, across, 4}, INGOT_CUDA_ARRAY);
+  };
+  EXPECT_TRUE(fails_saying<Exception>("CUDA array", [&] { context.set_input("x", frame(from, 38)); }));
+  context.set_input("x", frame(from, kAcross));
+  context.set_output("y", frame(to, kAcross));
+
+  for (size_t round = 0; round < 3; ++round) {
+    std::vector<uint8_t> pixels(kAcross * kDown * 4);
+    for (size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<uint8_t>(i * 7 + round);
+    std::vector<uint8_t> expected(pixels.size(), 255);
+    for (size_t i = 0; i < pixels.size(); ++i) {
+      if (i % 4 != 3) expected[i] -= pixels[i / 4 * 4 + 2 - i % 4];
+    }
+    CUDA_MEMCPY2D copy{};
+    copy.srcHost = copy.dstHost = pixels.data();
+    copy.srcArray = to;
+    copy.dstArray = from;
+    copy.srcPitch = copy.dstPitch = copy.WidthInBytes = kAcross * 4;
+    copy.Height = kDown;
+    copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+    copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
+    DRIVER(cuMemcpy2DAsync)(&copy, stream);
+    context.enqueue();
+    std::swap(copy.srcMemoryType, copy.dstMemoryType);
+    DRIVER(cuMemcpy2DAsync)(&copy, stream);
+    ASSERT_EQ(DRIVER(cuStreamSynchronize)(stream), CUDA_SUCCESS);
+    EXPECT_EQ(pixels, expected);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(On, CudaApp, testing::Values("gpu"),
                          [](const auto& x) { return x.param; });
 

@@ -268,6 +268,7 @@ void run_in_every_way(const Options& options, const Engine& engine) {
   context.set_output_allocator({});
   context.set_profiler({});
   context.bind_output("y", y.data(), 1024);
+  context.set_output("y", {INGOT_FLOAT32, y.data(), {2, kWidth}, INGOT_DEVICE});
   infer(context, 2);
   context.wait();
   context.output_shape("y");
@@ -275,6 +276,12 @@ void run_in_every_way(const Options& options, const Engine& engine) {
   context.tune({{"candidates", "1"}});
   context.bench({{"rounds", "1"}});
   context.verify();
+
+  // There is no graphics API here to give real handles.
+  EXPECT_THROW(std::ignore = runtime.import_memory(INGOT_VULKAN_MEMORY, -1, 1), Exception);
+  EXPECT_THROW(std::ignore = runtime.import_semaphore(INGOT_VULKAN_SEMAPHORE, -1), Exception);
+  EXPECT_NE(ingot_context_await(context.get(), nullptr, 0), INGOT_OK);
+  EXPECT_NE(ingot_context_signal(context.get(), nullptr, 0), INGOT_OK);
 }
 
 TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
@@ -282,6 +289,7 @@ TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
       "version|last_error|free|type_.*|array_.*|capture_(start|stop)|.*_describe|check|operators|"
       "engine_(inputs|outputs|weight)|compile_kernel|diagnose|validate(_memory)?|"
       "runtime_export_cache|buffer_(data|read)|user_message");
+  const std::set<std::string> in_test_sharing_py{"semaphore_destroy"};
   start();
   {
     const LogListener log([](ingot_log_level, const char*) {});
@@ -293,7 +301,7 @@ TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
   }
   EXPECT_EQ(play().equal_outputs, 1);
 
-  std::set<std::string> recorded;
+  std::set<std::string> recorded = in_test_sharing_py;
   const replay::Trace whole(trace());
   whole.for_each_call(whole.log(1),
                       [&](const replay::Call& call) { recorded.insert(call.function); });

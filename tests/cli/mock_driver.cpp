@@ -1,5 +1,5 @@
-// A libcuda.so.1 whose memory is the host's, and whose kernels do nothing. Its settings are in the
-// environment, and it writes what it was asked for to the file MOCK_LOG.
+// A libcuda.so.1 or nvcuda.dll whose memory is the host's, and whose kernels do nothing. Its
+// settings are in the environment, and it writes what it was asked for to the file MOCK_LOG.
 #include <cuda.h>
 
 #include <atomic>
@@ -7,6 +7,8 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <mutex>
+#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -31,8 +33,14 @@ std::vector<int> architectures() {
   return all;
 }
 
-void note(const std::string& event) {
-  std::ofstream(word("MOCK_LOG", "/dev/null"), std::ios::app) << event + '\n';
+template <class... Facts>
+void note(const std::string& event, const Facts&... facts) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  std::ofstream log(word("MOCK_LOG", ""), std::ios::app);
+  log << event;
+  ((log << ", " << facts), ...);
+  log << '\n';
 }
 
 /// The answer of the function that MOCK_REFUSE names, and of all work after MOCK_LOST_AFTER calls.
@@ -72,6 +80,39 @@ CUresult copy(void* to, const void* from, size_t bytes) {
   return work();
 }
 
+CUresult download(void* to, const void* from, size_t bytes) {
+  note("download", bytes);
+  return copy(to, from, bytes);
+}
+
+CUresult luid(uint64_t* number, unsigned* /*nodes*/, CUdevice gpu) {
+  return give(number, 0x1'0000'ABC0 + gpu);
+}
+
+CUresult import_memory(void** memory, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC* given) {
+  note("import memory", given->type, given->handle.fd, given->size, given->flags);
+  return make(memory);
+}
+
+CUresult map(void** start, void* /*memory*/, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* part) {
+  return allocate(start, part->size);
+}
+
+CUresult import_semaphore(void** semaphore, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC* given) {
+  note("import semaphore", given->type, given->handle.fd);
+  return make(semaphore);
+}
+
+CUresult await(void* /*semaphores*/, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS* given) {
+  note("await", given->params.fence.value);
+  return work();
+}
+
+CUresult signal(void* /*semaphores*/, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* given) {
+  note("signal", given->params.fence.value);
+  return work();
+}
+
 CUresult attribute(int* value, CUdevice_attribute which, CUdevice gpu) {
   const int architecture = architectures().at(gpu);
   const std::map<CUdevice_attribute, int> values{
@@ -100,8 +141,17 @@ CUresult load(void** module, const char* image) {
   return make(module);
 }
 
-CUresult launch() {
-  note("launch");
+/// A function's handle is its name.
+CUresult find_function(const char** function, void* /*module*/, const char* name) {
+  static std::mutex mutex;
+  static auto& names = *new std::set<std::string>;
+  const std::scoped_lock lock(mutex);
+  *function = names.emplace(name).first->c_str();
+  return work();
+}
+
+CUresult launch(const CUlaunchConfig* config, const char* function) {
+  note("launch", function, config->gridDimX, config->blockDimX, config->sharedMemBytes);
   return work();
 }
 
@@ -152,9 +202,15 @@ struct Entry {
                                            {"cuMemFree", release},
                                            {"cuMemFreeHost", release},
                                            {"cuMemcpyAsync", copy},
-                                           {"cuMemcpyDtoHAsync", copy},
+                                           {"cuMemcpyDtoHAsync", download},
+                                           {"cuDeviceGetLuid", luid},
+                                           {"cuImportExternalMemory", import_memory},
+                                           {"cuExternalMemoryGetMappedBuffer", map},
+                                           {"cuImportExternalSemaphore", import_semaphore},
+                                           {"cuWaitExternalSemaphoresAsync", await},
+                                           {"cuSignalExternalSemaphoresAsync", signal},
                                            {"cuModuleLoadData", load},
-                                           {"cuModuleGetFunction", make},
+                                           {"cuModuleGetFunction", find_function},
                                            {"cuLaunchKernelEx", launch},
                                            {"cuStreamCreate", make},
                                            {"cuStreamGetCaptureInfo", newest_node},

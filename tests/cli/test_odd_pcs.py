@@ -31,7 +31,8 @@ def nvrtc(ingot):
 
 
 def events(ingot):
-    return set((ingot.folder / "log").read_text().splitlines())
+    lines = (ingot.folder / "log").read_text().splitlines()
+    return {line.partition(",")[0] for line in lines} - {"download"}
 
 
 def diagnosis(ingot, *flags):
@@ -91,6 +92,13 @@ def test_takes_the_first_gpu_that_is_new_enough(ingot, pc):
     assert ingot(*RUN, "--device=cuda:2")["device"] == "cuda:2"
     assert diagnosis(ingot) == {"cuda:0": OLD_GPU}
     assert diagnosis(ingot, "--device=cuda:3")["device"] == NO_GPU
+
+
+def test_picks_a_gpu_by_its_luid(ingot, pc):
+    pc(MOCK_ARCHITECTURES="86 86")
+    assert ingot(*RUN, "--device=luid:000000010000abc1")["device"] == "cuda:1"
+    assert diagnosis(ingot, "--device=luid:abc1")["device"] == NO_GPU
+    ingot.fails(2, "luid:HEX", *RUN, "--device=luid:")
 
 
 def test_without_nvrtc(ingot, pc):

@@ -74,7 +74,7 @@ TEST_P(Contexts, WorkInTheCallersMemoryAsItMoves) {
   const runtime::Allocation memory = runtime()->device().allocate(64);
   context.queue().upload(memory.address, integers({10, 20}).data.bytes);
   for (const runtime::Address from : {0, 16, 32}) {
-    context.ports().bind_input("x0", DType::Int64, {2}, memory.address + from);
+    context.ports().bind_input("x0", {DType::Int64, {2}, memory.address + from});
     context.ports().bind_output("y0", memory.address + from + 16, 16);
     context.enqueue();
   }

@@ -52,7 +52,8 @@ class _Session:
         for prompt in prompts:
             if not 0 < len(prompt) <= most:
                 raise ArgumentError(
-                    f"the prompt has {len(prompt)} tokens, but needs from 1 to the capacity of {most}"
+                    f"the prompt has {len(prompt)} tokens, "
+                    f"but needs from 1 to the capacity of {most}"
                 )
             if min(prompt) < 0:
                 raise ArgumentError("the prompt has a negative token")
