@@ -72,6 +72,7 @@ class Grower {
   /// Gives none if the node cannot join.
   [[nodiscard]] std::vector<Site> sites_of(Value node) const {
     if (node->is<Elementwise>()) return sites_in_common(node);
+    if (node->is<Pad>() && !is_view(node)) return sites_padded(node);
     if (!node->is<Scatter>()) return sites_moved(node);
     const bool has_only_updates =
         comes_earlier(node->inputs[0]) && std::all_of(node->inputs.begin() + 2, node->inputs.end(),
@@ -113,6 +114,30 @@ class Grower {
         sites.push_back({*place, std::vector(node->inputs.size(), Site::kOutside)});
         sites.back().sources[i] = source;
       }
+    }
+    return sites;
+  }
+
+  /// Of a Pad that appends one element along one axis, as an alpha is to colors. The step that
+  /// makes the first element along it makes that one too.
+  [[nodiscard]] std::vector<Site> sites_padded(Value node) const {
+    const Value x = node->inputs[0];
+    const std::vector<Site>* offered = find(x);
+    const int64_t axis = std::ranges::mismatch(x->shape, node->shape).in1 - x->shape.begin();
+    if (offered == nullptr || axis == x->rank() || !comes_earlier(node->inputs[1])) return {};
+    Shape grown = x->shape;
+    grown[axis] = grown[axis] + 1;
+    if (grown != node->shape || node->as<Pad>()->before != Syms(x->rank(), 0) ||
+        !is_non_negative(x->dim(axis) - 1)) {
+      return {};
+    }
+    std::vector<Site> sites;
+    for (int source = 0; source < std::ssize(*offered); ++source) {
+      Place place = (*offered)[source].place;
+      sites.push_back({place, {source, Site::kOutside}});
+      place.guard = place.guard * non_negative(-place.index[axis]);
+      place.index[axis] = x->dim(axis);
+      if (place.guard != 0) sites.push_back({place, {Site::kOutside, Site::kOutside}});
     }
     return sites;
   }

@@ -215,6 +215,8 @@ class AnchorBuilder {
 
 Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made,
               Evaluator& evaluator) {
+  if (member->is<Pad>() && site.sources[0] == Site::kOutside)
+    return evaluator.read(member->inputs[1], {});
   Exprs operands;
   for (size_t i = 0; i < member->inputs.size(); ++i) {
     const Value input = member->inputs[i];

@@ -109,8 +109,10 @@ std::optional<Place> place_in(Value x, const Place& source, size_t input) {
     place.index[concat->axis] = place.index[concat->axis] + start_in_concat(x, input);
   } else if (const auto* slice = x->as<Slice>()) {
     for (int64_t i = 0; i < x->rank(); ++i) {
-      if (slice->steps[i] != 1) return std::nullopt;
-      shift(place, i, slice->starts[i], x->shape[i], from[i]);
+      if (std::abs(slice->steps[i]) != 1) return std::nullopt;
+      const auto along = [&](const Sym& at) { return slice->steps[i] > 0 ? at : from[i] - 1 - at; };
+      place.index[i] = along(place.index[i]);
+      shift(place, i, along(slice->starts[i]), x->shape[i], from[i]);
       if (x->shape[i] == 1) place.index[i] = 0;
     }
   } else {

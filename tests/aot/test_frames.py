@@ -39,15 +39,24 @@ def test_a_model_may_have_its_channels_last_or_only_one(ingot):
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_86", "sm_90"])
-@pytest.mark.parametrize("words", ["rgba", "bgra", "bgr,mean=0.5:0.4:0.3", "float16,planar"])
-def test_conversions_cost_no_kernel(ingot, model, target, words):
+@pytest.mark.parametrize(
+    ("words", "shape"),
+    [
+        ("rgba", "1x64x64x4"),
+        ("bgra,planar", "1x4x64x64"),
+        ("bgr,mean=0.5:0.4:0.3", "1x64x64x3"),
+        ("float16,planar", "1x3x64x64"),
+    ],
+)
+def test_conversions_cost_no_kernel(ingot, model, target, words, shape):
     def kernels(shape):
-        return len(ingot("inspect", "engine", f"--target={target}", f"--shape=x={shape}")["steps"])
+        report = ingot("inspect", "engine", f"--target={target}", f"--shape=x={shape}")
+        return len(report["plan"]["steps"])
 
     ingot("build", model, "-o", "engine", "--precision=fp16")
     plain = kernels("1x3x64x64")
     build(ingot, model, words, words, "--precision=fp16")
-    assert kernels("1x3x64x64" if "planar" in words else f"1x64x64x{3 + ('a' in words[:4])}") == plain
+    assert kernels(shape) == plain
 
 
 @pytest.mark.parametrize(

@@ -58,3 +58,26 @@ def test_four_bits(ingot, plain, inputs, is_symmetric):
         x.op_type for x in quantizer.model.model.graph.node
     }
     ingot.agrees(ingot.save(quantizer.model.model), inputs)
+
+
+@pytest.mark.parametrize("op", ["DequantizeLinear", "QuantizeLinear"])
+@pytest.mark.parametrize(
+    ("attributes", "scales", "zeros", "words"),
+    [
+        ("axis = 1, block_size = -8", (4, 4), (4, 4), "block size is negative"),
+        ("axis = 1, block_size = 8", (4, 3), (4, 4), "3 scales for 4 blocks"),
+        ("axis = 1, block_size = 8", (4, 4), (4, 5), "5 scales for 4 blocks"),
+        ("axis = 1, block_size = 9223372036854775807", (4, 4), (4, 4), "overflows 64 bits"),
+        ("axis = 1, block_size = 8", (3, 4), (3, 4), "broadcast"),
+        ("axis = 1, block_size = 8", (4,), (4,), "need the rank of the input"),
+        ("axis = 1", (4, 4), (4, 4), "without a block size"),
+        ("axis = 1", (31,), (31,), "broadcast"),
+        ("axis = 2", (32,), (32,), "axis 2"),
+    ],
+)
+def test_malformed_scales_are_refused(ingot, op, attributes, scales, zeros, words):
+    given, made = ("int8", "float") if op == "DequantizeLinear" else ("float", "int8")
+    model = f"""<ir_version: 10, opset_import: ["": 21]>
+    g ({given}[4, 32] x) => ({made}[4, 32] y) {{ y = {op}<{attributes}>(x, s, z) }}"""
+    file = ingot.save(model, s=np.ones(scales, np.float32), z=np.ones(zeros, np.int8))
+    ingot.fails(3, words, "build", file, "-o", "engine")

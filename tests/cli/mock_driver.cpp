@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <new>
 #include <set>
 #include <sstream>
 #include <string>
@@ -65,13 +66,16 @@ CUresult make(void** handle) {
   return work();
 }
 
+constexpr std::align_val_t kAlignment{256};
+
 CUresult allocate(void** start, size_t bytes) {
   const CUresult result = work();
-  return result == CUDA_SUCCESS ? give(start, std::calloc(bytes, 1)) : result;
+  if (result != CUDA_SUCCESS) return result;
+  return give(start, std::memset(operator new(bytes, kAlignment), 0, bytes));
 }
 
 CUresult release(void* start) {
-  std::free(start);
+  operator delete(start, kAlignment);
   return work();
 }
 

@@ -45,4 +45,4 @@ def test_a_trace_holds_the_calls_and_replays_without_the_handles(ingot, share, m
     log = (ingot.folder / "trace/1.jsonl").read_text()
     for call in ["buffer_import", "semaphore_import", "context_signal", "semaphore_destroy"]:
         assert f'"{call}"' in log
-    assert ingot("replay", "trace")["ok"]
+    assert ingot("replay", "trace")["differences"] == 0

@@ -37,7 +37,7 @@ def test_tiles_take_over_when_memory_runs_out(upscale):
     assert "3 frames, whole" in said
     shrunk = whole.reshape(HEIGHT, 2, WIDTH, 2, 3).mean((1, 3)).transpose(2, 0, 1)
     assert np.median(np.abs(shrunk - last_frame())) <= 1
-    said, tiled = upscale("--memory", 1 << 18)
+    said, tiled = upscale("--memory", 1 << 17)
     assert "in tiles" in said
     assert np.abs(tiled - whole).max() <= 1
 
@@ -64,4 +64,4 @@ def test_its_trace_replays_to_the_same_frames(ingot, upscale, monkeypatch):
     monkeypatch.setenv("INGOT_CAPTURE_OPTIONS", "data=true")
     upscale()
     report = ingot("replay", "trace")
-    assert report["ok"] and report["equal_outputs"] == 1 + FRAMES
+    assert report["differences"] == 0 and report["equal_outputs"] == 1 + FRAMES

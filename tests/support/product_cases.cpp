@@ -35,6 +35,18 @@ void gated_layers(Network& net) {
   net.output(gelu(half_of(both, 1)) * half_of(both, 0));
 }
 
+void results_reversed_and_lengthened(Network& net) {
+  const auto with_one_more = [](Value x, int64_t axis) {
+    Syms after(x->rank(), 0);
+    after[axis] = 1;
+    return pad(x, Syms(x->rank(), 0), after, scalar_like(x, 0.5));
+  };
+  const Value y = linear(net, net.input({19, 32}), 16);
+  net.output(with_one_more(slice(y, 1, 15, 16, -1), 1));
+  net.output(relu(with_one_more(slice(y, 0, 14, 9, -1), 0)));
+  net.output(with_one_more(with_one_more(linear(net, net.input({1, 40}), 3), 0), 1));
+}
+
 void product_of_dynamic_sizes(Network& net) {
   const Value x =
       net.input({net.size("batch", {1, 3, 0, 9}), net.size("length", {1, 50, 4, 47}), 24});
@@ -127,6 +139,7 @@ Cases product_cases() {
       {"vector_products", {Float16, Float32}, vector_products},
       {"sibling_products", kHalf, sibling_products},
       {"gated_layers", {Float16, Float32}, gated_layers},
+      {"results_reversed_and_lengthened", {Float16, Float32}, results_reversed_and_lengthened},
       {"product_of_dynamic_sizes", kHalf, product_of_dynamic_sizes},
       {"convolution_stem_and_block", kFloats, convolution_stem_and_block},
       {"convolution_of_a_photo", kHalf, convolution_of_a_photo},

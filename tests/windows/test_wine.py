@@ -121,7 +121,7 @@ def test_paths_may_be_long_and_in_any_script(ingot, windows, model, with_nvrtc, 
     windows("build", f"{far}/модель.onnx", "-o", f"{far}/引擎".replace("/", "\\"))
     assert bytes_of(ingot, f"{far}/引擎") == bytes_of(ingot, "engine")
     monkeypatch.delenv("INGOT_CAPTURE")
-    assert windows("replay", f"{far}/ίχνος")["ok"]
+    assert windows("replay", f"{far}/ίχνος")["differences"] == 0
     flags = ["--input=x=x.npy", f"--cache={far}/é/缓存", f"--output-dir={far}/résultats"]
     compiled = windows("run", f"{far}/引擎", *flags)["kernels_compiled"]
     assert ingot("cache", "stats", f"--cache={far}/é/缓存")["kernels"] == compiled > 0
@@ -145,7 +145,7 @@ def test_a_trace_of_either_system_replays_on_the_other(ingot, windows, model, mo
     (ingot.folder / model).unlink()
     for player in [ingot, windows]:
         for trace in ["from-linux", "from-windows"]:
-            assert player("replay", trace, "-o", "again")["ok"]
+            assert player("replay", trace, "-o", "again")["differences"] == 0
             assert bytes_of(ingot, "again") == bytes_of(ingot, "engine")
 
 
@@ -154,7 +154,7 @@ def test_a_run_replays_to_the_same_launches(ingot, windows, model, with_nvrtc, m
     windows(*RUN)
     monkeypatch.delenv("INGOT_CAPTURE")
     launches = heard(ingot, "launch")
-    assert windows("replay", "trace")["ok"]
+    assert windows("replay", "trace")["differences"] == 0
     assert launches and heard(ingot, "launch") == launches
 
 

@@ -3,6 +3,7 @@
 import functools
 import operator
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,11 +55,18 @@ class _Layout:
         return tensor.permute(inverse_of(self._order)) if self._order else tensor
 
 
+def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
+    if len(places) > 1:  # It is several times as fast, but gives one item bare.
+        return operator.itemgetter(*places)
+    return lambda arguments: [arguments[place] for place in places]
+
+
 class _Snapshot:
     """Tells whether some of the arguments are still the tensors that they were."""
 
     def __init__(self, places: list[int], arguments: tuple[Any, ...], sees_writes: bool) -> None:
         self.places = places
+        self._pick = _picker(places)
         self._readers = (_address_of, _version_of) if sees_writes else (_address_of,)
         # Holding their memory keeps other tensors from getting the same addresses.
         self._held = [arguments[place].detach() for place in places]
@@ -72,7 +80,7 @@ class _Snapshot:
         return [place for place, a, b in zip(self.places, now, then, strict=True) if a == b]
 
     def _marks_of(self, arguments: tuple[Any, ...]) -> list[list[int]]:
-        tensors = list(map(arguments.__getitem__, self.places))
+        tensors = self._pick(arguments)
         return [list(map(read, tensors)) for read in self._readers]
 
 
