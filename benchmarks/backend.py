@@ -36,7 +36,7 @@ def median_ms(call: Callable[[], object]) -> tuple[float, float]:
 
 
 def error_of(result: torch.Tensor, reference: torch.Tensor) -> float:
-    return ((result.float() - reference).norm() / reference.norm()).item()
+    return float((result.float() - reference).norm() / reference.norm())
 
 
 @torch.no_grad()

@@ -9,6 +9,7 @@ namespace {
 class Parser {
  public:
   Parser() : app_("Builds portable engines from ONNX models, and runs them.", "ingot") {
+    app_.allow_windows_style_options(false);  // A path may start with a slash.
     app_.require_subcommand(1);
     app_.set_version_flag("--version", std::string("ingot ") + ingot_version());
     add_build();

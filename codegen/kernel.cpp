@@ -53,12 +53,17 @@ Sym operation_count(const Kernel& kernel) {
 
 Sym most_elements_touched(const Kernel& kernel, int buffer) {
   if (std::holds_alternative<Foreign>(kernel.body)) return ir::kLargestSize;
-  int64_t accesses =
-      std::ranges::count(kernel.stores, buffer, [](const Store& x) { return x.address.buffer; });
-  for (const Expr& expr : post_order(roots_of(kernel.stores))) {
-    if (const auto* load = expr->as<Address>(); load != nullptr && load->buffer == buffer)
-      ++accesses;
+  const auto loads_in = [&](const Exprs& roots) -> int64_t {
+    return std::ranges::count_if(post_order(roots), [&](const Expr& x) {
+      return x->as<Address>() != nullptr && x->as<Address>()->buffer == buffer;
+    });
+  };
+  if (const auto* p = std::get_if<MatrixProduct>(&kernel.body); p != nullptr && p->prologue) {
+    if (const int64_t loads = loads_in({p->prologue->value}); loads > 0) return loads * p->k.extent;
   }
+  const int64_t accesses =
+      loads_in(roots_of(kernel.stores)) +
+      std::ranges::count(kernel.stores, buffer, [](const Store& x) { return x.address.buffer; });
   if (accesses == 0) return operation_count(kernel);
   return accesses *
          std::visit(Match{[](const LoopNest& nest) {

@@ -65,6 +65,12 @@ struct Nibbles {
   bool is_signed = false;
 };
 
+/// Says that A is one row, which is in no buffer: each block makes it for itself.
+struct Prologue {
+  Loop column;  ///< Its extent is a constant.
+  Expr value;   ///< Its reductions are over the columns.
+};
+
 /// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.
 struct MatrixProduct {
   DType type = DType::Float32;  ///< Of both operands, except that uint8 is multiplied by int8.
@@ -74,6 +80,7 @@ struct MatrixProduct {
   Expr b;     ///< Of (batch, k, part, n). A load, or on a GPU, what expands packed weights.
   std::optional<SlidingWindow> window;
   std::optional<Nibbles> nibbles;
+  std::optional<Prologue> prologue{};  ///< Only where tensor cores take a type of 16 bits.
 
   [[nodiscard]] bool expands_b() const {
     return b->as<Address>() == nullptr || !b->operands.empty();

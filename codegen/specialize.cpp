@@ -69,6 +69,7 @@ class Specializer {
     fix_all(x.batch, x.m, x.n, x.k, x.part, x.a, x.b);
     if (x.window) fix(*x.window);
     if (x.nibbles) fix_all(x.nibbles->word, x.nibbles->zero, x.nibbles->scale);
+    if (x.prologue) fix(x.prologue->value);
   }
 
   const ir::SymValues& sizes_;

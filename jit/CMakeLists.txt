@@ -2,7 +2,7 @@ ingot_component(ingot_jit
   SOURCES
     assumptions.cpp bind.cpp branches.cpp cpu_compiler.cpp evaluator.cpp formula.cpp fusion.cpp
     invariance.cpp kernel_builder.cpp layouts.cpp lower.cpp lower_norms.cpp lower_products.cpp
-    merge_siblings.cpp narrow_products.cpp nvrtc.cpp packed_weights.cpp plan.cpp script.cpp
-    sliding_window.cpp storage.cpp stretch.cpp views.cpp
+    merge_siblings.cpp narrow_products.cpp nvrtc.cpp packed_weights.cpp plan.cpp prologues.cpp
+    script.cpp sliding_window.cpp storage.cpp stretch.cpp views.cpp
   USES ingot_aot ingot_codegen ingot_runtime_cache
   HIDES ingot_uses_cuda)

@@ -109,11 +109,11 @@ class AnchorBuilder {
         layouts_(layouts),
         evaluator_(evaluator) {}
 
-  Anchored build() {
+  Anchored build(const std::optional<codegen::Prologue>& prologue = {}) {
     if (const auto* op = anchor_->as<Reduce>()) return reduce(*op);
     if (const auto* op = anchor_->as<Normalize>()) return normalize(*op);
     if (const auto* op = anchor_->as<Attention>()) return attend(*op);
-    return multiply();
+    return multiply(prologue);
   }
 
  private:
@@ -146,17 +146,18 @@ class AnchorBuilder {
              parts->codes->type == DType::Int4}};
   }
 
-  Anchored multiply() {
+  Anchored multiply(const std::optional<codegen::Prologue>& prologue) {
     const Loop& m = group_.loops[1];
     const Loop& n = group_.loops[2];
     const Loop k{"#k", anchor_->inputs[0]->dim(-1)};
     const Loop parts{"#part", std::ssize(sites_)};
-    const codegen::Address a = operand(0, m.index(), k.index());
+    const codegen::Address a = prologue ? codegen::Address() : operand(0, m.index(), k.index());
     const Place in_b = in_matrix(k.index(), group_.column(n.index(), parts.index()));
-    return {codegen::MatrixProduct{anchor_->inputs[0]->type, anchor_->type, group_.loops[0], m, n,
-                                   k, parts, a, evaluator_.read(anchor_->inputs[1], in_b),
-                                   find_sliding_window(anchor_->inputs[0], evaluator_),
-                                   nibbles_at(anchor_->inputs[1], in_b, k)},
+    return {codegen::MatrixProduct{
+                anchor_->inputs[0]->type, anchor_->type, group_.loops[0], m, n, k, parts, a,
+                evaluator_.read(anchor_->inputs[1], in_b),
+                prologue ? std::nullopt : find_sliding_window(anchor_->inputs[0], evaluator_),
+                nibbles_at(anchor_->inputs[1], in_b, k), prologue},
             accumulators(), group_.loops};
   }
 
@@ -229,24 +230,39 @@ Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made,
   return member->is<Elementwise>() ? Evaluator::apply(member, std::move(operands)) : operands[0];
 }
 
+/// Gives the member's value at each of its sites, and adds those to `made`.
+const Exprs& make_member(const Member& member, const Anchored& anchored, std::map<int, Exprs>& made,
+                         Evaluator& evaluator) {
+  const Value x = member.value;
+  evaluator.credit(x);
+  const auto at = [&](const Site& site) { return value_at(x, site, made, evaluator); };
+  return made[x->id] = is_anchor(x) ? anchored.results : transformed(member.sites, at);
+}
+
+codegen::Prologue make_prologue(const Group& norm, const Layouts& layouts, Evaluator& evaluator) {
+  const Anchored anchored = AnchorBuilder(norm, layouts, evaluator).build();
+  std::map<int, Exprs> made;
+  Expr row;
+  for (const Member& member : norm.members) row = make_member(member, anchored, made, evaluator)[0];
+  return {norm.loops.back(), row};
+}
+
 BuiltKernel finish(codegen::Kernel kernel, const Evaluator& evaluator) {
   return {std::move(kernel), evaluator.buffers(), evaluator.credited()};
 }
 
 }  // namespace
 
-BuiltKernel KernelBuilder::build(const Group& group) {
+BuiltKernel KernelBuilder::build(const Group& group, const Group* prologue) {
   Evaluator evaluator(memory_);
-  Anchored anchored = AnchorBuilder(group, layouts_, evaluator).build();
+  std::optional<codegen::Prologue> row;
+  if (prologue != nullptr) row = make_prologue(*prologue, layouts_, evaluator);
+  Anchored anchored = AnchorBuilder(group, layouts_, evaluator).build(row);
   std::map<int, Exprs> made;
   codegen::Stores stores;
   for (const Member& member : group.members) {
     const Value x = member.value;
-    evaluator.credit(x);
-    const Exprs& values = made[x->id] =
-        x == group.anchor() ? anchored.results : transformed(member.sites, [&](const Site& site) {
-          return value_at(x, site, made, evaluator);
-        });
+    const Exprs& values = make_member(member, anchored, made, evaluator);
     stores = concatenated(std::move(stores), stores_into_concats(member, values, evaluator));
     if (!memory_.is_stored[x]) continue;
     const std::optional<int64_t> demanded = layouts_.minor_axis(x);

@@ -18,7 +18,8 @@ class KernelBuilder {
   KernelBuilder(const Lowered& lowered, Memory& memory)
       : layouts_(lowered.layouts), users_(find_users(lowered.graph)), memory_(memory) {}
 
-  BuiltKernel build(const Group& group);
+  /// See jit/prologues.h. It may be null.
+  BuiltKernel build(const Group& group, const Group* prologue);
   /// Computes every element of `x`. For a Scatter, these are the elements that it starts from.
   BuiltKernel build_map(Value x);
   /// Writes the updates of a Scatter that is in no group.

@@ -7,6 +7,7 @@
 #include "ir/rewrite.h"
 #include "jit/assumptions.h"
 #include "jit/kernel_builder.h"
+#include "jit/prologues.h"
 #include "jit/storage.h"
 #include "jit/views.h"
 #include "support/log.h"
@@ -43,6 +44,7 @@ class Planner {
         wide_indices_(wide_indices),
         variance_(find_variance_of_plan(graph_)),
         groups_(find_groups(lowered, variance_)),
+        prologues_(find_prologues(lowered, groups_, variance_, target)),
         memory_(choose_stored(lowered, groups_, variance_)),
         builder_(lowered, memory_),
         group_of_(graph_),
@@ -105,7 +107,8 @@ class Planner {
 
   void finish(Value node) {
     if (const Group* group = group_of_[node]) {
-      add_step(builder_.build(*group), group->anchor());
+      const Group* prologue = prologues_[group->anchor()];
+      if (prologue != group) add_step(builder_.build(*group, prologue), group->anchor());
     } else if (node->is<Custom>()) {
       add_step(KernelBuilder::build_custom(node), node);
     } else if (node->is<Scatter>()) {
@@ -180,6 +183,7 @@ class Planner {
   bool wide_indices_;
   NodeMap<Variance> variance_;
   std::vector<Group> groups_;
+  NodeMap<const Group*> prologues_;
   Memory memory_;
   KernelBuilder builder_;
   NodeMap<const Group*> group_of_;

@@ -95,8 +95,10 @@ void print_operands(Source& source, const MatrixProduct& product, const Walk& wa
                   {kIsInside, is_inside}},
                  width, is_inside);
   };
-  print_operand(source, "a", "Index batch, Index row, Index step, Index piece", product.a,
-                lanes_for(1, 1));
+  if (!product.prologue) {
+    print_operand(source, "a", "Index batch, Index row, Index step, Index piece", product.a,
+                  lanes_for(1, 1));
+  }
   if (product.nibbles && uses_tensor_cores(product.type, target)) {
     print_expansion(source, *product.nibbles, product.type, lanes_for(walk.pieces_of_b, in_piece));
   } else if (product.expands_b()) {

@@ -31,7 +31,7 @@ struct Walk {
   bool loads_b = false;     ///< Into registers, even if it needs no expanding.
 };
 
-/// Defines `a` and `b`, as kernels/matmul.cuh wants them.
+/// Defines `b`, and `a` unless a prologue makes that, as kernels/matmul.cuh wants them.
 void print_operands(Source& source, const MatrixProduct& product, const Walk& walk,
                     const Target& target);
 

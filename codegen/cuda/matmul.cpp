@@ -136,6 +136,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
 }  // namespace
 
 Programs generate(const MatrixProduct& product, const Kernel& kernel, const Target& target) {
+  if (product.prologue) return {thin_matmuls(product, kernel, target, {}).front().generate()};
   if (prefers_patches(product, target))
     return {halo_convolutions(product, kernel, target).front().generate()};
   ProductSizes sizes = estimate_sizes(product, kernel, target, {});
@@ -165,6 +166,7 @@ Programs generate(const MatrixProduct& product, const Kernel& kernel, const Targ
 
 Candidates candidates(const MatrixProduct& product, const Kernel& kernel, const Target& target,
                       const ir::SymValues& sizes) {
+  if (product.prologue) return thin_matmuls(product, kernel, target, sizes);
   const Candidates tiled = transformed(
       rank_tilings(estimate_sizes(product, kernel, target, sizes), target),
       [&](const Tiling& tiling) {

@@ -2,6 +2,7 @@
 #include "codegen/cuda/thin_matmul.h"
 
 #include "codegen/cuda/functors.h"
+#include "codegen/cuda/prologue.h"
 
 namespace ingot::codegen::cuda {
 namespace {
@@ -63,16 +64,25 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   print_operands(source, product,
                  {rounds * steps_in_round, kLanesInRow * sharing.pieces, sharing.pieces, true},
                  target);
+  const int threads = static_cast<int>(32 * sharing.warps);
+  int64_t shared_bytes = sharing.warps * kRows * kColumns * 4;
+  if (product.prologue) {
+    source.line("const SharedRow<{}, {}, {}> a;", shared_bytes, product.k.extent / kPiece,
+                kLanesInRow * sharing.pieces);
+    shared_bytes = print_prologue(source, *product.prologue, threads, shared_bytes);
+  } else {
+    source.line("const auto prologue = [] {{ wait_for_inputs(); }};");
+  }
   const auto sizes = transformed(Syms{product.m.extent, product.n.extent, rounds},
                                  [&](const Sym& extent) { return source.size(extent); });
-  source.line("thin_matmul<Config, Index>({}, a, b, epilogue);", join(sizes));
+  source.line("thin_matmul<Config, Index>({}, a, b, prologue, epilogue);", join(sizes));
   return source.finish({.source = {},
                         .entry = {},
                         .tactic = to_string(sharing),
                         .blocks = tiles_of(product),
-                        .threads = static_cast<int>(32 * sharing.warps),
-                        .shared_bytes = sharing.warps * kRows * kColumns * 4},
-                       {"thin_matmul.cuh"});
+                        .threads = threads,
+                        .shared_bytes = shared_bytes},
+                       {"team.cuh", "thin_matmul.cuh"});
 }
 
 }  // namespace

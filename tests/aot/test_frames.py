@@ -31,6 +31,14 @@ def test_a_frame_on_the_host_gives_what_the_model_gives(ingot, model):
     assert np.abs(made - np.clip(y * 255, 0, 255).transpose(0, 2, 3, 1)).max() < 0.501
 
 
+def test_opens_engine_format_version_1_with_frames(ingot, root):
+    """Its model is y = 2x, from `bgra,mean=0:0.1:0.2,std=0.25` to `planar,float16,scale=2`."""
+    frame = np.arange(0, 240, 10, dtype=np.uint8).reshape(1, 2, 3, 4)
+    colors = (frame[..., 2::-1] / 255 - [0, 0.1, 0.2]) * 4
+    engine = root / "tests/formats/engine_v1_frames.ingot"
+    ingot.gives(engine, {"x": frame}, np.float16(colors).transpose(0, 3, 1, 2), tolerance=1e-3)
+
+
 def test_a_model_may_have_its_channels_last_or_only_one(ingot):
     model = ingot.save("m (float[1,2,5,1] x) => (float[1,2,5,1] y) { y = Neg(x) }")
     build(ingot, model, "gray,planar,scale=255", "gray,float16,scale=-2")

@@ -115,7 +115,8 @@ TEST_P(CudaApp, HasItsFramesInArrays) {
   Builder builder;
   const Value x = builder.input("x", INGOT_FLOAT32, {1, 3, INGOT_DYNAMIC, INGOT_DYNAMIC});
   builder.output("y", builder.add({"Neg", {x}}));
-  const Engine negative = builder.build({{"input_frame", "x=rgba"}, {"output_frame", "y=bgra,mean=1"}});
+  const Engine negative =
+      builder.build({{"input_frame", "x=rgba"}, {"output_frame", "y=bgra,mean=1"}});
   Context context(Runtime(options()).load(negative), stream);
 
   const CUDA_ARRAY_DESCRIPTOR format{kAcross, kDown, CU_AD_FORMAT_UNSIGNED_INT8, 4};
@@ -126,7 +127,8 @@ TEST_P(CudaApp, HasItsFramesInArrays) {
   const auto frame = [](CUarray array, int64_t across) {
     return TensorView(INGOT_UINT8, array, {1, kDown, across, 4}, INGOT_CUDA_ARRAY);
   };
-  EXPECT_TRUE(fails_saying<Exception>("CUDA array", [&] { context.set_input("x", frame(from, 38)); }));
+  EXPECT_TRUE(
+      fails_saying<Exception>("CUDA array", [&] { context.set_input("x", frame(from, 38)); }));
   context.set_input("x", frame(from, kAcross));
   context.set_output("y", frame(to, kAcross));
 

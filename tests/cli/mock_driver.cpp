@@ -112,7 +112,7 @@ CUresult await(void* /*semaphores*/, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS* 
   return work();
 }
 
-CUresult signal(void* /*semaphores*/, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* given) {
+CUresult announce(void* /*semaphores*/, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* given) {
   note("signal", given->params.fence.value);
   return work();
 }
@@ -212,7 +212,7 @@ struct Entry {
                                            {"cuExternalMemoryGetMappedBuffer", map},
                                            {"cuImportExternalSemaphore", import_semaphore},
                                            {"cuWaitExternalSemaphoresAsync", await},
-                                           {"cuSignalExternalSemaphoresAsync", signal},
+                                           {"cuSignalExternalSemaphoresAsync", announce},
                                            {"cuModuleLoadData", load},
                                            {"cuModuleGetFunction", find_function},
                                            {"cuLaunchKernelEx", launch},

@@ -38,6 +38,18 @@ TEST(Plan, CopiesNoLayoutBetweenConvolutions) {
   EXPECT_EQ(families_of_case("pixel_shuffle_of_dynamic_frames"), "map matmul matmul");
 }
 
+TEST(Plan, NormalizesOneRowInThePackedProductThatAloneReadsIt) {
+  EXPECT_EQ(families_of_case("normalized_rows_of_four_bits"), "matmul matmul matmul");
+  for (const auto& [rows, is_output] : {std::pair{2, false}, {1, true}}) {
+    Network net(DType::Float16);
+    const Value x = normalize(Norm::Rms, net.input({rows, 64}), {1}, 1e-5);
+    net.output(linear(net, x, 16));
+    if (is_output) net.output(x);
+    net.quantize(4);
+    EXPECT_EQ(families(net), "reduce matmul");
+  }
+}
+
 TEST(Plan, WritesConcatsInPlace) {
   EXPECT_EQ(families_of_case("branches_that_are_joined"), "map matmul matmul matmul matmul");
 }

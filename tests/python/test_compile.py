@@ -142,6 +142,22 @@ def test_changed_weights_are_noticed(change, device):
         change(model)
 
 
+def test_the_statistics_of_batch_norms_cost_one_kernel(device, engines):
+    def block(**options):
+        norm = nn.BatchNorm2d(8, **options)
+        nn.init.uniform_(norm.running_var, 0.1, 2)
+        nn.init.normal_(norm.running_mean)
+        return nn.Sequential(nn.Conv2d(8, 8, 3), norm, nn.ReLU())
+
+    model = nn.Sequential(block(), block(eps=0.5), block(affine=False)).eval().to(device)
+    x = torch.randn(2, 8, 12, 12, device=device)
+    for freeze in ["all", "tracked"]:
+        fast = compiled(model, options={"freeze": freeze, "tf32": False})
+        torch.testing.assert_close(fast(x), model(x), atol=1e-3, rtol=1e-3)
+    frozen, tracked = (len(engine.plan("sm_86")["steps"]) for engine in engines)
+    assert tracked == frozen + 1
+
+
 def test_without_freezing_even_hidden_writes_are_seen(device):
     model = nn.Linear(4, 4).to(device)
     fast, x = compiled(model, options={"freeze": "none"}), torch.randn(3, 4, device=device)

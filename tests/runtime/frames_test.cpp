@@ -215,15 +215,19 @@ TEST_P(Frames, AreRefusedIfTheirRowsOverlapOrTheirShapeIsWrong) {
   runtime::Ports& ports = context->ports();
   for (const Ints& strides :
        {Ints{0, 31, 4, 1}, {0, -32, 4, 1}, {0, 64, 8, 1}, {0, 64, 1, 8}, {0, INT64_MAX, 4, 1}}) {
-    EXPECT_TRUE(fails_saying<Error>("each row must be dense", [&] { ports.bind_input("x", frame(strides)); }));
-    EXPECT_TRUE(fails_saying<Error>("each row must be dense", [&] { ports.bind_output("y", frame(strides)); }));
+    EXPECT_TRUE(fails_saying<Error>("each row must be dense",
+                                    [&] { ports.bind_input("x", frame(strides)); }));
+    EXPECT_TRUE(fails_saying<Error>("each row must be dense",
+                                    [&] { ports.bind_output("y", frame(strides)); }));
   }
-  EXPECT_TRUE(fails_saying<Error>("multiple of 16", [&] { ports.bind_input("x", frame({0, 64, 4, 1}, 4)); }));
+  EXPECT_TRUE(fails_saying<Error>("multiple of 16",
+                                  [&] { ports.bind_input("x", frame({0, 64, 4, 1}, 4)); }));
   ports.bind_input("x", frame({0, 64, 4, 1}));
   ports.bind_output("y", frame({0, 64, 4, 1}, 208));
   EXPECT_TRUE(fails_saying<Error>("overlaps 'x'", [&] { context->enqueue(); }));
   ports.bind_output("y", {DType::UInt8, {1, 3, 8, 4}, memory.address + 1024});
-  EXPECT_TRUE(fails_saying<Error>("was given memory for [1, 3, 8, 4]", [&] { context->enqueue(); }));
+  EXPECT_TRUE(
+      fails_saying<Error>("was given memory for [1, 3, 8, 4]", [&] { context->enqueue(); }));
 }
 
 INGOT_ON_DEVICES(Frames, all_devices());

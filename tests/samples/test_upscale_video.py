@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 from PIL import Image
 
-WIDTH, HEIGHT, FRAMES = 100, 70, 3
+WIDTH, HEIGHT, FRAMES = 200, 140, 3
 SAME = "<pads = [1, 1, 1, 1]>"
 MODEL = f"""m (float[1,3,H,W] x) => (float[1,3,A,B] y) {{
     wide = Conv {SAME} (x, first)
@@ -37,7 +37,7 @@ def test_tiles_take_over_when_memory_runs_out(upscale):
     assert "3 frames, whole" in said
     shrunk = whole.reshape(HEIGHT, 2, WIDTH, 2, 3).mean((1, 3)).transpose(2, 0, 1)
     assert np.median(np.abs(shrunk - last_frame())) <= 1
-    said, tiled = upscale("--memory", 1 << 17)
+    said, tiled = upscale("--memory", 1 << 18)
     assert "in tiles" in said
     assert np.abs(tiled - whole).max() <= 1
 
@@ -48,7 +48,7 @@ def test_an_engine_of_ones_own_gives_what_its_model_gives(ingot, upscale, normal
     ingot("build", model, "-o", "engine", *flags)
     x = np.float32(last_frame()[None] / 255)
     [[y]] = onnxruntime.InferenceSession(ingot.folder / model).run(None, {"x": x})
-    said, tiled = upscale("--engine", "engine", "--memory", 1 << 18)
+    said, tiled = upscale("--engine", "engine", "--memory", 1 << 19)
     assert "in tiles" in said
     assert np.abs(tiled - np.clip(y * 255, 0, 255).transpose(1, 2, 0)).max() < 1
 

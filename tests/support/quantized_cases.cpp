@@ -79,6 +79,16 @@ void few_rows_of_four_bits(Network& net) {
   net.quantize(4);
 }
 
+void normalized_rows_of_four_bits(Network& net) {
+  const auto normalized = [&](Norm norm, Value x) { return normalize(norm, x, {2}, 1e-5); };
+  const Value rms = normalized(Norm::Rms, net.input({1, 1, 1184})) * net.weight({1184});
+  net.output(silu(linear(net, rms, 32)) * linear(net, rms, 32));
+  const Value row = take(net.weight({9, 64}), 0, net.input({1, 1}, Int64, 9));
+  net.output(linear(net, normalized(Norm::Standard, row) + net.input({64}), 21));
+  net.output(linear(net, normalized(Norm::Softmax, net.input({1, 1, 40})), 8));
+  net.quantize(4);
+}
+
 void chosen_experts_of_four_bits(Network& net) {
   const Value scales = aot::repeat_each(widened(net.weight({5, 24, 2}, 64)), 2, 32);
   const Value experts = cast((numbers(net, {5, 24, 64}, UInt4, 16) - 8) * scales, net.type());
@@ -92,6 +102,7 @@ Cases quantized_cases() {
   return {
       {"layers_of_four_bits", kFloats, layers_of_four_bits},
       {"few_rows_of_four_bits", kHalf, few_rows_of_four_bits},
+      {"normalized_rows_of_four_bits", kHalf, normalized_rows_of_four_bits},
       {"chosen_experts_of_four_bits", kHalf, chosen_experts_of_four_bits},
       {"gated_layers_of_eight_bits", kHalf, gated_layers_of_eight_bits},
       {"quantized_layers_of_odd_sizes", kHalf, quantized_layers_of_odd_sizes},

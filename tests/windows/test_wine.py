@@ -70,7 +70,9 @@ def test_so_does_a_trained_model(ingot, windows, minilm):
 @pytest.mark.parametrize("flags", [["--graph"], ["--target=sm_86", "--source"], ["--target=sm_90"]])
 def test_inspecting_gives_the_same_report(ingot, windows, model, root, flags):
     shape = ["--shape=x=2x3x16x16"] * flags[0].startswith("--target")
-    assert windows("inspect", "engine", *flags, *shape) == ingot("inspect", "engine", *flags, *shape)
+    assert windows("inspect", "engine", *flags, *shape) == ingot(
+        "inspect", "engine", *flags, *shape
+    )
 
 
 def test_the_files_of_each_format_open(ingot, windows, root):

@@ -9,18 +9,36 @@
 
 namespace ingot {
 
+struct SharedPiece {
+  unsigned offset;
+  bool is_valid;
+};
+
+INGOT_INLINE Words<4> load_piece(SharedPiece piece) {
+  return piece.is_valid ? read_shared<Words<4>>(piece.offset) : Words<4>{};
+}
+
+/// An `a` of one row of `kPieces`, which the prologue leaves in shared memory.
+template <unsigned kOffset, int kPieces, int kPiecesInStep>
+struct SharedRow {
+  INGOT_INLINE SharedPiece operator()(int /*batch*/, int /*row*/, int step, int piece) const {
+    const int place = step * kPiecesInStep + piece;
+    return {kOffset + place * 16U, place < kPieces};
+  }
+};
+
 /// `Config` has:
 ///   Element
 ///   kPieces                  that a lane has of a column in each step
 ///   kWarps                   four or more
-///   kStepsAtOnce             that a warp loads before it multiplies. They make a round
+///   kStepsAtOnce             adjacent ones, that a warp loads before it multiplies: a round
 ///   kParts, kConstantB       as for MatmulTile. With two parts, each has eight of the columns
 ///
 /// `a` and `epilogue` are as for `matmul`, with runs of one. `b` starts to load kPieces, and gives
-/// a function that gives their words.
-template <class Config, class Index, class A, class B, class Epilogue>
+/// a function that gives their words. A is ready once `prologue` has run.
+template <class Config, class Index, class A, class B, class Prologue, class Epilogue>
 INGOT_INLINE void thin_matmul(Index rows, Index columns, Index rounds, const A& a, const B& b,
-                              const Epilogue& epilogue) {
+                              const Prologue& prologue, const Epilogue& epilogue) {
   constexpr int kRows = 8;
   constexpr int kWidth = 16 / Config::kParts;
   const int warp = thread_index() / 32;
@@ -33,7 +51,7 @@ INGOT_INLINE void thin_matmul(Index rows, Index columns, Index rounds, const A& 
   Float4 sums = {};
   const auto run_round = [&](Index round, const auto& meanwhile) {
     const auto step_of = [&](int i) {
-      return (round * Config::kStepsAtOnce + i) * Config::kWarps + warp;
+      return (round * Config::kWarps + warp) * Config::kStepsAtOnce + i;
     };
     const auto load_columns = [&](int i) {
       const auto load = [&](int place) {
@@ -55,8 +73,10 @@ INGOT_INLINE void thin_matmul(Index rows, Index columns, Index rounds, const A& 
       Vector<Words<4>, Config::kPieces> row;
 #pragma unroll
       for (int piece = 0; piece < Config::kPieces; ++piece) {
-        row.at[piece] = load_piece(a(batch, clamp_to<kRows>(top + lane_row(), rows), step_of(i),
-                                     lane_run() * Config::kPieces + piece));
+        auto own = a(batch, clamp_to<kRows>(top + lane_row(), rows), step_of(i),
+                     lane_run() * Config::kPieces + piece);
+        own.is_valid = own.is_valid && top + lane_row() < rows;
+        row.at[piece] = load_piece(own);
       }
       return row;
     };
@@ -68,8 +88,8 @@ INGOT_INLINE void thin_matmul(Index rows, Index columns, Index rounds, const A& 
   const int own_column = thread_index() % kWidth;
   const bool is_inside = own_row < kRows && top + own_row < rows && left + own_column < columns;
   if constexpr (!Config::kConstantB) wait_for_inputs();
-  run_round(0, [] {
-    if constexpr (Config::kConstantB) wait_for_inputs();
+  run_round(0, [&] {
+    prologue();
     return true;
   });
   const auto finish = epilogue(batch, least(top + own_row, rows - 1),

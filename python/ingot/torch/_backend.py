@@ -15,6 +15,7 @@ from torch.fx import Graph, GraphModule, Node
 from ..errors import ArgumentError
 from ._decompositions import decompositions
 from ._examples import describe, example_of, is_symbolic, numbers_in
+from ._network import BATCH_NORM
 from ._partition import Partition, Section
 from ._section import CompiledSection, Settings
 
@@ -109,10 +110,8 @@ def _weights(graph: Graph, freeze: str) -> tuple[set[Node], set[Node]]:
     }
     changing |= {placeholders[place] for place, x in enumerate(facts.input_info) if x.mutates_data}
     if freeze == "tracked":  # PyTorch updates these two without counting a change.
-        norm = torch.ops.aten._native_batch_norm_legit_no_training.default
-        changing |= {
-            x for node in graph.find_nodes(op="call_function", target=norm) for x in node.args[3:5]
-        }
+        norms = graph.find_nodes(op="call_function", target=BATCH_NORM)
+        changing |= {x for node in norms for x in node.args[3:5]}
     return lasting, constants if freeze == "none" else lasting - changing
 
 

@@ -11,7 +11,7 @@ from torch.fx.node import map_arg
 
 from ..builder import Builder, Value
 from ..errors import UnsupportedError
-from ._call import Call, Complex, Operand, lowers, refuse_if
+from ._call import Call, Complex, Operand, lowers, refuse_if, widened
 from ._examples import (
     example_of,
     expression_of,
@@ -21,10 +21,12 @@ from ._examples import (
     shape_of,
     tensors_in,
 )
-from ._ops import complex_numbers
+from ._ops import complex_numbers, layers
 from ._sizes import Sizes
 
 _ASSERTIONS = ("aten._assert_scalar", "aten._assert_tensor_metadata", "aten.sym_constrain_range")
+BATCH_NORM = torch.ops.aten._native_batch_norm_legit_no_training.default
+_MOST_POOLED = 64  # Each is a parameter of one kernel.
 
 
 def is_assertion(node: Node) -> bool:
@@ -63,6 +65,24 @@ class Network:
     def constant(self, node: Node, name: str, tensor: torch.Tensor) -> None:
         value = self.builder.constant(name, as_pairs(tensor.detach()))
         self._enter(node, value, list(range(tensor.dim())))
+
+    def pool_variances(self, inputs: list[Node]) -> None:
+        """Of those among the inputs that batch norms take."""
+        epsilons = {
+            node: user.args[6]
+            for node in inputs
+            for user in node.users
+            if user.target == BATCH_NORM
+            and user.args[4] is node
+            and widened(example_of(node).dtype) == torch.float32
+            and isinstance(user.args[6], float)
+        }
+        nodes = list(epsilons)
+        call = Call(self.builder, self.sizes, "variances", torch.float32, ())
+        for start in range(0, len(nodes), _MOST_POOLED):
+            pool = nodes[start : start + _MOST_POOLED]
+            variances = layers.with_factors(call, [(self._lowered[x], epsilons[x]) for x in pool])
+            self._lowered.update(zip(pool, variances, strict=True))
 
     def output(self, node: Node, name: str, like: Node | None = None) -> None:
         """`like` is the input whose memory it will take."""

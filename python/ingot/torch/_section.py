@@ -110,6 +110,7 @@ class _Program:
             else:
                 network.input(node, node.name)
                 self._inputs[place] = node.name, _Layout(node)
+        network.pool_variances([section.inputs[place] for place in self._inputs])
         for node in section.nodes:
             network.lower(node)
         self._outputs = {f"{node.name}.out": _Layout(node) for node in section.outputs}

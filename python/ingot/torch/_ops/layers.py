@@ -1,8 +1,9 @@
 """Products, convolutions, pools, norms and attention."""
 
 import functools
+import itertools
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...builder import Value
@@ -140,6 +141,25 @@ def group_norm(
     return [y, None, None]
 
 
+@dataclass(frozen=True)
+class Variance(Operand):
+    """It comes with its `factor`, which is 1 / √(variance + epsilon)."""
+
+    epsilon: float
+    factor: Value
+
+
+def with_factors(call: Call, variances: list[tuple[Operand, float]]) -> list[Variance]:
+    """One kernel finds them all, where each batch norm would have had its own."""
+    sums = [call.add("Add", call.cast(x), call.cast(epsilon)) for x, epsilon in variances]
+    whole = call.add("Reciprocal", call.add("Sqrt", call.add("Concat", *sums, axis=0)))
+    ends = itertools.accumulate(x.shape[0] for x, _ in variances)
+    return [
+        Variance(x.value, x.dtype, x.shape, epsilon, call.slice(whole, 0, end - x.shape[0], end))
+        for (x, epsilon), end in zip(variances, ends, strict=True)
+    ]
+
+
 @lowers("_native_batch_norm_legit_no_training")
 def batch_norm(
     call: Call,
@@ -151,8 +171,17 @@ def batch_norm(
     _: float,
     epsilon: float,
 ) -> list[Value | None]:
-    affine = _affine(replace(call, dtype=widened(call.dtype)), weight, bias, [x.shape[1]])
-    y = call.add("BatchNormalization", x, *affine, mean, variance, epsilon=float(epsilon))
+    call = replace(call, dtype=widened(call.dtype))
+    scale, shift = _affine(call, weight, bias, [x.shape[1]])
+    if not isinstance(variance, Variance) or variance.epsilon != epsilon:
+        y = call.add("BatchNormalization", x, scale, shift, mean, variance, epsilon=float(epsilon))
+        return [y, None, None]
+    center, factor, scale, shift = (
+        call.unsqueeze(call.cast(values), range(1, x.rank - 1))
+        for values in (mean, variance.factor, scale, shift)
+    )
+    centered = call.add("Sub", call.cast(x), center)
+    y = call.add("Add", call.add("Mul", call.add("Mul", centered, factor), scale), shift)
     return [y, None, None]
 
 

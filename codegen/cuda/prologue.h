@@ -1,0 +1,12 @@
+// The row that a block makes for itself, in shared memory, before it multiplies.
+#pragma once
+
+#include "codegen/cuda/source.h"
+
+namespace ingot::codegen::cuda {
+
+/// Defines `prologue`, which waits for the inputs and leaves the row at `offset`. Gives the end of
+/// the shared memory that it uses.
+int64_t print_prologue(Source& source, const Prologue& prologue, int threads, int64_t offset);
+
+}  // namespace ingot::codegen::cuda
