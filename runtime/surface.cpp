@@ -107,7 +107,8 @@ ir::Tensor download(Queue& queue, const Surface& surface) {
   queue.download(whole, surface.address);
   const Ints gaps = *gaps_of(surface);
   int64_t run = 1;
-  for (size_t axis = gaps.size(); axis-- > 0 && gaps[axis] == 0;) run *= surface.shape[axis];
+  for (int64_t axis = std::ssize(gaps) - 1; axis >= 0 && gaps[axis] == 0; --axis)
+    run *= surface.shape[axis];
   std::vector<std::byte> dense;
   dense.reserve(surface.dense_bytes());
   for (int64_t first = 0; first < ir::element_count(surface.shape); first += run) {

@@ -49,7 +49,7 @@ def compiled_units(build: Path, *own_flags: str) -> list[Unit]:
             continue
         words = shlex.split(entry["command"])
         end = words.index("-o")
-        flags = [word for word in words[1:end] if not word.startswith("-W")]
+        flags = [word for word in words[1:end] if not word.startswith(("-W", "-fno-keep-inline"))]
         units.append(Unit(Path(entry["file"]), [*flags, *own_flags], headers[words[end + 1]]))
     return units
 

@@ -74,8 +74,8 @@ std::shared_ptr<const ir::Engine> opened(const Engine& engine) {
 /// A frame in device memory, whose every byte the host has too.
 struct Canvas {
   /// The shape is the model's.
-  Canvas(runtime::Runtime& runtime, const Format& of_format, Ints shape, int64_t gap)
-      : format(of_format) {
+  Canvas(runtime::Runtime& runtime, Format of_format, Ints shape, int64_t gap)
+      : format(std::move(of_format)) {
     shape[1] = std::ssize(format.sources);
     surface = {format.type, permuted(shape, format.order()), 0, Ints(4)};
     int64_t inner = 1;

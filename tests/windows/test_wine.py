@@ -126,7 +126,7 @@ def test_paths_may_be_long_and_in_any_script(ingot, windows, model, with_nvrtc, 
     assert windows("replay", f"{far}/ίχνος")["differences"] == 0
     flags = ["--input=x=x.npy", f"--cache={far}/é/缓存", f"--output-dir={far}/résultats"]
     compiled = windows("run", f"{far}/引擎", *flags)["kernels_compiled"]
-    assert ingot("cache", "stats", f"--cache={far}/é/缓存")["kernels"] == compiled > 0
+    assert windows("cache", "stats", f"--cache={far}/é/缓存")["kernels"] == compiled > 0
     assert np.load(ingot.folder / far / "résultats/y.npy").shape == (2, 10)
     windows.fails(3, "cannot open 'нет'", "inspect", "нет")
 
