@@ -41,7 +41,7 @@ add_library(ingot_mock_profiler MODULE cli/mock_profiler.cpp)
 target_include_directories(ingot_mock_profiler SYSTEM PRIVATE ${INGOT_nvtx_INCLUDE})
 
 # A process keeps the kernels that it has compiled, so tests run in a few groups, not one by one.
-set(groups cpu emulated_sm_75 emulated_sm_86 emulated_sm_90 emulated_sm_120)
+set(groups emulated_sm_90 emulated_sm_86 emulated_sm_120 emulated_sm_75 cpu)
 list(TRANSFORM groups PREPEND * OUTPUT_VARIABLE filters)
 list(APPEND groups gpu nvrtc)
 list(APPEND filters *gpu:*gpu_sm_* For/Compiling.*)

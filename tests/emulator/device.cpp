@@ -48,7 +48,7 @@ class HostCompiler : public jit::Compiler {
                                                program.source, program.entry));
     const std::string command = text(
         "g++ -std=c++20 -O1 -w -march=native -fno-strict-aliasing -fwrapv -fvisibility=hidden "
-        "-fPIC -shared "
+        "-fno-exceptions -pipe -fPIC -shared "
         "-nostdlib -DINGOT_ARCHITECTURE={0} '{1}' -o '{1}.so' -lgcc",
         architecture_, file);
     // NOLINTNEXTLINE(bugprone-command-processor): it is the test's own command.
