@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 import ingot
 
@@ -15,8 +15,8 @@ NAMES = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 
 
 def fetch(name):
-    files = ["config.json", "tokenizer.json", "model.safetensors"]
-    folder = snapshot_download(name, allow_patterns=files)
+    for file in ["config.json", "tokenizer.json", "model.safetensors"]:
+        folder = Path(hf_hub_download(name, file)).parent
     return folder, transformers.PreTrainedTokenizerFast(tokenizer_file=f"{folder}/tokenizer.json")
 
 
