@@ -2,8 +2,8 @@
 // vectors run along the inner loops. A team of threads shares each item's inner loops.
 #include <bit>
 
-#include "codegen/cuda/body.h"
 #include "codegen/cuda/generate.h"
+#include "codegen/cuda/passes.h"
 
 namespace ingot::codegen::cuda {
 namespace {
@@ -102,30 +102,34 @@ class Printer {
         source_(kernel),
         items_(item_count(nest, schedule.width)),
         count_(inner_count(nest, schedule.width)),
-        steps_(ceil_div(count_, Sym(schedule.team))) {}
+        steps_(ceil_div(count_, Sym(schedule.team))),
+        passes_(source_,
+                {.threads = schedule.threads(),
+                 .team = schedule.team,
+                 .stride = schedule.stride,
+                 .steps = steps_,
+                 .width = schedule.width,
+                 .rows = item_width(),
+                 .guard = has_tail() ? "is_inside" : ""},
+                [this] { open_inner_loop(); }) {}
 
   Program print(const Target& target) {
     print_place();
     if (target.has_dependent_launch()) print_prefetches();
     source_.line("wait_for_inputs();");
-    for (const Exprs& pass : reduction_passes(kernel_.stores)) print_pass(pass);
+    for (const Exprs& reductions : reduction_passes(kernel_.stores))
+      passes_.print(lanes(true), newly_kept(reductions), reductions);
     print_stores();
     return source_.finish({.source = {},
                            .entry = {},
                            .tactic = to_string(schedule_),
                            .blocks = ceil_div(items_, Sym(items_per_block())),
                            .threads = schedule_.threads(),
-                           .shared_bytes = shared_bytes_},
+                           .shared_bytes = passes_.shared_end()},
                           {"team.cuh"});
   }
 
  private:
-  struct Known {
-    Expr expr;
-    std::string name;
-    bool varies;
-  };
-
   [[nodiscard]] int items_per_block() const { return schedule_.threads() / schedule_.team; }
   [[nodiscard]] int item_width() const { return nest_.inner_is_contiguous ? 1 : schedule_.width; }
   [[nodiscard]] bool has_tail() const { return count_.divisor() % schedule_.team != 0; }
@@ -149,7 +153,7 @@ class Printer {
     if (team > 1) source_.line("const int member = thread_index() / {} % {};", stride, team);
   }
 
-  Body make_body(bool is_inner) {
+  [[nodiscard]] Lanes lanes(bool is_inner) const {
     const int width = is_inner ? schedule_.width : item_width();
     Variables variables =
         split_into_loops(Sym::index("item", items_), nest_.parallel, item_width());
@@ -158,9 +162,7 @@ class Printer {
           split_into_loops(Sym::index("inner", count_), nest_.inner, width / item_width()));
     }
     const Sym guard = is_inner && has_tail() ? Sym::index("is_inside", 2) : 1;
-    Body body(source_, {std::move(variables), width, guard});
-    for (const Known& known : known_) body.bind(known.expr, known.name, known.varies);
-    return body;
+    return {std::move(variables), width, guard};
   }
 
   void open_inner_loop() {
@@ -178,7 +180,7 @@ class Printer {
   /// item or by one block: L2 takes requests for the same line one at a time.
   void print_prefetches() {
     if (!is_short(kMostUnrolled)) return;
-    Body body = make_body(true);
+    Body body = passes_.body(lanes(true));
     bool any = false;
     for (const Expr& load : all_of_kind<Address>(kernel_)) {
       Address address = *load->as<Address>();
@@ -198,58 +200,13 @@ class Printer {
     source_.close();
   }
 
-  /// Declares registers for the kept values that this pass is the first to compute.
-  std::vector<Known> declare_kept(const Exprs& reductions) {
-    std::vector<Known> kept;
-    if (!is_short(kMostKept / schedule_.width)) return kept;
-    for (const Expr& expr : post_order(reductions)) {
-      const auto is_same = [&](const Known& known) { return known.expr->digest == expr->digest; };
-      if (expr->as<Kept>() == nullptr || std::ranges::any_of(known_, is_same)) continue;
-      const std::string name = text("kept{}", known_.size() + kept.size());
-      source_.line("{} {}[{}][{}];", register_type(expr->type), name, steps_, schedule_.width);
-      kept.push_back({expr, text("{}[step][{}]", name, schedule_.width > 1 ? "lane" : "0"), true});
-    }
+  /// The kept values that this pass is the first to compute, if there are registers for them.
+  [[nodiscard]] Exprs newly_kept(const Exprs& reductions) const {
+    if (!is_short(kMostKept / schedule_.width)) return {};
+    Exprs kept = post_order(reductions);
+    std::erase_if(kept,
+                  [&](const Expr& x) { return x->as<Kept>() == nullptr || passes_.holds(x); });
     return kept;
-  }
-
-  void print_pass(const Exprs& reductions) {
-    const std::vector<Known> kept = declare_kept(reductions);
-    const auto name_of = [&, first = known_.size()](size_t i) {
-      return text("total{}", first + i);
-    };
-    const auto element_of = [&](size_t i) {
-      return text("{}.at[{}]", name_of(i), item_width() > 1 ? "lane" : "0");
-    };
-    Body body = make_body(true);
-    for (const Known& value : kept) {
-      body.in_each_lane(text("{} = {};", value.name, body.value(value.expr)));
-    }
-    for (size_t i = 0; i < reductions.size(); ++i) {
-      const Opcode combiner = reductions[i]->as<Reduction>()->combiner;
-      const DType type = arithmetic_type(reductions[i]->type);
-      source_.line("auto {} = splat<{}>({});", name_of(i), item_width(),
-                   literal(identity_of(combiner, type), type));
-      body.in_each_lane(text("{0}{1} = op::{2}({1}, {3});", has_tail() ? "if (is_inside) " : "",
-                             element_of(i), combiner, body.value(reductions[i]->operands[0])));
-    }
-    open_inner_loop();
-    body.print();
-    source_.close();
-    for (size_t i = 0; i < reductions.size(); ++i) {
-      print_team_reduction(reductions[i], name_of(i));
-      known_.push_back({reductions[i], element_of(i), item_width() > 1});
-    }
-    known_ = concatenated(known_, kept);
-  }
-
-  void print_team_reduction(const Expr& reduction, const std::string& name) {
-    const auto [width, team, stride] = schedule_;
-    if (team == 1) return;
-    source_.line("reduce_in_team<{}, {}>({}, {}, [](auto a, auto b) {{ return op::{}(a, b); }});",
-                 team, stride, name, shared_bytes_, reduction->as<Reduction>()->combiner);
-    if (team * stride <= kWarp) return;
-    const int64_t vector_bytes = item_width() * size_of(arithmetic_type(reduction->type));
-    shared_bytes_ += round_up(schedule_.threads() / kWarp * vector_bytes * stride, kVectorBytes);
   }
 
   void print_stores() {
@@ -260,12 +217,12 @@ class Printer {
     }
     if (!inner.empty()) {
       open_inner_loop();
-      print_stores(inner, make_body(true));
+      print_stores(inner, passes_.body(lanes(true)));
       source_.close();
     }
     if (outer.empty()) return;
     if (schedule_.team > 1) source_.line("if (member != 0) return;");
-    print_stores(outer, make_body(false));
+    print_stores(outer, passes_.body(lanes(false)));
   }
 
   void print_stores(const Stores& stores, Body body) const {
@@ -281,8 +238,7 @@ class Printer {
   Sym count_;
   Sym steps_;
   Sym is_wanted_ = 1;
-  std::vector<Known> known_;
-  int64_t shared_bytes_ = 0;
+  Passes passes_;
 };
 
 }  // namespace
