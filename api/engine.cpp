@@ -98,7 +98,7 @@ ingot_status ingot_engine_save(const ingot_engine* engine, const char* path) {
       [&] {
         const ir::Engine& contents = *required(engine, "engine").engine;
         os::AtomicFile file(required(path, "path"));
-        write_engine(contents, [&](Bytes bytes) { file.write(bytes); });
+        write_engine(contents, [&](Bytes bytes) { file.write(bytes); }, capture::weight_hash());
         file.commit();
       },
       [&](Call& call) {
@@ -110,7 +110,9 @@ ingot_status ingot_engine_to_memory(const ingot_engine* engine, ingot_array** by
   return guard(
       __func__, [&](Call& call) { call.uses(engine); },
       [&] {
-        give(bytes, [&] { return as_tensor(engine_file(*required(engine, "engine").engine)); });
+        give(bytes, [&] {
+          return as_tensor(engine_file(*required(engine, "engine").engine, capture::weight_hash()));
+        });
       },
       [&](Call& call) {
         if (call.has_succeeded()) add_header((*bytes)->tensor.data.bytes, call);

@@ -32,9 +32,14 @@ bool is_legible(const ir::Tensor& tensor) {
                             tensor.data.bytes);
 }
 
-Json whole(const ir::Tensor& tensor, Recorder& recorder) {
+ir::Hash remembering(const std::shared_ptr<Recorder>& recorder) {
+  return [recorder](const SharedBytes& weight) { return recorder->digests().of(weight); };
+}
+
+Json whole(const ir::Tensor& tensor, const ir::Hash& hash) {
   Json json = outline(tensor.type, tensor.shape);
-  if (!tensor.has_data() || !is_legible(tensor)) return json.merge(recorder.blob(tensor.data));
+  if (!tensor.has_data() || !is_legible(tensor))
+    return json.merge(Json::blob(tensor.data, hash(tensor.data)));
   return json.add("values", transformed(tensor.values(), [](const ir::Scalar& value) {
                     return std::visit([](auto number) { return Json(number); }, value);
                   }));
@@ -50,19 +55,25 @@ Json named(std::string_view name, const Json& tensor) {
   return Json::object().add("name", name).add("tensor", tensor);
 }
 
-void store_weights_early(const std::vector<ir::Tensor>& weights) noexcept {
-  constexpr int64_t kWorthAThread = 1 << 16;
+void store_weights_early(const std::vector<ir::Tensor>& weights) {
   const std::shared_ptr<Recorder> recorder = current_recorder();
   if (!recorder || !recorder->settings().has_weights) return;
   try {
     std::vector<SharedBytes> blobs;
     for (const ir::Tensor& weight : weights) {
-      if (std::ssize(weight.data.bytes) >= kWorthAThread) blobs.push_back(weight.data);
+      if (weight.data.bytes.size() >= kLargeWeightBytes) blobs.push_back(weight.data);
     }
-    if (blobs.size() > 1) recorder->store_early(blobs);
+    if (blobs.size() > 1) recorder->store_early(std::move(blobs));
+  } catch (const Cancelled&) {
+    throw;
   } catch (const std::exception& error) {
     give_up(error);
   }
+}
+
+ir::Hash weight_hash() {
+  const std::shared_ptr<Recorder> recorder = is_on() ? current_recorder() : nullptr;
+  return recorder ? remembering(recorder) : ir::plain_hash;
 }
 
 bool is_private(ir::DType type, int64_t elements) {
@@ -181,11 +192,11 @@ Call& Call::made(Handle handle) {
 Json Call::weight(const ir::Tensor& tensor) const {
   const bool is_left_out =
       !has_weights() && is_private(tensor.type, ir::element_count(tensor.shape));
-  return is_left_out ? outline(tensor.type, tensor.shape) : whole(tensor, *recorder_);
+  return is_left_out ? outline(tensor.type, tensor.shape) : whole(tensor, remembering(recorder_));
 }
 
 Json Call::data(const ir::Tensor& tensor) const {
-  return has_data() ? whole(tensor, *recorder_) : outline(tensor.type, tensor.shape);
+  return has_data() ? whole(tensor, ir::plain_hash) : outline(tensor.type, tensor.shape);
 }
 
 bool Call::has_weights() const { return recorder_->settings().has_weights; }

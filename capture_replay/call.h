@@ -93,8 +93,11 @@ class Call {
 /// A type and a shape.
 Json outline(ir::DType type, const Ints& shape);
 Json named(std::string_view name, const Json& tensor);
-/// Saves the calls that will name them some time, by writing them on several threads.
-void store_weights_early(const std::vector<ir::Tensor>& weights) noexcept;
+/// Saves the calls that will name them some time, by writing them on several threads. It throws
+/// only Cancelled.
+void store_weights_early(const std::vector<ir::Tensor>& weights);
+/// For writing an engine. During a capture, it does not hash again what the trace has.
+ir::Hash weight_hash();
 /// Whether a trace without weights leaves it out.
 bool is_private(ir::DType type, int64_t elements);
 

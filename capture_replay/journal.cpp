@@ -8,12 +8,6 @@
 namespace ingot::capture {
 namespace {
 
-/// Whoever names a blob shares it, from storing the blob to logging the line. Whoever removes blobs
-/// has it alone.
-os::FileLock lock_blobs(const std::string& folder, os::FileLock::Kind kind) {
-  return {text("{}/{}/lock", folder, kBlobFolder), kind};
-}
-
 void spare_named(std::string_view log, std::map<std::string, int64_t>& doomed) {
   constexpr std::string_view kKey = R"("blob":")";
   constexpr size_t kDigits = 32;
@@ -37,8 +31,11 @@ int64_t Passage::bytes() const {
 }
 
 Journal::Journal(std::string folder, int64_t limit, const Json& header)
-    : folder_(std::move(folder)), header_(header.text() + "\n"), limit_(limit), room_(limit / 2) {
-  os::make_folders(text("{}/{}", folder_, kBlobFolder));
+    : folder_(std::move(folder)),
+      store_(folder_),
+      header_(header.text() + "\n"),
+      limit_(limit),
+      room_(limit / 2) {
   for (int number = 1; !file_; ++number) {
     path_ = text("{}/{}{}", folder_, number, kLogSuffix);
     file_ = os::GrowingFile::open(path_, true);
@@ -55,8 +52,8 @@ Passage Journal::append(const Json& line, bool is_call, const SetUp& set_up) {
   if (line.blobs().empty()) {
     file_->write(bytes_of(passage.text));
   } else {
-    const os::FileLock lock = lock_blobs(folder_, os::FileLock::Kind::Shared);
-    store(line.blobs());
+    const os::FileLock lock = store_.lock(os::FileLock::Kind::Shared);
+    store_.store(line.blobs());
     file_->write(bytes_of(passage.text));
   }
   calls_ += passage.calls;
@@ -65,23 +62,10 @@ Passage Journal::append(const Json& line, bool is_call, const SetUp& set_up) {
   return passage;
 }
 
-std::string Journal::blob_path(const std::string& name) const {
-  return text("{}/{}/{}", folder_, kBlobFolder, name);
-}
-
 int64_t Journal::cost_of(const Passage& line) const {
   int64_t cost = std::ssize(line.text);
   for (const auto& [name, size] : line.blobs) cost += blobs_since_mark_.contains(name) ? 0 : size;
   return cost;
-}
-
-void Journal::store(const Blobs& blobs) const {
-  for (const auto& [name, blob] : blobs) {
-    if (os::exists(blob_path(name))) continue;
-    os::AtomicFile file(blob_path(name));
-    file.write(blob.bytes);
-    file.commit();
-  }
 }
 
 void Journal::set_mark(Passage kept) {
@@ -93,7 +77,7 @@ void Journal::set_mark(Passage kept) {
 }
 
 void Journal::drop_before(const Mark& mark) {
-  const os::FileLock lock = lock_blobs(folder_, os::FileLock::Kind::Exclusive);
+  const os::FileLock lock = store_.lock(os::FileLock::Kind::Exclusive);
   os::AtomicFile shorter(path_);
   shorter.write(bytes_of(header_));
   shorter.write(bytes_of(mark.kept.text));
@@ -117,7 +101,7 @@ void Journal::remove_blobs_but(const std::map<std::string, int64_t>& needed) {
     if (name.ends_with(kLogSuffix) && path != path_ && !doomed.empty())
       spare_named(text_of(os::map_file(path).bytes), doomed);
   }
-  for (const auto& [name, size] : doomed) os::remove(blob_path(name));
+  for (const auto& [name, size] : doomed) store_.remove(name);
 }
 
 }  // namespace ingot::capture

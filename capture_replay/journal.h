@@ -1,4 +1,4 @@
-// One process's log in a trace, and the blobs that all its logs share.
+// One process's log in a trace.
 //
 // To keep to its size, it sets a mark each time that half of its room has filled, and then drops
 // what came before the mark before that one, but for the lines that were still needed there.
@@ -6,8 +6,7 @@
 
 #include <optional>
 
-#include "capture_replay/json.h"
-#include "support/os.h"
+#include "capture_replay/blob_store.h"
 
 namespace ingot::capture {
 
@@ -31,8 +30,8 @@ class Journal {
 
   /// It and its blobs are on disk when this returns.
   Passage append(const Json& line, bool is_call, const SetUp& set_up);
-  /// Writes those that are missing. Any number of threads may call this.
-  void store(const Blobs& blobs) const;
+  /// Any number of threads may use it.
+  [[nodiscard]] const BlobStore& store() const { return store_; }
 
  private:
   struct Mark {
@@ -41,13 +40,13 @@ class Journal {
     Passage kept;
   };
 
-  [[nodiscard]] std::string blob_path(const std::string& name) const;
   [[nodiscard]] int64_t cost_of(const Passage& line) const;
   void set_mark(Passage kept);
   void drop_before(const Mark& mark);
   void remove_blobs_but(const std::map<std::string, int64_t>& needed);
 
   std::string folder_;
+  BlobStore store_;
   std::string path_;
   std::string header_;
   int64_t limit_;

@@ -36,8 +36,8 @@ Json Json::object() {
   return empty;
 }
 
-Json Json::blob(SharedBytes bytes) {
-  const std::string name = to_string(digest_of(bytes.bytes));
+Json Json::blob(SharedBytes bytes, const Digest& digest) {
+  const std::string name = to_string(digest);
   Json named = object().add("blob", name);
   named.blobs_[name] = std::move(bytes);
   return named;

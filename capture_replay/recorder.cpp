@@ -58,23 +58,14 @@ void Recorder::bind(const void* handle, std::shared_ptr<Object> object) {
   if (object) objects_.emplace(handle, std::move(object));
 }
 
-void Recorder::store_early(const std::vector<SharedBytes>& blobs) {
+void Recorder::store_early(std::vector<SharedBytes> weights) {
   constexpr int kMostWriters = 4;
+  // A large one that came last would leave the other writers idle.
+  std::ranges::sort(weights, std::greater(), [](const SharedBytes& x) { return x.bytes.size(); });
   ThreadPool(std::min(os::processor_count(), kMostWriters))
-      .for_each(std::ssize(blobs), [&](int64_t i) {
-        Json named = Json::blob(blobs[i]);
-        journal_.store(named.blobs());
-        const std::scoped_lock lock(mutex_);
-        early_blobs_.emplace(std::pair(blobs[i].bytes.data(), blobs[i].bytes.size()),
-                             std::move(named));
+      .for_each(std::ssize(weights), [&](int64_t i) {
+        journal_.store().store(Json::blob(weights[i], digests_.of(weights[i])).blobs());
       });
-}
-
-Json Recorder::blob(const SharedBytes& bytes) {
-  std::unique_lock lock(mutex_);
-  auto early = early_blobs_.extract({bytes.bytes.data(), bytes.bytes.size()});
-  lock.unlock();
-  return early ? std::move(early.mapped()) : Json::blob(bytes);
 }
 
 void Recorder::begin(const std::shared_ptr<Entry>& entry, const Json& fields) {

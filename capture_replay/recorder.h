@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "capture_replay/journal.h"
+#include "capture_replay/weight_digests.h"
 
 namespace ingot::capture {
 
@@ -48,9 +49,8 @@ class Recorder {
   void bind(const void* handle, std::shared_ptr<Object> object);
 
   /// Hashes and writes them, on several threads, before any call names them.
-  void store_early(const std::vector<SharedBytes>& blobs);
-  /// The same as Json::blob, but it does not hash again what was stored early.
-  Json blob(const SharedBytes& bytes);
+  void store_early(std::vector<SharedBytes> weights);
+  WeightDigests& digests() { return digests_; }
 
   /// Numbers the call, and logs it.
   void begin(const std::shared_ptr<Entry>& entry, const Json& fields);
@@ -71,8 +71,7 @@ class Recorder {
   std::map<std::string_view, int64_t> counts_;
   std::unordered_map<const void*, std::shared_ptr<Object>> objects_;
   std::set<std::shared_ptr<const Entry>> running_;
-  /// By address and size. Each keeps its bytes, so no others can come to lie there.
-  std::map<std::pair<const void*, size_t>, Json> early_blobs_;
+  WeightDigests digests_;
 };
 
 /// Fails if a capture is on, or if the folder cannot be written.

@@ -102,9 +102,14 @@ struct Engine {
   }
 };
 
+/// Gives the `digest_of` some bytes, which it may know already.
+using Hash = std::function<Digest(const SharedBytes&)>;
+inline Digest plain_hash(const SharedBytes& shared) { return digest_of(shared.bytes); }
+
 /// Passes the file's bytes to `write`, piece by piece. Weights are not copied.
-void write_engine(const Engine& engine, const std::function<void(Bytes)>& write);
-SharedBytes engine_file(const Engine& engine);
+void write_engine(const Engine& engine, const std::function<void(Bytes)>& write,
+                  const Hash& hash = plain_hash);
+SharedBytes engine_file(const Engine& engine, const Hash& hash = plain_hash);
 
 bool looks_like_engine(Bytes file);
 

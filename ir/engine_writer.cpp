@@ -12,6 +12,8 @@ using flatbuffers::Offset;
 /// bytes.
 class GraphWriter {
  public:
+  explicit GraphWriter(const Hash& hash) : hash_(hash) {}
+
   Bytes write(const Engine& engine) {
     const Values live = engine.graph.live_nodes();
     for (const Value node : live) numbers_.emplace(node->id, numbers_.size());
@@ -127,7 +129,7 @@ class GraphWriter {
     const auto stored_name = store(name);
     return stored::CreateWeight(out_, stored_name, static_cast<uint8_t>(tensor.type),
                                 out_.CreateVector(tensor.shape), !tensor.has_data(), offset,
-                                digest_of(tensor.data.bytes).low);
+                                hash_(tensor.data).low);
   }
 
   template <class Range>
@@ -146,6 +148,7 @@ class GraphWriter {
     return atom_numbers_.at(atom.digest);
   }
 
+  const Hash& hash_;
   flatbuffers::FlatBufferBuilder out_;
   std::unordered_map<int, uint32_t> numbers_;
   std::unordered_map<Digest, Offset<stored::Sym>> syms_;
@@ -156,9 +159,9 @@ class GraphWriter {
 
 }  // namespace
 
-void write_engine(const Engine& engine, const std::function<void(Bytes)>& write) {
+void write_engine(const Engine& engine, const std::function<void(Bytes)>& write, const Hash& hash) {
   Stage stage("save");
-  GraphWriter writer;
+  GraphWriter writer(hash);
   const Bytes graph = writer.write(engine);
 
   EngineHeader header;
@@ -180,9 +183,10 @@ void write_engine(const Engine& engine, const std::function<void(Bytes)>& write)
   for (const Tensor& weight : engine.weights) write_aligned(weight.data.bytes);
 }
 
-SharedBytes engine_file(const Engine& engine) {
+SharedBytes engine_file(const Engine& engine, const Hash& hash) {
   std::vector<std::byte> file;
-  write_engine(engine, [&](Bytes piece) { file.insert(file.end(), piece.begin(), piece.end()); });
+  const auto append = [&](Bytes piece) { file.insert(file.end(), piece.begin(), piece.end()); };
+  write_engine(engine, append, hash);
   return SharedBytes::holding(std::move(file));
 }
 

@@ -20,7 +20,8 @@ file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp api/app.cpp fuzz/readers.c
 list(FILTER test_sources EXCLUDE REGEX support/files.cpp)
 add_executable(ingot_tests ${test_sources})
 target_link_libraries(ingot_tests PRIVATE
-  ingot ingot_aot ingot_emulator ingot_replay ingot_tensor_files ingot_uses_cuda ingot_uses_sqlite
+  ingot ingot_aot ingot_capture ingot_emulator ingot_replay ingot_tensor_files
+  ingot_uses_cuda ingot_uses_sqlite
   ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY} ${INGOT_rapidcheck_LIBRARY})
 
 # Little to build under ThreadSanitizer.

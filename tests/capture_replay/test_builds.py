@@ -153,6 +153,20 @@ def test_a_killed_build_replays_up_to_there(ingot, chain):
     assert report["differences"] == 0 and report["repeated"] == len(calls) - 1 > 200
 
 
+def test_large_weights_give_the_engine_that_a_plain_build_does(ingot, capture, normal):
+    model = ingot.save(
+        "g (float[1,256] x) => (float[] y) { a = MatMul(x, u) b = MatMul(a, v) y = MatMul(b, w) }",
+        u=normal(256, 256),
+        v=normal(256, 256),
+        w=normal(256, 512),
+    )
+    ingot("build", model, "-o", "plain")
+    capture("build", model, "-o", "captured")
+    assert ingot("replay", "trace", "-o", "replayed")["differences"] == 0
+    engines = {(ingot.folder / name).read_bytes() for name in ["plain", "captured", "replayed"]}
+    assert len(engines) == 1
+
+
 def test_processes_share_a_trace_and_its_blobs(ingot, normal):
     ingot.save(FLOW, w=normal(4, 4))
     environment = os.environ | {"INGOT_CAPTURE": "trace"}

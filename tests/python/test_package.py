@@ -222,6 +222,25 @@ def test_a_capture_replays(root, tmp_path):
     assert b"context_enqueue" in subprocess.check_output([*replay, "--list"])
 
 
+def test_cancelling_while_weights_are_recorded_leaves_the_capture_on(tmp_path, normal):
+    model = onnx.load_from_string(onnx_bytes("Exp"))
+    weights = [onnx.numpy_helper.from_array(normal(1 << 16), f"w{i}") for i in range(32)]
+    model.graph.initializer.extend(weights)
+    answers = [False]
+
+    def refuse_once(*_):
+        time.sleep(0.01)  # The next report is then due at once.
+        is_recording = any(tmp_path.glob("trace/blobs/*"))
+        return answers.pop() if is_recording and answers else True
+
+    with ingot.capture(tmp_path / "trace"):
+        with ingot.progress(refuse_once), pytest.raises(ingot.CancelledError):
+            ingot.build(model.SerializeToString())
+        ingot.build(onnx_bytes("Erf"))
+    log = (tmp_path / "trace/1.jsonl").read_text()
+    assert '"status":"cancelled"' in log and '"op":"Erf"' in log
+
+
 def test_threads_share_a_model(layer, normal):
     model = ingot.load(layer, tf32=False)
     inputs = [normal(1 + i % 7, 4) for i in range(200)]
