@@ -35,6 +35,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports these falsely inside std::string, std::variant and std::vector.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
                       -Wno-stringop-overflow -Wno-free-nonheap-object)
+  # Most files then compile before GCC has to collect its garbage.
+  add_compile_options(--param=ggc-min-heapsize=524288)
 endif()
 
 # ingot_component(NAME SOURCES file... [USES target...] [HIDES target...])

@@ -20,6 +20,7 @@ BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ingot" / "lint"
 # From 22 on it passes over the system's headers, and takes a third of the time.
 TIDY = shutil.which("clang-tidy-22") or "clang-tidy-19"
+GCC_ONLY = ("-W", "-fno-keep-inline", "--param")
 
 
 @dataclass
@@ -49,7 +50,7 @@ def compiled_units(build: Path, *own_flags: str) -> list[Unit]:
             continue
         words = shlex.split(entry["command"])
         end = words.index("-o")
-        flags = [word for word in words[1:end] if not word.startswith(("-W", "-fno-keep-inline"))]
+        flags = [word for word in words[1:end] if not word.startswith(GCC_ONLY)]
         units.append(Unit(Path(entry["file"]), [*flags, *own_flags], headers[words[end + 1]]))
     return units
 

@@ -3,7 +3,8 @@ foreach(library gtest gtest_main rapidcheck boost_context)
   find_library(INGOT_${library}_LIBRARY lib${library}.a REQUIRED)
 endforeach()
 
-add_compile_options(-O1)
+# Tests take longer to compile than to run, but for the emulator.
+add_compile_options($<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,ingot_emulator>,-O1,-Og>)
 
 ingot_component(ingot_emulator
   SOURCES emulator/block.cpp emulator/copy_engine.cpp emulator/device.cpp support/files.cpp
