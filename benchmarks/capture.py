@@ -23,14 +23,14 @@ def touch_free_memory(size: int) -> None:
     mmap.mmap(-1, size, flags).close()
 
 
-def seconds_to_build(model: Path, is_captured: bool) -> float:
+def seconds_to_build(model: Path, flags: list[str], is_captured: bool) -> float:
     """Into a new folder, once earlier builds have left the disk nothing to do."""
     os.sync()
     size = sum(file.stat().st_size for file in model.parent.glob(f"{model.name}*"))
     touch_free_memory(min(4 * size, os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE))
     with tempfile.TemporaryDirectory(dir=model.parent) as folder:
         environment = os.environ | {"INGOT_CAPTURE": f"{folder}/trace" if is_captured else ""}
-        command = [str(INGOT), "build", str(model), "-o", f"{folder}/model.ingot"]
+        command = [str(INGOT), "build", str(model), "-o", f"{folder}/model.ingot", *flags]
         start = time.perf_counter()
         subprocess.run(command, env=environment, check=True, capture_output=True)
         return time.perf_counter() - start
@@ -41,15 +41,17 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=WORKLOADS)
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/workloads")
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--strip-weights", action="store_true")
     args = parser.parse_args()
+    flags = ["--strip-weights"] if args.strip_weights else []
 
     print("| Workload | Off, ms | On, ms | Ratio | Worst round |")
     print("|---|--:|--:|--:|--:|")
     for name in args.names:
         model = export(name, args.work) / "model.onnx"
-        seconds_to_build(model, True)  # Brings the model into memory.
+        seconds_to_build(model, flags, True)  # Brings the model into memory.
         rounds = [
-            (seconds_to_build(model, False), seconds_to_build(model, True))
+            (seconds_to_build(model, flags, False), seconds_to_build(model, flags, True))
             for _ in range(args.rounds)
         ]
         off, on = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
