@@ -56,6 +56,12 @@ void add_aliases(const std::string& rule, Engine& engine) {
 
 }  // namespace
 
+bool BuildOptions::reads(DType type) const {
+  const bool is_rounded =
+      weight_bits != 0 || (type == DType::Float32 && is_16_bit_float(precision.type));
+  return !strip_weights || !is_float(type) || is_rounded;
+}
+
 /// The body of a loop is added several times, and brings the very same tensors each time.
 std::string Builder::name_constant(const std::string& wanted, const Tensor& tensor) {
   for (std::string name = wanted;; name = text("{}#{}", wanted, ++namesakes_[wanted] + 1)) {
@@ -82,12 +88,17 @@ Value Builder::add_placeholder(const std::string& name, DType type, const Ints& 
   return value;
 }
 
+void Builder::will_read(const Tensor& constant) const {
+  if (listener_) listener_(constant);
+}
+
 WeightReader Builder::weight_reader() {
   return [this](int64_t index) -> const Tensor& {
     const std::string& name = engine_.weight_names[index];
     check(engine_.weights[index].has_data(),
           "the placeholder '{}' decides a shape, so it must be a constant or an input", name);
     baked_.insert(name);
+    will_read(engine_.weights[index]);
     return engine_.weights[index];
   };
 }
@@ -96,6 +107,7 @@ bool Builder::bake_if_zero(Value x) {
   const auto* weight = x->as<Weight>();
   if (weight == nullptr) return false;
   const Tensor& tensor = engine_.weights[weight->index];
+  will_read(tensor);
   const auto is_zero = [](std::byte byte) { return byte == std::byte{}; };
   if (!tensor.has_data() || !std::ranges::all_of(tensor.data.bytes, is_zero)) return false;
   baked_.insert(engine_.weight_names[weight->index]);
@@ -118,7 +130,10 @@ Value Builder::add_constant(const std::string& wanted, const Tensor& tensor) {
         tensor.type, join(tensor.shape), tensor.byte_size(), tensor.data.bytes.size());
   const std::string name = name_constant(wanted, tensor);
   const Shape shape(tensor.shape.begin(), tensor.shape.end());
-  if (element_count(tensor.shape) <= (is_float(tensor.type) ? 1 : kLargestLiteral)) {
+  const bool is_short =
+      element_count(tensor.shape) <= (is_float(tensor.type) ? 1 : kLargestLiteral);
+  if (is_short || tensor.type == DType::Bool) will_read(tensor);
+  if (is_short) {
     baked_.insert(name);
     return literal(graph(), tensor.type, shape, transformed(tensor.values(), to_element));
   }
@@ -200,6 +215,9 @@ Engine Builder::build(const BuildOptions& options) const {
   const Stage stage("build");
   check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
   Engine optimized{optimize(engine_.graph), engine_.weights, engine_.weight_names, {}, {}};
+  for (Tensor& weight : optimized.weights) {
+    if (!options.reads(weight.type)) weight.data = {};
+  }
   lower_precision(optimized, options.precision);
   if (options.weight_bits != 0)
     quantize_weights(optimized, options.weight_bits, options.precision.kept);

@@ -26,10 +26,18 @@ struct BuildOptions {
   /// See aot/passes/frames.h.
   ir::Names input_frames{};
   ir::Names output_frames{};
+
+  /// Whether the build may look at the values of weights of this type.
+  [[nodiscard]] bool reads(ir::DType type) const;
 };
+
+/// Hears of a constant before its values are read to add a layer, or to add that constant itself.
+using ReadListener = std::function<void(const ir::Tensor&)>;
 
 class Builder {
  public:
+  explicit Builder(ReadListener listener = {}) : listener_(std::move(listener)) {}
+
   ir::Value add_input(const std::string& name, ir::DType type, const std::vector<Dimension>& shape);
   ir::Value add_input(const std::string& name, ValueType type);
   /// Scalars and short lists of integers become part of the graph; the rest are weights.
@@ -59,8 +67,10 @@ class Builder {
 
   std::string name_constant(const std::string& wanted, const ir::Tensor& tensor);
   ir::Value add_weight(const std::string& name, const ir::Tensor& tensor);
+  void will_read(const ir::Tensor& constant) const;
   void list_other_constants(ir::Engine& built) const;
 
+  ReadListener listener_;
   ir::Engine engine_;
   std::map<std::string, ir::Tensor> constants_;
   std::map<std::string, int64_t> namesakes_;

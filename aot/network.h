@@ -11,11 +11,10 @@ namespace ingot::aot {
 class Network {
  public:
   /// Given `findings`, it lists the layers that it cannot add there, and goes on.
-  explicit Network(Findings* findings = nullptr) : findings_(findings) {}
+  explicit Network(Findings* findings = nullptr, ReadListener listener = {})
+      : builder_(std::move(listener)), findings_(findings) {}
   virtual ~Network() = default;
 
-  /// Says that these will soon be submitted as constants.
-  virtual void foresee(const std::vector<ir::Tensor>& /*constants*/) {}
   /// Gives `ids_for(request)`.
   virtual Ints submit(Request request);
   [[nodiscard]] Ints ids_for(const Request& request) const;

@@ -4,6 +4,7 @@
 #include "api/options.h"
 #include "api/recording.h"
 #include "capture_replay/builds.h"
+#include "capture_replay/deferred_weights.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -12,9 +13,10 @@ namespace request = aot::request;
 
 /// A value is its builder's serial number, and then its id.
 struct ingot_builder : aot::Network {
-  void foresee(const std::vector<ir::Tensor>& constants) override {
-    if (capture::is_on()) capture::store_weights_early(constants);
-  }
+  ingot_builder()
+      : Network(nullptr, [this](const ir::Tensor& constant) {
+          if (capture::is_on()) deferred_.write(constant);
+        }) {}
 
   /// The ONNX reader's requests come here too, so a trace holds them as an app's calls.
   Ints submit(aot::Request asked) override {
@@ -22,9 +24,14 @@ struct ingot_builder : aot::Network {
     Ints ids;
     record(
         capture::function_for(asked),
-        [&](Call& call) { describe(asked, ids_for(asked), call.extends(this)); },
+        [&](Call& call) { describe(asked, ids_for(asked), deferred_, call.extends(this)); },
         [&] { ids = Network::submit(std::move(asked)); });
     return ids;
+  }
+
+  [[nodiscard]] ir::Engine build_engine(const aot::BuildOptions& options) const {
+    if (capture::is_on()) deferred_.write_all([&](ir::DType type) { return options.reads(type); });
+    return build(options);
   }
 
   [[nodiscard]] ingot_value name(aot::Id id) const { return serial_ << kIdBits | id; }
@@ -43,6 +50,7 @@ struct ingot_builder : aot::Network {
   static inline std::atomic<uint32_t> count = 0;
 
   uint64_t serial_ = ++count;
+  mutable capture::DeferredWeights deferred_;
 };
 
 namespace {
@@ -313,10 +321,10 @@ ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_optio
                               {"alias", "input_frame", "input_type", "keep_fp32", "output_frame",
                                "output_type", "precision", "profile", "quantize", "strip_weights"});
         return required(builder, "builder")
-            .build({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
-                    transformed(list.all("profile"), parse_profile), port_types(list, "input_type"),
-                    port_types(list, "output_type"), weight_bits(list), list.all("input_frame"),
-                    list.all("output_frame")});
+            .build_engine({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
+                           transformed(list.all("profile"), parse_profile),
+                           port_types(list, "input_type"), port_types(list, "output_type"),
+                           weight_bits(list), list.all("input_frame"), list.all("output_frame")});
       },
       [&](Call& call) { call.add("structure", (*engine)->engine->structure()); });
 }

@@ -1,4 +1,7 @@
-"""Times `ingot build` with capture and without. It needs no GPU."""
+"""Times `ingot build` with capture and without. It needs no GPU.
+
+Other flags, such as --strip-weights or --quantize=int8, go to the build.
+"""
 
 import argparse
 import mmap
@@ -41,9 +44,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=WORKLOADS)
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/workloads")
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--strip-weights", action="store_true")
-    args = parser.parse_args()
-    flags = ["--strip-weights"] if args.strip_weights else []
+    args, flags = parser.parse_known_args()
 
     print("| Workload | Off, ms | On, ms | Ratio | Worst round |")
     print("|---|--:|--:|--:|--:|")

@@ -46,14 +46,18 @@ Json describe_attribute(const std::string& name, const aot::Attribute& attribute
   return json;
 }
 
-void describe_layer(const request::Layer& request, Call& call) {
+void describe_layer(const request::Layer& request, DeferredWeights& deferred, Call& call) {
   const aot::Layer& layer = request.layer;
   call.add("op", layer.op).add("name", layer.name);
   if (!layer.domain.empty()) call.add("domain", layer.domain);
   call.add("opset", layer.opset).add("inputs", request.inputs);
   std::vector<Json> attributes;
-  for (const auto& [name, attribute] : layer.attributes)
-    attributes.push_back(describe_attribute(name, attribute, call));
+  for (const auto& [name, attribute] : layer.attributes) {
+    const auto* tensor = std::get_if<ir::Tensor>(&attribute);
+    const bool is_constant = tensor != nullptr && layer.op == "Constant" && name == "value";
+    attributes.push_back(is_constant ? named(name, call.weight(*tensor, deferred))
+                                     : describe_attribute(name, attribute, call));
+  }
   for (const auto& [name, id] : request.graphs)
     attributes.push_back(Json::object().add("name", name).add("graph", id));
   if (!attributes.empty()) call.add("attributes", attributes);
@@ -78,20 +82,20 @@ std::string_view function_for(const aot::Request& request) {
       request);
 }
 
-void describe(const aot::Request& request, const Ints& ids, Call& call) {
+void describe(const aot::Request& request, const Ints& ids, DeferredWeights& deferred, Call& call) {
   std::visit(
       Match{
           [&](const request::Input& x) {
             call.add("name", x.name).add("value_type", describe_type(x.type));
           },
           [&](const request::Constant& x) {
-            call.add("name", x.name).add("tensor", call.weight(x.tensor));
+            call.add("name", x.name).add("tensor", call.weight(x.tensor, deferred));
           },
           [&](const request::Placeholder& x) {
             call.add("name", x.name).add("tensor", outline(x.type, x.shape));
           },
           [&](const request::Plugin& x) { call.add("source", x.source); },
-          [&](const request::Layer& x) { describe_layer(x, call); },
+          [&](const request::Layer& x) { describe_layer(x, deferred, call); },
           [](const request::BeginGraph&) {},
           [&](const request::EndGraph& x) { call.add("inputs", x.outputs); },
           [&](const request::Output& x) { call.add("name", x.name).add("inputs", Ints{x.value}); },

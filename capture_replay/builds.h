@@ -9,7 +9,7 @@ namespace ingot::capture {
 /// The function of the C ABI that makes this request.
 std::string_view function_for(const aot::Request& request);
 /// `ids` are those that it will give.
-void describe(const aot::Request& request, const Ints& ids, Call& call);
+void describe(const aot::Request& request, const Ints& ids, DeferredWeights& deferred, Call& call);
 
 /// The engine's file without the weights that are private, and a list of those.
 Json without_weights(const ir::Engine& engine);

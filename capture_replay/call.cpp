@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "capture_replay/deferred_weights.h"
 #include "capture_replay/format.h"
 #include "capture_replay/recorder.h"
 #include "support/progress.h"
@@ -53,22 +54,6 @@ Json outline(ir::DType type, const Ints& shape) {
 
 Json named(std::string_view name, const Json& tensor) {
   return Json::object().add("name", name).add("tensor", tensor);
-}
-
-void store_weights_early(const std::vector<ir::Tensor>& weights) {
-  const std::shared_ptr<Recorder> recorder = current_recorder();
-  if (!recorder || !recorder->settings().has_weights) return;
-  try {
-    std::vector<SharedBytes> blobs;
-    for (const ir::Tensor& weight : weights) {
-      if (weight.data.bytes.size() >= kLargeWeightBytes) blobs.push_back(weight.data);
-    }
-    if (blobs.size() > 1) recorder->store_early(std::move(blobs));
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const std::exception& error) {
-    give_up(error);
-  }
 }
 
 ir::Hash weight_hash() {
@@ -190,9 +175,20 @@ Call& Call::made(Handle handle) {
 }
 
 Json Call::weight(const ir::Tensor& tensor) const {
-  const bool is_left_out =
-      !has_weights() && is_private(tensor.type, ir::element_count(tensor.shape));
-  return is_left_out ? outline(tensor.type, tensor.shape) : whole(tensor, remembering(recorder_));
+  return leaves_out(tensor) ? outline(tensor.type, tensor.shape)
+                            : whole(tensor, remembering(recorder_));
+}
+
+Json Call::weight(const ir::Tensor& tensor, DeferredWeights& deferred) const {
+  if (leaves_out(tensor) || !tensor.has_data() || ir::element_count(tensor.shape) <= kFewElements)
+    return weight(tensor);
+  // The calls of a builder that is older than the capture cannot be repeated.
+  if (subject_) deferred.add(tensor, recorder_, entry_);
+  return outline(tensor.type, tensor.shape).add("deferred", true);
+}
+
+bool Call::leaves_out(const ir::Tensor& weight) const {
+  return !has_weights() && is_private(weight.type, ir::element_count(weight.shape));
 }
 
 Json Call::data(const ir::Tensor& tensor) const {

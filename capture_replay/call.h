@@ -9,6 +9,7 @@
 
 namespace ingot::capture {
 
+class DeferredWeights;
 class Recorder;
 struct Entry;
 struct Object;
@@ -68,6 +69,8 @@ class Call {
   /// These give the values only if the settings allow.
   [[nodiscard]] Json weight(const ir::Tensor& tensor) const;
   [[nodiscard]] Json data(const ir::Tensor& tensor) const;
+  /// Leaves the values to `deferred`, unless they are few. A call may do so for one weight.
+  [[nodiscard]] Json weight(const ir::Tensor& tensor, DeferredWeights& deferred) const;
   [[nodiscard]] bool has_weights() const;
   [[nodiscard]] bool has_data() const;
   [[nodiscard]] bool has_succeeded() const { return has_succeeded_; }
@@ -76,6 +79,7 @@ class Call {
 
  private:
   std::shared_ptr<Object> name(Handle handle);
+  [[nodiscard]] bool leaves_out(const ir::Tensor& weight) const;
   void file();
 
   std::shared_ptr<Recorder> recorder_;
@@ -93,9 +97,6 @@ class Call {
 /// A type and a shape.
 Json outline(ir::DType type, const Ints& shape);
 Json named(std::string_view name, const Json& tensor);
-/// Saves the calls that will name them some time, by writing them on several threads. It throws
-/// only Cancelled.
-void store_weights_early(const std::vector<ir::Tensor>& weights);
 /// For writing an engine. During a capture, it does not hash again what the trace has.
 ir::Hash weight_hash();
 /// Whether a trace without weights leaves it out.

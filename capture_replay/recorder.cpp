@@ -6,7 +6,6 @@
 #include "capture_replay/format.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/thread_pool.h"
 
 namespace ingot::capture {
 namespace {
@@ -58,14 +57,10 @@ void Recorder::bind(const void* handle, std::shared_ptr<Object> object) {
   if (object) objects_.emplace(handle, std::move(object));
 }
 
-void Recorder::store_early(std::vector<SharedBytes> weights) {
-  constexpr int kMostWriters = 4;
-  // A large one that came last would leave the other writers idle.
-  std::ranges::sort(weights, std::greater(), [](const SharedBytes& x) { return x.bytes.size(); });
-  ThreadPool(std::min(os::processor_count(), kMostWriters))
-      .for_each(std::ssize(weights), [&](int64_t i) {
-        journal_.store().store(Json::blob(weights[i], digests_.of(weights[i])).blobs());
-      });
+Json Recorder::store(const SharedBytes& weight) {
+  Json blob = Json::blob(weight, digests_.of(weight));
+  journal_.store().store(blob.blobs());
+  return blob;
 }
 
 void Recorder::begin(const std::shared_ptr<Entry>& entry, const Json& fields) {
@@ -81,6 +76,11 @@ void Recorder::end(const std::shared_ptr<Entry>& entry, const Json& fields,
   entry->lines += append(Json::object().add("result", entry->number).merge(fields), false);
   running_.erase(entry);
   file();
+}
+
+void Recorder::supply(Entry& entry, const Json& blob) {
+  const std::scoped_lock lock(mutex_);
+  entry.lines += append(Json::object().add("weight_of", entry.number).merge(blob), false);
 }
 
 /// A failure may have left half a line, so nothing follows it.

@@ -48,8 +48,8 @@ class Recorder {
   /// Null forgets the handle.
   void bind(const void* handle, std::shared_ptr<Object> object);
 
-  /// Hashes and writes them, on several threads, before any call names them.
-  void store_early(std::vector<SharedBytes> weights);
+  /// Hashes and writes it without holding up other threads, and gives the words that name it.
+  Json store(const SharedBytes& weight);
   WeightDigests& digests() { return digests_; }
 
   /// Numbers the call, and logs it.
@@ -57,6 +57,8 @@ class Recorder {
   /// Logs its result, and calls `file` in the same step to note it in its object.
   void end(const std::shared_ptr<Entry>& entry, const Json& fields,
            const std::function<void()>& file);
+  /// Logs the values of the weight that the call deferred.
+  void supply(Entry& entry, const Json& blob);
 
  private:
   Passage append(const Json& line, bool is_call);

@@ -9,7 +9,7 @@
 
 namespace ingot::capture {
 
-/// Smaller weights are hashed and written faster than they could be planned for.
+/// Smaller weights are hashed faster than they could be looked up.
 constexpr size_t kLargeWeightBytes = size_t{1} << 16;
 
 /// Safe on any thread.

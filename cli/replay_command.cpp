@@ -171,6 +171,8 @@ ExitCode carry_out(const Arguments& arguments, Report& report) {
   const bool converts = !wanted.program.empty() || !wanted.model.empty();
   if (converts) {
     const replay::Recipe recipe = replay::last_recipe(trace);
+    const auto is_whole = [](const replay::Step& step) { return step.lack == replay::Lack::None; };
+    if (!std::ranges::all_of(recipe.steps, is_whole)) report.note(replay::kLackOfWeights);
     if (!wanted.program.empty()) report.wrote(write_program(recipe, wanted.program));
     if (!wanted.model.empty()) report.wrote(write_onnx(recipe, wanted.model));
   }

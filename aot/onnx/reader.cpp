@@ -44,7 +44,6 @@ void read_model(const Model& model, const ReadOptions& options, Network& network
   const auto is_foreign = [](const Node& node) { return !node.layer.domain.empty(); };
   check(model.opset != 0 || std::ranges::any_of(model.nodes, is_foreign),
         "it names no opset, so it may be cut off");
-  network.foresee(transformed(model.initializers, [](const auto& x) { return x.tensor; }));
   NamedIds given;
   for (const auto& [name, tensor] : model.initializers)
     given[name] = network.submit(request::Constant{name, tensor})[0];

@@ -8,6 +8,16 @@
 namespace ingot::replay {
 namespace {
 
+/// A build that strips its weights, and came to its end, has no use for those that it never read.
+bool matters(Lack lack, const Call& build) {
+  if (lack != Lack::NeverRead) return lack == Lack::LeftOut;
+  bool strips = false;
+  for (const auto& [key, value] : build.options()) {
+    if (key == "strip_weights") strips = value == "true";
+  }
+  return !strips || !build.result;
+}
+
 class BuildPlayer {
  public:
   explicit BuildPlayer(Scene& scene) : scene_(scene) {}
@@ -26,7 +36,8 @@ class BuildPlayer {
 
   void build(const Call& call) {
     const Rebuilder& builder = builders_.of(call);
-    const PlayedEngine& made = keep(call, {builder.build(call.options()), builder.is_invented()});
+    const PlayedEngine& made =
+        keep(call, {builder.build(call.options()), matters(builder.lack(), call)});
     if (is_comparable(made, call, "structure") &&
         read_report(made.engine.describe()).string("structure") != call.result->string("structure"))
       throw Differs("the engine has another graph than the one that was recorded");
@@ -34,7 +45,7 @@ class BuildPlayer {
 
   void open(const Call& call) {
     if (!call.arguments.has("file") && !call.has_result("file")) throw PassOver();
-    const Field file = (call.has_result("file") ? *call.result : call.arguments)["file"];
+    const Field file = engine_file_of(call);
     const PlayedEngine engine{Engine::from_memory(scene_.trace.blob(file).bytes), false};
     const std::vector<Field> omitted = file.items("omitted");
     keep(call, omitted.empty() ? engine : refitted(engine, omitted, {}));
@@ -57,7 +68,7 @@ class BuildPlayer {
 
  private:
   const PlayedEngine& keep(const Call& call, PlayedEngine made) {
-    if (made.is_invented) scene_.notice("the trace has no weights, so seeded random ones stand in");
+    if (made.is_invented) scene_.notice(kLackOfWeights);
     scene_.outcome.engine = made.engine;
     return scene_.engines.make(call, std::move(made));
   }

@@ -19,12 +19,15 @@ aot::ValueType read_type(const Field& field) {
 
 class StepReader {
  public:
-  StepReader(const Field& call, const Trace& trace)
-      : call_(call), trace_(trace), ids_(call.integers("outputs")) {}
+  StepReader(const Call& call, const Trace& trace)
+      : call_(call.arguments),
+        deferred_(call.weight),
+        trace_(trace),
+        ids_(call_.integers("outputs")) {}
 
   Step read(aot::Request (StepReader::*request)()) {
     aot::Request asked = (this->*request)();
-    return {std::move(asked), ids_, is_invented_};
+    return {std::move(asked), ids_, lack_};
   }
 
   aot::Request input() { return one(request::Input{name(), read_type(call_["value_type"])}); }
@@ -84,7 +87,11 @@ class StepReader {
   }
 
   ir::Tensor weight(const Field& field) {
-    is_invented_ = is_invented_ || !has_values(field);
+    if (!has_values(field)) {
+      const bool is_deferred = field.flag("deferred");
+      if (is_deferred && deferred_) return trace_.filled(outline_of(field), *deferred_);
+      lack_ = std::max(lack_, is_deferred ? Lack::NeverRead : Lack::LeftOut);
+    }
     return trace_.tensor(field, Role::Weight, call_.string("name"));
   }
 
@@ -102,9 +109,10 @@ class StepReader {
   }
 
   const Field& call_;
+  const std::optional<Field>& deferred_;
   const Trace& trace_;
   Ints ids_;
-  bool is_invented_ = false;
+  Lack lack_ = Lack::None;
 };
 
 const std::map<std::string_view, aot::Request (StepReader::*)()>& readers() {
@@ -146,7 +154,7 @@ std::vector<std::string_view> step_functions() {
 }
 
 Step read_step(const Call& call, const Trace& trace) {
-  return StepReader(call.arguments, trace).read(readers().at(call.function));
+  return StepReader(call, trace).read(readers().at(call.function));
 }
 
 ValueType public_type(const aot::ValueType& type) {
@@ -176,7 +184,7 @@ void Rebuilder::perform(const Step& step) {
             [&](const request::Metadata& x) { builder_.set_metadata(x.key, x.value); }},
       step.request);
   for (size_t i = 0; i < made.size(); ++i) values_[step.ids[i]] = made[i];
-  is_invented_ = is_invented_ || step.is_invented;
+  lack_ = std::max(lack_, step.lack);
 }
 
 std::vector<Value> Rebuilder::add(const request::Layer& request) {

@@ -7,10 +7,15 @@
 
 namespace ingot::replay {
 
+/// Why the trace lacks some weights' values, for which seeded ones stand in. Later ones are graver.
+enum class Lack : uint8_t { None, NeverRead, LeftOut };
+
+constexpr const char* kLackOfWeights = "the trace lacks weights, so seeded random ones stand in";
+
 struct Step {
   aot::Request request;
-  Ints ids{};                ///< Of what it gives.
-  bool is_invented = false;  ///< The trace lacks values of it.
+  Ints ids{};  ///< Of what it gives.
+  Lack lack = Lack::None;
 
   template <class Request>
   [[nodiscard]] const Request* as() const {
@@ -29,7 +34,7 @@ class Rebuilder {
  public:
   void perform(const Step& step);
   [[nodiscard]] Engine build(const Options& options) const { return builder_.build(options); }
-  [[nodiscard]] bool is_invented() const { return is_invented_; }
+  [[nodiscard]] Lack lack() const { return lack_; }
 
  private:
   std::vector<Value> add(const aot::request::Layer& request);
@@ -38,7 +43,7 @@ class Rebuilder {
 
   Builder builder_;
   std::map<aot::Id, Value> values_{{0, {}}};  ///< And graphs.
-  bool is_invented_ = false;
+  Lack lack_ = Lack::None;
 };
 
 ValueType public_type(const aot::ValueType& type);

@@ -93,7 +93,9 @@ Log::Log(std::string path, int64_t process)
       const int64_t call = (*field)["call"].integer();
       if (call <= last_call) field->refuse(text("call {} cannot follow call {}", call, last_call));
       running[last_call = call] = records_.size();
-      records_.push_back({line});
+      records_.push_back({call, line});
+    } else if (field->has("weight_of")) {
+      take_weight(*field, line);
     } else if (field->has("dropped")) {
       dropped_ = (*field)["dropped"].integer();
     } else {
@@ -117,15 +119,27 @@ void Log::take_header(const Field& header) {
   if (version < 1) header.refuse(text("there is no format version {}", version));
 }
 
+void Log::take_weight(const Field& field, const Line& line) {
+  const int64_t call = field["weight_of"].integer();
+  const auto record = std::ranges::lower_bound(records_, call, {}, &Record::number);
+  if (record == records_.end() || record->number != call || record->weight)
+    field.refuse(text("no call {} waits for a weight: remove this line too", call));
+  record->weight = line;
+}
+
 Field Log::parse(const Line& line) const { return Field::parse(line.text, path_, line.number); }
 
 Call Log::operator[](size_t index) const {
-  const auto& [call, result] = records_[index];
+  const auto& [number, call, result, weight] = records_[index];
+  const auto parse_any = [&](const std::optional<Line>& line) {
+    return line ? std::optional(parse(*line)) : std::nullopt;
+  };
   const Field arguments = parse(call);
-  return {{process_, arguments["call"].integer()},
+  return {{process_, number},
           arguments["function"].string(),
           arguments,
-          result ? std::optional(parse(*result)) : std::nullopt};
+          parse_any(result),
+          parse_any(weight)};
 }
 
 Trace::Trace(std::string folder, std::optional<Place> stop, std::optional<int64_t> most_bytes)
@@ -186,14 +200,15 @@ SharedBytes Trace::blob(const Field& field) const {
   }
 }
 
+ir::Tensor Trace::filled(ir::Tensor outline, const Field& field) const {
+  outline.data = blob(field);
+  if (!outline.has_data()) field.refuse("the blob's size does not fit the tensor's type and shape");
+  return outline;
+}
+
 ir::Tensor Trace::tensor(const Field& field, Role role, std::string_view name) const {
   ir::Tensor tensor = outline_of(field);
-  if (field.has("blob")) {
-    tensor.data = blob(field);
-    if (!tensor.has_data())
-      field.refuse("the blob's size does not fit the tensor's type and shape");
-    return tensor;
-  }
+  if (field.has("blob")) return filled(std::move(tensor), field);
   if (field.has("values")) {
     const auto values = transformed(field["values"].items(), [&](const Field& value) {
       return is_float(tensor.type) ? ir::Scalar(value.real()) : ir::Scalar(value.integer());

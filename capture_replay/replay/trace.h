@@ -26,6 +26,7 @@ struct Call {
   std::string function;  ///< Without "ingot_".
   Field arguments;
   std::optional<Field> result;  ///< None if it never returned.
+  std::optional<Field> weight;  ///< The values that it deferred, if they were ever read.
 
   [[nodiscard]] std::optional<ingot_status> status() const;
   [[nodiscard]] bool has_succeeded() const { return status() == INGOT_OK; }
@@ -57,12 +58,15 @@ class Log {
     int64_t number;
   };
   struct Record {
+    int64_t number;
     Line call;
     std::optional<Line> result{};
+    std::optional<Line> weight{};
   };
 
   [[nodiscard]] Field parse(const Line& line) const;
   void take_header(const Field& header);
+  void take_weight(const Field& field, const Line& line);
 
   std::string path_;
   int64_t process_;
@@ -91,6 +95,8 @@ class Trace {
 
   /// `field` has the key "blob".
   [[nodiscard]] SharedBytes blob(const Field& field) const;
+  /// With the blob that `field` names for its data.
+  [[nodiscard]] ir::Tensor filled(ir::Tensor outline, const Field& field) const;
   /// If the trace lacks its values, seeded ones stand in.
   [[nodiscard]] ir::Tensor tensor(const Field& field, Role role, std::string_view name) const;
   [[nodiscard]] int64_t most_bytes() const { return most_bytes_; }
@@ -109,6 +115,11 @@ int64_t type_code(const Field& field);
 /// A tensor's type and shape, without data.
 ir::Tensor outline_of(const Field& tensor);
 inline bool has_values(const Field& tensor) { return tensor.has("blob") || tensor.has("values"); }
+
+/// Of a call that opens an engine.
+inline Field engine_file_of(const Call& call) {
+  return (call.has_result("file") ? *call.result : call.arguments)["file"];
+}
 
 inline TensorView view_of(const ir::Tensor& tensor) {
   return {static_cast<ingot_type>(tensor.type), tensor.data.bytes.data(), tensor.shape};

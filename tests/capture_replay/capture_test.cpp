@@ -163,6 +163,42 @@ TEST_P(Capture, AtItsLimitKeepsTheSetUpAndTheNewestCalls) {
   EXPECT_NE(all_bytes().find("[29,32]"), std::string::npos);
 }
 
+TEST_P(Capture, WritesAWeightOnceForTheFirstBuildThatReadsIt) {
+  const Floats weights = waves(kWidth * kWidth);
+  start();
+  const Builder builder = mixer();
+  const Engine stripped = builder.build({{"strip_weights", "true"}});
+  EXPECT_FALSE(holds(weights));
+  {
+    const auto build = [&] { std::ignore = builder.build().to_memory(); };
+    const std::jthread first(build);
+    const std::jthread second(build);
+  }
+  EXPECT_TRUE(holds(weights));
+  Context context(load(builder));
+  infer(context, 3);
+  EXPECT_EQ(play().equal_outputs, 1);
+}
+
+TEST_P(Capture, GivesNoWeightToATraceThatDidNotNameIt) {
+  start_capture(folder.path("older"));
+  const Builder builder = mixer();
+  stop_capture();
+  start();
+  std::ignore = builder.build();
+  EXPECT_FALSE(holds(waves(kWidth * kWidth)));
+  EXPECT_EQ(play().repeated, 0);
+}
+
+TEST_P(Capture, ComparesTheOutputsOfAStrippedEngineThatWasRefitted) {
+  start();
+  const Floats weights = waves(kWidth * kWidth, 0.91);
+  const Engine stripped = mixer().build({{"strip_weights", "true"}});
+  Context context(Runtime(options()).load(stripped.refit({{"w", {weights, {kWidth, kWidth}}}})));
+  infer(context, 3);
+  EXPECT_EQ(play().equal_outputs, 1);
+}
+
 TEST_P(Capture, LeavesAFaultForTheAppsWaitAndReplaysIt) {
   start();
   Builder builder;

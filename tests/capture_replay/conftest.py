@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 from unittest import mock
 
 import pytest
@@ -16,6 +17,29 @@ def capture(ingot):
         return result
 
     return run
+
+
+@pytest.fixture
+def check_same_bytes(ingot, capture, root):
+    """Builds a model and deletes it. The replay, and its program, must give that engine."""
+
+    def check(model, *flags):
+        capture("build", model, "-o", "engine", *flags)
+        engine = (ingot.folder / "engine").read_bytes()
+        model.unlink()
+        (ingot.folder / "engine").unlink()
+        report = ingot("replay", "trace", "-o", "again", "--cpp=build.cpp")
+        assert report["differences"] == 0
+        assert (ingot.folder / "again").read_bytes() == engine
+
+        library = root / "build/lib"
+        compiler = ["c++", "-std=c++20", "-Wall", "-Werror", f"-I{root}/include", "build.cpp"]
+        linker = [f"-L{library}", f"-Wl,-rpath,{library}", "-lingot", "-o", "build"]
+        subprocess.run(compiler + linker, cwd=ingot.folder, check=True)
+        subprocess.run(["./build", "compiled"], cwd=ingot.folder, check=True)
+        assert (ingot.folder / "compiled").read_bytes() == engine
+
+    return check
 
 
 @pytest.fixture

@@ -36,30 +36,13 @@ def flow(ingot, normal):
     return ingot.folder / "model.onnx"
 
 
-def check_same_bytes(ingot, capture, root, model, *flags):
-    capture("build", model, "-o", "engine", *flags)
-    engine = (ingot.folder / "engine").read_bytes()
-    model.unlink()
-    (ingot.folder / "engine").unlink()
-    report = ingot("replay", "trace", "-o", "again", "--cpp=build.cpp")
-    assert report["differences"] == 0
-    assert (ingot.folder / "again").read_bytes() == engine
-
-    library = root / "build/lib"
-    compiler = ["c++", "-std=c++20", "-Wall", "-Werror", f"-I{root}/include", "build.cpp"]
-    linker = [f"-L{library}", f"-Wl,-rpath,{library}", "-lingot", "-o", "build"]
-    subprocess.run(compiler + linker, cwd=ingot.folder, check=True)
-    subprocess.run(["./build", "compiled"], cwd=ingot.folder, check=True)
-    assert (ingot.folder / "compiled").read_bytes() == engine
+def test_branches_and_loops_give_the_same_bytes(check_same_bytes, flow):
+    check_same_bytes(flow, "--precision=fp16", "--profile=x=1x4:2x4:9x4")
 
 
-def test_branches_and_loops_give_the_same_bytes(ingot, capture, root, flow):
-    check_same_bytes(ingot, capture, root, flow, "--precision=fp16", "--profile=x=1x4:2x4:9x4")
-
-
-def test_minilm_gives_the_same_bytes(ingot, capture, root, minilm):
+def test_minilm_gives_the_same_bytes(ingot, check_same_bytes, minilm):
     (ingot.folder / "model.onnx").symlink_to(minilm / "model.onnx")
-    check_same_bytes(ingot, capture, root, ingot.folder / "model.onnx")
+    check_same_bytes(ingot.folder / "model.onnx")
 
 
 def test_the_model_that_it_writes_computes_the_same(ingot, capture, normal):

@@ -22,6 +22,9 @@ def test_opens_trace_format_version_1(ingot, root):
     assert report["equal_outputs"] + report["close_outputs"] == 1
     inputs = {"flag": True, "x": np.ones((1, 4), np.float32)}
     ingot.gives("engine", inputs, np.float32([[24, 28, 32, 36]]))
+    # The last process deferred its weight, and the first did not.
+    ingot("replay", root / "tests/formats/trace_v1", "--stop=1:14", "-o", "first")
+    assert (ingot.folder / "first").read_bytes() == (ingot.folder / "engine").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -35,6 +38,8 @@ def test_opens_trace_format_version_1(ingot, root):
         ("add_constant", {"tensor": {"type": "int8", "shape": [2], "values": [1]}}, "does not fit"),
         ("add_constant", {"tensor": {"type": "float32", "shape": [2**42]}}, "no memory"),
         ("add_constant", {"tensor": {"type": "int8", "shape": [], "blob": "../../engine"}}, "32"),
+        ("weight_of", {"weight_of": 999}, "no call 999 waits for a weight"),
+        ("weight_of", {"blob": "../../engine"}, "32"),
         ('"result"', {"status": "fine"}, "'fine' is not a status"),
         ('"result"', {"result": 999}, "no call 999"),
     ],

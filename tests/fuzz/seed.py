@@ -87,7 +87,10 @@ def main(folder, ingot):
         path = folder / f"model/{place}.onnx"
         onnx.save(with_dynamic_sizes(model) if place % 2 else model, path)
         command = [ingot, "build", path, "-o", folder / f"engine/{place}"]
-        capture = {"INGOT_CAPTURE": str(folder / "trace"), "INGOT_CAPTURE_OPTIONS": "weights=false"}
+        # The fuzzer has no blobs, and these are the two ways to need few.
+        options = "" if place % 3 == 0 else "weights=false"
+        command += ["--strip-weights"] if place % 3 == 0 else []
+        capture = {"INGOT_CAPTURE": str(folder / "trace"), "INGOT_CAPTURE_OPTIONS": options}
         subprocess.run(command, capture_output=True, env=capture)
         for variant in range(8):
             onnx.save(with_an_oddity(model), folder / f"model/{place}-{variant}.onnx")
