@@ -8,5 +8,6 @@ ingot_component(ingot_replay
 target_compile_definitions(ingot_replay PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 if(INGOT_RUNTIME)
   target_sources(ingot_replay PRIVATE
-    bench.cpp cutter.cpp devices.cpp lender.cpp reducer.cpp run_player.cpp trial_finder.cpp)
+    bench.cpp cutter.cpp devices.cpp lender.cpp lineage.cpp reducer.cpp run_player.cpp
+    trial_finder.cpp)
 endif()

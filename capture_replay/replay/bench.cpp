@@ -1,5 +1,6 @@
 #include "capture_replay/format.h"
 #include "capture_replay/replay/devices.h"
+#include "capture_replay/replay/scene.h"
 #include "capture_replay/replay/trial.h"
 #include "ingot/observers.hpp"
 #include "support/error.h"
@@ -31,6 +32,24 @@ std::optional<Symptom> symptom_of(const Call& call) {
   if (call.has_succeeded()) return std::nullopt;
   const std::string error = call.result->string("error");
   return Symptom{call.function, gist_of(error), error};
+}
+
+/// Its refits give it only the weights that it still has.
+Engine engine_of(const Trial& trial) {
+  Engine engine = trial.recipe.build();
+  if (!trial.inference) return engine;
+  const Field report = read_report(engine.describe());
+  const auto refit = [&](const NamedTensors& given) {
+    std::map<std::string, TensorView> kept;
+    for (const Field& weight : concatenated(report.items("weights"), report.items("quantized"))) {
+      if (const auto found = given.find(weight.string("name")); found != given.end())
+        kept.emplace(found->first, view_of(found->second));
+    }
+    if (!kept.empty()) engine = engine.refit(kept);
+  };
+  if (report.flag("stripped")) refit(trial.inference->refits.stand_ins);
+  std::ranges::for_each(trial.inference->refits.recorded, refit);
+  return engine;
 }
 
 /// Only the inputs that the engine has.
@@ -73,7 +92,7 @@ std::optional<Symptom> Bench::examine(const Trial& trial) const {
 std::optional<Symptom> Bench::record(const Trial& trial, const std::string& trace) const {
   os::run_apart([&] {
     start_capture(trace, everything());
-    const Engine engine = trial.recipe.build();
+    const Engine engine = engine_of(trial);
     if (!trial.inference) return;
     Runtime runtime =
         open_machine(trial.inference->creation, settings_, folder_ + "/cache").runtime;
@@ -93,7 +112,7 @@ std::vector<Bench::Sample> Bench::sample(const Trial& trial) const {
   const std::string ports = folder_ + "/ports";
   os::remove(ports);
   os::run_apart([&] {
-    const Engine engine = trial.recipe.build();
+    const Engine engine = engine_of(trial);
     if (trial.inference) {
       const Model model = Runtime{{"device", "cpu"}, {"cache", folder_ + "/cache"}}.load(
           engine, trial.inference->loading);

@@ -1,16 +1,16 @@
 // A build and one inference of it, tried in another process since it may crash.
 #pragma once
 
+#include "capture_replay/replay/lineage.h"
 #include "capture_replay/replay/player.h"
 #include "capture_replay/replay/recipe.h"
 
 namespace ingot::replay {
 
-using NamedTensors = std::map<std::string, ir::Tensor>;
-
 struct Inference {
   Call creation;  ///< Of its runtime.
   Options loading;
+  Refits refits{};
   Options tactics{};
   Options strategy{};
   NamedTensors inputs{};

@@ -1,6 +1,5 @@
 #include "capture_replay/replay/devices.h"
 #include "capture_replay/replay/trial.h"
-#include "support/error.h"
 
 namespace ingot::replay {
 namespace {
@@ -30,38 +29,22 @@ class Finder {
         culprit.function == "model_load" ? culprit : maker(maker(culprit, "context"), "model");
     Inference inference{maker(load, "runtime"), loading_options(load, settings_)};
     if (culprit.function != "model_load") follow_context(culprit, inference);
-    return {recipe_for(build_of(maker(load, "engine")), trace_), std::move(inference)};
+    Lineage lineage = lineage_of(last_refit(load, culprit).value_or(load), trace_);
+    inference.refits = std::move(lineage.refits);
+    return {recipe_for(lineage.build, trace_), std::move(inference)};
   }
 
  private:
   [[nodiscard]] Call maker(const Call& user, std::string_view kind) const {
-    const std::string name = user.arguments[kind].string();
-    const std::optional<Call> found = trace_.last_call([&](const Call& call) {
-      return call.place < user.place && call.place.process == user.place.process &&
-             call.arguments.string("makes") == name;
-    });
-    if (!found)
-      fail(Fault::Argument,
-           "the trace lacks the making of the {} of call {}: capture from earlier on", kind,
-           user.place);
-    return *found;
+    return maker_of(user, kind, trace_);
   }
 
-  /// An engine that was loaded may have been built by another process.
-  [[nodiscard]] Call build_of(Call making) const {
-    while (making.function == "engine_refit") making = maker(making, "engine");
-    if (making.function == "builder_build") return making;
-    const std::string structure = making.result ? making.result->string("structure") : "";
-    const std::optional<Call> build = trace_.last_call([&](const Call& call) {
-      return call.function == "builder_build" && call.has_result("structure") &&
-             call.result->string("structure") == structure;
+  [[nodiscard]] std::optional<Call> last_refit(const Call& load, const Call& culprit) const {
+    return trace_.last_call([&](const Call& call) {
+      return call.function == "model_refit" && call.has_succeeded() && load.place < call.place &&
+             call.place < culprit.place &&
+             call.arguments.string("model") == load.arguments.string("makes");
     });
-    if (!build) {
-      fail(Fault::Argument,
-           "only layers can be taken away, and the trace lacks the build of its engine: run that "
-           "build with INGOT_CAPTURE naming this trace");
-    }
-    return *build;
   }
 
   void follow_context(const Call& culprit, Inference& inference) const {

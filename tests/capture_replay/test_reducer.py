@@ -32,6 +32,32 @@ def test_a_difference_between_devices_in_500_layers(ingot, capture, chain):
     assert ingot("replay", "small")["differences"] == 0
 
 
+@pytest.mark.parametrize("flags", [[], ["--strip-weights"]])
+def test_a_fault_that_a_refit_brought(ingot, capture, flags):
+    graph = """g (float[16] x) => (float[16] y) {
+        a = Abs(x)  b = Mul(a, w)  c = Cast<to = 7>(b)  d = Gather(x, c)  y = Neg(d) }"""
+    capture("build", ingot.save(graph, w=np.zeros(16, np.float32)), "-o", "engine", *flags)
+    ingot.save(graph, "huge.onnx", w=np.full(16, 1e6, np.float32))
+    ingot("refit", "engine", "--weights=huge.onnx", "-o", "refitted")
+    x = ingot.input_flags({"x": np.ones(16, np.float32)})
+    capture("run", "refitted", *x, options="data=true", code=2)
+    report = ingot("replay", "trace", "--reduce", "-o", "small")
+    assert report["layers"] == ["Gather 'd'"] and "out of range" in report["what"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--strip-weights"]])
+def test_an_app_that_kept_its_weights_private(ingot, capture, flags):
+    """The build's own weights serve if it has any, and else seeded ones."""
+    source, size = ("x", 1e6) if flags else ("b", 1)
+    graph = f"""g (float[16] x) => (float[16] y) {{
+        b = Mul(x, w)  c = Cast<to = 7>({source})  d = Gather(b, c)  y = Neg(d) }}"""
+    capture("build", ingot.save(graph, w=np.full(16, 1e6, np.float32)), "-o", "engine", *flags)
+    ingot("build", "model.onnx", "-o", "shipped")
+    x = ingot.input_flags({"x": np.full(16, size, np.float32)})
+    capture("run", "shipped", *x, options="data=true,weights=false", code=2)
+    assert ingot("replay", "trace", "--reduce", "-o", "small")["layers"] == ["Gather 'd'"]
+
+
 def test_says_what_keeps_it_from_reducing(ingot, capture, chain):
     ingot("build", chain(4), "-o", "engine")
     capture("bench", "engine")

@@ -222,6 +222,20 @@ def test_a_capture_replays(root, tmp_path):
     assert b"context_enqueue" in subprocess.check_output([*replay, "--list"])
 
 
+def test_a_trace_reduces_with_the_weights_that_the_model_had(root, tmp_path):
+    with ingot.capture(tmp_path / "trace", data=True):
+        builder = ingot.Builder()
+        x = builder.input("x", "float32", [16])
+        places = builder.add("Cast", x * builder.placeholder("w", "float32", [16]), to=7)
+        builder.output("y", builder.add("Neg", builder.add("Gather", x, places, name="pick")))
+        model = ingot.load(builder.build().refit({"w": np.zeros(16, np.float32)}), device="cpu")
+        model.refit({"w": np.full(16, 1e6, np.float32)})
+        with pytest.raises(ingot.Error, match="out of range"):
+            model(np.ones(16, np.float32))
+    command = [root / "build/bin/ingot", "replay", "trace", "--reduce", "-o", "small"]
+    assert "1 of 4 layers" in subprocess.check_output(command, cwd=tmp_path, text=True)
+
+
 def test_cancelling_while_weights_are_recorded_leaves_the_capture_on(tmp_path, normal):
     model = onnx.load_from_string(onnx_bytes("Exp"))
     weights = [onnx.numpy_helper.from_array(normal(1 << 16), f"w{i}") for i in range(32)]
