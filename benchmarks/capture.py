@@ -22,8 +22,9 @@ def touch_free_memory(size: int) -> None:
 
     The plain build would find enough in what the last one freed, and only the other would wait.
     """
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
-    mmap.mmap(-1, size, flags).close()
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)  # Written files take large blocks too.
+        memory[:: mmap.PAGESIZE] = bytes(len(range(0, size, mmap.PAGESIZE)))
 
 
 def seconds_to_build(model: Path, flags: list[str], is_captured: bool) -> float:
