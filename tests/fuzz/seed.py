@@ -80,6 +80,8 @@ def main(folder, ingot):
         header = json.dumps({"w": {"dtype": kind, "shape": [2, 2], "data_offsets": [0, size]}})
         contents = len(header).to_bytes(8, "little") + header.encode() + bytes(size)
         (folder / f"weights/{kind}").write_bytes(contents)
+    for log in (Path(__file__).parents[1] / "formats/trace_v1").glob("*.jsonl"):
+        (folder / f"trace/stored-{log.stem}").write_bytes(log.read_bytes())
     for place, case in enumerate(CASES):
         model = model_of(case)
         if model.ByteSize() > 2048:
@@ -87,10 +89,7 @@ def main(folder, ingot):
         path = folder / f"model/{place}.onnx"
         onnx.save(with_dynamic_sizes(model) if place % 2 else model, path)
         command = [ingot, "build", path, "-o", folder / f"engine/{place}"]
-        # The fuzzer has no blobs, and these are the two ways to need few.
-        options = "" if place % 3 == 0 else "weights=false"
-        command += ["--strip-weights"] if place % 3 == 0 else []
-        capture = {"INGOT_CAPTURE": str(folder / "trace"), "INGOT_CAPTURE_OPTIONS": options}
+        capture = {"INGOT_CAPTURE": str(folder / "trace"), "INGOT_CAPTURE_OPTIONS": "weights=false"}
         subprocess.run(command, capture_output=True, env=capture)
         for variant in range(8):
             onnx.save(with_an_oddity(model), folder / f"model/{place}-{variant}.onnx")
