@@ -28,6 +28,7 @@ Engine with_live_weights(const Engine& from) {
   });
   to.quantized = from.quantized;
   to.frames = from.frames;
+  to.narrowed = from.narrowed;
   return to;
 }
 

@@ -45,7 +45,7 @@ void add_inference(runtime::Context& context, capture::Call& call) {
   }
   // A fault is left for the app's own wait to find.
   if (call.has_data()) queue.wait();
-  const bool has_values = call.has_data() && queue.fault() == 0;
+  const bool has_values = call.has_data() && queue.faults().first() == nullptr;
   const auto output = [&](const std::string& name) {
     const runtime::Result& result = context.ports().result(name);
     return capture::named(name, has_values ? call.data(download(queue, result))

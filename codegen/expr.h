@@ -33,12 +33,17 @@ struct Apply {
   Opcode opcode = Opcode::Copy;
 };
 
+/// What a kernel writes to its fault word when a check fails. Each of its checks has a number of
+/// its own, from 1.
+using FaultNumber = int;
+
 /// Makes its first operand, which comes from data, the value of the index variable `name`.
-/// Negative values count from the end. One out of range reports a fault, and becomes `extent`.
+/// Negative values count from the end. One out of range reports the fault, and becomes `extent`.
 struct Position {
   std::string name;
   Sym extent;
   Sym guard;
+  FaultNumber fault = 0;
 };
 
 /// Combines its operand over all the inner loops of a LoopNest.
@@ -77,6 +82,11 @@ Expr make_expr(ExprNode::Kind kind, DType type, Exprs operands = {});
 Expr constant(const ir::Scalar& value, DType type);
 Expr compute(Opcode opcode, Exprs operands);
 Expr cast(const Expr& x, DType type);
+
+/// The least number that rounds to infinity in a 16-bit floating-point type.
+constexpr double overflow_threshold(DType type) {
+  return type == DType::Float16 ? 0x1.FFEp15 : 0x1.FFp127;
+}
 
 Syms syms_of(const ExprNode::Kind& kind);
 

@@ -21,6 +21,8 @@ struct Store {
   Address address;
   Expr value;
   Exprs positions{};  ///< Those that the address uses.
+  /// If there is one, it is reported when a finite value is too large for the buffer's type.
+  FaultNumber overflow = 0;
 };
 
 using Stores = std::vector<Store>;
@@ -67,8 +69,9 @@ struct Nibbles {
 
 /// Says that A is one row, which is in no buffer: each block makes it for itself.
 struct Prologue {
-  Loop column;  ///< Its extent is a constant.
-  Expr value;   ///< Its reductions are over the columns.
+  Loop column;               ///< Its extent is a constant.
+  Expr value;                ///< Its reductions are over the columns.
+  FaultNumber overflow = 0;  ///< As a Store's.
 };
 
 /// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.
@@ -123,6 +126,7 @@ struct Kernel {
   Stores stores;
   std::vector<Parameter> buffers;
   bool wide_indices = false;  ///< Some offset may pass 2³¹.
+  bool is_exact = false;      ///< It uses no tf32 and no float16 sums, whatever the target allows.
 };
 
 /// "map", "reduce", "matmul", "attention" or "plugin".

@@ -51,13 +51,25 @@ Target Target::cpu(int vector_bytes) {
 Target Target::portable() const {
   if (!is_gpu()) return *this;
   Target usual = gpu(architecture);
+  usual.has_tensor_cores = has_tensor_cores;
   usual.allow_tf32 = allow_tf32;
   usual.allow_fp16_sums = allow_fp16_sums;
   usual.shared_bytes = std::min(usual.shared_bytes, shared_bytes);
   return usual;
 }
 
+Target Target::exact() const {
+  Target same = *this;
+  same.allow_tf32 = same.allow_fp16_sums = false;
+  return same;
+}
+
 Target Target::parse(const std::string& name) {
+  if (name == "gtx16") {
+    Target card = gpu(kOldest);
+    card.has_tensor_cores = false;
+    return card;
+  }
   constexpr std::string_view kPrefix = "sm_";
   int architecture = 0;
   if (name.starts_with(kPrefix)) {
@@ -68,6 +80,15 @@ Target Target::parse(const std::string& name) {
   check(architecture >= kOldest,
         "unknown target '{}': name one from sm_75 on, such as sm_86, sm_89, sm_90 or sm_120", name);
   return gpu(architecture);
+}
+
+// Of Turing's chips, TU116 and TU117 have none. They are sold as GTX 16, as MX450 and MX550, and
+// for workstations as T400 to T2000, which leaves the RTX cards and the Tesla T4 and T10.
+bool has_tensor_cores(std::string_view name, int architecture) {
+  constexpr std::array kWithout{"GTX 16", " MX",    " T400",  " T5",
+                                " T600",  " T1000", " T1200", " T2000"};
+  const auto is_in_name = [&](const char* part) { return name.find(part) != std::string::npos; };
+  return architecture != Target::kOldest || std::ranges::none_of(kWithout, is_in_name);
 }
 
 std::string to_string(const Target& target) {

@@ -6,8 +6,9 @@ add_custom_command(
 
 ingot_component(ingot_ir
   SOURCES
-    dtype.cpp engine.cpp engine_generated.h engine_reader.cpp engine_writer.cpp flow.cpp fold.cpp
-    graph.cpp graph_interpreter.cpp interpreter.cpp op.cpp opcode.cpp ops.cpp print.cpp random_weights.cpp rewrite.cpp
+    coordinates.cpp dtype.cpp engine.cpp engine_generated.h engine_reader.cpp engine_writer.cpp
+    flow.cpp fold.cpp graph.cpp graph_interpreter.cpp interpreter.cpp op.cpp opcode.cpp ops.cpp
+    print.cpp random_weights.cpp rewrite.cpp
     simplify.cpp sizes.cpp sym.cpp sym_simplify.cpp sym_walk.cpp tensor.cpp verify.cpp
   USES ingot_support
   HIDES ingot_uses_flatbuffers)

@@ -84,6 +84,8 @@ struct Engine {
   Names unused{};  ///< The constants that nothing reads.
   std::map<std::string, Quantized> quantized{};
   Frames frames{};
+  /// The layers that the build moved to a 16-bit type. What overflows there is an error.
+  Names narrowed{};
 
   /// For inputs of these shapes, and frames without gaps. One that is fixed may be left out.
   [[nodiscard]] SymValues sizes_for(const std::map<std::string, Ints>& shapes) const;

@@ -73,6 +73,7 @@ class GraphReader {
     for (const auto* frame : items(file.frames()))
       engine_.frames.push_back({frame->port()->str(), frame->is_output(), frame->is_planar()});
     engine_.verify_frames();
+    engine_.narrowed = read_list(file.narrowed(), read_text);
   }
 
  private:
@@ -88,13 +89,11 @@ class GraphReader {
   }
 
   [[nodiscard]] Sym read(const stored::Sym& sym) const {
-    Sym total = sym.constant();
-    for (const auto* term : items(sym.terms())) {
-      total =
-          total + product(read_list(term->atoms(), [&](uint32_t i) { return entry(atoms_, i); })) *
-                      term->coefficient();
-    }
-    return total;
+    const auto atom = [&](uint32_t i) { return entry(atoms_, i); };
+    const auto term = [&](const stored::Term* x) {
+      return product(read_list(x->atoms(), atom)) * x->coefficient();
+    };
+    return sum_of(read_list(sym.terms(), term)) + sym.constant();
   }
 
   [[nodiscard]] Syms read(const flatbuffers::Vector<flatbuffers::Offset<stored::Sym>>* syms) const {

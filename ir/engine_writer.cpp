@@ -31,9 +31,11 @@ class GraphWriter {
     const auto unused = list(engine.unused);
     const auto quantized = list(engine.quantized);
     const auto frames = engine.frames.empty() ? 0 : list(engine.frames);
+    const auto narrowed = engine.narrowed.empty() ? 0 : list(engine.narrowed);
     const auto atoms = out_.CreateVector(atoms_);
     out_.Finish(stored::CreateEngine(out_, atoms, nodes, outputs, constraints, weights, metadata,
-                                     aliases, profiles, baked, unused, quantized, frames));
+                                     aliases, profiles, baked, unused, quantized, frames,
+                                     narrowed));
     return std::as_bytes(std::span(out_.GetBufferPointer(), out_.GetSize()));
   }
 

@@ -54,6 +54,7 @@ Graph& Graph::operator=(Graph&& other) noexcept {
   by_digest_ = std::move(other.by_digest_);
   digests_ = std::move(other.digests_);
   inputs_ = std::move(other.inputs_);
+  input_places_ = std::move(other.input_places_);
   flow_ = std::move(other.flow_);
   outputs_ = std::move(other.outputs_);
   constraints_ = std::move(other.constraints_);
@@ -90,10 +91,10 @@ Value Graph::add(Node node) {
 }
 
 Value Graph::add_input(std::string name, DType type, Shape shape) {
-  for (const Value input : inputs_) {
-    check(input->as<Input>()->name != name, "two inputs are named '{}'", name);
-  }
-  return inputs_.emplace_back(add({Input{std::move(name)}, type, std::move(shape), {}}));
+  check(!input_places_.contains(name), "two inputs are named '{}'", name);
+  const Value input = add({Input{name}, type, std::move(shape), {}});
+  input_places_.emplace(std::move(name), inputs_.size());
+  return inputs_.emplace_back(input);
 }
 
 void Graph::add_output(std::string name, Value value) {
@@ -140,7 +141,8 @@ void Graph::add_origins(Value value, const Names& origins) {
 }
 
 size_t Graph::input_index(std::string_view name) const {
-  return index_of(name, input_names(), "input");
+  const auto found = input_places_.find(name);
+  return found != input_places_.end() ? found->second : index_of(name, input_names(), "input");
 }
 
 size_t Graph::output_index(std::string_view name) const {

@@ -137,6 +137,7 @@ class Graph {
   std::unordered_map<Digest, Value> by_digest_;
   std::vector<Digest> digests_;  ///< Its keys, as they were added.
   Values inputs_;
+  std::map<std::string, size_t, std::less<>> input_places_;
   Values flow_;
   Value scope_;
   std::vector<Output> outputs_;

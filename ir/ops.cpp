@@ -185,7 +185,6 @@ Value pad(Value x, Syms before, const Syms& after, Value fill) {
 Value concat(const Values& parts, int64_t axis) {
   const Value first = parts.at(0);
   Shape shape = first->shape;
-  shape[axis] = 0;
   for (const Value next : parts) {
     check(next->rank() == first->rank() && next->type == first->type, "cannot join {} and {}",
           first, next);
@@ -196,8 +195,8 @@ Value concat(const Values& parts, int64_t axis) {
                             {i, shape[i], next->dim(i)});
       if (next->dim(i).is_constant()) shape[i] = next->dim(i);
     }
-    shape[axis] = shape[axis] + next->dim(axis);
   }
+  shape[axis] = sum_of(transformed(parts, [&](Value next) { return next->dim(axis); }));
   return add(Concat{axis}, first->type, std::move(shape), parts);
 }
 

@@ -195,6 +195,16 @@ Sym operator*(const Sym& a, const Sym& b) {
   return Sym::sum(std::move(terms), multiply(a.constant(), b.constant()));
 }
 
+Sym sum_of(std::span<const Sym> parts) {
+  std::vector<Term> terms;
+  int64_t constant = 0;
+  for (const Sym& next : parts) {
+    terms.insert(terms.end(), next.terms().begin(), next.terms().end());
+    constant = checked(try_add(constant, next.constant()));
+  }
+  return Sym::sum(std::move(terms), constant);
+}
+
 Sym product(std::span<const Sym> factors) {
   Sym result = 1;
   for (const Sym& factor : factors) result = result * factor;

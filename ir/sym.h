@@ -102,6 +102,7 @@ inline Sym select(const Sym& condition, const Sym& a, const Sym& b) {
   return b + condition * (a - b);
 }
 inline Sym ceil_div(const Sym& a, const Sym& b) { return (a + b - 1) / b; }
+Sym sum_of(std::span<const Sym> parts);
 Sym product(std::span<const Sym> factors);
 
 /// Applies the operation that makes atoms of this kind, which is not a variable's.

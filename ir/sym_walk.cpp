@@ -21,7 +21,7 @@ std::optional<Sym> replace_in_atom(const Atom& atom, const Replacement& replacem
 
 std::optional<Sym> replace_in_sum(const Sym& a, const Replacement& replacement) {
   std::vector<Term> kept;
-  std::optional<Sym> changed;
+  Syms changed;
   for (const Term& term : a.terms()) {
     const auto factors = transformed(
         term.factors, [&](const AtomPtr& f) { return replace_in_atom(*f, replacement); });
@@ -33,10 +33,10 @@ std::optional<Sym> replace_in_sum(const Sym& a, const Replacement& replacement) 
     for (size_t i = 0; i < factors.size(); ++i) {
       rebuilt = rebuilt * factors[i].value_or(Sym::of(term.factors[i]));
     }
-    changed = changed.value_or(0) + rebuilt;
+    changed.push_back(std::move(rebuilt));
   }
-  if (!changed) return std::nullopt;
-  return *changed + Sym::sum(std::move(kept), a.constant());
+  if (changed.empty()) return std::nullopt;
+  return sum_of(changed) + Sym::sum(std::move(kept), a.constant());
 }
 
 template <class Lookup>

@@ -62,14 +62,14 @@ class Verifier {
   void operator()(const Concat& op) const {
     expect(!node_.inputs.empty() && is_axis(op.axis));
     takes_alike(node_.inputs.size());
-    Sym total;
+    Syms sizes;
     for (const Value input : node_.inputs) {
-      total = total + input->dim(op.axis);
+      sizes.push_back(input->dim(op.axis));
       for (int64_t i = 0; i < node_.rank(); ++i) {
         expect(i == op.axis || fits(input->dim(i), node_.dim(i)));
       }
     }
-    expect(fits(total, node_.dim(op.axis)));
+    expect(fits(sum_of(sizes), node_.dim(op.axis)));
   }
   void operator()(const Unfold& op) const {
     takes(1);

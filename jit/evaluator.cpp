@@ -90,6 +90,8 @@ Expr Evaluator::apply(Value x, Exprs operands) {
     }
   }
   if (opcode == Opcode::Copy) return operands[0];
+  if (opcode == Opcode::Cast && memory_.is_narrowed[x] && operands[0]->type == DType::Float32)
+    return narrow(operands[0], x->type);
   if (opcode == Opcode::Cast) return codegen::cast(operands[0], x->type);
   const auto* divisor = operands.back()->as<codegen::Constant>();
   if (opcode == Opcode::Div && x->type == DType::Float16 && divisor != nullptr) {
@@ -98,6 +100,33 @@ Expr Evaluator::apply(Value x, Exprs operands) {
         Opcode::Mul, {operands[0], codegen::constant(1 / as_double(divisor->value), x->type)});
   }
   return make_expr(codegen::Apply{opcode}, x->type, std::move(operands));
+}
+
+/// A value that is too large stays as it is. That does no harm in a register, and a store reports
+/// it.
+Expr Evaluator::narrow(const Expr& wide, DType type) {
+  using codegen::compute;
+  const Expr limit = codegen::constant(codegen::overflow_threshold(type), wide->type);
+  const Expr fits = compute(Opcode::Less, {compute(Opcode::Abs, {wide}), limit});
+  Expr result =
+      make_expr(codegen::Apply{Opcode::Select}, type, {fits, codegen::cast(wide, type), wide});
+  unrounded_[result->digest] = wide;
+  return result;
+}
+
+codegen::FaultNumber Evaluator::watch_rounding(Value x, Expr& value) {
+  const auto found = unrounded_.find(value->digest);
+  if (found != unrounded_.end()) {
+    value = found->second;
+  } else if (!memory_.is_narrowed[x] || value->as<codegen::Address>() != nullptr) {
+    return 0;
+  }
+  return number_of({x, false});
+}
+
+codegen::FaultNumber Evaluator::number_of(const Check& check) {
+  if (!contains(checks_, check)) checks_.push_back(check);
+  return static_cast<int>(std::ranges::find(checks_, check) - checks_.begin()) + 1;
 }
 
 Expr Evaluator::compute_literal(Value x, const Place& place) const {
@@ -163,8 +192,8 @@ Place Evaluator::locate(Value x, const Place& place) {
         Hasher().add(given->digest).add(shape[i].digest()).add(place.guard.digest()).digest();
     const std::string& name =
         position_names_.try_emplace(key, text("p{}", position_names_.size())).first->second;
-    positions_.try_emplace(
-        name, make(codegen::Position{name, shape[i], place.guard}, DType::Int64, {given}));
+    const codegen::Position position{name, shape[i], place.guard, number_of({x, true})};
+    positions_.try_emplace(name, make(position, DType::Int64, {given}));
     result.index.push_back(Sym::index(name, shape[i] + 1));
     result.guard = result.guard * non_negative(shape[i] - 1 - result.index.back());
   }
@@ -186,7 +215,8 @@ codegen::Address Evaluator::address(Value x, const Place& place) {
 
 codegen::Store Evaluator::store(Value x, const Place& place, Expr value) {
   const codegen::Address target = address(x, place);
-  return {target, std::move(value), positions_in({target.offset, target.guard})};
+  const codegen::FaultNumber overflow = watch_rounding(x, value);
+  return {target, std::move(value), positions_in({target.offset, target.guard}), overflow};
 }
 
 Expr Evaluator::make(codegen::ExprNode::Kind kind, DType type, Exprs operands) const {

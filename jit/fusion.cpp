@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "jit/cut_chains.h"
+
 namespace ingot::jit {
 namespace {
 
@@ -109,7 +111,7 @@ class Grower {
       if (offered == nullptr) return {};
       for (int source = 0; source < std::ssize(*offered); ++source) {
         const std::optional<Place> place = place_in(node, (*offered)[source].place, i);
-        if (!place) return {};
+        if (!place || is_too_intricate(*place)) return {};
         if (place->guard == 0) continue;
         sites.push_back({*place, std::vector(node->inputs.size(), Site::kOutside)});
         sites.back().sources[i] = source;

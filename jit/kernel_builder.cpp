@@ -227,7 +227,7 @@ Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made,
       operands.push_back(evaluator.read(input, site.place));
     }
   }
-  return member->is<Elementwise>() ? Evaluator::apply(member, std::move(operands)) : operands[0];
+  return member->is<Elementwise>() ? evaluator.apply(member, std::move(operands)) : operands[0];
 }
 
 /// Gives the member's value at each of its sites, and adds those to `made`.
@@ -244,11 +244,12 @@ codegen::Prologue make_prologue(const Group& norm, const Layouts& layouts, Evalu
   std::map<int, Exprs> made;
   Expr row;
   for (const Member& member : norm.members) row = make_member(member, anchored, made, evaluator)[0];
-  return {norm.loops.back(), row};
+  const codegen::FaultNumber overflow = evaluator.watch_rounding(norm.members.back().value, row);
+  return {norm.loops.back(), row, overflow};
 }
 
 BuiltKernel finish(codegen::Kernel kernel, const Evaluator& evaluator) {
-  return {std::move(kernel), evaluator.buffers(), evaluator.credited()};
+  return {std::move(kernel), evaluator.buffers(), evaluator.credited(), evaluator.checks()};
 }
 
 }  // namespace
@@ -280,6 +281,7 @@ BuiltKernel KernelBuilder::build(const Group& group, const Group* prologue) {
 codegen::Stores KernelBuilder::stores_into_concats(const Member& member, const Exprs& values,
                                                    Evaluator& evaluator) const {
   codegen::Stores stores;
+  if (!memory_.is_written_in_place[member.value]) return stores;
   Values done;
   for (const Value user : users_[member.value]) {
     if (!user || !memory_.is_assembled[user] || contains(done, user)) continue;
@@ -304,6 +306,16 @@ BuiltKernel KernelBuilder::build_map(Value x) {
   const int64_t minor = layouts_.minor_axis(x).value_or(fastest_axis(loops, {value}));
   memory_.minor_axis[x] = minor;
   return finish({make_nest(loops, minor), {evaluator.store(x, place, value)}, {}}, evaluator);
+}
+
+BuiltKernel KernelBuilder::build_part(Value x, size_t input) {
+  Evaluator evaluator(memory_);
+  const Loops loops = loops_over(x->inputs[input]->shape);
+  const Place place{indices_of(loops)};
+  evaluator.credit(x);
+  const Expr value = evaluator.read(x->inputs[input], place);
+  const codegen::Store store = evaluator.store(x, *place_in(x, place, input), value);
+  return finish({make_nest(loops, memory_.minor_axis[x]), {store}, {}}, evaluator);
 }
 
 BuiltKernel KernelBuilder::build_custom(Value x) {

@@ -11,6 +11,7 @@ struct BuiltKernel {
   codegen::Kernel kernel;  ///< Its buffers are not described yet.
   Values buffers;
   Values credited;
+  std::vector<Check> checks{};
 };
 
 class KernelBuilder {
@@ -22,6 +23,8 @@ class KernelBuilder {
   BuiltKernel build(const Group& group, const Group* prologue);
   /// Computes every element of `x`. For a Scatter, these are the elements that it starts from.
   BuiltKernel build_map(Value x);
+  /// Puts one input in its place in a Concat that is assembled.
+  BuiltKernel build_part(Value x, size_t input);
   /// Writes the updates of a Scatter that is in no group.
   BuiltKernel build_scatter(Value x);
   static BuiltKernel build_custom(Value x);

@@ -38,6 +38,10 @@ class Layouts {
     return is_expanded_in_registers(x) ? expanded_.at(x->digest) : std::nullopt;
   }
 
+  /// Says that the product `x` rounds no more than its types do.
+  void keep_exact(Value x) { exact_.insert(x->digest); }
+  [[nodiscard]] bool is_exact(Value x) const { return exact_.contains(x->digest); }
+
   /// Says that `x` is a frame's memory, whose strides the app decides. It meets no demand.
   void set_strides(Value x, Syms strides) { strides_[x->digest] = std::move(strides); }
   [[nodiscard]] bool has_strides(Value x) const { return strides_.contains(x->digest); }
@@ -53,6 +57,7 @@ class Layouts {
   std::unordered_map<Digest, int64_t> demands_;
   std::unordered_map<Digest, Syms> strides_;
   std::unordered_map<Digest, std::optional<Nibbles>> expanded_;
+  std::unordered_set<Digest> exact_;
 };
 
 }  // namespace ingot::jit

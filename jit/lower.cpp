@@ -1,8 +1,11 @@
 #include "jit/lower.h"
 
+#include "ir/coordinates.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
+#include "jit/cut_chains.h"
 #include "jit/invariance.h"
+#include "jit/lower_attention.h"
 #include "jit/lower_norms.h"
 #include "jit/lower_products.h"
 #include "jit/merge_siblings.h"
@@ -53,7 +56,7 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
             },
             [&](const Attention& op) {
               const Value y = narrow.attend(inputs, op);
-              return y ? y : products.attend(inputs, op);
+              return y ? y : lower_attention(inputs, op, target, layouts);
             },
             [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
             [&](const Custom& op) {
@@ -103,24 +106,21 @@ void give_outputs_buffers(Lowered& lowered, const Aliases& aliases, const Frames
 
 }  // namespace
 
-Lowered lower(const Graph& graph, const Aliases& aliases, const Frames& frames,
-              const codegen::Target& target) {
-  const Graph merged = merge_siblings(graph);
+Lowered lower(const Graph& graph, const Annotations& annotations, const codegen::Target& target) {
+  const Graph merged = cut_chains(merge_siblings(graph));
+  const NodeMap<bool> is_coordinate = find_coordinates(merged, annotations.coordinates);
   const NodeMap<Variance> variance = find_variance(merged);
   Lowered lowered;
+  lowered.narrowed = annotations.narrowed;
   for (const Value input : merged.inputs()) {
-    if (const Frame* frame = find_frame(frames, input->as<Input>()->name, false))
+    if (const Frame* frame = find_frame(annotations.frames, input->as<Input>()->name, false))
       lowered.layouts.set_strides(input, frame->strides(input->shape));
   }
-  NodeMap<int64_t> views_in_a_row(merged);
   lowered.graph = rewrite(merged, [&](Value old, Rewriter& rewriter) {
-    if (const Value replacement = lower_node(old, rewriter, lowered.layouts, target, variance))
-      return replacement;
-    if (!is_view(old)) return Value();
-    views_in_a_row[old] = (views_in_a_row[old->inputs[0]] + 1) % kLongestChain;
-    return views_in_a_row[old] == 0 ? copy(rewriter.copy(old)) : Value();
+    const bool is_exact = is_coordinate[old] || is_shallow(old);
+    return lower_node(old, rewriter, lowered.layouts, is_exact ? target.exact() : target, variance);
   });
-  give_outputs_buffers(lowered, aliases, frames);
+  give_outputs_buffers(lowered, annotations.aliases, annotations.frames);
   return lowered;
 }
 

@@ -7,17 +7,22 @@
 
 namespace ingot::jit {
 
-/// Kernels are made by recursion along their nodes, so longer chains are cut into several.
-constexpr int64_t kLongestChain = 256;
+/// What the engine says of a graph, beyond its nodes.
+struct Annotations {
+  Aliases aliases{};
+  Frames frames{};
+  Names narrowed{};     ///< As the engine's.
+  Names coordinates{};  ///< The outputs that later graphs take for positions, sizes or angles.
+};
 
 struct Lowered {
   Graph graph;  ///< It has no Conv, and each output is a Copy or a Scatter of its own.
   Layouts layouts;
   Values in_place{};  ///< Scatters into the memory of their own first input.
   Values last{};      ///< Copies that overwrite an input, and so must wait for all its readers.
+  Names narrowed{};
 };
 
-Lowered lower(const Graph& graph, const Aliases& aliases, const Frames& frames,
-              const codegen::Target& target);
+Lowered lower(const Graph& graph, const Annotations& annotations, const codegen::Target& target);
 
 }  // namespace ingot::jit

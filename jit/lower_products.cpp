@@ -1,34 +1,20 @@
 #include "jit/lower_products.h"
 
-#include <numeric>
-
 #include "aot/ops/conversions.h"
 #include "codegen/program.h"
-#include "jit/formula.h"
+#include "ir/ops.h"
 
 namespace ingot::jit {
 namespace {
 
-/// Up to this many bytes, a head's features fit in registers and in any card's shared memory.
-constexpr int64_t kWidestHead = 256;
-constexpr int64_t kWidestHeadBytes = 640;
-/// With fewer queries than this, heads that share keys are worth taking together.
-constexpr int64_t kFewQueries = 64;
-
-Shape batch_of(Value x) { return part(x->shape, 0, x->rank() - 2); }
+Shape product_shape(Value a, Value b) {
+  return concatenated(broadcast_shapes(batch_of(a), batch_of(b)), {a->dim(-2), b->dim(-1)});
+}
 
 Value without_broadcast(Value x) {
   const bool repeats_matrices = x->is<Broadcast>() && x->inputs[0]->dim(-1) == x->dim(-1) &&
                                 x->inputs[0]->dim(-2) == x->dim(-2);
   return repeats_matrices ? x->inputs[0] : x;
-}
-
-/// `x` with zeros after the end of `axis`, up to a multiple of `unit`.
-Value pad_to_multiple(Value x, int64_t axis, int64_t unit) {
-  if (x->dim(axis).divisor() % unit == 0) return x;
-  Syms after(x->rank());
-  after[axis] = ceil_div(x->dim(axis), Sym(unit)) * unit - x->dim(axis);
-  return pad(x, Syms(x->rank()), after, scalar_like(x, 0));
 }
 
 /// [G, M / G, C, ...] as [G, M / G, ... * C].
@@ -59,52 +45,38 @@ Value with_taps_as_channels(Value x, const Window& along) {
                                        part(windows->shape, 3, windows->rank())));
 }
 
-/// How many adjacent heads of `x` are one and the same.
-int64_t heads_alike(Value x) {
-  const int64_t axis = x->rank() - 3;
-  if (axis < 0 || !x->dim(axis).is_constant()) return 1;
-  const int64_t heads = x->dim(axis).constant();
-  for (int64_t count = heads; count > 1; --count) {
-    if (heads % count != 0) continue;
-    Syms index = any_index(x);
-    index[axis] = Sym::index("#group", heads / count) * count + Sym::index("#head", count);
-    const Place place = trace(x, {index}).place;
-    const auto differs = [](const Sym& sym) { return depends_on(sym, "#head"); };
-    if (!differs(place.guard) && std::ranges::none_of(place.index, differs)) return count;
-  }
-  return 1;
-}
-
-/// Makes the queries of heads that share keys and values into more rows of one head.
-void fold_shared_heads(Values& inputs) {
-  const int64_t count = std::gcd(heads_alike(inputs[1]), heads_alike(inputs[2]));
-  if (count == 1 || inputs[0]->dim(-2).range().high >= kFewQueries) return;
-  const int64_t axis = inputs[0]->rank() - 3;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    Shape shape = inputs[i]->shape;
-    shape[axis] = shape[axis] / count;
-    shape[axis + 1] = shape[axis + 1] * count;
-    inputs[i] = i == 1 || i == 2 ? slice(inputs[i], axis, 0, shape[axis], count)
-                                 : reshape(inputs[i], shape);
-  }
-}
-
 }  // namespace
+
+Value pad_to_multiple(Value x, int64_t axis, int64_t unit) {
+  if (x->dim(axis).divisor() % unit == 0) return x;
+  Syms after(x->rank());
+  after[axis] = ceil_div(x->dim(axis), Sym(unit)) * unit - x->dim(axis);
+  return pad(x, Syms(x->rank()), after, scalar_like(x, 0));
+}
 
 int64_t ProductLowering::piece_width(DType type) const {
   return target_.is_gpu() ? codegen::kVectorBytes / size_of(type) : 1;
 }
 
+Value ProductLowering::add(Node product) {
+  const Value y = product.inputs[0]->graph->add(std::move(product));
+  if (target_ == target_.exact()) layouts_.keep_exact(y);
+  return y;
+}
+
+/// What both operands repeat is computed once.
 Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
-  const Shape shape =
-      concatenated(broadcast_shapes(batch_of(a), batch_of(b)), {a->dim(-2), b->dim(-1)});
+  const Shape shape = product_shape(a, b);
+  if (a->dim(-1) == 0) return filled(*a->graph, sums_.value_or(a->type), shape, 0.0);
+  return broadcast_to(multiply_once(without_broadcast(a), without_broadcast(b), b_is_constant),
+                      shape);
+}
+
+Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
+  const Shape shape = product_shape(a, b);
   const DType type = sums_.value_or(a->type);
-  if (a->dim(-1) == 0) return filled(*a->graph, type, shape, 0.0);
-  a = without_broadcast(a);
-  b = without_broadcast(b);
   if (product(batch_of(b)) == 1) {
     // One matrix for the whole batch: the batch is just more rows.
-    a = broadcast_to(a, concatenated(part(shape, 0, std::ssize(shape) - 1), {a->dim(-1)}));
     a = reshape(a, {product(part(shape, 0, std::ssize(shape) - 1)), a->dim(-1)});
     b = reshape(b, {b->dim(-2), b->dim(-1)});
   }
@@ -126,8 +98,7 @@ Value ProductLowering::multiply(Value a, Value b, bool b_is_constant) {
   };
   const Values operands = transformed(
       Values{a, b}, [&](Value x) { return broadcast_to(x, with_batch(x->dim(-2), x->dim(-1))); });
-  return reshape(a->graph->add({MatMul{}, type, with_batch(a->dim(-2), b->dim(-1)), operands}),
-                 shape);
+  return reshape(add({MatMul{}, type, with_batch(a->dim(-2), b->dim(-1)), operands}), shape);
 }
 
 /// Even for one row, they leave more of the GPU's time for expanding.
@@ -221,42 +192,6 @@ Value ProductLowering::convolve_depthwise(Value x, Value weights, const Conv& op
       weights, concatenated(concatenated({weights->dim(0)}, Shape(rank - 2, 1)), window.size));
   const Value sums = reduce(Opcode::Add, windows * taps, count_up(rank, windows->rank()));
   return reshape(sums, part(windows->shape, 0, rank));
-}
-
-bool ProductLowering::has_flash_attention(Value q, Value v, DType type) const {
-  const auto fits = [&](const Sym& features) {
-    const int64_t count = features.constant();
-    // The smallest blocking holds 16 queries, and two stages of 32 keys and values.
-    const int64_t most_bytes = std::min(kWidestHeadBytes, target_.shared_bytes / 144 / 128 * 128);
-    return features.is_constant() && count > 0 && count % 8 == 0 && count <= kWidestHead &&
-           count * size_of(type) <= most_bytes;
-  };
-  return codegen::uses_tensor_cores(type, target_) && fits(q->dim(-1)) && fits(v->dim(-1));
-}
-
-Value ProductLowering::attend(Values inputs, const Attention& op) {
-  const Shape shape = concatenated(batch_of(inputs[0]), {inputs[0]->dim(-2), inputs[2]->dim(-1)});
-  if (inputs[1]->dim(-2) == 0) return filled(*inputs[0]->graph, inputs[2]->type, shape, 0.0);
-  fold_shared_heads(inputs);
-  const bool has_bias = inputs.size() > 3;
-  if (!has_flash_attention(inputs[0], inputs[2], inputs[2]->type) ||
-      (has_bias && inputs[3]->type == DType::Float64)) {
-    return reshape(attend_in_steps(inputs, op), shape);
-  }
-  const int64_t axis = last_axis(inputs[0]);
-  for (size_t i = 0; i < 3; ++i)
-    inputs[i] = layouts_.demand(inputs[i], axis, piece_width(inputs[i]->type));
-  if (has_bias) layouts_.try_demand(inputs[3], axis, 1);
-  const Shape own = concatenated(part(inputs[0]->shape, 0, axis), {shape.back()});
-  return reshape(inputs[0]->graph->add({op, inputs[2]->type, own, inputs}), shape);
-}
-
-Value ProductLowering::attend_in_steps(const Values& inputs, const Attention& op) {
-  Value scores = widened(multiply(inputs[0], transposed(inputs[1]), false)) * op.scale;
-  if (inputs.size() > 3) scores = scores + cast(inputs[3], scores->type);
-  Value weights = normalize(Norm::Softmax, scores, {last_axis(scores)});
-  if (op.zero_if_masked) weights = where(is_nan(weights), scalar_like(weights, 0), weights);
-  return multiply(cast(weights, inputs[2]->type), inputs[2], false);
 }
 
 }  // namespace ingot::jit

@@ -6,6 +6,7 @@
 #include "aot/ops/idioms.h"
 #include "codegen/program.h"
 #include "jit/formula.h"
+#include "jit/lower_attention.h"
 #include "jit/lower_products.h"
 #include "jit/packed_weights.h"
 
@@ -169,13 +170,12 @@ Value NarrowLowering::convolve(Value x, Value weights, const Conv& op, bool weig
 Value NarrowLowering::attend(Values inputs, const Attention& op) {
   const DType type = inputs[0]->type;
   const DType values = type == BFloat16 ? type : Float16;
-  ProductLowering products(target_, layouts_);
   const std::optional<Factors> factors = factors_of(inputs[0], inputs[1], inputs[0]->dim(-1));
   if (!factors || factors->sums != Float32 ||
       (type == Float32 ? !codegen::uses_tensor_cores(type, target_)
                        : !is_small_float(factors->a.codes->type)) ||
       inputs[0]->dim(-1).divisor() % codegen::kVectorBytes != 0 ||
-      !products.has_flash_attention(inputs[0], inputs[2], values) ||
+      !attends_on_tensor_cores(inputs[0], inputs[2], values, target_) ||
       (inputs.size() > 3 && inputs[3]->type == Float64)) {
     return {};
   }
@@ -187,13 +187,13 @@ Value NarrowLowering::attend(Values inputs, const Attention& op) {
   }
   inputs[0] = factors->a.codes;
   inputs[1] = factors->b.codes;
-  if (type != Float32) return products.attend(inputs, scaled);
+  if (type != Float32) return lower_attention(inputs, scaled, target_, layouts_);
 
   // Float32's values could be beyond float16, but their codes are not.
   const std::optional<Factor> v = factor_of(inputs[2]);
   if (!v || v->zero || !v->is_even_along({inputs[2]->rank() - 2})) return {};
   inputs[2] = aot::converted(v->codes, values);
-  const Value y = cast(products.attend(inputs, scaled), type);
+  const Value y = cast(lower_attention(inputs, scaled, target_, layouts_), type);
   return v->scale ? y * v->scale : y;
 }
 

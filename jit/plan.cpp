@@ -6,6 +6,7 @@
 #include "aot/passes/optimize.h"
 #include "ir/rewrite.h"
 #include "jit/assumptions.h"
+#include "jit/hazards.h"
 #include "jit/kernel_builder.h"
 #include "jit/prologues.h"
 #include "jit/storage.h"
@@ -42,6 +43,7 @@ class Planner {
         graph_(lowered.graph),
         target_(target),
         wide_indices_(wide_indices),
+        users_(find_users(graph_)),
         variance_(find_variance_of_plan(graph_)),
         groups_(find_groups(lowered, variance_)),
         prologues_(find_prologues(lowered, groups_, variance_, target)),
@@ -56,11 +58,12 @@ class Planner {
     for (const Group& group : groups_) {
       for (const Member& member : group.members) group_of_[member.value] = &group;
     }
+    std::unordered_set<Digest> counts;
     for (const Value node : graph_.live_nodes()) {
       if (!only_moves(node)) working_.insert(node->origins.begin(), node->origins.end());
       const Syms& strides = memory_.strides[node];
       const Sym count = strides.empty() ? product(node->shape) : node->dim(0) * strides[0];
-      if (!contains(plan_.element_counts, count)) plan_.element_counts.push_back(count);
+      if (counts.insert(count.digest()).second) plan_.element_counts.push_back(count);
       wide_indices_ = wide_indices_ || count.range().low > kMostNarrowElements;
     }
     for (const Group& group : groups_) make_ready(group.anchor());
@@ -113,7 +116,12 @@ class Planner {
       add_step(KernelBuilder::build_custom(node), node);
     } else if (node->is<Scatter>()) {
       add_step(builder_.build_scatter(node), node);
-    } else if (memory_.is_stored[node] && !memory_.is_assembled[node]) {
+    } else if (memory_.is_assembled[node]) {
+      for (size_t i = 0; i < node->inputs.size(); ++i) {
+        if (!memory_.is_written_in_place[node->inputs[i]])
+          add_step(builder_.build_part(node, i), node);
+      }
+    } else if (memory_.is_stored[node]) {
       add_step(builder_.build_map(node), node);
     }
   }
@@ -123,6 +131,11 @@ class Planner {
     if (contains(root->shape, Sym(0))) return;
     Step step{std::move(built.kernel), {}, {}, origins_of(built.credited)};
     step.kernel.wide_indices = wide_indices_;
+    step.kernel.is_exact = lowered_.layouts.is_exact(root);
+    step.hazards = transformed(built.checks, [&](const Check& check) {
+      return check.is_of_position ? bad_index(check.node)
+                                  : overflow(check.node, root, step.origins, users_);
+    });
     step.overwrites_input = contains(lowered_.last, root);
     for (const Value value : built.buffers) {
       step.buffers.push_back(buffer_of(value));
@@ -181,6 +194,7 @@ class Planner {
   const Graph& graph_;
   const codegen::Target& target_;
   bool wide_indices_;
+  NodeMap<Values> users_;
   NodeMap<Variance> variance_;
   std::vector<Group> groups_;
   NodeMap<const Group*> prologues_;
@@ -218,8 +232,8 @@ bool Plan::needs_wide_indices(const SymValues& sizes) const {
   });
 }
 
-Plan make_plan(const Graph& graph, const Aliases& aliases, const codegen::Target& target,
-               Regime regime, int threads, const Frames& frames) {
+Plan make_plan(const Graph& graph, const Annotations& annotations, const codegen::Target& target,
+               Regime regime, int threads) {
   const Stage stage("plan");
   std::optional<Graph> simpler;
   if (regime.sizes_agree && sizes_agree(graph) != 1) {
@@ -227,7 +241,7 @@ Plan make_plan(const Graph& graph, const Aliases& aliases, const codegen::Target
   } else if (!graph.flow().empty()) {
     simpler = specialize(graph, [](const Atom&) { return std::nullopt; });
   }
-  Lowered lowered = lower(simpler ? *simpler : graph, aliases, frames, target);
+  Lowered lowered = lower(simpler ? *simpler : graph, annotations, target);
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
   Plan plan = Planner(lowered, target, regime.wide_indices).plan();
   plan.graph = std::make_shared<const Graph>(std::move(lowered.graph));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen/program.h"
-#include "ir/engine.h"
+#include "jit/lower.h"
 
 namespace ingot::jit {
 
@@ -32,6 +32,18 @@ struct Buffer {
   }
 };
 
+/// Something that a kernel checks as it runs.
+struct Hazard {
+  enum class Kind : uint8_t { Index, Overflow };
+
+  Kind kind;
+  std::string message;
+
+  auto operator<=>(const Hazard&) const = default;
+};
+
+using Hazards = std::vector<Hazard>;
+
 struct Step {
   codegen::Kernel kernel;
   codegen::Programs programs;
@@ -39,6 +51,7 @@ struct Step {
   ir::Names origins;
   bool keeps_contents = false;  ///< It may leave part of what it writes to as it was.
   bool overwrites_input = false;
+  Hazards hazards{};  ///< In the order of their fault numbers.
 };
 
 using Steps = std::vector<Step>;
@@ -63,8 +76,8 @@ struct Plan {
 };
 
 /// The graph is straight.
-Plan make_plan(const ir::Graph& graph, const ir::Aliases& aliases, const codegen::Target& target,
-               Regime regime = {}, int threads = 1, const ir::Frames& frames = {});
+Plan make_plan(const ir::Graph& graph, const Annotations& annotations,
+               const codegen::Target& target, Regime regime = {}, int threads = 1);
 
 /// Writes them again for another card of the same architecture.
 void write_programs(Plan& plan, const codegen::Target& target, int threads);

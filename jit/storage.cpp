@@ -3,6 +3,8 @@
 #include <ranges>
 #include <set>
 
+#include "jit/cut_chains.h"
+
 namespace ingot::jit {
 namespace {
 
@@ -23,6 +25,20 @@ int64_t own_cost(Value node) {
   return node->is<Gather>() ? 2 * kLoadCost : 0;
 }
 
+/// The cast of an input is no layer's.
+NodeMap<bool> find_narrowed(const Lowered& lowered) {
+  NodeMap<bool> is_narrowed(lowered.graph);
+  const std::set<std::string> layers(lowered.narrowed.begin(), lowered.narrowed.end());
+  if (layers.empty()) return is_narrowed;
+  const auto is_listed = [&](const std::string& layer) { return layers.contains(layer); };
+  for (const Value node : lowered.graph.live_nodes()) {
+    is_narrowed[node] = is_16_bit_float(node->type) &&
+                        !lowered.layouts.is_expanded_in_registers(node) &&
+                        (node->origins.empty() || std::ranges::any_of(node->origins, is_listed));
+  }
+  return is_narrowed;
+}
+
 }  // namespace
 
 Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
@@ -34,9 +50,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
     for (const Member& member : group.members) anchors[member.value] = group.anchor();
   }
 
-  const auto comes_from_group = [&](Value x) {
-    return anchors[x] && !x->is<Scatter>() && variance[x] == Variance::Varies;
-  };
+  NodeMap<bool> in_place(graph);
   NodeMap<bool> stored(graph);
   NodeMap<bool> assembled(graph);
   NodeMap<int64_t> minor_axes(graph);
@@ -53,11 +67,17 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
     const bool is_too_large = cost > kLargestInlined || depth > kLongestChain;
     const bool is_computed =
         !is_view(node) && !anchors[node] && !lowered.layouts.is_expanded_in_registers(node);
-    stored[node] = lowered.layouts.minor_axis(node) || (is_computed && is_too_large);
+    stored[node] =
+        lowered.layouts.minor_axis(node) || (is_computed && (is_too_large || is_wide_concat(node)));
     minor_axes[node] = lowered.layouts.minor_axis(node).value_or(last_axis(node));
     strides[node] = lowered.layouts.strides_of(node);
-    assembled[node] = node->is<Concat>() && !anchors[node] && lowered.layouts.minor_axis(node) &&
-                      std::ranges::all_of(node->inputs, comes_from_group);
+    const bool varies = variance[node] == Variance::Varies;
+    in_place[node] = anchors[node] && !node->is<Scatter>() && varies;
+    const bool costs_no_kernel =
+        lowered.layouts.minor_axis(node) &&
+        std::ranges::all_of(node->inputs, [&](Value x) { return in_place[x]; });
+    assembled[node] =
+        node->is<Concat>() && !anchors[node] && varies && (costs_no_kernel || is_wide_concat(node));
     costs[node] = stored[node] || anchors[node] ? kLoadCost : cost;
     depths[node] = stored[node] || anchors[node] ? 0 : depth;
   }
@@ -73,19 +93,20 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
                      (anchors[node] ? !own.kernels.empty()
                                     : is_prepared || (is_shared && costs[node] > kWorthSharing));
     }
-    if (assembled[node]) continue;
     // A view within a group passes on the readers outside it, who will read its base.
     const bool is_made_here = !is_view(node) && (stored[node] || anchors[node]);
     if (is_made_here) own = {{anchors[node] ? anchors[node]->id : node->id}, false, varies};
     for (const Value input : node->inputs) {
       if (is_made_here && anchors[node] && anchors[input] == anchors[node]) continue;
+      if (assembled[node] && in_place[input]) continue;
       Readers& theirs = readers[input];
       theirs.kernels.insert(own.kernels.begin(), own.kernels.end());
       theirs.repeats = theirs.repeats || own.repeats || node->is<Broadcast, Unfold>();
       theirs.at_run_time = theirs.at_run_time || own.at_run_time;
     }
   }
-  return {std::move(stored), std::move(assembled), std::move(minor_axes), std::move(strides)};
+  return {std::move(stored),     std::move(assembled), std::move(in_place),
+          std::move(minor_axes), std::move(strides),   find_narrowed(lowered)};
 }
 
 }  // namespace ingot::jit

@@ -1,5 +1,6 @@
 #include "jit/stretch.h"
 
+#include "ir/coordinates.h"
 #include "ir/flow.h"
 #include "jit/assumptions.h"
 
@@ -27,15 +28,21 @@ std::vector<Plan> Stretch::all_plans(const codegen::Target& target, int threads)
 Stretches::Stretches(const std::shared_ptr<const ir::Engine>& engine) {
   if (is_straight(engine->graph)) {
     list.push_back({{engine, &engine->graph},
-                    engine->aliases,
+                    {engine->aliases, engine->frames, engine->narrowed},
                     nullptr,
-                    sizes_agree(engine->graph),
-                    engine->frames});
+                    sizes_agree(engine->graph)});
     return;
   }
   script = std::make_shared<const Script>(write_script(engine->graph));
-  for (const Segment& segment : script->segments)
-    list.push_back({{script, &segment.graph}, {}, &segment, sizes_agree(segment.graph)});
+  const NodeMap<bool> is_coordinate = find_coordinates(engine->graph);
+  for (const Segment& segment : script->segments) {
+    Annotations annotations{.narrowed = engine->narrowed};
+    for (size_t i = 0; i < segment.exports.size(); ++i) {
+      if (is_coordinate[segment.exports[i]])
+        annotations.coordinates.push_back(segment.graph.outputs()[i].name);
+    }
+    list.push_back({{script, &segment.graph}, annotations, &segment, sizes_agree(segment.graph)});
+  }
 }
 
 std::vector<Plan> Stretches::usual_plans(const codegen::Target& target, int threads) const {

@@ -9,13 +9,12 @@ namespace ingot::jit {
 /// A copy keeps all that it needs alive.
 struct Stretch {
   std::shared_ptr<const ir::Graph> graph;
-  ir::Aliases aliases;
+  Annotations annotations;
   const Segment* segment;  ///< Null for a whole engine.
   ir::Sym sizes_agree;
-  ir::Frames frames{};
 
   [[nodiscard]] Plan plan(const codegen::Target& target, Regime regime, int threads) const {
-    return make_plan(*graph, aliases, target, regime, threads, frames);
+    return make_plan(*graph, annotations, target, regime, threads);
   }
   /// The plan that these sizes need.
   [[nodiscard]] Plan plan_for(const codegen::Target& target, const ir::SymValues& sizes,

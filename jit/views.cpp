@@ -49,9 +49,8 @@ void shift(Place& place, int64_t axis, const Sym& start, const Sym& size, const 
 }
 
 Sym start_in_concat(Value x, size_t input) {
-  Sym start;
-  for (size_t i = 0; i < input; ++i) start = start + x->inputs[i]->dim(x->as<Concat>()->axis);
-  return start;
+  const auto size = [&](Value earlier) { return earlier->dim(x->as<Concat>()->axis); };
+  return sum_of(transformed(std::span(x->inputs).first(input), size));
 }
 
 }  // namespace

@@ -22,7 +22,9 @@ class Constants::Loader {
         queue_(runtime_.device().make_queue({})),
         scratch_(runtime_, *queue_),
         addresses_(plan_.buffers.size()),
-        states_(plan_.buffers.size(), State::Unwanted) {}
+        states_(plan_.buffers.size(), State::Unwanted) {
+    queue_->faults().set_weights_made_up(constants.are_made_up());
+  }
 
   /// Whatever happened, no work may outlive the memory.
   ~Loader() { wait_quietly(*queue_); }

@@ -30,6 +30,7 @@ class Constants {
   /// Uploads and prepares what the plan's inferences read and is not there yet.
   std::shared_ptr<const Placement> place(const LoadedPlan& plan);
 
+  [[nodiscard]] bool are_made_up() const { return are_made_up_; }
   [[nodiscard]] int64_t device_bytes() const { return device_bytes_; }
   [[nodiscard]] int64_t streamed_bytes() const { return streamed_bytes_; }
 
@@ -38,6 +39,7 @@ class Constants {
 
   Runtime& runtime_;
   std::shared_ptr<const ir::Engine> engine_;
+  bool are_made_up_ = engine_->is_stripped();
   int64_t budget_;
   std::mutex mutex_;
   std::vector<Allocation> allocations_;

@@ -25,6 +25,8 @@ Context::Context(std::shared_ptr<Model> model, std::optional<void*> stream)
 
 Context::~Context() {
   wait_quietly(*queue_);
+  if (const jit::Hazard* unheard = queue_->faults().first())
+    log(LogLevel::Warning, "an inference that nothing waited for failed: {}", unheard->message);
   lease_->end();
 }
 
@@ -76,6 +78,7 @@ void Context::follow_profile(std::optional<size_t> index) {
 Weights::Use Context::begin() {
   Weights::Use weights = model_->weights().use(*lease_);
   workplace_.constants = weights.constants.get();
+  queue_->faults().set_weights_made_up(weights.constants->are_made_up());
   workplace_.is_captured = queue_->is_captured();
   workplace_.account = {};
   ports_.fetch_inputs();
@@ -119,7 +122,7 @@ void Context::run(ScriptRunner& script) {
 
 void Context::enqueue() {
   const Range range("enqueue");
-  if (options().fails_early && queue_->fault() != 0) wait();
+  if (options().fails_early && queue_->faults().first() != nullptr) wait();
   const Weights::Use weights = begin();
   ports_.set_written(false);
   if (script_) run(*script_);
@@ -149,7 +152,7 @@ void Context::observe(const Observer& observer) {
 
 void Context::wait() {
   queue_->wait();
-  if (queue_->fault() != 0) ports_.set_written(false);
+  if (queue_->faults().first() != nullptr) ports_.set_written(false);
   finish(*queue_);
 }
 

@@ -14,10 +14,17 @@ namespace {
 
 using codegen::Target;
 
+std::string name_of(const CudaContext& cuda) {
+  std::array<char, 256> name{};
+  cuda.verify(cuda.cuDeviceGetName(name.data(), name.size() - 1, cuda.device()), "name the GPU");
+  return name.data();
+}
+
 /// The instructions and limits that were asked for, with this GPU's size and speed.
 Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
   const auto attribute = [&](auto which) { return cuda.attribute(cuda.device(), which); };
   Target target = Target::gpu(cuda.architecture(cuda.device()));
+  target.has_tensor_cores = codegen::has_tensor_cores(name_of(cuda), target.architecture);
   target.processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   target.clock_hz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
@@ -34,6 +41,7 @@ Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
          target);
   }
   target.architecture = wanted.architecture;
+  target.has_tensor_cores = target.has_tensor_cores && wanted.has_tensor_cores;
   target.shared_bytes = std::min(target.shared_bytes, wanted.shared_bytes);
   return target;
 }
@@ -51,10 +59,7 @@ class CudaDevice : public Device {
 
   [[nodiscard]] std::string name() const override { return text("cuda:{}", cuda_->device()); }
   [[nodiscard]] std::string description() const override {
-    std::array<char, 256> model{};
-    cuda_->verify(cuda_->cuDeviceGetName(model.data(), model.size() - 1, cuda_->device()),
-                  "name the GPU");
-    return text("{}, {} SMs", model.data(), target_.processors);
+    return text("{}, {} SMs", name_of(*cuda_), target_.processors);
   }
   [[nodiscard]] std::string driver() const override {
     return text("CUDA {}.{}", cuda_->version() / 1000, cuda_->version() % 1000 / 10);

@@ -6,6 +6,7 @@
 #include "runtime/cuda_launch.h"
 #include "runtime/cuda_sharing.h"
 #include "runtime/cuda_staging.h"
+#include "runtime/fault_log.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
@@ -20,9 +21,7 @@ class CudaQueue : public Queue {
         overlaps_(overlaps),
         own_stream_(cuda_->make_stream()),
         stream_(static_cast<CUstream>(stream.value_or(own_stream_.get()))),
-        fault_(memory_->on_host(sizeof(uint32_t))) {
-    CudaQueue::fault() = 0;
-  }
+        faults_(memory_->on_host(FaultLog::kBytes)) {}
 
   void upload(Address to, Bytes from) override {
     if (from.empty()) return;
@@ -119,7 +118,7 @@ class CudaQueue : public Queue {
     return elapsed;
   }
 
-  uint32_t& fault() override { return *static_cast<uint32_t*>(pointer_to(fault_.address)); }
+  FaultLog& faults() override { return faults_; }
 
  private:
   using Semaphores = std::set<std::shared_ptr<Semaphore>>;
@@ -159,7 +158,7 @@ class CudaQueue : public Queue {
   bool overlaps_;
   std::shared_ptr<CUstream_st> own_stream_;
   CUstream stream_;
-  Allocation fault_;
+  FaultLog faults_;
   std::optional<CudaStaging> staging_;
   std::mutex mutex_;
   std::set<std::shared_ptr<const void>, std::owner_less<>> captured_;

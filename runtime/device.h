@@ -89,6 +89,8 @@ class Recording {
   virtual ~Recording() = default;
 };
 
+class FaultLog;
+
 /// Work that happens in order, and perhaps later. For one thread at a time.
 class Queue {
  public:
@@ -127,8 +129,7 @@ class Queue {
   /// How long the device takes over what `enqueue` gives it.
   virtual double milliseconds(const std::function<void()>& enqueue) = 0;
 
-  /// A word that both kernels and the host can reach. See Position, in codegen/expr.h.
-  virtual uint32_t& fault() = 0;
+  virtual FaultLog& faults() = 0;
 };
 
 class Device {

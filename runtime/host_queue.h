@@ -1,9 +1,11 @@
 // A queue for devices that work in the host's memory, and finish each thing before the next.
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/fault_log.h"
 
 namespace ingot::runtime {
+
+Allocation host_memory(int64_t bytes);
 
 class HostQueue : public Queue {
  public:
@@ -22,11 +24,11 @@ class HostQueue : public Queue {
   void replay(const Recording& recording) override;
   void wait() override {}
   double milliseconds(const std::function<void()>& enqueue) override;
-  uint32_t& fault() override { return fault_; }
+  FaultLog& faults() override { return faults_; }
 
  private:
   Runner runner_;
-  uint32_t fault_ = 0;
+  FaultLog faults_{host_memory(FaultLog::kBytes)};
 };
 
 /// A kernel that is a function of the app's, which a queue on the host calls.
@@ -34,7 +36,5 @@ struct HostFunction : Function {
   explicit HostFunction(HostQueue::Runner body) : run(std::move(body)) {}
   HostQueue::Runner run;
 };
-
-Allocation host_memory(int64_t bytes);
 
 }  // namespace ingot::runtime

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "support/error.h"
-#include "support/log.h"
 
 namespace ingot::runtime {
 
@@ -33,7 +32,7 @@ Launch Scratch::launch(const jit::BoundStep& step, const Kernels& kernels,
                        const std::vector<Address>& addresses) const {
   std::vector<uint64_t> arguments =
       transformed(step.step->buffers, [&](size_t i) { return addresses[i]; });
-  arguments.insert(arguments.end(), {address_of(&queue_.fault()), arena() + step.workspace,
+  arguments.insert(arguments.end(), {queue_.faults().word_for(*step.step), arena() + step.workspace,
                                      counters_.address + step.counters});
   arguments.insert(arguments.end(), step.scalars.begin(), step.scalars.end());
   return {&kernels[*step.program], step.blocks, std::move(arguments), step.maps, step.follows};
@@ -51,21 +50,6 @@ ir::Tensor download(Queue& queue, ir::DType type, Ints shape, Address address) {
   std::vector<std::byte> data(ir::element_count(shape) * size_of(type));
   queue.download(data, address);
   return {type, std::move(shape), SharedBytes::holding(std::move(data))};
-}
-
-void finish(Queue& queue) {
-  queue.wait();
-  check(std::exchange(queue.fault(), 0) == 0,
-        "an index into a tensor is out of range, so the outputs are not valid: check the inputs "
-        "that hold token ids or positions");
-}
-
-void wait_quietly(Queue& queue) noexcept {
-  try {
-    queue.wait();
-  } catch (const std::exception& error) {
-    log(LogLevel::Warning, "{}", error.what());
-  }
 }
 
 }  // namespace ingot::runtime

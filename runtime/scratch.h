@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/bind.h"
+#include "runtime/fault_log.h"
 #include "runtime/runtime.h"
 
 namespace ingot::runtime {
@@ -44,10 +45,5 @@ class Scratch {
 bool grow(Allocation& memory, int64_t bytes, Runtime& runtime, Queue& queue);
 
 ir::Tensor download(Queue& queue, ir::DType type, Ints shape, Address address);
-
-/// Waits for the queue, and fails if a kernel met an index out of range.
-void finish(Queue& queue);
-/// For destructors: it only logs a failure.
-void wait_quietly(Queue& queue) noexcept;
 
 }  // namespace ingot::runtime

@@ -38,6 +38,7 @@ double time_launches(Queue& queue, const Launches& launches, int repeats) {
 
 Timings time_inferences(Context& context, int rounds) {
   constexpr double kLongMs = 100;
+  const OverlookOverflow overlook(context.queue());
   const SavedState state(context);
   std::vector<double> enqueues;
   const auto time = [&](int count) {
@@ -96,6 +97,7 @@ double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
 }
 
 void observe_each_once(Context& context, const Observer& observer) {
+  const OverlookOverflow overlook(context.queue());
   std::set<const jit::Plan*> seen;
   context.observe([&](const Inference& inference) {
     if (seen.insert(inference.plan).second) observer(inference);

@@ -3,8 +3,10 @@
 #include "aot/passes/precision.h"
 
 #include <ranges>
+#include <set>
 
 #include "aot/passes/rounding.h"
+#include "ir/coordinates.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
 #include "support/error.h"
@@ -16,12 +18,7 @@ namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-/// Shallower products gain nothing from tensor cores. They are homographies, colour matrices and
-/// tables of angles, which need their digits.
-constexpr int64_t kShallowestProduct = 8;
-
 bool is_single(Value x) { return x->type == DType::Float32; }
-bool is_product(Value x) { return x->is<MatMul, Conv, ir::Attention>(); }
 
 /// It only picks among its inputs' elements, so it may as well pick among rounded ones.
 bool selects(Value x) {
@@ -49,21 +46,27 @@ class Narrowing {
     for (const Value node : nodes_named(nodes_, precision.kept))
       facts_[node].is_kept = facts_[node].is_exact = true;
     for (const Output& output : engine.graph.outputs()) facts_[output.value].is_exact = true;
-    find_coordinates();
+    const NodeMap<bool> is_coordinate = find_coordinates(engine.graph);
+    for (const Value node : nodes_) {
+      if (is_coordinate[node]) facts_[node].is_kept = facts_[node].is_exact = true;
+    }
     choose_products();
     find_operands();
   }
 
-  Graph graph() && {
-    return rewrite(engine_.graph, [&](Value old, Rewriter& rewriter) {
-      return is_single(old) ? replace(old, rewriter) : Value();
+  void apply() && {
+    std::set<std::string> layers;
+    engine_.graph = rewrite(engine_.graph, [&](Value old, Rewriter& rewriter) {
+      const Value wide = is_single(old) ? replace(old, rewriter) : Value();
+      if (facts_[old].narrow) layers.insert(old->origins.begin(), old->origins.end());
+      return wide;
     });
+    engine_.narrowed.assign(layers.begin(), layers.end());
   }
 
  private:
   struct Facts {
     bool is_kept = false;      ///< Not even a product may round it.
-    bool locates = false;      ///< Positions or sizes are computed from it.
     bool is_exact = false;     ///< Readers other than products must see all its digits.
     bool is_unfit = false;     ///< It holds a weight beyond the narrow type's range.
     bool is_narrowed = false;  ///< A product that is to run in the narrow type.
@@ -72,23 +75,6 @@ class Narrowing {
     bool is_rounded = false;   ///< The new graph has it in the narrow type alone.
     Value narrow{};            ///< In the new graph.
   };
-
-  /// Half a pixel is lost past column 1024 of a float16 coordinate. The search ends at, and
-  /// includes, the product that predicts an offset.
-  void find_coordinates() {
-    for (const Value node : std::views::reverse(nodes_)) {
-      Facts& facts = facts_[node];
-      if (facts.locates) facts.is_kept = facts.is_exact = true;
-      const bool passes_on = facts.locates && !is_product(node) && node->type != DType::Bool;
-      const int64_t first_position = node->is<flow::Measure>() ? 0
-                                     : node->is<Gather>()      ? 1
-                                     : node->is<Scatter>()     ? 2
-                                                               : INT64_MAX;
-      for (int64_t i = 0; i < std::ssize(node->inputs); ++i) {
-        if (passes_on || i >= first_position) facts_[node->inputs[i]].locates = true;
-      }
-    }
-  }
 
   void choose_products() {
     for (const Value node : nodes_) {
@@ -100,10 +86,8 @@ class Narrowing {
         log(LogLevel::Info, "{} stays in float32: its weights are beyond the range of {}",
             join(node->origins), type_);
       }
-      const bool is_shallow =
-          node->is<MatMul>() && node->inputs[0]->dim(-1).range().high < kShallowestProduct;
-      facts.is_narrowed =
-          is_product(node) && is_single(node) && !facts.is_kept && !reads_unfit && !is_shallow;
+      facts.is_narrowed = is_product(node) && is_single(node) && !facts.is_kept && !reads_unfit &&
+                          !is_shallow(node);
       facts.is_rough = facts.is_narrowed || any(node->inputs, &Facts::is_rough);
     }
   }
@@ -180,7 +164,7 @@ Values nodes_named(const Values& nodes, const Names& patterns) {
 }
 
 void lower_precision(Engine& engine, const Precision& precision) {
-  if (is_16_bit_float(precision.type)) engine.graph = Narrowing(engine, precision).graph();
+  if (is_16_bit_float(precision.type)) Narrowing(engine, precision).apply();
 }
 
 }  // namespace ingot::aot

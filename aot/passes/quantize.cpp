@@ -5,6 +5,7 @@
 #include "aot/ops/blocks.h"
 #include "aot/passes/integer_rounding.h"
 #include "aot/passes/precision.h"
+#include "ir/coordinates.h"
 #include "ir/rewrite.h"
 #include "support/progress.h"
 
@@ -85,7 +86,10 @@ std::map<int64_t, Quantized> choose_formats(const Graph& graph, int64_t bits, co
   for (const Value node : nodes) {
     if (const std::optional<Use> use = use_in(node, bits)) formats.emplace(use->index, use->format);
   }
-  for (const Value node : nodes_named(nodes, kept)) {
+  const NodeMap<bool> is_coordinate = find_coordinates(graph);
+  Values exact = nodes_named(nodes, kept);
+  std::ranges::copy_if(nodes, std::back_inserter(exact), [&](Value x) { return is_coordinate[x]; });
+  for (const Value node : exact) {
     if (const std::optional<Use> use = use_in(node, bits)) formats.erase(use->index);
   }
   for (const int64_t index : looked_up_weights(nodes)) {

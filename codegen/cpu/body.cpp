@@ -1,5 +1,7 @@
 #include "codegen/cpu/body.h"
 
+#include <cmath>
+
 #include "codegen/cpu/arithmetic.h"
 #include "support/error.h"
 
@@ -37,15 +39,24 @@ Value Body::position(const Position& position, const Value& given) {
   const Value wrapped =
       f_.select(f_.compare("icmp slt", given, integer(0)), f_.binary("add", given, extent), given);
   const Value is_outside = f_.compare("icmp uge", wrapped, extent);
-  Value faults = f_.binary("and", is_outside, condition(lanes_.guard(position.guard)));
-  if (faults.width > 1) {
-    faults = f_.call("llvm.vector.reduce.or." + Function::mangled(faults), {"", "i1"}, {faults});
-  }
-  f_.store(guarded(faults, Function::fault()), integer(1, "i32"));
+  report(f_.binary("and", is_outside, condition(lanes_.guard(position.guard))), position.fault);
   Value result = f_.select(is_outside, extent, wrapped);
   if (result.width > 1) lanes_.set_varying(position.name);
   f_.set_variable(position.name, result);
   return result;
+}
+
+void Body::report(Value fails, FaultNumber fault) {
+  if (fails.width > 1)
+    fails = f_.call("llvm.vector.reduce.or." + Function::mangled(fails), {"", "i1"}, {fails});
+  f_.store(guarded(fails, Function::fault()), integer(fault, "i32"));
+}
+
+void Body::check_range(const Value& x, DType type, const Sym& guard, FaultNumber fault) {
+  const Value size = f_.intrinsic("fabs", {x});
+  const Value is_large = f_.compare("fcmp oge", size, literal(overflow_threshold(type), type));
+  const Value is_finite = f_.compare("fcmp olt", size, literal(double{INFINITY}, type));
+  report(f_.binary("and", f_.binary("and", is_large, is_finite), condition(guard)), fault);
 }
 
 Value Body::load(const Address& address) {
@@ -72,7 +83,9 @@ void Body::store(const Store& store) {
   const int buffer = store.address.buffer;
   const auto [pattern, offset, guard] = lanes_.access(store.address);
   const int width = pattern == Pattern::Uniform ? 1 : lanes_.width();
-  Value data = f_.splat(narrow(f_, value(store.value), f_.kernel().buffers[buffer].type), width);
+  const DType type = f_.kernel().buffers[buffer].type;
+  if (store.overflow != 0) check_range(value(store.value), type, guard, store.overflow);
+  Value data = f_.splat(narrow(f_, value(store.value), type), width);
   if (data.width > width)
     data = f_.emit(data.element, 1, "extractelement {}, i64 {}", data, data.width - 1);
   const Value at = pointer(buffer, offset);
@@ -101,13 +114,18 @@ Value Body::pointer(int buffer, const Sym& offset) {
 Value Body::index(const Sym& sym) {
   if (depends_on_sizes_alone(sym)) return f_.size(sym);
   // Scalars are summed before they meet a vector.
-  std::vector<Value> terms = transformed(sym.terms(), [&](const ir::Term& term) {
-    Value value = integer(term.coefficient);
+  std::vector<Value> terms;
+  std::vector<ir::Term> fixed;  // The host adds these.
+  for (const ir::Term& term : sym.terms()) {
+    if (depends_on_sizes_alone(Sym::sum({term}, 0))) {
+      fixed.push_back(term);
+      continue;
+    }
+    Value& value = terms.emplace_back(integer(term.coefficient));
     for (const ir::AtomPtr& factor : term.factors) value = f_.binary("mul", value, atom(*factor));
-    return value;
-  });
+  }
   std::ranges::stable_sort(terms, {}, &Value::width);
-  Value sum = integer(sym.constant());
+  Value sum = f_.size(Sym::sum(std::move(fixed), sym.constant()));
   for (const Value& term : terms) sum = f_.binary("add", sum, term);
   return sum;
 }

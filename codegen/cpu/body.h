@@ -26,6 +26,9 @@ class Body {
   Value atom(const ir::Atom& atom);
   Value divide(const ir::Atom& atom);
   Value position(const Position& position, const Value& given);
+  /// Reports the fault if `fails` holds in any lane.
+  void report(Value fails, FaultNumber fault);
+  void check_range(const Value& x, DType type, const Sym& guard, FaultNumber fault);
   /// Somewhere harmless to write, unless `guard` holds.
   Value guarded(const Value& guard, const Value& pointer);
 

@@ -7,7 +7,6 @@ namespace ingot::codegen::cpu {
 
 Program generate(const LoopNest& nest, const Kernel& kernel, const Target& target);
 Program generate(const MatrixProduct& product, const Kernel& kernel, const Target& target);
-/// Never called: on a CPU, attention is lowered to its steps.
 Program generate(const Attention& attention, const Kernel& kernel, const Target& target);
 /// It has nothing to compile: see foreign.h.
 Program generate(const Foreign& foreign, const Kernel& kernel, const Target& target);

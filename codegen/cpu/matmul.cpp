@@ -3,7 +3,6 @@
 #include "codegen/cpu/arithmetic.h"
 #include "codegen/cpu/body.h"
 #include "codegen/cpu/generate.h"
-#include "support/error.h"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -155,11 +154,6 @@ class Printer {
 
 Program generate(const MatrixProduct& product, const Kernel& kernel, const Target& target) {
   return Printer(product, kernel, target).print();
-}
-
-Program generate(const Attention& /*attention*/, const Kernel& /*kernel*/,
-                 const Target& /*target*/) {
-  bug("attention was not lowered for the CPU");
 }
 
 }  // namespace ingot::codegen::cpu

@@ -1,4 +1,4 @@
-// Instantiates kernels/attention.cuh and kernels/attention_pipeline.cuh.
+// Instantiates kernels/attention.cuh, attention_pipeline.cuh and attention_scalar.cuh.
 #include <array>
 
 #include "codegen/cuda/boxes.h"
@@ -18,6 +18,7 @@ struct Blocking {
   bool by_warpgroups = false;
   bool is_pipelined = false;
   int64_t stages = 2;
+  bool is_scalar = false;
 
   [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
 };
@@ -34,10 +35,14 @@ constexpr auto kShapes = std::to_array<Blocking>({
     {4},
     {2},
     {1},
+    {.warps = 4, .tiles_m = 2, .is_scalar = true},
+    {.warps = 4, .is_scalar = true},
+    {.warps = 1, .is_scalar = true},
 });
 
 std::string shape_of(const Blocking& blocking) {
-  return text("{}{} {} queries in {} warps", blocking.by_warpgroups ? "wgmma" : "mma",
+  const char* instruction = blocking.by_warpgroups ? "wgmma" : "mma";
+  return text("{}{} {} queries in {} warps", blocking.is_scalar ? "fma" : instruction,
               blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps);
 }
 
@@ -47,6 +52,7 @@ std::string to_string(const Blocking& blocking) {
 }
 
 int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
+  if (blocking.is_scalar) return 0;
   const int64_t key = attention.d.extent.constant() * size_of(attention.key_type);
   const int64_t value = attention.e.extent.constant() * size_of(attention.type);
   const auto bytes = [&](int64_t rows, int64_t row_bytes) {
@@ -84,6 +90,9 @@ int64_t registers(const Attention& attention, const Blocking& blocking) {
 bool has_bias(const Attention& attention) { return attention.bias || !(attention.scale > 0); }
 
 bool fits(const Attention& attention, const Blocking& blocking, const Target& target) {
+  if (blocking.is_scalar == uses_tensor_cores(attention.type, target)) return false;
+  // Without tensor cores, each key of a step takes an address in registers.
+  if (blocking.is_scalar && blocking.keys > 32) return false;
   if (blocking.by_warpgroups &&
       (!target.has_warpgroups() || !is_16_bit_float(attention.type) || blocking.keys < 64)) {
     return false;
@@ -107,9 +116,10 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const double features = real(size(attention.d) + size(attention.e));
   const double keys = real(blocking.keys);
   // One warp's step, on its quarter of an SM: products, the softmax, reading and copying.
-  const double products =
-      16 * keys * features * 2 /
-      ((blocking.by_warpgroups ? 5000 : std::min(target.flops_per_clock, 2600.0)) / 4);
+  const double rate = blocking.is_scalar       ? 128
+                      : blocking.by_warpgroups ? 5000
+                                               : std::min(target.flops_per_clock, 2600.0);
+  const double products = 16 * keys * features * 2 / (rate / 4);
   const double warp =
       real(blocking.tiles_m) * (products + keys * 3 + 60) +
       keys * features * (blocking.is_pipelined ? 0 : 1.0 / 96 + 1.0 / 8 / real(blocking.warps));
@@ -187,8 +197,10 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   Source source(kernel);
   source.configure("Element", attention.type);
   source.configure("Key", attention.key_type);
-  source.configure("kDepth", attention.d.extent.constant() * size_of(attention.key_type) /
-                                 size_of(attention.type));
+  if (!blocking.is_scalar) {
+    source.configure("kDepth", attention.d.extent.constant() * size_of(attention.key_type) /
+                                   size_of(attention.type));
+  }
   source.configure("kWidth", width);
   source.configure("kValueTiles", value_tiles);
   source.configure("kWarps", blocking.warps);
@@ -232,6 +244,11 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
     return source.finish(program, {"attention_pipeline.cuh"});
   }
   print_operands(source, attention);
+  if (blocking.is_scalar) {
+    source.line("scalar_attention<Config>(sizes, int({}), scratch, q, k, v, bias, epilogue);",
+                source.size(attention.d.extent / (kVectorBytes / size_of(attention.type))));
+    return source.finish(program, {"attention_scalar.cuh"});
+  }
   source.line("attention<Config, {}>(sizes, scratch, q, k, v, bias, epilogue);",
               blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts");
   const bool is_light = blocking.by_warpgroups && blocking.warps == 8 && blocking.splits == 1 &&

@@ -84,8 +84,8 @@ Body::Value Body::compute_position(const Position& position, const Value& operan
   const bool varies = operand.varies || lanes_.varies(guard);
   if (varies) lanes_.set_varying(position.name);
   const std::string statement =
-      text("const Index {} = checked_position({}, {}, {}, fault);", position.name, operand.name,
-           source_.size(position.extent), condition(guard));
+      text("const Index {} = checked_position({}, {}, {}, fault, {});", position.name, operand.name,
+           source_.size(position.extent), condition(guard), position.fault);
   (varies ? each_ : shared_).push_back(statement);
   return {position.name, varies};
 }
@@ -115,9 +115,10 @@ void Body::store(const Store& store, const Sym& condition) {
   const int buffer = store.address.buffer;
   const int width = lanes_.width();
   const Value value = compute(store.value);
+  const DType type = source_.kernel().buffers[buffer].type;
+  if (store.overflow != 0) check_range(store.value, type, store.overflow, guard);
   if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0) {
     const std::string name = text("out{}", names_++);
-    const DType type = source_.kernel().buffers[buffer].type;
     outputs_.push_back(text("Vector<{}, {}> {};", register_type(type), width, name));
     each_.push_back(text("{}.at[lane] = {};", name, value.name));
     stores_.push_back(
@@ -128,6 +129,17 @@ void Body::store(const Store& store, const Sym& condition) {
       text("store({}, {}{});", pointer(buffer, lanes_(store.address.offset)), value.name,
            guard_argument(guard));
   each_.push_back(statement);
+}
+
+void Body::check_range(const Expr& expr, DType type, FaultNumber fault, const Sym& guard) {
+  const std::string flag = text("overflows{}", names_++);
+  const std::string test =
+      text("is_finite_from({}, {})", literal(overflow_threshold(type), type), value(expr));
+  outputs_.push_back(text("bool {} = false;", flag));
+  const bool guards_lanes = lanes_.varies(guard);
+  each_.push_back(text("{} |= {}{};", flag, guards_lanes ? condition(guard) + " && " : "", test));
+  stores_.push_back(text("if ({}{}) write(fault, {}U);", flag,
+                         guards_lanes || guard == 1 ? "" : " && " + condition(guard), fault));
 }
 
 void Body::prefetch(const Address& address) {

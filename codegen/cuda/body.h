@@ -24,6 +24,8 @@ class Body {
   void in_each_lane(std::string statement) { each_.push_back(std::move(statement)); }
   /// `condition` is one more guard, in the back end's variables.
   void store(const Store& store, const Sym& condition = 1);
+  /// Reports the fault if `expr` is finite, but too large for `type`.
+  void check_range(const Expr& expr, DType type, FaultNumber fault, const Sym& guard = 1);
   /// Starts to bring a vector into L2.
   void prefetch(const Address& address);
   /// A Piece, in an expression that needs the shared part alone.

@@ -200,9 +200,10 @@ class Printer {
     source_.close();
   }
 
-  /// The kept values that this pass is the first to compute, if there are registers for them.
+  /// The kept values that this pass is the first to compute, if there are registers for them. Where
+  /// a row has become one element, its stores lie outside the loop, and so compute it again.
   [[nodiscard]] Exprs newly_kept(const Exprs& reductions) const {
-    if (!is_short(kMostKept / schedule_.width)) return {};
+    if (!is_short(kMostKept / schedule_.width) || trip_count(nest_.inner) == 1) return {};
     Exprs kept = post_order(reductions);
     std::erase_if(kept,
                   [&](const Expr& x) { return x->as<Kept>() == nullptr || passes_.holds(x); });

@@ -16,7 +16,8 @@ Exprs parts_of(const Expr& value, const std::function<bool(const Expr&)>& is_wan
 }  // namespace
 
 /// Each thread has a few pieces of the row, and holds all that it loads for them in registers.
-int64_t print_prologue(Source& source, const Prologue& prologue, int threads, int64_t offset) {
+int64_t print_prologue(Source& source, const Prologue& prologue, DType type, int threads,
+                       int64_t offset) {
   const int64_t pieces = prologue.column.extent.constant() / kWidth;
   const int64_t steps = ceil_div(pieces, int64_t{threads});
   const Lanes lanes{split_into_loops(Sym::index("piece", pieces), {prologue.column}, kWidth),
@@ -53,9 +54,10 @@ int64_t print_prologue(Source& source, const Prologue& prologue, int threads, in
   source.line("Vector<float, {}> elements;", kWidth);
   Body body = passes.body(lanes);
   body.in_each_lane(text("elements.at[lane] = {};", body.value(prologue.value)));
+  if (prologue.overflow != 0) body.check_range(prologue.value, type, prologue.overflow);
   body.print();
   source.line("write_shared({} + piece * {}, narrow_vector<{}>(elements));", offset, kVectorBytes,
-              memory_type(prologue.value->type));
+              memory_type(type));
   source.close();
   source.line("sync_block();");
   source.close(";");

@@ -7,6 +7,7 @@ namespace ingot::codegen::cuda {
 
 /// Defines `prologue`, which waits for the inputs and leaves the row at `offset`. Gives the end of
 /// the shared memory that it uses.
-int64_t print_prologue(Source& source, const Prologue& prologue, int threads, int64_t offset);
+int64_t print_prologue(Source& source, const Prologue& prologue, DType type, int threads,
+                       int64_t offset);
 
 }  // namespace ingot::codegen::cuda

@@ -69,7 +69,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   if (product.prologue) {
     source.line("const SharedRow<{}, {}, {}> a;", shared_bytes, product.k.extent / kPiece,
                 kLanesInRow * sharing.pieces);
-    shared_bytes = print_prologue(source, *product.prologue, threads, shared_bytes);
+    shared_bytes = print_prologue(source, *product.prologue, product.type, threads, shared_bytes);
   } else {
     source.line("const auto prologue = [] {{ wait_for_inputs(); }};");
   }

@@ -142,11 +142,12 @@ class Emulator : public runtime::Device {
     auto queue = std::make_unique<ReorderingQueue>([this](const runtime::Launch& launch) {
       run(launch, [&](Address start, int64_t bytes) {
         const auto after = ends_.upper_bound(start);
+        const auto is_in = [&](Address log) { return start - log < runtime::FaultLog::kBytes; };
         return (after != ends_.begin() && start + bytes <= std::prev(after)->second) ||
-               contains(fault_words_, start);
+               std::ranges::any_of(fault_logs_, is_in);
       });
     });
-    fault_words_.push_back(runtime::address_of(&queue->fault()));
+    fault_logs_.push_back(queue->faults().memory().address);
     return queue;
   }
 
@@ -154,7 +155,7 @@ class Emulator : public runtime::Device {
   codegen::Target target_;
   std::shared_ptr<HostCompiler> compiler_;
   std::map<Address, Address> ends_;
-  std::vector<Address> fault_words_;
+  std::vector<Address> fault_logs_;
 };
 
 }  // namespace

@@ -17,14 +17,14 @@ class Compiling : public testing::TestWithParam<std::string> {
  protected:
   void add_plan(Network& net, bool wide_indices = false) {
     for (const jit::Step& step :
-         jit::make_plan(net.graph(), net.engine()->aliases, target, {true, wide_indices}).steps) {
+         jit::make_plan(net.graph(), {net.engine()->aliases}, target, {true, wide_indices}).steps) {
       for (const codegen::Program& program : step.programs) add(program);
     }
   }
 
   /// The best of each family of the last step's tactics.
   void add_families(Network& net) {
-    const jit::Plan plan = jit::make_plan(net.graph(), net.engine()->aliases, target);
+    const jit::Plan plan = jit::make_plan(net.graph(), {net.engine()->aliases}, target);
     std::set<std::string> families;
     for (const codegen::Candidate& candidate :
          list_candidates(plan.steps.back().kernel, target, {})) {

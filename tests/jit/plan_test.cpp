@@ -10,7 +10,7 @@ namespace ingot::tests {
 namespace {
 
 jit::Plan plan_of(Network& net) {
-  return jit::make_plan(net.graph(), net.engine()->aliases, codegen::Target::parse("sm_86"));
+  return jit::make_plan(net.graph(), {net.engine()->aliases}, codegen::Target::parse("sm_86"));
 }
 
 std::string families(Network& net) {
@@ -175,8 +175,8 @@ TEST(Plan, IsTheSameOnAnyNumberOfThreads) {
     each.build(net);
     const auto engine = net.engine();
     const auto target = codegen::Target::parse("sm_86");
-    EXPECT_EQ(sources(jit::make_plan(engine->graph, engine->aliases, target, {}, 4)),
-              sources(jit::make_plan(engine->graph, engine->aliases, target)))
+    EXPECT_EQ(sources(jit::make_plan(engine->graph, {engine->aliases}, target, {}, 4)),
+              sources(jit::make_plan(engine->graph, {engine->aliases}, target)))
         << each.name;
   }
 }

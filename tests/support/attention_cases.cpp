@@ -34,12 +34,34 @@ void attention_of_wide_heads(Network& net) {
       attention(net.input({20, 160}), net.input({40, 160}), net.input({40, 160}), {}, {0.2}));
 }
 
+/// Too long to be taken in steps, where there are no tensor cores. The first rows see no key.
+void attention_of_dynamic_lengths(Network& net) {
+  const Sym queries = net.size("queries", {53, 3, 1});
+  const Sym keys = net.size("keys", {141, 0, 1});
+  const Shape scores{queries, keys};
+  const Value is_seen = less(iota(net.graph(), scores, 1), iota(net.graph(), scores, 0) * 3 - 4);
+  net.output(attention(net.input({2, queries, 10}), net.input({2, keys, 10}),
+                       net.input({2, keys, 22}), mask_of(net, is_seen, -INFINITY), {0.4, true}));
+}
+
+void attention_of_dynamic_and_wide_heads(Network& net) {
+  const Sym length = net.size("length", {37});
+  const Value x = net.input({length, net.size("features", {19})});
+  net.output(attention(x, x, net.input({length, 300}), {}, {0.3}));
+}
+
 void attention_with_masked_rows(Network& net) {
   const Value is_seen = less(iota(net.graph(), {40, 136}, 1) + 3, iota(net.graph(), {40, 136}, 0));
   const Value q = net.input({40, 32});
   const Value k = net.input({136, 32});
   net.output(attention(q, k, k, mask_of(net, is_seen, -INFINITY), {0.5, true}));
   net.output(attention(q, k, k, mask_of(net, is_seen, -INFINITY), {0.5, false}));
+}
+
+/// A row that is masked gives zeros, but one that meets a NaN must not.
+void attention_to_a_key_that_is_nan(Network& net) {
+  const Value k = net.input({2, 8}, net.type(), {0.5, double{NAN}, 1.0});
+  net.output(attention(net.input({3, 8}), k, net.input({2, 8}), {}, {0.5, true}));
 }
 
 void narrowed_layer_with_a_float32_mask(Network& net) {
@@ -96,7 +118,10 @@ Cases attention_cases() {
       {"attention_without_a_mask", kFloats, attention_without_a_mask},
       {"attention_of_odd_heads", {DType::Float16, DType::Float32}, attention_of_odd_heads},
       {"attention_of_wide_heads", kHalf, attention_of_wide_heads},
+      {"attention_of_dynamic_lengths", kFloats, attention_of_dynamic_lengths},
+      {"attention_of_dynamic_and_wide_heads", kSingle, attention_of_dynamic_and_wide_heads},
       {"attention_with_masked_rows", kHalf, attention_with_masked_rows},
+      {"attention_to_a_key_that_is_nan", kSingle, attention_to_a_key_that_is_nan},
       {"narrowed_layer_with_a_float32_mask", kSingle, narrowed_layer_with_a_float32_mask},
       {"encoder_layer_of_dynamic_sizes",
        {DType::Float16, DType::Float32},

@@ -158,6 +158,23 @@ void sizes_that_may_broadcast(Network& net) {
   net.output(net.input({net.size("a", {3, 1, 4}), 8}) + net.input({net.size("b", {3, 5, 1}), 8}));
 }
 
+/// Each part has a kernel of its own, but for the one that a reduction finishes.
+void wide_concat(Network& net) {
+  const Value x = net.input({2, net.size("length", {3, 0, 1}), 4});
+  Values parts(9, x);
+  parts[2] = -x;
+  parts[4] = normalize(Norm::Softmax, x, {2});
+  parts[5] = reduce(Opcode::Add, net.weight({2, 3, 4}), {1});
+  parts.push_back(x);
+  net.output(concat(parts, 1) * 2);
+}
+
+void norms_of_rows_that_become_one(Network& net) {
+  const Value x = net.input({3, net.size("length", {5, 1})});
+  net.output(normalize(Norm::Softmax, x, {1}));
+  net.output(normalize(Norm::Rms, transposed(x), {0}, 0.5));
+}
+
 }  // namespace
 
 Cases loop_cases() {
@@ -173,10 +190,12 @@ Cases loop_cases() {
       {"reductions_along_each_axis", {Float16, Float64}, reductions_along_each_axis},
       {"norms", kFloats, norms},
       {"norm_of_values_far_from_zero", kHalf, norm_of_values_far_from_zero},
+      {"norms_of_rows_that_become_one", kSingle, norms_of_rows_that_become_one},
       {"softmax_of_long_rows", kSingle, softmax_of_long_rows},
       {"group_norm_between_convolutions", kHalf, group_norm_between_convolutions},
       {"group_norm_of_large_groups", kHalf, group_norm_of_large_groups},
       {"pools", kHalf, pools},
+      {"wide_concat", kSingle, wide_concat},
       {"gathers", kHalf, gathers},
       {"scatters", kHalf, scatters},
       {"outputs_over_their_inputs", kSingle, outputs_over_their_inputs},

@@ -127,6 +127,16 @@ void narrowed_residual_convolutions(Network& net) {
   net.lower_precision(DType::Float16);
 }
 
+/// Both operands repeat along one axis of the batch, and differ along another.
+void products_of_repeated_operands(Network& net) {
+  const Sym copies = net.input({net.size("copies", {3, 1})})->dim(0);
+  for (const int64_t rows : {4, 1}) {
+    const Value a = broadcast_to(net.input({1, 2, rows, 16}), {copies, 2, rows, 16});
+    net.output(matmul(a, net.weight({2, 16, 5}, 16)));
+  }
+  net.output(matmul(broadcast_to(net.input({1, 4, 16}), {3, 4, 16}), net.weight({16, 5}, 16)));
+}
+
 }  // namespace
 
 Cases product_cases() {
@@ -136,6 +146,7 @@ Cases product_cases() {
       {"product_of_odd_sizes", {Float16, Float32, Float64, Int32}, product_of_odd_sizes},
       {"deep_product", kHalf, deep_product},
       {"batched_products_of_activations", kHalf, batched_products_of_activations},
+      {"products_of_repeated_operands", kHalf, products_of_repeated_operands},
       {"vector_products", {Float16, Float32}, vector_products},
       {"sibling_products", kHalf, sibling_products},
       {"gated_layers", {Float16, Float32}, gated_layers},

@@ -43,6 +43,11 @@ INGOT_INLINE constexpr auto most(A a, B b) {
 INGOT_INLINE float real(unsigned bits) { return bit_cast<float>(bits); }
 INGOT_INLINE double real(uint64 bits) { return bit_cast<double>(bits); }
 
+/// Whether `x` is finite, and at least this far from zero.
+INGOT_INLINE bool is_finite_from(float least, float x) {
+  return ::fabsf(x) >= least && ::fabsf(x) < real(0x7F800000U);
+}
+
 namespace op {
 
 /// Integers are added and multiplied as unsigned, which wraps.

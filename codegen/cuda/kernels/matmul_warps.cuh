@@ -34,22 +34,25 @@ struct TensorCoreSlice {
   Words<4> b[Tile::kTilesN / 2];
 };
 
-/// A slice of K, multiplied exactly in float32 into the same layout of sums.
+/// A slice of K, multiplied exactly, in float32 or int32, into the same layout of sums.
 template <class Tile>
 struct ScalarSlice {
   static constexpr int kPieces = 1;
-  static constexpr int kDepth = 16 / sizeof(typename Tile::Element);
-  using Row = Packed<typename Tile::Element, kDepth>;
+  using T = typename Tile::Element;
+  static constexpr int kDepth = 16 / sizeof(T);
+  using Row = Packed<T, kDepth>;
+  using Column = Packed<Either<kIsSame<T, uint8>, int8, T>, kDepth>;
 
   INGOT_INLINE void load(unsigned stage, int piece) {
     const auto row = [&](int index) {
-      return Row{read_shared<typename Row::Storage>(stage + Tile::offset(index, piece))};
+      return read_shared<typename Row::Storage>(stage + Tile::offset(index, piece));
     };
 #pragma unroll
-    for (int i = 0; i < 2 * Tile::kTilesM; ++i) a[i] = row(Tile::row_of_eighth(i) + lane_row());
+    for (int i = 0; i < 2 * Tile::kTilesM; ++i)
+      a[i].bits = row(Tile::row_of_eighth(i) + lane_row());
 #pragma unroll
     for (int j = 0; j < 2 * Tile::kTilesN; ++j) {
-      b[j] = row(Tile::kRows + Tile::warp_column() + j / 2 * 8 + 2 * lane_run() + j % 2);
+      b[j].bits = row(Tile::kRows + Tile::warp_column() + j / 2 * 8 + 2 * lane_run() + j % 2);
     }
   }
 
@@ -67,7 +70,7 @@ struct ScalarSlice {
   }
 
   Row a[2 * Tile::kTilesM];
-  Row b[2 * Tile::kTilesN];
+  Column b[2 * Tile::kTilesN];
 };
 
 /// Reads each slice while the one before it is multiplied. So a stage is free as soon as its last

@@ -127,10 +127,11 @@ INGOT_INLINE Words<4> expand_nibbles(unsigned word, float zero, float scale) {
 }
 
 /// An index that came from data. See Position, in codegen/expr.h.
-INGOT_INLINE int64 checked_position(int64 index, int64 extent, bool guard, unsigned* fault) {
+INGOT_INLINE int64 checked_position(int64 index, int64 extent, bool guard, unsigned* fault,
+                                    unsigned number) {
   if (index < 0) index += extent;
   if (static_cast<uint64>(index) < static_cast<uint64>(extent)) return index;
-  if (guard) write(fault, 1U);
+  if (guard) write(fault, number);
   return extent;
 }
 

@@ -1,0 +1,157 @@
+#include "jit/lower_attention.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "codegen/program.h"
+#include "ir/ops.h"
+#include "jit/formula.h"
+#include "jit/lower_products.h"
+
+namespace ingot::jit {
+namespace {
+
+/// Up to this many bytes, a head's features fit in registers and in any card's shared memory.
+constexpr int64_t kWidestHead = 256;
+constexpr int64_t kWidestHeadBytes = 640;
+/// Tensor cores take features in eights.
+constexpr int64_t kFeatureUnit = 8;
+/// Without them, a kernel sums this many features of a value.
+constexpr int64_t kWidestScalarValue = 128;
+/// With fewer queries than this, heads that share keys are worth taking together.
+constexpr int64_t kFewQueries = 64;
+/// With no more queries or keys than this, the scores are about as large as the operands.
+constexpr int64_t kShortSequence = 256;
+
+/// How many adjacent heads of `x` are one and the same.
+int64_t heads_alike(Value x) {
+  const int64_t axis = x->rank() - 3;
+  if (axis < 0 || !x->dim(axis).is_constant()) return 1;
+  const int64_t heads = x->dim(axis).constant();
+  for (int64_t count = heads; count > 1; --count) {
+    if (heads % count != 0) continue;
+    Syms index = any_index(x);
+    index[axis] = Sym::index("#group", heads / count) * count + Sym::index("#head", count);
+    const Place place = trace(x, {index}).place;
+    const auto differs = [](const Sym& sym) { return depends_on(sym, "#head"); };
+    if (!differs(place.guard) && std::ranges::none_of(place.index, differs)) return count;
+  }
+  return 1;
+}
+
+/// Makes the queries of heads that share keys and values into more rows of one head.
+void fold_shared_heads(Values& inputs) {
+  const int64_t count = std::gcd(heads_alike(inputs[1]), heads_alike(inputs[2]));
+  if (count == 1 || inputs[0]->dim(-2).range().high >= kFewQueries) return;
+  const int64_t axis = inputs[0]->rank() - 3;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Shape shape = inputs[i]->shape;
+    shape[axis] = shape[axis] / count;
+    shape[axis + 1] = shape[axis + 1] * count;
+    inputs[i] = i == 1 || i == 2 ? slice(inputs[i], axis, 0, shape[axis], count)
+                                 : reshape(inputs[i], shape);
+  }
+}
+
+class AttentionLowering {
+ public:
+  AttentionLowering(const Attention& op, const codegen::Target& target, Layouts& layouts)
+      : op_(op), target_(target), layouts_(layouts), products_(target, layouts) {}
+
+  Value attend(const Values& inputs) {
+    const DType type = inputs[2]->type;
+    if (std::ranges::any_of(inputs, [](Value x) { return x->type == DType::Float64; }))
+      return in_steps(inputs);
+    if (attends_on_tensor_cores(inputs[0], inputs[2], type, target_))
+      return fused(inputs, kFeatureUnit, kFeatureUnit);
+    const int64_t shorter =
+        std::min(inputs[0]->dim(-2).range().high, inputs[1]->dim(-2).range().high);
+    if (codegen::uses_tensor_cores(type, target_) || shorter <= kShortSequence)
+      return in_steps(inputs);
+    return inputs[2]->dim(-1).range().high <= kWidestScalarValue && inputs[2]->dim(-1).is_constant()
+               ? scalar(inputs)
+               : in_slices(inputs);
+  }
+
+ private:
+  /// Keys and values are padded with zeros to whole units.
+  Value fused(Values inputs, int64_t key_unit, int64_t value_unit) {
+    const int64_t last = last_axis(inputs[0]);
+    const Sym width = inputs[2]->dim(-1);
+    for (size_t i = 0; i < 3; ++i) {
+      // A CPU's vectors run along the keys.
+      const int64_t axis = i == 1 && !target_.is_gpu() ? last - 1 : last;
+      inputs[i] = layouts_.demand(pad_to_multiple(inputs[i], last, i == 2 ? value_unit : key_unit),
+                                  axis, products_.piece_width(inputs[i]->type));
+    }
+    if (inputs.size() > 3) layouts_.try_demand(inputs[3], last, 1);
+    const Shape shape = concatenated(part(inputs[0]->shape, 0, last), {inputs[2]->dim(-1)});
+    return slice(products_.add({op_, inputs[2]->type, shape, inputs}), last, 0, width);
+  }
+
+  /// On a GPU, four lanes share a row's values, a piece each.
+  Value scalar(const Values& inputs) {
+    const int64_t piece = products_.piece_width(inputs[2]->type);
+    return fused(inputs, piece, target_.is_gpu() ? 4 * piece : 1);
+  }
+
+  /// Each slice of the values is a head of its own, which works out the same scores.
+  Value in_slices(Values inputs) {
+    const int64_t axis = inputs[0]->rank() - 2;
+    const Sym width = inputs[2]->dim(-1);
+    const Sym slices = ceil_div(width, Sym(kWidestScalarValue));
+    const Shape rows = part(inputs[0]->shape, 0, axis + 1);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      Value& x = inputs[i];
+      if (i == 2) {
+        const Shape split = concatenated(part(x->shape, 0, axis + 1), {slices, kWidestScalarValue});
+        x = move_axis(reshape(pad_to_multiple(x, axis + 1, kWidestScalarValue), split), axis + 1,
+                      axis);
+      } else {
+        x = broadcast_to(unsqueeze(x, axis),
+                         concatenated(batch_of(x), {slices, x->dim(-2), x->dim(-1)}));
+      }
+    }
+    const Value joined = reshape(move_axis(scalar(inputs), axis, axis + 1),
+                                 concatenated(rows, {slices * kWidestScalarValue}));
+    return slice(joined, axis + 1, 0, width);
+  }
+
+  Value in_steps(const Values& inputs) {
+    Value scores = widened(products_.multiply(inputs[0], transposed(inputs[1]), false)) * op_.scale;
+    if (inputs.size() > 3) scores = scores + cast(inputs[3], scores->type);
+    Value weights = normalize(Norm::Softmax, scores, {last_axis(scores)});
+    if (op_.zero_if_masked)
+      weights =
+          where(equal(scores, scalar_like(scores, -INFINITY)), scalar_like(weights, 0), weights);
+    return products_.multiply(cast(weights, inputs[2]->type), inputs[2], false);
+  }
+
+  const Attention& op_;
+  const codegen::Target& target_;
+  Layouts& layouts_;
+  ProductLowering products_;
+};
+
+}  // namespace
+
+bool attends_on_tensor_cores(Value q, Value v, DType type, const codegen::Target& target) {
+  const auto fits = [&](const Sym& features) {
+    const int64_t count = round_up(features.constant(), kFeatureUnit);
+    // The smallest blocking holds 16 queries, and two stages of 32 keys and values.
+    const int64_t most_bytes = std::min(kWidestHeadBytes, target.shared_bytes / 144 / 128 * 128);
+    return features.is_constant() && count > 0 && count <= kWidestHead &&
+           count * size_of(type) <= most_bytes;
+  };
+  return codegen::uses_tensor_cores(type, target) && fits(q->dim(-1)) && fits(v->dim(-1));
+}
+
+Value lower_attention(Values inputs, const Attention& op, const codegen::Target& target,
+                      Layouts& layouts) {
+  const Shape shape = concatenated(batch_of(inputs[0]), {inputs[0]->dim(-2), inputs[2]->dim(-1)});
+  if (inputs[1]->dim(-2) == 0) return filled(*inputs[0]->graph, inputs[2]->type, shape, 0.0);
+  fold_shared_heads(inputs);
+  return reshape(AttentionLowering(op, target, layouts).attend(inputs), shape);
+}
+
+}  // namespace ingot::jit
