@@ -1,7 +1,6 @@
 """ONNX's own test cases, and how to run one."""
 
 import re
-import subprocess
 import warnings
 
 import numpy as np
@@ -101,23 +100,6 @@ def expected_of(case):
         signal = inputs_of(case)["x"].astype(np.float64).view(np.complex128)
         return [np.fft.ifft(signal, axis=1).view(np.float64).astype(np.float32)]
     return list(tensors_at(model.graph.output, case.data_sets[0][1]).values())
-
-
-def run_in_one_process(program, cases, device, folder):
-    """Gives each case's results. See run_models.cpp."""
-    for case in cases:
-        (folder / case.name).mkdir()
-        onnx.save(model_of(case), folder / case.name / "model.onnx")
-        for name, value in inputs_of(case).items():
-            onnx.save_tensor(onnx.numpy_helper.from_array(value), folder / case.name / f"{name}.pb")
-    command = [program, device, *(case.name for case in cases)]
-    lines = subprocess.check_output(command, cwd=folder, text=True).splitlines()
-    results = {case.name: [] for case in cases}
-    for name, file, code, *shape in map(str.split, lines):
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(int(code))
-        array = np.fromfile(folder / name / file, np.uint8).view(dtype).reshape([*map(int, shape)])
-        results[name].append(as_written(array))
-    return results.values()
 
 
 def as_written(array):

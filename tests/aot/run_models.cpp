@@ -1,12 +1,18 @@
-// Runs many models in one process, on a GPU or on the emulator, which the command line lacks.
+// Runs many models in one process, on any device or on the emulator, which the command line lacks.
 //
-//   ingot_run_models cuda|sm_NN FOLDER...
+//   ingot_run_models cpu|cuda|emulator [sm_NN]
 //
-// A folder has model.onnx, and NAME.pb for each input. Each output's bytes are written there, and
-// a line gives the folder, that file, the type's number and the shape.
+// It obeys the lines of its standard input, and answers each with one. An error ends it.
+// run_models.py is its client.
+//
+//   load tf32|exact FILE        Builds an ONNX model, and makes a context for it.
+//   run generic|special FOLDER  Reads NAME.pb for each input, and writes the bytes of the outputs
+//   to
+//                               0.bin, 1.bin and so on. The answer is their types' numbers and
+//                               shapes, in JSON.
 
-#include <cstdio>
 #include <fstream>
+#include <iostream>
 
 #include "aot/onnx/reader.h"
 #include "aot/onnx/wire.h"
@@ -18,44 +24,83 @@
 namespace ingot::tests {
 namespace {
 
-std::unique_ptr<runtime::Device> open(const std::string& name) {
-  if (!name.starts_with("sm_")) return runtime::open_device({.name = name, .allow_tf32 = false});
-  codegen::Target target = codegen::Target::parse(name);
-  target.allow_tf32 = false;
-  return emulator::open(target);
+using runtime::Strategy;
+
+std::unique_ptr<runtime::Device> open(const runtime::DeviceOptions& options) {
+  if (options.name != "emulator") return runtime::open_device(options);
+  return emulator::open(options.applied_to(codegen::Target::parse(options.target)));
 }
 
-void run(const std::shared_ptr<runtime::Runtime>& runtime, const std::string& folder) {
-  aot::Network network;
-  aot::onnx::read(folder + "/model.onnx", {}, network);
-  const auto engine = std::make_shared<ir::Engine>(network.build());
-  runtime::Context context(std::make_shared<runtime::Model>(runtime, engine));
-  for (const std::string& name : engine->graph.input_names()) {
-    const SharedBytes file = os::map_file(text("{}/{}.pb", folder, name));
-    context.set_input(name, aot::onnx::decode_tensor(file, folder).tensor);
+class Runner {
+ public:
+  explicit Runner(runtime::DeviceOptions device) : device_(std::move(device)) {}
+
+  void load(const std::string& file, bool allow_tf32) {
+    context_.reset();
+    aot::Network network;
+    aot::onnx::read(file, {}, network);
+    const auto engine = std::make_shared<ir::Engine>(network.build());
+    context_ = std::make_unique<runtime::Context>(
+        std::make_shared<runtime::Model>(runtime_for(allow_tf32), engine));
   }
-  context.enqueue();
-  for (int place = 0; const std::string& name : engine->graph.output_names()) {
-    const ir::Tensor output = context.read_output(name);
-    const std::string file = text("{}.bin", place++);
-    std::ofstream(text("{}/{}", folder, file), std::ios::binary) << text_of(output.data.bytes);
-    std::puts(
-        text("{} {} {} {}", folder, file, static_cast<int>(output.type), join(output.shape, " "))
-            .c_str());
+
+  std::string run(const std::string& folder, Strategy strategy) {
+    const ir::Graph& graph = context_->model().engine().graph;
+    context_->configure({.strategy = strategy});
+    for (const std::string& name : graph.input_names()) {
+      const SharedBytes file = os::map_file(text("{}/{}.pb", folder, name));
+      context_->set_input(name, aot::onnx::decode_tensor(file, folder).tensor);
+    }
+    context_->enqueue();
+
+    std::vector<std::string> outputs;
+    for (const std::string& name : graph.output_names()) {
+      const ir::Tensor output = context_->read_output(name);
+      std::ofstream(text("{}/{}.bin", folder, outputs.size()), std::ios::binary)
+          << text_of(output.data.bytes);
+      outputs.push_back(text("[{}, [{}]]", static_cast<int>(output.type), join(output.shape, ",")));
+    }
+    return text("[{}]", join(outputs, ","));
   }
-}
+
+ private:
+  std::shared_ptr<runtime::Runtime> runtime_for(bool allow_tf32) {
+    device_.allow_tf32 = allow_tf32;
+    std::shared_ptr<runtime::Runtime>& found = runtimes_[allow_tf32];
+    if (!found) {
+      const std::string cache = os::environment("INGOT_TEST_CACHE").value_or("");
+      found = std::make_shared<runtime::Runtime>(
+          open(device_), runtime::RuntimeOptions{.cache = {cache}, .compile_threads = 1});
+    }
+    return found;
+  }
+
+  runtime::DeviceOptions device_;
+  std::map<bool, std::shared_ptr<runtime::Runtime>> runtimes_;
+  std::unique_ptr<runtime::Context> context_;
+};
 
 }  // namespace
 }  // namespace ingot::tests
 
 int main(int argc, char** argv) try {
+  using ingot::runtime::Strategy;
   if (argc < 2) return 2;
-  const auto runtime = std::make_shared<ingot::runtime::Runtime>(
-      ingot::tests::open(argv[1]),
-      ingot::runtime::RuntimeOptions{{ingot::os::environment("INGOT_TEST_CACHE").value_or("")}});
-  for (int i = 2; i < argc; ++i) ingot::tests::run(runtime, argv[i]);
+  // Tests run many of these side by side, so each keeps to one processor.
+  ingot::tests::Runner runner({.name = argv[1], .target = argc > 2 ? argv[2] : "", .threads = 1});
+  std::string verb;
+  std::string how;
+  std::string path;
+  // Reading a line flushes the answer to the last.
+  while (std::getline(std::cin >> verb >> how >> std::ws, path)) {
+    if (verb == "load")
+      runner.load(path, how == "tf32");
+    else
+      std::cout << runner.run(path, how == "special" ? Strategy::Eager : Strategy::None);
+    std::cout << '\n';
+  }
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
+  std::cerr << error.what() << '\n';
   return 1;
 }

@@ -4,7 +4,8 @@ import re
 
 import onnx
 import pytest
-from node_cases import CASES, expect_right, inputs_of, model_of, nodes_in, run_in_one_process
+from node_cases import CASES, as_written, expect_right, inputs_of, model_of, nodes_in
+from run_models import Runner
 
 # Their answers are NumPy's random numbers. test_random.py checks the distributions.
 RANDOM = re.compile("test_(bernoulli|training_dropout(?!_zero_ratio))")
@@ -61,8 +62,9 @@ def test_is_right(case, ingot):
 
 @each_of(case for case in RIGHT if case.name in SAMPLE)
 def test_is_right_on_the_emulator(case, root, tmp_path):
-    (results,) = run_in_one_process(root / "build/bin/ingot_run_models", [case], "sm_86", tmp_path)
-    expect_right(case, results)
+    with Runner(root / "build/bin/ingot_run_models", "emulator", "sm_86") as runner:
+        runner.load(model_of(case), tmp_path)
+        expect_right(case, map(as_written, runner.run(inputs_of(case), tmp_path)))
 
 
 @each_of(filter(is_foreign, CASES))
