@@ -15,7 +15,15 @@ struct Stretch {
   Sym length;
   Sym numerator;
   Sym denominator;
-  Value scale{};  ///< If data gives it. The fraction is then a little less.
+  Value scale{};            ///< If data gives it. The fraction is then a little less.
+  bool is_rounded = false;  ///< It may be the nearest float32 to what is meant, as for 0.6.
+};
+
+/// The places (step · i + start) / divisor.
+struct Ramp {
+  Sym step;
+  Sym start;
+  Sym divisor;
 };
 
 using Stretches = std::vector<Stretch>;
@@ -28,9 +36,10 @@ Stretch stretch_by(double scale, Value x, int64_t axis) {
   // Runtimes multiply in float32, where 0.7 × 10 is 7, and models are made to fit that. So allow
   // an inexact scale half of its last place.
   constexpr int64_t kInexact = 1 << 20;
-  const Sym length = numerator >= kInexact ? x->dim(axis) * (2 * numerator + 1) / (2 * denominator)
-                                           : x->dim(axis) * numerator / denominator;
-  return {axis, length, numerator, denominator};
+  const bool is_rounded = numerator >= kInexact;
+  const Sym length = is_rounded ? x->dim(axis) * (2 * numerator + 1) / (2 * denominator)
+                                : x->dim(axis) * numerator / denominator;
+  return {axis, length, numerator, denominator, {}, is_rounded};
 }
 
 Stretch stretch_by(Value scale, Value x, int64_t axis) {
@@ -40,7 +49,7 @@ Stretch stretch_by(Value scale, Value x, int64_t axis) {
   const Sym length = measured(size_like(scale, x->dim(axis)) * scale);
   x->graph->require(non_negative(length), "a scale is negative");
   const Sym brief = abbreviated(*x->graph, length);
-  return {axis, brief, brief, x->dim(axis), scale};
+  return {axis, brief, brief, x->dim(axis), scale, true};
 }
 
 Stretches stretches_by(const Values& scales, Value x, const Ints& axes) {
@@ -117,10 +126,14 @@ class Resizer {
         y = along(y, stretch);
         continue;
       }
-      const Value place = place_in_region(size, stretch.length, i, std::ssize(stretches));
-      const Value fits = equal(place, kept_within(place, size));
+      // The division comes last, so that its rounding moves no place off a tie or over an edge.
+      const Sym steps = max(stretch.length - 1, 1);
+      const Value multiple =
+          steps_into_image(stretch.length, i, std::ssize(stretches)) * real(size - 1);
+      const Value fits =
+          both(at_most(real(0), multiple), at_most(multiple, real(steps) * real(size - 1)));
       is_inside = both(is_inside, placed_at(fits, stretch.axis, x->rank()));
-      y = read(y, stretch, place);
+      y = read(y, stretch, multiple / real(steps));
     }
     return where(is_inside, mode_ == "nearest" ? y : saturated(y, x->type),
                  scalar_like(x, beyond_));
@@ -144,7 +157,12 @@ class Resizer {
     if (stretch.numerator == stretch.denominator) return x;
     const std::optional<Sym> factor = divide_exactly(stretch.numerator, stretch.denominator);
     if (factor && only_repeats()) return repeat_each(x, stretch.axis, *factor);
-    return read(x, stretch, source_place(x->dim(stretch.axis), stretch));
+    const Sym& size = x->dim(stretch.axis);
+    // A rounded scale is divided by in float32, as other runtimes do, where 3 / 0.6 is 5.
+    if (mode_ != "nearest" || (stretch.is_rounded && coordinates_ != "align_corners"))
+      return read(x, stretch, source_place(size, stretch));
+    const Value positions = nearest(exact_places(size, stretch), stretch.length);
+    return take(x, stretch.axis, kept_within(positions, size));
   }
 
   /// Whether a whole scale gives each element that many times.
@@ -160,7 +178,8 @@ class Resizer {
       return place * real(size - 1) / real(max(stretch.length - 1, 1));
     const Value scale = scale_of(stretch);
     if (coordinates_ == "asymmetric") return place / scale;
-    if (coordinates_ == "tf_half_pixel_for_nn") return (place + 0.5) / scale;
+    if (coordinates_ == "tf_half_pixel_for_nn")
+      return where(equal(scale, real(1)), place, (place + 0.5) / scale);
     const Value centered = (place + 0.5) / scale - 0.5;
     if (coordinates_ == "half_pixel") return centered;
     if (coordinates_ == "pytorch_half_pixel")
@@ -168,17 +187,30 @@ class Resizer {
     return centered + (real(size) - real(stretch.length) / scale) * 0.5;
   }
 
-  /// For the i-th of `count` axes. The region lists their starts, and then their ends.
-  [[nodiscard]] Value place_in_region(const Sym& size, const Sym& length, int64_t i,
-                                      int64_t count) const {
+  /// The same in integers. The nearest element jumps at a tie, which no rounding may miss.
+  [[nodiscard]] Ramp exact_places(const Sym& size, const Stretch& stretch) const {
+    const Sym& length = stretch.length;
+    const Sym& n = stretch.numerator;
+    const Sym& d = stretch.denominator;
+    if (coordinates_ == "align_corners") return {size - 1, 0, max(length - 1, 1)};
+    if (coordinates_ == "asymmetric") return {d, 0, n};
+    if (coordinates_ == "tf_half_pixel_for_nn") return {d * 2, select(equal(n, d), 0, d), n * 2};
+    if (coordinates_ == "half_pixel") return {d * 2, d - n, n * 2};
+    if (coordinates_ == "pytorch_half_pixel")
+      return {d * 2, (d - n) * non_negative(length - 2), n * 2};
+    return {d * 2, d - n + size * n - length * d, n * 2};
+  }
+
+  /// Where each element of a crop stands, if the image is as many steps long as the crop. It is for
+  /// the i-th of `count` axes. The region lists their starts, and then their ends.
+  [[nodiscard]] Value steps_into_image(const Sym& length, int64_t i, int64_t count) const {
     const Value bounds = region_ ? reshape(region_, {2, count}) : unsqueeze(count_to(2), 1);
     const auto bound = [&](int64_t which) {
       return reshape(slice(slice(bounds, 0, which, 1), 1, region_ ? i : 0, 1), {});
     };
     // A lone element stands in the middle.
-    const Value share =
-        (count_to(length) + real(equal(length, 1)) * 0.5) / real(max(length - 1, 1));
-    return (bound(0) + share * (bound(1) - bound(0))) * real(size - 1);
+    const Value step = count_to(length) + real(equal(length, 1)) * 0.5;
+    return bound(0) * (real(max(length - 1, 1)) - step) + bound(1) * step;
   }
 
   [[nodiscard]] Value read(Value x, const Stretch& stretch, Value place) const {
@@ -198,6 +230,17 @@ class Resizer {
     if (rounding_ == "round_prefer_floor") return unary(Opcode::Ceil, place - 0.5);
     if (rounding_ == "round_prefer_ceil") return unary(Opcode::Floor, place + 0.5);
     return unary(rounding_ == "floor" ? Opcode::Floor : Opcode::Ceil, place);
+  }
+
+  /// A negative place gives at most 0.
+  [[nodiscard]] Value nearest(const Ramp& places, const Sym& length) const {
+    const auto& [step, start, divisor] = places;
+    Sym nudge = 0;
+    if (rounding_ == "round_prefer_floor") nudge = (divisor - 1) / 2;
+    if (rounding_ == "round_prefer_ceil") nudge = divisor / 2;
+    if (rounding_ == "ceil") nudge = divisor - 1;
+    const Value i = iota(graph_, {length}, 0);
+    return (i * size_like(i, step) + size_like(i, start + nudge)) / size_like(i, divisor);
   }
 
   /// Sums the elements around each place. Against aliasing, the filter widens as the image shrinks.
