@@ -71,26 +71,35 @@ Value group_normalization(Call& call) {
 }
 
 Values batch_normalization(Call& call) {
-  const Value x = widened(call.input(0));
-  const bool is_per_channel = call.flag("spatial", true);
+  const Shape& shape = call.input(0)->shape;
+  const Value x = widened(shape.size() == 1 ? unsqueeze(call.input(0), 1) : call.input(0));
+  // Old converters wrote spatial = 0 beside one value for each channel, so the shapes decide.
+  const bool is_per_channel = call.flag("spatial", true) || call.input(1)->rank() < 2;
   const auto parameter = [&](size_t i) {
     const Value values = cast(call.input(i), x->type);
-    return is_per_channel ? per_channel(values, x) : values;
+    return is_per_channel ? per_channel(values, x) : placed_at(values, 1, x->rank());
   };
   const auto with_statistics = [&](Value average, Value variance) {
     const Value scale = parameter(1) / unary(Opcode::Sqrt, variance + epsilon(call));
-    return cast((x - average) * scale + parameter(2), call.input(0)->type);
+    return cast(reshape((x - average) * scale + parameter(2), shape), call.input(0)->type);
   };
   const double momentum = call.real("momentum", 0.9);
-  if (!call.flag("training_mode")) return {with_statistics(parameter(3), parameter(4))};
+  const bool is_old = call.opset() < 14;  // Then, asking for the statistics meant training.
+  if (!call.flag("training_mode", is_old && call.layer().output_count > 1))
+    return {with_statistics(parameter(3), parameter(4))};
 
-  const auto running = [&](size_t i, Value now) {
-    const Value blend = parameter(i) * momentum + now * (1 - momentum);
-    return cast(reshape(blend, call.input(i)->shape), call.input(i)->type);
+  const Ints axes = concatenated({0}, is_per_channel ? count_up(2, x->rank()) : Ints());
+  const Value average = mean(x, axes);
+  const Value variance = variance_of(x, axes);
+  const auto like_input = [&](size_t i, Value statistic) {
+    return cast(reshape(statistic, call.input(i)->shape), call.input(i)->type);
   };
-  const Ints axes = concatenated({0}, count_up(2, x->rank()));
-  const Value y = with_statistics(mean(x, axes), variance_of(x, axes));
-  return {y, running(3, mean(x, axes)), running(4, variance_of(x, axes))};
+  const auto running = [&](size_t i, Value now) {
+    return like_input(i, parameter(i) * momentum + now * (1 - momentum));
+  };
+  Values outputs{with_statistics(average, variance), running(3, average), running(4, variance)};
+  if (is_old) outputs.insert(outputs.end(), {like_input(3, average), like_input(4, variance)});
+  return outputs;
 }
 
 Value mean_variance_normalization(Call& call) {
