@@ -1,8 +1,5 @@
 // Operators that read an image at coordinates held in a tensor. Coordinates are never narrower
 // than float32, since float16 cannot tell the pixels of a wide frame apart.
-#include <cmath>
-
-#include "aot/measuring.h"
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
 #include "aot/ops/interpolation.h"
@@ -144,72 +141,6 @@ Value convolve_deformed(Call& call) {
   return call.optional_input(3) ? y + per_channel(call.input(3), y) : y;
 }
 
-/// For one axis of the image, in a tensor of [regions, C, bins down, across, samples down, across].
-struct RegionAxis {
-  Taps taps;
-  Value samples;  ///< In each bin of a region. There is room for those of the largest.
-  Value is_sample;
-};
-
-RegionAxis region_axis(Call& call, int64_t axis) {
-  constexpr int64_t kRank = 6;
-  const Sym& size = call.input(0)->dim(axis);
-  const int64_t bins = call.integer(axis == 2 ? "output_height" : "output_width", 1);
-  check(bins > 0, "the output's size must be positive");
-  const bool is_centered =
-      call.opset() >= 16 && call.choice("coordinate_transformation_mode",
-                                        {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  const auto edge = [&](int64_t i) {
-    const Value given = placed_at(slice(widened(call.input(1)), 1, i, 1), 0, kRank);
-    return given * call.real("spatial_scale", 1) - (is_centered ? 0.5 : 0);
-  };
-  const Value start = edge(3 - axis);
-  Value extent = edge(5 - axis) - start;
-  if (!is_centered) extent = maximum(extent, scalar_like(extent, 1));
-
-  const auto count = [&](const Sym& total, int64_t at) {
-    return cast(count_along(call.graph(), total, at, kRank), start->type);
-  };
-  const Value step = extent / size_like(extent, bins);
-  const int64_t ratio = call.integer("sampling_ratio", 0);
-  const Value samples = ratio > 0 ? size_like(step, ratio) : unary(Opcode::Ceil, step);
-  const Value sample =
-      count(max(measured_count(reduce(Opcode::Max, flattened(samples), {0})), 1), axis + 2);
-  const Value place = start + count(bins, axis) * step +
-                      (sample + 0.5) * step / maximum(samples, scalar_like(step, 1));
-  Taps taps = linear_taps(kept_within(place, size));
-  for (Tap& tap : taps) {
-    tap.position = kept_within(tap.position, size);
-    tap.is_inside =
-        both(at_most(scalar_like(place, -1), place), at_most(place, size_like(place, size)));
-  }
-  return {taps, samples, less(sample, samples)};
-}
-
-Value align_regions(Call& call) {
-  const Value x = call.input(0);
-  check(x->rank() == 4 && call.input(1)->rank() == 2 && call.input(2)->rank() == 1,
-        "it needs images, a list of boxes, and a list of their images");
-  call.graph().require(equal(call.input(1)->dim(1), 4), "a box needs 4 coordinates");
-  const RegionAxis down = region_axis(call, 2);
-  const RegionAxis across = region_axis(call, 3);
-  const std::array axes{down.taps, across.taps};
-  const Value is_sample = both(down.is_sample, across.is_sample);
-  const Values leading{placed_at(call.input(2), 0, 6), count_along(call.graph(), x->dim(1), 1, 6)};
-  const Ints within_bin{4, 5};
-  const auto finish = [&](Value y) { return cast(without_axes(y, within_bin), x->type); };
-  if (call.choice("mode", {"avg", "max"}) == "avg") {
-    const Value total = sum(or_zero(is_sample, interpolate(widened(x), leading, axes)), within_bin);
-    return finish(total / maximum(down.samples * across.samples, scalar_like(total, 1)));
-  }
-  // ONNX takes the largest of the weighted corners, not of their sums.
-  const Values corners = weighted_elements(widened(x), leading, axes);
-  const Value largest = maximum(maximum(corners[0], corners[1]), maximum(corners[2], corners[3]));
-  const Value best =
-      reduce(Opcode::Max, where(is_sample, largest, scalar_like(largest, -INFINITY)), within_bin);
-  return finish(or_zero(less(scalar_like(best, 0), minimum(down.samples, across.samples)), best));
-}
-
 }  // namespace
 
 Operators sampling_operators() {
@@ -218,7 +149,6 @@ Operators sampling_operators() {
       {"AffineGrid", affine_grid},
       {"DeformConv", convolve_deformed, kNote},
       {"GridSample", sample_grid, kNote},
-      {"RoiAlign", align_regions},
   };
 }
 
