@@ -64,7 +64,8 @@ Value read_bias(Call& call, Value q, const Sym& keys) {
   Value bias = call.optional_input(3);
   if (bias && bias->type == DType::Bool) bias = where(bias, scalar_like(q, 0), lowest);
   if (bias && !is_float(bias->type)) bias = cast(bias, q->type);
-  if (bias && bias->rank() > 0) {
+  // From opset 24 on, a short mask hides the keys beyond it. Before, one of 1 is for all keys.
+  if (bias && bias->rank() > 0 && call.opset() >= 24) {
     Syms missing(bias->rank());
     missing.back() = keys - bias->dim(-1);
     call.graph().require(non_negative(missing.back()), "the mask covers {} of {} keys",

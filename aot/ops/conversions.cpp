@@ -144,7 +144,8 @@ Value cast_bits(Call& call) {
   const DType type = dtype_from_code(call.attribute<int64_t>("to"));
   const auto width = [](DType t) { return is_code(t) ? code_bits(t) : 8 * size_of(t); };
   check(width(type) == width(x->type), "{} and {} differ in width", x->type, type);
-  return bitcast(x, type);
+  // Kernels hold 16-bit reals as float32, so bits that passed through one might not all return.
+  return bitcast(x->is(Opcode::Bitcast) ? x->inputs[0] : x, type);
 }
 
 }  // namespace

@@ -90,6 +90,33 @@ def test_integer_products_are_exact(ingot, normal):
     ingot.gives(ingot.save(model, w=w), {"x": x}, y, z, np.float32([-8388607.5, 3.5]))
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+def test_integer_sums_of_any_length_are_exact(ingot, rows):
+    random = np.random.default_rng(0)
+    x, w = (random.integers(100, 230, shape, np.uint8) for shape in [(rows, 40_000), (40_000, 3)])
+    model = f"g (uint8[{rows}, 40000] x) => (int32[] y) {{ y = MatMulInteger(x, w) }}"
+    ingot.gives(ingot.save(model, w=w), {"x": x}, x.astype(np.int32) @ w)
+
+
+@pytest.mark.parametrize("width", ["1", "n"])
+def test_a_mask_of_one_column_is_for_all_keys_at_opset_23(ingot, normal, width):
+    model = ingot.save(f"""<ir_version: 11, opset_import: ["": 23]>
+        g (float[1, 1, 3, 4] x, float[3, {width}] mask) => (float[] y)
+        {{ y = Attention(x, x, x, mask) }}""")
+    x = normal(1, 1, 3, 4)
+    weights = np.exp(x @ x.swapaxes(2, 3) / 2)  # Softmax ignores what is added to a whole row.
+    y = weights / weights.sum(3, keepdims=True) @ x
+    ingot.gives(model, {"x": x, "mask": normal(3, 1)}, y, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("real", [10, 16], ids=["float16", "bfloat16"])
+def test_bits_come_back_from_a_real(ingot, real):
+    model = ingot.save(f"""<ir_version: 13, opset_import: ["": 26]> g (uint16[n] x) => (uint16[] y)
+        {{ r = BitCast<to = {real}>(x)  y = BitCast<to = 4>(r) }}""")
+    x = np.arange(2**16, dtype=np.uint16)
+    ingot.gives(model, {"x": x}, x)
+
+
 def test_a_filter_may_be_computed_and_be_both_strided_and_dilated(ingot, normal):
     model = ingot.save("""<ir_version: 10, opset_import: ["": 20]>
         g (float[1, 4, h, w] x, float[6, 4, 3, 3] style) => (float[] y) {
