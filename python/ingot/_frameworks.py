@@ -60,7 +60,7 @@ class Framework(Protocol):
         """Gives its address too."""
 
 
-class _Torch:
+class Torch:
     def __init__(self, module: Any) -> None:
         self._torch = module
 
@@ -105,7 +105,7 @@ class _Torch:
         return _native.Tensor(self._torch.utils.dlpack.to_dlpack(tensor), code, is_lent)
 
 
-class _CuPy:
+class CuPy:
     def __init__(self, module: Any) -> None:
         self._cupy = module
 
@@ -154,7 +154,7 @@ def framework_of(tensor: Any) -> Framework | None:
 @functools.cache
 def _framework_for(kind: type) -> Framework | None:
     if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
-        return _Torch(torch)
+        return Torch(torch)
     if (cupy := sys.modules.get("cupy")) and issubclass(kind, cupy.ndarray):
-        return _CuPy(cupy)
+        return CuPy(cupy)
     return None

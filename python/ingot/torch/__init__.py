@@ -6,7 +6,8 @@
 Both lower the functional ATen graphs that PyTorch traces to calls of a `Builder`.
 """
 
-from ._backend import FallbackWarning, backend
+from ._backend import backend
 from ._export import export
+from ._fallbacks import FallbackWarning
 
 __all__ = ["FallbackWarning", "backend", "export"]

@@ -2,12 +2,12 @@
 
 import functools
 import operator
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy
 import torch
+import torch._inductor.config
 from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx import Graph, GraphModule, Node
@@ -15,17 +15,14 @@ from torch.fx import Graph, GraphModule, Node
 from ..errors import ArgumentError
 from ._decompositions import decompositions
 from ._examples import describe, example_of, is_symbolic, numbers_in
+from ._fallbacks import warn_of, warn_of_graph_break, watch_recurrent_layers
 from ._network import BATCH_NORM
 from ._partition import Partition, Section
 from ._section import CompiledSection, Settings
 
-_FREEZING = ("tracked", "all", "none")
+_FREEZING = ("none", "tracked", "all")
 _FOR_BUILDS = ("keep_fp32", "precision", "quantize")
 _FOR_CONTEXTS = ("graphs", "pin_kernels", "specialize")
-
-
-class FallbackWarning(UserWarning):
-    """Some of a model stays in PyTorch. The results are right, but come later."""
 
 
 def backend(
@@ -36,11 +33,17 @@ def backend(
 ) -> Any:
     options = {
         "tune": (mode or "").startswith("max-autotune"),
-        "freeze": _FREEZING[0],
+        "freeze": "all" if torch._inductor.config.freezing else "none",
         **(options or {}),
     }
     if options["freeze"] not in _FREEZING:
         raise ArgumentError(f"the option 'freeze' must be one of {', '.join(_FREEZING)}")
+    if options.get("quantize") and options["freeze"] == "none":
+        raise ArgumentError(
+            "the option 'quantize' rounds a copy of the weights, which would not follow their "
+            "changes: if they will have none, add the option freeze='all'"
+        )
+    warn_of_graph_break(module)
     return aot_autograd(
         inference_compiler=functools.partial(_compile, options),
         fw_compiler=_leave_for_training,
@@ -50,29 +53,24 @@ def backend(
     )(module, inputs)
 
 
+watch_recurrent_layers(backend)
+
+
 def _leave_for_training(module: GraphModule, _: list[Any]) -> Any:
-    message = (
-        "the model stays in PyTorch, since gradients are wanted: call it under torch.no_grad()"
-    )
-    warnings.warn(message, FallbackWarning, stacklevel=1)
+    warn_of({"the model": "gradients are wanted: call it under torch.no_grad()"})
     return make_boxed_func(module.forward)
 
 
 def _compile(options: dict[str, Any], module: GraphModule, _: list[Any]) -> Any:
     partition = Partition(module.graph)
     if partition.obstacles:
-        lines = dict.fromkeys(
-            f"\n  {describe(node)}: {why}" for node, why in partition.obstacles.items()
-        )
-        warnings.warn("these stay in PyTorch:" + "".join(lines), FallbackWarning, stacklevel=1)
+        warn_of({describe(node): why for node, why in partition.obstacles.items()})
     settings = _settings(options, partition.device)
-    lasting, frozen = _weights(module.graph, options["freeze"])
+    frozen = _frozen(module, options["freeze"])
 
     def compiled(section: Section) -> CompiledSection:
-        def places(nodes: set[Node]) -> list[int]:
-            return [place for place, node in enumerate(section.inputs) if node in nodes]
-
-        return CompiledSection(section, settings, places(lasting), places(frozen))
+        places = [place for place, node in enumerate(section.inputs) if node in frozen]
+        return CompiledSection(section, settings, places)
 
     graph = _Rewriter(module.graph, compiled).rewrite(partition.steps)
     return make_boxed_func(GraphModule(module, graph).forward)
@@ -99,12 +97,17 @@ def _allows_tf32() -> bool:
     return bool(products.allow_tf32 if precision is None else precision == "tf32")
 
 
-def _weights(graph: Graph, freeze: str) -> tuple[set[Node], set[Node]]:
-    """The modules' own tensors, and those of them that may be taken as constants."""
+def _frozen(module: GraphModule, freeze: str) -> set[Node]:
+    """The tensors that are taken as constants: those that the code spells out, and on request the
+    modules' own. PyTorch counts only some writes to those, and a check of their elements would
+    take as long as reading them."""
+    graph = module.graph
+    literals = {x for x in graph.find_nodes(op="get_attr") if _is_literal(module, x)}
+    if freeze == "none":
+        return literals
     placeholders = graph.find_nodes(op="placeholder")
     facts = torch._guards.TracingContext.get().fw_metadata
-    constants = set(graph.find_nodes(op="get_attr"))
-    lasting = {placeholders[place] for place in facts.static_input_indices} | constants
+    own = {placeholders[place] for place in facts.static_input_indices}
     changing = {
         x.args[0] for x in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
     }
@@ -112,7 +115,14 @@ def _weights(graph: Graph, freeze: str) -> tuple[set[Node], set[Node]]:
     if freeze == "tracked":  # PyTorch updates these two without counting a change.
         norms = graph.find_nodes(op="call_function", target=BATCH_NORM)
         changing |= {x for node in norms for x in node.args[3:5]}
-    return lasting, constants if freeze == "none" else lasting - changing
+    return literals | (own - changing)
+
+
+def _is_literal(module: GraphModule, constant: Node) -> bool:
+    """Tracing also makes constants of tensors that live on, such as one over an array's memory."""
+    is_fresh = all(x.target == torch.ops.aten.lift_fresh_copy.default for x in constant.users)
+    tensor = operator.attrgetter(constant.target)(module)
+    return is_fresh and torch.is_tensor(tensor) and bool(tensor.untyped_storage().resizable())
 
 
 class _Rewriter:

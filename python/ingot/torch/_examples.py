@@ -30,6 +30,10 @@ def shape_of(example: torch.Tensor) -> Shape:
     return tuple(map(expression_of, example.shape))
 
 
+def has_fixed_layout(example: torch.Tensor) -> bool:
+    return all(isinstance(expression_of(x), int) for x in (*example.shape, *example.stride()))
+
+
 def tensors_in(example: Any) -> list[torch.Tensor]:
     items = example if isinstance(example, list | tuple) else [example]
     return [item for item in items if isinstance(item, torch.Tensor)]

@@ -1,6 +1,7 @@
 """Running a section of a graph as an engine, between PyTorch's own operators."""
 
 import functools
+import itertools
 import operator
 import threading
 from collections.abc import Callable, Sequence
@@ -10,13 +11,14 @@ from typing import Any
 import numpy as np
 import sympy
 import torch
+from torch._C._dynamo.guards import TensorGuards
 from torch.fx import Node
 
-from .._frameworks import framework_of
+from .._frameworks import Torch
 from ..builder import Value
 from ..context import Context
 from ..runtime import Runtime
-from ._examples import example_of, inverse_of, memory_order
+from ._examples import example_of, has_fixed_layout, inverse_of, memory_order
 from ._network import Network, as_pairs
 from ._partition import Section
 
@@ -62,12 +64,11 @@ def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
 
 
 class _Snapshot:
-    """Tells whether some of the arguments are still the tensors that they were."""
+    """Tells whether some of the arguments are what they were, as far as PyTorch keeps count."""
 
-    def __init__(self, places: list[int], arguments: tuple[Any, ...], sees_writes: bool) -> None:
+    def __init__(self, places: list[int], arguments: tuple[Any, ...]) -> None:
         self.places = places
         self._pick = _picker(places)
-        self._readers = (_address_of, _version_of) if sees_writes else (_address_of,)
         # Holding their memory keeps other tensors from getting the same addresses.
         self._held = [arguments[place].detach() for place in places]
         self._marks = self._marks_of(arguments)
@@ -81,24 +82,43 @@ class _Snapshot:
 
     def _marks_of(self, arguments: tuple[Any, ...]) -> list[list[int]]:
         tensors = self._pick(arguments)
-        return [list(map(read, tensors)) for read in self._readers]
+        return [list(map(read, tensors)) for read in (_address_of, _version_of)]
+
+
+class _Lane:
+    """A context, and the address at which it reads each steady input, if it does so in place."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.addresses: list[int | None] = []
+        self._layouts: TensorGuards | None = None
+
+    def check_layouts(self, steady: Sequence[torch.Tensor]) -> None:
+        """Dynamo's own guards may pass over a parameter that is still the same object."""
+        if self._layouts is None or not self._layouts.check(*steady):
+            self.addresses = [None] * len(steady)
+            self._layouts = TensorGuards(
+                *steady, dynamic_dims_sizes=None, dynamic_dims_strides=None
+            )
 
 
 class _Lanes(threading.local):
-    """For each stream, a context and the lasting inputs that it was last given."""
-
     def __init__(self) -> None:
-        self.by_stream: dict[int | None, tuple[Context, _Snapshot | None]] = {}
+        self.by_stream: dict[int | None, _Lane] = {}
 
 
 class _Program:
-    """A section's engine, in which some of its inputs are weights."""
+    """A section's engine, in which the frozen inputs are weights.
+
+    Kernels read the others where they lie, so they see every write, however it was made. An input
+    is steady if it was traced with fixed sizes and strides. Such a one is set again only when it
+    has moved, so hundreds of parameters cost a call little.
+    """
 
     def __init__(
-        self, owner: "CompiledSection", frozen: list[int], arguments: tuple[Any, ...]
+        self, section: Section, settings: Settings, frozen: list[int], arguments: tuple[Any, ...]
     ) -> None:
-        section, settings = owner.section, owner.settings
-        self.weights = _Snapshot(frozen, arguments, sees_writes=True)
+        self.weights = _Snapshot(frozen, arguments)
         self._section = section
         self._settings = settings
         self._numbers: dict[sympy.Symbol, int] = {}
@@ -123,10 +143,12 @@ class _Program:
         del self._network
         self.model = _runtime(settings.runtime).load(engine)
         self._updated = [section.inputs.index(node) for node in section.updates]
-        self._lasting = [x for x in owner.lasting if x in self._inputs and x not in self._updated]
-        self._passing = [place for place in self._inputs if place not in self._lasting]
+        fixed = {x for x in self._inputs if has_fixed_layout(example_of(section.inputs[x]))}
+        self._steady = sorted(fixed - set(self._updated))
+        self._unsteady = sorted(self._inputs.keys() - self._steady)
+        self._pick_steady = _picker(self._steady)
         self._lanes = _Lanes()
-        self._lender = framework_of(torch.empty(0))
+        self._lender = Torch(torch)
         self._is_tuned = not settings.tunes
 
     def _add_number(self, symbol: sympy.Symbol) -> Value:
@@ -138,35 +160,27 @@ class _Program:
         return network.builder.input(f"#{symbol}", "int64" if symbol.is_integer else "float64", [])
 
     def run(self, arguments: tuple[Any, ...]) -> list[torch.Tensor]:
-        lender, device = self._lender, self.model.runtime.device
-        assert lender is not None
-        stream = lender.stream(device)
-        lanes = self._lanes.by_stream
-        context, given = lanes.get(stream) or (
-            self.model.context(stream, **self._settings.context),
-            None,
-        )
-        inputs = self._ports(self._passing, arguments)
-        if given is None or not given.holds(arguments):
-            lasting = self._ports(self._lasting, arguments)
-            # A copy would go stale.
-            are_lent = all(
-                lender.is_usable(x)
-                and str(x.device) == device
-                and _address_of(x) == _address_of(arguments[place])
-                for place, x in zip(self._lasting, lasting.values(), strict=True)
-            )
-            given = _Snapshot(self._lasting, arguments, sees_writes=False) if are_lent else None
-            inputs |= lasting
+        lender = self._lender
+        lane = self._lane()
+        context = lane.context
+        steady = self._pick_steady(arguments)
+        lane.check_layouts(steady)
+        addresses: list[int | None] = list(map(_address_of, steady))
+        inputs = dict(self._port(place, arguments) for place in self._unsteady)
+        for i in itertools.compress(itertools.count(), map(operator.ne, addresses, lane.addresses)):
+            name, tensor = self._port(self._steady[i], arguments)
+            inputs[name] = tensor
+            lane.addresses[i] = None  # The call may fail.
+            if not self._is_read_at(addresses[i], tensor):
+                addresses[i] = None  # A copy would go stale.
         for symbol, place in self._numbers.items():
             inputs[f"#{symbol}"] = _carrier(symbol, arguments[place])
         states = {name: inputs[name] for name in self.model.engine.aliases.values()}
         copies = {
             name: lender.usable_copy(x) for name, x in states.items() if not lender.is_usable(x)
         }
-        lanes[stream] = context, None
         outputs = context._run(inputs | copies, lender)
-        lanes[stream] = context, given
+        lane.addresses = addresses
         if not self._is_tuned:
             self._is_tuned = True
             context.tune()
@@ -176,9 +190,20 @@ class _Program:
             torch.autograd.graph.increment_version(arguments[place])
         return [layout.from_port(outputs[name]) for name, layout in self._outputs.items()]
 
-    def _ports(self, places: list[int], arguments: tuple[Any, ...]) -> dict[str, Any]:
-        ports = ((*self._inputs[place], arguments[place]) for place in places)
-        return {name: layout.to_port(tensor) for name, layout, tensor in ports}
+    def _lane(self) -> _Lane:
+        stream = self._lender.stream(self.model.runtime.device)
+        lanes = self._lanes.by_stream
+        if stream not in lanes:
+            lanes[stream] = _Lane(self.model.context(stream, **self._settings.context))
+        return lanes[stream]
+
+    def _port(self, place: int, arguments: tuple[Any, ...]) -> tuple[str, torch.Tensor]:
+        name, layout = self._inputs[place]
+        return name, layout.to_port(arguments[place])
+
+    def _is_read_at(self, address: int | None, tensor: torch.Tensor) -> bool:
+        is_here = self._lender.device_of(tensor) == self.model.runtime.device
+        return is_here and self._lender.is_usable(tensor) and _address_of(tensor) == address
 
 
 def _carrier(symbol: sympy.Symbol, number: int | float) -> Any:
@@ -190,18 +215,15 @@ def _carrier(symbol: sympy.Symbol, number: int | float) -> Any:
 class CompiledSection:
     """It takes the section's inputs and then its symbols, and compiles at the first call.
 
-    `lasting` inputs are a module's own tensors. The `frozen` among them become the engine's
-    weights, which are laid out and folded once. One that then changes is an input from there on.
+    The `frozen` inputs become the engine's weights, which are laid out and folded once. One that
+    PyTorch then reports to have changed is an input from there on.
     """
 
     __name__ = "ingot_section"
 
-    def __init__(
-        self, section: Section, settings: Settings, lasting: list[int], frozen: list[int]
-    ) -> None:
-        self.section = section
-        self.settings = settings
-        self.lasting = lasting
+    def __init__(self, section: Section, settings: Settings, frozen: list[int]) -> None:
+        self._section = section
+        self._settings = settings
         self._frozen = frozen
         self._program: _Program | None = None
         self._lock = threading.Lock()
@@ -224,7 +246,7 @@ class CompiledSection:
             elif program is not None:
                 frozen = []
             self._frozen = frozen
-            self._program = _Program(self, frozen, arguments)
+            self._program = _Program(self._section, self._settings, frozen, arguments)
             return self._program
 
 
