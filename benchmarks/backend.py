@@ -1,6 +1,7 @@
-"""Times workloads through `torch.compile(backend="ingot")`, beside `ingot bench` of their exports.
+"""Times workloads through `torch.compile`, with Ingot and with Inductor's CUDA graphs.
 
-Prints a Markdown table, and exits with 1 if any error is more than twice eager fp16's.
+Prints a Markdown table. It exits with 1 if Ingot's default is slower than Inductor, or if an error
+of Ingot's is more than twice eager fp16's.
 """
 
 import argparse
@@ -12,14 +13,27 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from common import HERE, INGOT, export, report_of
-from workloads import first, load, on
+from workloads import Workload, first, load, on
 
 import ingot.torch
 
 ROUNDS, CALLS = 15, 50
+
+
+class Result(NamedTuple):
+    """Times are the wall clock's, in ms for a call."""
+
+    in_a_row: float
+    host: float  # Until calls in a row have returned.
+    awaited: float  # With a wait for the GPU after each.
+    error: float
+
+    def row(self) -> str:
+        return f"{self.in_a_row:.3f} | {self.host:.3f} | {self.awaited:.3f} | {self.error:.2g}"
 
 
 def median_ms(call: Callable[[], object]) -> tuple[float, float]:
@@ -39,11 +53,41 @@ def error_of(result: torch.Tensor, reference: torch.Tensor) -> float:
     return float((result.float() - reference).norm() / reference.norm())
 
 
+def measure(
+    module: torch.nn.Module, inputs: list[torch.Tensor], reference: torch.Tensor, **how: Any
+) -> Result:
+    torch.compiler.reset()
+    call = functools.partial(torch.compile(module, **how), *inputs)
+    error = error_of(first(call()), reference)
+    in_a_row, host = median_ms(call)
+    awaited, _ = median_ms(lambda: (call(), torch.cuda.synchronize()))
+    return Result(in_a_row, host, awaited, error)
+
+
+def compare(name: str, workload: Workload) -> bool:
+    """Ingot gets the model as it comes, and Inductor in the layout that suits it best."""
+    module, inputs = on(workload, "cuda", torch.float32)
+    reference = first(module(*inputs))
+    module, inputs = on(workload, "cuda", torch.float16)
+    eager_error = error_of(first(module(*inputs)), reference)
+    ours = functools.partial(measure, module, inputs, reference, backend=ingot.torch.backend)
+    default, frozen = ours(), ours(options={"freeze": "all"})
+    if workload.channels_last:
+        module = module.to(memory_format=torch.channels_last)
+        inputs = [x.to(memory_format=torch.channels_last) if x.dim() == 4 else x for x in inputs]
+    peer = measure(module, inputs, reference, mode="reduce-overhead")
+    print(f"| `{name}` | Eager | | | | {eager_error:.2g} |")
+    print(f"| | Inductor, `reduce-overhead` | {peer.row()} |")
+    print(f"| | Ingot | {default.row()} |")
+    print(f"| | Ingot, `freeze=all` | {frozen.row()} |")
+    is_fast = default.in_a_row <= peer.in_a_row and default.awaited <= peer.awaited
+    return is_fast and all(x.error <= 2 * eager_error for x in (default, frozen))
+
+
 @torch.no_grad()
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["resnet50_b1", "bert_1x128"])
-    parser.add_argument("--freeze", default="tracked")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/workloads")
     parser.add_argument("--ingot", type=Path, default=INGOT)
     arguments = parser.parse_args()
@@ -52,27 +96,15 @@ def main() -> int:
 
     with ThreadPoolExecutor() as pool:
         folders = list(pool.map(lambda name: export(name, arguments.work), arguments.names))
-    print("| Workload | `ingot bench` | `torch.compile` | Host | Error | Eager's |")
-    print("|---|--:|--:|--:|--:|--:|")
-    is_right = True
+    print("| Workload | | In a row | The host's part | Each awaited | Error |")
+    print("|---|---|--:|--:|--:|--:|")
+    passes = True
     for name, folder in zip(arguments.names, folders, strict=True):
-        workload = load(name)
-        module, inputs = on(workload, "cuda", torch.float32)
-        reference = first(module(*inputs))
-        module, inputs = on(workload, "cuda", torch.float16)
-        fast = torch.compile(
-            module, backend=ingot.torch.backend, options={"freeze": arguments.freeze}
-        )
-        error, eager = (error_of(first(run(*inputs)), reference) for run in (fast, module))
-        ms, host = median_ms(functools.partial(fast, *inputs))
+        passes &= compare(name, load(name))
         flags = ["--input-dir", folder / "inputs", "--json"]
         alone = report_of(arguments.ingot, "bench", folder / "model.onnx", *flags)["median_ms"]
-        print(
-            f"| `{name}` | {alone:.3f} | {ms:.3f} | {host:.3f} | {error:.2g} | {eager:.2g} |",
-            flush=True,
-        )
-        is_right &= error <= 2 * eager
-    return 0 if is_right else 1
+        print(f"| | `ingot bench` of its export | {alone:.3f} | | | |", flush=True)
+    return 0 if passes else 1
 
 
 if __name__ == "__main__":
