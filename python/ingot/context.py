@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 import threading
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +12,7 @@ from . import _native
 from ._frameworks import Framework, framework_of, host_view, to_numpy
 from ._options import Report, options_of, report_of
 from .engine import Engine
-from .errors import ArgumentError
+from .errors import ArgumentError, Error
 
 if TYPE_CHECKING:
     from .runtime import Model
@@ -62,6 +64,18 @@ class _Outputs:
         return address
 
 
+def _report_last_fault(handle: _native.Context, lock: threading.RLock) -> None:
+    """No later call will raise it. An interpreter that exits does not destroy all that it holds."""
+    if not lock.acquire(blocking=False):  # A daemon thread is still at work.
+        return
+    try:
+        handle.wait()
+    except Error as error:
+        print(f"ingot: error: in a context's last inferences, {error}", file=sys.stderr)
+    finally:
+        lock.release()
+
+
 class Context:
     """The inputs and the working memory of one stream of inferences. Threads take turns on it."""
 
@@ -75,6 +89,7 @@ class Context:
         self._lock = threading.RLock()
         self._lent: dict[str, tuple[Any, _native.Tensor]] = {}
         self._outputs: _Outputs | None = None
+        weakref.finalize(self, _report_last_fault, self._handle, self._lock)
         self.configure(**{"fail_early": True, **options})
 
     def __call__(self, /, *first: Any, **named: Any) -> dict[str, Any]:

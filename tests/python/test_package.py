@@ -155,6 +155,43 @@ def test_cupy_arrays_are_used_in_place_on_their_stream(layer):
         assert state.tolist() == [1] * 8
 
 
+LOOK_UP = """
+import numpy as np, ingot
+builder = ingot.Builder()
+builder.output("y", builder.add("Gather", np.float32([1, 2]), builder.input("x", "int64", [1])))
+context = ingot.load(builder.build()).context()
+context.set_input("x", np.int64([7]))
+context._handle.enqueue()  # A call that does not wait, as on a GPU.
+"""
+EMBED = """
+import torch, ingot.torch
+fast = torch.compile(torch.nn.Embedding(2, 4).cuda(), backend=ingot.torch.backend)
+with torch.no_grad():
+    fast(torch.tensor([7]).cuda())
+"""
+NEVER_DESTROY = "import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(context))"
+
+
+@pytest.mark.parametrize(
+    ("program", "reports"),
+    [
+        (LOOK_UP + NEVER_DESTROY, 1),
+        (LOOK_UP + "del context", 1),
+        (LOOK_UP + "try: context.wait()\nexcept ingot.Error: pass", 0),
+        pytest.param(
+            EMBED,
+            1,
+            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
+        ),
+    ],
+    ids=["alive at exit", "let go", "heard", "compiled"],
+)
+def test_a_fault_of_the_last_call_is_reported_once(program, reports, root):
+    command = [sys.executable, "-c", program]
+    result = subprocess.run(command, cwd=root / "build/python", capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("out of range")) == (0, reports), result.stderr
+
+
 def test_mistakes_say_what_is_wrong(layer, normal, tmp_path):
     model = ingot.load(layer)
     for kind, words, mistake in [
