@@ -15,6 +15,8 @@ import ingot
 
 engine, vocabulary, prompt, *limit = sys.argv[1:]
 tokenizer = Tokenizer.from_file(vocabulary)
+tokenizer.no_padding()  # The file may have kept both from the model's training.
+tokenizer.no_truncation()
 tokens = ingot.llm.generate(ingot.load(engine), tokenizer.encode(prompt).ids)
 
 print(prompt, end="")

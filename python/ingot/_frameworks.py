@@ -18,6 +18,8 @@ _DLPACK_HOSTS = (1, 3)  # Plain and pinned memory.
 
 def host_view(values: Any) -> _native.Tensor:
     """Of a tensor that Ingot will copy, from wherever it is."""
+    if isinstance(values, _native.Tensor):
+        return values
     if framework := framework_of(values):
         return framework.host_view(values)
     if hasattr(values, "__dlpack_device__") and not isinstance(values, np.ndarray):
@@ -31,6 +33,12 @@ def host_view(values: Any) -> _native.Tensor:
     code = code_of(array.dtype)
     array = np.require(array, array.dtype.newbyteorder("="), "A")
     return _native.Tensor(array.view(f"u{array.itemsize}"), code, False)
+
+
+def host_zeros(dtype: str, shape: list[int]) -> _native.Tensor:
+    """NumPy need not know bfloat16 for this."""
+    stand_in = np.uint16 if dtype == "bfloat16" else numpy_type(code_of(dtype))
+    return _native.Tensor(np.zeros(shape, stand_in), code_of(dtype), False)
 
 
 def to_numpy(array: _native.Array) -> NDArray[Any]:

@@ -15,7 +15,7 @@ NAMES = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 
 
 def fetch(name):
-    for file in ["config.json", "tokenizer.json", "model.safetensors"]:
+    for file in ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]:
         folder = Path(hf_hub_download(name, file)).parent
     return folder, transformers.PreTrainedTokenizerFast(tokenizer_file=f"{folder}/tokenizer.json")
 

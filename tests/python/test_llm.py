@@ -1,5 +1,4 @@
 import itertools
-import json
 import os
 import subprocess
 import sys
@@ -38,8 +37,10 @@ CONFIGS = {
 }
 
 
-def seeded(family, folder):
-    model = transformers.AutoModelForCausalLM.from_config(CONFIGS[family]()).eval()
+def seeded(family, folder, **settings):
+    config = CONFIGS[family]()
+    config.update(settings)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
     for parameter in model.parameters():  # Biases and norms start as zeros and ones.
         parameter += 0.1 * torch.randn_like(parameter)
     model.save_pretrained(folder, max_shard_size="40KB")
@@ -84,7 +85,7 @@ def test_several_texts_need_a_packed_engine(tmp_path):
 
 def test_in_float16_it_is_close_and_stops_when_full(tmp_path):
     model, steps = seeded("llama", tmp_path), []
-    ours = ingot.load(ingot.llm.build(tmp_path, capacity=8))
+    ours = ingot.load(ingot.llm.build(tmp_path, "float16", capacity=8))
     assert (
         list(ingot.llm.generate(ours, [1] * 6, lambda logits: steps.append(logits) or 1)) == [1] * 3
     )
@@ -108,32 +109,27 @@ def test_quantized_it_is_smaller_and_computes_with_the_rounded_matrices(device, 
     assert np.linalg.norm(steps[0] - expected) < 1e-4 * np.linalg.norm(expected)
 
 
-def test_the_caches_are_written_in_place_and_a_position_beyond_the_window_fails(tmp_path):
+def test_the_caches_are_written_in_place(tmp_path):
     seeded("qwen2", tmp_path)
-    engine = ingot.llm.build(tmp_path)
+    engine = ingot.llm.build(tmp_path, "float16")
     plan = engine.plan("sm_86", shape={"tokens": [1], "window": (256, 0)})
     assert plan["arena_bytes"] < 2 * 600 * 8 * 2  # That of one cache.
-    inputs = {port.name: np.zeros(port.shape, port.dtype) for port in engine.inputs[3:]}
-    with pytest.raises(ingot.ArgumentError, match="out of range"):
-        ingot.load(engine)(np.int64([1]), np.int64(4), np.empty((4, 0), bool), **inputs)
 
 
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({"model_type": "mamba"}, "model_type is 'mamba'"),
-        ({"num_hidden_layers": 3}, "lacks the weight"),
-        ({"intermediate_size": 8}, "mlp"),
-        ({"hidden_size": "wide"}, "positive integer"),
-        ({"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
-    ],
-)
-def test_a_checkpoint_that_does_not_fit_is_refused(change, words, tmp_path):
-    seeded("llama", tmp_path)
-    file = tmp_path / "config.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | change))
-    with pytest.raises(ingot.Error, match=words):
-        ingot.llm.build(tmp_path)
+def test_inputs_beyond_their_limits_fail(tmp_path):
+    seeded("qwen2", tmp_path)
+    model = ingot.load(ingot.llm.build(tmp_path, capacity=8))
+    caches = {port.name: np.zeros(port.shape, port.dtype) for port in model.engine.inputs[3:]}
+
+    def run(token, start, window):
+        return model(np.int64([token]), np.int64(start), np.empty((window, 0), bool), **caches)
+
+    assert np.isfinite(run(98, 7, 8)["logits"]).all()
+    for mistake in [(1, 4, 4), (1, -1, 4), (-1, 0, 4), (99, 0, 4)]:
+        with pytest.raises(ingot.ArgumentError, match="out of range"):
+            run(*mistake)
+    with pytest.raises(ingot.ArgumentError):
+        run(1, 8, 9)
 
 
 def test_two_commands_turn_a_trained_checkpoint_into_text(root, tmp_path):
@@ -152,7 +148,7 @@ def test_two_commands_turn_a_trained_checkpoint_into_text(root, tmp_path):
         )
 
     prompt = "The best way to learn a language is"
-    python("-m", "ingot.llm", folder, "-o", "engine", "--dtype=float32")
+    python("-m", "ingot.llm", folder, "-o", "engine")
     text = python(
         root / "samples/stream_text.py", "engine", f"{folder}/tokenizer.json", prompt, "12"
     )

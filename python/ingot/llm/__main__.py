@@ -1,18 +1,24 @@
 import argparse
 import sys
+from pathlib import Path
 
 from ..errors import ArgumentError, Error
 from . import build
+from ._checkpoint import Checkpoint
 
 parser = argparse.ArgumentParser("python -m ingot.llm", description="Builds a checkpoint's engine.")
 parser.add_argument("checkpoint", help="a folder with config.json and safetensors files")
-parser.add_argument("-o", "--output", required=True, metavar="ENGINE")
-parser.add_argument("--dtype", default="float16", choices=["float16", "bfloat16", "float32"])
+parser.add_argument("-o", "--output", required=True, metavar="ENGINE", type=Path)
+parser.add_argument(
+    "--dtype", choices=["float16", "bfloat16", "float32"], help="by default, the checkpoint's own"
+)
 parser.add_argument("--capacity", type=int, help="the most tokens in the caches")
 parser.add_argument("--quantize", choices=["int8", "int4"], help="round the matrices")
 parser.add_argument("--packed", action="store_true", help="for several texts at once")
 arguments = parser.parse_args()
 try:
+    if Checkpoint(arguments.checkpoint).owns(arguments.output):
+        raise ArgumentError(f"'{arguments.output}' is part of the checkpoint: name another output")
     engine = build(
         arguments.checkpoint,
         dtype=arguments.dtype,

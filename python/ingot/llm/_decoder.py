@@ -1,12 +1,13 @@
 """The layers that decoders share. Products run in the weights' type, and all else in float32."""
 
-import json
-
 import numpy as np
 
 from ..builder import Builder, Value
 from ..engine import Engine
 from ._checkpoint import Checkpoint
+from ._decoding import Rules
+
+_LARGEST = np.iinfo(np.int64).max
 
 
 class Decoder:
@@ -28,7 +29,7 @@ class Decoder:
         slots = self._count(self.add("Shape", self.tokens, start=1)) + self._start
         self._mask = self._count(self._window) <= self.add("Unsqueeze", slots, [1])
         # A slot beyond the window fails the run, as an index out of range.
-        self._slots = self.positions = self.add("Gather", self._count(self._window), slots)
+        self._slots = self.positions = self._look_up(self._count(self._window), slots, "slots")
         self._last: Value | None = None
         self._aliases = ["keys.*.next=keys.*", "values.*.next=values.*"]
 
@@ -37,7 +38,7 @@ class Decoder:
         builder = self.builder
         texts = builder.input("texts", "int64", ["count"])
         positions = builder.input("positions", "int64", ["count"])
-        self.positions = self.add("Gather", self.add("Range", 0, longest, 1), positions)
+        self.positions = self._look_up(self.add("Range", 0, longest, 1), positions, "positions")
         self._last = builder.input("last", "int64", ["wanted"])
         owners = builder.input("owners", "int64", [self._capacity])
         owners = self.add("ScatterElements", owners, self._slots, texts)
@@ -51,6 +52,10 @@ class Decoder:
     def _count(self, length: Value) -> Value:
         return self.add("Range", 0, self.add("Squeeze", length, [0]), 1)
 
+    def _look_up(self, table: Value, places: Value, name: str) -> Value:
+        """A negative place is out of range, where ONNX would count it from the end."""
+        return self.add("Gather", table, self.add("Where", places < 0, _LARGEST, places), name=name)
+
     def weight(self, name: str, *shape: int) -> Value:
         """A vector is kept in float32."""
         if name not in self._weights:
@@ -61,10 +66,16 @@ class Decoder:
 
     def embed(self, ids: Value, layer: str, rows: int, width: int) -> Value:
         table = self.weight(f"{layer}.weight", rows, width)
-        return self.add("Gather", table, ids, name=layer).astype("float32")
+        return self._look_up(table, ids, layer).astype("float32")
 
     def linear(
-        self, x: Value, layer: str, inputs: int, outputs: int, by_rows: bool = True
+        self,
+        x: Value,
+        layer: str,
+        inputs: int,
+        outputs: int,
+        has_bias: bool = False,
+        by_rows: bool = True,
     ) -> Value:
         """`by_rows` says that the checkpoint has a row for each output."""
         if by_rows:
@@ -72,9 +83,7 @@ class Decoder:
         else:
             matrix = self.weight(f"{layer}.weight", inputs, outputs)
         y = self.add("MatMul", x.astype(self._dtype), matrix, name=layer).astype("float32")
-        return (
-            y + self.weight(f"{layer}.bias", outputs) if f"{layer}.bias" in self._checkpoint else y
-        )
+        return y + self.weight(f"{layer}.bias", outputs) if has_bias else y
 
     def norm(self, x: Value, layer: str, width: int, epsilon: float, centres: bool) -> Value:
         op = "LayerNormalization" if centres else "RMSNormalization"
@@ -105,13 +114,14 @@ class Decoder:
     def last_tokens(self, x: Value) -> Value:
         if self._last is not None:
             return self.add("Gather", x, self._last, axis=1)
-        return self.add("Slice", x, [-1], [np.iinfo(np.int64).max], [1])
+        return self.add("Slice", x, [-1], [_LARGEST], [1])
 
     def finish(self, logits: Value) -> Engine:
         self.builder.output(
             "logits", self.add("Squeeze", logits, [0, 1] if self._last is None else [0])
         )
-        ends = np.ravel(self._checkpoint.setting("eos_token_id", [])).tolist()
-        self.builder.set_metadata("end_tokens", json.dumps(ends))
+        for key, text in Rules.from_checkpoint(self._checkpoint).metadata().items():
+            self.builder.set_metadata(key, text)
+        self._checkpoint.refuse_others_than(self._weights)
         engine = self.builder.build(alias=self._aliases, quantize=self._quantize)
-        return self._checkpoint.fill(engine, list(self._weights))
+        return self._checkpoint.fill(engine, self._weights)

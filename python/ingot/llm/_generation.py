@@ -1,15 +1,15 @@
 """Continuing texts, a token at a time."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._types import code_of, numpy_type
+from .._frameworks import host_zeros
 from ..errors import ArgumentError
 from ..runtime import Model
+from ._decoding import Rules
 
 # The window grows in steps, so most tokens have the shapes, and the CUDA graph, of the last.
 _STEP = 256
@@ -37,12 +37,13 @@ class _Session:
         self.capacity = states[-1].shape[2] or 0
         self.is_packed = "longest_text" in metadata
         self.longest = int(metadata.get("longest_text", self.capacity))
-        self.ends = json.loads(metadata["end_tokens"])
+        self.rules = Rules.from_metadata(metadata)
+        self._dtype = states[-1].dtype
         self.used = 0
         self._check(prompts)
         self._context = model.context()
         for port in states:
-            zeros = np.zeros([size or 0 for size in port.shape], numpy_type(code_of(port.dtype)))
+            zeros = host_zeros(port.dtype, [size or 0 for size in port.shape])
             self._context.set_input(port.name, zeros)
 
     def _check(self, prompts: Sequence[Sequence[int]]) -> None:
@@ -69,7 +70,19 @@ class _Session:
         if self.is_packed:
             inputs |= {"texts": texts, "positions": positions, "last": np.array(last, np.int64)}
         self.used = end
-        return np.atleast_2d(self._context.run(inputs, ["logits"])["logits"])
+        logits = np.atleast_2d(self._context.run(inputs, ["logits"])["logits"])
+        if last and not np.isfinite(logits).all():
+            raise ArgumentError(f"the logits after {end} tokens are not finite: {self._cause()}")
+        return logits
+
+    def _cause(self) -> str:
+        damage = "the checkpoint's weights or settings are damaged"
+        if self._dtype != "float16":
+            return f"{damage}. Download or save it again"
+        return (
+            f"a value is beyond the range of float16, or {damage}. Build the engine with the dtype "
+            "bfloat16 or float32"
+        )
 
 
 def generate_many(
@@ -78,7 +91,7 @@ def generate_many(
     """Continues the texts together, and yields the place of each one's prompt with each of its
     tokens. A text ends as `generate` says, and all do when the caches are full."""
     session = _Session(model, prompts)
-    lengths = [len(prompt) for prompt in prompts]
+    texts = [list(prompt) for prompt in prompts]
     waiting = [
         _Token(token, text, position)
         for text, prompt in enumerate(prompts)
@@ -86,15 +99,16 @@ def generate_many(
     ]
     while count := min(len(waiting), _PIECE, session.capacity - session.used):
         piece, waiting = waiting[:count], waiting[count:]
-        last = [place for place, x in enumerate(piece) if x.position == lengths[x.text] - 1]
+        last = [place for place, x in enumerate(piece) if x.position == len(texts[x.text]) - 1]
         for place, logits in zip(last, session.run(piece, last), strict=False):
-            token, text = int(choose(logits)), piece[place].text
-            if token in session.ends:
+            text = piece[place].text
+            token = int(choose(session.rules.applied(logits, texts[text])))
+            if token in session.rules.end_tokens:
                 continue
             yield text, token
-            if lengths[text] < session.longest:
-                waiting.append(_Token(token, text, lengths[text]))
-                lengths[text] += 1
+            if len(texts[text]) < session.longest:
+                waiting.append(_Token(token, text, len(texts[text])))
+                texts[text].append(token)
 
 
 def generate(model: Model, prompt: Sequence[int], choose: Choose = np.argmax) -> Iterator[int]:
