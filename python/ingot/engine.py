@@ -38,7 +38,7 @@ class Engine:
 
     @classmethod
     def open(cls, path: PathLike, **options: object) -> Self:
-        """Maps the file, which must not be changed in place while anything made from it lives."""
+        """Of a file that `save` or `ingot build` wrote."""
         return cls(_native.Engine.open(c_text(path), options_of(options)))
 
     @classmethod
