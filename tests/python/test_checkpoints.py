@@ -245,7 +245,9 @@ def test_values_beyond_float16_are_right_by_default(name, words, dtype, tmp_path
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-@pytest.mark.parametrize("layer", ["lm_head", "model.layers.0.mlp.gate_proj"])
+@pytest.mark.parametrize(
+    "layer", ["lm_head", "model.layers.0.mlp.gate_proj", "model.layers.0.self_attn.k_proj"]
+)
 def test_logits_that_are_not_finite_are_an_error(layer, value, tmp_path):
     seeded("llama", tmp_path)
     edit_weights(tmp_path, lambda weights: weights[f"{layer}.weight"][3, :1].fill_(value))
