@@ -34,7 +34,7 @@ from .errors import (
     UnsupportedError,
 )
 from .runtime import Model, Needs, Runtime, load
-from .tools import CacheFile, capture, check, diagnose, operators, progress, validate
+from .tools import CacheFile, allow_capture, capture, check, diagnose, operators, progress, validate
 
 __version__ = _native.version()
 __all__ = [
@@ -65,6 +65,7 @@ __all__ = [
     "SystemCallError",
     "UnsupportedError",
     "Value",
+    "allow_capture",
     "build",
     "capture",
     "check",

@@ -35,6 +35,12 @@ class CacheFile:
         return report_of(self._handle.warm(engine._handle, options_of(options)))
 
 
+def allow_capture() -> None:
+    """From now on, a capture that INGOT_CAPTURE started may hold weights and inputs that come from
+    memory, as one that `capture` started does."""
+    _native.allow_capture()
+
+
 @contextlib.contextmanager
 def capture(trace: PathLike, **options: object) -> Iterator[None]:
     """Records the whole process's calls in a folder, for `ingot replay`."""

@@ -193,6 +193,7 @@ void bind_tools(nb::module_& module) {
       .def("check", check_file, kUnlocked)
       .def("validate", nb::overload_cast<Name, const Options&>(validate), kUnlocked)
       .def("diagnose", diagnose, kUnlocked)
+      .def("allow_capture", allow_capture, kUnlocked)
       .def("start_capture", start_capture, kUnlocked)
       .def("stop_capture", stop_capture, kUnlocked)
       .def("set_progress", set_progress, nb::arg().none());

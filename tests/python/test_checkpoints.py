@@ -272,6 +272,14 @@ def test_bfloat16_needs_only_numpy(root, tmp_path):
     assert result.stdout == f"bfloat16 {reference(tmp_path)[0]}\n", result.stderr
 
 
+def test_the_command_allows_capture(root, tmp_path, monkeypatch):
+    seeded("qwen2", tmp_path, head_dim=64)
+    monkeypatch.setenv("INGOT_CAPTURE", str(tmp_path / "trace"))
+    assert python(root, "-m", "ingot.llm", tmp_path, "-o", tmp_path / "engine").returncode == 0
+    from_memory = (1e4 ** (-np.arange(32) / 32)).astype(np.float32).tobytes()
+    assert any(from_memory in file.read_bytes() for file in tmp_path.glob("trace/blobs/*"))
+
+
 def test_the_command_does_not_write_over_the_checkpoint(root, tmp_path):
     seeded("llama", tmp_path)
     file = next(tmp_path.glob("*.safetensors"))

@@ -259,6 +259,36 @@ def test_a_capture_replays(root, tmp_path):
     assert b"context_enqueue" in subprocess.check_output([*replay, "--list"])
 
 
+@pytest.mark.parametrize("allows", [False, True])
+def test_a_capture_from_outside_has_what_is_in_memory_only_if_allowed(allows, root, tmp_path):
+    program = f"""
+import numpy as np, ingot
+if {allows}: ingot.allow_capture()
+builder = ingot.Builder()
+w = builder.constant("w", np.arange(100, 164, dtype=np.float32))
+builder.output("y", builder.input("x", "float32", [64]) * w)
+ingot.load(builder.build())(np.arange(200, 264, dtype=np.float32))
+"""
+    capture = {"INGOT_CAPTURE": str(tmp_path), "INGOT_CAPTURE_OPTIONS": "data=true"}
+    command = [sys.executable, "-c", program]
+    subprocess.run(command, cwd=root / "build/python", env=os.environ | capture, check=True)
+    trace = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert b"context_enqueue" in trace
+    for start in (100, 200):
+        assert (np.arange(start, start + 64, dtype=np.float32).tobytes() in trace) == allows
+
+
+def test_each_context_draws_a_seed_unless_it_is_given_one():
+    noise = engine_of(lambda builder, x: builder.add("RandomNormalLike", x), "float32", [16])
+    model = ingot.load(noise)
+
+    def draw(**options):
+        return model.context(**options)(np.zeros(16, np.float32))["y"].tolist()
+
+    assert draw(seed=7) == draw(seed=7) != draw(seed=8)
+    assert draw() != draw()
+
+
 def test_a_trace_reduces_with_the_weights_that_the_model_had(root, tmp_path):
     with ingot.capture(tmp_path / "trace", data=True):
         builder = ingot.Builder()

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 from ..errors import ArgumentError, Error
+from ..tools import allow_capture
 from . import build
 from ._checkpoint import Checkpoint
 
@@ -17,6 +18,7 @@ parser.add_argument("--quantize", choices=["int8", "int4"], help="round the matr
 parser.add_argument("--packed", action="store_true", help="for several texts at once")
 arguments = parser.parse_args()
 try:
+    allow_capture()
     if Checkpoint(arguments.checkpoint).owns(arguments.output):
         raise ArgumentError(f"'{arguments.output}' is part of the checkpoint: name another output")
     engine = build(
