@@ -155,6 +155,43 @@ def test_cupy_arrays_are_used_in_place_on_their_stream(layer):
         assert state.tolist() == [1] * 8
 
 
+LOOK_UP = """
+import numpy as np, ingot
+builder = ingot.Builder()
+builder.output("y", builder.add("Gather", np.float32([1, 2]), builder.input("x", "int64", [1])))
+context = ingot.load(builder.build()).context()
+context.set_input("x", np.int64([7]))
+context._handle.enqueue()  # A call that does not wait, as on a GPU.
+"""
+EMBED = """
+import torch, ingot.torch
+fast = torch.compile(torch.nn.Embedding(2, 4).cuda(), backend=ingot.torch.backend)
+with torch.no_grad():
+    fast(torch.tensor([7]).cuda())
+"""
+NEVER_DESTROY = "import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(context))"
+
+
+@pytest.mark.parametrize(
+    ("program", "reports"),
+    [
+        (LOOK_UP + NEVER_DESTROY, 1),
+        (LOOK_UP + "del context", 1),
+        (LOOK_UP + "try: context.wait()\nexcept ingot.Error: pass", 0),
+        pytest.param(
+            EMBED,
+            1,
+            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
+        ),
+    ],
+    ids=["alive at exit", "let go", "heard", "compiled"],
+)
+def test_a_fault_of_the_last_call_is_reported_once(program, reports, root):
+    command = [sys.executable, "-c", program]
+    result = subprocess.run(command, cwd=root / "build/python", capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("out of range")) == (0, reports), result.stderr
+
+
 def test_mistakes_say_what_is_wrong(layer, normal, tmp_path):
     model = ingot.load(layer)
     for kind, words, mistake in [
@@ -220,6 +257,36 @@ def test_a_capture_replays(root, tmp_path):
     replay = [root / "build/bin/ingot", "replay", tmp_path / "trace"]
     assert subprocess.run(replay).returncode == 0
     assert b"context_enqueue" in subprocess.check_output([*replay, "--list"])
+
+
+@pytest.mark.parametrize("allows", [False, True])
+def test_a_capture_from_outside_has_what_is_in_memory_only_if_allowed(allows, root, tmp_path):
+    program = f"""
+import numpy as np, ingot
+if {allows}: ingot.allow_capture()
+builder = ingot.Builder()
+w = builder.constant("w", np.arange(100, 164, dtype=np.float32))
+builder.output("y", builder.input("x", "float32", [64]) * w)
+ingot.load(builder.build())(np.arange(200, 264, dtype=np.float32))
+"""
+    capture = {"INGOT_CAPTURE": str(tmp_path), "INGOT_CAPTURE_OPTIONS": "data=true"}
+    command = [sys.executable, "-c", program]
+    subprocess.run(command, cwd=root / "build/python", env=os.environ | capture, check=True)
+    trace = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert b"context_enqueue" in trace
+    for start in (100, 200):
+        assert (np.arange(start, start + 64, dtype=np.float32).tobytes() in trace) == allows
+
+
+def test_each_context_draws_a_seed_unless_it_is_given_one():
+    noise = engine_of(lambda builder, x: builder.add("RandomNormalLike", x), "float32", [16])
+    model = ingot.load(noise)
+
+    def draw(**options):
+        return model.context(**options)(np.zeros(16, np.float32))["y"].tolist()
+
+    assert draw(seed=7) == draw(seed=7) != draw(seed=8)
+    assert draw() != draw()
 
 
 def test_a_trace_reduces_with_the_weights_that_the_model_had(root, tmp_path):
