@@ -11,6 +11,20 @@ using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 namespace request = aot::request;
 
+namespace {
+
+/// Whoever feeds an engine must know its frames' formats, of which the graph keeps only the effect.
+void note_frames(const ir::Names& rules, ir::Engine& engine) {
+  for (const ir::Frame& frame : engine.frames) {
+    for (const std::string& rule : rules) {
+      if (!frame.is_output && rule.starts_with(frame.port + "="))
+        engine.metadata["input_frame " + frame.port] = rule.substr(frame.port.size() + 1);
+    }
+  }
+}
+
+}  // namespace
+
 /// A value is its builder's serial number, and then its id.
 struct ingot_builder : aot::Network {
   ingot_builder()
@@ -31,7 +45,9 @@ struct ingot_builder : aot::Network {
 
   [[nodiscard]] ir::Engine build_engine(const aot::BuildOptions& options) const {
     if (capture::is_on()) deferred_.write_all([&](ir::DType type) { return options.reads(type); });
-    return build(options);
+    ir::Engine engine = build(options);
+    note_frames(options.input_frames, engine);
+    return engine;
   }
 
   [[nodiscard]] ingot_value name(aot::Id id) const { return serial_ << kIdBits | id; }
@@ -137,6 +153,10 @@ struct ModelFile {
   aot::onnx::ReadOptions options;
 };
 
+aot::onnx::ReadOptions reading_options(const OptionList& list) {
+  return {list.shapes(), list.all("plugin"), list.all("keep_input"), list.all("initializer")};
+}
+
 void make_builder(ingot_builder** builder) {
   record_making("ingot_builder_create", builder, nullptr, [] { return ingot_builder(); });
 }
@@ -224,9 +244,9 @@ ingot_status ingot_builder_create(ingot_builder** builder) {
 ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options,
                                      ingot_builder** builder) {
   const auto open = [&]() -> ModelFile {
-    const OptionList list(options, {"plugin", "shape"});
+    const OptionList list(options, {"initializer", "keep_input", "plugin", "shape"});
     const std::string name = required(path, "path");
-    return {os::map_file(name), name, os::parent_folder(name), {list.shapes(), list.all("plugin")}};
+    return {os::map_file(name), name, os::parent_folder(name), reading_options(list)};
   };
   return read_model(__func__, open, options, builder);
 }
@@ -234,11 +254,9 @@ ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* optio
 ingot_status ingot_builder_from_onnx_memory(const void* data, size_t size,
                                             const ingot_option* options, ingot_builder** builder) {
   const auto open = [&]() -> ModelFile {
-    const OptionList list(options, {"data_folder", "plugin", "shape"});
-    return {copy_of(data, size),
-            "in memory",
-            list.string("data_folder").value_or(""),
-            {list.shapes(), list.all("plugin")}};
+    const OptionList list(options, {"data_folder", "initializer", "keep_input", "plugin", "shape"});
+    return {copy_of(data, size), "in memory", list.string("data_folder").value_or(""),
+            reading_options(list)};
   };
   return read_model(__func__, open, options, builder);
 }

@@ -1,4 +1,7 @@
+#include <set>
+
 #include "aot/onnx/reader.h"
+#include "aot/onnx/wire.h"
 #include "aot/operators.h"
 #include "api/boundary.h"
 #include "api/json.h"
@@ -33,6 +36,48 @@ std::string describe(const Findings& findings) {
       {{"ok", blockers.empty()}, {"blockers", blockers}, {"unchecked", findings.unchecked}});
 }
 
+void collect_operators(const aot::onnx::Body& body, std::set<std::string>& operators) {
+  for (const aot::onnx::Node& node : body.nodes) {
+    operators.insert(node.layer.op);
+    for (const aot::onnx::Block& block : node.blocks) collect_operators(block, operators);
+  }
+}
+
+Json outline_of(const aot::onnx::Model& model) {
+  const ir::Names inputs = transformed(model.inputs, [](const auto& input) { return input.name; });
+  const std::set<std::string> declared(inputs.begin(), inputs.end());
+  Json defaults = Json::array();
+  for (const auto& [name, tensor] : model.initializers) {
+    if (declared.contains(name))
+      defaults.push_back({{"name", name}, {"type", tensor.type}, {"shape", tensor.shape}});
+  }
+  std::set<std::string> operators;
+  collect_operators(model, operators);
+  for (const auto& [callee, function] : model.functions) collect_operators(function, operators);
+  return {{"inputs", inputs},
+          {"defaults", defaults},
+          {"external_data", model.external_data},
+          {"operators", operators}};
+}
+
+Json outline_of(const ir::Engine& engine) {
+  const ir::Names inputs = engine.graph.input_names();
+  std::set<std::string> constants(engine.weight_names.begin(), engine.weight_names.end());
+  for (const auto& [name, baked] : engine.baked) constants.insert(name);
+  for (const auto& [name, format] : engine.quantized) constants.insert(name);
+  for (const std::string& port : concatenated(inputs, engine.graph.output_names()))
+    constants.erase(port);
+  return {{"inputs", inputs}, {"constants", constants}};
+}
+
+/// What can be said of a file without building it, or reading its weights.
+std::string outline_of(const SharedBytes& file, const std::string& path) {
+  const ir::Names no_weights;
+  return to_report(ir::looks_like_engine(file.bytes)
+                       ? outline_of(ir::read_engine(file, path, &no_weights))
+                       : outline_of(aot::onnx::decode_model(file, os::parent_folder(path))));
+}
+
 }  // namespace
 
 ingot_status ingot_operators(char** report) {
@@ -49,9 +94,10 @@ ingot_status ingot_operators(char** report) {
 ingot_status ingot_check(const char* path, const ingot_option* options, char** report) {
   return api::report(report, [&] {
     const std::string name = required(path, "path");
-    const OptionList list(options, {"plugin", "shape"});
+    const OptionList list(options, {"outline", "plugin", "shape"});
     const aot::onnx::ReadOptions reading{list.shapes(), list.all("plugin")};
     const SharedBytes file = os::map_file(name);
+    if (list.flag("outline", false)) return outline_of(file, name);
     if (!ir::looks_like_engine(file.bytes)) return describe(check_model(name, reading));
     check(reading.shapes.empty(), "shapes are given to a model, and '{}' is an engine", name);
     return describe(check_engine(ir::read_engine(file, name)));

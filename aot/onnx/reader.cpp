@@ -1,5 +1,7 @@
 #include "aot/onnx/reader.h"
 
+#include <charconv>
+
 #include "aot/onnx/scope.h"
 #include "support/error.h"
 #include "support/os.h"
@@ -59,11 +61,57 @@ void read_model(const Model& model, const ReadOptions& options, Network& network
   for (const auto& [key, entry] : model.metadata) network.submit(request::Metadata{key, entry});
 }
 
+/// The initializer of an input.
+std::vector<NamedTensor>::iterator default_of(const std::string& name, Model& model) {
+  const auto found = std::ranges::find(model.initializers, name, &NamedTensor::name);
+  check(
+      found != model.initializers.end() && std::ranges::count(model.inputs, name, &Input::name) > 0,
+      "the model has no input '{}' that has an initializer", name);
+  return found;
+}
+
+template <class T>
+T parse_number(const std::string& digits, const std::string& name) {
+  T value{};
+  const char* end = digits.data() + digits.size();
+  const auto [stop, error] = std::from_chars(digits.data(), end, value);
+  check(error == std::errc() && stop == end, "the initializer '{}' cannot hold '{}'", name, digits);
+  return value;
+}
+
+ir::Scalar parse_scalar(const std::string& digits, ir::DType type, const std::string& name) {
+  if (is_float(type)) return parse_number<double>(digits, name);
+  if (type == ir::DType::UInt64) return static_cast<int64_t>(parse_number<uint64_t>(digits, name));
+  const ir::Scalar value = parse_number<int64_t>(digits, name);
+  check(convert(value, type) == value, "the initializer '{}' cannot hold '{}'", name, digits);
+  return value;
+}
+
+std::string name_in(const std::string& rule) { return rule.substr(0, rule.rfind('=')); }
+
+void override_initializers(Model& model, const ReadOptions& options) {
+  for (const std::string& name : options.kept_inputs)
+    model.initializers.erase(default_of(name, model));
+  for (const std::string& rule : options.initializers) {
+    const std::string name = name_in(rule);
+    ir::Tensor& tensor = default_of(name, model)->tensor;
+    check(name != rule && !is_code(tensor.type),
+          "an initializer has the form NAME=1,2,3 and whole bytes, unlike '{}'", rule);
+    const auto values = transformed(split(rule.substr(name.size() + 1), ','), [&](const auto& x) {
+      return parse_scalar(x, tensor.type, name);
+    });
+    const auto shape = options.shapes.find(name);
+    tensor = ir::Tensor::of(tensor.type,
+                            shape != options.shapes.end() ? shape->second : tensor.shape, values);
+  }
+}
+
 void check_fixed_shapes(const Model& model, const ReadOptions& options) {
+  const ir::Names overridden = transformed(options.initializers, name_in);
   for (const auto& [name, shape] : options.shapes) {
     const auto input = std::ranges::find(model.inputs, name, &Input::name);
-    check(input != model.inputs.end() &&
-              !contains(transformed(model.initializers, [](auto& t) { return t.name; }), name),
+    const bool is_constant = std::ranges::count(model.initializers, name, &NamedTensor::name) > 0;
+    check(input != model.inputs.end() && (!is_constant || contains(overridden, name)),
           "there is no input '{}' to give a shape to; the inputs are: {}", name,
           join(transformed(model.inputs, [](const Input& known) { return known.name; })));
     const auto& declared = input->type.shape;
@@ -100,10 +148,11 @@ void read(const SharedBytes& file, const std::string& name, const std::string& f
           const ReadOptions& options, Network& network) {
   const Stage stage("read");
   for (const std::string& source : options.plugins) network.submit(request::Plugin{source});
-  const Model model = blaming(name, [&] {
+  Model model = blaming(name, [&] {
     refuse_other_files(file.bytes);
     return decode_model(file, folder);
   });
+  override_initializers(model, options);
   check_fixed_shapes(model, options);
   blaming(name, [&] { read_model(model, options, network); });
 }

@@ -9,6 +9,10 @@ struct ReadOptions {
   /// Fixes the shapes of inputs, by name.
   std::map<std::string, Ints> shapes{};
   std::vector<std::string> plugins{};  ///< Their sources.
+  /// An input that has an initializer becomes a constant, unless it is one of these.
+  ir::Names kept_inputs{};
+  /// Each NAME=1,2,3 gives such a constant other values.
+  std::vector<std::string> initializers{};
 };
 
 /// Adds the inputs, layers and outputs of the model in this file. If the network keeps findings, it

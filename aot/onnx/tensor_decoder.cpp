@@ -157,6 +157,10 @@ NamedTensor TensorDecoder::decode_sparse(Message message) {
   return {values.name, {values.tensor.type, shape, SharedBytes::holding(std::move(dense))}};
 }
 
+ir::Names TensorDecoder::external_files() const {
+  return transformed(external_files_, [](const auto& entry) { return entry.first; });
+}
+
 SharedBytes TensorDecoder::external_data(std::map<std::string, std::string> entries, int64_t size) {
   const std::string& location = entries["location"];
   check(!folder_.empty(), "its data is in the file '{}': name that file's folder in data_folder",

@@ -15,6 +15,9 @@ class TensorDecoder {
   /// A SparseTensorProto, with its zeros filled in.
   NamedTensor decode_sparse(Message message);
 
+  /// Those that the tensors so far lie in.
+  [[nodiscard]] ir::Names external_files() const;
+
  private:
   SharedBytes external_data(std::map<std::string, std::string> entries, int64_t size);
 

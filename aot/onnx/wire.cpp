@@ -116,6 +116,7 @@ class ModelDecoder {
         default: message.skip();
       }
     }
+    model_.external_data = tensors_.external_files();
     return std::move(model_);
   }
 

@@ -58,6 +58,7 @@ struct Model : Block {
   int64_t opset = 0;
   std::map<Callee, Function> functions;
   std::map<std::string, std::string> metadata;
+  ir::Names external_data;  ///< Its files, from the model's folder.
 };
 
 /// External data is looked for in `folder`.
