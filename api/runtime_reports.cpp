@@ -256,7 +256,8 @@ std::string describe_verdict(runtime::Context& context, const runtime::VerifyOpt
     facts["outputs"].push_back({{"name", names[i]},
                                 {"error", verdict.errors[i]},
                                 {"ok", verdict.errors[i] <= options.tolerance}});
-  if (const auto& suspect = verdict.suspect) {
+  // A kernel that is exact is no suspect, though none is further off.
+  if (const auto& suspect = verdict.suspect; suspect && suspect->error != 0) {
     facts["kernel"] = {{"name", suspect->kernel},
                        {"origins", suspect->origins},
                        {"error", suspect->error},

@@ -122,6 +122,32 @@ std::string first_elements(const Array& array) {
   return fmt::format("{:.6g}{}", fmt::join(values, " "), array.size() > kShown ? " ..." : "");
 }
 
+/// Of an output or a kernel.
+std::string difference_in(const Json& subject) {
+  const Json& error = subject["error"];
+  if (error.is_null()) return "differs in its shape, in what is finite, or from all zeros";
+  if (error == 0) return "is the same";
+  return fmt::format("has an error of {:.2g}", error.get<double>());
+}
+
+std::string blame_in(const Json& verdict) {
+  if (!verdict.contains("kernel")) {
+    return verdict["reference"] == "expected"
+               ? "every kernel agrees with the reference: check that the expected outputs are of "
+                 "this model and these inputs"
+               : "no kernel differs alone, in the first trip of any loop";
+  }
+  const Json& kernel = verdict["kernel"];
+  const std::string name =
+      fmt::format("{}, of the nodes {}", plain(kernel["name"]), list(kernel["origins"]));
+  if (kernel["overflows"] == true)
+    return fmt::format("the first kernel that overflows is {}: keep them in float32", name);
+  if (kernel["differs"] == true)
+    return fmt::format("the first kernel that differs is {}: it {}", name, difference_in(kernel));
+  return fmt::format("no kernel is beyond the tolerance alone. The furthest off is {}: it {}", name,
+                     difference_in(kernel));
+}
+
 }  // namespace
 
 void print_build(const Arguments& arguments, const std::string& engine) {
@@ -199,28 +225,13 @@ bool print_verdict(const Arguments& arguments, const std::string& verdict) {
     print_json(report);
     return report["ok"];
   }
-  const auto error = [](const Json& x) {
-    return x["error"].is_null() ? "differs in its shape, or in what is finite"
-                                : fmt::format("has an error of {:.2g}", x["error"].get<double>());
-  };
   fmt::print("{} against {}, to {}\n", plain(report["device"]), plain(report["reference"]),
              plain(report["tolerance"]));
-  for (const Json& output : report["outputs"])
+  for (const Json& output : report["outputs"]) {
     fmt::print("{:<3} {} {}\n", output["ok"] == true ? "ok" : "NO", plain(output["name"]),
-               error(output));
-  if (!report.contains("kernel")) return report["ok"];
-  const Json& kernel = report["kernel"];
-  const std::string name =
-      fmt::format("{}, of the nodes {}", plain(kernel["name"]),
-                  fmt::join(kernel["origins"].get<std::vector<std::string>>(), ", "));
-  if (kernel["overflows"] == true) {
-    fmt::print("the first kernel that overflows is {}: keep them in float32\n", name);
-  } else if (kernel["differs"] == true) {
-    fmt::print("the first kernel that differs is {}: it {}\n", name, error(kernel));
-  } else {
-    fmt::print("no kernel is beyond the tolerance alone. The furthest off is {}: it {}\n", name,
-               error(kernel));
+               difference_in(output));
   }
+  if (report["ok"] == false) fmt::print("{}\n", blame_in(report));
   return report["ok"];
 }
 

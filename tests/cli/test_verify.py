@@ -65,3 +65,24 @@ def test_follows_a_loop(ingot):
 
 def test_refuses_an_unknown_reference(ingot, model):
     ingot.fails(2, "cpu or interpreter", "verify", model, "--shape=x=5x32", "--reference=gpu")
+
+
+def test_blames_no_kernel_for_expected_outputs_that_are_wrong(ingot):
+    model = ingot.save("g (float[2] x) => (float[2] y, float[2] z) { y = Neg(x)  z = Abs(x) }")
+    for name in "xyz":
+        np.save(ingot.folder / f"{name}.npy", np.float32([1, 2]))
+    flags = [model, "--input-dir=.", "--expected-dir=."]
+    assert "kernel" not in verdict(ingot, *flags)
+    assert ingot.attempt("verify", *flags).stdout.splitlines()[1:] == [
+        "NO  y has an error of 2",
+        "ok  z is the same",
+        "every kernel agrees with the reference: check that the expected outputs are of this model "
+        "and these inputs",
+    ]
+
+
+def test_an_overflow_on_both_sides_is_no_error_of_0(ingot):
+    model = ingot.save("g (float16[1] x) => (float16[1] y) { y = Mul(x, x) }")
+    result = ingot.attempt("verify", model, *ingot.input_flags({"x": np.float16([300])}))
+    assert result.returncode == 1 and "overflows" in result.stdout
+    assert "error of 0" not in result.stdout
