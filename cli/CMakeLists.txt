@@ -1,7 +1,16 @@
+# The files that both programs read and write.
 ingot_component(ingot_tensor_files
-  SOURCES inputs.cpp npy.cpp pictures.cpp tensor_files.cpp
+  SOURCES
+    conversion.cpp frames.cpp inputs.cpp npy.cpp npz.cpp outline.cpp outputs.cpp pictures.cpp
+    tensor_files.cpp
   USES ingot ingot_support
-  HIDES ingot_uses_png ingot_uses_spdlog ingot_uses_turbojpeg)
+  HIDES ingot_uses_json ingot_uses_minizip ingot_uses_spdlog)
+if(WIN32)
+  target_sources(ingot_tensor_files PRIVATE picture_decoder_wic.cpp)
+  target_link_libraries(ingot_tensor_files PRIVATE ole32 windowscodecs)
+else()
+  target_sources(ingot_tensor_files PRIVATE picture_decoder_vips.cpp)
+endif()
 
 add_executable(ingot_cli
   arguments.cpp engine_commands.cpp main.cpp progress_bar.cpp replay_command.cpp reports.cpp)

@@ -46,10 +46,21 @@ class Parser {
     if (!a_.target.empty()) a_.runtime.emplace_back("target", a_.target);
     if (a_.fp16_sums) a_.runtime.emplace_back("fp16_sums", "true");
     if (a_.no_tf32) a_.runtime.emplace_back("tf32", "false");
+    take_archive_of_inputs();
     return a_;
   }
 
  private:
+  /// `--input FILE.npz`, with no name, gives every input.
+  void take_archive_of_inputs() {
+    const auto archive = std::ranges::find_if(a_.inputs, [](const std::string& given) {
+      return given.ends_with(".npz") && given.find('=') == std::string::npos;
+    });
+    if (archive == a_.inputs.end() || !a_.input_dir.empty()) return;
+    a_.input_dir = *archive;
+    a_.inputs.erase(archive);
+  }
+
   CLI::App& add_command(const std::string& name, const std::string& help) {
     return add_command(app_, name, help);
   }
@@ -132,8 +143,10 @@ class Parser {
 
   void add_inference(CLI::App& command) {
     command.add_option("file", a_.file, "An engine, or an ONNX model")->required();
-    add_list(command, "--input", a_.inputs, "NAME=FILE", "An input: .npy, .pb, .bin, .png or .jpg");
-    command.add_option("--input-dir", a_.input_dir, "A folder with NAME.npy for each other input");
+    add_list(command, "--input", a_.inputs, "NAME=FILE",
+             "An input: .npy, .npz, .pb, .bin or a picture");
+    command.add_option("--input-dir", a_.input_dir,
+                       "A folder with NAME.npy for each other input, or a .npz file");
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "The shape of an input");
     add_switch(command, "--random-weights", a_.loading, "random_weights", "true",
                "Make up the weights that were stripped");
@@ -152,6 +165,8 @@ class Parser {
     command.add_option("file", a_.file, "An ONNX model")->required();
     command.add_option("-o,--output", a_.output, "The engine to write")->required();
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
+    add_list(command, "--keep-input", a_.kept_inputs, "NAME",
+             "Keep an input that has an initializer, which else becomes a constant");
     add_settings(command, "--alias", a_.building, "alias", "OUTPUT=INPUT",
                  "Write an output over an input; both may have a *");
     add_setting(command, "--precision", a_.building, "precision",
@@ -296,7 +311,7 @@ class Parser {
         "verify", "Compare the GPU with the CPU, and name the first kernel that differs");
     add_inference(command);
     command.add_option("--expected-dir", a_.expected_dir,
-                       "Compare with NAME.npy here for each output instead");
+                       "Compare with the outputs in this folder or .npz file instead");
     add_setting(command, "--reference", a_.verifying, "reference", "cpu or interpreter");
     add_setting(command, "--tolerance", a_.verifying, "tolerance",
                 "The largest relative error; 0.01 if not given");
@@ -315,7 +330,8 @@ std::optional<Arguments> parse_arguments(const std::vector<std::string>& words) 
 }
 
 Options reading_options(const Arguments& arguments) {
-  Options options = each_as("shape", arguments.shapes);
+  Options options =
+      each_as("shape", arguments.shapes) + each_as("keep_input", arguments.kept_inputs);
   for (const std::string& path : arguments.plugins) options.emplace_back("plugin", read_file(path));
   return options;
 }

@@ -25,6 +25,7 @@ struct Arguments {
   std::string output;
   std::vector<std::string> shapes;
   std::vector<std::string> inputs;
+  std::vector<std::string> kept_inputs;
   std::string input_dir;
   std::string output_dir;
   std::string expected_dir;
@@ -52,7 +53,7 @@ struct Arguments {
 /// Gives nothing if all that was asked for, such as help, has been printed.
 std::optional<Arguments> parse_arguments(const std::vector<std::string>& words);
 
-/// The shapes and the plugins, as the reader of models takes them.
+/// The shapes, the kept inputs and the plugins, as the reader of models takes them.
 Options reading_options(const Arguments& arguments);
 
 inline Options operator+(Options first, const Options& second) {

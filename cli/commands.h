@@ -5,7 +5,7 @@
 namespace ingot::cli {
 
 /// Opens an engine, or builds one if the file is a model.
-Engine open_engine(const std::string& path);
+Engine open_engine(const std::string& path, const Options& reading = {});
 
 ExitCode build(const Arguments& arguments);
 ExitCode check(const Arguments& arguments);

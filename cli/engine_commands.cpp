@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/outline.h"
 #include "cli/reports.h"
 #include "ingot/ingot.hpp"
 #include "support/error.h"
@@ -17,19 +18,15 @@ bool is_onnx(const std::string& path) {
   }
 }
 
-void spare(const std::string& model, const std::string& output) {
-  if (os::are_same_file(model, output))
-    wrong_usage("the engine would replace its model: give -o another name");
-}
-
 }  // namespace
 
-Engine open_engine(const std::string& path) {
-  return is_onnx(path) ? Builder::from_onnx(path).build() : Engine::open(path);
+Engine open_engine(const std::string& path, const Options& reading) {
+  return is_onnx(path) ? Builder::from_onnx(path, reading).build() : Engine::open(path);
 }
 
 ExitCode build(const Arguments& arguments) {
-  spare(arguments.file, arguments.output);
+  refuse_overwrites(concatenated(outline_of(arguments.file).files, arguments.plugins),
+                    {arguments.output});
   const Engine engine =
       Builder::from_onnx(arguments.file, reading_options(arguments)).build(arguments.building);
   engine.save(arguments.output);
@@ -38,7 +35,9 @@ ExitCode build(const Arguments& arguments) {
 }
 
 ExitCode refit(const Arguments& arguments) {
-  spare(arguments.others[0], arguments.output);
+  // It may replace its own engine.
+  refuse_overwrites(concatenated(outline_of(arguments.others[0]).files, arguments.plugins),
+                    {arguments.output});
   const Engine engine =
       Engine::open(arguments.file)
           .refit_from_file(arguments.others[0], arguments.settings + reading_options(arguments));

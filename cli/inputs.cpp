@@ -4,33 +4,27 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
 #include <random>
-
-#include "cli/tensor_files.h"
 
 namespace ingot::cli {
 namespace {
 
-/// Splits each NAME=VALUE. Either side may hold an equals sign, so the engine's names decide.
-std::map<std::string, std::string> by_input(const std::vector<std::string>& given,
-                                            const std::vector<Port>& ports) {
-  std::map<std::string, std::string> values;
-  for (const std::string& pair : given) {
-    std::vector<std::string> names;
-    std::string longest;
-    for (const Port& port : ports) {
-      names.push_back(port.name);
-      if (pair.starts_with(port.name + "=") && port.name.size() > longest.size())
-        longest = port.name;
-    }
-    if (longest.empty())
-      wrong_usage(fmt::format("'{}' must start with an input's name and =; the inputs are: {}",
-                              pair, fmt::join(names, ", ")));
-    if (!values.emplace(longest, pair.substr(longest.size() + 1)).second)
-      wrong_usage(fmt::format("the input '{}' is given twice", longest));
+using Names = std::vector<std::string>;
+
+/// The name in NAME=VALUE, or an empty one. Either side may hold an equals sign, so `names` decide.
+std::string name_in(const std::string& pair, const Names& names) {
+  std::string longest;
+  for (const std::string& name : names) {
+    if (name.size() > longest.size() && pair.starts_with(name + "=")) longest = name;
   }
-  return values;
+  return longest;
+}
+
+/// A short tensor may decide a shape or an axis, which only a constant can do.
+bool suits_a_constant(const Port& port) {
+  constexpr size_t kMostElements = 1024;
+  const bool is_plain = numpy_type(port.type) == port.type || port.type == INGOT_BFLOAT16;
+  return is_plain && TensorView(port.type, nullptr, port.shape).size() <= kMostElements;
 }
 
 }  // namespace
@@ -69,28 +63,92 @@ Array invent_input(const Port& port) {
   return Array::convert({values, port.shape}, port.type);
 }
 
-NamedArrays gather_inputs(const Engine& engine, const Arguments& arguments, bool may_invent) {
+GivenInputs::GivenInputs(const Arguments& arguments)
+    : arguments_(arguments), outline_(outline_of(arguments.file)), names_(outline_.inputs) {
+  if (!arguments.input_dir.empty()) folder_.emplace(arguments.input_dir);
+  for (const std::string& name : outline_.constants) {
+    const auto is_for_it = [&](const std::string& pair) {
+      return pair.starts_with(name + "=") && name_in(pair, names_).empty();
+    };
+    if (!std::ranges::any_of(arguments.inputs, is_for_it) && !(folder_ && folder_->has(name)))
+      continue;
+    wrong_usage(fmt::format(
+        "a file is given for '{0}', which is a constant in this engine: take that file away, run "
+        "the ONNX model itself, or build it with --keep-input {0}",
+        name));
+  }
+}
+
+Options GivenInputs::overrides() {
+  Options options;
+  for (const Port& port : outline_.defaults) {
+    if (!has(port.name)) continue;
+    if (!suits_a_constant(port)) {
+      options.emplace_back("keep_input", port.name);
+      continue;
+    }
+    const Array array = read(port);
+    fixed_.push_back(port.name);
+    options.emplace_back("initializer", port.name + "=" + to_text(array));
+    options.emplace_back("shape", fmt::format("{}={}", port.name, fmt::join(array.shape, "x")));
+  }
+  return options;
+}
+
+NamedArrays GivenInputs::gather(const Engine& engine, bool may_invent) {
   const std::vector<Port> ports = engine.inputs();
-  auto files = by_input(arguments.inputs, ports);
-  const auto shapes = by_input(arguments.shapes, ports);
+  names_ = concatenated(transformed(ports, [](const Port& port) { return port.name; }), fixed_);
+  for (const std::string& pair : concatenated(arguments_.inputs, arguments_.shapes)) {
+    if (!name_in(pair, names_).empty()) continue;
+    wrong_usage(fmt::format("'{}' must start with an input's name and =; the inputs are: {}", pair,
+                            fmt::join(names_, ", ")));
+  }
+
+  Frames frames = input_frames(engine);
   NamedArrays inputs;
   for (Port port : ports) {
-    if (shapes.contains(port.name)) port.shape = parse_shape(shapes.at(port.name));
-    if (!arguments.input_dir.empty())
-      files.emplace(port.name, file_in(arguments.input_dir, port.name));
-    if (!files.contains(port.name) && !may_invent) {
+    if (folder_ || has(port.name)) {
+      inputs.emplace_back(port.name, read(port, frames[port.name]));
+      continue;
+    }
+    if (!may_invent) {
       wrong_usage(fmt::format("the input '{0}' is missing: add --input {0}=FILE, or --input-dir",
                               port.name));
     }
-    Array array =
-        files.contains(port.name) ? read_tensor(files.at(port.name), port) : invent_input(port);
-    if (shapes.contains(port.name) && array.shape != port.shape) {
-      wrong_usage(fmt::format("--shape makes '{}' {}, but its file is {}", port.name,
-                              to_string(port.shape), to_string(array.shape)));
-    }
-    inputs.emplace_back(port.name, std::move(array));
+    if (const auto shape = value_for(port.name, arguments_.shapes))
+      port.shape = parse_shape(*shape);
+    inputs.emplace_back(port.name, invent_input(port));
   }
   return inputs;
+}
+
+std::optional<std::string> GivenInputs::value_for(const std::string& name,
+                                                  const Names& pairs) const {
+  std::optional<std::string> value;
+  for (const std::string& pair : pairs) {
+    if (!pair.starts_with(name + "=") || name_in(pair, names_) != name) continue;
+    if (value) wrong_usage(fmt::format("the input '{}' is given twice", name));
+    value = pair.substr(name.size() + 1);
+  }
+  return value;
+}
+
+bool GivenInputs::has(const std::string& name) const {
+  return value_for(name, arguments_.inputs) || (folder_ && folder_->has(name));
+}
+
+Array GivenInputs::read(Port port, const std::optional<Frame>& frame) {
+  const std::optional<std::string> shape = value_for(port.name, arguments_.shapes);
+  if (shape) port.shape = parse_shape(*shape);
+  const std::optional<std::string> own = value_for(port.name, arguments_.inputs);
+  const std::string path = outline_.files.emplace_back(own ? *own : folder_->file_of(port.name));
+  Array array =
+      own ? read_tensor(path, port, frame) : converted(folder_->read(port.name), port, path);
+  if (shape && array.shape != port.shape) {
+    wrong_usage(fmt::format("--shape makes '{}' {}, but its file is {}", port.name,
+                            to_string(port.shape), to_string(array.shape)));
+  }
+  return array;
 }
 
 }  // namespace ingot::cli

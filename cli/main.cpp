@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "cli/progress_bar.h"
 #include "support/os.h"
 
@@ -26,6 +27,14 @@ ExitCode dispatch(const Arguments& arguments) {
   return arguments.command == "build" ? build(arguments) : inspect(arguments);
 }
 
+ExitCode carry_out(const std::vector<std::string>& words) {
+  const std::optional<Arguments> arguments = parse_arguments(words);
+  // INGOT_CAPTURE may still name the very trace that is replayed.
+  if (arguments && arguments->command == "replay") ingot_capture_stop();
+  const ProgressBar bar;
+  return arguments ? dispatch(*arguments) : kDone;
+}
+
 ExitCode complain(const char* message, ingot_status status) {
   // fmt knows how to show UTF-8 in a console of Windows.
   abi::shielded(false, [&] { return fmt::print(stderr, "error: {}\n", message), true; });
@@ -42,11 +51,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file past its limit is then an error, and is cleaned up.
 #endif
   try {
-    const std::optional<Arguments> arguments = parse_arguments(ingot::os::arguments(argc, argv));
-    // INGOT_CAPTURE may still name the very trace that is replayed.
-    if (arguments && arguments->command == "replay") ingot_capture_stop();
-    const ProgressBar bar;
-    return arguments ? dispatch(*arguments) : kDone;
+    return printing([&] { return carry_out(ingot::os::arguments(argc, argv)); });
   } catch (const ingot::Exception& error) {
     return complain(error.what(), error.status());
   } catch (const std::bad_alloc&) {

@@ -11,8 +11,6 @@
 namespace ingot::cli {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
-
 using TypeCode = std::pair<std::string_view, ingot_type>;
 constexpr auto kTypes = std::to_array<TypeCode>({
     {"f2", INGOT_FLOAT16},
@@ -32,7 +30,7 @@ constexpr auto kTypes = std::to_array<TypeCode>({
 class Header {
  public:
   Header(const std::string& path, std::string_view file) : path_(path) {
-    if (!file.starts_with(kMagic) || file.size() < 12)
+    if (!file.starts_with(kNpyMagic) || file.size() < 12)
       bad_file(path, "it is not a .npy file: write it with numpy.save");
     const size_t start = file[6] == 1 ? 10 : 12;
     size_t length = 0;
@@ -73,8 +71,7 @@ class Header {
 
 }  // namespace
 
-Array read_npy(const std::string& path) {
-  std::string file = read_file(path);
+Array parse_npy(const std::string& path, std::string file) {
   const Header header(path, file);
   const std::string_view code = header.field("descr", '\'', '\'');
   const auto* type = std::ranges::find(kTypes, code.substr(code.empty() ? 0 : 1), &TypeCode::first);
@@ -114,7 +111,7 @@ std::string to_npy(const Array& array) {
                                  std::ranges::find(kTypes, array.type, &TypeCode::second)->first,
                                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
   dict += std::string(63 - (dict.size() + 10) % 64, ' ') + '\n';
-  std::string file = std::string(kMagic) + '\1' + '\0' + static_cast<char>(dict.size()) +
+  std::string file = std::string(kNpyMagic) + '\1' + '\0' + static_cast<char>(dict.size()) +
                      static_cast<char>(dict.size() >> 8) + dict;
   return file.append(static_cast<const char*>(array.data), array.bytes().size());
 }

@@ -3,9 +3,11 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "capture_replay/format.h"
 #include "capture_replay/replay/reducer.h"
 #include "capture_replay/replay/writers.h"
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "support/error.h"
 
 namespace ingot::cli {
@@ -159,9 +161,23 @@ void reduce(const Trace& trace, const replay::Settings& settings, const std::str
 }
 #endif
 
+void check_output_files(const Arguments& arguments) {
+  const std::string blobs = text("{}/{}", arguments.file, capture::kBlobFolder);
+  Paths read;
+  for (const std::string& name : os::names_in(blobs)) read.push_back(text("{}/{}", blobs, name));
+  for (const std::string& name : os::names_in(arguments.file)) {
+    if (name.ends_with(capture::kLogSuffix)) read.push_back(text("{}/{}", arguments.file, name));
+  }
+  const std::string& program = arguments.replay.program;
+  const std::string& model = arguments.replay.model;
+  refuse_overwrites(read, {arguments.output, program, program.empty() ? "" : program + ".weights",
+                           model, model.empty() ? "" : model + ".data"});
+}
+
 ExitCode carry_out(const Arguments& arguments, Report& report) {
   const ReplayArguments& wanted = arguments.replay;
   const Trace trace(arguments.file, parse_stop(wanted.stop));
+  check_output_files(arguments);
   const replay::Settings settings{wanted.device, !arguments.loading.empty(),
                                   [&](const std::string& message) { report.note(message); }};
 #if INGOT_RUNTIME

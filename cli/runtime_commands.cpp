@@ -14,13 +14,39 @@ struct Started {
   double milliseconds;  ///< Without the driver's start, or reading the inputs' files.
 };
 
+/// Before the run, which may take long.
+void check_output_files(const Arguments& arguments, const Engine& engine, Paths read) {
+  if (arguments.output_dir.empty()) return;
+  for (const auto& [key, value] : arguments.runtime) {
+    if (key == "cache" || key == "shipped_cache") read.push_back(value);
+  }
+  refuse_overwrites(read, transformed(engine.outputs(), [&](const Port& port) {
+                      return arguments.output_dir + "/" + file_name_of(port.name);
+                    }));
+}
+
+std::vector<Array> read_expected(const std::string& path, const Engine& engine) {
+  if (path.empty()) return {};
+  const TensorFolder folder(path);
+  return transformed(engine.outputs(), [&](const Port& port) {
+    // Floats are compared in the type that they have, which may be the more exact.
+    const Array array = folder.read(port.name);
+    const bool is_comparable =
+        is_float(array.type) && is_float(port.type) && ingot_type_size(port.type) > 1;
+    return is_comparable ? array : converted(array, port, folder.file_of(port.name));
+  });
+}
+
 /// Goes as far as the first result.
 Started start(const Arguments& arguments, bool may_invent_inputs) {
   using Clock = std::chrono::steady_clock;
+  GivenInputs given(arguments);
+  const Options overrides = given.overrides();
   const Clock::time_point opening = Clock::now();
-  const Engine engine = open_engine(arguments.file);
+  const Engine engine = open_engine(arguments.file, overrides);
   const Clock::duration opened = Clock::now() - opening;
-  const NamedArrays inputs = gather_inputs(engine, arguments, may_invent_inputs);
+  const NamedArrays inputs = given.gather(engine, may_invent_inputs);
+  check_output_files(arguments, engine, given.files());
   const Runtime runtime(arguments.runtime);
 
   const Clock::time_point loading = Clock::now();
@@ -59,13 +85,10 @@ ExitCode bench(const Arguments& arguments) {
 }
 
 ExitCode verify(const Arguments& arguments) {
-  const Engine engine = open_engine(arguments.file);
-  const NamedArrays inputs = gather_inputs(engine, arguments, true);
-  std::vector<Array> expected;
-  for (const Port& port : engine.outputs()) {
-    if (!arguments.expected_dir.empty())
-      expected.push_back(read_tensor(file_in(arguments.expected_dir, port.name), port));
-  }
+  GivenInputs given(arguments);
+  const Engine engine = open_engine(arguments.file, given.overrides());
+  const NamedArrays inputs = given.gather(engine, true);
+  const std::vector<Array> expected = read_expected(arguments.expected_dir, engine);
   Context context(Runtime(arguments.runtime).load(engine, arguments.loading));
   context.configure(arguments.context);
   for (const auto& [name, array] : inputs) context.set_input(name, array);

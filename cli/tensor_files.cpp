@@ -11,16 +11,30 @@
 namespace ingot::cli {
 namespace {
 
-constexpr const char* kPartial = ".partial";
+/// What Windows keeps out of the names of files, and what Linux does.
+constexpr std::string_view kSpecialOnWindows = R"(/\%:*?"<>|)";
+constexpr std::string_view kSpecialOnLinux = R"(/\%)";
 
-/// Fails as the library's calls do.
-template <class Work>
-auto failing_with(ingot_status status, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw Exception(status, error.what());
+std::string escaped(const std::string& tensor_name, std::string_view special) {
+  std::string name;
+  for (const char c : tensor_name) {
+    const bool is_special = contains(special, c) || static_cast<unsigned char>(c) < ' ';
+    name += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
   }
+  return name + ".npy";
+}
+
+std::string extension_of(const std::string& path) {
+  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
+/// The array of that name, or the only one.
+Array read_npz(const std::string& path, const std::string& name) {
+  const Npz archive(path);
+  const std::vector<std::string> names = archive.names();
+  return archive.read(names.size() == 1 ? names[0] : name);
 }
 
 Array read_raw(const std::string& path, const Port& port) {
@@ -39,64 +53,54 @@ Array read_raw(const std::string& path, const Port& port) {
 
 }  // namespace
 
-Array read_tensor(const std::string& path, const Port& port) {
-  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (extension == ".pb") return Array::read_onnx(path);
+Array read_tensor(const std::string& path, const Port& port, const std::optional<Frame>& frame) {
+  const std::string extension = extension_of(path);
   if (extension == ".bin") return read_raw(path, port);
-  if (extension == ".png" || extension == ".jpg" || extension == ".jpeg")
-    return read_picture(path, port);
-  if (extension != ".npy") bad_file(path, "tensor files end in .npy, .pb, .bin, .png or .jpg");
-  const Array array = read_npy(path);
-  return array.type != port.type && array.type == numpy_type(port.type)
-             ? Array::convert(array, port.type)
-             : array;
+  if (extension == ".pb") return converted(Array::read_onnx(path), port, path);
+  if (extension == ".npz") return converted(read_npz(path, port.name), port, path);
+  std::string file = read_file(path);
+  if (extension == ".npy" || file.starts_with(kNpyMagic))
+    return converted(parse_npy(path, std::move(file)), port, path);
+  return read_picture(path, file, port, frame);
 }
 
 std::string read_file(const std::string& path) {
-  return failing_with(INGOT_ERROR_FILE,
-                      [&] { return std::string(text_of(os::map_file(path).bytes)); });
+  try {
+    return std::string(text_of(os::map_file(path).bytes));
+  } catch (const Error& error) {
+    throw Exception(INGOT_ERROR_FILE, error.what());
+  }
 }
 
 std::string file_name_of(const std::string& tensor_name) {
-  constexpr std::string_view kSpecial = os::kIsWindows ? R"(/\%:*?"<>|)" : R"(/\%)";
-  std::string name;
-  for (const char c : tensor_name) {
-    const bool is_special = contains(kSpecial, c) || static_cast<unsigned char>(c) < ' ';
-    name += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
+  return escaped(tensor_name, os::kIsWindows ? kSpecialOnWindows : kSpecialOnLinux);
+}
+
+TensorFolder::TensorFolder(std::string path) : path_(std::move(path)) {
+  if (extension_of(path_) == ".npz") archive_.emplace(path_);
+}
+
+bool TensorFolder::has(const std::string& name) const {
+  return archive_ ? archive_->has(name) : os::exists(file_of(name));
+}
+
+std::string TensorFolder::file_of(const std::string& name) const {
+  if (archive_) return path_;
+  // Slashes may stand for subfolders, and the folder may come from Windows.
+  for (const std::string& file : {name + ".npy", escaped(name, kSpecialOnWindows)}) {
+    if (os::exists(path_ + "/" + file)) return path_ + "/" + file;
   }
-  return name + ".npy";
+  return path_ + "/" + file_name_of(name);
 }
 
-std::string file_in(const std::string& folder, const std::string& tensor_name) {
-  const std::string nested = folder + "/" + tensor_name + ".npy";
-  return os::exists(nested) ? nested : folder + "/" + file_name_of(tensor_name);
-}
-
-OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
-  if (const std::optional<std::string> reason = os::make_folders(path_))
-    throw Exception(INGOT_ERROR_SYSTEM, fmt::format("cannot write '{}': {}", path_, *reason));
-}
-
-OutputFolder::~OutputFolder() {
-  for (const std::string& file : files_) os::remove(file + kPartial);
-}
-
-void OutputFolder::add(const std::string& name, const std::string& contents) {
-  failing_with(INGOT_ERROR_SYSTEM, [&] {
-    const std::string path = path_ + "/" + name;
-    os::AtomicFile file(path + kPartial);
-    file.write(bytes_of(contents));
-    file.commit();
-    files_.push_back(path);
-  });
-}
-
-void OutputFolder::commit() {
-  for (const std::string& file : files_)
-    failing_with(INGOT_ERROR_SYSTEM, [&] { os::rename(file + kPartial, file); });
+Array TensorFolder::read(const std::string& name) const {
+  return archive_ ? archive_->read(name) : parse_npy(file_of(name), read_file(file_of(name)));
 }
 
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+bool is_float(ingot_type type) {
+  return std::string_view(ingot_type_name(type)).find("float") != std::string_view::npos;
+}
 
 }  // namespace ingot::cli

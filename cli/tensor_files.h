@@ -3,49 +3,60 @@
 
 #include <optional>
 
-#include "ingot/core.hpp"
+#include "cli/npz.h"
 
 namespace ingot::cli {
 
-/// Tells the kind of file by its name. Raw bytes and pictures take their type from `port`, and
-/// their shape too as far as they can.
-Array read_tensor(const std::string& path, const Port& port);
+/// How an input that was built as a video frame takes a picture.
+struct Frame {
+  bool is_planar = false;
+  bool is_bgr = false;
+};
 
-Array read_npy(const std::string& path);
+/// Tells the kind of file by its name, or else by its contents, and gives it the type of `port`.
+/// Raw bytes and pictures take their shape from it too, as far as they can.
+Array read_tensor(const std::string& path, const Port& port,
+                  const std::optional<Frame>& frame = {});
+
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
+/// Errors speak of the file as `path`.
+Array parse_npy(const std::string& path, std::string file);
 /// What a .npy file holds for a type: float32 or a byte, if NumPy lacks it.
 ingot_type numpy_type(ingot_type type);
 std::string to_npy(const Array& array);
-/// Floating-point pixels go from 0 to 1.
-Array read_picture(const std::string& path, const Port& port);
+/// White is 1 for a floating-point input and 255 for uint8. Other integers get what is stored.
+Array read_picture(const std::string& path, std::string_view file, const Port& port,
+                   const std::optional<Frame>& frame);
+
+/// Gives a dense tensor the type of `port`. Floats are rounded to floats, and any other change of a
+/// value is an error that blames `path`.
+Array converted(const TensorView& tensor, const Port& port, const std::string& path);
+/// Its exact values, with commas between them.
+std::string to_text(const TensorView& tensor);
 
 std::string read_file(const std::string& path);
 
 /// The name of a tensor's file: its own, with what a file name cannot hold as %XX, and ".npy".
 std::string file_name_of(const std::string& tensor_name);
-/// That file in a folder, or the one in the subfolders that slashes in the name stand for.
-std::string file_in(const std::string& folder, const std::string& tensor_name);
 
-/// Files that appear together at `commit`, or not at all.
-class OutputFolder {
+/// Tensors by name: the .npy files of a folder, or the arrays of a .npz file.
+class TensorFolder {
  public:
-  explicit OutputFolder(std::string path);
-  ~OutputFolder();
-  OutputFolder(const OutputFolder&) = delete;
-  OutputFolder& operator=(const OutputFolder&) = delete;
+  explicit TensorFolder(std::string path);
 
-  void add(const std::string& name, const std::string& contents);
-  void commit();
+  [[nodiscard]] bool has(const std::string& name) const;
+  /// The file that holds it, or would.
+  [[nodiscard]] std::string file_of(const std::string& name) const;
+  /// As it is stored.
+  [[nodiscard]] Array read(const std::string& name) const;
 
  private:
   std::string path_;
-  std::vector<std::string> files_;
+  std::optional<Npz> archive_;
 };
 
 std::string to_string(const Shape& shape);
 
-inline bool is_float(ingot_type type) {
-  return type == INGOT_FLOAT16 || type == INGOT_BFLOAT16 || type == INGOT_FLOAT32 ||
-         type == INGOT_FLOAT64;
-}
+bool is_float(ingot_type type);
 
 }  // namespace ingot::cli

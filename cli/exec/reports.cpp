@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "cli/exec/log.h"
+#include "cli/outputs.h"
 #include "cli/tensor_files.h"
 #include "support/os.h"
 

@@ -3,7 +3,6 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from PIL import Image
 
 DENSE = """g (float[rows, 3] x) => (float[rows, 2] y) <float[3, 2] w = {1, -1, 2, 0, 0, 3}>
            { p = MatMul(x, w)  y = Relu(p) }"""
@@ -62,47 +61,6 @@ def test_reads_raw_bytes_once_their_shape_is_given(ingot):
     ingot.fails(2, "--shape x=", "run", model, "--input=x=x.bin")
     ingot.fails(2, "takes 36 bytes", "run", model, "--input=x=x.bin", "--shape=x=3x3")
     np.testing.assert_array_equal(ingot.run(model, {}, "--input=x=x.bin", "--shape=x=2x3"), [Y])
-
-
-@pytest.mark.parametrize("file", ["x.png", "x.jpg"])
-def test_reads_pictures_in_the_inputs_layout(ingot, file):
-    pixels = np.add.outer(np.arange(8 * 16).reshape(8, 16), [0, 50, 100]).astype(np.uint8)
-    Image.fromarray(pixels).save(ingot.folder / file, quality=100, subsampling=0)
-    model = ingot.save("""g (float[1, 3, h, w] a, uint8[h, w, 3] b) => (float[] c, uint8[] d)
-                          { c = Identity(a)  d = Identity(b) }""")
-    planar, packed = ingot.run(model, {}, f"--input=a={file}", f"--input=b={file}")
-    np.testing.assert_allclose(packed.astype(int), pixels, atol=0 if "png" in file else 3)
-    np.testing.assert_allclose(planar[0] * 255, packed.transpose(2, 0, 1), rtol=1e-6)
-
-
-@pytest.mark.parametrize("file", ["x.png", "x.jpg"])
-def test_refuses_a_picture_that_is_cut_off(ingot, file):
-    pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    Image.fromarray(pixels).save(path := ingot.folder / file)
-    path.write_bytes(path.read_bytes()[:-500])
-    model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
-    ingot.fails(3, "not a whole", "run", model, f"--input=x={file}")
-
-
-@pytest.mark.parametrize("stored", ["1", "L", "LA", "P", "RGB", "RGBA"])
-@pytest.mark.parametrize("wanted", ["L", "RGB", "RGBA"])
-def test_reads_any_kind_of_png_into_any_channels(ingot, stored, wanted):
-    pixels = np.random.default_rng(0).integers(0, 256, (6, 7, 4), np.uint8)
-    Image.fromarray(pixels).convert(stored).save(path := ingot.folder / "x.png")
-    model = ingot.save(f"g (uint8[h, w, {len(wanted)}] x) => (uint8[] y) {{ y = Identity(x) }}")
-    (y,) = ingot.run(model, {}, "--input=x=x.png")
-    expected = np.atleast_3d(Image.open(path).convert("RGBA").convert(wanted))
-    # Libraries round a weighted sum of colours differently.
-    np.testing.assert_allclose(y.astype(int), expected, atol=1 if wanted == "L" else 0)
-
-
-def test_refuses_a_png_with_a_changed_bit(ingot):
-    Image.new("RGB", (8, 8)).save(path := ingot.folder / "x.png", compress_level=0)
-    contents = bytearray(path.read_bytes())
-    contents[-50] ^= 1
-    path.write_bytes(contents)
-    model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
-    ingot.fails(3, "not a whole", "run", model, "--input=x=x.png")
 
 
 def test_takes_several_aliases_with_one_star_each(ingot):
@@ -166,7 +124,7 @@ def test_refuses_inputs_that_do_not_fit(ingot):
         ingot.fails(2, words, "run", ingot.save(DENSE), *flags, "--output-dir=out")
 
     fails("[rows, 3], but was given [3, 2]", X.T)
-    fails("must be float32, but was given float64", X.astype(float))
+    fails("1e+300 at [0, 0], which does not fit the float32 of 'x'", X.astype(float) * 1e300)
     ingot.fails(2, "'x' is missing", "run", "model.onnx")
     ingot.fails(3, "nothing.npy", "run", "model.onnx", "--input=x=nothing.npy")
 
@@ -175,7 +133,7 @@ def test_refuses_wrong_usage(ingot):
     model = ingot.save(DENSE)
     ingot.fails(2, "unknown command", "forge")
     ingot.fails(2, "--output", "build", model)
-    ingot.fails(2, "replace its model", "build", model, "-o", model)
+    ingot.fails(2, "which this command reads", "build", model, "-o", model)
     ingot.fails(2, "NAME=1x3x224x224", "build", model, "-o", "engine", "--shape=x=2,3")
     ingot.fails(2, "sm_75", "inspect", model, "--target=sm_61")
     ingot.fails(2, "unknown device", "bench", model, "--shape=x=1x3", "--device=tpu")

@@ -42,11 +42,15 @@ void read_engine(std::string bytes) {
 }
 
 void read_tensor(const std::string& bytes) {
-  constexpr std::array kNames{"x.npy", "x.pb", "x.png"};
+  constexpr std::array kNames{"x.npy", "x.pb", "x.png", "x.npz"};
   if (bytes.empty()) return;
   const char* name = kNames.at(static_cast<unsigned char>(bytes[0]) % kNames.size());
-  cli::read_tensor(file_with(name, bytes.substr(1)),
-                   {"x", INGOT_UINT8, {3, INGOT_DYNAMIC, INGOT_DYNAMIC}});
+  try {
+    cli::read_tensor(file_with(name, bytes.substr(1)),
+                     {"x", INGOT_UINT8, {3, INGOT_DYNAMIC, INGOT_DYNAMIC}});
+  } catch (const Exception& error) {
+    if (error.status() != INGOT_ERROR_ARGUMENT) throw;  // Else a value does not fit.
+  }
 }
 
 void read_weights(const std::string& bytes) {

@@ -69,6 +69,9 @@ def tensor_files():
             picture = Image.fromarray(pixels).convert(mode)
             picture.save(file := io.BytesIO(), kind, progressive=progressive)
             yield b"\2" + file.getvalue()
+    for save in (np.savez, np.savez_compressed):
+        save(file := io.BytesIO(), x=pixels, y=pixels)
+        yield b"\3" + file.getvalue()
 
 
 def main(folder, ingot):

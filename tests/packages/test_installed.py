@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from apps import ROOT, build_app, check_app, run
+from PIL import Image
 
 COMPONENTS = ["runtime", "development", "inspector"]
 
@@ -63,6 +64,22 @@ def test_programs_use_their_own_tree(tree):
     )
 
 
+def test_a_wheel_takes_the_libvips_that_pip_put_beside_it(tree, ingot, monkeypatch):
+    """The system's is hidden, and stands in for pip's."""
+    site = ingot.folder / "site-packages"
+    (site / "ingot/bin").mkdir(parents=True)
+    (site / "ingot/lib").symlink_to(tree / "lib")
+    ingot.program = shutil.copy(tree / "bin/ingot", site / "ingot/bin")
+    library = re.search(r"libvips.so.42 .* => (.*)", run("/sbin/ldconfig", "-p"))[1]
+    (site / "pyvips_binary.libs").mkdir()
+    (site / "pyvips_binary.libs/libvips-0123abcd.so.42").symlink_to(library)
+    (ingot.folder / "libvips.so.42").touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(ingot.folder))
+    Image.new("RGB", (1, 1), (1, 2, 3)).save(ingot.folder / "x.png")
+    model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
+    assert ingot.run(model, {}, "--input=x=x.png", "--device=cpu")[0].ravel().tolist() == [1, 2, 3]
+
+
 def test_cmake_finds_it(tree, tmp_path, minilm):
     check_app(
         build_app(tmp_path / "app", f"-DCMAKE_PREFIX_PATH={tree}"), tree / "bin/ingot", minilm
@@ -102,6 +119,7 @@ def test_each_component_has_a_deb(tmp_path):
     )
     for name, file, need in [
         ("runtime", "lib/libingot.so.1", "libc6"),
+        ("runtime", "bin/ingot", "libvips42"),
         ("dev", "include/ingot/ingot.h", "ingot-runtime"),
         ("inspector", "bin/ingot-inspector", "libqt6widgets6"),
     ]:

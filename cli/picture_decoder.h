@@ -1,0 +1,38 @@
+// A picture's stored samples, from libvips on Linux and from WIC on Windows.
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace ingot::cli {
+
+/// Models are trained on the stored numbers, so no gamma or colour profile has been applied.
+struct Picture {
+  int64_t width = 0;
+  int64_t height = 0;
+  int64_t colors = 3;                     ///< Gray, RGB or CMYK.
+  int64_t bands = 3;                      ///< The colours, and then alpha if there are more.
+  ingot_type type = INGOT_UINT8;          ///< Or uint16 or float32.
+  int orientation = 1;                    ///< As EXIF numbers it, from 1 to 8.
+  std::shared_ptr<const void> samples{};  ///< Row by row, with each pixel's bands together.
+};
+
+/// The first picture in the file, whatever its name.
+Picture decode_picture(const std::string& path, std::string_view file);
+
+[[noreturn]] inline void bad_picture(const std::string& path, const std::string& reason) {
+  bad_file(path, "it is not a whole picture of a known format (" + reason +
+                     "): save it as a PNG, or give a tensor that ends in .npy, .npz, .pb or .bin");
+}
+
+/// A few bytes can claim any size, and the memory is taken before the claim is tested.
+inline void check_size(const std::string& path, const Picture& picture) {
+  constexpr int64_t kMostPixels = int64_t{1} << 27;
+  constexpr int64_t kMostBands = 5;
+  if (picture.height > kMostPixels / std::max<int64_t>(picture.width, 1))
+    bad_file(path,
+             "it has over " + std::to_string(kMostPixels) + " pixels: give it as a .npy file");
+  if (picture.bands > kMostBands)
+    bad_file(path, "it has " + std::to_string(picture.bands) + " channels: give it as a .npy file");
+}
+
+}  // namespace ingot::cli
