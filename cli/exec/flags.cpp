@@ -27,6 +27,10 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"saveEngine", "FILE", "The engine to write"},
     {"fp16", "", "Convert a float32 model's products to float16"},
     {"bf16", "", "Or to bfloat16"},
+    {"best", "", "As --fp16. Types of 8 bits and fewer come from the model"},
+    {"int8", "", "Checks that the model is quantized, as it then runs"},
+    {"fp8", "", "The same"},
+    {"int4", "", "The same"},
     {"noTF32", "", "Multiply float32 exactly"},
     {"shapes", "a:1x3,b:scalar", "The shapes to run"},
     {"minShapes", "SHAPES", "The least of a profile, which is only a hint"},
@@ -41,7 +45,7 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"builderOptimizationLevel", "0..5", "From 4 on, tune the kernels on this GPU"},
     {"skipInference", "", "Only build"},
     {"device", "N", "The GPU. Without it, the first one or else the CPU"},
-    {"memPoolSize", "workspace:N,tacticSharedMem:N", "In MiB, or with B, K, M or G"},
+    {"memPoolSize", "workspace:N,tacticSharedMem:N", "In MiB, or such as 48K, 4096MiB or 4GB"},
     {"workspace", "N", "The same, in MiB"},
     {"runtimeCacheFile", "FILE", "Where kernels are kept"},
     {"specializeStrategyDS", "lazy|eager|none", "When a shape gets its own kernels (eager)"},
@@ -67,26 +71,71 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"help", "", "Print this"},
 });
 
-/// What they ask for is always so, or means nothing here.
-constexpr auto kWithoutEffect = std::to_array<std::string_view>(
-    {"allowWeightStreaming", "explicitBatch", "noDataTransfers", "profilingVerbosity", "refit",
-     "separateProfileRun", "stronglyTyped", "timingCacheFile", "useCudaGraph", "useGPU", "useGpu",
-     "useSpinWait"});
+/// They only tune TensorRT, or what they ask for is always so.
+constexpr auto kWithoutEffect = std::to_array<std::string_view>({
+    "allocationStrategy",
+    "allowGPUFallback",
+    "allowWeightStreaming",
+    "asyncFileReader",
+    "avgTiming",
+    "builderCache",
+    "directIO",
+    "errorOnTimingCacheMiss",
+    "excludeLeanRuntime",
+    "explicitBatch",
+    "exposeDMA",
+    "hardwareCompatibilityLevel",
+    "heuristic",
+    "ignoreParsedPluginLibs",
+    "l2LimitForTiling",
+    "leanDLLPath",
+    "maxAuxStreams",
+    "maxTactics",
+    "minTiming",
+    "monitorMemory",
+    "noBuilderCache",
+    "noCompilationCache",
+    "noDataTransfers",
+    "noSpinWait",
+    "nvtxMode",
+    "persistentCacheRatio",
+    "pi",
+    "pluginInstanceNorm",
+    "precisionConstraints",
+    "preview",
+    "profilingVerbosity",
+    "refit",
+    "runtimePlatform",
+    "separateProfileRun",
+    "sparsity",
+    "strictTypes",
+    "stronglyTyped",
+    "tacticSources",
+    "tempdir",
+    "tempfileControls",
+    "threads",
+    "tilingOptimizationLevel",
+    "timingCacheFile",
+    "useCudaGraph",
+    "useGPU",
+    "useGpu",
+    "useManagedMemory",
+    "useRuntime",
+    "useSpinWait",
+    "vc",
+    "versionCompatible",
+});
 
 /// What to use instead of the flags that start so.
 constexpr auto kCures = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"int8 int4 fp8 calib", "give a quantized model to --onnx, or use `ingot build --quantize`"},
-    {"best", "use --fp16"},
-    {"layerPrecisions layerOutputTypes precisionConstraints",
+    {"calib calibProfile minShapesCalib optShapesCalib maxShapesCalib", kQuantizingCure},
+    {"layerPrecisions layerOutputTypes",
      "use `ingot build --precision fp16 --keep-fp32 NODE`, and then --loadEngine"},
     {"plugins staticPlugins dynamicPlugins",
      "write the operator as an Ingot plugin, and use `ingot build --plugin` and `ingot bench`"},
-    {"useDLACore allowGPUFallback", "Ingot has no DLA, so use --device"},
+    {"useDLACore buildDLAStandalone layerDeviceTypes", "Ingot has no DLA, so use --device"},
     {"batch maxBatch", "use --shapes"},
     {"uff deploy model", "export the model to ONNX, and use --onnx"},
-    {"sparsity tacticSources", "leave it out, since Ingot has only its own dense kernels"},
-    {"versionCompatible hardwareCompatibilityLevel",
-     "leave it out, since every engine is portable"},
 });
 
 [[noreturn]] void refuse(const std::string& name) {
@@ -99,6 +148,7 @@ constexpr auto kCures = std::to_array<std::pair<std::string_view, std::string_vi
 
 std::string todays_name(const std::string& name) {
   if (name == "buildOnly") return "skipInference";
+  if (name == "stripAllWeights" || name == "weightless") return "stripWeights";
   return name == "streams" ? "infStreams" : name;
 }
 
@@ -113,7 +163,10 @@ Flags::Flags(const Words& words) {
     const size_t equals = std::min(word.find('='), word.size());
     const std::string name = todays_name(word.substr(2, equals - 2));
     const std::string value = word.substr(std::min(equals + 1, word.size()));
-    if (std::ranges::count(kWithoutEffect, name) > 0) continue;
+    if (std::ranges::count(kWithoutEffect, name) > 0) {
+      if (std::ranges::count(without_effect_, name) == 0) without_effect_.push_back(name);
+      continue;
+    }
     const auto* flag = std::ranges::find(kFlags, name, &Flag::name);
     if (flag == kFlags.end()) refuse(name);
     if (flag->value.empty() != value.empty()) {
@@ -182,10 +235,16 @@ double parse_number(const std::string& text, const std::string& flag) {
 
 int64_t parse_size(const std::string& text, const std::string& flag) {
   constexpr double kMost = 1e18;
-  const size_t unit = text.empty() ? std::string::npos : std::string("BKMG").find(text.back());
-  const bool has_unit = unit != std::string::npos;
-  const double count = parse_number(text.substr(0, text.size() - (has_unit ? 1 : 0)), flag);
-  return static_cast<int64_t>(std::min(count * std::pow(1024, has_unit ? unit : 2), kMost));
+  const size_t digits = text.find_last_of("0123456789.") + 1;
+  std::string unit = text.substr(digits);
+  for (char& c : unit) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  const std::map<std::string, int> powers{{"B", 0}, {"K", 1},  {"KB", 1}, {"KIB", 1},
+                                          {"", 2},  {"M", 2},  {"MB", 2}, {"MIB", 2},
+                                          {"G", 3}, {"GB", 3}, {"GIB", 3}};
+  if (!powers.contains(unit))
+    wrong_usage(fmt::format("--{} takes a size such as 512, 48K or 4GiB, not '{}'", flag, text));
+  const double count = parse_number(text.substr(0, digits), flag);
+  return static_cast<int64_t>(std::min(count * std::pow(1024, powers.at(unit)), kMost));
 }
 
 Shape parse_shape(const std::string& text) {

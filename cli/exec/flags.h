@@ -7,6 +7,9 @@ namespace ingot::exec {
 
 using Words = std::vector<std::string>;
 
+constexpr std::string_view kQuantizingCure =
+    "give a quantized model to --onnx, or use `ingot build --quantize`";
+
 class Flags {
  public:
   /// Fails for a flag that is unknown, or that cannot be honoured.
@@ -22,8 +25,11 @@ class Flags {
 
   /// For each --profile, its minShapes, optShapes and maxShapes.
   [[nodiscard]] const auto& profiles() const { return profiles_; }
+  /// Those that were given, and that mean nothing here.
+  [[nodiscard]] const Words& without_effect() const { return without_effect_; }
 
  private:
+  Words without_effect_;
   std::map<std::string, Words> values_;
   std::map<int, std::map<std::string, std::string>> profiles_;
 };
@@ -34,7 +40,7 @@ std::string usage();
 Words split(const std::string& list, char separator);
 /// Not negative.
 double parse_number(const std::string& text, const std::string& flag);
-/// Such as 512, which counts MiB, or 48K.
+/// Such as 512, which counts MiB, 48K or 4GiB. All are powers of 1024.
 int64_t parse_size(const std::string& text, const std::string& flag);
 /// Such as 1x3x224x224, or scalar.
 Shape parse_shape(const std::string& text);

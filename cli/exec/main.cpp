@@ -14,6 +14,10 @@ void carry_out(const Flags& flags) {
         say(message, level == INGOT_LOG_WARNING ? 'W' : 'V');
       },
       flags.has("verbose") ? INGOT_LOG_INFO : INGOT_LOG_WARNING);
+  if (!flags.without_effect().empty())
+    say(fmt::format("These have no effect in Ingot: --{}",
+                    fmt::join(flags.without_effect(), " --")),
+        'W');
   const Engine engine = obtain_engine(flags);
   const bool lists_layers = flags.has("dumpLayerInfo") || flags.has("exportLayerInfo");
   if (flags.has("skipInference") && !lists_layers) return;
@@ -37,17 +41,21 @@ int run(const Words& words) {
                fmt::join(words, " "));
     std::fflush(stdout);
   };
-  announce("RUNNING");
   try {
-    const Flags flags(words);
-    flags.has("help") ? fmt::print("{}", usage()) : carry_out(flags);
+    return cli::printing([&] {
+      announce("RUNNING");
+      cli::flush_standard_output();
+      const Flags flags(words);
+      flags.has("help") ? fmt::print("{}", usage()) : carry_out(flags);
+      cli::flush_standard_output();
+      announce("PASSED");
+      return 0;
+    });
   } catch (const std::exception& error) {
     say(error.what(), 'E');
     announce("FAILED");
     return 1;
   }
-  announce("PASSED");
-  return 0;
 }
 
 }  // namespace

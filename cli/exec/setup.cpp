@@ -47,6 +47,7 @@ void add_types(const Flags& flags, const std::string& flag, const std::string& k
     wrong_usage(fmt::format("--{} takes one format, or {}", flag, ports.size()));
   for (size_t i = 0; i < ports.size() && !formats.empty(); ++i) {
     const Words parts = split(formats[i % formats.size()], ':');
+    if (parts == Words{"chw"}) continue;  // It keeps the model's type.
     if (parts.size() != 2 || std::ranges::count(split(parts[1], '+'), "chw") == 0)
       wrong_usage(fmt::format("--{} cannot be honoured but for dense tensors: use TYPE:chw", flag));
     const std::map<std::string, std::string> names{
@@ -59,17 +60,39 @@ void add_types(const Flags& flags, const std::string& flag, const std::string& k
   }
 }
 
-Engine build(const Flags& flags) {
+/// Without scales, TensorRT makes some up, and times an engine whose results mean nothing.
+void check_quantized(const Flags& flags, const cli::Outline& model) {
+  const bool is_quantized = std::ranges::any_of(model.operators, [](const std::string& op) {
+    return op.ends_with("uantizeLinear") || op.starts_with("QLinear") || op.ends_with("Integer") ||
+           op == "MatMulNBits";
+  });
+  for (const char* flag : {"int8", "fp8", "int4"}) {
+    if (flags.has(flag) && !is_quantized)
+      wrong_usage(fmt::format("--{} needs the model's own scales: {}", flag, kQuantizingCure));
+  }
+}
+
+void check_output_files(const Flags& flags, const Engine& engine, cli::Paths read) {
+  read.insert(read.end(), {flags.text("loadEngine"), flags.text("runtimeCacheFile")});
+  for (const auto& [name, path] : by_port(flags.list("loadInputs"), engine.inputs()))
+    read.push_back(path);
+  cli::refuse_overwrites(
+      read, {flags.text("saveEngine"), flags.text("exportTimes"), flags.text("exportOutput"),
+             flags.text("exportProfile"), flags.text("exportLayerInfo")});
+}
+
+Engine build(const Flags& flags, const cli::Outline& model) {
   constexpr int kOldestCapability = 75;
   for (const std::string& capability : split(flags.list("computeCapabilities"), ',')) {
     if (parse_number(capability, "computeCapabilities") < kOldestCapability)
       wrong_usage("--computeCapabilities cannot be honoured below 75: use 75 and later");
   }
   const Builder builder = Builder::from_onnx(flags.text("onnx"));
+  check_quantized(flags, model);
   const Engine plain = builder.build();
   Options options;
-  if (flags.has("fp16") || flags.has("bf16"))
-    options.emplace_back("precision", flags.has("fp16") ? "fp16" : "bf16");
+  const bool is_fp16 = flags.has("fp16") || (flags.has("best") && !flags.has("bf16"));
+  if (is_fp16 || flags.has("bf16")) options.emplace_back("precision", is_fp16 ? "fp16" : "bf16");
   if (flags.has("stripWeights")) options.emplace_back("strip_weights", "true");
   add_types(flags, "inputIOFormats", "input_type", plain.inputs(), options);
   add_types(flags, "outputIOFormats", "output_type", plain.outputs(), options);
@@ -90,7 +113,8 @@ std::map<std::string, int64_t> pools_of(const Flags& flags) {
   if (flags.has("workspace")) pools["workspace"] = parse_size(flags.text("workspace"), "workspace");
   for (const std::string& entry : split(flags.list("memPoolSize"), ',')) {
     const Words parts = split(entry, ':');
-    if (parts.size() != 2 || (parts[0] != "workspace" && parts[0] != "tacticSharedMem"))
+    if (parts.size() != 2 ||
+        !contains(Words{"workspace", "tacticSharedMem", "tacticDRAM"}, parts[0]))
       wrong_usage("--memPoolSize cannot honour '" + entry +
                   "': use workspace:N or tacticSharedMem:N");
     pools[parts[0]] = parse_size(parts[1], "memPoolSize");
@@ -156,11 +180,13 @@ Array read_raw(const std::string& path, const Port& port) {
 Engine obtain_engine(const Flags& flags) {
   if (!flags.has("onnx") && !flags.has("loadEngine"))
     wrong_usage("there is no model: use --onnx or --loadEngine, or see --help");
+  const cli::Outline model = cli::outline_of(flags.text("onnx"));
   const Stopwatch watch;
   const bool opens = flags.has("loadEngine");
-  const Engine engine = opens ? Engine::open(flags.text("loadEngine")) : build(flags);
+  const Engine engine = opens ? Engine::open(flags.text("loadEngine")) : build(flags, model);
   say(fmt::format("Engine {} in {:g} sec.", opens ? "loaded" : "built",
                   watch.milliseconds() / 1000));
+  check_output_files(flags, engine, model.files);
   if (flags.has("saveEngine")) engine.save(flags.text("saveEngine"));
   return engine;
 }

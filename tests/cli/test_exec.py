@@ -142,11 +142,43 @@ def test_takes_the_other_flags_of_scripts(run):
     assert (run.folder / "kernels").exists()
 
 
+def test_one_line_names_the_flags_that_only_tune_tensorrt(run):
+    flags = """--maxAuxStreams=2 --noSpinWait --sparsity=enable --tacticSources=-CUDNN,+CUBLAS
+        --avgTiming=8 --tilingOptimizationLevel=3 --noBuilderCache --versionCompatible""".split()
+    result = run.attempt("--onnx=model.onnx", "--skipInference", *flags, *flags)
+    names = " ".join(flag.partition("=")[0] for flag in flags)
+    assert result.returncode == 0
+    assert result.stderr.partition("] ")[2] == f"[W] These have no effect in Ingot: {names}\n"
+
+
+def test_best_is_fp16(run):
+    for flag in ["best", "fp16"]:
+        run("--onnx=model.onnx", f"--{flag}", f"--saveEngine={flag}", "--skipInference")
+    assert (run.folder / "best").read_bytes() == (run.folder / "fp16").read_bytes()
+
+
+@pytest.mark.parametrize("flags", [["--int8"], ["--int8", "--fp16"], ["--best"]])
+def test_int8_runs_a_quantized_model(run, ingot, flags):
+    ingot.save("""g (float[2] x) => (float[2] y) <float scale = {0.5}, int8 zero = {0}> {
+        q = QuantizeLinear(x, scale, zero)  y = DequantizeLinear(q, scale, zero) }""")
+    np.float32([1.1, 100]).tofile(run.folder / "x.bin")
+    (y,) = run.export("Output", "--onnx=model.onnx", "--loadInputs=x:x.bin", *flags)
+    assert y["values"] == [1, 63.5]
+
+
+@pytest.mark.parametrize("size", ["2048B", "2K", "2KiB", "2kb", "0.001953125MiB", "0.001953125"])
+def test_sizes_count_in_powers_of_1024(run, mock_gpu, size):
+    """Less shared memory than any card has is refused, in words that give the size."""
+    result = run.attempt("--onnx=model.onnx", f"--memPoolSize=tacticSharedMem:{size},workspace:4GB")
+    assert "2048" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("flag", "cure"),
     [
         ("--int8", "give a quantized model to --onnx"),
         ("--useDLACore=0", "use --device"),
+        ("--workspace=4XB", "such as 512, 48K or 4GiB"),
         ("--nonsense", "--help"),
         ("--fp16=yes", "write it as --fp16"),
         ("--iterations=many", "iterations"),
