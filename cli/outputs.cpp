@@ -26,7 +26,7 @@ void writing(const Work& work) {
 std::string identity_of(const std::string& path) {
   std::string name = os::absolute(path);
   if (!os::kIsWindows) return std::filesystem::path(name).lexically_normal().string();
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return name;
 }
 

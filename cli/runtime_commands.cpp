@@ -14,12 +14,14 @@ struct Started {
   double milliseconds;  ///< Without the driver's start, or reading the inputs' files.
 };
 
-/// Before the run, which may take long.
-void check_output_files(const Arguments& arguments, const Engine& engine, Paths read) {
-  if (arguments.output_dir.empty()) return;
+/// Before the run, which may take long. A cache is both read and written.
+void check_output_files(const Arguments& arguments, const Engine& engine, const Paths& given) {
+  Paths read = given;
   for (const auto& [key, value] : arguments.runtime) {
+    if (key == "cache") refuse_overwrites(given, {value});
     if (key == "cache" || key == "shipped_cache") read.push_back(value);
   }
+  if (arguments.output_dir.empty()) return;
   refuse_overwrites(read, transformed(engine.outputs(), [&](const Port& port) {
                       return arguments.output_dir + "/" + file_name_of(port.name);
                     }));
@@ -88,6 +90,7 @@ ExitCode verify(const Arguments& arguments) {
   GivenInputs given(arguments);
   const Engine engine = open_engine(arguments.file, given.overrides());
   const NamedArrays inputs = given.gather(engine, true);
+  check_output_files(arguments, engine, given.files());
   const std::vector<Array> expected = read_expected(arguments.expected_dir, engine);
   Context context(Runtime(arguments.runtime).load(engine, arguments.loading));
   context.configure(arguments.context);

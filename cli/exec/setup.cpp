@@ -73,12 +73,12 @@ void check_quantized(const Flags& flags, const cli::Outline& model) {
 }
 
 void check_output_files(const Flags& flags, const Engine& engine, cli::Paths read) {
-  read.insert(read.end(), {flags.text("loadEngine"), flags.text("runtimeCacheFile")});
+  read.push_back(flags.text("loadEngine"));
   for (const auto& [name, path] : by_port(flags.list("loadInputs"), engine.inputs()))
     read.push_back(path);
-  cli::refuse_overwrites(
-      read, {flags.text("saveEngine"), flags.text("exportTimes"), flags.text("exportOutput"),
-             flags.text("exportProfile"), flags.text("exportLayerInfo")});
+  cli::refuse_overwrites(read, {flags.text("saveEngine"), flags.text("exportTimes"),
+                                flags.text("exportOutput"), flags.text("exportProfile"),
+                                flags.text("exportLayerInfo"), flags.text("runtimeCacheFile")});
 }
 
 Engine build(const Flags& flags, const cli::Outline& model) {

@@ -144,9 +144,9 @@ def test_takes_the_other_flags_of_scripts(run):
 
 def test_one_line_names_the_flags_that_only_tune_tensorrt(run):
     flags = """--maxAuxStreams=2 --noSpinWait --sparsity=enable --tacticSources=-CUDNN,+CUBLAS
-        --avgTiming=8 --tilingOptimizationLevel=3 --noBuilderCache --versionCompatible""".split()
-    result = run.attempt("--onnx=model.onnx", "--skipInference", *flags, *flags)
-    names = " ".join(flag.partition("=")[0] for flag in flags)
+        --avgTiming=8 --tilingOptimizationLevel=3 --noBuilderCache --versionCompatible"""
+    result = run.attempt("--onnx=model.onnx", "--skipInference", *flags.split() * 2)
+    names = " ".join(flag.partition("=")[0] for flag in flags.split())
     assert result.returncode == 0
     assert result.stderr.partition("] ")[2] == f"[W] These have no effect in Ingot: {names}\n"
 

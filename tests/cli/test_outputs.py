@@ -45,6 +45,7 @@ def attempt(ingot, line, **streams):
         "ingot build m.onnx --plugin plugin.cu -o plugin.cu",
         "ingot refit engine --weights m.onnx -o m.data",
         "ingot run engine --input x=out/y.npy --output-dir out",
+        "ingot run engine --input x=x.bin --cache x.bin",
         "ingot replay trace -o trace/1.jsonl",
         "ingot replay trace --onnx trace/1.jsonl",
         "ingot replay trace --cpp again.cpp",
