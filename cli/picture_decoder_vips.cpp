@@ -63,7 +63,7 @@ class Vips {
     if (result != nullptr) return {result, library_.function<void(void*)>(release)};
     const std::string lines = call<const char*()>("vips_error_buffer");
     call<void()>("vips_error_clear");
-    bad_picture(path, lines.substr(0, lines.find('\n')));
+    bad_picture(path, lines.empty() ? "it is damaged" : lines.substr(0, lines.find('\n')));
   }
 
   Picture describe(const std::string& path, VipsImage* image) const {
