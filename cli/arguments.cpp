@@ -156,6 +156,8 @@ class Parser {
                 "lazy, eager or none: how a shape gets kernels of its own");
     add_setting(command, "--profile", a_.context, "profile",
                 "The number of the engine's profile to follow");
+    add_setting(command, "--seed", a_.context, "seed",
+                "For random operators that have none; drawn anew if not given");
     add_switch(command, "--no-graphs", a_.context, "graphs", "false", "Launch kernels one by one");
     add_device(command);
   }

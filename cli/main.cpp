@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "cli/progress_bar.h"
+#include "ingot/observers.hpp"
 #include "support/os.h"
 
 namespace ingot::cli {
@@ -28,6 +29,7 @@ ExitCode dispatch(const Arguments& arguments) {
 }
 
 ExitCode carry_out(const std::vector<std::string>& words) {
+  allow_capture();
   const std::optional<Arguments> arguments = parse_arguments(words);
   // INGOT_CAPTURE may still name the very trace that is replayed.
   if (arguments && arguments->command == "replay") ingot_capture_stop();

@@ -43,6 +43,7 @@ int run(const Words& words) {
   };
   try {
     return cli::printing([&] {
+      allow_capture();
       announce("RUNNING");
       cli::flush_standard_output();
       const Flags flags(words);

@@ -78,6 +78,14 @@ def test_takes_any_names(ingot):
     np.testing.assert_array_equal(ingot.run(ingot.save(model), {"scope/输入 = x:0": X}), [Y])
 
 
+def test_a_seed_repeats_the_draws(ingot):
+    model = ingot.save("g (float[2, 3] x) => (float[2, 3] y) { y = RandomNormalLike(x) }")
+    first, again, other = (ingot.run(model, {"x": X}, f"--seed={n}")[0] for n in [7, 7, 8])
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    ingot.run(model, {"x": X}, "--seed=7")
+    assert ingot("verify", model, "--seed=7", "--expected-dir=out")["ok"]
+
+
 def test_a_second_start_compiles_nothing(ingot):
     command = ["run", ingot.save(DENSE), *ingot.input_flags({"x": X})]
     cold, warm = (ingot(*command, "--cache=kernels") for _ in range(2))
