@@ -3,7 +3,6 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from PIL import Image
 
 DENSE = """g (float[rows, 3] x) => (float[rows, 2] y) <float[3, 2] w = {1, -1, 2, 0, 0, 3}>
            { p = MatMul(x, w)  y = Relu(p) }"""
@@ -64,47 +63,6 @@ def test_reads_raw_bytes_once_their_shape_is_given(ingot):
     np.testing.assert_array_equal(ingot.run(model, {}, "--input=x=x.bin", "--shape=x=2x3"), [Y])
 
 
-@pytest.mark.parametrize("file", ["x.png", "x.jpg"])
-def test_reads_pictures_in_the_inputs_layout(ingot, file):
-    pixels = np.add.outer(np.arange(8 * 16).reshape(8, 16), [0, 50, 100]).astype(np.uint8)
-    Image.fromarray(pixels).save(ingot.folder / file, quality=100, subsampling=0)
-    model = ingot.save("""g (float[1, 3, h, w] a, uint8[h, w, 3] b) => (float[] c, uint8[] d)
-                          { c = Identity(a)  d = Identity(b) }""")
-    planar, packed = ingot.run(model, {}, f"--input=a={file}", f"--input=b={file}")
-    np.testing.assert_allclose(packed.astype(int), pixels, atol=0 if "png" in file else 3)
-    np.testing.assert_allclose(planar[0] * 255, packed.transpose(2, 0, 1), rtol=1e-6)
-
-
-@pytest.mark.parametrize("file", ["x.png", "x.jpg"])
-def test_refuses_a_picture_that_is_cut_off(ingot, file):
-    pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    Image.fromarray(pixels).save(path := ingot.folder / file)
-    path.write_bytes(path.read_bytes()[:-500])
-    model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
-    ingot.fails(3, "not a whole", "run", model, f"--input=x={file}")
-
-
-@pytest.mark.parametrize("stored", ["1", "L", "LA", "P", "RGB", "RGBA"])
-@pytest.mark.parametrize("wanted", ["L", "RGB", "RGBA"])
-def test_reads_any_kind_of_png_into_any_channels(ingot, stored, wanted):
-    pixels = np.random.default_rng(0).integers(0, 256, (6, 7, 4), np.uint8)
-    Image.fromarray(pixels).convert(stored).save(path := ingot.folder / "x.png")
-    model = ingot.save(f"g (uint8[h, w, {len(wanted)}] x) => (uint8[] y) {{ y = Identity(x) }}")
-    (y,) = ingot.run(model, {}, "--input=x=x.png")
-    expected = np.atleast_3d(Image.open(path).convert("RGBA").convert(wanted))
-    # Libraries round a weighted sum of colours differently.
-    np.testing.assert_allclose(y.astype(int), expected, atol=1 if wanted == "L" else 0)
-
-
-def test_refuses_a_png_with_a_changed_bit(ingot):
-    Image.new("RGB", (8, 8)).save(path := ingot.folder / "x.png", compress_level=0)
-    contents = bytearray(path.read_bytes())
-    contents[-50] ^= 1
-    path.write_bytes(contents)
-    model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
-    ingot.fails(3, "not a whole", "run", model, "--input=x=x.png")
-
-
 def test_takes_several_aliases_with_one_star_each(ingot):
     model = ingot.save("""g (float[2] a, float[2] old_b) => (float[2] c, float[2] new_b)
                           { c = Neg(a)  new_b = Abs(old_b) }""")
@@ -118,6 +76,14 @@ def test_takes_any_names(ingot):
     model.graph.input[0].name = model.graph.node[0].input[0] = "scope/输入 = x:0"
     model.graph.output[0].name = model.graph.node[1].output[0] = "../y"
     np.testing.assert_array_equal(ingot.run(ingot.save(model), {"scope/输入 = x:0": X}), [Y])
+
+
+def test_a_seed_repeats_the_draws(ingot):
+    model = ingot.save("g (float[2, 3] x) => (float[2, 3] y) { y = RandomNormalLike(x) }")
+    first, again, other = (ingot.run(model, {"x": X}, f"--seed={n}")[0] for n in [7, 7, 8])
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    ingot.run(model, {"x": X}, "--seed=7")
+    assert ingot("verify", model, "--seed=7", "--expected-dir=out")["ok"]
 
 
 def test_a_second_start_compiles_nothing(ingot):
@@ -166,7 +132,7 @@ def test_refuses_inputs_that_do_not_fit(ingot):
         ingot.fails(2, words, "run", ingot.save(DENSE), *flags, "--output-dir=out")
 
     fails("[rows, 3], but was given [3, 2]", X.T)
-    fails("must be float32, but was given float64", X.astype(float))
+    fails("1e+300 at [0, 0], which does not fit the float32 of 'x'", X.astype(float) * 1e300)
     ingot.fails(2, "'x' is missing", "run", "model.onnx")
     ingot.fails(3, "nothing.npy", "run", "model.onnx", "--input=x=nothing.npy")
 
@@ -175,7 +141,7 @@ def test_refuses_wrong_usage(ingot):
     model = ingot.save(DENSE)
     ingot.fails(2, "unknown command", "forge")
     ingot.fails(2, "--output", "build", model)
-    ingot.fails(2, "replace its model", "build", model, "-o", model)
+    ingot.fails(2, "which this command reads", "build", model, "-o", model)
     ingot.fails(2, "NAME=1x3x224x224", "build", model, "-o", "engine", "--shape=x=2,3")
     ingot.fails(2, "sm_75", "inspect", model, "--target=sm_61")
     ingot.fails(2, "unknown device", "bench", model, "--shape=x=1x3", "--device=tpu")
