@@ -56,12 +56,12 @@ class Scope {
     }
     for (const Block& block : node.blocks) {
       if (!layer.attributes.contains(block.attribute))
-        request.graphs.emplace(block.attribute, add_graph(block));
+        request.graphs.emplace(block.attribute, add_graph(block, layer));
     }
     return setting_.network.submit(std::move(request));
   }
 
-  Id add_graph(const Block& block) {
+  Id add_graph(const Block& block, const Layer& owner) {
     Network& network = setting_.network;
     const Ints inputs = network.submit(request::BeginGraph{std::ssize(block.inputs)});
     Ints outputs;
@@ -69,13 +69,29 @@ class Scope {
       NamedIds given;
       for (const auto& [name, tensor] : block.initializers)
         given[name] = network.submit(request::Constant{name, tensor})[0];
-      for (size_t i = 0; i < inputs.size(); ++i) given[block.inputs[i].name] = inputs[i];
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const Input& input = block.inputs[i];
+        const bool is_loops_own = owner.op == "Loop" && i < 2;
+        given[input.name] = is_loops_own ? in_declared_rank(inputs[i], input, owner) : inputs[i];
+      }
       outputs = Scope(setting_, std::move(given), this).add(block);
     } catch (const Error&) {
       network.submit(request::EndGraph{});
       throw;
     }
     return network.submit(request::EndGraph{outputs})[0];
+  }
+
+  /// A Loop makes its counter and its condition itself, so only its body says what rank they have.
+  Id in_declared_rank(Id element, const Input& input, const Layer& loop) {
+    if (!input.type.shape || input.type.shape->empty()) return element;
+    const std::vector<ir::Scalar> ones(input.type.shape->size(), int64_t{1});
+    const ir::Tensor shape = ir::Tensor::of(ir::DType::Int64, {std::ssize(ones)}, ones);
+    const std::string name = loop.name + "/" + input.name;
+    Network& network = setting_.network;
+    const Ints inputs{element, network.submit(request::Constant{name + ".shape", shape})[0]};
+    const Layer reshape{.op = "Reshape", .inputs = {}, .name = name, .opset = loop.opset};
+    return network.submit(request::Layer{reshape, inputs})[0];
   }
 
   Ints call(const Function& function, const Layer& layer, const Ints& inputs) {

@@ -56,6 +56,15 @@ def test_carried_values_may_trade_places(ingot):
     ingot.gives(model, inputs, np.int64(23416728348467685), np.int64(37889062373143906))
 
 
+@pytest.mark.parametrize("starts", ['""', "starts"])
+@pytest.mark.parametrize(("counter", "condition"), [("[1]", ""), ("", "[1]"), ("[1]", "[1]")])
+def test_the_counter_and_the_condition_keep_their_declared_ranks(ingot, counter, condition, starts):
+    model = ingot.save(f"""g (int64 trips, bool{condition} starts) => (int64[] y, bool[] z) {{
+        y, z = Loop(trips, {starts}) <body = b (int64{counter} i, bool{condition} c)
+            => (bool[] d, int64[] k, bool[] e) {{ d = Identity(c)  k = Neg(i)  e = Not(c) }}> }}""")
+    ingot.agrees(model, {"trips": np.int64(3), "starts": [True] if condition else True})
+
+
 def test_results_of_trips_must_have_one_shape(ingot):
     model = ingot.save("""g (int64 trips) => (int64[] y) <int64 zero = {0}, int64 one = {1}> {
         y = Loop(trips, "") <body = b (int64 i, bool c) => (bool c, int64[] r)
