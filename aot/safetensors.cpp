@@ -3,6 +3,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "support/lazy_file.h"
+
 namespace ingot::aot {
 namespace {
 
@@ -55,7 +57,8 @@ NamedTensors read_tensors(const SharedBytes& file) {
   std::memcpy(&length, file.bytes.data(), sizeof length);
   check(length <= file.bytes.size() - sizeof length, "its header runs past its end");
   const size_t start = sizeof length + length;
-  const Json header = Json::parse(text_of(file.bytes.subspan(sizeof length, length)));
+  const Json header =
+      Json::parse(text_of(fetch(file.slice(0, start)).bytes.subspan(sizeof length)));
   NamedTensors tensors;
   for (const auto& entry : header.items()) {
     if (entry.key() == "__metadata__") continue;

@@ -7,7 +7,7 @@ namespace ingot::aot {
 
 bool looks_like_safetensors(Bytes file);
 
-/// The elements stay in `file`. Errors speak of it as `name`.
+/// The elements stay in `file`, and are not fetched. Errors speak of it as `name`.
 NamedTensors read_safetensors(const SharedBytes& file, const std::string& name);
 
 }  // namespace ingot::aot

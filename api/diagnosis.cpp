@@ -8,7 +8,7 @@
 #include "runtime/cuda_device.h"
 #include "runtime/validity.h"
 #include "runtime_cache/store.h"
-#include "support/os.h"
+#include "support/lazy_file.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
@@ -93,7 +93,7 @@ ingot_status ingot_diagnose(const ingot_option* options, char** report) {
 ingot_status ingot_validate(const char* path, const ingot_option* options, char** report) {
   return api::report(report, [&] {
     const std::string name = required(path, "path");
-    return validate(os::map_file(name), name, options);
+    return validate(LazyFile(name).contents(), name, options);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "ir/engine_generated.h"
 #include "ir/engine_header.h"
 #include "support/error.h"
+#include "support/lazy_file.h"
 #include "support/os.h"
 #include "support/progress.h"
 #include "support/thread_pool.h"
@@ -151,50 +152,61 @@ class GraphReader {
   Values nodes_;
 };
 
-/// Takes the next section off the front of `rest`, with the zeros that follow it.
-SharedBytes take_section(SharedBytes& rest, uint64_t size) {
+/// A header, a graph or a weight, with the zeros that follow it.
+struct Section {
+  SharedBytes padded;
+  size_t size;
+
+  [[nodiscard]] SharedBytes read() const {
+    const auto is_zero = [](std::byte b) { return b == std::byte{0}; };
+    check(std::ranges::all_of(fetch(padded).bytes.subspan(size), is_zero),
+          "its padding was changed");
+    return padded.slice(0, size);
+  }
+};
+
+/// Takes it off the front of `rest`.
+Section take_section(SharedBytes& rest, uint64_t size) {
   check(size <= rest.bytes.size(), "a section runs past its end");
   const size_t padded = round_up(static_cast<int64_t>(size), kEngineAlignment);
   check(padded <= rest.bytes.size(), "a section runs past its end");
-  check(std::ranges::all_of(rest.bytes.subspan(size, padded - size),
-                            [](std::byte b) { return b == std::byte{0}; }),
-        "its padding was changed");
-  SharedBytes section = rest.slice(0, size);
+  Section section{rest.slice(0, padded), size};
   rest.bytes = rest.bytes.subspan(padded);
   return section;
 }
 
-void read_weights(const stored::Engine& file, SharedBytes rest, const Names* only, Engine& engine) {
-  const size_t section_size = rest.bytes.size();
+void read_weights(const stored::Engine& file, const SharedBytes& all, const Names* only,
+                  Engine& engine) {
   const auto table = items(file.weights());
+  std::vector<Section> sections;
+  SharedBytes rest = all;
   for (const stored::Weight* weight : table) {
     Tensor tensor{dtype_from_code(weight->type()), items(weight->shape()), {}};
-    check(weight->offset() == section_size - rest.bytes.size(), "its weights are out of place");
-    if (!weight->stripped()) tensor.data = take_section(rest, tensor.byte_size());
+    check(weight->offset() == all.bytes.size() - rest.bytes.size(), "its weights are out of place");
+    sections.push_back(take_section(rest, weight->stripped() ? 0 : tensor.byte_size()));
     engine.weights.push_back(std::move(tensor));
     engine.weight_names.push_back(weight->name()->str());
   }
   check(rest.bytes.empty(), "it has bytes after its weights");
+  if (only == nullptr) fetch(all);  // One long read is quicker than many.
 
   constexpr int64_t kBytesPerThread = 16 << 20;
-  ThreadPool pool(static_cast<int>(std::clamp<int64_t>(
-      static_cast<int64_t>(section_size) / kBytesPerThread, 1, os::processor_count())));
+  ThreadPool pool(static_cast<int>(
+      std::clamp<int64_t>(std::ssize(all.bytes) / kBytesPerThread, 1, os::processor_count())));
   pool.for_each(std::ssize(table), [&](int64_t i) {
     const std::string& name = engine.weight_names[i];
-    SharedBytes& data = engine.weights[i].data;
-    if (only != nullptr && std::ranges::find(*only, name) == only->end()) {
-      data = {};
-    } else {
-      check(digest_of(data.bytes).low == table[i]->checksum(), "the weight '{}' fails its checksum",
-            name);
-    }
+    if (only != nullptr && !contains(*only, name)) return;
+    const SharedBytes data = sections[i].read();
+    check(digest_of(data.bytes).low == table[i]->checksum(), "the weight '{}' fails its checksum",
+          name);
+    if (!table[i]->stripped()) engine.weights[i].data = data;
   });
 }
 
 Engine read_sections(SharedBytes file, const Names* only) {
   EngineHeader header;
-  std::memcpy(&header, take_section(file, sizeof header).bytes.data(), sizeof header);
-  const Bytes graph = take_section(file, header.graph_size).bytes;
+  std::memcpy(&header, take_section(file, sizeof header).read().bytes.data(), sizeof header);
+  const Bytes graph = take_section(file, header.graph_size).read().bytes;
   check(digest_of(graph).low == header.graph_checksum, "its graph fails its checksum");
   constexpr uint32_t kMaxDepth = 16;
   constexpr uint32_t kMaxTables = 1U << 28;
@@ -248,6 +260,7 @@ Engine read_engine(const SharedBytes& file, const std::string& name, const Names
   try {
     return read_sections(file, only);
   } catch (const Error& error) {
+    if (error.fault() == Fault::File) throw;
     if (error.fault() != Fault::Argument) fail(error.fault(), "'{}': {}", name, error.what());
     throw damage(name, error.what());
   }

@@ -18,13 +18,64 @@ constexpr bool kIsWindows = false;
 /// An open file: a descriptor, or a HANDLE.
 using Descriptor = intptr_t;
 
-/// Maps a whole file, read-only.
-SharedBytes map_file(const std::string& path);
+/// Who may use a file or a folder that is made.
+enum class Access : uint8_t { Usual, OwnerOnly };
 
-/// A file that appears whole at `commit`, or not at all.
+/// Memory that costs nothing, and must not be touched, until it is committed.
+std::shared_ptr<std::byte> reserve_pages(size_t size);
+/// `pages` starts at a multiple of 64 KiB from the start of its reservation.
+void commit_pages(std::span<std::byte> pages);
+
+/// What tells one state of a file from the next. Times are nanoseconds since 1970.
+struct FileStamp {
+  uint64_t device = 0;
+  uint64_t number = 0;
+  int64_t size = 0;
+  int64_t written = 0;
+  int64_t changed = 0;  ///< Also by renaming, and by setting `written` back.
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+/// A file that is read as it was when it was opened, or not at all. Files are never mapped: another
+/// program could then change their bytes after they were checked, or end this one with SIGBUS.
+class InputFile {
+ public:
+  /// One that is growing may gain bytes at its end meanwhile.
+  enum class Kind : uint8_t { Finished, Growing };
+
+  explicit InputFile(std::string path, Kind kind = Kind::Finished);
+
+  /// From when it was opened.
+  [[nodiscard]] const FileStamp& stamp() const { return stamp_; }
+  /// Fails unless that is `stamp`.
+  void expect(const FileStamp& stamp) const;
+
+  void read(int64_t offset, std::span<std::byte> bytes) const;
+  [[nodiscard]] SharedBytes read(int64_t offset, int64_t size) const;
+  [[nodiscard]] SharedBytes read_all() const { return read(0, stamp_.size); }
+
+ private:
+  [[nodiscard]] FileStamp current_stamp() const;
+  /// Gives how many it read, which is zero at the end.
+  [[nodiscard]] size_t read_some(int64_t offset, std::span<std::byte> bytes) const;
+  [[noreturn]] void fail_as_changed() const;
+
+  std::string path_;
+  Kind kind_;
+  std::shared_ptr<const Descriptor> descriptor_;
+  FileStamp stamp_;
+};
+
+/// A copy of a whole file. support/lazy_file.h reads only the parts that are wanted.
+inline SharedBytes read_file(const std::string& path) { return InputFile(path).read_all(); }
+inline SharedBytes map_file(const std::string& path) { return read_file(path); }
+
+/// A file that appears whole at `commit`, or not at all, even if the process is killed. It takes
+/// the permissions of a file that it replaces. A symbolic link stays, and its target is replaced.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::string path);
+  explicit AtomicFile(std::string path, Access access = Access::Usual);
   ~AtomicFile();
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -34,11 +85,13 @@ class AtomicFile {
 
  private:
   std::string path_;
-  std::string temporary_;
+  std::string target_;     ///< Where the path leads.
+  std::string temporary_;  ///< Empty while it has no name.
   Descriptor descriptor_ = -1;
 };
 
-/// A file that only grows. What `write` has taken outlives a crash of the process.
+/// A file that only grows, and is its owner's alone. What `write` has taken outlives a crash of the
+/// process.
 class GrowingFile {
  public:
   /// Null if `must_be_new` and it exists.
@@ -58,7 +111,8 @@ class GrowingFile {
   int64_t size_;
 };
 
-/// Keeps other processes that ask for it waiting, for as long as it lives. It makes the file.
+/// Keeps other processes that ask for it waiting, for as long as it lives. It makes the file,
+/// for its owner alone.
 class FileLock {
  public:
   enum class Kind : uint8_t { Shared, Exclusive };
@@ -70,6 +124,22 @@ class FileLock {
 
  private:
   Descriptor descriptor_;
+};
+
+/// A new folder, for its owner alone, that goes when this does or when the process is killed. As
+/// with `run_apart`, the process must have one thread.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(std::string path);
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+  std::function<void()> remove_;
 };
 
 /// A shared library. A bare name is never looked for in the working folder. It is never unloaded:
@@ -107,10 +177,16 @@ std::string user_cache_folder();
 std::string parent_folder(const std::string& path);
 std::string file_name(const std::string& path);
 
-/// Makes the folder and its parents, or else gives the reason why not.
-std::optional<std::string> make_folders(const std::string& path);
+/// Makes the folder and its parents, or else gives the reason why not. `access` is for the folder
+/// itself, if it is new.
+std::optional<std::string> make_folders(const std::string& path, Access access = Access::Usual);
+
+/// For a program, not a library: raises the limit of open files as far as it may go.
+void allow_many_open_files();
 
 bool exists(const std::string& path);
+/// Whether a folder lists the file, as none does for memory that has a descriptor.
+bool is_in_a_folder(const std::string& path);
 bool is_link(const std::string& path);
 bool are_same_file(const std::string& a, const std::string& b);
 /// Without the folder's own path. None if it cannot be read.

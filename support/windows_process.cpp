@@ -1,4 +1,4 @@
-// The libraries, threads and surroundings of support/os.h, on Windows.
+// The memory, libraries, threads and surroundings of support/os.h, on Windows.
 #include "support/windows_text.h"
 
 // It needs windows.h first.
@@ -23,7 +23,26 @@ HMODULE own_module() {
   return module;
 }
 
+[[noreturn]] void cannot_copy_process() {
+  fail(Fault::Unsupported, "this needs copies of the process, which Windows lacks: do it on Linux");
+}
+
 }  // namespace
+
+std::shared_ptr<std::byte> reserve_pages(size_t size) {
+  void* address = VirtualAlloc(nullptr, size, MEM_RESERVE, PAGE_NOACCESS);
+  if (address == nullptr) throw std::bad_alloc();
+  return {static_cast<std::byte*>(address),
+          [](std::byte* start) { VirtualFree(start, 0, MEM_RELEASE); }};
+}
+
+void commit_pages(std::span<std::byte> pages) {
+  if (VirtualAlloc(pages.data(), pages.size(), MEM_COMMIT, PAGE_READWRITE) == nullptr)
+    throw std::bad_alloc();
+}
+
+TemporaryFolder::TemporaryFolder(std::string /*path*/) { cannot_copy_process(); }
+TemporaryFolder::~TemporaryFolder() = default;
 
 std::optional<Library> Library::open(const std::string& path, std::string* reason) {
   const bool is_bare = file_name(path) == path;
@@ -69,9 +88,7 @@ bool has_terminal() {
 std::string own_folder() { return folder_of(own_module()); }
 std::string user_cache_folder() { return environment("LOCALAPPDATA").value_or("."); }
 
-void run_apart(const std::function<void()>& /*work*/) {
-  fail(Fault::Unsupported, "this needs copies of the process, which Windows lacks: do it on Linux");
-}
+void run_apart(const std::function<void()>& /*work*/) { cannot_copy_process(); }
 
 int64_t process_id() { return GetCurrentProcessId(); }
 

@@ -3,7 +3,8 @@
  * A function that can fail returns a status, and then ingot_last_error says why. Strings are UTF-8.
  * Handles may be destroyed in any order, and destroying null does nothing. Engines, runtimes and
  * models may be used on many threads at once; a builder or a context on one at a time. A callback
- * gets back the `user` that came with it, and must not call Ingot.
+ * gets back the `user` that came with it, and must not call Ingot. A file that a call has read may
+ * be changed or removed once the call returns. If it changes sooner, the call may fail.
  *
  * The structs here will never change. What is added comes as options, or as new functions. */
 #ifndef INGOT_INGOT_H_
@@ -134,6 +135,9 @@ INGOT_API ingot_status ingot_set_progress_callback(ingot_progress_callback callb
 /* Records this process's calls in a folder, as INGOT_CAPTURE does. See docs/capture.md. */
 INGOT_API ingot_status ingot_capture_start(const char* trace, const ingot_option* options);
 INGOT_API void ingot_capture_stop(void);
+/* From now on, a capture that INGOT_CAPTURE started may hold the weights and the inputs that the
+ * app gives from memory, as one that the app started does. */
+INGOT_API ingot_status ingot_allow_capture(void);
 
 /* Tensors that own their elements, on the host. Files in memory come as such, of INGOT_UINT8. */
 
@@ -159,7 +163,7 @@ typedef struct ingot_port {
   const int64_t* shape;
 } ingot_port;
 
-/* Maps the file, which must not be changed in place while anything made from it lives. */
+/* Reads the file into memory, and checks every byte. */
 INGOT_API ingot_status ingot_engine_open(const char* path, ingot_engine** engine);
 /* It can leave the weights unread, which is quick however large they are. */
 INGOT_API ingot_status ingot_engine_open_with_options(const char* path, const ingot_option* options,
@@ -167,7 +171,7 @@ INGOT_API ingot_status ingot_engine_open_with_options(const char* path, const in
 /* Copies the bytes. */
 INGOT_API ingot_status ingot_engine_from_memory(const void* data, size_t size,
                                                 ingot_engine** engine);
-/* The file appears whole, or not at all. */
+/* The file appears whole, or not at all. One that it replaces keeps its permissions. */
 INGOT_API ingot_status ingot_engine_save(const ingot_engine* engine, const char* path);
 INGOT_API ingot_status ingot_engine_to_memory(const ingot_engine* engine, ingot_array** bytes);
 INGOT_API const ingot_port* ingot_engine_inputs(const ingot_engine* engine, size_t* count);
@@ -182,7 +186,7 @@ INGOT_API void ingot_engine_destroy(ingot_engine* engine);
 INGOT_API ingot_status ingot_engine_refit(const ingot_engine* engine, const char* const* names,
                                           const ingot_tensor* tensors, size_t count,
                                           const ingot_option* options, ingot_engine** refitted);
-/* An ONNX model or a safetensors file, which is mapped. */
+/* An ONNX model or a safetensors file. */
 INGOT_API ingot_status ingot_engine_refit_from_file(const ingot_engine* engine, const char* path,
                                                     const ingot_option* options,
                                                     ingot_engine** refitted);
@@ -268,7 +272,8 @@ INGOT_API ingot_status ingot_builder_mark_output(ingot_builder* builder, const c
                                                  ingot_value value);
 INGOT_API ingot_status ingot_builder_set_metadata(ingot_builder* builder, const char* key,
                                                   const char* value);
-/* Makes a builder, and adds a model's inputs, layers and outputs to it. Its files are mapped. */
+/* Makes a builder, and adds a model's inputs, layers and outputs to it. With `load_weights` false,
+ * a weight stays in its file until it is needed, and that call fails if the file has changed. */
 INGOT_API ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options,
                                                ingot_builder** builder);
 /* Copies the bytes. */
