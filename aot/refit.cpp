@@ -4,7 +4,7 @@
 
 #include "aot/passes/integer_rounding.h"
 #include "aot/passes/rounding.h"
-#include "ir/rewrite.h"
+#include "support/lazy_file.h"
 #include "support/progress.h"
 
 namespace ingot::aot {
@@ -30,13 +30,19 @@ Tensor converted(const Tensor& given, DType type) {
   return converted({wide, given.shape, SharedBytes::holding(std::move(bytes))}, type);
 }
 
+/// A file's tensor is in memory only for as long as the result needs it.
+Tensor loaded(Tensor given) {
+  given.data = read_apart(given.data);
+  return given;
+}
+
 Tensor conformed(const Tensor& given, DType type, const Ints& shape) {
   check(given.shape == shape, "it must be [{}], not [{}]", join(shape), join(given.shape));
-  return converted(given, type);
+  return converted(loaded(given), type);
 }
 
 void expect_unchanged(const ir::Baked& baked, const Tensor& given) {
-  check(digest_of(converted(given, baked.type).data.bytes).low == baked.checksum,
+  check(digest_of(converted(loaded(given), baked.type).data.bytes).low == baked.checksum,
         "its values are part of the graph, as a scalar's or a shape's are: to change them, build "
         "again");
 }
@@ -52,19 +58,32 @@ std::string summary_of(std::vector<std::string> problems) {
 
 }  // namespace
 
+ir::Engine rewritten(const ir::Engine& engine, const ir::Rewriter::Rule& rule) {
+  return {rewrite(engine.graph, rule),
+          engine.weights,
+          engine.weight_names,
+          engine.metadata,
+          engine.aliases,
+          engine.profiles,
+          engine.baked,
+          engine.unused,
+          engine.quantized,
+          engine.frames};
+}
+
 ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const RefitOptions& options) {
   Stage stage("refit", std::ssize(given));
   std::multimap<std::string, size_t> places;
   for (const std::string& name : engine.weight_names) places.emplace(name, places.size());
   const std::set<std::string> unused(engine.unused.begin(), engine.unused.end());
 
-  std::vector<Tensor> weights = engine.weights;
-  std::map<std::string, ir::Quantized> quantized = engine.quantized;
+  ir::Engine result = rewritten(engine, [](ir::Value, ir::Rewriter&) { return ir::Value(); });
+  std::map<std::string, ir::Quantized>& quantized = result.quantized;
   std::set<std::string> filled;
   const auto fill = [&](const std::string& name, const Tensor& tensor) {
     filled.insert(name);
     for (auto [place, end] = places.equal_range(name); place != end; ++place) {
-      Tensor& weight = weights[place->second];
+      Tensor& weight = result.weights[place->second];
       weight = conformed(tensor, weight.type, weight.shape);
     }
   };
@@ -77,7 +96,6 @@ ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const Refi
     for (size_t i = 0; i < parts.size(); ++i) fill(names[i], parts[i]);
   };
   std::vector<std::string> problems;
-  bool matched = false;
   for (const auto& [name, tensor] : given) {
     try {
       const bool is_known = places.contains(name) || engine.baked.contains(name) ||
@@ -85,12 +103,12 @@ ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const Refi
       check(is_known || options.ignore_unknown,
             "the engine has no such weight (`ingot inspect --graph` lists them, and ignore_unknown "
             "passes over it)");
-      matched = matched || is_known;
       if (engine.baked.contains(name)) expect_unchanged(engine.baked.at(name), tensor);
       if (quantized.contains(name)) fill_parts(name, tensor);
       if (engine.is_part(name)) quantized.at(name.substr(0, name.rfind('.'))).error.reset();
       fill(name, tensor);
     } catch (const Error& error) {
+      if (error.fault() == Fault::File) throw;
       problems.push_back(text("'{}': {}", name, error.what()));
     }
     stage.advance();
@@ -100,19 +118,11 @@ ir::Engine refit(const ir::Engine& engine, const NamedTensors& given, const Refi
       problems.push_back(text("'{}': it is not given (partial keeps what the engine has)", name));
   }
   check(problems.empty(), "cannot refit, so nothing was changed: {}", summary_of(problems));
-  check(matched || given.empty(),
+  // Where names may be unknown, one of a scalar or of an unused constant may match by chance.
+  const bool matched = std::ranges::any_of(filled, [&](auto& x) { return places.contains(x); });
+  check(matched || (!options.ignore_unknown && !given.empty()),
         "none of the tensors has the name of a weight: `ingot inspect --graph` lists those");
-
-  return {rewrite(engine.graph, [](ir::Value, ir::Rewriter&) { return ir::Value(); }),
-          std::move(weights),
-          engine.weight_names,
-          engine.metadata,
-          engine.aliases,
-          engine.profiles,
-          engine.baked,
-          engine.unused,
-          std::move(quantized),
-          engine.frames};
+  return result;
 }
 
 }  // namespace ingot::aot

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+import ingot as package
+
 GRAPH = """m (float[1,4,6,6] x) => (float[1,8,4,4] y) <float half = {0.5}> {
     c = Conv(x, w)  n = BatchNormalization(c, scale, bias, mean, variance)  y = Mul(n, half) }"""
 
@@ -51,6 +53,22 @@ def test_takes_some_weights_only_when_asked(ingot, weights, normal):
     inputs = {"x": normal(1, 4, 6, 6)}
     (expected,) = ingot.run(ingot.save(GRAPH, **given | {"w": 0 * given["w"]}), inputs, "--no-tf32")
     ingot.gives("engine", inputs, expected)
+
+
+@pytest.mark.parametrize("names", [[], ["other"], ["half"], ["other", "half", "idle"]])
+@pytest.mark.parametrize("source", ["file", "tensors"])
+def test_fails_when_no_weight_is_matched(ingot, weights, names, source):
+    """A scalar and a constant that nothing reads are known, but are no weights."""
+    ingot("build", ingot.save(GRAPH, idle=np.float32([1, 2]), **weights()), "-o", "engine")
+    tensors = {name: np.float32(0.5) for name in names}
+    complaint = "none of the tensors has the name of a weight"
+    if source == "file":
+        save_safetensors(ingot.folder / "some", tensors)
+        flags = ["--weights=some", "--partial", "--ignore-unknown"]
+        ingot.fails(2, complaint, "refit", "engine", *flags, "-o", "new")
+    else:
+        with pytest.raises(package.Error, match=complaint):
+            package.Engine.open(ingot.folder / "engine").refit(tensors, ignore_unknown=True)
 
 
 def test_refuses_to_change_what_is_part_of_the_graph(ingot, weights):
