@@ -1,8 +1,8 @@
 #include "api/options.h"
 #include "api/recording.h"
 #include "api/reports.h"
-#include "capture_replay/builds.h"
 #include "capture_replay/format.h"
+#include "support/lazy_file.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -22,7 +22,7 @@ void add_file(const std::function<SharedBytes()>& open, Call& call) {
 void add_contents(const ingot_engine& engine, Call& call) {
   call.add("structure", engine.engine->structure());
   // A trace without weights can have the engine only once it has been read.
-  if (!call.has_weights()) call.add("file", capture::without_weights(*engine.engine));
+  if (!call.has_weights()) call.add("file", redacted(*engine.engine, call.secrecy()));
 }
 
 void add_header(Bytes file, Call& call) {
@@ -54,12 +54,15 @@ ingot_engine::ingot_engine(ir::Engine contents)
 }
 
 ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
-  const auto open = [&] { return os::map_file(required(path, "path")); };
+  std::optional<LazyFile> file;
+  const auto open = [&] {
+    return (file ? *file : file.emplace(required(path, "path"))).contents();
+  };
   return create(
-      __func__, engine, [&](Call& call) { add_file(open, call.add("path", path)); },
+      __func__, engine, [&](Call& call) { add_file(open, call.reads(path)); },
       [&] {
-        const SharedBytes file = open();
-        return ir::read_engine(file, path);
+        const SharedBytes contents = open();
+        return ir::read_engine(contents, path);
       },
       [&](Call& call) { add_contents(**engine, call); });
 }
@@ -67,13 +70,13 @@ ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
 ingot_status ingot_engine_open_with_options(const char* path, const ingot_option* options,
                                             ingot_engine** engine) {
   return create(
-      __func__, engine, [&](Call& call) { call.add("path", path).add(options); },
+      __func__, engine, [&](Call& call) { call.reads(path).add(options); },
       [&] {
         const OptionList list(options, {"keep_weight", "load_weights"});
         const ir::Names kept = list.all("keep_weight");
-        const SharedBytes file = os::map_file(required(path, "path"));
-        ir::Engine read =
-            ir::read_engine(file, path, list.flag("load_weights", true) ? nullptr : &kept);
+        const LazyFile file(required(path, "path"));
+        ir::Engine read = ir::read_engine(file.contents(), path,
+                                          list.flag("load_weights", true) ? nullptr : &kept);
         for (const std::string& name : kept) weight_named(read, name);
         return read;
       },
@@ -93,16 +96,21 @@ ingot_status ingot_engine_from_memory(const void* data, size_t size, ingot_engin
 }
 
 ingot_status ingot_engine_save(const ingot_engine* engine, const char* path) {
+  std::vector<std::byte> header;
   return guard(
       __func__, [&](Call& call) { call.uses(engine).add("path", path); },
       [&] {
         const ir::Engine& contents = *required(engine, "engine").engine;
         os::AtomicFile file(required(path, "path"));
-        write_engine(contents, [&](Bytes bytes) { file.write(bytes); }, capture::weight_hash());
+        const auto write = [&](Bytes bytes) {
+          if (header.empty()) header.assign(bytes.begin(), bytes.end());
+          file.write(bytes);
+        };
+        write_engine(contents, write, capture::weight_hash());
         file.commit();
       },
       [&](Call& call) {
-        if (call.has_succeeded()) add_header(os::map_file(path).bytes, call);
+        if (call.has_succeeded()) add_header(header, call);
       });
 }
 

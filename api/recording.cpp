@@ -61,7 +61,13 @@ void detail::record(std::string_view function, const Call::Describe& arguments,
 
 ingot_status ingot_capture_start(const char* trace, const ingot_option* options) {
   using namespace ingot::api;  // NOLINT(google-build-using-namespace)
-  return guard([&] { ingot::capture::start(settings_for(required(trace, "trace"), options)); });
+  return guard([&] {
+    ingot::capture::Settings settings = settings_for(required(trace, "trace"), options);
+    settings.is_the_apps_own = true;
+    ingot::capture::start(settings);
+  });
 }
 
 void ingot_capture_stop() { ingot::api::guard(ingot::capture::stop); }
+
+ingot_status ingot_allow_capture() { return ingot::api::guard(ingot::capture::allow); }

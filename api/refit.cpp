@@ -2,6 +2,7 @@
 #include "aot/safetensors.h"
 #include "api/options.h"
 #include "api/recording.h"
+#include "support/lazy_file.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -33,7 +34,7 @@ void refit_from(const ingot_engine* engine, const SharedBytes& file, const std::
     return refit(engine, aot::read_safetensors(file, name), chosen, refitted);
   // A model's constants get their names as it is read, so it is read as it was for the build.
   aot::Network network;
-  aot::onnx::read(file, name, list.string("data_folder").value_or(folder),
+  aot::onnx::read(fetch(file), name, list.string("data_folder").value_or(folder),
                   {list.shapes(), list.all("plugin")}, network);
   refit(engine, network.builder().constants(), chosen, refitted);
 }
@@ -64,11 +65,12 @@ ingot_status ingot_engine_refit(const ingot_engine* engine, const char* const* n
 ingot_status ingot_engine_refit_from_file(const ingot_engine* engine, const char* path,
                                           const ingot_option* options, ingot_engine** refitted) {
   return guard(
-      __func__, [&](Call& call) { call.uses(engine).add("path", path).add(options); },
+      __func__, [&](Call& call) { call.uses(engine).reads(path).add(options); },
       [&] {
         required(refitted, "place for the result") = nullptr;
         const std::string name = required(path, "path");
-        refit_from(engine, os::map_file(name), name, os::parent_folder(name), options, refitted);
+        refit_from(engine, LazyFile(name).contents(), name, os::parent_folder(name), options,
+                   refitted);
       });
 }
 

@@ -6,7 +6,8 @@
 namespace ingot::capture {
 
 BlobStore::BlobStore(const std::string& trace) : folder_(text("{}/{}", trace, kBlobFolder)) {
-  os::make_folders(folder_);
+  os::make_folders(trace, os::Access::OwnerOnly);
+  os::make_folders(folder_, os::Access::OwnerOnly);
 }
 
 os::FileLock BlobStore::lock(os::FileLock::Kind kind) const { return {path_of("lock"), kind}; }
@@ -14,7 +15,7 @@ os::FileLock BlobStore::lock(os::FileLock::Kind kind) const { return {path_of("l
 void BlobStore::store(const Blobs& blobs) const {
   for (const auto& [name, blob] : blobs) {
     if (os::exists(path_of(name))) continue;
-    os::AtomicFile file(path_of(name));
+    os::AtomicFile file(path_of(name), os::Access::OwnerOnly);
     file.write(blob.bytes);
     file.commit();
   }

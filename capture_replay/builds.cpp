@@ -1,7 +1,5 @@
 #include "capture_replay/builds.h"
 
-#include "aot/refit.h"
-
 namespace ingot::capture {
 namespace {
 
@@ -27,17 +25,26 @@ Json describe_type(const aot::ValueType& type) {
   return json;
 }
 
+/// An attribute's numbers, or else their outline.
+Json numbers(const Json& values, ir::DType type, const Ints& shape, const Call& call) {
+  return is_secret(call.secrecy(), type, shape) ? outline(type, shape) : values;
+}
+
 Json describe_attribute(const std::string& name, const aot::Attribute& attribute,
                         const Call& call) {
+  using enum ir::DType;
   Json json = Json::object().add("name", name);
   std::visit(
-      Match{[&](int64_t x) { json.add("integer", x); }, [&](double x) { json.add("real", x); },
+      Match{[&](int64_t x) { json.add("integer", x); },
+            [&](double x) {
+              // Others are settings of an operator, such as an epsilon.
+              const bool is_constant = name == "value_float";
+              json.add("real", is_constant ? numbers(x, Float32, {}, call) : x);
+            },
             [&](const std::string& x) { json.add("string", x); },
-            [&](const Ints& x) { json.add("integers", x); },
+            [&](const Ints& x) { json.add("integers", numbers(x, Int64, {std::ssize(x)}, call)); },
             [&](const aot::Reals& x) {
-              const bool is_left_out =
-                  !call.has_weights() && is_private(ir::DType::Float64, std::ssize(x));
-              json.add("reals", is_left_out ? outline(ir::DType::Float32, {std::ssize(x)}) : x);
+              json.add("reals", numbers(x, Float32, {std::ssize(x)}, call));
             },
             [&](const ir::Tensor& x) { json.add("tensor", call.weight(x)); },
             [&](const aot::ValueType& x) { json.add("value_type", describe_type(x)); },
@@ -102,22 +109,6 @@ void describe(const aot::Request& request, const Ints& ids, DeferredWeights& def
           [&](const request::Metadata& x) { call.add("key", x.key).add("value", x.value); }},
       request);
   if (!ids.empty()) call.add("outputs", ids);
-}
-
-Json without_weights(const ir::Engine& engine) {
-  ir::Engine stripped = aot::refit(engine, {}, {.partial = true});
-  std::vector<Json> omitted;
-  for (size_t i = 0; i < stripped.weights.size(); ++i) {
-    ir::Tensor& weight = stripped.weights[i];
-    const std::string& name = stripped.weight_names[i];
-    const bool is_secret =
-        is_private(weight.type, ir::element_count(weight.shape)) || engine.is_part(name);
-    if (!weight.has_data() || !is_secret) continue;
-    omitted.push_back(named(name, outline(weight.type, weight.shape)));
-    weight.data = {};
-    stripped.baked.erase(name);
-  }
-  return Json::blob(engine_file(stripped)).add("omitted", omitted);
 }
 
 }  // namespace ingot::capture

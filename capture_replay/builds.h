@@ -1,4 +1,4 @@
-// How a trace tells of builder requests, and of engines.
+// How a trace tells of builder requests.
 #pragma once
 
 #include "aot/request.h"
@@ -10,8 +10,5 @@ namespace ingot::capture {
 std::string_view function_for(const aot::Request& request);
 /// `ids` are those that it will give.
 void describe(const aot::Request& request, const Ints& ids, DeferredWeights& deferred, Call& call);
-
-/// The engine's file without the weights that are private, and a list of those.
-Json without_weights(const ir::Engine& engine);
 
 }  // namespace ingot::capture

@@ -6,12 +6,11 @@
 #include "capture_replay/deferred_weights.h"
 #include "capture_replay/format.h"
 #include "capture_replay/recorder.h"
+#include "support/lazy_file.h"
 #include "support/progress.h"
 
 namespace ingot::capture {
 namespace {
-
-constexpr int64_t kFewElements = 8;
 
 thread_local Call* innermost = nullptr;
 
@@ -38,6 +37,7 @@ ir::Hash remembering(const std::shared_ptr<Recorder>& recorder) {
 }
 
 Json whole(const ir::Tensor& tensor, const ir::Hash& hash) {
+  fetch(tensor.data);
   Json json = outline(tensor.type, tensor.shape);
   if (!tensor.has_data() || !is_legible(tensor))
     return json.merge(Json::blob(tensor.data, hash(tensor.data)));
@@ -61,12 +61,12 @@ ir::Hash weight_hash() {
   return recorder ? remembering(recorder) : ir::plain_hash;
 }
 
-bool is_private(ir::DType type, int64_t elements) {
-  return elements > kFewElements && (is_float(type) || to_string(type).starts_with("float"));
-}
-
 Call::Call(std::shared_ptr<Recorder> recorder, std::string_view function)
-    : recorder_(std::move(recorder)), function_(function), outer_(std::exchange(innermost, this)) {}
+    : recorder_(std::move(recorder)),
+      function_(function),
+      outer_(std::exchange(innermost, this)),
+      is_allowed_(recorder_->settings().is_the_apps_own || is_allowed()),
+      reads_file_(outer_ != nullptr && outer_->reads_file_) {}
 
 Call::~Call() { innermost = outer_; }
 
@@ -136,6 +136,11 @@ Call& Call::add(const ingot_option* options) {
   return pairs.empty() ? *this : add("options", pairs);
 }
 
+Call& Call::reads(const char* path) {
+  reads_file_ = path != nullptr && os::is_in_a_folder(path);
+  return add("path", path);
+}
+
 std::shared_ptr<Object> Call::name(Handle handle) {
   check(handle.address != nullptr, "a handle is null");
   std::shared_ptr<Object> object = recorder_->find(handle.address);
@@ -188,14 +193,18 @@ Json Call::weight(const ir::Tensor& tensor, DeferredWeights& deferred) const {
 }
 
 bool Call::leaves_out(const ir::Tensor& weight) const {
-  return !has_weights() && is_private(weight.type, ir::element_count(weight.shape));
+  return is_secret(secrecy(), weight.type, weight.shape);
 }
 
 Json Call::data(const ir::Tensor& tensor) const {
   return has_data() ? whole(tensor, ir::plain_hash) : outline(tensor.type, tensor.shape);
 }
 
-bool Call::has_weights() const { return recorder_->settings().has_weights; }
-bool Call::has_data() const { return recorder_->settings().has_data; }
+Secrecy Call::secrecy() const {
+  if (!is_allowed_ && !reads_file_) return Secrecy::Constants;
+  return recorder_->settings().has_weights ? Secrecy::None : Secrecy::Weights;
+}
+
+bool Call::has_data() const { return is_allowed_ && recorder_->settings().has_data; }
 
 }  // namespace ingot::capture

@@ -3,9 +3,8 @@
 
 #include <atomic>
 
-#include "capture_replay/json.h"
+#include "capture_replay/secrecy.h"
 #include "ingot/ingot.h"
-#include "ir/engine.h"
 
 namespace ingot::capture {
 
@@ -54,6 +53,9 @@ class Call {
   Call& tell(const Describe& describe);
   Call& add(std::string_view key, const Json& value);
   Call& add(const ingot_option* options);
+  /// Adds the path. This call's weights, and those of the calls within it, are that file's, and so
+  /// are no secret from whoever started the app.
+  Call& reads(const char* path);
 
   // A trace at its limit keeps the calls that made its objects what they are, and no other old
   // ones.
@@ -71,7 +73,8 @@ class Call {
   [[nodiscard]] Json data(const ir::Tensor& tensor) const;
   /// Leaves the values to `deferred`, unless they are few. A call may do so for one weight.
   [[nodiscard]] Json weight(const ir::Tensor& tensor, DeferredWeights& deferred) const;
-  [[nodiscard]] bool has_weights() const;
+  [[nodiscard]] Secrecy secrecy() const;
+  [[nodiscard]] bool has_weights() const { return secrecy() == Secrecy::None; }
   [[nodiscard]] bool has_data() const;
   [[nodiscard]] bool has_succeeded() const { return has_succeeded_; }
   /// Whether a call that was made within this one failed.
@@ -85,6 +88,8 @@ class Call {
   std::shared_ptr<Recorder> recorder_;
   std::string_view function_;
   Call* outer_;
+  bool is_allowed_;
+  bool reads_file_;
   std::shared_ptr<Entry> entry_;
   Json fields_ = Json::object();
   std::shared_ptr<Object> subject_;
@@ -99,7 +104,5 @@ Json outline(ir::DType type, const Ints& shape);
 Json named(std::string_view name, const Json& tensor);
 /// For writing an engine. During a capture, it does not hash again what the trace has.
 ir::Hash weight_hash();
-/// Whether a trace without weights leaves it out.
-bool is_private(ir::DType type, int64_t elements);
 
 }  // namespace ingot::capture

@@ -16,8 +16,9 @@ constexpr std::string_view kBlobFolder = "blobs";
 constexpr size_t kEngineHeaderBytes = 64;
 
 /// By their numbers in the C ABI.
-constexpr std::array<std::string_view, 9> kStatusNames{
-    "ok", "argument", "file", "unsupported", "device", "memory", "system", "internal", "cancelled"};
+constexpr auto kStatusNames = std::to_array<std::string_view>(
+    {"ok", "argument", "file", "unsupported", "device", "memory", "system", "internal", "cancelled",
+     "no_driver", "old_driver", "no_gpu", "old_gpu", "no_nvrtc", "no_cpu_module", "device_lost"});
 
 /// In place of the name of a handle that is older than the capture.
 constexpr std::string_view kEarlier = "earlier";

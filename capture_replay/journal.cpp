@@ -8,6 +8,10 @@
 namespace ingot::capture {
 namespace {
 
+os::InputFile open_log(const std::string& path) {
+  return os::InputFile(path, os::InputFile::Kind::Growing);
+}
+
 void spare_named(std::string_view log, std::map<std::string, int64_t>& doomed) {
   constexpr std::string_view kKey = R"("blob":")";
   constexpr size_t kDigits = 32;
@@ -78,12 +82,12 @@ void Journal::set_mark(Passage kept) {
 
 void Journal::drop_before(const Mark& mark) {
   const os::FileLock lock = store_.lock(os::FileLock::Kind::Exclusive);
-  os::AtomicFile shorter(path_);
+  os::AtomicFile shorter(path_, os::Access::OwnerOnly);
   shorter.write(bytes_of(header_));
   shorter.write(bytes_of(mark.kept.text));
   shorter.write(
       bytes_of(Json::object().add("dropped", mark.calls - mark.kept.calls).text() + "\n"));
-  shorter.write(os::map_file(path_).bytes.subspan(mark.offset));
+  shorter.write(open_log(path_).read(mark.offset, file_->size() - mark.offset).bytes);
   file_.reset();
   shorter.commit();
   file_ = os::GrowingFile::open(path_, false);
@@ -99,7 +103,7 @@ void Journal::remove_blobs_but(const std::map<std::string, int64_t>& needed) {
   for (const std::string& name : os::names_in(folder_)) {
     const std::string path = text("{}/{}", folder_, name);
     if (name.ends_with(kLogSuffix) && path != path_ && !doomed.empty())
-      spare_named(text_of(os::map_file(path).bytes), doomed);
+      spare_named(text_of(open_log(path).read_all().bytes), doomed);
   }
   for (const auto& [name, size] : doomed) store_.remove(name);
 }

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/format.h"
+#include "support/lazy_file.h"
 
 namespace ingot::capture {
 
@@ -35,6 +36,8 @@ Json Json::object() {
   empty.text_ = "{}";
   return empty;
 }
+
+Json Json::blob(const SharedBytes& bytes) { return blob(bytes, digest_of(fetch(bytes).bytes)); }
 
 Json Json::blob(SharedBytes bytes, const Digest& digest) {
   const std::string name = to_string(digest);

@@ -31,7 +31,7 @@ class Json {
 
   static Json object();
   /// An object that names these bytes, which must live until it has been logged.
-  static Json blob(const SharedBytes& bytes) { return blob(bytes, digest_of(bytes.bytes)); }
+  static Json blob(const SharedBytes& bytes);
   static Json blob(SharedBytes bytes, const Digest& digest);
 
   /// Of an object.

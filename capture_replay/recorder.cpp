@@ -5,6 +5,7 @@
 #include "capture_replay/call.h"
 #include "capture_replay/format.h"
 #include "support/error.h"
+#include "support/lazy_file.h"
 #include "support/log.h"
 
 namespace ingot::capture {
@@ -23,12 +24,22 @@ struct Switch {
   std::mutex mutex;
   std::shared_ptr<Recorder> recorder;
   std::function<Settings()> awaited;
+  std::atomic<bool> is_allowed = false;
 };
 
 /// It is never destroyed, since an app's own destructors may call Ingot as the process exits.
 Switch& the_switch() {
   static auto* const kSwitch = new Switch;
   return *kSwitch;
+}
+
+/// As a warning, which is the level that is shown unless someone asks for another.
+void announce(const Settings& settings) {
+  const bool is_whole = settings.is_the_apps_own || is_allowed();
+  log(LogLevel::Warning, "capturing calls in '{}'{}", settings.folder,
+      is_whole ? ""
+               : ", without the weights and inputs that come from memory: only the app can allow "
+                 "those, with ingot_allow_capture");
 }
 
 }  // namespace
@@ -58,7 +69,7 @@ void Recorder::bind(const void* handle, std::shared_ptr<Object> object) {
 }
 
 Json Recorder::store(const SharedBytes& weight) {
-  Json blob = Json::blob(weight, digests_.of(weight));
+  Json blob = Json::blob(weight, digests_.of(fetch(weight)));
   journal_.store().store(blob.blobs());
   return blob;
 }
@@ -114,11 +125,14 @@ Passage Recorder::set_up() const {
 }
 
 void start(const Settings& settings) {
-  Switch& self = the_switch();
-  const std::scoped_lock lock(self.mutex);
-  check(!is_on(), "a capture is on already: stop it first, or unset INGOT_CAPTURE");
-  self.recorder = std::make_shared<Recorder>(settings);
-  detail::is_on = true;
+  {
+    Switch& self = the_switch();
+    const std::scoped_lock lock(self.mutex);
+    check(!is_on(), "a capture is on already: stop it first, or unset INGOT_CAPTURE");
+    self.recorder = std::make_shared<Recorder>(settings);
+    detail::is_on = true;
+  }
+  announce(settings);
 }
 
 void start_when_needed(std::function<Settings()> settings) {
@@ -134,14 +148,21 @@ void stop() {
   self.awaited = nullptr;
 }
 
+void allow() { the_switch().is_allowed = true; }
+bool is_allowed() { return the_switch().is_allowed; }
+
 std::shared_ptr<Recorder> current_recorder() noexcept {
   try {
     Switch& self = the_switch();
-    const std::scoped_lock lock(self.mutex);
-    if (self.awaited) self.recorder = std::make_shared<Recorder>(std::exchange(self.awaited, {})());
+    std::unique_lock lock(self.mutex);
+    const bool is_first = self.awaited != nullptr;
+    if (is_first) self.recorder = std::make_shared<Recorder>(std::exchange(self.awaited, {})());
     if (self.recorder && self.recorder->process() != os::process_id())
       self.recorder = std::make_shared<Recorder>(self.recorder->settings());
-    return self.recorder;
+    std::shared_ptr<Recorder> recorder = self.recorder;
+    lock.unlock();
+    if (is_first) announce(recorder->settings());
+    return recorder;
   } catch (const std::exception& error) {
     give_up(error);
     return nullptr;

@@ -15,6 +15,7 @@ struct Settings {
   bool has_weights = true;
   bool has_data = false;
   int64_t limit = int64_t{1} << 30;
+  bool is_the_apps_own = false;  ///< And not started from outside it.
 };
 
 struct Object;
@@ -81,6 +82,10 @@ void start(const Settings& settings);
 /// The first call starts it, and a failure is only logged.
 void start_when_needed(std::function<Settings()> settings);
 void stop();
+
+/// Lets a capture that was started from outside the app hold what the app has only in memory.
+void allow();
+bool is_allowed();
 
 /// Null if none is on. A process that was forked gets one of its own.
 std::shared_ptr<Recorder> current_recorder() noexcept;

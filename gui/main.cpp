@@ -60,6 +60,7 @@ int run(const QCommandLineParser& parser) {
 }  // namespace ingot::gui
 
 int main(int argc, char** argv) {
+  ingot_allow_capture();
   const QApplication application(argc, argv);
   QApplication::setOrganizationName("ingot");
   QApplication::setApplicationName("ingot-inspector");

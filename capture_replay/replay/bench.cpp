@@ -3,8 +3,7 @@
 #include "capture_replay/replay/scene.h"
 #include "capture_replay/replay/trial.h"
 #include "ingot/observers.hpp"
-#include "support/error.h"
-#include "support/os.h"
+#include "support/format.h"
 
 namespace ingot::replay {
 namespace {
@@ -78,24 +77,26 @@ const Options& everything() {
 }  // namespace
 
 Bench::Bench(std::string folder, Settings settings)
-    : folder_(std::move(folder)), settings_(std::move(settings)) {
-  if (const std::optional<std::string> reason = os::make_folders(folder_))
-    fail(Fault::System, "cannot make the folder '{}': {}", folder_, *reason);
-}
+    : folder_(std::move(folder)), settings_(std::move(settings)) {}
 
-Bench::~Bench() { os::remove(folder_); }
+std::string Bench::path_of(const std::string& name) const { return folder_.path() + "/" + name; }
 
 std::optional<Symptom> Bench::examine(const Trial& trial) const {
-  return record(trial, without_log(folder_ + "/trace"));
+  return run(trial, without_log(path_of("trace")));
 }
 
 std::optional<Symptom> Bench::record(const Trial& trial, const std::string& trace) const {
+  std::optional<Symptom> symptom = run(trial, path_of("result"));
+  os::rename(path_of("result"), trace);
+  return symptom;
+}
+
+std::optional<Symptom> Bench::run(const Trial& trial, const std::string& trace) const {
   os::run_apart([&] {
     start_capture(trace, everything());
     const Engine engine = engine_of(trial);
     if (!trial.inference) return;
-    Runtime runtime =
-        open_machine(trial.inference->creation, settings_, folder_ + "/cache").runtime;
+    Runtime runtime = open_machine(trial.inference->creation, settings_, path_of("cache")).runtime;
     runtime.set_tactics(trial.inference->tactics);
     infer(runtime.load(engine, trial.inference->loading), *trial.inference)
         .verify({}, trial.inference->verifying);
@@ -108,13 +109,13 @@ std::optional<Symptom> Bench::record(const Trial& trial, const std::string& trac
 }
 
 std::vector<Bench::Sample> Bench::sample(const Trial& trial) const {
-  const std::string folder = without_log(folder_ + "/samples");
-  const std::string ports = folder_ + "/ports";
+  const std::string folder = without_log(path_of("samples"));
+  const std::string ports = path_of("ports");
   os::remove(ports);
   os::run_apart([&] {
     const Engine engine = engine_of(trial);
     if (trial.inference) {
-      const Model model = Runtime{{"device", "cpu"}, {"cache", folder_ + "/cache"}}.load(
+      const Model model = Runtime{{"device", "cpu"}, {"cache", path_of("cache")}}.load(
           engine, trial.inference->loading);
       start_capture(folder, everything());
       infer(model, *trial.inference);

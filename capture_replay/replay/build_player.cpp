@@ -31,7 +31,7 @@ class BuildPlayer {
   void read_model(const Call& call) {
     if (!call.has_result("file")) throw PassOver();
     Builder::from_onnx_memory(scene_.trace.blob((*call.result)["file"]).bytes,
-                              call.options({"data_folder"}));
+                              call.options({"data_folder", "load_weights"}));
   }
 
   void build(const Call& call) {
@@ -46,7 +46,8 @@ class BuildPlayer {
   void open(const Call& call) {
     if (!call.arguments.has("file") && !call.has_result("file")) throw PassOver();
     const Field file = engine_file_of(call);
-    const PlayedEngine engine{Engine::from_memory(scene_.trace.blob(file).bytes), false};
+    const PlayedEngine engine{Engine::from_memory(scene_.trace.blob(file).bytes),
+                              file.flag("stand_ins")};
     const std::vector<Field> omitted = file.items("omitted");
     keep(call, omitted.empty() ? engine : refitted(engine, omitted, {}));
   }

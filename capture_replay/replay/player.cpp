@@ -1,6 +1,6 @@
 #include "capture_replay/format.h"
 #include "capture_replay/replay/scene.h"
-#include "support/format.h"
+#include "support/error.h"
 
 namespace ingot::replay {
 namespace {
@@ -121,6 +121,12 @@ Outcome play(const Trace& trace, const Settings& settings) {
       scene.notice(text("{} old calls were dropped to keep to the trace's limit", log.dropped()));
     Player player(scene);
     trace.for_each_call(log, [&](const Call& call) { player.play(call); });
+  }
+  if (outcome.repeated == 0) {
+    fail(Fault::File,
+         "there is nothing to replay, since the trace holds no call{}: capture from "
+         "before the app makes its engines",
+         outcome.passed_over == 0 ? "" : " that can be repeated");
   }
   return outcome;
 }

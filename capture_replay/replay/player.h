@@ -30,7 +30,8 @@ struct Outcome {
   std::optional<Engine> engine{};     ///< The last that was made.
 };
 
-/// The calls of all threads are made on this one, in the order in which they began.
+/// The calls of all threads are made on this one, in the order in which they began. It fails
+/// if there is none that it can repeat.
 Outcome play(const Trace& trace, const Settings& settings);
 
 }  // namespace ingot::replay

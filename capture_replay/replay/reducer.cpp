@@ -151,7 +151,8 @@ std::vector<std::string> layers_of(const Recipe& recipe) {
 Reduction reduce(const Trace& trace, const Settings& settings, const std::string& output) {
   check(!os::exists(output), "'{}' exists: remove it, or give -o another name", output);
   const Trial whole = find_trial(trace, settings);
-  const Bench bench(text("{}.{}.tmp", output, os::process_id()), settings);
+  const std::string name = output.substr(0, output.find_last_not_of('/') + 1);
+  const Bench bench(text("{}.{}.tmp", name, os::process_id()), settings);
   const std::optional<Symptom> symptom = bench.examine(whole);
   if (!symptom)
     fail(

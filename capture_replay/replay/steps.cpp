@@ -97,15 +97,34 @@ class StepReader {
 
   aot::Attribute attribute(const Field& field) {
     if (field.has("integer")) return field["integer"].integer();
-    if (field.has("real")) return field["real"].real();
+    if (field.has("real")) return real(field["real"]);
     if (field.has("string")) return field["string"].string();
-    if (field.has("integers")) return field["integers"].integers();
+    if (field.has("integers")) return integers(field["integers"]);
     if (field.has("tensor")) return weight(field["tensor"]);
     if (field.has("value_type")) return read_type(field["value_type"]);
     if (!field.has("reals")) field.refuse("an attribute has no value of a known kind");
-    const Field reals = field["reals"];
-    if (reals.is_list()) return transformed(reals.items(), [](const Field& x) { return x.real(); });
-    return transformed(weight(reals).values(), ir::as_double);
+    return reals(field["reals"]);
+  }
+
+  // Numbers that were left out have the form of a tensor.
+
+  double real(const Field& field) {
+    if (!field.has("shape")) return field.real();
+    const aot::Reals values = reals(field);
+    if (values.size() != 1) field.refuse("'real' must hold one number");
+    return values[0];
+  }
+
+  aot::Reals reals(const Field& field) {
+    if (field.is_list()) return transformed(field.items(), [](const Field& x) { return x.real(); });
+    return transformed(weight(field).values(), ir::as_double);
+  }
+
+  Ints integers(const Field& field) {
+    if (!field.has("shape")) return field.integers();
+    return transformed(weight(field).values(), [](const ir::Scalar& x) {
+      return std::get<int64_t>(convert(x, ir::DType::Int64));
+    });
   }
 
   const Field& call_;

@@ -71,7 +71,11 @@ Options Call::options(const std::vector<std::string_view>& but) const {
 }
 
 Log::Log(std::string path, int64_t process)
-    : path_(std::move(path)), process_(process), file_(os::map_file(path_)) {
+    : path_(std::move(path)),
+      process_(process),
+      file_(os::InputFile(path_, os::InputFile::Kind::Growing).read_all()) {
+  if (file_.bytes.empty())
+    fail(Fault::File, "the log '{}' is empty: copy or capture it again, or remove it", path_);
   std::map<int64_t, size_t> running;
   int64_t last_call = 0;
   std::string_view rest = text_of(file_.bytes);
@@ -191,7 +195,7 @@ SharedBytes Trace::blob(const Field& field) const {
   const std::optional<Digest> digest = parse_digest(field["blob"].string());
   if (!digest) field.refuse("a blob is named by 32 hexadecimal digits");
   try {
-    SharedBytes file = os::map_file(path_of(text("{}/{}", capture::kBlobFolder, *digest)));
+    SharedBytes file = os::read_file(path_of(text("{}/{}", capture::kBlobFolder, *digest)));
     check(digest_of(file.bytes) == *digest,
           "the blob {} is damaged: if you changed it, name it by its xxh128sum", *digest);
     return file;

@@ -4,6 +4,7 @@
 #include "capture_replay/replay/lineage.h"
 #include "capture_replay/replay/player.h"
 #include "capture_replay/replay/recipe.h"
+#include "support/os.h"
 
 namespace ingot::replay {
 
@@ -41,13 +42,10 @@ class Bench {
  public:
   /// It makes `folder` for its files, and removes it in the end.
   Bench(std::string folder, Settings settings);
-  ~Bench();
-  Bench(const Bench&) = delete;
-  Bench& operator=(const Bench&) = delete;
 
   /// Nothing if all went well, and the device agrees with its reference.
   [[nodiscard]] std::optional<Symptom> examine(const Trial& trial) const;
-  /// The same, and it leaves a trace of that in the folder `trace`.
+  /// The same, and a trace of that appears, whole, as the folder `trace`.
   [[nodiscard]] std::optional<Symptom> record(const Trial& trial, const std::string& trace) const;
 
   struct Sample {
@@ -58,7 +56,10 @@ class Bench {
   [[nodiscard]] std::vector<Sample> sample(const Trial& trial) const;
 
  private:
-  std::string folder_;
+  [[nodiscard]] std::string path_of(const std::string& name) const;
+  [[nodiscard]] std::optional<Symptom> run(const Trial& trial, const std::string& trace) const;
+
+  os::TemporaryFolder folder_;
   Settings settings_;
 };
 

@@ -55,5 +55,7 @@ inline void start_capture(const std::string& trace, const Options& options = {})
   abi::check(ingot_capture_start(trace.c_str(), abi::list(options).data()));
 }
 inline void stop_capture() { ingot_capture_stop(); }
+/// Lets a capture that INGOT_CAPTURE started hold the weights and inputs that come from memory.
+inline void allow_capture() { abi::check(ingot_allow_capture()); }
 
 }  // namespace ingot::inline v1

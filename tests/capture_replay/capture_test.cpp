@@ -6,8 +6,10 @@
 #include <thread>
 
 #include "capture_replay/replay/player.h"
+#include "support/error.h"
 #include "support/os.h"
 #include "tests/api/app.h"
+#include "tests/support/errors.h"
 #include "tests/support/files.h"
 
 namespace ingot::tests {
@@ -187,7 +189,7 @@ TEST_P(Capture, GivesNoWeightToATraceThatDidNotNameIt) {
   start();
   std::ignore = builder.build();
   EXPECT_FALSE(holds(waves(kWidth * kWidth)));
-  EXPECT_EQ(play().repeated, 0);
+  EXPECT_TRUE(fails_saying<Error>("no call that can be repeated", [&] { std::ignore = play(); }));
 }
 
 TEST_P(Capture, ComparesTheOutputsOfAStrippedEngineThatWasRefitted) {
@@ -322,8 +324,8 @@ void run_in_every_way(const Options& options, const Engine& engine) {
 
 TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
   const std::regex changes_nothing(
-      "version|last_error|free|type_.*|array_.*|capture_(start|stop)|.*_describe|check|operators|"
-      "engine_(inputs|outputs|weight)|compile_kernel|diagnose|validate(_memory)?|"
+      "version|last_error|free|type_.*|array_.*|capture_(start|stop)|allow_capture|.*_describe|"
+      "check|operators|engine_(inputs|outputs|weight)|compile_kernel|diagnose|validate(_memory)?|"
       "runtime_export_cache|buffer_(data|read)|user_message");
   const std::set<std::string> in_test_sharing_py{"semaphore_destroy"};
   start();

@@ -116,7 +116,7 @@ def test_a_model_that_cannot_be_read_fails_in_the_same_words(ingot, capture, cha
     model.write_bytes(model.read_bytes()[:-30])
     error = capture("build", model, "-o", "engine", code=3).stderr
     model.unlink()
-    assert f"error: {ingot('replay', 'trace')['failures'][0]['what']}\n" == error
+    assert error.endswith(f"\nerror: {ingot('replay', 'trace')['failures'][0]['what']}\n")
 
 
 def test_a_killed_build_replays_up_to_there(ingot, chain):

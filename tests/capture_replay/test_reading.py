@@ -57,6 +57,22 @@ def test_refuses_what_is_not_json(ingot, blob):
     ingot.fails(3, "is not a trace", "replay", ".")
 
 
+def test_refuses_a_trace_that_holds_no_calls(ingot, blob):
+    log = ingot.folder / "trace/1.jsonl"
+    log.write_text(log.read_text().splitlines(keepends=True)[0])
+    ingot.fails(3, "the trace holds no call", "replay", "trace")
+    log.write_text("")
+    ingot.fails(3, "'trace/1.jsonl' is empty", "replay", "trace")
+
+
+def test_records_what_a_pc_lacks(ingot, capture, blob, mock_gpu):
+    mock_gpu("MOCK_ARCHITECTURES", "61")
+    error = capture("bench", "engine", "--device=cuda", code=4).stderr
+    assert "the capture ends here" not in error
+    assert "old_gpu" in {call["status"] for call in ingot("replay", "trace", "--list")["calls"]}
+    assert ingot("replay", "trace")["failures"][0]["what"] in error
+
+
 def test_refuses_a_blob_that_is_damaged_missing_or_elsewhere(ingot, blob):
     shutil.copy(blob, ingot.folder / "outside")
     blob.write_bytes(bytes(64))

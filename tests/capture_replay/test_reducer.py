@@ -1,3 +1,6 @@
+import subprocess
+import time
+
 import numpy as np
 import pytest
 
@@ -8,6 +11,17 @@ def test_a_fault_in_the_build_of_500_layers(ingot, capture, chain):
     assert report["layers"] == ["Add 'v421'"]
     assert ingot("replay", "small")["failures"][0]["what"] == report["what"]
     assert {path.name for path in ingot.folder.iterdir()} == {"model.onnx", "trace", "small"}
+
+
+def test_a_reduction_that_is_killed_leaves_nothing(ingot, capture, chain):
+    capture("build", chain(500, {420: "Add(@, three)"}), "-o", "engine", code=3)
+    command = [ingot.program, "replay", "trace", "--reduce", "-o", "small"]
+    with subprocess.Popen(command, cwd=ingot.folder, stdout=subprocess.PIPE) as reduction:
+        while reduction.poll() is None and not any(ingot.folder.glob("small*")):
+            time.sleep(0.001)
+        reduction.kill()
+        reduction.communicate()
+    assert not any(ingot.folder.glob("small.*"))
 
 
 @pytest.mark.parametrize("size", ["4", "n"])
