@@ -113,7 +113,7 @@ LazyFile::LazyFile(const std::string& path) : file_(std::make_shared<const os::I
   fetch(contents_.slice(0, kBlockBytes));
 }
 
-const SharedBytes& fetch(const SharedBytes& part) {
+SharedBytes fetch(const SharedBytes& part) {
   fetch(part, part.bytes);
   return part;
 }

@@ -31,7 +31,7 @@ class LazyFile {
 // These take any bytes, on any thread. Only a lazy file's can make them fail.
 
 /// Makes them safe to touch, for as long as any part of their file lives.
-const SharedBytes& fetch(const SharedBytes& part);
+SharedBytes fetch(const SharedBytes& part);
 /// The same for a part of `whole`.
 void fetch(const SharedBytes& whole, Bytes part);
 /// The same bytes, safe to touch. If they must be read, it is into memory of their own.

@@ -36,7 +36,7 @@ void InputFile::read(int64_t offset, std::span<std::byte> bytes) const {
   const int64_t pieces = ceil_div(std::ssize(bytes), kPieceBytes);
   if (pieces > 1) {
     const Stage stage("read");
-    const int64_t threads =
+    const auto threads =
         std::min<int64_t>({ceil_div(pieces, kPiecesPerThread), processor_count(), kMostThreads});
     ThreadPool(static_cast<int>(threads)).for_each(pieces, read_piece);
   } else {
