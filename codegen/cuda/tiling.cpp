@@ -112,12 +112,20 @@ void add_stagings(const Tiling& tiling, const ProductSizes& sizes, const Target&
   }
 }
 
+/// A thread of a wide scalar warp keeps two slices of 16 columns in registers. For Blackwell,
+/// NVRTC 12 hoists so many loads of an unrolled whole step that the rest no longer fits.
+bool needs_half_steps(const Tiling& tiling, const Target& target) {
+  return tiling.loop == Scalar && tiling.columns / tiling.warps_n >= 64 &&
+         target.architecture >= 100;
+}
+
 std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const Target& target) {
   std::vector<Tiling> result;
   for (const int64_t step_bytes : {128, 64}) {
     tiling.step_bytes = step_bytes;
     if (step_bytes / 32 < tiling.warps_k || (tiling.loop == Pipeline && step_bytes != kBoxRowBytes))
       continue;
+    if (step_bytes == 128 && needs_half_steps(tiling, target)) continue;
     // Half steps are for short or odd rows, and for cards with little shared memory.
     if (step_bytes == 64 && target.has_warpgroups() && sizes.depth * size_of(sizes.type) % 128 == 0)
       continue;

@@ -123,6 +123,15 @@ TEST_P(Compiling, EveryTileOfALargeFloat32Product) {
   expect_all_to_fit_in_registers();
 }
 
+TEST_P(Compiling, ALargeGatedLayerInExactFloat32) {
+  Network net(DType::Float32);
+  const Value x = net.input({4000, 256});
+  net.output(silu(linear(net, x, 1024)) * linear(net, x, 1024));
+  target.allow_tf32 = false;
+  add_plan(net);
+  expect_all_to_fit_in_registers();
+}
+
 TEST_P(Compiling, EveryTileOfALargeProductOfFourBits) {
   Network net(DType::Float16);
   net.output(gelu(linear(net, net.input({4000, 256}), 1024)));
