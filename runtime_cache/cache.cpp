@@ -113,12 +113,13 @@ Cache::Layer& Cache::own() {
   return *layers_.front();
 }
 
-std::optional<Entry> Cache::find(const Key& key, std::string* why_not) {
+std::optional<Entry> Cache::find(const Key& key, std::string* why_not, const Objection& objection) {
   std::vector<std::string> reasons;
   for (const std::unique_ptr<Layer>& layer : layers_) {
     Store::Lookup lookup;
     const std::string problem = layer->attempt([&](Store& store) { lookup = store.find(key); });
-    if (lookup.entry) {
+    if (lookup.entry && objection) lookup.why_not = objection(*lookup.entry);
+    if (lookup.entry && lookup.why_not.empty()) {
       if (!options_.path.empty() && layer.get() == &own()) layer->note_use(key);
       return std::move(lookup.entry);
     }
@@ -127,6 +128,14 @@ std::optional<Entry> Cache::find(const Key& key, std::string* why_not) {
   if (why_not != nullptr)
     *why_not = reasons.empty() ? "there is no cache" : join(reasons, "; and in the next cache, ");
   return std::nullopt;
+}
+
+std::vector<Entry> Cache::samples(const std::string& target) {
+  const size_t count = options_.shipped.empty() ? layers_.size() : options_.shipped.size();
+  std::vector<Entry> found;
+  for (const std::unique_ptr<Layer>& layer : std::span(layers_).last(count))
+    layer->attempt([&](Store& store) { found = concatenated(found, store.samples(target)); });
+  return found;
 }
 
 void Cache::put(const Key& key, const Entry& entry) {

@@ -3,6 +3,7 @@
 // A cache only ever saves time: whatever goes wrong with it is logged, and then it is done without.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "runtime_cache/entry.h"
@@ -29,7 +30,14 @@ class Cache {
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
 
-  std::optional<Entry> find(const Key& key, std::string* why_not = nullptr);
+  /// Gives why an entry is of no use here, or nothing.
+  using Objection = std::function<std::string(const Entry&)>;
+
+  /// The first to which there is no objection.
+  std::optional<Entry> find(const Key& key, std::string* why_not = nullptr,
+                            const Objection& objection = {});
+  /// One kernel by each maker of those for a target: from the shipped caches, if there are any.
+  std::vector<Entry> samples(const std::string& target);
   void put(const Key& key, const Entry& entry);
   /// Writes down which entries were found since last time, unless that would mean waiting.
   void flush();

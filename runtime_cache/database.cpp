@@ -5,17 +5,17 @@
 #include <charconv>
 #include <cstring>
 
-#include "support/os.h"
+#include "runtime_cache/location.h"
 
 namespace ingot::runtime_cache {
 
-Database::Database(const std::string& path, Access access) : connection_(nullptr, sqlite3_close) {
+Database::Database(const std::string& path, Access access) {
+  const Location location = locate(path);
   sqlite3* opened = nullptr;
   const int flags =
       access == Access::Read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-  const int result =
-      sqlite3_open_v2(path.c_str(), &opened, flags, os::kIsWindows ? "win32-longpath" : nullptr);
-  connection_.reset(opened);
+  const int result = sqlite3_open_v2(location.name.c_str(), &opened, flags, location.vfs);
+  connection_.reset(opened, [folder = location.folder](sqlite3* x) { sqlite3_close(x); });
   verify(result);
   execute("PRAGMA temp_store = MEMORY");
 }
@@ -116,13 +116,17 @@ std::string Database::image() {
 }
 
 /// Through SQLite's own descriptor: closing another would drop this process's locks on the file.
-std::string Database::first_bytes(int count) {
-  std::string bytes(count, '\0');
+std::string Database::read_file(int64_t offset, int64_t count) {
   sqlite3_file* file = nullptr;
   sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
                        static_cast<void*>(&file));
-  if (file != nullptr && file->pMethods != nullptr)
-    file->pMethods->xRead(file, bytes.data(), count, 0);
+  if (file == nullptr || file->pMethods == nullptr) return {};
+  sqlite3_int64 size = 0;
+  int result = file->pMethods->xFileSize(file, &size);
+  std::string bytes(std::clamp<int64_t>(size - offset, 0, count), '\0');
+  if (result == SQLITE_OK && !bytes.empty())
+    result = file->pMethods->xRead(file, bytes.data(), static_cast<int>(bytes.size()), offset);
+  if (result != SQLITE_OK) throw DatabaseError(DatabaseError::Cause::Other, sqlite3_errstr(result));
   return bytes;
 }
 

@@ -51,15 +51,15 @@ class Database {
   void set_patience(int milliseconds);
 
   std::string image();
-  /// The start of the file as it is, even if that is no database.
-  std::string first_bytes(int count);
+  /// A part of the file as it is, even if that is no database. It is shorter at the file's end.
+  std::string read_file(int64_t offset, int64_t count);
   /// Empties it, even if it is damaged, in a way that other connections notice.
   void reset();
 
  private:
   void verify(int result) const;
 
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+  std::shared_ptr<sqlite3> connection_;
 };
 
 /// Zero if it is not one.

@@ -60,9 +60,20 @@ std::string with_its_folder(const std::string& path, Database::Access access) {
   return path;
 }
 
-bool is_tagged(Database& database) {
-  return database.first_bytes(kApplicationTagOffset + kApplicationTag.size())
-      .ends_with(kApplicationTag);
+/// A power cut can leave a file with its length, and none of its bytes.
+bool is_all_zeros(Database& database) {
+  constexpr int kChunk = 1 << 16;
+  for (int64_t offset = 0;; offset += kChunk) {
+    const std::string chunk = database.read_file(offset, kChunk);
+    if (chunk.find_first_not_of('\0') != std::string::npos) return false;
+    if (chunk.size() < kChunk) return true;
+  }
+}
+
+/// Whether emptying it loses nothing but what a cache held.
+bool is_expendable(Database& database) {
+  return database.read_file(kApplicationTagOffset, kApplicationTag.size()) == kApplicationTag ||
+         is_all_zeros(database);
 }
 
 }  // namespace
@@ -70,15 +81,12 @@ bool is_tagged(Database& database) {
 Store::Store(const std::string& path, Database::Access access, int patience_ms)
     : database_(as_file(with_its_folder(path, access)), access) {
   database_.set_patience(patience_ms);
-  if (has_schema()) {
-    // Checksums catch what a power cut tears, so nothing need wait for the disk.
-    database_.execute("PRAGMA synchronous = OFF");
-  } else if (access == Database::Access::Read) {
-    database_ = Database(Bytes());
-    make_schema();
-  } else {
+  if (!has_schema()) {
+    if (access == Database::Access::Read) database_ = Database(Bytes());
     make_schema();
   }
+  // The tag is on the disk by now, and checksums catch what else a power cut tears.
+  database_.execute("PRAGMA synchronous = OFF");
 }
 
 Store::Store(Bytes image) : database_(image) {
@@ -92,13 +100,14 @@ bool Store::has_schema() {
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
         "FROM pragma_application_id, pragma_user_version");
   } catch (const DatabaseError& error) {
-    if (error.cause() != DatabaseError::Cause::Damaged || is_tagged(database_)) throw;
+    if (error.cause() != DatabaseError::Cause::Damaged || is_expendable(database_)) throw;
     fail(Fault::File, "it is not a cache");
   }
   const bool is_ours = number_in(header.at(0)) == kApplicationId;
   // SQLite takes a file of one byte for an empty one.
-  const std::string first = database_.first_bytes(1);
-  if (header == Row{"0", "0", "0"} && (first == "S" || first[0] == '\0')) return false;
+  const std::string first = database_.read_file(0, 1);
+  if (header == Row{"0", "0", "0"} && (first.empty() || first == "S" || first[0] == '\0'))
+    return false;
   if (!is_ours) fail(Fault::File, "it is not a cache");
   if (number_in(header[1]) > kCacheFormatVersion)
     fail(Fault::Unsupported, "it has format version {}, from a newer Ingot", header[1]);
@@ -106,7 +115,8 @@ bool Store::has_schema() {
 }
 
 void Store::make_schema() {
-  database_.execute("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL");
+  database_.execute(
+      "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; PRAGMA synchronous = NORMAL");
   database_.transaction([&] {
     if (!has_schema()) database_.execute(text(kSchema, kApplicationId, kCacheFormatVersion));
   });
@@ -114,7 +124,7 @@ void Store::make_schema() {
 
 void Store::start_over(const std::string& path) {
   Database database(as_file(path));
-  if (!is_tagged(database)) fail(Fault::File, "it is not a cache");
+  if (!is_expendable(database)) fail(Fault::File, "it is not a cache");
   database.set_patience(kPatienceMs);
   database.reset();
 }
@@ -168,6 +178,15 @@ void Store::evict(int64_t limit) {
 void Store::for_each(const std::function<void(const Listed&)>& visit) {
   database_.for_each("SELECT * FROM entries ORDER BY last_used DESC", {},
                      [&](Row& row) { visit(listed(row)); });
+}
+
+std::vector<Entry> Store::samples(const std::string& target) {
+  std::vector<Entry> found;
+  database_.for_each(
+      "SELECT * FROM entries WHERE rowid IN "
+      "(SELECT max(rowid) FROM entries WHERE kind = 'kernel' AND target = ? GROUP BY maker)",
+      {target}, [&](Row& row) { found.push_back(listed(row).entry); });
+  return found;
 }
 
 int64_t Store::count(std::string_view kind) {

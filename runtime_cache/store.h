@@ -18,7 +18,7 @@ class Store {
   Store(const std::string& path, Database::Access access, int patience_ms = kPatienceMs);
   explicit Store(Bytes image);
 
-  /// Empties a damaged cache, and fails for any other file.
+  /// Empties a damaged cache, or a file of zeros, and fails for any other file.
   static void start_over(const std::string& path);
 
   struct Lookup {
@@ -38,6 +38,9 @@ class Store {
   };
   /// The latest used first.
   void for_each(const std::function<void(const Listed&)>& visit);
+
+  /// One kernel by each maker of those for a target.
+  std::vector<Entry> samples(const std::string& target);
 
   int64_t count(std::string_view kind);
   /// Of the file.

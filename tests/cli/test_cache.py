@@ -48,6 +48,24 @@ def test_another_file_is_left_alone(ingot, model, action):
     assert (ingot.folder / model).read_bytes() == before
 
 
+def test_one_of_zeros_heals(ingot, model):
+    count, _ = start(ingot, model, "--cache=a")
+    for mend in (["bench", model, "--shape=x=3x16"], ["cache", "clear"]):
+        for name in ("a", "a-journal", "a-wal", "a-shm"):
+            (ingot.folder / name).write_bytes(bytes(40960))
+        ingot(*mend, "--cache=a")
+        start(ingot, model, "--cache=a")
+        assert start(ingot, model, "--cache=a") == (0, count)
+
+
+def test_a_short_name_in_a_deep_folder(ingot, model):
+    model = ingot.folder / model
+    ingot.folder = ingot.folder.joinpath(*["x" * 200] * 4)
+    ingot.folder.mkdir(parents=True)
+    count, _ = start(ingot, model, "--cache=a")
+    assert start(ingot, model, "--cache=a") == (0, count)
+
+
 def test_four_processes_start_cold_on_one(ingot, model, normal):
     inputs = {"x": normal(5, 16)}
     command = [ingot.program, "run", model, *ingot.input_flags(inputs), "--cache=shared"]

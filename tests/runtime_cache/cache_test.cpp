@@ -136,6 +136,40 @@ TEST_F(Caches, HealFromAnyDamage) {
   }
 }
 
+TEST_F(Caches, HealFromAFileOfZeros) {
+  for (const size_t size : {1, 50, 4096, 1 << 16, 200'000}) {
+    for (const char* suffix : {"", "-journal", "-wal", "-shm"})
+      folder.write(text("cache{}", suffix), std::string(size, '\0'));
+    fill(Cache({path}), 2);
+    Cache cache({path});
+    EXPECT_TRUE(has(cache, 1)) << size << ": " << cache.problem();
+    EXPECT_FALSE(std::filesystem::exists(path + "-wal")) << size;
+  }
+}
+
+TEST_F(Caches, MayHaveLongPaths) {
+  std::string deep = folder.path("deep");
+  while (deep.size() < 3000) deep += "/" + std::string(200, 'x');
+  fill(Cache({deep + "/cache"}), 2);
+  std::filesystem::create_symlink(deep + "/cache", path);
+  for (const std::string& name : {deep + "/cache", path}) {
+    Cache own({name});
+    Cache shipped({"", {name}});
+    EXPECT_TRUE(has(own, 1) && has(shipped, 1)) << own.problem();
+  }
+  Store::start_over(deep + "/cache");
+  EXPECT_EQ(Store(path, Database::Access::Read).count("kernel"), 0);
+}
+
+TEST_F(Caches, PassOverAnEntryThatIsObjectedTo) {
+  const std::string shipped = folder.path("shipped");
+  Cache cache({path, {shipped}});
+  cache.put(key(0), entry(1));
+  const auto objection = [](const Entry& x) { return x.name == "number 1" ? "too new" : ""; };
+  Cache({shipped}).put(key(0), entry(2));
+  EXPECT_EQ(cache.find(key(0), nullptr, objection).value_or(Entry()).name, "number 2");
+}
+
 TEST_F(Caches, WaitOnlyOnceForALock) {
   fill(Cache({path}), 1);
   Database holder(path);
@@ -207,7 +241,8 @@ TEST_F(Caches, LeaveOtherFilesAsTheyAre) {
   fill(Cache({folder.path("newer")}), 1);
   Database(folder.path("newer")).execute("PRAGMA user_version = 1000");
   folder.write("byte", "x");
-  for (const char* name : {"other", "newer", "byte"}) {
+  folder.write("disk image", std::string(200'000, '\0') + "x");
+  for (const char* name : {"other", "newer", "byte", "disk image"}) {
     const std::string before = read_file(folder.path(name));
     Cache cache({folder.path(name)});
     cache.put(key(1), entry(1));
