@@ -133,11 +133,12 @@ ingot_status ingot_cache_warm(const char* path, const ingot_engine* engine,
     if (!list.shapes().empty()) sizes = contents->sizes_for(list.shapes());
     Json warmed = Json::array();
     for (const codegen::Target& target : targets) {
-      const auto [compiled, cached] =
+      const auto [compiled, cached, driver] =
           runtime::warm(contents, target, sizes, path_of(path), list.count("compile_threads", 0));
       warmed.push_back({{"target", to_string(target)},
                         {"kernels_compiled", compiled},
-                        {"kernels_cached", cached}});
+                        {"kernels_cached", cached},
+                        {"oldest_driver", driver}});
     }
     return to_report({{"path", path_of(path)}, {"targets", warmed}});
   });

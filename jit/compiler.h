@@ -16,6 +16,11 @@ class Compiler {
   [[nodiscard]] virtual bool is_installed() const { return true; }
   /// For people. Empty if it is not installed.
   [[nodiscard]] virtual std::string version() const { return {}; }
+  /// Why this machine cannot load an entry with these settings, which another version may have
+  /// made. Empty if it can.
+  [[nodiscard]] virtual std::string objection_to(const runtime_cache::Entry& /*entry*/) const {
+    return {};
+  }
   /// May be called on many threads at once.
   [[nodiscard]] virtual runtime_cache::Entry compile(const codegen::Program& program) const = 0;
 };

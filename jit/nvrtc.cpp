@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <map>
 
 #include "codegen/cuda/headers.h"
 #include "support/error.h"
@@ -18,6 +19,40 @@ using codegen::cuda::headers;
 // --minimal leaves out what only CUDA's own headers need; NVRTC's disk cache would repeat ours.
 constexpr std::array kFlags{"--std=c++20", "--device-as-default-execution-space", "--minimal",
                             "--no-cache", "--ptxas-options=-v"};
+
+// Versions are numbered as the driver numbers them.
+constexpr int kMajor = 1000;
+constexpr int kMinor = 10;
+constexpr int kOldestVersion = 12080;
+constexpr int kFirstWithCache = 12090;
+
+constexpr std::string_view kMaker = "NVRTC ";
+
+std::string dotted(int version) {
+  return text("{}.{}", version / kMajor, version % kMajor / kMinor);
+}
+
+/// Of "NVRTC 12.8". Zero for any other maker.
+int version_in(std::string_view maker) {
+  if (!maker.starts_with(kMaker)) return 0;
+  uint8_t major = 0;
+  uint8_t minor = 0;
+  const char* end = std::to_address(maker.end());
+  const char* dot = std::from_chars(maker.data() + kMaker.size(), end, major).ptr;
+  if (dot != end) std::from_chars(dot + 1, end, minor);
+  return major * kMajor + minor * kMinor;
+}
+
+int version_of(const os::Library& file) {
+  int major = 0;
+  int minor = 0;
+  file.function<decltype(nvrtcVersion)>("nvrtcVersion")(&major, &minor);
+  return major * kMajor + minor * kMinor;
+}
+
+/// By NVIDIA's rules, a cubin loads on any driver from its major version on, but PTX on none that
+/// is older than its compiler.
+int driver_for(int version, bool is_ptx) { return is_ptx ? version : version - version % kMajor; }
 
 std::string library_name(int major) {
   return text(os::kIsWindows ? "nvrtc64_{}0_0.dll" : "libnvrtc.so.{}", major);
@@ -45,7 +80,8 @@ std::vector<std::string> folders_to_search() {
 
 std::optional<os::Library> find_nvrtc(int major) {
   for (const std::string& folder : folders_to_search()) {
-    if (const auto library = os::Library::open(folder + library_name(major))) return library;
+    const auto library = os::Library::open(folder + library_name(major));
+    if (library && version_of(*library) >= kOldestVersion) return library;
   }
   return std::nullopt;
 }
@@ -61,9 +97,10 @@ os::Library open_nvrtc(int newest_major) {
          "NVRTC 12.9 beside Ingot's library");
   }
   fail(Fault::NoNvrtc,
-       "NVRTC, which compiles kernels for the GPU, was not found. Put {} and its builtins "
-       "beside Ingot's library, as scripts/setup does, or name their folder in INGOT_NVRTC",
-       library_name(std::min(newest_major, 13)));
+       "NVRTC {} or later, which compiles kernels for the GPU, was not found. Put {} and its "
+       "builtins beside Ingot's library, as scripts/setup does, or name their folder in "
+       "INGOT_NVRTC",
+       dotted(kOldestVersion), library_name(std::min(newest_major, 13)));
 }
 
 /// The number that stands before these words in ptxas's log, or zero.
@@ -80,7 +117,7 @@ struct Nvrtc::Library {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define INGOT_BIND(name) decltype(&::name) name = file.function<decltype(::name)>(#name)
   os::Library file;
-  INGOT_BIND(nvrtcVersion);
+  int version = version_of(file);
   INGOT_BIND(nvrtcGetErrorString);
   INGOT_BIND(nvrtcGetNumSupportedArchs);
   INGOT_BIND(nvrtcGetSupportedArchs);
@@ -98,13 +135,6 @@ struct Nvrtc::Library {
   void verify(nvrtcResult result) const {
     if (result != NVRTC_SUCCESS)
       fail(Fault::Device, "NVRTC failed: {}", nvrtcGetErrorString(result));
-  }
-
-  [[nodiscard]] std::string version() const {
-    int major = 0;
-    int minor = 0;
-    verify(nvrtcVersion(&major, &minor));
-    return text("{}.{}", major, minor);
   }
 
   /// The newest that it knows, up to `wanted`.
@@ -137,9 +167,9 @@ Nvrtc::Nvrtc(const codegen::Target& target, Options options) : target_(target), 
 const Nvrtc::Library& Nvrtc::library() const {
   const std::scoped_lock lock(mutex_);
   if (!library_) {
-    library_ = std::make_shared<const Library>(Library{open_nvrtc(options_.newest_major)});
+    library_ = std::make_shared<const Library>(Library{open_nvrtc(options_.driver / kMajor)});
     // NVRTC asks the loader for its other half by name alone, which finds it only if it is open.
-    os::Library::open(library_->file.folder() + "/" + builtins_name(library_->version()));
+    os::Library::open(library_->file.folder() + "/" + builtins_name(dotted(library_->version)));
   }
   return *library_;
 }
@@ -154,14 +184,27 @@ bool Nvrtc::is_installed() const {
 }
 
 Nvrtc::Installation Nvrtc::installation() const {
-  return {library().version(), library().file.folder()};
+  return {dotted(library().version), library().file.folder()};
+}
+
+bool Nvrtc::makes_ptx() const {
+  return options_.stops_at_ptx ||
+         library().nearest_architecture(target_.architecture) != target_.architecture;
+}
+
+int Nvrtc::oldest_driver() const { return driver_for(library().version, makes_ptx()); }
+
+std::string Nvrtc::objection_to(const runtime_cache::Entry& entry) const {
+  const int needed = driver_for(version_in(entry.maker), !entry.data.starts_with("\177ELF"));
+  if (needed <= options_.driver) return {};
+  return text("its kernels are by {}, and need the NVIDIA driver's {} or later", entry.maker,
+              driver_name(needed));
 }
 
 struct Nvrtc::Run {
   std::shared_ptr<std::remove_pointer_t<nvrtcProgram>> program;
   std::string log;
   bool has_compiled;
-  bool stops_at_ptx;
 };
 
 Nvrtc::Run Nvrtc::run(const std::string& source) const {
@@ -175,11 +218,11 @@ Nvrtc::Run Nvrtc::run(const std::string& source) const {
   const decltype(Run::program) owner(
       program, [destroy = nvrtc.nvrtcDestroyProgram](nvrtcProgram made) { destroy(&made); });
 
-  const int architecture = nvrtc.nearest_architecture(target_.architecture);
-  const bool wants_ptx = options_.stops_at_ptx || architecture != target_.architecture;
   const std::string machine =
-      wants_ptx ? text("-arch=compute_{}", architecture) : text("-arch={}", target_);
+      makes_ptx() ? text("-arch=compute_{}", nvrtc.nearest_architecture(target_.architecture))
+                  : text("-arch={}", target_);
   std::vector<const char*> flags(kFlags.begin(), kFlags.end());
+  if (nvrtc.version < kFirstWithCache) std::erase(flags, std::string_view("--no-cache"));
   flags.push_back(machine.c_str());
   const nvrtcResult result =
       nvrtc.nvrtcCompileProgram(program, static_cast<int>(flags.size()), flags.data());
@@ -187,21 +230,30 @@ Nvrtc::Run Nvrtc::run(const std::string& source) const {
   std::erase(log, '\0');
   if (result != NVRTC_SUCCESS && result != NVRTC_ERROR_COMPILATION) {
     fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? Fault::Memory : Fault::NoNvrtc,
-         "NVRTC {} in '{}' failed; Ingot needs 12.9 or later, with its builtins beside it: {}",
-         nvrtc.version(), nvrtc.file.folder(), log);
+         "NVRTC {} in '{}' failed; it needs {} beside it: {}", dotted(nvrtc.version),
+         nvrtc.file.folder(), builtins_name(dotted(nvrtc.version)), log);
   }
-  return {owner, std::move(log), result == NVRTC_SUCCESS, wants_ptx};
+  return {owner, std::move(log), result == NVRTC_SUCCESS};
+}
+
+void Nvrtc::try_out() const {
+  std::ignore = run("");
+  if (oldest_driver() <= options_.driver) return;
+  fail(Fault::OldDriver,
+       "NVRTC {} gives PTX for {}, which this NVIDIA driver is too old to read: update it to {} "
+       "or later",
+       version(), target_, driver_name(oldest_driver()));
 }
 
 Nvrtc::Result Nvrtc::compile_with_log(const std::string& source, const std::string& plugin) const {
   const Library& nvrtc = library();
-  const auto [program, log, has_compiled, stops_at_ptx] = run(source);
+  const auto [program, log, has_compiled] = run(source);
   if (!has_compiled && !plugin.empty())
     fail(Fault::File, "the plugin '{}' does not compile: mend it, and build again. {}", plugin,
          log);
   if (!has_compiled) bug("a kernel does not compile:\n{}\n{}", log, source);
-  return {stops_at_ptx ? nvrtc.read(program.get(), nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
-                       : nvrtc.read(program.get(), nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN),
+  return {makes_ptx() ? nvrtc.read(program.get(), nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
+                      : nvrtc.read(program.get(), nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN),
           log};
 }
 
@@ -215,8 +267,17 @@ Nvrtc::Listing Nvrtc::list(const std::string& source) const {
 }
 
 runtime_cache::Entry Nvrtc::compile(const codegen::Program& program) const {
-  return {"kernel", program.title(), to_string(target_), "NVRTC " + library().version(),
+  return {"kernel", program.title(), to_string(target_),
+          text("{}{}", kMaker, dotted(library().version)),
           compile_with_log(program.source, program.plugin ? program.plugin->op.name : "").binary};
+}
+
+std::string driver_name(int version) {
+  // Ingot itself needs 545, although CUDA 12 began earlier.
+  const std::map<int, int> releases{{12000, 545}, {12080, 570}, {12090, 575}, {13000, 580}};
+  const auto found = releases.find(version);
+  return found != releases.end() ? text("release {}", found->second)
+                                 : text("release for CUDA {}", dotted(version));
 }
 
 }  // namespace ingot::jit

@@ -12,8 +12,9 @@ class Nvrtc : public Compiler {
   struct Options {
     /// Gives PTX, which the driver finishes for a GPU newer than the target.
     bool stops_at_ptx = false;
-    /// The driver's CUDA version, such as 13. Nothing newer is opened.
-    int newest_major = INT32_MAX;
+    /// The driver's CUDA version, such as 12080 for 12.8. No NVRTC of a later major version is
+    /// opened.
+    int driver = INT32_MAX;
   };
 
   struct Result {
@@ -39,6 +40,7 @@ class Nvrtc : public Compiler {
   [[nodiscard]] std::string version() const override {
     return is_installed() ? installation().version : "";
   }
+  [[nodiscard]] std::string objection_to(const runtime_cache::Entry& entry) const override;
   [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override;
   /// The log has each kernel's registers, stack frame and spills. An error is the plugin's fault,
   /// if one is named.
@@ -49,11 +51,16 @@ class Nvrtc : public Compiler {
 
   /// Fails, saying how to get NVRTC, if there is none.
   [[nodiscard]] Installation installation() const;
+  /// Fails unless NVRTC is there and whole, and the driver can load what it makes.
+  void try_out() const;
+  /// The CUDA version of the oldest driver that can.
+  [[nodiscard]] int oldest_driver() const;
 
  private:
   struct Library;
   struct Run;
   [[nodiscard]] const Library& library() const;
+  [[nodiscard]] bool makes_ptx() const;
   [[nodiscard]] Run run(const std::string& source) const;
 
   codegen::Target target_;
@@ -62,5 +69,8 @@ class Nvrtc : public Compiler {
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const Library> library_;
 };
+
+/// The first driver of a CUDA version, for people: "release 580" for 13000.
+std::string driver_name(int version);
 
 }  // namespace ingot::jit

@@ -52,6 +52,11 @@ runtime_cache::Key Supply::cache_key(const Program& program) const {
   return {key_of(program), compiler_->settings()};
 }
 
+std::optional<runtime_cache::Entry> Supply::look_up(const runtime_cache::Key& key,
+                                                    std::string* why_not) {
+  return cache_.find(key, why_not, [&](const auto& x) { return compiler_->objection_to(x); });
+}
+
 std::shared_ptr<const Function> Supply::find(const Program& program) {
   const std::scoped_lock lock(mutex_);
   if (program.plugin && is_on_host_) {
@@ -89,7 +94,7 @@ void Supply::obtain(const Program& program, const Order& order) {
     deliver(program, order, [&] { return device_->load(program, entry.data); });
   };
   std::string why_not;
-  if (const auto entry = cache_.find(cache_key(program), &why_not)) {
+  if (const auto entry = look_up(cache_key(program), &why_not)) {
     try {
       load(*entry);
       ++cached_;
@@ -99,6 +104,7 @@ void Supply::obtain(const Program& program, const Order& order) {
       why_not = text("its entry, by {}, does not load: {}", entry->maker, error.what());
     }
   }
+  if (!compiler_->is_installed()) expect_loadable_kernels(cache_, *compiler_, target_);
   log(LogLevel::Info, "compiling {}: {}", program.title(), why_not);
   const Range range("compile kernel");
   const runtime_cache::Entry entry = compiler_->compile(program);
@@ -135,29 +141,46 @@ std::shared_ptr<const Kernels> Supply::load(const Programs& programs) {
   return kernels;
 }
 
+void Supply::with_kernels(const Order& order, const std::function<void(Kernels&)>& action) {
+  const std::shared_lock attached(device_mutex_);
+  if (const std::shared_ptr<Kernels> kernels = order.lock()) action(*kernels);
+}
+
 void Supply::post(const Order& order, Background::Job job) {
-  const auto with_kernels = [self = shared_from_this(), order](const auto& action) {
-    const std::shared_lock attached(self->device_mutex_);
-    if (const std::shared_ptr<Kernels> kernels = order.lock()) action(*kernels);
-  };
-  with_kernels([](Kernels& kernels) { ++kernels.missing_; });
-  background_.post([this, with_kernels, order, job = std::move(job)] {
-    try {
-      if (!order.expired()) job();
-    } catch (const std::exception& error) {
-      with_kernels([&](Kernels& kernels) {
-        if (kernels.has_failed_.exchange(true)) return;
-        log(dynamic_cast<const Error*>(&error) != nullptr ? LogLevel::Info : LogLevel::Warning,
-            "a shape keeps its generic kernels: {}", error.what());
-      });
-    }
-    bool is_last = false;
-    with_kernels([&](Kernels& kernels) { is_last = --kernels.missing_ == 0; });
-    if (is_last) cache_.flush();
-  });
+  with_kernels(order, [](Kernels& kernels) { ++kernels.missing_; });
+  const std::scoped_lock lock(mutex_);
+  if (turns_ == posted_.size()) {
+    background_.post([self = shared_from_this()] { self->do_latest_job(); });
+    ++turns_;
+  }
+  posted_.push_back({order, std::move(job)});
+}
+
+void Supply::do_latest_job() {
+  std::unique_lock lock(mutex_);
+  --turns_;
+  if (posted_.empty()) return;
+  const Posted latest = std::move(posted_.back());
+  posted_.pop_back();
+  lock.unlock();
+  try {
+    if (!latest.order.expired()) latest.job();
+  } catch (const std::exception& error) {
+    with_kernels(latest.order, [&](Kernels& kernels) {
+      if (kernels.has_failed_.exchange(true)) return;
+      log(dynamic_cast<const Error*>(&error) != nullptr ? LogLevel::Info : LogLevel::Warning,
+          "a shape keeps its generic kernels: {}", error.what());
+    });
+  }
+  bool is_last = false;
+  with_kernels(latest.order, [&](Kernels& kernels) { is_last = --kernels.missing_ == 0; });
+  if (is_last) cache_.flush();
 }
 
 std::shared_ptr<const Kernels> Supply::load_later(std::function<Programs(Supply&)> write) {
+  // Shapes may come faster than they are compiled.
+  if (const std::scoped_lock lock(mutex_); !posted_.empty())
+    std::erase_if(posted_, [](const Posted& x) { return x.order.expired(); });
   auto kernels = std::make_shared<Kernels>();
   post(kernels, [this, order = Order(kernels), write = std::move(write)] {
     for (Background::Job& job : jobs_for(write(*this), order)) post(order, std::move(job));
@@ -176,7 +199,7 @@ bool Supply::has_all(const Programs& programs) {
   Stage stage("look up");
   background_.run({[self = shared_from_this(), keys, answer] {
                     *answer = std::ranges::all_of(keys, [&](const runtime_cache::Key& key) {
-                      return self->cache_.find(key).has_value();
+                      return self->look_up(key).has_value();
                     });
                   }},
                   stage);
@@ -218,6 +241,20 @@ void Supply::add_host_plugins(const HostPlugins& plugins) {
 HostPlugins Supply::host_plugins() {
   const std::scoped_lock lock(mutex_);
   return host_plugins_;
+}
+
+void expect_loadable_kernels(runtime_cache::Cache& cache, const jit::Compiler& compiler,
+                             const std::string& target) {
+  std::string objection;
+  for (const runtime_cache::Entry& sample : cache.samples(target)) {
+    objection = compiler.objection_to(sample);
+    if (objection.empty()) return;
+  }
+  if (objection.empty()) return;
+  fail(Fault::OldDriver,
+       "the cache does not suit this PC: {}. Update the driver, or have the app bring NVRTC 12.9 "
+       "or a cache that was warmed with it",
+       objection);
 }
 
 }  // namespace ingot::runtime

@@ -58,12 +58,21 @@ class Supply : public std::enable_shared_from_this<Supply> {
   using Order = std::weak_ptr<Kernels>;
   using Maker = std::function<std::shared_ptr<const Function>()>;
 
+  struct Posted {
+    Order order;
+    Background::Job job;
+  };
+
   std::vector<Background::Job> jobs_for(const codegen::Programs& programs, const Order& order);
   void post(const Order& order, Background::Job job);
+  void do_latest_job();
+  void with_kernels(const Order& order, const std::function<void(Kernels&)>& action);
   void obtain(const codegen::Program& program, const Order& order);
   void deliver(const codegen::Program& program, const Order& order, const Maker& make);
   std::shared_ptr<const Function> find(const codegen::Program& program);
   [[nodiscard]] runtime_cache::Key cache_key(const codegen::Program& program) const;
+  std::optional<runtime_cache::Entry> look_up(const runtime_cache::Key& key,
+                                              std::string* why_not = nullptr);
 
   std::shared_ptr<const jit::Compiler> compiler_;
   runtime_cache::Cache cache_;
@@ -79,6 +88,9 @@ class Supply : public std::enable_shared_from_this<Supply> {
   Recent<Digest, std::shared_ptr<const Function>> functions_{1024};
   std::set<Digest> claimed_;
   std::condition_variable released_;
+  /// They wait here, not in the background's queue, so that those called off can be dropped.
+  std::vector<Posted> posted_;
+  size_t turns_ = 0;  ///< In the background's queue. Each does one of those jobs, if any is left.
   Tactics tactics_;
   HostPlugins host_plugins_;
 
@@ -87,5 +99,10 @@ class Supply : public std::enable_shared_from_this<Supply> {
   std::atomic<int64_t> cached_ = 0;
   Background background_;
 };
+
+/// For a machine without a compiler. Fails if the caches' kernels for the target need a newer
+/// driver.
+void expect_loadable_kernels(runtime_cache::Cache& cache, const jit::Compiler& compiler,
+                             const std::string& target);
 
 }  // namespace ingot::runtime

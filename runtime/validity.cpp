@@ -81,16 +81,25 @@ class Examination {
     GpuFacts gpu;
     const bool will_do =
         attempt("driver", [&] { gpu = find_gpu(find_ordinal(options_.device.name)); }) &&
-        attempt("capability", [&] { codegen::Target::gpu(gpu.architecture); });
-    if (gpu.cuda_version != 0) newest_nvrtc_ = gpu.cuda_version / 1000;
+        attempt("capability", [&] { take_target(gpu.architecture); });
+    if (gpu.cuda_version != 0) nvrtc_options_.driver = gpu.cuda_version;
     return will_do ? std::optional(gpu.bytes) : std::nullopt;
   }
 
+  void take_target(int architecture) {
+    const std::string& wanted = options_.device.target;
+    target_ = codegen::Target::gpu(architecture);
+    if (!wanted.empty()) target_ = codegen::Target::parse(wanted);
+    nvrtc_options_.stops_at_ptx = target_.architecture != architecture;
+  }
+
+  /// An app that ships a warmed cache does without it, and must hear if that will not do either.
   void look_for_nvrtc() {
     if (is_for_cpu()) return;
-    attempt("nvrtc", [&] {
-      std::ignore = jit::Nvrtc(codegen::Target::gpu(86), {false, newest_nvrtc_}).installation();
-    });
+    const jit::Nvrtc nvrtc(target_, nvrtc_options_);
+    if (attempt("nvrtc", [&] { nvrtc.try_out(); })) return;
+    runtime_cache::Cache cache(options_.runtime.cache);
+    attempt("driver", [&] { expect_loadable_kernels(cache, nvrtc, to_string(target_)); });
   }
 
   void expect_room(int64_t needed, int64_t there) {
@@ -126,7 +135,8 @@ class Examination {
 
   const std::string& name_;
   ValidityOptions options_;
-  int newest_nvrtc_ = INT32_MAX;
+  codegen::Target target_ = codegen::Target::gpu(codegen::Target::kOldest);
+  jit::Nvrtc::Options nvrtc_options_;
   Obstacles found_;
 };
 

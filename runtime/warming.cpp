@@ -7,9 +7,10 @@ namespace ingot::runtime {
 
 Warmed warm(const std::shared_ptr<const ir::Engine>& engine, const codegen::Target& target,
             const std::optional<ir::SymValues>& sizes, const std::string& cache_path, int threads) {
-  const auto supply =
-      std::make_shared<Supply>(std::make_shared<jit::Nvrtc>(target, jit::Nvrtc::Options()), nullptr,
-                               runtime_cache::CacheOptions{cache_path, {}, INT64_MAX}, threads);
+  const int driver = jit::Nvrtc(target, {}).oldest_driver();
+  const auto supply = std::make_shared<Supply>(
+      std::make_shared<jit::Nvrtc>(target, jit::Nvrtc::Options{.driver = driver}), nullptr,
+      runtime_cache::CacheOptions{cache_path, {}, INT64_MAX}, threads);
   const codegen::Target card = target.portable();
   Draft draft;
   const jit::Stretches stretches(engine);
@@ -28,7 +29,7 @@ Warmed warm(const std::shared_ptr<const ir::Engine>& engine, const codegen::Targ
   if (!supply->has_all(draft.programs()))
     fail(Fault::System, "cannot fill the cache '{}': {}. Name another file", cache_path,
          supply->cache().problem());
-  return {supply->kernels_compiled(), supply->kernels_cached()};
+  return {supply->kernels_compiled(), supply->kernels_cached(), jit::driver_name(driver)};
 }
 
 }  // namespace ingot::runtime

@@ -10,10 +10,11 @@ namespace ingot::runtime {
 struct Warmed {
   int64_t compiled = 0;
   int64_t cached = 0;  ///< They were there already.
+  std::string driver;  ///< The oldest that can load them all.
 };
 
 /// Compiles every kernel that any card of the target's architecture needs, for any shapes; and the
-/// special ones for `sizes`.
+/// special ones for `sizes`. Kernels that need a newer driver than this NVRTC's do are replaced.
 Warmed warm(const std::shared_ptr<const ir::Engine>& engine, const codegen::Target& target,
             const std::optional<ir::SymValues>& sizes, const std::string& cache_path, int threads);
 
