@@ -1,21 +1,38 @@
 #include "runtime/cuda_graph.h"
 
 #include "runtime/cuda_launch.h"
+#include "support/error.h"
+#include "support/log.h"
 
 namespace ingot::runtime {
 
+template <class Request>
+void CudaGraph::attempt(const Request& request) const {
+  try {
+    request();
+  } catch (const Error& error) {
+    if (error.fault() == Fault::DeviceLost) throw;
+    log(LogLevel::Info, "kernels are launched one by one: {}", error.what());
+    executable_.reset();
+  }
+}
+
 CudaGraph::CudaGraph(std::shared_ptr<const CudaContext> cuda, CUstream stream, Launches launches,
                      bool overlaps)
-    : cuda_(std::move(cuda)), launches_(std::move(launches)) {
-  cuda_->call("begin a CUDA graph", cuda_->cuStreamBeginCapture, stream,
+    : cuda_(std::move(cuda)), launches_(std::move(launches)), overlaps_(overlaps) {
+  attempt([&] { instantiate(stream); });
+}
+
+void CudaGraph::instantiate(CUstream capturing) {
+  cuda_->call("begin a CUDA graph", cuda_->cuStreamBeginCapture, capturing,
               CU_STREAM_CAPTURE_MODE_RELAXED);
   try {
-    for (const Launch& launch : launches_) add_node(stream, launch, overlaps);
+    for (const Launch& launch : launches_) add_node(capturing, launch);
   } catch (...) {
-    end_capture(stream);
+    end_capture(capturing);
     throw;
   }
-  graph_ = end_capture(stream);
+  graph_ = end_capture(capturing);
   CUgraphExec made = nullptr;
   cuda_->call("make a CUDA graph", cuda_->cuGraphInstantiateWithFlags, &made, graph_.get(), 0);
   executable_ = cuda_->own(made, cuda_->cuGraphExecDestroy);
@@ -27,14 +44,14 @@ std::shared_ptr<CUgraph_st> CudaGraph::end_capture(CUstream capturing) const {
   return cuda_->own(graph, cuda_->cuGraphDestroy);
 }
 
-void CudaGraph::add_node(CUstream capturing, const Launch& launch, bool overlaps) {
+void CudaGraph::add_node(CUstream capturing, const Launch& launch) {
   std::vector<CUgraphNode> parents;
   for (const int64_t distance : launch.follows) {
     if (distance <= std::ssize(nodes_)) parents.push_back(nodes_.end()[-distance]);
   }
   cuda_->call("extend a CUDA graph", cuda_->cuStreamUpdateCaptureDependencies, capturing,
               parents.data(), nullptr, parents.size(), CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-  CudaLaunch(*cuda_, launch).start(capturing, overlaps && !parents.empty());
+  CudaLaunch(*cuda_, launch).start(capturing, overlaps_ && !parents.empty());
   CUstreamCaptureStatus status{};
   const CUgraphNode* newest = nullptr;
   const CUgraphEdgeData* edges = nullptr;
@@ -51,14 +68,21 @@ bool CudaGraph::update(const Launches& launches) {
   if (!std::ranges::equal(launches, launches_, is_alike)) return false;
   for (size_t i = 0; i < launches.size(); ++i) {
     if (launches[i] == launches_[i]) continue;
-    CudaLaunch(*cuda_, launches[i]).replace(executable_.get(), nodes_[i]);
+    if (executable_)
+      attempt([&] { CudaLaunch(*cuda_, launches[i]).replace(executable_.get(), nodes_[i]); });
     launches_[i] = launches[i];
   }
   return true;
 }
 
 void CudaGraph::launch(CUstream stream) const {
-  cuda_->call("launch a CUDA graph", cuda_->cuGraphLaunch, executable_.get(), stream);
+  const auto launch_whole = [&] {
+    cuda_->call("launch a CUDA graph", cuda_->cuGraphLaunch, executable_.get(), stream);
+  };
+  if (!is_refused()) attempt(launch_whole);
+  if (!is_refused()) return;
+  for (const Launch& next : launches_)
+    CudaLaunch(*cuda_, next).start(stream, overlaps_ && &next != launches_.data());
 }
 
 }  // namespace ingot::runtime

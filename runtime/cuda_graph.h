@@ -1,3 +1,5 @@
+// Launches as a CUDA graph. A graph only saves time: once the driver has refused to make, update or
+// launch one, its kernels are launched one by one.
 #pragma once
 
 #include "runtime/cuda_driver.h"
@@ -16,15 +18,22 @@ class CudaGraph : public Recording {
   bool update(const Launches& launches);
   void launch(CUstream stream) const;
 
+  [[nodiscard]] bool is_refused() const override { return !executable_; }
+
  private:
-  void add_node(CUstream capturing, const Launch& launch, bool overlaps);
+  void instantiate(CUstream capturing);
+  void add_node(CUstream capturing, const Launch& launch);
   std::shared_ptr<CUgraph_st> end_capture(CUstream capturing) const;
+  /// Gives the graph up if the request fails, unless the GPU is lost.
+  template <class Request>
+  void attempt(const Request& request) const;
 
   std::shared_ptr<const CudaContext> cuda_;
   Launches launches_;
+  bool overlaps_;
   std::shared_ptr<CUgraph_st> graph_;
   std::vector<CUgraphNode> nodes_;
-  std::shared_ptr<CUgraphExec_st> executable_;
+  mutable std::shared_ptr<CUgraphExec_st> executable_;
 };
 
 }  // namespace ingot::runtime

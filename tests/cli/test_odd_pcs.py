@@ -127,6 +127,41 @@ def test_without_an_asynchronous_allocator(ingot, pc):
     assert "launch" in events(ingot)
 
 
+@pytest.mark.parametrize(
+    ("refused", "error"),
+    [
+        ("cuStreamBeginCapture", 801),
+        ("cuStreamUpdateCaptureDependencies", 901),
+        ("cuStreamGetCaptureInfo", 801),
+        ("cuStreamEndCapture", 901),
+        ("cuGraphInstantiateWithFlags", 2),
+        ("cuGraphExecKernelNodeSetParams", 1),
+        ("cuGraphLaunch", 801),
+    ],
+)
+def test_a_graph_that_the_driver_refuses_is_done_without(ingot, pc, root, refused, error):
+    app = """
+import numpy, ingot, pathlib
+context = ingot.load("negation").context(specialize="none")
+for size in (8, 8, 100_000, 8, 8):  # The large one moves the buffers.
+    pathlib.Path("log").write_text("")
+    context(x=numpy.ones(size, "f4"))
+print(context.describe()["why_no_graph"], pathlib.Path("log").read_text().count("launch"))
+context.bench(rounds=1, per_kernel=True)
+"""
+    model = ingot.save("m (float[n] x) => (float[n] y) { y = Neg(x) }")
+    ingot("build", model, "-o", "negation")
+    pc(MOCK_REFUSE=refused, MOCK_ERROR=error, PYTHONPATH=root / "build/python")
+    said = subprocess.check_output([sys.executable, "-c", app], cwd=ingot.folder, text=True)
+    assert said == "the driver refused the graph 1\n"
+
+
+def test_a_gpu_that_is_lost_in_a_graph_is_not_tried_again(ingot, pc):
+    pc(MOCK_REFUSE="cuGraphLaunch", MOCK_ERROR=700)
+    result = ingot.attempt(*RUN)
+    assert result.returncode == 4 and "The GPU is lost" in result.stderr
+
+
 def test_a_gpu_may_be_lost_at_any_call(ingot, pc):
     for calls in range(1000):
         pc(MOCK_LOST_AFTER=calls, MOCK_ERROR=702)
