@@ -34,10 +34,14 @@ llvm_module::Sink into(std::string& result) {
 
 }  // namespace
 
-CpuCompiler::CpuCompiler() : module_(open_module()) {}
+CpuCompiler::CpuCompiler() : module_(open_module()) {
+  std::string reason;
+  linker_.reset(module_.open(into(reason)), module_.close);
+  if (!linker_) fail(Fault::Device, "cannot start LLVM's linker: {}", reason);
+}
 
 Digest CpuCompiler::settings() const {
-  return Hasher().add(module_.machine).add(module_.version).digest();
+  return Hasher().add(module_.machine).add(llvm_module::kObjectVersion).digest();
 }
 
 runtime_cache::Entry CpuCompiler::compile(const codegen::Program& program) const {
@@ -51,9 +55,13 @@ runtime_cache::Entry CpuCompiler::compile(const codegen::Program& program) const
 CpuCompiler::Linked CpuCompiler::link(const std::string& object, const std::string& entry) const {
   std::string reason;
   void* handle = nullptr;
-  void* address = module_.load(object.data(), object.size(), entry.c_str(), &handle, into(reason));
+  void* address = module_.load(linker_.get(), object.data(), object.size(), entry.c_str(), &handle,
+                               into(reason));
   if (address == nullptr) fail(Fault::Device, "cannot load a kernel: {}", reason);
-  return {reinterpret_cast<Entry*>(address), {handle, module_.unload}};
+  const auto unload = [&module = module_, linker = linker_](void* loaded) {
+    module.unload(linker.get(), loaded);
+  };
+  return {reinterpret_cast<Entry*>(address), {handle, unload}};
 }
 
 }  // namespace ingot::jit

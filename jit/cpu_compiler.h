@@ -31,6 +31,7 @@ class CpuCompiler : public Compiler {
 
  private:
   const codegen::llvm_module::Interface& module_;
+  std::shared_ptr<codegen::llvm_module::Linker> linker_;
 };
 
 }  // namespace ingot::jit

@@ -15,10 +15,16 @@ void rewrite(jit::Step& step, const Specialty& specialty) {
   step.programs = generate(step.kernel, specialty.target);
 }
 
+std::optional<std::string> find_tactic(const Digest& work, const Specialty& specialty,
+                                       Supply& supply) {
+  if (!specialty.tactics) return supply.find_tactic(work);
+  const auto found = specialty.tactics->find(work);
+  return found != specialty.tactics->end() ? std::optional(found->second) : std::nullopt;
+}
+
 /// None if tuning has not been here, or found nothing better.
-Programs tuned_programs(const jit::Step& step, const Digest& work, const Specialty& specialty,
-                        Supply& supply) {
-  const std::optional<std::string> tactic = supply.find_tactic(work);
+Programs tuned_programs(const jit::Step& step, const std::optional<std::string>& tactic,
+                        const Specialty& specialty) {
   if (!tactic || tactic == step.programs.back().tactic) return {};
   const auto candidates = list_candidates(step.kernel, specialty.target, specialty.sizes);
   const auto chosen = std::ranges::find(candidates, tactic, &codegen::Candidate::tactic);
@@ -48,14 +54,18 @@ Digest work_key(const jit::Step& step, const ir::SymValues& sizes) {
   return hasher.digest();
 }
 
-jit::Steps write_steps(Supply& supply, const Specialty& specialty) {
+jit::Steps write_steps(Supply& supply, const Specialty& specialty, Tactics* used) {
   jit::Steps steps = specialty.plan->steps;
   Stage stage("specialize", std::ssize(steps));
   std::unordered_map<Digest, Programs> tuned;
   for (jit::Step& step : steps) {
     if (specialty.rewrites) rewrite(step, specialty);
     const Digest work = work_key(step, specialty.sizes);
-    if (!tuned.contains(work)) tuned[work] = tuned_programs(step, work, specialty, supply);
+    if (!tuned.contains(work)) {
+      const std::optional<std::string> tactic = find_tactic(work, specialty, supply);
+      if (tactic && used != nullptr) used->emplace(work, *tactic);
+      tuned[work] = tuned_programs(step, tactic, specialty);
+    }
     step.programs = concatenated(tuned[work], step.programs);
     stage.advance();
   }
@@ -63,16 +73,18 @@ jit::Steps write_steps(Supply& supply, const Specialty& specialty) {
 }
 
 Edition make_edition(Supply& supply, const Specialty& specialty) {
-  const auto steps = std::make_shared<jit::Steps>(write_steps(supply, specialty));
-  return {steps, supply.load(programs_of(*steps)), true, specialty.sizes};
+  const auto tactics = std::make_shared<Tactics>();
+  const auto steps = std::make_shared<jit::Steps>(write_steps(supply, specialty, tactics.get()));
+  return {steps, supply.load(programs_of(*steps)), true, specialty.sizes, tactics};
 }
 
 Edition order_edition(Supply& supply, const Specialty& specialty) {
   const auto steps = std::make_shared<jit::Steps>();
-  const auto write = [steps, specialty](Supply& later) {
-    return programs_of(*steps = write_steps(later, specialty));
+  const auto tactics = std::make_shared<Tactics>();
+  const auto write = [steps, tactics, specialty](Supply& later) {
+    return programs_of(*steps = write_steps(later, specialty, tactics.get()));
   };
-  return {steps, supply.load_later(write), true, specialty.sizes};
+  return {steps, supply.load_later(write), true, specialty.sizes, tactics};
 }
 
 }  // namespace ingot::runtime

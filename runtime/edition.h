@@ -11,7 +11,8 @@ struct Edition {
   std::shared_ptr<const jit::Steps> steps;  ///< Not to be read until the kernels are ready.
   std::shared_ptr<const Kernels> kernels;
   bool is_special = false;
-  ir::SymValues sizes{};  ///< Those that it was made for.
+  ir::SymValues sizes{};                     ///< Those that it was made for.
+  std::shared_ptr<const Tactics> tactics{};  ///< Those of tuning in a special one's steps.
 };
 
 /// Steps with equal keys take equally long. It is the same whatever tactic tuning has chosen, and
@@ -24,10 +25,11 @@ struct Specialty {
   ir::SymValues sizes;
   codegen::Target target;
   bool rewrites;  ///< Else the plan's programs are for these sizes and this target already.
+  std::shared_ptr<const Tactics> tactics{};  ///< An earlier edition's, in place of the supply's.
 };
 
 /// The steps of the edition. It compiles nothing.
-jit::Steps write_steps(Supply& supply, const Specialty& specialty);
+jit::Steps write_steps(Supply& supply, const Specialty& specialty, Tactics* used = nullptr);
 Edition make_edition(Supply& supply, const Specialty& specialty);
 /// It does not wait.
 Edition order_edition(Supply& supply, const Specialty& specialty);

@@ -28,30 +28,47 @@ void StretchRunner::set(const ir::SymValues& sizes, std::vector<Address> inputs,
 
 void StretchRunner::reconsider() {
   ++era_;
-  if (!workplace_.options.pins_kernels) pinned_.clear();
+  if (workplace_.options.pins_kernels) return;
+  pins_.clear();
+  pinned_.clear();
 }
 
-std::optional<Edition> StretchRunner::final_edition(const Shape& shape) {
-  const ContextOptions& options = workplace_.options;
+std::optional<Edition> StretchRunner::final_edition(const Shape& shape,
+                                                    const ir::SymValues& sizes) {
+  const Strategy strategy = workplace_.options.strategy;
   LoadedPlan& loaded = *shape.loaded;
-  const ir::SymValues sizes = special_sizes(stretch_, workplace_.given_sizes);
-  const auto by_strategy = [&]() -> std::optional<Edition> {
-    // With nothing to rewrite, an edition only looks up tactics.
-    if (options.strategy == Strategy::Eager || !loaded.specialty(sizes).rewrites)
-      return loaded.wait_for(sizes);
-    if (options.strategy == Strategy::None) return loaded.generic();
-    return shape.runs > 0 ? loaded.order(sizes) : loaded.find(sizes);
-  };
-  if (!options.pins_kernels) return by_strategy();
-  const std::pair key(&loaded, sizes);
-  if (!pinned_.contains(key))
-    pinned_.emplace(
-        key, shape.inference ? shape.inference->edition : by_strategy().value_or(loaded.generic()));
-  return pinned_.at(key);
+  // With nothing to rewrite, an edition only looks up tactics.
+  if (strategy == Strategy::Eager || !loaded.specialty(sizes).rewrites)
+    return loaded.wait_for(sizes);
+  if (strategy == Strategy::None) return loaded.generic();
+  return shape.runs > 0 ? loaded.order(sizes) : loaded.find(sizes);
+}
+
+Edition StretchRunner::pinned_edition(const Shape& shape, const ir::SymValues& sizes) {
+  const LoadedPlan& loaded = *shape.loaded;
+  Hasher hasher;
+  hasher.add(static_cast<int64_t>(address_of(&loaded)));
+  for (const auto& [name, size] : sizes) hasher.add(size);
+  const Digest key = hasher.digest();
+  if (const Edition* kept = pinned_.find(key)) return *kept;
+
+  Edition edition = loaded.generic();
+  if (const auto pin = pins_.find(key); pin == pins_.end()) {
+    edition =
+        shape.inference ? shape.inference->edition : final_edition(shape, sizes).value_or(edition);
+    pins_.emplace(key, edition.tactics);
+  } else if (pin->second) {
+    Specialty same = loaded.specialty(sizes);
+    same.tactics = pin->second;
+    edition = make_edition(workplace_.model.runtime().supply(), same);
+  }
+  return pinned_[key] = std::move(edition);
 }
 
 void StretchRunner::choose_edition(Shape& shape) {
-  const std::optional<Edition> last = final_edition(shape);
+  const ir::SymValues sizes = special_sizes(stretch_, workplace_.given_sizes);
+  const std::optional<Edition> last =
+      workplace_.options.pins_kernels ? pinned_edition(shape, sizes) : final_edition(shape, sizes);
   const auto use = [&](const Edition& edition) {
     if (shape.inference && shape.inference->edition.steps == edition.steps) return;
     shape.inference = std::make_unique<Inference>(shape.loaded->plan(), edition, sizes_);
@@ -121,6 +138,7 @@ void StretchRunner::launch() {
       shape.recording = queue.record(inference.launches, std::move(shape.recording));
     shape.is_recorded = true;
     queue.replay(*shape.recording);
+    if (shape.recording->is_refused()) reason = "the driver refused the graph";
   } else if (workplace_.is_captured) {
     queue.retire(inference.edition.kernels);
     queue.launch_all(inference.launches);

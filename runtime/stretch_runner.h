@@ -47,7 +47,8 @@ class StretchRunner {
   /// Gives whether any of them differs from last time.
   bool take_sizes(const ir::Names& names, const ir::SymValues& sizes);
   /// Nothing if a better one may yet come than the generic one.
-  std::optional<Edition> final_edition(const Shape& shape);
+  std::optional<Edition> final_edition(const Shape& shape, const ir::SymValues& sizes);
+  Edition pinned_edition(const Shape& shape, const ir::SymValues& sizes);
   void choose_edition(Shape& shape);
   [[nodiscard]] const char* why_no_graph(const Shape& shape) const;
   void profile(const Inference& inference) const;
@@ -60,7 +61,9 @@ class StretchRunner {
   Recent<ir::SymValues, Shape> shapes_{kMostShapes};
   Shape* now_ = nullptr;
   bool has_moved_ = false;  ///< Its launches are not those of the last time.
-  std::map<std::pair<const LoadedPlan*, ir::SymValues>, Edition> pinned_;
+  /// All that it takes to make a pinned edition again: its tactics, or null for the generic one.
+  std::map<Digest, std::shared_ptr<const Tactics>> pins_;
+  Recent<Digest, Edition> pinned_{kMostShapes};
   int64_t era_ = 0;
 };
 

@@ -9,9 +9,12 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Config/llvm-config.h>
 
+#include <future>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ingot::codegen::llvm_module {
 namespace {
@@ -100,24 +103,97 @@ bool compile(const char* source, size_t size, Sink sink) {
   return emit_object({source, size}, sink);
 }
 
-void unload(void* handle) {
-  LLVMConsumeError(LLVMOrcDisposeLLJIT(static_cast<LLVMOrcLLJITRef>(handle)));
+}  // namespace
+
+/// A session takes over 100 KB, so kernels share one. Each has a JITDylib of its own, so that all
+/// may have one name and be unloaded apart. The C interface cannot remove those, so they are
+/// reused.
+class Linker {
+ public:
+  explicit Linker(LLVMOrcLLJITRef jit)
+      : jit_(jit), session_(LLVMOrcLLJITGetExecutionSession(jit)) {}
+  ~Linker() { LLVMConsumeError(LLVMOrcDisposeLLJIT(jit_)); }
+  Linker(const Linker&) = delete;
+  Linker& operator=(const Linker&) = delete;
+
+  void* load(std::string_view object, const char* entry, void** handle, Sink sink) {
+    const std::scoped_lock lock(mutex_);
+    if (spare_.empty() && !add_dylib(sink)) return nullptr;
+    LLVMOrcJITDylibRef dylib = spare_.back();
+    LLVMMemoryBufferRef copy =
+        LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data(), object.size(), entry);
+    void* address = succeeds(LLVMOrcLLJITAddObjectFile(jit_, dylib, copy), sink)
+                        ? look_up(dylib, entry, sink)
+                        : nullptr;
+    if (address == nullptr) {
+      LLVMConsumeError(LLVMOrcJITDylibClear(dylib));
+      return nullptr;
+    }
+    spare_.pop_back();
+    *handle = dylib;
+    return address;
+  }
+
+  void unload(void* handle) {
+    const std::scoped_lock lock(mutex_);
+    LLVMConsumeError(
+        LLVMOrcJITDylibClear(spare_.emplace_back(static_cast<LLVMOrcJITDylibRef>(handle))));
+  }
+
+ private:
+  /// It finds the C library's functions in the process.
+  bool add_dylib(Sink sink) {
+    LLVMOrcDefinitionGeneratorRef process = nullptr;
+    if (!succeeds(LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess(
+                      &process, LLVMOrcLLJITGetGlobalPrefix(jit_), nullptr, nullptr),
+                  sink)) {
+      return false;
+    }
+    const std::string name = std::to_string(dylib_count_++);
+    spare_.push_back(LLVMOrcExecutionSessionCreateBareJITDylib(session_, name.c_str()));
+    LLVMOrcJITDylibAddGenerator(spare_.back(), process);
+    return true;
+  }
+
+  void* look_up(LLVMOrcJITDylibRef dylib, const char* name, Sink sink) {
+    using Answer = std::promise<std::pair<LLVMErrorRef, LLVMOrcExecutorAddress>>;
+    const auto take = [](LLVMErrorRef error, LLVMOrcCSymbolMapPairs found, size_t, void* answer) {
+      std::unique_ptr<Answer>(static_cast<Answer*>(answer))
+          ->set_value({error, error == nullptr ? found->Sym.Address : 0});
+    };
+    auto answer = std::make_unique<Answer>();
+    auto awaited = answer->get_future();
+    LLVMOrcCJITDylibSearchOrderElement place{dylib, LLVMOrcJITDylibLookupFlagsMatchAllSymbols};
+    LLVMOrcCLookupSetElement wanted{LLVMOrcLLJITMangleAndIntern(jit_, name),
+                                    LLVMOrcSymbolLookupFlagsRequiredSymbol};
+    LLVMOrcExecutionSessionLookup(session_, LLVMOrcLookupKindStatic, &place, 1, &wanted, 1, take,
+                                  answer.release());
+    const auto [error, address] = awaited.get();
+    return succeeds(error, sink) ? reinterpret_cast<void*>(address) : nullptr;
+  }
+
+  LLVMOrcLLJITRef jit_;
+  LLVMOrcExecutionSessionRef session_;
+  std::mutex mutex_;
+  std::vector<LLVMOrcJITDylibRef> spare_;
+  size_t dylib_count_ = 0;
+};
+
+namespace {
+
+Linker* open(Sink sink) {
+  LLVMOrcLLJITRef jit = nullptr;
+  return succeeds(LLVMOrcCreateLLJIT(&jit, nullptr), sink) ? new Linker(jit) : nullptr;
 }
 
-// Each kernel has an ORC session of its own, so that all may have one name and be unloaded apart.
-void* load(const char* object, size_t size, const char* entry, void** handle, Sink sink) {
-  LLVMOrcLLJITRef jit = nullptr;
-  if (!succeeds(LLVMOrcCreateLLJIT(&jit, nullptr), sink)) return nullptr;
-  std::unique_ptr<void, void (*)(void*)> owner(jit, unload);
-  LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object, size, entry);
-  LLVMOrcExecutorAddress address = 0;
-  if (!succeeds(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), copy), sink) ||
-      !succeeds(LLVMOrcLLJITLookup(jit, &address, entry), sink)) {
-    return nullptr;
-  }
-  *handle = owner.release();
-  return reinterpret_cast<void*>(address);
+void close(Linker* linker) { delete linker; }
+
+void* load(Linker* linker, const char* object, size_t size, const char* entry, void** handle,
+           Sink sink) {
+  return linker->load({object, size}, entry, handle, sink);
 }
+
+void unload(Linker* linker, void* handle) { linker->unload(handle); }
 
 Interface start() {
   LLVMInitializeNativeTarget();
@@ -127,6 +203,8 @@ Interface start() {
           "LLVM " LLVM_VERSION_STRING,
           host().vector_bytes(),
           compile,
+          open,
+          close,
           load,
           unload};
 }

@@ -6,7 +6,12 @@
 
 namespace ingot::codegen::llvm_module {
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
+/// It rises when objects that were compiled before must not be used again.
+constexpr int kObjectVersion = 1;
+
+/// An ORC session. Many threads may use one at once.
+class Linker;
 
 /// Takes a function's result: an object file, or the reason for a failure.
 struct Sink {
@@ -23,9 +28,13 @@ struct Interface {
 
   /// From LLVM IR to an object file.
   bool (*compile)(const char* source, size_t size, Sink sink);
+  /// Null if it fails.
+  Linker* (*open)(Sink sink);
+  void (*close)(Linker* linker);
   /// Links an object, and gives the address of `entry` and a handle to unload it by.
-  void* (*load)(const char* object, size_t size, const char* entry, void** handle, Sink sink);
-  void (*unload)(void* handle);
+  void* (*load)(Linker* linker, const char* object, size_t size, const char* entry, void** handle,
+                Sink sink);
+  void (*unload)(Linker* linker, void* handle);
 };
 
 constexpr const char* kEntry = "ingot_cpu_module";

@@ -76,5 +76,31 @@ TEST(PortableKernels, ServeAnyCardOfTheArchitecture) {
   }
 }
 
+TEST(PinnedKernels, KeepTheirTacticsWhenTheyAreMadeAgain) {
+  Network net(DType::Float16);
+  net.output(relu(net.input({net.size("rows", {}), 32})));
+  const codegen::Target card = codegen::Target::parse("sm_86");
+  const auto emulated = std::make_shared<runtime::Runtime>(emulator::open(card));
+  runtime::Context context(std::make_shared<runtime::Model>(emulated, net.engine()));
+  const auto step_for = [&](int64_t rows) {
+    set_inputs(context, net.make_inputs({{"rows", rows}}));
+    return inference_of(context).edition.steps->back();
+  };
+  const SymValues sizes{{"rows", 1000}};
+  context.configure({runtime::Strategy::Eager});
+  const jit::Step usual = step_for(1000);
+  const std::string tuned = list_candidates(usual.kernel, card, sizes).back().tactic;
+  ASSERT_NE(tuned, usual.programs.front().tactic);
+  emulated->supply().set_tactics({{runtime::work_key(usual, sizes), tuned}});
+  context.configure({runtime::Strategy::Eager});
+  EXPECT_EQ(step_for(1000).programs.front().tactic, tuned);
+
+  context.configure({.strategy = runtime::Strategy::None, .pins_kernels = true});
+  step_for(1000);
+  emulated->supply().set_tactics({});
+  for (int64_t rows = 1; rows < 50; ++rows) step_for(rows);
+  EXPECT_EQ(step_for(1000).programs.front().tactic, tuned);
+}
+
 }  // namespace
 }  // namespace ingot::tests
