@@ -1,3 +1,5 @@
+#include <charconv>
+
 #include "api/handles.h"
 #include "api/options.h"
 #include "api/recording.h"
@@ -59,6 +61,21 @@ runtime::ContextOptions changed(runtime::ContextOptions options, const OptionLis
   return options;
 }
 
+std::optional<uint64_t> seed_in(const OptionList& list) {
+  const std::optional<std::string> given = list.string("seed");
+  if (!given) return std::nullopt;
+  uint64_t seed = 0;
+  const char* end = std::to_address(given->end());
+  const auto [stop, error] = std::from_chars(given->data(), end, seed);
+  check(error == std::errc() && stop == end,
+        "the option 'seed' is a whole number from 0 to {}, not '{}'", UINT64_MAX, *given);
+  return seed;
+}
+
+auto making(ingot_context** context) {
+  return [=](Call& call) { call.add("seed", context_of(*context).draws().seed()); };
+}
+
 auto reading(const ingot_context* context, const char* name) {
   return [=](Call& call) { call.uses(context).add("name", required(name, "name")); };
 }
@@ -96,14 +113,16 @@ auto setting_tensor(const ingot_context* context, const char* name, const ingot_
 ingot_status ingot_context_create(ingot_model* model, ingot_context** context) {
   return create(
       __func__, context, [&](Call& call) { call.uses(model); },
-      [&] { return std::make_unique<runtime::Context>(required(model, "model").model); });
+      [&] { return std::make_unique<runtime::Context>(required(model, "model").model); },
+      making(context));
 }
 
 ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
                                             ingot_context** context) {
   return create(
       __func__, context, [&](Call& call) { call.uses(model); },
-      [&] { return std::make_unique<runtime::Context>(required(model, "model").model, stream); });
+      [&] { return std::make_unique<runtime::Context>(required(model, "model").model, stream); },
+      making(context));
 }
 
 ingot_status ingot_context_configure(ingot_context* context, const ingot_option* options) {
@@ -111,8 +130,10 @@ ingot_status ingot_context_configure(ingot_context* context, const ingot_option*
   return guard(__func__, arguments, [&] {
     runtime::Context& self = context_of(context);
     const OptionList list(options,
-                          {"fail_early", "graphs", "pin_kernels", "profile", "specialize"});
+                          {"fail_early", "graphs", "pin_kernels", "profile", "seed", "specialize"});
+    const std::optional<uint64_t> seed = seed_in(list);
     self.configure(changed(self.options(), list));
+    if (seed) self.draws().restart(*seed);
   });
 }
 

@@ -1,10 +1,46 @@
 #include "ir/flow.h"
 
+#include <bit>
+#include <charconv>
+#include <random>
+
 #include "ir/interpreter.h"
 #include "ir/ops.h"
 #include "support/error.h"
 
 namespace ingot::ir {
+namespace {
+
+/// Of 53 bits, so that any reader of JSON keeps it whole.
+uint64_t fresh_seed() {
+  std::random_device system;
+  return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(system);
+}
+
+/// The Draws whose stand-in seeds are in the graph, by id.
+Ints draws_without_seeds(const Graph& graph) {
+  std::map<uint64_t, int64_t> draws;
+  for (const Value node : graph.flow()) {
+    const auto* draw = node->as<flow::Draw>();
+    const Atom* size = draw != nullptr ? draw->count.as_atom() : nullptr;
+    if (size == nullptr || !size->name.starts_with('$')) continue;
+    size_t id = 0;
+    std::from_chars(size->name.data() + 1, std::to_address(size->name.end()), id);
+    draws.emplace(stand_in_seed(id), node->id);
+  }
+  Ints found;
+  for (const Value node : draws.empty() ? Values() : graph.live_nodes()) {
+    const auto* literal = node->as<Literal>();
+    if (literal == nullptr || node->type != DType::UInt64 || literal->elements.size() != 1)
+      continue;
+    const auto* word = std::get_if<Sym>(literal->elements.data());
+    const auto draw = word != nullptr ? draws.find(word->constant()) : draws.end();
+    if (draw != draws.end()) found.push_back(draw->second);
+  }
+  return found;
+}
+
+}  // namespace
 
 Sym late_size(size_t id, std::string_view suffix) { return Sym::size(text("${}{}", id, suffix)); }
 
@@ -98,5 +134,25 @@ void check_stackable(Value repeat, const Ints& earlier, const Ints& now) {
       "another [{}]",
       join(repeat->origins), join(earlier), join(now));
 }
+
+uint64_t stand_in_seed(size_t id) {
+  return std::bit_cast<uint64_t>(-0.5 - static_cast<double>(id));
+}
+
+Draws::Draws(const Graph& graph, uint64_t seed) : followers_(draws_without_seeds(graph)) {
+  restart(seed);
+}
+
+Draws::Draws(const Graph& graph) : Draws(graph, fresh_seed()) {}
+
+void Draws::restart(uint64_t seed) {
+  // By Fibonacci hashing, so that seeds that lie close start far apart.
+  constexpr int kSpareBits = 64 - std::countr_zero<uint64_t>(kLargestSize);
+  const auto start = static_cast<int64_t>(seed * 0x9E37'79B9'7F4A'7C15 >> kSpareBits);
+  seed_ = seed;
+  for (const int64_t id : followers_) counts_[id] = start;
+}
+
+int64_t Draws::next(Value draw) { return counts_[draw->id]++ % kLargestSize; }
 
 }  // namespace ingot::ir

@@ -39,4 +39,27 @@ Ints empty_stack_shape(Value stack, const SymValues& sizes);
 /// Fails unless a stack whose items have the shape `earlier` can take one more.
 void check_stackable(Value repeat, const Ints& earlier, const Ints& now);
 
+/// What a random layer without a seed of its own hashes, with the count of the Draw whose size is
+/// named after `id`. It is a uint64 scalar in the graph, which tells such a Draw from the others.
+uint64_t stand_in_seed(size_t id);
+
+/// The counts of a graph's Draws. Where a layer has a seed of its own, its count starts at zero.
+/// The others start at a place that `seed` decides, which for zero is zero.
+class Draws {
+ public:
+  Draws(const Graph& graph, uint64_t seed);
+  /// With a seed that the system draws.
+  explicit Draws(const Graph& graph);
+
+  /// Those that follow the seed start anew.
+  void restart(uint64_t seed);
+  [[nodiscard]] uint64_t seed() const { return seed_; }
+  int64_t next(Value draw);
+
+ private:
+  uint64_t seed_ = 0;
+  Ints followers_;                     ///< The ids of the Draws that follow the seed.
+  std::map<int64_t, int64_t> counts_;  ///< By id.
+};
+
 }  // namespace ingot::ir

@@ -87,7 +87,7 @@ class ScriptRunner::Run {
   void run(Value /*node*/, const auto& op) { bug("{} is not flow", name_of(op)); }
   void run(Value /*node*/, const ir::Constraint& op) { enforce(op, sizes_); }
   void run(Value node, const flow::Draw& op) {
-    assign(op.count, runner_.draws_[node->id]++, sizes_);
+    assign(op.count, runner_.workplace_.draws.next(node), sizes_);
   }
 
   void run(Value node, const flow::Measure& op) {

@@ -24,7 +24,6 @@ class ScriptRunner {
   Workplace& workplace_;
   MemoryPool pool_;
   std::deque<StretchRunner> segments_;
-  std::map<int, int64_t> draws_;
 };
 
 }  // namespace ingot::runtime

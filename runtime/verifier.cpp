@@ -53,6 +53,11 @@ void set_inputs(Context& context, const Tensors& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) context.set_input(names[i], inputs[i]);
 }
 
+void imitate(Context& original, Context& copy) {
+  copy.configure(original.options());
+  copy.draws().restart(original.draws().seed());
+}
+
 Tensors run(Context& context, const Tensors& inputs) {
   set_inputs(context, inputs);
   context.enqueue();
@@ -62,7 +67,7 @@ Tensors run(Context& context, const Tensors& inputs) {
 
 class Reference {
  public:
-  Reference(Runtime& checked, const VerifyOptions& options) {
+  Reference(Runtime& checked, const VerifyOptions& options, uint64_t seed) : seed_(seed) {
     const std::string& wanted = options.reference;
     check(wanted.empty() || wanted == "cpu" || wanted == "interpreter",
           "the reference is cpu or interpreter, not '{}'", wanted);
@@ -80,13 +85,15 @@ class Reference {
   [[nodiscard]] std::string name() const { return cpu_ ? "cpu" : "interpreter"; }
 
   [[nodiscard]] Tensors operator()(const EnginePtr& engine, const Tensors& inputs) const {
-    if (!cpu_) return interpret(engine->graph, engine->weights, inputs);
+    if (!cpu_) return interpret(engine->graph, engine->weights, inputs, seed_);
     Context context(std::make_shared<Model>(cpu_, engine, ModelOptions{.allows_code = true}));
+    context.draws().restart(seed_);
     return run(context, inputs);
   }
 
  private:
   std::shared_ptr<Runtime> cpu_;
+  uint64_t seed_;
 };
 
 class Search {
@@ -119,10 +126,10 @@ Verdict verify(Context& context, const VerifyOptions& options) {
   const std::shared_ptr<Model>& model = context.shared_model();
   const EnginePtr engine = model->weights().engine();
   check(!engine->is_stripped(), "an engine without weights has no results to verify");
-  const Reference reference(model->runtime(), options);
+  const Reference reference(model->runtime(), options, context.draws().seed());
   const Tensors inputs = context.read_inputs();
   Context first(model);
-  first.configure(context.options());
+  imitate(context, first);
   const Tensors actual = run(first, inputs);
   const Tensors expected = options.expected ? *options.expected : reference(engine, inputs);
 
@@ -142,7 +149,7 @@ Verdict verify(Context& context, const VerifyOptions& options) {
 
   // Both devices overflow alike in a narrow type, so agreeing on an infinity proves nothing.
   Context second(model);
-  second.configure(context.options());
+  imitate(context, second);
   set_inputs(second, inputs);
   const std::optional<Suspect> suspect = Search(second, reference, options.tolerance).suspect();
   verdict.is_right = verdict.is_right && !(suspect && suspect->overflows);

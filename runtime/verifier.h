@@ -29,7 +29,8 @@ struct Verdict {
   std::optional<Suspect> suspect{};
 };
 
-/// Runs the context's inputs in a new context, and so changes nothing in this one.
+/// Runs the context's inputs in a new context with the same seed, and so changes nothing in this
+/// one.
 Verdict verify(Context& context, const VerifyOptions& options);
 
 }  // namespace ingot::runtime

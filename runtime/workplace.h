@@ -1,6 +1,7 @@
 // What the runners of one context share.
 #pragma once
 
+#include "ir/flow.h"
 #include "runtime/inference.h"
 #include "runtime/model.h"
 
@@ -42,6 +43,7 @@ struct Workplace {
   Scratch scratch{model.runtime(), queue};
   ContextOptions options{};
   Profiler profiler{};
+  ir::Draws draws{model.engine().graph};
 
   // Of the inference that is being enqueued, or else of the last.
   ir::SymValues given_sizes{};  ///< Those that follow from the inputs' shapes.

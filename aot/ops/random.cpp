@@ -1,12 +1,15 @@
-// Random numbers, as a hash of the seed, of how often the context has drawn here, and of each
-// element's place. So they are the same on every device, and new in every run.
+// Random numbers, as a hash of the layer's seed, of a count that rises with each run, and of each
+// element's place. So they are the same on every device, and new in every run. For a layer without
+// a seed, the context's seed decides where the count starts: see ir::Draws.
 
 #include <bit>
 #include <cmath>
 #include <numbers>
 
+#include "aot/looping.h"
 #include "aot/operators.h"
 #include "aot/ops/idioms.h"
+#include "aot/ops/prefixes.h"
 #include "ir/flow.h"
 #include "support/error.h"
 
@@ -29,14 +32,14 @@ Value split_mix(Value state, Value place) {
   return folded(folded(x, 27) * word(graph, 0x94D0'49BB'1331'11EB), 31);
 }
 
-/// Strictly between 0 and 1. Without a seed, a layer takes one from its place in the model.
+/// Strictly between 0 and 1.
 Value uniform(Call& call, const Shape& shape, DType type) {
   Graph& graph = call.graph();
-  const double seed = call.real("seed", -0.5 - static_cast<double>(graph.size()));
+  const uint64_t seed = call.has("seed") ? std::bit_cast<uint64_t>(call.real("seed", 0))
+                                         : stand_in_seed(graph.size());
   const flow::Draw draw{late_size(graph.size())};
   graph.add({draw, DType::Bool, {}, {}});
-  const Value stream =
-      split_mix(word(graph, std::bit_cast<uint64_t>(seed)), size_value(graph, draw.count));
+  const Value stream = split_mix(word(graph, seed), size_value(graph, draw.count));
   const Value bits = split_mix(stream, reshape(iota(graph, {product(shape)}, 0), shape));
   const int digits = type == DType::Float64 ? 52 : 23;
   const Value whole = elementwise(Opcode::ShiftRight, {bits, word(graph, 64 - digits)});
@@ -82,14 +85,40 @@ Value flip_coins(Call& call) {
               call.type("dtype", call.input(0)->type));
 }
 
-/// The largest score after Gumbel's noise is added falls on each class as often as softmax says.
+/// Integers in the proportions of each row's softmax, as large as their sum allows. Sums of them
+/// are exact, so a class with no chance takes up no room.
+Value shares_of(Value scores) {
+  Graph& graph = *scores->graph;
+  const Value best = reduce(Opcode::Max, scores, {1});
+  const Value lesser = or_zero(less(scores, best), unary(Opcode::Exp, scores - best));
+  const Value odds = where(find_extremes(Opcode::Max, scores, {1}), scalar_like(scores, 1), lesser);
+  const Value unit = power_of_two(graph, 62 - doublings_to(graph, scores->dim(1)));
+  return settled(cast(odds * cast(unit, odds->type), DType::Int64));
+}
+
+/// For each point, how many of its row's rising bounds do not exceed it. The last one does.
+Value binary_search(Value bounds, Value points) {
+  Graph& graph = *bounds->graph;
+  const Sym steps = doublings_to(graph, bounds->dim(1));
+  const auto halve = [&](const Sym& step, const Values& passed) {
+    const Value further = passed[0] + power_of_two(graph, steps - 1 - step);
+    const Value bound = take_along(bounds, 1, kept_within(further - 1, bounds->dim(1)));
+    return Trip{{where(at_most(bound, points), further, passed[0])}};
+  };
+  return count_through(graph, steps, {filled(graph, DType::Int64, points->shape, 0.0)}, halve)[0];
+}
+
+/// By inverting the cumulative distribution.
 Value choose_classes(Call& call) {
-  const Value scores = widened(call.input(0));
+  const Value scores = settled(widened(call.input(0)));
   check(scores->rank() == 2, "it needs a row of scores for each entry of a batch");
-  const Shape shape{scores->dim(0), call.integer("sample_size", 1), scores->dim(1)};
-  const Value noise = unary(Opcode::Log, -unary(Opcode::Log, uniform(call, shape, scores->type)));
-  const Value best = first_true(find_extremes(Opcode::Max, unsqueeze(scores, 1) - noise, {2}), 2);
-  return cast(without_axes(best, {2}), call.type("dtype", DType::Int32));
+  call.graph().require(non_negative(scores->dim(1) - 1), "it needs at least one class");
+  const Value bounds = running_sums(shares_of(scores), 1);
+  const Value total = slice(bounds, 1, bounds->dim(1) - 1, 1);
+  const Shape shape{scores->dim(0), call.integer("sample_size", 1)};
+  const Value reals = uniform(call, shape, DType::Float64) * cast(total, DType::Float64);
+  const Value points = minimum(cast(reals, DType::Int64), total - 1);
+  return cast(binary_search(bounds, points), call.type("dtype", DType::Int32));
 }
 
 Values drop_out(Call& call) {

@@ -102,9 +102,11 @@ class RunPlayer {
 
   void create_context(const Call& call) {
     const std::shared_ptr<PlayedModel>& model = models_.of(call);
+    Context context(model->model);
+    context.configure({{"seed", seed_of(call)}});
     contexts_.make(call, std::make_unique<PlayedContext>(PlayedContext{
                              model, Lender(model->runtime->runtime, trace_.most_bytes()),
-                             Context(model->model), scene_.log.dropped() > 0}));
+                             std::move(context), scene_.log.dropped() > 0}));
   }
 
   /// The app's stream is gone, and any device can do without. Only a refusal is worth repeating.
