@@ -116,18 +116,17 @@ std::string Database::image() {
 }
 
 /// Through SQLite's own descriptor: closing another would drop this process's locks on the file.
-std::string Database::read_file(int64_t offset, int64_t count) {
+bool Database::read_file(int64_t offset, std::span<char> bytes) {
+  std::ranges::fill(bytes, '\0');
   sqlite3_file* file = nullptr;
   sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
                        static_cast<void*>(&file));
-  if (file == nullptr || file->pMethods == nullptr) return {};
-  sqlite3_int64 size = 0;
-  int result = file->pMethods->xFileSize(file, &size);
-  std::string bytes(std::clamp<int64_t>(size - offset, 0, count), '\0');
-  if (result == SQLITE_OK && !bytes.empty())
-    result = file->pMethods->xRead(file, bytes.data(), static_cast<int>(bytes.size()), offset);
-  if (result != SQLITE_OK) throw DatabaseError(DatabaseError::Cause::Other, sqlite3_errstr(result));
-  return bytes;
+  if (file == nullptr || file->pMethods == nullptr) return false;
+  const int result =
+      file->pMethods->xRead(file, bytes.data(), static_cast<int>(bytes.size()), offset);
+  if (result != SQLITE_OK && result != SQLITE_IOERR_SHORT_READ)
+    throw DatabaseError(DatabaseError::Cause::Other, sqlite3_errstr(result));
+  return result == SQLITE_OK;
 }
 
 void Database::reset() {

@@ -51,8 +51,9 @@ class Database {
   void set_patience(int milliseconds);
 
   std::string image();
-  /// A part of the file as it is, even if that is no database. It is shorter at the file's end.
-  std::string read_file(int64_t offset, int64_t count);
+  /// A part of the file as it is, even if that is no database. If the file ends first, the rest is
+  /// zeros, and it gives false.
+  bool read_file(int64_t offset, std::span<char> bytes);
   /// Empties it, even if it is damaged, in a way that other connections notice.
   void reset();
 

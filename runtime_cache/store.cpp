@@ -62,18 +62,19 @@ std::string with_its_folder(const std::string& path, Database::Access access) {
 
 /// A power cut can leave a file with its length, and none of its bytes.
 bool is_all_zeros(Database& database) {
-  constexpr int kChunk = 1 << 16;
-  for (int64_t offset = 0;; offset += kChunk) {
-    const std::string chunk = database.read_file(offset, kChunk);
+  std::string chunk(1 << 16, '\0');
+  for (int64_t offset = 0;; offset += std::ssize(chunk)) {
+    const bool goes_on = database.read_file(offset, chunk);
     if (chunk.find_first_not_of('\0') != std::string::npos) return false;
-    if (chunk.size() < kChunk) return true;
+    if (!goes_on) return true;
   }
 }
 
 /// Whether emptying it loses nothing but what a cache held.
 bool is_expendable(Database& database) {
-  return database.read_file(kApplicationTagOffset, kApplicationTag.size()) == kApplicationTag ||
-         is_all_zeros(database);
+  std::string tag(kApplicationTag.size(), '\0');
+  database.read_file(kApplicationTagOffset, tag);
+  return tag == kApplicationTag || is_all_zeros(database);
 }
 
 }  // namespace
@@ -105,9 +106,9 @@ bool Store::has_schema() {
   }
   const bool is_ours = number_in(header.at(0)) == kApplicationId;
   // SQLite takes a file of one byte for an empty one.
-  const std::string first = database_.read_file(0, 1);
-  if (header == Row{"0", "0", "0"} && (first.empty() || first == "S" || first[0] == '\0'))
-    return false;
+  char first = 0;
+  database_.read_file(0, {&first, 1});
+  if (header == Row{"0", "0", "0"} && (first == 'S' || first == '\0')) return false;
   if (!is_ours) fail(Fault::File, "it is not a cache");
   if (number_in(header[1]) > kCacheFormatVersion)
     fail(Fault::Unsupported, "it has format version {}, from a newer Ingot", header[1]);

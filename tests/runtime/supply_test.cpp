@@ -78,7 +78,7 @@ TEST(PortableKernels, ServeAnyCardOfTheArchitecture) {
 
 TEST(PinnedKernels, KeepTheirTacticsWhenTheyAreMadeAgain) {
   Network net(DType::Float16);
-  net.output(relu(net.input({net.size("rows", {}), 32})));
+  net.output(reduce(Opcode::Max, net.input({net.size("rows", {}), 24}), {0}));
   const codegen::Target card = codegen::Target::parse("sm_86");
   const auto emulated = std::make_shared<runtime::Runtime>(emulator::open(card));
   runtime::Context context(std::make_shared<runtime::Model>(emulated, net.engine()));
