@@ -108,17 +108,32 @@ Value binary_search(Value bounds, Value points) {
   return count_through(graph, steps, {filled(graph, DType::Int64, points->shape, 0.0)}, halve)[0];
 }
 
-/// By inverting the cumulative distribution.
-Value choose_classes(Call& call) {
-  const Value scores = settled(widened(call.input(0)));
-  check(scores->rank() == 2, "it needs a row of scores for each entry of a batch");
+/// By inverting the cumulative distribution, in classes + samples · log(classes).
+Value choose_by_search(Call& call, Value scores, int64_t samples) {
   call.graph().require(non_negative(scores->dim(1) - 1), "it needs at least one class");
-  const Value bounds = running_sums(shares_of(scores), 1);
+  const Value bounds = running_sums(shares_of(settled(scores)), 1);
   const Value total = slice(bounds, 1, bounds->dim(1) - 1, 1);
-  const Shape shape{scores->dim(0), call.integer("sample_size", 1)};
-  const Value reals = uniform(call, shape, DType::Float64) * cast(total, DType::Float64);
-  const Value points = minimum(cast(reals, DType::Int64), total - 1);
-  return cast(binary_search(bounds, points), call.type("dtype", DType::Int32));
+  const Value chances = uniform(call, {scores->dim(0), samples}, DType::Float64);
+  const Value points = cast(chances * cast(total, DType::Float64), DType::Int64);
+  return binary_search(bounds, minimum(points, total - 1));
+}
+
+/// The largest score after Gumbel's noise is added falls on each class as often as softmax says.
+/// It takes classes · samples, but no loop on the host.
+Value choose_by_noise(Call& call, Value scores, int64_t samples) {
+  const Shape shape{scores->dim(0), samples, scores->dim(1)};
+  const Value noise = unary(Opcode::Log, -unary(Opcode::Log, uniform(call, shape, scores->type)));
+  const Value best = first_true(find_extremes(Opcode::Max, unsqueeze(scores, 1) - noise, {2}), 2);
+  return without_axes(best, {2});
+}
+
+Value choose_classes(Call& call) {
+  constexpr int64_t kMostByNoise = 8;
+  const Value scores = widened(call.input(0));
+  check(scores->rank() == 2, "it needs a row of scores for each entry of a batch");
+  const int64_t samples = call.integer("sample_size", 1);
+  const auto choose = samples <= kMostByNoise ? choose_by_noise : choose_by_search;
+  return cast(choose(call, scores, samples), call.type("dtype", DType::Int32));
 }
 
 Values drop_out(Call& call) {

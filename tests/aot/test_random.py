@@ -84,9 +84,17 @@ def test_multinomial_over_rows(ingot, normal, classes):
         np.testing.assert_allclose(counts.cumsum() / COUNT, odds.cumsum() / odds.sum(), atol=NOISE)
 
 
-def test_multinomial_of_scores_that_are_not_finite(ingot):
+def test_multinomial_of_few_samples(ingot):
+    scores = np.tile([*np.log([0.1, 0.6]), -np.inf, np.log(0.3)], (COUNT // 2, 1))
+    y = draw(ingot, "Multinomial<sample_size = 2>(x)", scores, "int32")
+    np.testing.assert_allclose(np.bincount(y) / COUNT, [0.1, 0.6, 0, 0.3], rtol=10 * NOISE)
+
+
+@pytest.mark.parametrize("samples", [1, 100])
+def test_multinomial_of_scores_that_are_not_finite(ingot, samples):
     scores = [[0, np.inf, 5], [-np.inf, -np.inf, 0], [0, np.nan, 5]]
-    assert list(draw(ingot, "Multinomial(x)", scores, "int32")) == [1, 2, 1]
+    y = draw(ingot, f"Multinomial<sample_size = {samples}>(x)", scores, "int32")
+    np.testing.assert_array_equal(y, np.repeat([1, 2, 1], samples))
 
 
 def test_multinomial_grows_with_classes_plus_samples(ingot):
