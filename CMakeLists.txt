@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Ingot VERSION 0.1.0 LANGUAGES C CXX
+project(Ingot VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "An inference runtime for ONNX models on consumer NVIDIA GPUs")
 
 option(INGOT_RUNTIME "Build the JIT and the devices. Without, Ingot only builds engines." ON)

@@ -10,6 +10,7 @@
 #include "aot/passes/optimize.h"
 #include "aot/passes/quantize.h"
 #include "ir/rewrite.h"
+#include "support/lazy_file.h"
 #include "support/progress.h"
 #include "support/wildcard.h"
 
@@ -90,6 +91,7 @@ Value Builder::add_placeholder(const std::string& name, DType type, const Ints& 
 }
 
 void Builder::will_read(const Tensor& constant) const {
+  fetch(constant.data);
   if (listener_) listener_(constant);
 }
 
@@ -217,7 +219,7 @@ Engine Builder::build(const BuildOptions& options) const {
   check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
   Engine optimized{optimize(engine_.graph), engine_.weights, engine_.weight_names, {}, {}};
   for (Tensor& weight : optimized.weights) {
-    if (!options.reads(weight.type)) weight.data = {};
+    weight.data = options.reads(weight.type) ? fetch(weight.data) : SharedBytes();
   }
   lower_precision(optimized, options.precision);
   if (options.weight_bits != 0)

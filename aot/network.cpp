@@ -1,6 +1,7 @@
 #include "aot/network.h"
 
 #include "aot/operators.h"
+#include "support/lazy_file.h"
 
 namespace ingot::aot {
 namespace {
@@ -10,9 +11,7 @@ struct Blocked : std::exception {};
 
 /// The builder knows a constant again by its owner, so each request's gets one of its own.
 void set_apart(Request& request) {
-  const auto own = [](ir::Tensor& tensor) {
-    tensor.data.owner = std::make_shared<SharedBytes>(tensor.data);
-  };
+  const auto own = [](ir::Tensor& tensor) { tensor.data = with_own_owner(tensor.data); };
   if (auto* constant = std::get_if<request::Constant>(&request)) own(constant->tensor);
   if (auto* given = std::get_if<request::Layer>(&request)) {
     for (auto& [name, attribute] : given->layer.attributes) {

@@ -5,6 +5,7 @@
 #include "api/recording.h"
 #include "capture_replay/builds.h"
 #include "capture_replay/deferred_weights.h"
+#include "support/lazy_file.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -154,7 +155,7 @@ struct ModelFile {
 };
 
 aot::onnx::ReadOptions reading_options(const OptionList& list) {
-  return {list.shapes(), list.all("plugin"), list.all("keep_input"), list.all("initializer")};
+  return {list.shapes(), list.all("plugin"), list.flag("load_weights", true), list.all("keep_input"), list.all("initializer")};
 }
 
 void make_builder(ingot_builder** builder) {
@@ -163,10 +164,10 @@ void make_builder(ingot_builder** builder) {
 
 /// A trace needs the model itself only if no call of the reader's shows what is wrong with it.
 ingot_status read_model(std::string_view function, const std::function<ModelFile()>& open,
-                        const ingot_option* options, ingot_builder** builder) {
+                        const char* path, const ingot_option* options, ingot_builder** builder) {
   std::optional<ModelFile> file;
   return guard(
-      function, [&](Call& call) { call.add(options); },
+      function, [&](Call& call) { (path != nullptr ? call.reads(path) : call).add(options); },
       [&] {
         required(builder, "place for the result") = nullptr;
         file = open();
@@ -243,12 +244,13 @@ ingot_status ingot_builder_create(ingot_builder** builder) {
 
 ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* options,
                                      ingot_builder** builder) {
+  std::optional<LazyFile> file;
   const auto open = [&]() -> ModelFile {
-    const OptionList list(options, {"initializer", "keep_input", "plugin", "shape"});
+    const OptionList list(options, {"initializer", "keep_input", "load_weights", "plugin", "shape"});
     const std::string name = required(path, "path");
-    return {os::map_file(name), name, os::parent_folder(name), reading_options(list)};
+    return {file.emplace(name).contents(), name, os::parent_folder(name), reading_options(list)};
   };
-  return read_model(__func__, open, options, builder);
+  return read_model(__func__, open, path, options, builder);
 }
 
 ingot_status ingot_builder_from_onnx_memory(const void* data, size_t size,
@@ -258,7 +260,7 @@ ingot_status ingot_builder_from_onnx_memory(const void* data, size_t size,
     return {copy_of(data, size), "in memory", list.string("data_folder").value_or(""),
             reading_options(list)};
   };
-  return read_model(__func__, open, options, builder);
+  return read_model(__func__, open, nullptr, options, builder);
 }
 
 ingot_status ingot_builder_add_input(ingot_builder* builder, const ingot_port* port,

@@ -6,6 +6,7 @@
 #include "api/boundary.h"
 #include "api/json.h"
 #include "api/options.h"
+#include "support/lazy_file.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -24,7 +25,8 @@ Findings check_model(const std::string& path, const aot::onnx::ReadOptions& opti
   Findings findings;
   aot::Network network(&findings);
   aot::onnx::read(path, options, network);
-  if (findings.blockers.empty()) attempt(&findings, "", "", [&] { return network.build(); });
+  if (findings.blockers.empty())
+    attempt(&findings, "", "", [&] { return network.build({.strip_weights = true}); });
   return findings;
 }
 
@@ -75,7 +77,7 @@ std::string outline_of(const SharedBytes& file, const std::string& path) {
   const ir::Names no_weights;
   return to_report(ir::looks_like_engine(file.bytes)
                        ? outline_of(ir::read_engine(file, path, &no_weights))
-                       : outline_of(aot::onnx::decode_model(file, os::parent_folder(path))));
+                       : outline_of(aot::onnx::decode_model(file, os::parent_folder(path), false)));
 }
 
 }  // namespace
@@ -95,8 +97,9 @@ ingot_status ingot_check(const char* path, const ingot_option* options, char** r
   return api::report(report, [&] {
     const std::string name = required(path, "path");
     const OptionList list(options, {"outline", "plugin", "shape"});
-    const aot::onnx::ReadOptions reading{list.shapes(), list.all("plugin")};
-    const SharedBytes file = os::map_file(name);
+    const aot::onnx::ReadOptions reading{list.shapes(), list.all("plugin"), false};
+    const LazyFile lazy(name);
+    const SharedBytes& file = lazy.contents();
     if (list.flag("outline", false)) return outline_of(file, name);
     if (!ir::looks_like_engine(file.bytes)) return describe(check_model(name, reading));
     check(reading.shapes.empty(), "shapes are given to a model, and '{}' is an engine", name);

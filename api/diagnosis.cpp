@@ -42,8 +42,9 @@ std::string diagnose(const runtime::DeviceOptions& options, const std::string& c
     }));
   }
   const auto find_nvrtc = [&] {
-    const auto [version, folder] =
-        jit::Nvrtc(codegen::Target::gpu(86), {false, cuda.version / 1000}).installation();
+    const jit::Nvrtc nvrtc(codegen::Target::gpu(86), {false, cuda.version});
+    nvrtc.try_out();
+    const auto [version, folder] = nvrtc.installation();
     return text("{}, in {}", version, folder);
   };
   checks.push_back(check_part("nvrtc", find_nvrtc));

@@ -34,8 +34,8 @@ void refit_from(const ingot_engine* engine, const SharedBytes& file, const std::
     return refit(engine, aot::read_safetensors(file, name), chosen, refitted);
   // A model's constants get their names as it is read, so it is read as it was for the build.
   aot::Network network;
-  aot::onnx::read(fetch(file), name, list.string("data_folder").value_or(folder),
-                  {list.shapes(), list.all("plugin")}, network);
+  aot::onnx::read(file, name, list.string("data_folder").value_or(folder),
+                  {list.shapes(), list.all("plugin"), false}, network);
   refit(engine, network.builder().constants(), chosen, refitted);
 }
 

@@ -59,6 +59,7 @@ Json context_facts(runtime::Context& context) {
                 {"graph", why_no_graph == nullptr},
                 {"why_no_graph", why_no_graph != nullptr ? Json(why_no_graph) : Json()},
                 {"profile", profile ? Json(*profile) : Json()},
+                {"seed", context.draws().seed()},
                 {"device_bytes", weight_bytes + context.device_bytes()},
                 {"weight_bytes", weight_bytes},
                 {"streamed_bytes", weights ? weights->streamed_bytes() : 0},

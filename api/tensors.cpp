@@ -95,7 +95,7 @@ size_t ingot_type_size(ingot_type type) {
 
 ingot_status ingot_array_read_onnx(const char* path, ingot_array** array) {
   return create(array, [&] {
-    const SharedBytes file = os::map_file(required(path, "path"));
+    const SharedBytes file = os::read_file(required(path, "path"));
     try {
       // Copied, since elements in a file need not be aligned.
       return copy_of(

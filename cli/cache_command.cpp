@@ -31,8 +31,9 @@ void print_cache(const Json& cache) {
 
 void print_warmed(const Json& warmed) {
   for (const Json& target : warmed["targets"]) {
-    fmt::print("{}: compiled {} kernels into {}, which had {}\n", at(target, "target"),
-               at(target, "kernels_compiled"), at(warmed, "path"), at(target, "kernels_cached"));
+    fmt::print("{}: compiled {} kernels into {}, which had {}; they need the driver's {}\n",
+               at(target, "target"), at(target, "kernels_compiled"), at(warmed, "path"),
+               at(target, "kernels_cached"), at(target, "oldest_driver"));
   }
 }
 

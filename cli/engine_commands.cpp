@@ -3,6 +3,7 @@
 #include "cli/reports.h"
 #include "ingot/ingot.hpp"
 #include "support/error.h"
+#include "support/lazy_file.h"
 #include "support/os.h"
 
 namespace ingot::cli {
@@ -12,7 +13,8 @@ namespace {
 bool is_onnx(const std::string& path) {
   constexpr char kFirstTag = 0x08;
   try {
-    return path.ends_with(".onnx") || text_of(os::map_file(path).bytes).starts_with(kFirstTag);
+    return path.ends_with(".onnx") ||
+           text_of(LazyFile(path).contents().bytes).starts_with(kFirstTag);
   } catch (const Error&) {
     return false;
   }
@@ -27,8 +29,10 @@ Engine open_engine(const std::string& path, const Options& reading) {
 ExitCode build(const Arguments& arguments) {
   refuse_overwrites(concatenated(outline_of(arguments.file).files, arguments.plugins),
                     {arguments.output});
-  const Engine engine =
-      Builder::from_onnx(arguments.file, reading_options(arguments)).build(arguments.building);
+  Options reading = reading_options(arguments);
+  if (contains(arguments.building, Options::value_type("strip_weights", "true")))
+    reading.emplace_back("load_weights", "false");
+  const Engine engine = Builder::from_onnx(arguments.file, reading).build(arguments.building);
   engine.save(arguments.output);
   print_build(arguments, engine.describe());
   return kDone;

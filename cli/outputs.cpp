@@ -49,14 +49,12 @@ void refuse_overwrites(const Paths& read, const Paths& written) {
 }
 
 OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
+  os::allow_many_open_files();  // Each stays open until the commit.
   if (const std::optional<std::string> reason = os::make_folders(path_))
     throw Exception(INGOT_ERROR_SYSTEM, fmt::format("cannot write '{}': {}", path_, *reason));
 }
 
 void OutputFolder::add(const std::string& name, const std::string& contents) {
-  // Each is open until it is committed, and a process may have only so many.
-  constexpr size_t kMostOpen = 512;
-  if (files_.size() == kMostOpen) commit();
   writing([&] { files_.emplace_back(path_ + "/" + name).write(bytes_of(contents)); });
 }
 

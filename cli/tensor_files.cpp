@@ -66,7 +66,7 @@ Array read_tensor(const std::string& path, const Port& port, const std::optional
 
 std::string read_file(const std::string& path) {
   try {
-    return std::string(text_of(os::map_file(path).bytes));
+    return std::string(text_of(os::read_file(path).bytes));
   } catch (const Error& error) {
     throw Exception(INGOT_ERROR_FILE, error.what());
   }

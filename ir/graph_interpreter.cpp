@@ -10,8 +10,13 @@ namespace {
 
 class GraphInterpreter {
  public:
-  GraphInterpreter(const Graph& graph, const std::vector<Tensor>& weights, SymValues sizes)
-      : graph_(graph), weights_(weights), sizes_(std::move(sizes)), arrays_(graph) {
+  GraphInterpreter(const Graph& graph, const std::vector<Tensor>& weights, SymValues sizes,
+                   uint64_t seed)
+      : graph_(graph),
+        weights_(weights),
+        sizes_(std::move(sizes)),
+        arrays_(graph),
+        draws_(graph, seed) {
     for (const Value node : graph.live_nodes()) {
       if (!node->is_source()) members_[node->scope ? node->scope->id : kTop].push_back(node);
     }
@@ -63,7 +68,7 @@ class GraphInterpreter {
   }
 
   void run(Value /*node*/, const Constraint& op) { enforce(op, sizes_); }
-  void run(Value /*node*/, const flow::Draw& op) { assign(op.count, draws_[&op]++, sizes_); }
+  void run(Value node, const flow::Draw& op) { assign(op.count, draws_.next(node), sizes_); }
 
   void run(Value node, const flow::Measure& op) {
     assign(op, std::get<int64_t>(read(node->inputs[0]).elements.at(0)), sizes_);
@@ -125,15 +130,15 @@ class GraphInterpreter {
   NodeMap<Array> arrays_;
   std::map<int, Values> members_;
   std::map<int, Progress> loops_;
-  std::map<const flow::Draw*, int64_t> draws_;
+  Draws draws_;
 };
 
 }  // namespace
 
 std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& weights,
-                              const std::vector<Tensor>& inputs) {
+                              const std::vector<Tensor>& inputs, uint64_t seed) {
   SymValues sizes = bind_sizes(graph, transformed(inputs, [](auto& x) { return x.shape; }));
-  return GraphInterpreter(graph, weights, std::move(sizes)).run(inputs);
+  return GraphInterpreter(graph, weights, std::move(sizes), seed).run(inputs);
 }
 
 }  // namespace ingot::ir

@@ -21,8 +21,8 @@ Scalar compute_element(Opcode opcode, DType operand_type, DType result_type,
 /// Runs a node that is not an Input, a Weight or flow.
 Array interpret(const Node& node, const std::vector<Array>& inputs, const SymValues& sizes);
 
-/// Inputs and outputs are in the graph's order.
+/// Inputs and outputs are in the graph's order. See Draws for the seed.
 std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& weights,
-                              const std::vector<Tensor>& inputs);
+                              const std::vector<Tensor>& inputs, uint64_t seed = 0);
 
 }  // namespace ingot::ir

@@ -23,6 +23,7 @@ class Context {
     ports_.set_input(name, tensor);
   }
   Ports& ports() { return ports_; }
+  ir::Draws& draws() { return workplace_.draws; }
 
   void enqueue();
   void wait();

@@ -55,7 +55,7 @@ class CudaDevice : public Device {
         compiler_(std::make_shared<jit::Nvrtc>(
             target_,
             jit::Nvrtc::Options{target_.architecture != cuda_->architecture(cuda_->device()),
-                                cuda_->version() / 1000})) {}
+                                cuda_->version()})) {}
 
   [[nodiscard]] std::string name() const override { return text("cuda:{}", cuda_->device()); }
   [[nodiscard]] std::string description() const override {

@@ -87,6 +87,8 @@ using Launches = std::vector<Launch>;
 class Recording {
  public:
   virtual ~Recording() = default;
+  /// Whether the device would not take them as one, so that they are launched one by one.
+  [[nodiscard]] virtual bool is_refused() const { return false; }
 };
 
 class FaultLog;

@@ -188,6 +188,7 @@ void save(const Picture& picture, const std::string& path) {
 }  // namespace
 
 int main(int argc, char** argv) try {
+  ingot::allow_capture();  // Neither its model nor its frames are a secret.
   std::map<std::string, std::string> flags{{"--width", "960"},
                                            {"--height", "540"},
                                            {"--frames", "300"},

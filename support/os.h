@@ -69,7 +69,6 @@ class InputFile {
 
 /// A copy of a whole file. support/lazy_file.h reads only the parts that are wanted.
 inline SharedBytes read_file(const std::string& path) { return InputFile(path).read_all(); }
-inline SharedBytes map_file(const std::string& path) { return read_file(path); }
 
 /// A file that appears whole at `commit`, or not at all, even if the process is killed. It takes
 /// the permissions of a file that it replaces. A symbolic link stays, and its target is replaced.

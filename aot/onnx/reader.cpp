@@ -4,6 +4,7 @@
 
 #include "aot/onnx/scope.h"
 #include "support/error.h"
+#include "support/lazy_file.h"
 #include "support/os.h"
 #include "support/progress.h"
 
@@ -141,7 +142,7 @@ auto blaming(const std::string& path, const Step& step) {
 }  // namespace
 
 void read(const std::string& path, const ReadOptions& options, Network& network) {
-  read(os::map_file(path), path, os::parent_folder(path), options, network);
+  read(LazyFile(path).contents(), path, os::parent_folder(path), options, network);
 }
 
 void read(const SharedBytes& file, const std::string& name, const std::string& folder,
@@ -150,7 +151,7 @@ void read(const SharedBytes& file, const std::string& name, const std::string& f
   for (const std::string& source : options.plugins) network.submit(request::Plugin{source});
   Model model = blaming(name, [&] {
     refuse_other_files(file.bytes);
-    return decode_model(file, folder);
+    return decode_model(file, folder, options.loads_weights);
   });
   override_initializers(model, options);
   check_fixed_shapes(model, options);

@@ -9,6 +9,8 @@ struct ReadOptions {
   /// Fixes the shapes of inputs, by name.
   std::map<std::string, Ints> shapes{};
   std::vector<std::string> plugins{};  ///< Their sources.
+  /// If not, an initializer stays in its file until the builder reads its values.
+  bool loads_weights = true;
   /// An input that has an initializer becomes a constant, unless it is one of these.
   ir::Names kept_inputs{};
   /// Each NAME=1,2,3 gives such a constant other values.

@@ -2,7 +2,6 @@
 
 #include <charconv>
 
-#include "support/os.h"
 #include "support/progress.h"
 
 namespace ingot::aot::onnx {
@@ -41,7 +40,7 @@ bool stays_in_folder(std::string location) {
 SharedBytes in_whole_bytes(const ir::Tensor& packed) {
   const int bits = code_bits(packed.type);
   const int64_t count = ir::element_count(packed.shape);
-  const Bytes bytes = packed.data.bytes;
+  const Bytes bytes = fetch(packed.data).bytes;
   check(std::ssize(bytes) == ceil_div(count * bits, 8), "{} bytes do not hold {} [{}]",
         bytes.size(), packed.type, join(packed.shape));
   std::vector<std::byte> codes(count);
@@ -69,6 +68,12 @@ std::pair<std::string, std::string> decode_entry(Message message) {
 }
 
 NamedTensor TensorDecoder::decode(Message message) {
+  NamedTensor result = decode_lazily(message);
+  fetch(result.tensor.data);
+  return result;
+}
+
+NamedTensor TensorDecoder::decode_lazily(Message message) {
   Stage::poll();
   NamedTensor result;
   ir::Tensor& tensor = result.tensor;
@@ -82,7 +87,7 @@ NamedTensor TensorDecoder::decode(Message message) {
       case kDims: message.append_integers(tensor.shape); break;
       case kDataType: type = message.integer(); break;
       case kName: result.name = message.string(); break;
-      case kRawData: tensor.data = {bytes_of(message.view()), file_.owner}; break;
+      case kRawData: tensor.data = message.bytes(); break;
       case kFloatData:
       case kDoubleData: listed += message.fixed_bytes(); break;
       case kInt32Data:
@@ -168,7 +173,7 @@ SharedBytes TensorDecoder::external_data(std::map<std::string, std::string> entr
   check(stays_in_folder(location), "its data must be in the model's folder, not at '{}'", location);
   if (!external_files_.contains(location)) {
     try {
-      external_files_[location] = os::map_file(folder_ + "/" + location);
+      external_files_[location] = LazyFile(folder_ + "/" + location).contents();
     } catch (const Error& error) {
       fail(error.fault(), "{}. Keep the model's data file beside it", error.what());
     }

@@ -5,13 +5,14 @@
 
 namespace ingot::aot::onnx {
 
-/// Decodes the TensorProtos of one file, and maps each file of external data once.
+/// Decodes the TensorProtos of one file, and opens each file of external data once.
 class TensorDecoder {
  public:
-  TensorDecoder(SharedBytes file, std::string folder)
-      : file_(std::move(file)), folder_(std::move(folder)) {}
+  explicit TensorDecoder(std::string folder) : folder_(std::move(folder)) {}
 
   NamedTensor decode(Message message);
+  /// The same, but its elements may not have been fetched.
+  NamedTensor decode_lazily(Message message);
   /// A SparseTensorProto, with its zeros filled in.
   NamedTensor decode_sparse(Message message);
 
@@ -21,7 +22,6 @@ class TensorDecoder {
  private:
   SharedBytes external_data(std::map<std::string, std::string> entries, int64_t size);
 
-  SharedBytes file_;
   std::string folder_;
   std::map<std::string, SharedBytes> external_files_;
 };

@@ -104,7 +104,8 @@ ir::Names captures_of(const Block& block) {
 
 class ModelDecoder {
  public:
-  ModelDecoder(const SharedBytes& file, const std::string& folder) : tensors_(file, folder) {}
+  ModelDecoder(const std::string& folder, bool loads_weights)
+      : tensors_(folder), loads_weights_(loads_weights) {}
 
   Model decode(Message message) {
     while (message.next()) {
@@ -126,7 +127,7 @@ class ModelDecoder {
     while (message.next()) {
       switch (message.tag()) {
         case 1: block.nodes.push_back(decode_node(message.message())); break;
-        case 5: block.initializers.push_back(tensors_.decode(message.message())); break;
+        case 5: block.initializers.push_back(decode_initializer(message.message())); break;
         case 11: block.inputs.push_back(decode_value_info(message.message())); break;
         case 12: block.outputs.push_back(decode_value_info(message.message()).name); break;
         case 15: block.initializers.push_back(tensors_.decode_sparse(message.message())); break;
@@ -134,6 +135,10 @@ class ModelDecoder {
       }
     }
     --depth_;
+  }
+
+  NamedTensor decode_initializer(Message message) {
+    return loads_weights_ ? tensors_.decode(message) : tensors_.decode_lazily(message);
   }
 
   void decode_function(Message message) {
@@ -227,6 +232,7 @@ class ModelDecoder {
   }
 
   TensorDecoder tensors_;
+  bool loads_weights_;
   Model model_;
   int64_t depth_ = 0;
 };
@@ -244,12 +250,13 @@ auto decoding(const Decode& decode) {
 
 }  // namespace
 
-Model decode_model(const SharedBytes& file, const std::string& folder) {
-  return decoding([&] { return ModelDecoder(file, folder).decode(Message(text_of(file.bytes))); });
+Model decode_model(const SharedBytes& file, const std::string& folder, bool loads_weights) {
+  if (loads_weights) fetch(file);
+  return decoding([&] { return ModelDecoder(folder, loads_weights).decode(Message(file)); });
 }
 
 NamedTensor decode_tensor(const SharedBytes& file, const std::string& folder) {
-  return decoding([&] { return TensorDecoder(file, folder).decode(Message(text_of(file.bytes))); });
+  return decoding([&] { return TensorDecoder(folder).decode(Message(file)); });
 }
 
 }  // namespace ingot::aot::onnx

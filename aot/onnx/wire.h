@@ -61,8 +61,8 @@ struct Model : Block {
   ir::Names external_data;  ///< Its files, from the model's folder.
 };
 
-/// External data is looked for in `folder`.
-Model decode_model(const SharedBytes& file, const std::string& folder);
+/// External data is looked for in `folder`. Initializers are fetched only if it `loads_weights`.
+Model decode_model(const SharedBytes& file, const std::string& folder, bool loads_weights);
 
 /// A TensorProto alone, as in a .pb file.
 NamedTensor decode_tensor(const SharedBytes& file, const std::string& folder);

@@ -80,4 +80,8 @@ Options strategy_of(const Field& inference) {
           {"pin_kernels", "false"}};
 }
 
+std::string seed_of(const Call& creation) {
+  return std::to_string(creation.has_result("seed") ? (*creation.result)["seed"].integer() : 0);
+}
+
 }  // namespace ingot::replay

@@ -19,5 +19,7 @@ Options loading_options(const Call& load, const Settings& settings);
 /// What made the runtime and the context choose an inference's kernels.
 Options tactics_of(const Field& inference, const Trace& trace);
 Options strategy_of(const Field& inference);
+/// The seed that a context drew as it was made. A trace that gives none is from when all had zero.
+std::string seed_of(const Call& creation);
 
 }  // namespace ingot::replay

@@ -49,6 +49,7 @@ class Finder {
 
   void follow_context(const Call& culprit, Inference& inference) const {
     const std::string context = culprit.arguments["context"].string();
+    std::string seed = seed_of(maker(culprit, "context"));
     std::map<std::string, Field> inputs;
     const auto take = [&](const Field& input) {
       inputs.insert_or_assign(input["name"].string(), input["tensor"]);
@@ -59,11 +60,15 @@ class Finder {
         return;
       if (call.function == "context_set_input" && call.has_succeeded()) take(call.arguments);
       std::ranges::for_each(call.arguments.items("inputs"), take);
+      if (call.function == "context_configure" && call.has_succeeded()) {
+        for (const auto& [key, value] : call.options()) seed = key == "seed" ? value : seed;
+      }
       if (call.function == "context_verify") inference.verifying = call.options();
       if (!call.has_result("specialized")) return;
       inference.tactics = tactics_of(*call.result, trace_);
       inference.strategy = strategy_of(*call.result);
     });
+    inference.strategy.emplace_back("seed", seed);
     for (const auto& [name, tensor] : inputs)
       inference.inputs[name] = trace_.tensor(tensor, Role::Data, name);
   }

@@ -157,4 +157,6 @@ def _setting(value: Any) -> object:
 def build(model: PathLike | bytes, **options: object) -> Engine:
     """Of an ONNX model. It takes the options of `Builder.from_onnx` and of `Builder.build`."""
     reading = {key: options.pop(key, None) for key in ("data_folder", "plugin", "shape")}
+    if options.get("strip_weights") and not isinstance(model, bytes):
+        reading["load_weights"] = False
     return Builder.from_onnx(model, **reading).build(**options)

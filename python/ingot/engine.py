@@ -38,7 +38,7 @@ class Engine:
 
     @classmethod
     def open(cls, path: PathLike, **options: object) -> Self:
-        """Of a file that `save` or `ingot build` wrote."""
+        """Reads a file that `save` or `ingot build` wrote, and checks every byte."""
         return cls(_native.Engine.open(c_text(path), options_of(options)))
 
     @classmethod

@@ -48,7 +48,7 @@ class Runner {
     const ir::Graph& graph = context_->model().engine().graph;
     context_->configure({.strategy = strategy});
     for (const std::string& name : graph.input_names()) {
-      const SharedBytes file = os::map_file(text("{}/{}.pb", folder, name));
+      const SharedBytes file = os::read_file(text("{}/{}.pb", folder, name));
       context_->set_input(name, aot::onnx::decode_tensor(file, folder).tensor);
     }
     context_->enqueue();

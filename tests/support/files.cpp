@@ -10,7 +10,7 @@
 namespace ingot::tests {
 
 std::string read_file(const std::string& path) {
-  return std::string(text_of(os::map_file(path).bytes));
+  return std::string(text_of(os::read_file(path).bytes));
 }
 
 TemporaryFolder::TemporaryFolder()

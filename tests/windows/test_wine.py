@@ -199,4 +199,4 @@ def test_the_library_exports_the_c_api_and_needs_only_the_system(unpacked, root)
     symbols = (root / "tests/packages/symbols.txt").read_text().split()
     assert set(re.findall(r"(\w+)$", names, re.MULTILINE)) - {"Name"} == set(symbols)
     needed = set(re.findall(r"DLL Name: (.*)\.dll", headers.replace("KERNEL32", "kernel32")))
-    assert needed <= {"kernel32", "msvcrt", "SHELL32"}
+    assert needed <= {"ADVAPI32", "kernel32", "msvcrt", "SHELL32"}
