@@ -23,7 +23,7 @@ if(TARGET ingot_cpu)
 endif()
 ingot_install_program(ingot_cli runtime)
 ingot_install_program(ingot_exec runtime)
-install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/ingot COMPONENT runtime)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/ingot COMPONENT runtime)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
 install(DIRECTORY include/ingot TYPE INCLUDE COMPONENT development)

@@ -76,8 +76,9 @@ class Player {
     };
     const std::optional<ingot_status> recorded = call.status();
     if (!recorded) return outcome_.unfinished.push_back(finding(tell(status, error)));
-    if (const std::string was = tell(*recorded, call.result->string("error"));
-        was != tell(status, error)) {
+    const std::string was = tell(*recorded, call.result->string("error"));
+    // Another version may word an error otherwise.
+    if (scene_.log.library() == ingot_version() ? was != tell(status, error) : recorded != status) {
       difference = text("it was recorded with {}, and now ends with {}", was, tell(status, error));
     } else if (status != INGOT_OK) {
       outcome_.failures.push_back(finding(error));

@@ -483,7 +483,9 @@ INGOT_API ingot_status ingot_context_signal(ingot_context* context,
 /* Starts an inference. On a GPU it returns at once, or once the data has decided all sizes. If the
  * stream is being captured, the inference joins the app's graph. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context);
-/* Fails if an inference since the last wait met an index out of range. */
+/* Fails if an inference since the last wait met an index out of range, or overflowed the precision
+ * that its engine was built with. So does an enqueue that knows of it; the context's destruction
+ * logs it. */
 INGOT_API ingot_status ingot_context_wait(ingot_context* context);
 /* Waits, and copies an output to the host. */
 INGOT_API ingot_status ingot_context_read_output(ingot_context* context, const char* name,

@@ -90,7 +90,7 @@ class Context:
         self._lent: dict[str, tuple[Any, _native.Tensor]] = {}
         self._outputs: _Outputs | None = None
         weakref.finalize(self, _report_last_fault, self._handle, self._lock)
-        self.configure(**{"fail_early": True, **options})
+        self.configure(**options)
 
     def __call__(self, /, *first: Any, **named: Any) -> dict[str, Any]:
         """Runs an inference, and gives its outputs by name. An input stays set until it is set
@@ -108,7 +108,7 @@ class Context:
             self._set_input(name, tensor, self._lender_among([tensor]))
 
     def wait(self) -> None:
-        """Fails if an inference since the last wait met an index out of range."""
+        """Fails if an inference since the last wait met an index out of range, or overflowed."""
         with self._lock:
             self._handle.wait()
 

@@ -128,3 +128,11 @@ def test_an_output_that_differs_is_named(ingot, capture, chain, edit):
     )
     report = ingot("replay", "trace", "--device=cpu")
     assert report["close_outputs"] == 1 and "recorded on Another as sm_86" in report["notes"][0]
+
+
+def test_another_version_may_word_an_error_otherwise(ingot, root):
+    shutil.copytree(root / "tests/formats/trace_v1", ingot.folder / "trace")
+    for log in ingot.folder.glob("trace/*.jsonl"):
+        log.write_text(log.read_text().replace("convert it first", "in other words"))
+    report = ingot("replay", "trace", "--device=cpu")
+    assert (report["differences"], len(report["failures"])) == (0, 1)
