@@ -8,6 +8,7 @@ import pytest
 import ingot
 
 KERNEL = 16_000  # The most bytes for each of the 1,024 that a runtime keeps loaded.
+AT_WORK = 3_000_000  # Of a compiler that is in mid-kernel.
 
 
 class HeapFacts(ctypes.Structure):
@@ -47,7 +48,7 @@ def test_a_kernel_that_is_kept_takes_little(model, pin_kernels):
 
 def test_orders_do_not_pile_up_behind_the_compiler(model):
     compiled = model.runtime.describe()["kernels_compiled"]
-    count = 20_000
+    count = 50_000
     each = bytes_for_each_shape(lambda size: model.prepare({"x": [size]}), count)
     compiled = model.runtime.describe()["kernels_compiled"] - compiled
-    assert each * count < KERNEL * compiled + 1_000_000
+    assert each * count < KERNEL * compiled + AT_WORK
