@@ -58,7 +58,9 @@ void imitate(Context& original, Context& copy) {
   copy.draws().restart(original.draws().seed());
 }
 
+/// An overflow is what the search is for, so it fails no run here.
 Tensors run(Context& context, const Tensors& inputs) {
+  const OverlookOverflow overlook(context.queue());
   set_inputs(context, inputs);
   context.enqueue();
   return transformed(context.model().engine().graph.output_names(),
@@ -99,6 +101,7 @@ class Reference {
 class Search {
  public:
   Search(Context& context, const Reference& reference, double tolerance) {
+    const OverlookOverflow overlook(context.queue());
     context.observe([&](const Inference& inference) {
       if (is_found_) return;
       const SavedState state(context);

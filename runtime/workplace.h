@@ -18,7 +18,7 @@ struct ContextOptions {
   Strategy strategy = Strategy::Lazy;
   bool pins_kernels = false;  ///< A shape keeps the kernels that it has, or first gets.
   bool uses_graphs = true;
-  bool fails_early = false;         ///< An enqueue tells of the faults of those before it.
+  bool fails_early = true;          ///< An enqueue tells of the faults of those before it.
   std::optional<size_t> profile{};  ///< Else it is the first that holds the inputs' shapes.
 };
 

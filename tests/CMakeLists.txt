@@ -46,7 +46,7 @@ target_include_directories(ingot_mock_profiler SYSTEM PRIVATE ${INGOT_nvtx_INCLU
 set(groups emulated_sm_90 emulated_sm_86 emulated_sm_120 emulated_sm_75 cpu)
 list(TRANSFORM groups PREPEND * OUTPUT_VARIABLE filters)
 list(APPEND groups gpu nvrtc)
-list(APPEND filters *gpu:*gpu_sm_* For/Compiling.*)
+list(APPEND filters *gpu:*gpu_sm_*:*gpu_gtx16 For/Compiling.*)
 list(JOIN filters : all_filters)
 list(APPEND groups others)
 list(APPEND filters -${all_filters})

@@ -130,3 +130,42 @@ def test_minilm_with_padding(ingot, minilm):
     mask = np.arange(24) < np.array([[24], [9]])
     inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": ids * 0}
     assert error_of(ingot, model, **inputs) < 3e-3
+
+
+def test_an_overflow_names_its_nodes_and_their_cure_works(ingot):
+    text = """g (float[4, 64] x) => (float[] y) {
+        [big] t = MatMul(x, w)  [relu] u = Relu(t)  [next] y = MatMul(u, w) }"""
+    model = ingot.save(text, w=normal(64, 64, scale=100))
+    convert(ingot, model)
+    flags = list(ingot.input_flags({"x": (x := normal(4, 64, scale=1000))}))
+    ingot.fails(2, "'big', 'relu' is too large for float16", "run", "engine", *flags)
+    ingot.fails(2, "with 'big', 'next' kept in float32", "run", "engine", *flags)
+    convert(ingot, model, "--precision=fp16", "--keep-fp32=big", "--keep-fp32=next")
+    assert error_of(ingot, model, x=x) < 1e-5
+
+
+def test_made_up_weights_may_overflow_while_they_are_timed(ingot):
+    text = """g (float[4, 64] x) => (float[] y) <float gain = {1e9}> {
+        t = MatMul(x, w)  u = Mul(t, gain)  y = MatMul(u, w) }"""
+    convert(ingot, ingot.save(text, w=normal(64, 64)), "--precision=fp16", "--strip-weights")
+    assert ingot("bench", "engine", "--random-weights", "--per-kernel")["median_ms"] > 0
+
+
+@pytest.mark.parametrize("flag", ["--precision=fp16", "--quantize=int8"])
+def test_the_product_that_predicts_angles_keeps_its_digits(ingot, flag):
+    text = """g (float[4, 32] x) => (float[] y, float[] z) {
+        angles = MatMul(x, rates)  y = Sin(angles)  z = MatMul(y, w) }"""
+    model = ingot.save(text, rates=normal(32, 32, scale=10), w=normal(32, 8))
+    convert(ingot, model, flag)
+    x = normal(4, 32)
+    expected = np.sin(x.astype(np.float64) @ normal(32, 32, scale=10))
+    np.testing.assert_allclose(ingot.run("engine", {"x": x})[0], expected, atol=1e-4)
+
+
+def test_the_largest_of_a_narrowed_result_is_found(ingot):
+    text = """g (float[40, 32] x) => (int64[] y) {
+        p = MatMul(x, w)  y = ArgMax<axis = 1, keepdims = 0>(p) }"""
+    convert(ingot, ingot.save(text, w=normal(32, 10)))
+    scores = normal(40, 32) @ normal(32, 10)
+    [chosen] = ingot.run("engine", {"x": normal(40, 32)})
+    np.testing.assert_allclose(scores[np.arange(40), chosen], scores.max(1), atol=0.02)

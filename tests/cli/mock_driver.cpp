@@ -89,6 +89,11 @@ CUresult download(void* to, const void* from, size_t bytes) {
   return copy(to, from, bytes);
 }
 
+CUresult name_device(char* name, int room) {
+  name[word("MOCK_NAME", "").copy(name, room - 1)] = 0;
+  return CUDA_SUCCESS;
+}
+
 CUresult luid(uint64_t* number, unsigned* /*nodes*/, CUdevice gpu) {
   return give(number, 0x1'0000'ABC0 + gpu);
 }
@@ -190,7 +195,7 @@ struct Entry {
                                            {"cuGetErrorString", explain},
                                            {"cuDeviceGetCount", count},
                                            {"cuDeviceGet", device},
-                                           {"cuDeviceGetName", agree},
+                                           {"cuDeviceGetName", name_device},
                                            {"cuDeviceTotalMem", memory},
                                            {"cuDeviceGetAttribute", attribute},
                                            {"cuDevicePrimaryCtxRetain", open_context},

@@ -197,3 +197,14 @@ def test_each_status_has_a_sentence_of_its_own(root):
     message.restype = ctypes.c_char_p
     statuses = [DEVICE, MEMORY, *range(NO_DRIVER, DEVICE_LOST + 1), -1]
     assert len({message(status) for status in statuses}) == len(statuses)
+
+
+@pytest.mark.parametrize(("name", "instruction"), [("GTX 1660", "fma"), ("RTX 2060", "mma")])
+def test_turing_with_and_without_tensor_cores(ingot, pc, normal, name, instruction):
+    graph = "m (float16[64,64] x) => (float16[64,64] y) { y = MatMul(x, w) }"
+    model = ingot.save(graph, w=normal(64, 64).astype(np.float16))
+    ingot("cache", "warm", model, "--target=sm_75", "--cache=warm")
+    pc(MOCK_ARCHITECTURES=75, MOCK_NAME=f"NVIDIA GeForce {name}", INGOT_NVRTC="nowhere")
+    flags = ["--device=cuda", "--no-cache", "--shipped-cache=warm", "--per-kernel"]
+    [step] = ingot("bench", model, *flags)["steps"]
+    assert step["tactic"].startswith(instruction)

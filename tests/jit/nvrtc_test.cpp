@@ -151,6 +151,18 @@ TEST_P(Compiling, EveryBlockingOfLongAttention) {
   expect_all_to_fit_in_registers();
 }
 
+TEST_P(Compiling, EveryBlockingOfAttentionInExactFloat32) {
+  target.allow_tf32 = false;
+  for (const int64_t features : {64, 128}) {
+    Network net(DType::Float32);
+    const Shape shape{16, 1500, features};
+    net.output(attention(net.input(shape), net.input(shape), net.input(shape),
+                         net.input({1500, 1500}), {0.125}));
+    add_families(net);
+  }
+  expect_all_to_fit_in_registers();
+}
+
 TEST_P(Compiling, IndicesOf64Bits) {
   Network net(DType::Float16);
   const Value y = convolved(net, net.input({1, 16, net.size("height", {}), 64}), {32});

@@ -1,4 +1,6 @@
 // Products that must do without tf32, and cards that must do without tensor cores.
+#include <set>
+
 #include "ir/flow.h"
 #include "ir/interpreter.h"
 #include "jit/stretch.h"
@@ -113,6 +115,23 @@ TEST(TensorCores, AreNeverAskedOfACardWithout) {
         << example;
   }
 }
+
+class WithoutTensorCores : public OnDevice {};
+
+TEST_P(WithoutTensorCores, ProductsAndAttentionMatchTheInterpreter) {
+  const std::set<std::string> names{"convolution_stem_and_block", "attention_of_dynamic_lengths",
+                                    "normalized_rows_of_four_bits", "quantized_products"};
+  Cases cases = all_cases();
+  std::erase_if(cases, [&](const Case& example) { return !names.contains(example.name); });
+  ASSERT_EQ(cases.size(), names.size());
+  for (const Case& example : cases) {
+    Network net(example.types.front());
+    example.build(net);
+    EXPECT_EQ(compare_with_interpreter(net, runtime()), "") << example;
+  }
+}
+
+INGOT_ON_DEVICES(WithoutTensorCores, (std::vector<std::string>{"emulated_gtx16", "gpu_gtx16"}));
 
 TEST(Attention, NeedsMemoryInProportionToItsLengthWithoutTensorCores) {
   const auto bytes = [](const codegen::Target& target, int64_t length, int64_t features) {

@@ -56,6 +56,15 @@ TEST_P(Faults, NameTheGatherWhoseIndexIsOutOfRange) {
   }
 }
 
+TEST_P(Faults, FailALaterEnqueue) {
+  net.output(take(net.weight({5}), 0, net.input({1}, DType::Int64)));
+  Context context(load());
+  set_inputs(context, {integers({5})});
+  context.enqueue();
+  context.queue().wait();  // As an app waits for its own stream.
+  EXPECT_TRUE(fails_saying<Error>("out of range", [&] { context.enqueue(); }));
+}
+
 TEST_P(Faults, AreLoggedIfNothingWaitsForThem) {
   const Value ids = net.input({1}, DType::Int64);
   layer("embedding");

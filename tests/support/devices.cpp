@@ -25,7 +25,7 @@ std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device,
                                                std::string& reason) {
   static std::map<runtime::DeviceOptions, std::shared_ptr<runtime::Runtime>> runtimes;
   options.name = device;
-  options.target = device.substr(std::min(device.find("sm_"), device.size()));
+  options.target = device.find('_') == std::string::npos ? "" : device.substr(device.find('_') + 1);
   auto& found = runtimes[options];
   try {
     if (!found)
