@@ -2,18 +2,10 @@
 #pragma once
 
 #include "codegen/target.h"
-#include "ir/engine.h"
+#include "jit/annotations.h"
 #include "jit/layouts.h"
 
 namespace ingot::jit {
-
-/// What the engine says of a graph, beyond its nodes.
-struct Annotations {
-  Aliases aliases{};
-  Frames frames{};
-  Names narrowed{};     ///< As the engine's.
-  Names coordinates{};  ///< The outputs that later graphs take for positions, sizes or angles.
-};
 
 struct Lowered {
   Graph graph;  ///< It has no Conv, and each output is a Copy or a Scatter of its own.

@@ -22,6 +22,8 @@ constexpr int64_t kWidestScalarValue = 128;
 constexpr int64_t kFewQueries = 64;
 /// With no more queries or keys than this, the scores are about as large as the operands.
 constexpr int64_t kShortSequence = 256;
+/// A band of queries may have more than that, up to this many scores.
+constexpr int64_t kScoresInBand = 32 << 20;
 
 /// How many adjacent heads of `x` are one and the same.
 int64_t heads_alike(Value x) {
@@ -60,17 +62,19 @@ class AttentionLowering {
 
   Value attend(const Values& inputs) {
     const DType type = inputs[2]->type;
-    if (std::ranges::any_of(inputs, [](Value x) { return x->type == DType::Float64; }))
-      return in_steps(inputs);
-    if (attends_on_tensor_cores(inputs[0], inputs[2], type, target_))
+    const Sym& queries = inputs[0]->dim(-2);
+    const Sym& width = inputs[2]->dim(-1);
+    const bool has_kernel =
+        std::ranges::none_of(inputs, [](Value x) { return x->type == DType::Float64; });
+    if (has_kernel && attends_on_tensor_cores(inputs[0], inputs[2], type, target_))
       return fused(inputs, kFeatureUnit, kFeatureUnit);
-    const int64_t shorter =
-        std::min(inputs[0]->dim(-2).range().high, inputs[1]->dim(-2).range().high);
-    if (codegen::uses_tensor_cores(type, target_) || shorter <= kShortSequence)
+    if (std::min(queries.range().high, inputs[1]->dim(-2).range().high) <= kShortSequence)
       return in_steps(inputs);
-    return inputs[2]->dim(-1).range().high <= kWidestScalarValue && inputs[2]->dim(-1).is_constant()
-               ? scalar(inputs)
-               : in_slices(inputs);
+    // A GPU's products are quicker than its kernel without tensor cores, but must be unrolled.
+    if (queries.is_constant() && (target_.is_gpu() || !has_kernel)) return in_bands(inputs);
+    if (!has_kernel || codegen::uses_tensor_cores(type, target_)) return in_steps(inputs);
+    return width.is_constant() && width.constant() <= kWidestScalarValue ? scalar(inputs)
+                                                                         : in_slices(inputs);
   }
 
  private:
@@ -115,6 +119,26 @@ class AttentionLowering {
     const Value joined = reshape(move_axis(scalar(inputs), axis, axis + 1),
                                  concatenated(rows, {slices * kWidestScalarValue}));
     return slice(joined, axis + 1, 0, width);
+  }
+
+  /// The steps for a band of queries at a time, whose scores then take turns in memory.
+  Value in_bands(const Values& inputs) {
+    const int64_t axis = inputs[0]->rank() - 2;
+    const int64_t queries = inputs[0]->dim(axis).constant();
+    const Sym in_row = product(batch_of(inputs[0])) * inputs[1]->dim(axis);
+    const int64_t fitting = in_row.is_constant() ? kScoresInBand / in_row.constant() : 0;
+    const int64_t rows = round_up(std::max<int64_t>(fitting, 1), kShortSequence);
+    Values bands;
+    for (int64_t top = 0; top < queries; top += rows) {
+      Values band = inputs;
+      for (size_t i = 0; i < band.size(); i += 3)  // The queries, and the bias.
+        band[i] = slice(band[i], axis, top, std::min(rows, queries - top));
+      bands.push_back(in_steps(band));
+    }
+    const Value joined = concat(bands, axis);
+    if (bands.size() > 1)
+      layouts_.try_demand(joined, axis + 1, 1);  // Each is written in its place.
+    return joined;
   }
 
   Value in_steps(const Values& inputs) {

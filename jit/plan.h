@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen/program.h"
-#include "jit/lower.h"
+#include "jit/annotations.h"
 
 namespace ingot::jit {
 

@@ -34,7 +34,7 @@ Stretches::Stretches(const std::shared_ptr<const ir::Engine>& engine) {
     return;
   }
   script = std::make_shared<const Script>(write_script(engine->graph));
-  const NodeMap<bool> is_coordinate = find_coordinates(engine->graph);
+  const ir::NodeMap<bool> is_coordinate = find_coordinates(engine->graph);
   for (const Segment& segment : script->segments) {
     Annotations annotations{.narrowed = engine->narrowed};
     for (size_t i = 0; i < segment.exports.size(); ++i) {

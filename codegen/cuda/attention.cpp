@@ -52,9 +52,11 @@ std::string to_string(const Blocking& blocking) {
 }
 
 int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
-  if (blocking.is_scalar) return 0;
   const int64_t key = attention.d.extent.constant() * size_of(attention.key_type);
   const int64_t value = attention.e.extent.constant() * size_of(attention.type);
+  constexpr int64_t kSlabPitch = 144;
+  if (blocking.is_scalar)
+    return 2 * std::max((blocking.rows() + blocking.keys) * kSlabPitch, blocking.keys * value);
   const auto bytes = [&](int64_t rows, int64_t row_bytes) {
     return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
                                  : bytes_of_rows(rows, row_bytes, blocking.by_warpgroups);
@@ -91,8 +93,7 @@ bool has_bias(const Attention& attention) { return attention.bias || !(attention
 
 bool fits(const Attention& attention, const Blocking& blocking, const Target& target) {
   if (blocking.is_scalar == uses_tensor_cores(attention.type, target)) return false;
-  // Without tensor cores, each key of a step takes an address in registers.
-  if (blocking.is_scalar && blocking.keys > 32) return false;
+  if (blocking.is_scalar && blocking.keys > 64) return false;
   if (blocking.by_warpgroups &&
       (!target.has_warpgroups() || !is_16_bit_float(attention.type) || blocking.keys < 64)) {
     return false;
@@ -262,7 +263,13 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
 }  // namespace
 
 Programs generate(const Attention& attention, const Kernel& kernel, const Target& target) {
-  return {print(attention, kernel, rank_blockings(attention, kernel, target, {}).front())};
+  const Blocking best = rank_blockings(attention, kernel, target, {}).front();
+  if (!best.is_scalar || attention.m.extent.is_constant()) return {print(attention, kernel, best)};
+  // Without tensor cores, a tile that one token leaves empty costs too much.
+  const Blocking narrow{.warps = 1, .keys = 32, .splits = 8, .is_scalar = true};
+  Program for_few = print(attention, kernel, narrow);
+  for_few.suits = non_negative(narrow.rows() - attention.m.extent);
+  return {for_few, print(attention, kernel, best)};
 }
 
 Candidates candidates(const Attention& attention, const Kernel& kernel, const Target& target,

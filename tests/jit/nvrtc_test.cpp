@@ -155,9 +155,10 @@ TEST_P(Compiling, EveryBlockingOfAttentionInExactFloat32) {
   target.allow_tf32 = false;
   for (const int64_t features : {64, 128}) {
     Network net(DType::Float32);
-    const Shape shape{16, 1500, features};
+    const Sym length = net.size("length", {});
+    const Shape shape{16, length, features};
     net.output(attention(net.input(shape), net.input(shape), net.input(shape),
-                         net.input({1500, 1500}), {0.125}));
+                         net.input({length, length}), {0.125}));
     add_families(net);
   }
   expect_all_to_fit_in_registers();

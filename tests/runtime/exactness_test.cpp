@@ -134,17 +134,22 @@ TEST_P(WithoutTensorCores, ProductsAndAttentionMatchTheInterpreter) {
 INGOT_ON_DEVICES(WithoutTensorCores, (std::vector<std::string>{"emulated_gtx16", "gpu_gtx16"}));
 
 TEST(Attention, NeedsMemoryInProportionToItsLengthWithoutTensorCores) {
-  const auto bytes = [](const codegen::Target& target, int64_t length, int64_t features) {
+  const auto bytes = [](const codegen::Target& target, int64_t features, const Sym& length,
+                        int64_t actual) {
     Network net;
-    const Value x = net.input({2, length, features});
+    const Value x = net.input({8, length, features});
     net.output(attention(x, x, x, {}, {0.1}));
     const jit::Plan plan = jit::make_plan(net.graph(), {}, target);
-    return jit::schedule(plan, jit::bind_steps(plan.steps, {}), {}).arena_bytes;
+    const SymValues sizes{{"length", actual}};
+    return jit::schedule(plan, jit::bind_steps(plan.steps, sizes), sizes).arena_bytes;
   };
+  const Sym length = Sym::size("length");
   for (const codegen::Target& target :
        {kAmpere.exact(), codegen::Target::parse("sm_75"), codegen::Target::cpu(32)}) {
-    for (const int64_t features : {30, 64, 512})
-      EXPECT_LE(bytes(target, 20000, features), 3 * 2 * 20000 * (features + 2) * 4) << features;
+    for (const int64_t features : {30, 512}) {
+      EXPECT_LE(bytes(target, features, 20480, 20480), 10 * bytes(target, features, 2048, 2048));
+      EXPECT_LE(bytes(target, features, length, 20480), 10 * bytes(target, features, length, 2048));
+    }
   }
 }
 

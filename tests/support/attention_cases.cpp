@@ -44,6 +44,13 @@ void attention_of_dynamic_lengths(Network& net) {
                        net.input({2, keys, 22}), mask_of(net, is_seen, -INFINITY), {0.4, true}));
 }
 
+/// Without tensor cores, a GPU takes these queries in two bands.
+void attention_of_many_queries(Network& net) {
+  const Sym keys = net.size("keys", {5});
+  net.output(attention(net.input({260, 8}), net.input({keys, 8}), net.input({keys, 8}),
+                       net.input({260, keys}), {0.4}));
+}
+
 void attention_of_dynamic_and_wide_heads(Network& net) {
   const Sym length = net.size("length", {37});
   const Value x = net.input({length, net.size("features", {19})});
@@ -119,6 +126,7 @@ Cases attention_cases() {
       {"attention_of_odd_heads", {DType::Float16, DType::Float32}, attention_of_odd_heads},
       {"attention_of_wide_heads", kHalf, attention_of_wide_heads},
       {"attention_of_dynamic_lengths", kFloats, attention_of_dynamic_lengths},
+      {"attention_of_many_queries", kSingle, attention_of_many_queries},
       {"attention_of_dynamic_and_wide_heads", kSingle, attention_of_dynamic_and_wide_heads},
       {"attention_with_masked_rows", kHalf, attention_with_masked_rows},
       {"attention_to_a_key_that_is_nan", kSingle, attention_to_a_key_that_is_nan},
