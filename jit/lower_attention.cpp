@@ -70,11 +70,11 @@ class AttentionLowering {
       return fused(inputs, kFeatureUnit, kFeatureUnit);
     if (std::min(queries.range().high, inputs[1]->dim(-2).range().high) <= kShortSequence)
       return in_steps(inputs);
-    // A GPU's products are quicker than its kernel without tensor cores, but must be unrolled.
-    if (queries.is_constant() && (target_.is_gpu() || !has_kernel)) return in_bands(inputs);
-    if (!has_kernel || codegen::uses_tensor_cores(type, target_)) return in_steps(inputs);
-    return width.is_constant() && width.constant() <= kWidestScalarValue ? scalar(inputs)
-                                                                         : in_slices(inputs);
+    const bool is_scalar = has_kernel && !codegen::uses_tensor_cores(type, target_);
+    if (is_scalar && width.is_constant() && width.constant() <= kWidestScalarValue)
+      return scalar(inputs);
+    if (queries.is_constant()) return in_bands(inputs);
+    return is_scalar ? in_slices(inputs) : in_steps(inputs);
   }
 
  private:

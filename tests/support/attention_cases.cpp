@@ -44,10 +44,10 @@ void attention_of_dynamic_lengths(Network& net) {
                        net.input({2, keys, 22}), mask_of(net, is_seen, -INFINITY), {0.4, true}));
 }
 
-/// Without tensor cores, a GPU takes these queries in two bands.
+/// No kernel takes values so wide, so these queries go in two bands.
 void attention_of_many_queries(Network& net) {
   const Sym keys = net.size("keys", {5});
-  net.output(attention(net.input({260, 8}), net.input({keys, 8}), net.input({keys, 8}),
+  net.output(attention(net.input({260, 8}), net.input({keys, 8}), net.input({keys, 168}),
                        net.input({260, keys}), {0.4}));
 }
 
