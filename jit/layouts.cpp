@@ -37,7 +37,8 @@ bool Layouts::try_demand(Value x, int64_t axis, int64_t width) {
     return Sym::index(i == axis ? kAlong : "#" + std::to_string(i), x->dim(i));
   });
   const auto [base, place] = trace(x, {index});
-  if (base->is<Literal, Iota>() || has_strides(base)) return false;
+  // A slice of nothing but padding lies nowhere.
+  if (base->is<Literal, Iota>() || has_strides(base) || place.guard == 0) return false;
   const std::optional<int64_t> fixed = minor_axis(base);
   for (int64_t minor = last_axis(base); minor >= 0; --minor) {
     if (fixed && minor != *fixed) continue;

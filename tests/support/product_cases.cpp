@@ -127,6 +127,13 @@ void narrowed_residual_convolutions(Network& net) {
   net.lower_precision(DType::Float16);
 }
 
+void product_with_a_slice_of_padding(Network& net) {
+  const Value x = net.input({3, 16});
+  const Value zeros = slice(pad(x, {16, 0}, {0, 0}, scalar_like(x, 0)), 0, 0, 16);
+  net.output(matmul(x, zeros) + x);
+  net.output(matmul(zeros, transposed(x)) + 1);
+}
+
 /// Both operands repeat along one axis of the batch, and differ along another.
 void products_of_repeated_operands(Network& net) {
   const Sym copies = net.input({net.size("copies", {3, 1})})->dim(0);
@@ -147,6 +154,7 @@ Cases product_cases() {
       {"deep_product", kHalf, deep_product},
       {"batched_products_of_activations", kHalf, batched_products_of_activations},
       {"products_of_repeated_operands", kHalf, products_of_repeated_operands},
+      {"product_with_a_slice_of_padding", kHalf, product_with_a_slice_of_padding},
       {"vector_products", {Float16, Float32}, vector_products},
       {"sibling_products", kHalf, sibling_products},
       {"gated_layers", {Float16, Float32}, gated_layers},
