@@ -155,7 +155,8 @@ struct ModelFile {
 };
 
 aot::onnx::ReadOptions reading_options(const OptionList& list) {
-  return {list.shapes(), list.all("plugin"), list.flag("load_weights", true), list.all("keep_input"), list.all("initializer")};
+  return {list.shapes(), list.all("plugin"), list.flag("load_weights", true),
+          list.all("keep_input"), list.all("initializer")};
 }
 
 void make_builder(ingot_builder** builder) {
@@ -246,7 +247,8 @@ ingot_status ingot_builder_from_onnx(const char* path, const ingot_option* optio
                                      ingot_builder** builder) {
   std::optional<LazyFile> file;
   const auto open = [&]() -> ModelFile {
-    const OptionList list(options, {"initializer", "keep_input", "load_weights", "plugin", "shape"});
+    const OptionList list(options,
+                          {"initializer", "keep_input", "load_weights", "plugin", "shape"});
     const std::string name = required(path, "path");
     return {file.emplace(name).contents(), name, os::parent_folder(name), reading_options(list)};
   };

@@ -41,7 +41,9 @@ void commit_pages(std::span<std::byte> pages) {
     throw std::bad_alloc();
 }
 
-TemporaryFolder::TemporaryFolder(std::string /*path*/) { cannot_copy_process(); }
+TemporaryFolder::TemporaryFolder(std::string path) : path_(std::move(path)) {
+  cannot_copy_process();
+}
 TemporaryFolder::~TemporaryFolder() = default;
 
 std::optional<Library> Library::open(const std::string& path, std::string* reason) {
