@@ -105,7 +105,4 @@ def mock_gpu(monkeypatch):
 
 @pytest.fixture(scope="session")
 def minilm():
-    result = subprocess.run([ROOT / "scripts/fetch-minilm"], capture_output=True, text=True)
-    if result.returncode != 0:
-        pytest.skip(f"MiniLM could not be downloaded: {result.stderr}")
-    return Path(result.stdout.strip())
+    return Path(subprocess.check_output([ROOT / "scripts/fetch-minilm"], text=True).strip())

@@ -4,18 +4,43 @@ import re
 
 import onnx
 import pytest
-from node_cases import CASES, as_written, expect_right, inputs_of, model_of, nodes_in
+from node_cases import CASES, as_written, expect_right, expected_of, inputs_of, model_of
 from run_models import Runner
 
+# In other domains.
+REFUSED = {
+    "test_ai_onnx_ml_array_feature_extractor",
+    "test_ai_onnx_ml_binarizer",
+    "test_ai_onnx_ml_tree_ensemble_set_membership",
+    "test_ai_onnx_ml_tree_ensemble_single_tree",
+    "test_flexattention",
+    "test_flexattention_causal_mask",
+    "test_flexattention_diff_head_sizes",
+    "test_flexattention_double",
+    "test_flexattention_fp16",
+    "test_flexattention_gqa",
+    "test_flexattention_prob_mod",
+    "test_flexattention_relative_positional",
+    "test_flexattention_scaled",
+    "test_flexattention_score_mod",
+    "test_flexattention_soft_cap",
+}
+
 # Their answers are NumPy's random numbers. test_random.py checks the distributions.
-RANDOM = re.compile("test_(bernoulli|training_dropout(?!_zero_ratio))")
+RANDOM = {
+    "test_bernoulli",
+    "test_bernoulli_double",
+    "test_bernoulli_double_expanded",
+    "test_bernoulli_expanded",
+    "test_bernoulli_seed",
+    "test_bernoulli_seed_expanded",
+    "test_training_dropout",
+    "test_training_dropout_default",
+    "test_training_dropout_default_mask",
+    "test_training_dropout_mask",
+}
 
-
-def is_foreign(case):
-    return any(node.domain for node in nodes_in(case.model.graph))
-
-
-RIGHT = [case for case in CASES if not is_foreign(case) and not RANDOM.match(case.name)]
+RIGHT = [case for case in CASES if case.name not in REFUSED | RANDOM]
 
 # One of each kind of lowering that the cases in tests/support do not reach.
 SAMPLE = [
@@ -67,14 +92,21 @@ def test_is_right_on_the_emulator(case, root, tmp_path):
         expect_right(case, map(as_written, runner.run(inputs_of(case), tmp_path)))
 
 
-@each_of(filter(is_foreign, CASES))
+@each_of(case for case in CASES if case.name in REFUSED)
 def test_is_refused(case, ingot):
     ingot.fails(3, "of the domain", "build", ingot.save(model_of(case)), "-o", "engine")
 
 
-def test_enough_are_right():
-    assert len(RIGHT) >= 0.97 * len(CASES)
-    assert set(SAMPLE) <= {case.name for case in RIGHT}
+@each_of(case for case in CASES if case.name in RANDOM)
+def test_has_the_shapes_and_types_of_its_answer(case, ingot):
+    actual = ingot.run(ingot.save(model_of(case)), inputs_of(case))
+    assert [(x.shape, x.dtype) for x in actual] == [(x.shape, x.dtype) for x in expected_of(case)]
+
+
+def test_the_lists_name_cases_and_the_manual_counts_them(root):
+    assert REFUSED | RANDOM | set(SAMPLE) <= {case.name for case in CASES}
+    manual = (root / "docs/operators.md").read_text()
+    assert re.search(f"Of the {len(CASES):,} node cases .* {len(RIGHT):,} ", manual)
 
 
 def test_no_numeric_operator_is_missing(ingot):

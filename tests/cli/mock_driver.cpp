@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -13,6 +14,8 @@
 #include <sstream>
 #include <string>
 #include <vector>
+
+#include "mock_graphs.h"
 
 namespace {
 
@@ -159,17 +162,61 @@ CUresult find_function(const char** function, void* /*module*/, const char* name
   return work();
 }
 
+mock::Captures& captures() {
+  static auto& all = *new mock::Captures;
+  return all;
+}
+
+/// A GPU that is lost says so, whatever else is wrong.
+CUresult working(CUresult result) {
+  const CUresult of_gpu = work();
+  return of_gpu != CUDA_SUCCESS ? of_gpu : result;
+}
+
 CUresult launch(const CUlaunchConfig* config, const char* function) {
   note("launch", function, config->gridDimX, config->blockDimX, config->sharedMemBytes);
+  captures().add_kernel(*config, function);
   return work();
 }
 
-CUresult end_capture(CUstream /*stream*/, void** graph) { return make(graph); }
+CUresult make_stream(CUstream* stream) {
+  static std::atomic<uintptr_t> last = 0x1000;
+  return working(give(stream, std::bit_cast<CUstream>(++last)));
+}
 
-CUresult newest_node(CUstream /*stream*/, void* /*status*/, void* /*id*/, void* /*graph*/,
-                     const CUgraphNode** nodes) {
-  static CUgraphNode node = nullptr;
-  *nodes = &node;
+CUresult begin_capture(CUstream stream) { return working(captures().begin(stream)); }
+CUresult end_capture(CUstream stream, CUgraph* graph) {
+  return working(captures().end(stream, graph));
+}
+
+CUresult set_dependencies(CUstream stream, CUgraphNode* nodes, void* /*edges*/, size_t count,
+                          unsigned how) {
+  return working(captures().update(stream, {nodes, nodes + count}, how));
+}
+
+CUresult newest_nodes(CUstream stream, void* /*status*/, void* /*id*/, void* /*graph*/,
+                      const CUgraphNode** nodes, void* /*edges*/, size_t* count) {
+  return working(captures().newest(stream, nodes, count));
+}
+
+CUresult instantiate(CUgraphExec* executable, CUgraph graph) {
+  return working(give(executable, new CUgraphExec_st{graph}));
+}
+
+CUresult change_node(CUgraphExec executable, CUgraphNode node,
+                     const CUDA_KERNEL_NODE_PARAMS* kernel) {
+  return working(mock::change(executable, node, *kernel));
+}
+
+CUresult launch_graph(CUgraphExec executable) {
+  std::ofstream log(word("MOCK_GRAPHS", ""), std::ios::app);
+  mock::write(*executable->graph, log);
+  return work();
+}
+
+template <class T>
+CUresult destroy(T* handle) {
+  delete handle;
   return work();
 }
 
@@ -221,11 +268,41 @@ struct Entry {
                                            {"cuModuleLoadData", load},
                                            {"cuModuleGetFunction", find_function},
                                            {"cuLaunchKernelEx", launch},
-                                           {"cuStreamCreate", make},
-                                           {"cuStreamGetCaptureInfo", newest_node},
+                                           {"cuStreamCreate", make_stream},
+                                           {"cuStreamGetCaptureInfo", newest_nodes},
                                            {"cuStreamEndCapture", end_capture},
-                                           {"cuGraphInstantiateWithFlags", make},
+                                           {"cuGraphInstantiateWithFlags", instantiate},
+                                           {"cuStreamBeginCapture", begin_capture},
+                                           {"cuStreamUpdateCaptureDependencies", set_dependencies},
+                                           {"cuGraphDestroy", &destroy<CUgraph_st>},
+                                           {"cuGraphExecKernelNodeSetParams", change_node},
+                                           {"cuGraphExecDestroy", &destroy<CUgraphExec_st>},
+                                           {"cuGraphLaunch", launch_graph},
+
                                            {"cuEventCreate", make}};
+  // These have no effect that a test can see.
+  const std::set<std::string> idle{"cuDevicePrimaryCtxRelease",
+                                   "cuCtxGetCurrent",
+                                   "cuCtxGetDevice",
+                                   "cuDevicePrimaryCtxGetState",
+                                   "cuMemPoolDestroy",
+                                   "cuMemcpy2DAsync",
+                                   "cuMemsetD8Async",
+                                   "cuArray3DGetDescriptor",
+                                   "cuDestroyExternalMemory",
+                                   "cuDestroyExternalSemaphore",
+                                   "cuModuleUnload",
+                                   "cuFuncSetAttribute",
+                                   "cuTensorMapEncodeTiled",
+                                   "cuTensorMapEncodeIm2col",
+                                   "cuStreamDestroy",
+                                   "cuStreamSynchronize",
+                                   "cuStreamIsCapturing",
+                                   "cuEventDestroy",
+                                   "cuEventRecord",
+                                   "cuEventSynchronize",
+                                   "cuEventElapsedTime"};
+  if (!known.contains(name) && !idle.contains(name)) return CUDA_ERROR_NOT_FOUND;
   const Entry usual = known.contains(name) ? known.at(name) : work;
   return give(address, (word("MOCK_REFUSE", "") == name ? refuse : usual).address);
 }

@@ -133,13 +133,8 @@ def test_inputs_beyond_their_limits_fail(tmp_path):
 
 
 def test_two_commands_turn_a_trained_checkpoint_into_text(root, tmp_path):
-    try:
-        folder = snapshot_download(
-            "distilbert/distilgpt2",
-            allow_patterns=["config.json", "tokenizer.json", "model.safetensors"],
-        )
-    except OSError as error:
-        pytest.skip(f"DistilGPT2 could not be downloaded: {error}")
+    files = ["config.json", "tokenizer.json", "model.safetensors"]
+    folder = snapshot_download("distilbert/distilgpt2", allow_patterns=files)
 
     def python(*arguments):
         environment = os.environ | {"PYTHONPATH": str(root / "build/python")}

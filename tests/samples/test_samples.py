@@ -96,10 +96,7 @@ def test_search_sentences(python_sample, minilm):
 
 
 def test_classify_photo_agrees_with_pytorch(python_sample):
-    try:
-        network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    except OSError as error:
-        pytest.skip(f"ResNet-18 could not be downloaded: {error}")
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     photo = load_sample_images().filenames[1]  # A dahlia, by vultilion (CC BY 2.0).
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     with torch.no_grad():

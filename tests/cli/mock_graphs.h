@@ -1,0 +1,127 @@
+// How the driver's double captures a stream into a graph. It keeps the driver's rules, and a graph
+// that is launched writes its nodes and edges, as a line of JSON, to the file MOCK_GRAPHS.
+#pragma once
+
+#include <cuda.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <ostream>
+#include <string>
+#include <vector>
+
+// The driver's handles are pointers to these.
+// NOLINTBEGIN(readability-identifier-naming)
+struct CUgraphNode_st {
+  size_t place;
+  std::string function;
+  unsigned blocks;
+  bool starts_early;  ///< By programmatic dependent launch.
+  std::vector<CUgraphNode> parents;
+};
+
+struct CUgraph_st {
+  std::deque<CUgraphNode_st> nodes;
+
+  [[nodiscard]] bool has(CUgraphNode node) const {
+    return std::ranges::any_of(nodes, [&](const CUgraphNode_st& own) { return &own == node; });
+  }
+};
+
+/// Its nodes are named by those of the graph that it was made from.
+struct CUgraphExec_st {
+  const CUgraph_st* graph;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace mock {
+
+class Captures {
+ public:
+  CUresult begin(CUstream stream) {
+    const std::scoped_lock lock(mutex_);
+    return open_.try_emplace(stream).second ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+  }
+
+  /// Nothing happens unless the stream is being captured.
+  void add_kernel(const CUlaunchConfig& config, const char* function) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = open_.find(config.hStream);
+    if (found == open_.end()) return;
+    auto& [graph, newest] = found->second;
+    const bool starts_early =
+        config.numAttrs == 1 &&
+        config.attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    graph->nodes.push_back({graph->nodes.size(), function, config.gridDimX, starts_early, newest});
+    newest = {&graph->nodes.back()};
+  }
+
+  CUresult update(CUstream stream, const std::vector<CUgraphNode>& nodes, unsigned how) {
+    return within(stream, [&](Capture& capture) {
+      if (!std::ranges::all_of(nodes, [&](CUgraphNode x) { return capture.graph->has(x); }))
+        return CUDA_ERROR_INVALID_VALUE;
+      if (how == CU_STREAM_SET_CAPTURE_DEPENDENCIES) capture.newest.clear();
+      capture.newest.insert(capture.newest.end(), nodes.begin(), nodes.end());
+      return CUDA_SUCCESS;
+    });
+  }
+
+  CUresult newest(CUstream stream, const CUgraphNode** nodes, size_t* count) {
+    return within(stream, [&](Capture& capture) {
+      *nodes = capture.newest.data();
+      *count = capture.newest.size();
+      return CUDA_SUCCESS;
+    });
+  }
+
+  CUresult end(CUstream stream, CUgraph* graph) {
+    return within(stream, [&](Capture& capture) {
+      *graph = capture.graph.release();
+      open_.erase(stream);
+      return CUDA_SUCCESS;
+    });
+  }
+
+ private:
+  struct Capture {
+    std::unique_ptr<CUgraph_st> graph = std::make_unique<CUgraph_st>();
+    std::vector<CUgraphNode> newest;  ///< What the next node depends on.
+  };
+
+  template <class Action>
+  CUresult within(CUstream stream, const Action& action) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = open_.find(stream);
+    return found == open_.end() ? CUDA_ERROR_ILLEGAL_STATE : action(found->second);
+  }
+
+  std::mutex mutex_;
+  std::map<CUstream, Capture> open_;
+};
+
+/// A node may get other arguments and another grid. Ingot never gives it another function.
+inline CUresult change(CUgraphExec executable, CUgraphNode node,
+                       const CUDA_KERNEL_NODE_PARAMS& kernel) {
+  if (!executable->graph->has(node) || node->function != reinterpret_cast<const char*>(kernel.func))
+    return CUDA_ERROR_INVALID_VALUE;
+  node->blocks = kernel.gridDimX;
+  return CUDA_SUCCESS;
+}
+
+inline void write(const CUgraph_st& graph, std::ostream& out) {
+  out << '[';
+  for (const CUgraphNode_st& node : graph.nodes) {
+    out << (node.place == 0 ? "" : ", ") << R"({"function": ")" << node.function
+        << R"(", "blocks": )" << node.blocks << R"(, "early": )" << node.starts_early
+        << R"(, "parents": [)";
+    for (size_t i = 0; i < node.parents.size(); ++i)
+      out << (i == 0 ? "" : ", ") << node.parents[i]->place;
+    out << "]}";
+  }
+  out << "]\n";
+}
+
+}  // namespace mock

@@ -1,0 +1,93 @@
+"""The graphs that the driver is given, against what their kernels read and write."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+# Three branches of two kernels, a join, and a tail whose buffers can take the branches' memory.
+BRANCHES = """g (float16[64, 64] x, float16[64, 64] y, float16[64, 64] z) => (float16[] out) {
+    a = MatMul(x, w)  b = MatMul(y, w)  c = MatMul(z, w)
+    d = Softmax(a)  e = Softmax<axis = 0>(b)  f = MatMul(c, w)
+    g = MatMul(d, e)  h = MatMul(g, f)  i = Softmax(h)  j = MatMul(i, w)  out = MatMul(j, d) }"""
+
+# The second output is written over an input, which the first one's kernels still read.
+STATE = """g (float16[64, 64] x, float16[64, 64] state) => (float16[] out, float16[64, 64] next) {
+    a = MatMul(x, w)  b = MatMul(a, state)  out = Softmax(b)  next = Relu(x) }"""
+
+
+class Launched:
+    """An engine's plan, and the graph that ran it."""
+
+    def __init__(self, ingot, architecture):
+        card = [f"--target=sm_{architecture}", "--sms=28", "--shared-memory=99K"]
+        plan = ingot("inspect", "engine", *card)
+        ingot("bench", "engine", "--device=cuda")
+        self.steps, self.buffers = plan["steps"], plan["buffers"]
+        self.nodes = json.loads((ingot.folder / "graphs").read_text().splitlines()[-1])
+        self.ancestors = []
+        for node in self.nodes:
+            parents = node["parents"]
+            self.ancestors.append(set(parents).union(*(self.ancestors[i] for i in parents)))
+
+    def overlap(self, a, b):
+        x, y = self.buffers[a], self.buffers[b]
+        if "offset" not in x or "offset" not in y:
+            return a == b
+        return x["offset"] < y["offset"] + y["bytes"] and y["offset"] < x["offset"] + x["bytes"]
+
+    def conflict(self, i, j):
+        """Whether one of the two steps writes memory that the other touches."""
+        return any(
+            self.overlap(a, b)
+            for writer, other in itertools.permutations([self.steps[i], self.steps[j]])
+            for a in writer["writes"]
+            for b in other["reads"] + other["writes"]
+        )
+
+    def pairs(self):
+        return itertools.combinations(range(len(self.steps)), 2)
+
+
+@pytest.fixture
+def launch(ingot, normal, mock_gpu):
+    def run(model, *flags, architecture=86):
+        weight = normal(64, 64).astype(np.float16)
+        ingot("build", ingot.save(model, w=weight), "-o", "engine", *flags)
+        mock_gpu("MOCK_ARCHITECTURES", str(architecture))
+        mock_gpu("MOCK_GRAPHS", str(ingot.folder / "graphs"))
+        return Launched(ingot, architecture)
+
+    return run
+
+
+def test_each_step_is_a_node(launch):
+    graph = launch(BRANCHES)
+    nodes = [(node["function"], node["blocks"]) for node in graph.nodes]
+    assert nodes == [(f"ingot_{step['family']}", step["blocks"]) for step in graph.steps]
+
+
+def test_kernels_that_share_memory_are_ordered(launch):
+    graph = launch(BRANCHES)
+    conflicts = [(i, j) for i, j in graph.pairs() if graph.conflict(i, j)]
+    assert len(conflicts) > len(graph.steps)
+    assert [(i, j) for i, j in conflicts if i not in graph.ancestors[j]] == []
+
+
+def test_small_kernels_wait_only_for_what_they_read(launch):
+    graph = launch(BRANCHES)
+    assert sum(not node["parents"] for node in graph.nodes) == 3
+    for node, step in zip(graph.nodes, graph.steps, strict=True):
+        assert all(set(graph.steps[i]["writes"]) & set(step["reads"]) for i in node["parents"])
+
+
+def test_an_input_is_overwritten_after_all_else(launch):
+    graph = launch(STATE, "--alias=next=state")
+    assert graph.ancestors[-1] == set(range(len(graph.nodes) - 1))
+
+
+@pytest.mark.parametrize(("architecture", "has_pdl"), [(89, False), (120, True)])
+def test_a_kernel_starts_early_only_behind_another(launch, architecture, has_pdl):
+    for node in launch(BRANCHES, architecture=architecture).nodes:
+        assert node["early"] == (has_pdl and bool(node["parents"]))
