@@ -10,6 +10,7 @@ option(INGOT_INSTALL "Have rules to install and to package" ${PROJECT_IS_TOP_LEV
 option(INGOT_TESTS "Build the tests" OFF)
 option(INGOT_FUZZ "Build the fuzzer, which needs Clang and its sanitizers" OFF)
 option(INGOT_SAMPLES "Build the samples" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_UNITY "Compile each folder as one unit. Editors may prefer it off." ON)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

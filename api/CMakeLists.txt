@@ -1,4 +1,5 @@
-add_library(ingot SHARED
+add_library(ingot SHARED)
+ingot_sources(ingot
   boundary.cpp builder.cpp check.cpp engine.cpp engine_report.cpp options.cpp recording.cpp
   refit.cpp statuses.cpp tensors.cpp)
 add_library(Ingot::ingot ALIAS ingot)
@@ -19,7 +20,7 @@ else()
 endif()
 
 if(INGOT_RUNTIME)
-  target_sources(ingot PRIVATE
+  ingot_sources(ingot
     buffer.cpp cache.cpp context.cpp diagnosis.cpp model.cpp run_records.cpp runtime.cpp
     runtime_options.cpp runtime_reports.cpp sharing.cpp)
   target_link_libraries(ingot PRIVATE ingot_runtime)

@@ -5,25 +5,24 @@
 namespace ingot::api {
 namespace {
 
-using capture::Json;
 
 /// A line for each: its key, a space, and the tactic.
-Json describe(const runtime::Tactics& tactics) {
+capture::Json describe(const runtime::Tactics& tactics) {
   const auto lines = std::make_shared<std::string>();
   for (const auto& [work, tactic] : tactics) *lines += text("{} {}\n", work, tactic);
-  return Json::blob({bytes_of(*lines), lines});
+  return capture::Json::blob({bytes_of(*lines), lines});
 }
 
 }  // namespace
 
-Json alignment_of(const void* device_memory) {
-  return device_memory != nullptr ? runtime::address_of(device_memory) % jit::kAlignment : Json();
+capture::Json alignment_of(const void* device_memory) {
+  return device_memory != nullptr ? runtime::address_of(device_memory) % jit::kAlignment : capture::Json();
 }
 
 void add_lent_inputs(runtime::Context& context, capture::Call& call) {
   if (!call.has_data() || context.queue().is_captured()) return;
   const ir::Values& inputs = context.model().engine().graph.inputs();
-  std::vector<Json> lent;
+  std::vector<capture::Json> lent;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!context.ports().is_lent(i)) continue;
     const ir::Tensor tensor = context.ports().read_input(i);

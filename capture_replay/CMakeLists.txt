@@ -1,7 +1,6 @@
 # The writer is part of the library.
 ingot_component(ingot_capture
-  SOURCES blob_store.cpp builds.cpp call.cpp deferred_weights.cpp journal.cpp json.cpp
-    recorder.cpp secrecy.cpp weight_digests.cpp
+  SOURCES *.cpp
   USES ingot_aot
   HIDES ingot_uses_json)
 target_include_directories(ingot_capture PUBLIC ${PROJECT_SOURCE_DIR}/include)

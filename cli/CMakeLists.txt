@@ -12,7 +12,8 @@ else()
   target_sources(ingot_tensor_files PRIVATE picture_decoder_vips.cpp)
 endif()
 
-add_executable(ingot_cli
+add_executable(ingot_cli)
+ingot_sources(ingot_cli
   arguments.cpp engine_commands.cpp main.cpp progress_bar.cpp replay_command.cpp reports.cpp)
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
 target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
@@ -20,10 +21,10 @@ target_link_libraries(ingot_cli PRIVATE
   ingot_replay ingot_tensor_files ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog)
 
 if(INGOT_RUNTIME)
-  target_sources(ingot_cli PRIVATE cache_command.cpp runtime_commands.cpp)
+  ingot_sources(ingot_cli cache_command.cpp runtime_commands.cpp)
 
-  add_executable(ingot_exec
-    exec/flags.cpp exec/log.cpp exec/main.cpp exec/reports.cpp exec/setup.cpp exec/timing.cpp)
+  add_executable(ingot_exec)
+  ingot_sources(ingot_exec exec/*.cpp)
   set_target_properties(ingot_exec PROPERTIES OUTPUT_NAME ingot-exec)
   target_link_libraries(ingot_exec PRIVATE ingot_tensor_files ingot_uses_json ingot_uses_spdlog)
 endif()

@@ -9,7 +9,7 @@
 namespace ingot::cli {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 std::string at(const Json& object, const char* key) {
   return object[key].is_string() ? object[key].get<std::string>() : object[key].dump();

@@ -8,7 +8,7 @@
 namespace ingot::cli {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 /// An engine of version 0.1 may have no note of the format. Its graph shows it too, where the first
 /// thing done to a bgr frame is to slice its channels backwards.

@@ -5,10 +5,7 @@ add_custom_command(
   DEPENDS engine.fbs)
 
 ingot_component(ingot_ir
-  SOURCES
-    coordinates.cpp dtype.cpp engine.cpp engine_generated.h engine_reader.cpp engine_writer.cpp
-    flow.cpp fold.cpp graph.cpp graph_interpreter.cpp interpreter.cpp op.cpp opcode.cpp ops.cpp
-    print.cpp random_weights.cpp rewrite.cpp
-    simplify.cpp sizes.cpp sym.cpp sym_simplify.cpp sym_walk.cpp tensor.cpp verify.cpp
+  SOURCES *.cpp
   USES ingot_support
   HIDES ingot_uses_flatbuffers)
+target_sources(ingot_ir PRIVATE engine_generated.h)

@@ -62,7 +62,7 @@ struct Division {
 };
 
 /// a = quotient * b + rest, where the rest has no term that `b` divides.
-Division split(const Sym& a, const Sym& b) {
+Division split_sum(const Sym& a, const Sym& b) {
   if (!b.is_constant() && b.divisor() > 0 && (b.constant() != 0 || b.terms().size() > 1)) {
     // A divisor such as n - 2: guess the quotient from its leading term.
     Sym quotient;
@@ -99,7 +99,7 @@ std::optional<Digits> split_digits(const Sym& a, const Sym& b) {
   std::ranges::sort(bases, std::greater());
   for (const int64_t base : bases) {
     if (base == 1) break;
-    const auto [high, low] = split(a, base);
+    const auto [high, low] = split_sum(a, base);
     if (low.range().low >= 0 && low.range().high < base) return Digits{base, high, low};
   }
   return std::nullopt;
@@ -155,7 +155,7 @@ bool is_at_most(const Sym& a, const Sym& b) {
 std::optional<Sym> divide_exactly(const Sym& a, const Sym& b) {
   if (b == 0) return std::nullopt;
   if (a == b) return 1;
-  auto [quotient, rest] = split(a, b);
+  auto [quotient, rest] = split_sum(a, b);
   return rest == 0 ? std::optional(quotient) : std::nullopt;
 }
 
@@ -163,7 +163,7 @@ Sym operator/(const Sym& a, const Sym& b) {
   if (b == 1) return a;
   if (b.is_constant() && (a.is_constant() || b == 0)) return floor_div(a.constant(), b.constant());
   if (!is_non_negative(b)) return make_atom(Kind::Div, {a, b}, kAnything);
-  const auto [quotient, rest] = split(a, b);
+  const auto [quotient, rest] = split_sum(a, b);
   return quotient + divide_rest(rest, b);
 }
 
@@ -171,7 +171,7 @@ Sym operator%(const Sym& a, const Sym& b) {
   if (b == 1 || b == 0) return 0;
   if (a.is_constant() && b.is_constant()) return detail::floor_mod(a.constant(), b.constant());
   if (!is_non_negative(b)) return make_atom(Kind::Mod, {a, b}, kAnything);
-  Sym rest = split(a, b).rest;
+  Sym rest = split_sum(a, b).rest;
   if (rest == 0 || is_below(rest, b)) return rest;
   if (const std::optional<Digits> digits = split_digits(rest, b)) {
     return digits->high % (b / digits->base) * digits->base + digits->low;

@@ -1,4 +1,4 @@
 ingot_component(ingot_runtime_cache
-  SOURCES cache.cpp database.cpp location.cpp store.cpp
+  SOURCES *.cpp
   USES ingot_support
   HIDES ingot_uses_sqlite)

@@ -7,19 +7,18 @@ endforeach()
 add_compile_options($<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,ingot_emulator>,-O1,-Og>)
 
 ingot_component(ingot_emulator
-  SOURCES emulator/block.cpp emulator/copy_engine.cpp emulator/device.cpp support/files.cpp
+  SOURCES emulator/block.cpp emulator/copy_engine.cpp emulator/device.cpp
   USES ingot_runtime
   HIDES ${INGOT_boost_context_LIBRARY})
 ingot_embed(ingot_emulator emulator_headers.inc
   emulator/intrinsics.cuh emulator/machine.h emulator/pipeline_intrinsics.cuh
   emulator/warpgroup_intrinsics.cuh)
 
-add_executable(ingot_run_models aot/run_models.cpp)
+add_executable(ingot_run_models aot/run_models.cpp support/files.cpp)
 target_link_libraries(ingot_run_models PRIVATE ingot_aot ingot_emulator)
 
-file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp api/app.cpp fuzz/readers.cpp support/*.cpp)
-list(FILTER test_sources EXCLUDE REGEX support/files.cpp)
-add_executable(ingot_tests ${test_sources})
+add_executable(ingot_tests)
+ingot_sources(ingot_tests */*_test.cpp api/app.cpp fuzz/readers.cpp support/*.cpp)
 target_link_libraries(ingot_tests PRIVATE
   ingot ingot_aot ingot_capture ingot_emulator ingot_replay ingot_tensor_files
   ingot_uses_cuda ingot_uses_sqlite
@@ -58,7 +57,8 @@ set_tests_properties(gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
 
 if(TARGET ingot_gui)
   find_package(Qt6 REQUIRED COMPONENTS Test)
-  add_executable(ingot_gui_tests gui/desktop.cpp gui/inspector.cpp gui/views.cpp support/files.cpp)
+  add_executable(ingot_gui_tests)
+  ingot_sources(ingot_gui_tests gui/*.cpp support/files.cpp)
   target_link_libraries(ingot_gui_tests PRIVATE ingot_gui ingot_support Qt6::Test ${INGOT_gtest_LIBRARY})
   add_test(NAME inspector COMMAND ingot_gui_tests --gtest_brief=1)
   set_tests_properties(inspector PROPERTIES RUN_SERIAL ON TIMEOUT 300)

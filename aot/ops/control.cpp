@@ -19,7 +19,7 @@ Sym truth_of(Value condition) {
   return min(measured(condition), 1);
 }
 
-Values choose(Call& call) {
+Values choose_branch(Call& call) {
   const auto arm = [&](const std::string& name) -> Arm {
     const Subgraph graph = call.subgraph(name, 0, call.layer().output_count);
     return [graph] { return graph.add({}); };
@@ -167,7 +167,7 @@ Values map_sequences(Call& call) {
 }  // namespace
 
 Operators control_operators() {
-  return {{"If", choose}, {"Loop", loop}, {"Scan", scan}, {"SequenceMap", map_sequences}};
+  return {{"If", choose_branch}, {"Loop", loop}, {"Scan", scan}, {"SequenceMap", map_sequences}};
 }
 
 }  // namespace ingot::aot

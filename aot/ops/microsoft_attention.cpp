@@ -51,7 +51,7 @@ Value rotated(Call& call, Value heads, Value positions, size_t first_table, bool
       {{"interleaved", int64_t{interleaves}}, {"rotary_embedding_dim", 2 * pairs}});
 }
 
-Value rotate(Call& call) {
+Value rotate_heads(Call& call) {
   call.only("is_packed_batching", 0);
   if (call.real("scale", 1) != 1) fail(Fault::Unsupported, "it takes no scale: scale its tables");
   const Value x = call.input(0);
@@ -255,7 +255,7 @@ Operators microsoft_attention_operators() {
       {"com.microsoft.Attention", project_and_attend, "No rotation, and no shared buffer"},
       {"com.microsoft.GroupQueryAttention", attend_in_groups, "The cache is not quantized"},
       {"com.microsoft.MultiHeadAttention", attend_by_heads, "No shared buffer"},
-      {"com.microsoft.RotaryEmbedding", rotate},
+      {"com.microsoft.RotaryEmbedding", rotate_heads},
   };
 }
 

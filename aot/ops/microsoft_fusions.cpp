@@ -12,7 +12,7 @@ Value plus(Value x, Value bias) {
   return bias ? x + broadcast_to(cast(bias, x->type), x->shape) : x;
 }
 
-Value gelu(Call& call) { return call.lower_as("Gelu", {call.input(0)}, {}); }
+Value plain_gelu(Call& call) { return call.lower_as("Gelu", {call.input(0)}, {}); }
 
 Value biased_gelu(Call& call) {
   return call.lower_as("Gelu", {plus(call.input(0), call.input(1))}, {});
@@ -107,7 +107,7 @@ Value activated(Call& call, Value x, const Reals& parameters) {
   return name.empty() ? x : call.lower_as(name, {x}, attributes);
 }
 
-Value convolve(Call& call) {
+Value fused_convolve(Call& call) {
   Value y = convolve_as_told(call, call.input(0), call.input(1));
   if (const Value bias = call.optional_input(2)) y = y + per_channel(bias, y);
   return activated(
@@ -115,7 +115,7 @@ Value convolve(Call& call) {
       call.has("activation_params") ? call.attribute<Reals>("activation_params") : Reals());
 }
 
-Value gemm(Call& call) {
+Value fused_gemm(Call& call) {
   const Value y = call.lower_as("Gemm", {call.input(0), call.input(1), call.optional_input(2)},
                                 {{"transA", call.integer("transA", 0)},
                                  {"transB", call.integer("transB", 0)},
@@ -129,7 +129,7 @@ Value gemm(Call& call) {
   return activated(call, y, parameters);
 }
 
-Value multiply(Call& call) {
+Value fused_multiply(Call& call) {
   const auto operand = [&](size_t index, const std::string& letter) {
     Value x = call.input(index);
     if (call.flag("transBatch" + letter)) x = move_axis(x, 0, checked_axis(-2, x->rank()));
@@ -149,10 +149,10 @@ Operators microsoft_fusion_operators() {
       {"com.microsoft.BiasSplitGelu", split_gelu},
       {"com.microsoft.EmbedLayerNormalization", embed_and_normalize},
       {"com.microsoft.FastGelu", fast_gelu},
-      {"com.microsoft.FusedConv", convolve},
-      {"com.microsoft.FusedGemm", gemm},
-      {"com.microsoft.FusedMatMul", multiply},
-      {"com.microsoft.Gelu", gelu},
+      {"com.microsoft.FusedConv", fused_convolve},
+      {"com.microsoft.FusedGemm", fused_gemm},
+      {"com.microsoft.FusedMatMul", fused_multiply},
+      {"com.microsoft.Gelu", plain_gelu},
       {"com.microsoft.GroupNorm", normalize_groups},
       {"com.microsoft.QuickGelu", quick_gelu},
       {"com.microsoft.SkipGroupNorm", normalize_groups_of_sum},

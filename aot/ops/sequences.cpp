@@ -175,7 +175,7 @@ Value split_packed(Value x, int64_t axis, Value sizes, bool keeps_axis) {
   return sequence_of({elements, concat(columns, 1), std::ssize(columns) - 1});
 }
 
-Value split(Call& call) {
+Value split_to_sequence(Call& call) {
   const Value x = call.input(0);
   const int64_t axis = checked_axis(call.integer("axis", 0), x->rank());
   const bool keeps_axis = call.flag("keepdims", true) || call.optional_input(1);
@@ -242,7 +242,7 @@ Operators sequence_operators() {
       {"SequenceErase", erase},
       {"SequenceInsert", insert, "In a loop, each trip copies the sequence"},
       {"SequenceLength", length},
-      {"SplitToSequence", split},
+      {"SplitToSequence", split_to_sequence},
   };
 }
 

@@ -7,7 +7,7 @@ ingot_component(ingot_replay
   HIDES ingot_uses_json ingot_uses_protozero)
 target_compile_definitions(ingot_replay PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 if(INGOT_RUNTIME)
-  target_sources(ingot_replay PRIVATE
+  ingot_sources(ingot_replay
     bench.cpp cutter.cpp devices.cpp lender.cpp lineage.cpp reducer.cpp run_player.cpp
     trial_finder.cpp)
 endif()

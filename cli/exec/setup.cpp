@@ -12,7 +12,7 @@ namespace ingot::exec {
 namespace {
 
 using cli::wrong_usage;
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 bool is_dynamic(const Port& port) { return std::ranges::count(port.shape, INGOT_DYNAMIC) > 0; }
 

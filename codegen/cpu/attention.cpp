@@ -9,10 +9,10 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-constexpr int64_t kBlocksInBand = 8;
+constexpr int64_t kQueryBlocksInBand = 8;
 constexpr int64_t kRowsInBlock =
     6;  ///< Their sums, a panel wide, fill three quarters of registers.
-constexpr int64_t kRowsInBand = kBlocksInBand * kRowsInBlock;
+constexpr int64_t kRowsInBand = kQueryBlocksInBand * kRowsInBlock;
 constexpr int64_t kKeysInStep = 128;
 
 /// A float for each of a band's rows and some columns.
@@ -29,9 +29,9 @@ struct Operands {
   std::function<Value(const Sym& k, const Sym& first_column)> b;
 };
 
-class Printer {
+class AttentionPrinter {
  public:
-  Printer(const Attention& attention, const Kernel& kernel, const Target& target)
+  AttentionPrinter(const Attention& attention, const Kernel& kernel, const Target& target)
       : a_(attention),
         f_(kernel),
         width_(target.vector_bytes / 4),
@@ -223,7 +223,7 @@ class Printer {
 }  // namespace
 
 Program generate(const Attention& attention, const Kernel& kernel, const Target& target) {
-  return Printer(attention, kernel, target).print();
+  return AttentionPrinter(attention, kernel, target).print();
 }
 
 }  // namespace ingot::codegen::cpu

@@ -11,9 +11,9 @@ namespace {
 
 constexpr int64_t kVectorsInTask = 64;
 
-class Printer {
+class LoopPrinter {
  public:
-  Printer(const LoopNest& nest, const Kernel& kernel, const Target& target)
+  LoopPrinter(const LoopNest& nest, const Kernel& kernel, const Target& target)
       : nest_(nest), kernel_(kernel), f_(kernel) {
     const Loops& loops = nest.inner_is_contiguous ? nest.inner : nest.parallel;
     if (loops.empty()) return;
@@ -135,7 +135,7 @@ class Printer {
 }  // namespace
 
 Program generate(const LoopNest& nest, const Kernel& kernel, const Target& target) {
-  return Printer(nest, kernel, target).print();
+  return LoopPrinter(nest, kernel, target).print();
 }
 
 }  // namespace ingot::codegen::cpu

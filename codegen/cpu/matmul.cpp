@@ -28,9 +28,9 @@ Sym longest_run(const MatrixProduct& product) {
   return 1;
 }
 
-class Printer {
+class MatmulPrinter {
  public:
-  Printer(const MatrixProduct& product, const Kernel& kernel, const Target& target)
+  MatmulPrinter(const MatrixProduct& product, const Kernel& kernel, const Target& target)
       : p_(product),
         f_(kernel),
         width_(target.vector_bytes / 4),
@@ -153,7 +153,7 @@ class Printer {
 }  // namespace
 
 Program generate(const MatrixProduct& product, const Kernel& kernel, const Target& target) {
-  return Printer(product, kernel, target).print();
+  return MatmulPrinter(product, kernel, target).print();
 }
 
 }  // namespace ingot::codegen::cpu

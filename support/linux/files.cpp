@@ -14,14 +14,13 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/linux/errors.h"
 #include "support/os.h"
 
 namespace ingot::os {
 namespace {
 
 constexpr mode_t kOwnerOnly = 0600;
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 [[noreturn]] void cannot_write(const std::string& path) {
   fail(Fault::System, "cannot write '{}': {}", path, last_error());

@@ -1,4 +1,4 @@
-#include "support/windows_text.h"
+#include "support/windows/text.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "support/windows_permissions.h"
+#include "support/windows/permissions.h"
 
 // They need windows.h first.
 #include <aclapi.h>

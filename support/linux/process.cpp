@@ -20,12 +20,11 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/linux/errors.h"
 #include "support/os.h"
 
 namespace ingot::os {
 namespace {
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 pid_t copy_process() {
   const pid_t child = fork();

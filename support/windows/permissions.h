@@ -2,7 +2,7 @@
 #pragma once
 
 #include "support/os.h"
-#include "support/windows_text.h"
+#include "support/windows/text.h"
 
 namespace ingot::os {
 

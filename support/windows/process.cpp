@@ -1,5 +1,5 @@
 // The memory, libraries, threads and surroundings of support/os.h, on Windows.
-#include "support/windows_text.h"
+#include "support/windows/text.h"
 
 // It needs windows.h first.
 #include <shellapi.h>

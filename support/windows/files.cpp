@@ -4,7 +4,7 @@
 
 #include "support/error.h"
 #include "support/os.h"
-#include "support/windows_permissions.h"
+#include "support/windows/permissions.h"
 
 namespace ingot::os {
 namespace {
