@@ -23,7 +23,7 @@ struct Blocking {
   [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
 };
 
-constexpr auto kShapes = std::to_array<Blocking>({
+constexpr auto kBlockings = std::to_array<Blocking>({
     {.warps = 12, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
     {.warps = 8, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
     {.warps = 4, .by_warpgroups = true, .is_pipelined = true},
@@ -139,7 +139,7 @@ std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& k
   const bool lies_in_boxes =
       has_copy_engine(attention.type, kernel, target) && !boxes_of(attention).empty();
   std::vector<Blocking> blockings;
-  for (Blocking blocking : kShapes) {
+  for (Blocking blocking : kBlockings) {
     if (blocking.is_pipelined && !lies_in_boxes) continue;
     const int64_t warps = blocking.warps;
     for (const int64_t step : {64, 128, 32}) {

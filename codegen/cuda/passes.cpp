@@ -3,7 +3,7 @@
 namespace ingot::codegen::cuda {
 namespace {
 
-constexpr int kWarp = 32;
+constexpr int kWarpSize = 32;
 
 std::string_view lane_among(int lanes) { return lanes > 1 ? "lane" : "0"; }
 
@@ -66,9 +66,9 @@ void Passes::combine_in_team(const Expr& reduction, const std::string& total) {
   source_.line("reduce_in_team<{}, {}>({}, {}, [](auto a, auto b) {{ return op::{}(a, b); }});",
                layout_.team, layout_.stride, total, shared_end_,
                reduction->as<Reduction>()->combiner);
-  if (layout_.team * layout_.stride <= kWarp) return;
+  if (layout_.team * layout_.stride <= kWarpSize) return;
   const int64_t total_bytes = layout_.rows * size_of(arithmetic_type(reduction->type));
-  shared_end_ += round_up(layout_.threads / kWarp * layout_.stride * total_bytes, kVectorBytes);
+  shared_end_ += round_up(layout_.threads / kWarpSize * layout_.stride * total_bytes, kVectorBytes);
 }
 
 }  // namespace ingot::codegen::cuda

@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kRows = 8;
 constexpr int64_t kColumns = 16;
 constexpr int64_t kLanesInRow = 4;
-constexpr int64_t kPiece = 8;  ///< Elements.
+constexpr int64_t kPieceElements = 8;  ///< Elements.
 constexpr int64_t kFewestWarps = 4;
 constexpr int64_t kMostWarps = 16;
 
@@ -23,7 +23,7 @@ struct Sharing {
 
 std::string to_string(const Sharing& sharing) {
   return text("mma thin, {} warps, {} steps of {} at once", sharing.warps, sharing.steps_at_once,
-              sharing.pieces * kPiece * kLanesInRow);
+              sharing.pieces * kPieceElements * kLanesInRow);
 }
 
 bool can_run(const MatrixProduct& product, const Target& target) {
@@ -38,7 +38,7 @@ int64_t pieces_for(const MatrixProduct& product) {
   int64_t pieces = product.nibbles                                          ? 4
                    : std::ranges::any_of(post_order({product.b}), is_bytes) ? 2
                                                                             : 1;
-  while (product.k.extent.divisor() % (pieces * kPiece) != 0) pieces /= 2;
+  while (product.k.extent.divisor() % (pieces * kPieceElements) != 0) pieces /= 2;
   return pieces;
 }
 
@@ -51,8 +51,8 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
               const Sharing& sharing) {
   const int64_t parts = product.part.extent.constant();
   const int64_t steps_in_round = sharing.warps * sharing.steps_at_once;
-  const Sym rounds =
-      ceil_div(product.k.extent, Sym(steps_in_round * kLanesInRow * sharing.pieces * kPiece));
+  const Sym rounds = ceil_div(product.k.extent,
+                              Sym(steps_in_round * kLanesInRow * sharing.pieces * kPieceElements));
   Source source(kernel);
   source.configure("Element", product.type);
   source.configure("kPieces", sharing.pieces);
@@ -67,7 +67,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   const int threads = static_cast<int>(32 * sharing.warps);
   int64_t shared_bytes = sharing.warps * kRows * kColumns * 4;
   if (product.prologue) {
-    source.line("const SharedRow<{}, {}, {}> a;", shared_bytes, product.k.extent / kPiece,
+    source.line("const SharedRow<{}, {}, {}> a;", shared_bytes, product.k.extent / kPieceElements,
                 kLanesInRow * sharing.pieces);
     shared_bytes = print_prologue(source, *product.prologue, product.type, threads, shared_bytes);
   } else {
@@ -99,8 +99,9 @@ Candidates thin_matmuls(const MatrixProduct& product, const Kernel& kernel, cons
   constexpr int64_t kWarpsInFullSm = 24;
   const int64_t pieces = pieces_for(product);
   const int64_t tiles = estimate(tiles_of(product), 1, sizes);
-  const int64_t steps = std::max<int64_t>(
-      ceil_div(estimate(product.k.extent, kTypicalSize, sizes), kLanesInRow * pieces * kPiece), 1);
+  const int64_t steps = std::max<int64_t>(ceil_div(estimate(product.k.extent, kTypicalSize, sizes),
+                                                   kLanesInRow * pieces * kPieceElements),
+                                          1);
   int64_t best = kFewestWarps;
   while (best < std::min(kMostWarps, steps) && tiles * best < target.processors * kWarpsInFullSm)
     best *= 2;
