@@ -1,4 +1,4 @@
 ingot_component(ingot_aot
-  SOURCES *.cpp onnx/*.cpp ops/*.cpp passes/*.cpp
+  SOURCES *.cpp */*.cpp
   USES ingot_ir
-  HIDES ingot_uses_json ingot_uses_protozero)
+  HIDES ingot_uses_protozero)

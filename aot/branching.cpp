@@ -1,7 +1,7 @@
 #include "aot/branching.h"
 
-#include "aot/measuring.h"
 #include "ir/flow.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {
@@ -21,7 +21,7 @@ std::optional<bool> truth_here(const Graph& graph, const Sym& condition) {
 /// A literal that means the same in every scope.
 bool is_timeless(Value x) {
   const auto is_early = [](const Element& element) {
-    return !std::holds_alternative<Sym>(element) || !is_late(std::get<Sym>(element));
+    return !std::holds_alternative<Sym>(element) || !is_data_dependent(std::get<Sym>(element));
   };
   return x->is<Literal>() && is_small(x->shape) &&
          std::ranges::all_of(x->as<Literal>()->elements, is_early);
@@ -117,8 +117,9 @@ class Merger {
   Value merge_tensors(Value a, Value b) {
     const Values inputs{then_.leaving(a), otherwise_.leaving(b)};
     const Shape shape = transformed(count_up(0, a->rank()), [&](int64_t axis) {
-      return a->dim(axis) == b->dim(axis) ? a->dim(axis)
-                                          : late_size(graph_.size(), text("_{}", axis));
+      return a->dim(axis) == b->dim(axis)
+                 ? a->dim(axis)
+                 : graph_.new_size(graph_.size(), fmt::format("_{}", axis));
     });
     return graph_.add({flow::Merge{condition_}, a->type, shape, inputs});
   }

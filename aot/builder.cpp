@@ -7,9 +7,9 @@
 #include "aot/operators.h"
 #include "aot/passes/frames.h"
 #include "aot/passes/grow_in_place.h"
-#include "aot/passes/optimize.h"
 #include "aot/passes/quantize.h"
-#include "ir/rewrite.h"
+#include "ir/passes/raise.h"
+#include "ir/passes/rewrite.h"
 #include "support/lazy_file.h"
 #include "support/progress.h"
 #include "support/wildcard.h"
@@ -66,7 +66,7 @@ bool BuildOptions::reads(DType type) const {
 
 /// The body of a loop is added several times, and brings the very same tensors each time.
 std::string Builder::name_constant(const std::string& wanted, const Tensor& tensor) {
-  for (std::string name = wanted;; name = text("{}#{}", wanted, ++namesakes_[wanted] + 1)) {
+  for (std::string name = wanted;; name = fmt::format("{}#{}", wanted, ++namesakes_[wanted] + 1)) {
     const Tensor& named = constants_.try_emplace(name, tensor).first->second;
     if (named.data.owner == tensor.data.owner) return name;
   }
@@ -176,7 +176,7 @@ Values Builder::lower_within(const Layer& layer, const std::string& name,
 }
 
 std::string Builder::name_for(const Layer& layer) const {
-  return layer.name.empty() ? text("{}_{}", layer.op, layer_count_) : layer.name;
+  return layer.name.empty() ? fmt::format("{}_{}", layer.op, layer_count_) : layer.name;
 }
 
 Values Builder::add_layer(const Layer& layer) {
@@ -184,7 +184,7 @@ Values Builder::add_layer(const Layer& layer) {
   constexpr int64_t kMostLayers = 8'000'000;
   if (layer_count_ == kMostLayers) fail(Fault::Unsupported, "the model is too large: split it up");
   const std::string name = name_for(layer);
-  const std::string subject = text("{} '{}'", layer.op, name);
+  const std::string subject = fmt::format("{} '{}'", layer.op, name);
   try {
     Values outputs = lower_within(layer, name, subject);
     ++layer_count_;
@@ -217,7 +217,11 @@ void Builder::list_other_constants(Engine& built) const {
 Engine Builder::build(const BuildOptions& options) const {
   const Stage stage("build");
   check(!engine_.graph.outputs().empty(), "the network has no outputs: mark at least one");
-  Engine optimized{optimize(engine_.graph), engine_.weights, engine_.weight_names, {}, {}};
+  Engine optimized{raise_attention_structure(raise_operations(engine_.graph)),
+                   engine_.weights,
+                   engine_.weight_names,
+                   {},
+                   {}};
   for (Tensor& weight : optimized.weights) {
     weight.data = options.reads(weight.type) ? fetch(weight.data) : SharedBytes();
   }

@@ -8,7 +8,7 @@
 #include "aot/passes/port_types.h"
 #include "aot/passes/precision.h"
 #include "aot/plugin.h"
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 
 namespace ingot::aot {
 

@@ -5,7 +5,7 @@
 
 #include "aot/branching.h"
 #include "aot/builder.h"
-#include "aot/measuring.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {
@@ -32,10 +32,10 @@ Value Builder::add_input(const std::string& name, DType type, const std::vector<
       sizes.emplace_back(dimension.size);
       continue;
     }
-    const std::string stem =
-        identifier(dimension.label.empty() ? text("{}_{}", name, sizes.size()) : dimension.label);
+    const std::string stem = identifier(
+        dimension.label.empty() ? fmt::format("{}_{}", name, sizes.size()) : dimension.label);
     std::string symbol = stem;
-    for (int i = 2; !symbols_.insert(symbol).second; ++i) symbol = text("{}_{}", stem, i);
+    for (int i = 2; !symbols_.insert(symbol).second; ++i) symbol = fmt::format("{}_{}", stem, i);
     sizes.push_back(Sym::size(symbol));
   }
   graph().set_origins({});
@@ -57,7 +57,7 @@ Value Builder::add_input(const std::string& name, ValueType type) {
   const int64_t rank = type.shape ? std::ssize(*type.shape) : -1;
   const Value elements = add_input(name, element, {{}});
   const Value shapes = add_input(name + ".shapes", DType::Int64, {{}, {}});
-  graph().set_origins({}, text("the input '{}'", name));
+  graph().set_origins({}, fmt::format("the input '{}'", name));
   const Sym total = measured(reduce(Opcode::Add, item_sizes(shapes), {0}));
   graph().require(equal(total, elements->dim(0)), "its shapes need {} elements, but it has {}",
                   {total, elements->dim(0)});

@@ -1,8 +1,8 @@
 #include "aot/call.h"
 
 #include "aot/builder.h"
-#include "aot/measuring.h"
 #include "aot/operators.h"
+#include "ir/vocabulary/measuring.h"
 
 namespace ingot::aot {
 namespace {
@@ -185,11 +185,6 @@ Syms checked_axes(Graph& graph, const Syms& axes, int64_t rank) {
     result.push_back(axis);
   }
   return result;
-}
-
-std::optional<Ints> constants_in(const Syms& numbers) {
-  if (!std::ranges::all_of(numbers, &Sym::is_constant)) return std::nullopt;
-  return transformed(numbers, [](const Sym& number) { return number.constant(); });
 }
 
 Value per_channel(Value values, Value x) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "aot/layer.h"
-#include "ir/ops.h"
+#include "ir/vocabulary/idioms.h"
 #include "support/error.h"
 
 namespace ingot::aot {
@@ -35,7 +35,7 @@ class Call {
   /// One or more.
   Values inputs();
 
-  // Inputs that decide shapes. What depends on data comes as late sizes.
+  // Inputs that decide shapes. What depends on data comes as data-dependent sizes.
   Syms numbers(size_t index);
   Sym number(size_t index);
   /// These must not be negative.
@@ -95,8 +95,9 @@ int64_t checked_axis(int64_t axis, int64_t rank);
 Ints checked_axes(const Ints& axes, int64_t rank);
 Syms checked_axes(Graph& graph, const Syms& axes, int64_t rank);
 
-/// Nothing if any is not a constant.
-std::optional<Ints> constants_in(const Syms& numbers);
+/// Each element of a tensor of fixed shape, as a scalar. Those that do not depend on data are
+/// literals, or else arithmetic that the host can do, whatever the rest depend on.
+Values elements_apart(Value x, const WeightReader& read);
 
 /// A list of one value for each channel, shaped to broadcast against `x`, which is [N, C, ...].
 Value per_channel(Value values, Value x);

@@ -1,6 +1,6 @@
 #include "aot/compounds.h"
 
-#include "aot/measuring.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -2,7 +2,7 @@
 // each is a Compound node over plain tensors, and those are all that an engine holds.
 #pragma once
 
-#include "ir/ops.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::aot {
 

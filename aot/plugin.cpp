@@ -97,9 +97,10 @@ class Signature {
       axis += std::ssize(sizes);
       if (is_run) runs_.try_emplace(word, sizes);
       if (const std::optional<int64_t> fixed = PluginWords::number_in(word)) {
-        call_.graph().require(equal(product(sizes), *fixed),
-                              text("{} has a dimension of {{}}, which must be {}", name, word),
-                              {product(sizes)});
+        call_.graph().require(
+            equal(product(sizes), *fixed),
+            fmt::format("{} has a dimension of {{}}, which must be {}", name, word),
+            {product(sizes)});
       } else {
         match(word, product(sizes));
       }

@@ -36,7 +36,7 @@ void PluginWords::skip(size_t count) {
 
 void PluginWords::miss(std::string_view wanted) const {
   fail(Fault::Argument, "expected {} {}", wanted,
-       rest_.empty() ? "at its end" : text("before '{}'", rest_));
+       rest_.empty() ? "at its end" : fmt::format("before '{}'", rest_));
 }
 
 bool PluginWords::take(std::string_view word) {
@@ -48,7 +48,7 @@ bool PluginWords::take(std::string_view word) {
 }
 
 void PluginWords::expect(std::string_view word) {
-  if (!take(word)) miss(text("'{}'", word));
+  if (!take(word)) miss(fmt::format("'{}'", word));
 }
 
 void PluginWords::expect_end() const {

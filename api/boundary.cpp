@@ -52,6 +52,12 @@ ingot_status guard(const std::function<void()>& call) noexcept {
   }
 }
 
+std::string to_report(const Json& contents) {
+  Json report{{"report_version", 1}};
+  report.update(contents);
+  return dump(report);
+}
+
 void give_report(char** result, const std::function<std::string()>& make) {
   required(result, "place for the report") = nullptr;
   const std::string json = make();

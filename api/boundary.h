@@ -4,8 +4,9 @@
 #include <functional>
 
 #include "ingot/ingot.h"
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 #include "support/error.h"
+#include "support/json.h"
 
 struct ingot_array {
   explicit ingot_array(ingot::ir::Tensor contents);
@@ -63,6 +64,9 @@ template <class T, class Make>
 ingot_status create(T** handle, const Make& make) {
   return guard([&] { give(handle, make); });
 }
+
+/// With the version of reports in front.
+std::string to_report(const Json& contents);
 
 /// It is null unless `make` succeeds, and ingot_free frees it.
 void give_report(char** result, const std::function<std::string()>& make);

@@ -16,13 +16,13 @@ const ingot_port* list_ports(const std::vector<ingot_port>* ports, size_t* count
 }
 
 void add_file(const std::function<SharedBytes()>& open, Call& call) {
-  if (call.has_weights()) call.add("file", capture::Json::blob(open()));
+  if (call.has_weights()) call.add("file", call.blob(open()));
 }
 
 void add_contents(const ingot_engine& engine, Call& call) {
   call.add("structure", engine.engine->structure());
   // A trace without weights can have the engine only once it has been read.
-  if (!call.has_weights()) call.add("file", redacted(*engine.engine, call.secrecy()));
+  if (!call.has_weights()) call.add("file", redacted(*engine.engine, call));
 }
 
 void add_header(Bytes file, Call& call) {
@@ -54,35 +54,34 @@ ingot_engine::ingot_engine(ir::Engine contents)
 }
 
 ingot_status ingot_engine_open(const char* path, ingot_engine** engine) {
+  return ingot_engine_open_with_options(path, nullptr, engine);
+}
+
+ingot_status ingot_engine_open_with_options(const char* path, const ingot_option* options,
+                                            ingot_engine** engine) {
+  const bool has_options = options != nullptr && options->key != nullptr;
   std::optional<LazyFile> file;
   const auto open = [&] {
     return (file ? *file : file.emplace(required(path, "path"))).contents();
   };
   return create(
-      __func__, engine, [&](Call& call) { add_file(open, call.reads(path)); },
-      [&] {
-        const SharedBytes contents = open();
-        return ir::read_engine(contents, path);
+      has_options ? __func__ : "ingot_engine_open", engine,
+      [&](Call& call) {
+        call.reads(path).add(options);
+        if (!has_options) add_file(open, call);
       },
-      [&](Call& call) { add_contents(**engine, call); });
-}
-
-ingot_status ingot_engine_open_with_options(const char* path, const ingot_option* options,
-                                            ingot_engine** engine) {
-  return create(
-      __func__, engine, [&](Call& call) { call.reads(path).add(options); },
       [&] {
         const OptionList list(options, {"keep_weight", "load_weights"});
         const ir::Names kept = list.all("keep_weight");
-        const LazyFile file(required(path, "path"));
-        ir::Engine read = ir::read_engine(file.contents(), path,
-                                          list.flag("load_weights", true) ? nullptr : &kept);
+        const SharedBytes contents = open();
+        ir::Engine read =
+            ir::read_engine(contents, path, list.flag("load_weights", true) ? nullptr : &kept);
         for (const std::string& name : kept) weight_named(read, name);
         return read;
       },
       [&](Call& call) {
         // The file would replay as an engine with all its weights.
-        add_file([&] { return engine_file(*(*engine)->engine); }, call);
+        if (has_options) add_file([&] { return engine_file(*(*engine)->engine); }, call);
         add_contents(**engine, call);
       });
 }

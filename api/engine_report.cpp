@@ -1,30 +1,91 @@
-#include "api/json.h"
+#include <set>
+
+#include "api/boundary.h"
 #include "api/reports.h"
 
 namespace ingot::api {
 namespace {
 
+/// Short names for the sizes that data decides, and for long formulas. Each is defined once.
+class SizeNames {
+ public:
+  explicit SizeNames(const ir::Graph& graph) {
+    for (const ir::Value input : graph.inputs()) {
+      for (const ir::Sym& size : input->shape) taken_.insert(to_string(size));
+    }
+    for (const ir::Value node : graph.flow()) {
+      ir::Syms sizes = node->shape;
+      std::visit(Match{[&](const ir::flow::Measure& op) { sizes = {op.above, op.below}; },
+                       [&](const ir::flow::Draw& op) { sizes = {op.count}; },
+                       [&](const ir::flow::Loop& op) { sizes = {op.trip}; }, [](const auto&) {}},
+                 node->op);
+      for (const ir::Sym& size : sizes) {
+        if (size.as_atom() != nullptr && size.as_atom()->name.starts_with('$'))
+          name("n", size.as_atom()->name, fmt::format("decided by %{}", node->id));
+      }
+    }
+  }
+
+  std::string operator()(const ir::Sym& size) {
+    return shortened(to_string(size, [this](const ir::Atom& atom, const std::string& spelled) {
+      if (atom.is_variable()) return names_.contains(spelled) ? names_.at(spelled) : spelled;
+      if (atom.kind != ir::Atom::Kind::Broadcast) return shortened(spelled);
+      // Sizes that are broadcast together are nearly always equal, so it is named after one.
+      const auto plain =
+          std::ranges::min(transformed(atom.operands, std::ref(*this)), {}, &std::string::size);
+      return name(taken_.contains(plain) ? plain + "'" : "s", spelled, spelled);
+    }));
+  }
+
+  [[nodiscard]] const Json& definitions() const { return definitions_; }
+
+ private:
+  static constexpr size_t kLongest = 24;
+
+  std::string shortened(const std::string& formula) {
+    return formula.size() <= kLongest || taken_.contains(formula) ? formula
+                                                                  : name("s", formula, formula);
+  }
+
+  std::string name(const std::string& stem, const std::string& spelled,
+                   const std::string& definition) {
+    std::string& known = names_[spelled];
+    if (!known.empty()) return known;
+    do {
+      const int64_t number = ++counts_[stem];
+      known = number == 1 && stem.size() > 1 ? stem : stem + std::to_string(number);
+    } while (!taken_.insert(known).second);
+    definitions_.push_back({{"name", known}, {"definition", definition}});
+    return known;
+  }
+
+  std::set<std::string> taken_;
+  std::map<std::string, std::string> names_;
+  std::map<std::string, int64_t> counts_;
+  Json definitions_ = Json::array();
+};
+
 /// A dimension is a number, or a formula.
-Json shape_of(ir::Value value) {
+Json dimensions_of(ir::Value value, SizeNames& names) {
   Json shape = Json::array();
   for (const ir::Sym& size : value->shape)
-    shape.push_back(size.is_constant() ? Json(size.constant()) : Json(to_string(size)));
+    shape.push_back(size.is_constant() ? Json(size.constant()) : Json(names(size)));
   return shape;
 }
 
-Json port(const std::string& name, ir::Value value) {
+Json describe_port(const std::string& name, ir::Value value, SizeNames& names) {
   return {{"name", name},
           {"type", to_string(value->type)},
-          {"shape", shape_of(value)},
+          {"shape", dimensions_of(value, names)},
           {"node", value->id}};
 }
 
-Json node(ir::Value value) {
+Json describe_node(ir::Value value, SizeNames& names) {
   Json facts{{"id", value->id},
              {"op", name_of(value->op)},
-             {"text", describe(value->op)},
+             {"text", describe(value->op, std::ref(names))},
              {"type", to_string(value->type)},
-             {"shape", shape_of(value)},
+             {"shape", dimensions_of(value, names)},
              {"inputs", transformed(value->inputs, [](ir::Value input) { return input->id; })},
              {"origins", value->origins}};
   if (value->scope) facts["scope"] = value->scope->id;
@@ -44,6 +105,7 @@ Json describe_profile(const ir::Profile& profile) {
 
 std::string describe_engine(const ir::Engine& engine) {
   const ir::Graph& graph = engine.graph;
+  SizeNames names(graph);
   Json weights = Json::array();
   for (const ir::Tensor& weight : engine.weights) {
     weights.push_back({{"name", engine.weight_names[weights.size()]},
@@ -59,10 +121,13 @@ std::string describe_engine(const ir::Engine& engine) {
                          {"error", format.error ? Json(*format.error) : Json()}});
   }
   return to_report(
-      {{"inputs",
-        transformed(graph.inputs(), [](ir::Value x) { return port(x->as<ir::Input>()->name, x); })},
+      {{"inputs", transformed(graph.inputs(),
+                              [&](ir::Value x) {
+                                return describe_port(x->as<ir::Input>()->name, x, names);
+                              })},
        {"outputs",
-        transformed(graph.outputs(), [](const ir::Output& x) { return port(x.name, x.value); })},
+        transformed(graph.outputs(),
+                    [&](const ir::Output& x) { return describe_port(x.name, x.value, names); })},
        {"aliases", engine.aliases},
        {"frames",
         transformed(engine.frames,
@@ -76,7 +141,9 @@ std::string describe_engine(const ir::Engine& engine) {
        {"structure", to_string(engine.structure())},
        {"weights", weights},
        {"quantized", quantized},
-       {"nodes", transformed(graph.live_nodes(), node)}});
+       {"nodes",
+        transformed(graph.live_nodes(), [&](ir::Value x) { return describe_node(x, names); })},
+       {"sizes", names.definitions()}});
 }
 
 }  // namespace ingot::api

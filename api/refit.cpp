@@ -1,7 +1,7 @@
-#include "aot/onnx/reader.h"
-#include "aot/safetensors.h"
+#include "api/model_constants.h"
 #include "api/options.h"
 #include "api/recording.h"
+#include "ir/engine/safetensors.h"
 #include "support/lazy_file.h"
 #include "support/os.h"
 
@@ -11,8 +11,8 @@ using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 namespace {
 
 /// Every refit comes down to this call, so a trace needs no file of the app's.
-void refit(const ingot_engine* engine, const aot::NamedTensors& given,
-           const aot::RefitOptions& options, ingot_engine** refitted) {
+void refit(const ingot_engine* engine, const ir::NamedTensors& given,
+           const ir::RefitOptions& options, ingot_engine** refitted) {
   const auto arguments = [&](Call& call) {
     const std::array<ingot_option, 3> list{
         {{"ignore_unknown", options.ignore_unknown ? "true" : "false"},
@@ -23,20 +23,17 @@ void refit(const ingot_engine* engine, const aot::NamedTensors& given,
                                            }));
   };
   record_making("ingot_engine_refit", refitted, arguments,
-                [&] { return aot::refit(*required(engine, "engine").engine, given, options); });
+                [&] { return ir::refit(*required(engine, "engine").engine, given, options); });
 }
 
 void refit_from(const ingot_engine* engine, const SharedBytes& file, const std::string& name,
                 const std::string& folder, const ingot_option* options, ingot_engine** refitted) {
   const OptionList list(options, {"data_folder", "ignore_unknown", "partial", "plugin", "shape"});
-  const aot::RefitOptions chosen{list.flag("ignore_unknown", false), list.flag("partial", false)};
-  if (aot::looks_like_safetensors(file.bytes))
-    return refit(engine, aot::read_safetensors(file, name), chosen, refitted);
-  // A model's constants get their names as it is read, so it is read as it was for the build.
-  aot::Network network;
-  aot::onnx::read(file, name, list.string("data_folder").value_or(folder),
-                  {list.shapes(), list.all("plugin"), false}, network);
-  refit(engine, network.builder().constants(), chosen, refitted);
+  const ir::RefitOptions chosen{list.flag("ignore_unknown", false), list.flag("partial", false)};
+  if (ir::looks_like_safetensors(file.bytes))
+    return refit(engine, ir::read_safetensors(file, name), chosen, refitted);
+  refit(engine, constants_of_model(file, name, list.string("data_folder").value_or(folder), list),
+        chosen, refitted);
 }
 
 }  // namespace
@@ -46,8 +43,8 @@ ingot_status ingot_engine_refit(const ingot_engine* engine, const char* const* n
                                 const ingot_option* options, ingot_engine** refitted) {
   const std::string_view function = __func__;
   return guard([&] {
-    aot::NamedTensors given;
-    aot::RefitOptions chosen;
+    ir::NamedTensors given;
+    ir::RefitOptions chosen;
     record_if_malformed(function, [&] {
       required(refitted, "place for the result") = nullptr;
       const OptionList list(options, {"ignore_unknown", "partial"});

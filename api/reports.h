@@ -1,7 +1,7 @@
 // The JSON that the API gives. docs/api.md lists the keys: add to them, and never take away.
 #pragma once
 
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 
 namespace ingot::codegen {
 struct Target;

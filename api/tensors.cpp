@@ -1,10 +1,8 @@
 #include <cstring>
 
-#include "aot/onnx/wire.h"
-#include "aot/ops/conversions.h"
 #include "api/boundary.h"
-#include "ir/interpreter.h"
-#include "support/os.h"
+#include "ir/interpreter/interpreter.h"
+#include "ir/vocabulary/conversions.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
@@ -35,7 +33,7 @@ std::byte* gather(const ingot_tensor& tensor, size_t axis, const std::byte* from
 ir::Tensor convert_codes(const ir::Tensor& from, ir::DType to) {
   ir::Graph graph;
   const ir::Value x = graph.add_input("x", from.type, {from.shape.begin(), from.shape.end()});
-  graph.add_output("y", aot::converted(x, to));
+  graph.add_output("y", ir::converted(x, to));
   return interpret(graph, {}, {from})[0];
 }
 
@@ -91,20 +89,6 @@ const char* ingot_type_name(ingot_type type) {
 size_t ingot_type_size(ingot_type type) {
   const std::optional<ir::DType> known = known_type(type);
   return known ? size_of(*known) : 0;
-}
-
-ingot_status ingot_array_read_onnx(const char* path, ingot_array** array) {
-  return create(array, [&] {
-    const SharedBytes file = os::read_file(required(path, "path"));
-    try {
-      // Copied, since elements in a file need not be aligned.
-      return copy_of(
-          ingot_array(aot::onnx::decode_tensor(file, os::parent_folder(path)).tensor).view);
-    } catch (const Error& error) {
-      fail(error.fault() == Fault::Argument ? Fault::File : error.fault(),
-           "cannot use the tensor '{}': {}", path, error.what());
-    }
-  });
 }
 
 ingot_status ingot_array_convert(const ingot_tensor* tensor, ingot_type type, ingot_array** array) {

@@ -1,11 +1,11 @@
 #include "capture_replay/blob_store.h"
 
 #include "capture_replay/format.h"
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::capture {
 
-BlobStore::BlobStore(const std::string& trace) : folder_(text("{}/{}", trace, kBlobFolder)) {
+BlobStore::BlobStore(const std::string& trace) : folder_(fmt::format("{}/{}", trace, kBlobFolder)) {
   os::make_folders(trace, os::Access::OwnerOnly);
   os::make_folders(folder_, os::Access::OwnerOnly);
 }
@@ -23,6 +23,8 @@ void BlobStore::store(const Blobs& blobs) const {
 
 void BlobStore::remove(const std::string& name) const { os::remove(path_of(name)); }
 
-std::string BlobStore::path_of(std::string_view name) const { return text("{}/{}", folder_, name); }
+std::string BlobStore::path_of(std::string_view name) const {
+  return fmt::format("{}/{}", folder_, name);
+}
 
 }  // namespace ingot::capture

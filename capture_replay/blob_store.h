@@ -1,10 +1,15 @@
 // The folder of blobs that all the logs of a trace share.
 #pragma once
 
-#include "capture_replay/json.h"
+#include <map>
+
+#include "support/hash.h"
 #include "support/os.h"
 
 namespace ingot::capture {
+
+/// By name.
+using Blobs = std::map<std::string, SharedBytes>;
 
 /// Safe on any thread.
 class BlobStore {

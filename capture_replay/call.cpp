@@ -36,24 +36,14 @@ ir::Hash remembering(const std::shared_ptr<Recorder>& recorder) {
   return [recorder](const SharedBytes& weight) { return recorder->digests().of(weight); };
 }
 
-Json whole(const ir::Tensor& tensor, const ir::Hash& hash) {
-  fetch(tensor.data);
-  Json json = outline(tensor.type, tensor.shape);
-  if (!tensor.has_data() || !is_legible(tensor))
-    return json.merge(Json::blob(tensor.data, hash(tensor.data)));
-  return json.add("values", transformed(tensor.values(), [](const ir::Scalar& value) {
-                    return std::visit([](auto number) { return Json(number); }, value);
-                  }));
-}
-
 }  // namespace
 
 Json outline(ir::DType type, const Ints& shape) {
-  return Json::object().add("type", to_string(type)).add("shape", shape);
+  return {{"type", to_string(type)}, {"shape", shape}};
 }
 
 Json named(std::string_view name, const Json& tensor) {
-  return Json::object().add("name", name).add("tensor", tensor);
+  return {{"name", name}, {"tensor", tensor}};
 }
 
 ir::Hash weight_hash() {
@@ -75,15 +65,15 @@ void Call::begin(const Describe& arguments) noexcept {
   const Unobserved unobserved;
   try {
     entry_ = std::make_shared<Entry>();
-    Json line = Json::object().add("thread", thread_number());
-    if (outer_ != nullptr && outer_->entry_) line.add("within", outer_->entry_->number);
-    line.add("function", function_.substr(kPrefix.size()));
+    add("thread", thread_number());
+    if (outer_ != nullptr && outer_->entry_) add("within", outer_->entry_->number);
+    add("function", function_.substr(kPrefix.size()));
     try {
       tell(arguments);
     } catch (const Error&) {
       add("malformed", true);
     }
-    recorder_->begin(entry_, line.merge(std::exchange(fields_, Json::object())));
+    recorder_->begin(entry_, std::exchange(line_, {}));
   } catch (const std::exception& error) {
     entry_ = nullptr;
     give_up(error);
@@ -103,7 +93,7 @@ void Call::end(ingot_status status, std::string_view error, const Describe& resu
     } catch (const Error& reason) {
       add("incomplete", reason.what());
     }
-    recorder_->end(entry_, fields_, [&] { file(); });
+    recorder_->end(entry_, line_, [&] { file(); });
   } catch (const std::exception& failure) {
     give_up(failure);
   }
@@ -122,8 +112,8 @@ Call& Call::tell(const Describe& describe) {
   return *this;
 }
 
-Call& Call::add(std::string_view key, const Json& value) {
-  fields_.add(key, value);
+Call& Call::add(std::string_view key, Json value) {
+  line_.fields[std::string(key)] = std::move(value);
   return *this;
 }
 
@@ -131,7 +121,7 @@ Call& Call::add(const ingot_option* options) {
   std::vector<Json> pairs;
   for (; options != nullptr && options->key != nullptr; ++options) {
     check(options->value != nullptr, "an option has no value");
-    pairs.emplace_back(std::vector<Json>{options->key, options->value});
+    pairs.push_back(Json::array({options->key, options->value}));
   }
   return pairs.empty() ? *this : add("options", pairs);
 }
@@ -159,7 +149,7 @@ Call& Call::extends(Handle handle) {
 }
 
 Call& Call::sets(Handle handle, std::string_view property) {
-  property_ = text("{} {}", function_, property);
+  property_ = fmt::format("{} {}", function_, property);
   return extends(handle);
 }
 
@@ -179,24 +169,43 @@ Call& Call::made(Handle handle) {
   return *this;
 }
 
-Json Call::weight(const ir::Tensor& tensor) const {
+Json Call::blob(const SharedBytes& bytes) {
+  return line_.add_blob(bytes, digest_of(fetch(bytes).bytes));
+}
+
+Json Call::whole(const ir::Tensor& tensor, const ir::Hash& hash) {
+  fetch(tensor.data);
+  Json json = outline(tensor.type, tensor.shape);
+  if (tensor.has_data() && is_legible(tensor)) {
+    json["values"] = transformed(tensor.values(), [](const ir::Scalar& value) {
+      return std::visit([](auto number) { return Json(number); }, value);
+    });
+  } else {
+    json.update(line_.add_blob(tensor.data, hash(tensor.data)));
+  }
+  return json;
+}
+
+Json Call::weight(const ir::Tensor& tensor) {
   return leaves_out(tensor) ? outline(tensor.type, tensor.shape)
                             : whole(tensor, remembering(recorder_));
 }
 
-Json Call::weight(const ir::Tensor& tensor, DeferredWeights& deferred) const {
+Json Call::weight(const ir::Tensor& tensor, DeferredWeights& deferred) {
   if (leaves_out(tensor) || !tensor.has_data() || ir::element_count(tensor.shape) <= kFewElements)
     return weight(tensor);
   // The calls of a builder that is older than the capture cannot be repeated.
   if (subject_) deferred.add(tensor, recorder_, entry_);
-  return outline(tensor.type, tensor.shape).add("deferred", true);
+  Json json = outline(tensor.type, tensor.shape);
+  json["deferred"] = true;
+  return json;
 }
 
 bool Call::leaves_out(const ir::Tensor& weight) const {
   return is_secret(secrecy(), weight.type, weight.shape);
 }
 
-Json Call::data(const ir::Tensor& tensor) const {
+Json Call::data(const ir::Tensor& tensor) {
   return has_data() ? whole(tensor, ir::plain_hash) : outline(tensor.type, tensor.shape);
 }
 

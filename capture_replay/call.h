@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "capture_replay/journal.h"
 #include "capture_replay/secrecy.h"
 #include "ingot/ingot.h"
 
@@ -51,7 +52,12 @@ class Call {
   void end(ingot_status status, std::string_view error, const Describe& results) noexcept;
 
   Call& tell(const Describe& describe);
-  Call& add(std::string_view key, const Json& value);
+  Call& add(std::string_view key, Json value);
+  /// It may be null.
+  Call& add(std::string_view key, const char* value) {
+    return add(key, value != nullptr ? Json(value) : Json());
+  }
+  Call& add(std::string_view key, const Digest& value) { return add(key, to_string(value)); }
   Call& add(const ingot_option* options);
   /// Adds the path. This call's weights, and those of the calls within it, are that file's, and so
   /// are no secret from whoever started the app.
@@ -68,11 +74,13 @@ class Call {
   Call& makes(Handle like);
   Call& made(Handle handle);
 
+  /// An object that names these bytes, which must live until the call has been logged.
+  [[nodiscard]] Json blob(const SharedBytes& bytes);
   /// These give the values only if the settings allow.
-  [[nodiscard]] Json weight(const ir::Tensor& tensor) const;
-  [[nodiscard]] Json data(const ir::Tensor& tensor) const;
+  [[nodiscard]] Json weight(const ir::Tensor& tensor);
+  [[nodiscard]] Json data(const ir::Tensor& tensor);
   /// Leaves the values to `deferred`, unless they are few. A call may do so for one weight.
-  [[nodiscard]] Json weight(const ir::Tensor& tensor, DeferredWeights& deferred) const;
+  [[nodiscard]] Json weight(const ir::Tensor& tensor, DeferredWeights& deferred);
   [[nodiscard]] Secrecy secrecy() const;
   [[nodiscard]] bool has_weights() const { return secrecy() == Secrecy::None; }
   [[nodiscard]] bool has_data() const;
@@ -83,6 +91,7 @@ class Call {
  private:
   std::shared_ptr<Object> name(Handle handle);
   [[nodiscard]] bool leaves_out(const ir::Tensor& weight) const;
+  Json whole(const ir::Tensor& tensor, const ir::Hash& hash);
   void file();
 
   std::shared_ptr<Recorder> recorder_;
@@ -91,7 +100,7 @@ class Call {
   bool is_allowed_;
   bool reads_file_;
   std::shared_ptr<Entry> entry_;
-  Json fields_ = Json::object();
+  Line line_;
   std::shared_ptr<Object> subject_;
   std::optional<std::string> property_;
   const void* made_ = nullptr;

@@ -46,7 +46,7 @@ void DeferredWeights::write(std::vector<Weight> weights) {
   // A large one that came last would leave the other writers idle.
   std::ranges::sort(weights, std::greater(), [](const Weight& x) { return x.tensor.byte_size(); });
   const auto write_one = [&](int64_t i) {
-    const Json blob = recorder->store(weights[i].tensor.data);
+    const Line blob = recorder->store(weights[i].tensor.data);
     const Unobserved unobserved;
     const std::scoped_lock lock(mutex_);
     if (waiting_.erase(key_of(weights[i])) > 0) recorder->supply(*weights[i].call, blob);

@@ -1,9 +1,11 @@
 #include "capture_replay/journal.h"
 
+#include <bit>
+#include <cmath>
 #include <utility>
 
 #include "capture_replay/format.h"
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::capture {
 namespace {
@@ -19,7 +21,38 @@ void spare_named(std::string_view log, std::map<std::string, int64_t>& doomed) {
     doomed.erase(std::string(log.substr(at + kKey.size(), kDigits)));
 }
 
+bool is_utf8(const Json& string) {
+  const auto is_ascii = [](char c) { return (c & 0x80) == 0; };
+  return std::ranges::all_of(string.get_ref<const std::string&>(), is_ascii) ||
+         Json::parse(dump(string)) == string;
+}
+
+/// Spells what JSON has no form for as docs/formats.md says.
+void escape(Json& value) {
+  if (value.is_structured()) {
+    for (Json& item : value) escape(item);
+  } else if (value.is_string() && !is_utf8(value)) {
+    std::string digits;
+    for (const unsigned char c : value.get<std::string>()) digits += fmt::format("{:02x}", c);
+    value = {{"hex", digits}};
+  } else if (value.is_number_float()) {
+    const double real = value;
+    if (std::isnan(real)) value = {{"bits", std::bit_cast<uint64_t>(real)}};
+    if (std::isinf(real)) value = real > 0 ? "inf" : "-inf";
+  }
+}
+
+std::string text_for(Json fields) {
+  escape(fields);
+  return dump(fields) + "\n";
+}
+
 }  // namespace
+
+Json Line::add_blob(SharedBytes bytes, const Digest& digest) {
+  blobs[to_string(digest)] = std::move(bytes);
+  return {{"blob", to_string(digest)}};
+}
 
 Passage& Passage::operator+=(const Passage& more) {
   text += more.text;
@@ -37,27 +70,27 @@ int64_t Passage::bytes() const {
 Journal::Journal(std::string folder, int64_t limit, const Json& header)
     : folder_(std::move(folder)),
       store_(folder_),
-      header_(header.text() + "\n"),
+      header_(text_for(header)),
       limit_(limit),
       room_(limit / 2) {
   for (int number = 1; !file_; ++number) {
-    path_ = text("{}/{}{}", folder_, number, kLogSuffix);
+    path_ = fmt::format("{}/{}{}", folder_, number, kLogSuffix);
     file_ = os::GrowingFile::open(path_, true);
   }
   file_->write(bytes_of(header_));
 }
 
-Passage Journal::append(const Json& line, bool is_call, const SetUp& set_up) {
-  Passage passage{line.text() + "\n", {}, is_call ? 1 : 0};
-  for (const auto& [name, blob] : line.blobs()) passage.blobs[name] = std::ssize(blob.bytes);
+Passage Journal::append(const Line& line, bool is_call, const SetUp& set_up) {
+  Passage passage{text_for(line.fields), {}, is_call ? 1 : 0};
+  for (const auto& [name, blob] : line.blobs) passage.blobs[name] = std::ssize(blob.bytes);
   if (cost_of(passage) > room_) set_mark(set_up());
   room_ -= cost_of(passage);
 
-  if (line.blobs().empty()) {
+  if (line.blobs.empty()) {
     file_->write(bytes_of(passage.text));
   } else {
     const os::FileLock lock = store_.lock(os::FileLock::Kind::Shared);
-    store_.store(line.blobs());
+    store_.store(line.blobs);
     file_->write(bytes_of(passage.text));
   }
   calls_ += passage.calls;
@@ -85,8 +118,7 @@ void Journal::drop_before(const Mark& mark) {
   os::AtomicFile shorter(path_, os::Access::OwnerOnly);
   shorter.write(bytes_of(header_));
   shorter.write(bytes_of(mark.kept.text));
-  shorter.write(
-      bytes_of(Json::object().add("dropped", mark.calls - mark.kept.calls).text() + "\n"));
+  shorter.write(bytes_of(text_for({{"dropped", mark.calls - mark.kept.calls}})));
   shorter.write(open_log(path_).read(mark.offset, file_->size() - mark.offset).bytes);
   file_.reset();
   shorter.commit();
@@ -101,7 +133,7 @@ void Journal::remove_blobs_but(const std::map<std::string, int64_t>& needed) {
   std::map<std::string, int64_t> doomed = std::exchange(blobs_, needed);
   for (const auto& [name, size] : needed) doomed.erase(name);
   for (const std::string& name : os::names_in(folder_)) {
-    const std::string path = text("{}/{}", folder_, name);
+    const std::string path = fmt::format("{}/{}", folder_, name);
     if (name.ends_with(kLogSuffix) && path != path_ && !doomed.empty())
       spare_named(text_of(open_log(path).read_all().bytes), doomed);
   }

@@ -7,8 +7,19 @@
 #include <optional>
 
 #include "capture_replay/blob_store.h"
+#include "support/json.h"
 
 namespace ingot::capture {
+
+/// One line of a log, and the blobs that it names. Its strings may hold any bytes, and its reals
+/// need not be finite.
+struct Line {
+  Json fields = Json::object();
+  Blobs blobs{};
+
+  /// Gives the object that names these bytes, which must live until the line has been logged.
+  Json add_blob(SharedBytes bytes, const Digest& digest);
+};
 
 /// Lines that have been logged.
 struct Passage {
@@ -29,7 +40,7 @@ class Journal {
   Journal(std::string folder, int64_t limit, const Json& header);
 
   /// It and its blobs are on disk when this returns.
-  Passage append(const Json& line, bool is_call, const SetUp& set_up);
+  Passage append(const Line& line, bool is_call, const SetUp& set_up);
   /// Any number of threads may use it.
   [[nodiscard]] const BlobStore& store() const { return store_; }
 

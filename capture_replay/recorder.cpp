@@ -12,12 +12,11 @@ namespace ingot::capture {
 namespace {
 
 Json header_for(const Settings& settings) {
-  return Json::object()
-      .add("ingot_trace", kTraceFormatVersion)
-      .add("library", INGOT_VERSION)
-      .add("process_id", os::process_id())
-      .add("weights", settings.has_weights)
-      .add("data", settings.has_data);
+  return {{"ingot_trace", kTraceFormatVersion},
+          {"library", INGOT_VERSION},
+          {"process_id", os::process_id()},
+          {"weights", settings.has_weights},
+          {"data", settings.has_data}};
 }
 
 struct Switch {
@@ -53,7 +52,7 @@ Recorder::Recorder(Settings settings)
 
 std::shared_ptr<Object> Recorder::make_object(std::string_view kind) {
   const std::scoped_lock lock(mutex_);
-  return std::make_shared<Object>(Object{text("{}{}", kind, ++counts_[kind])});
+  return std::make_shared<Object>(Object{fmt::format("{}{}", kind, ++counts_[kind])});
 }
 
 std::shared_ptr<Object> Recorder::find(const void* handle) {
@@ -68,36 +67,39 @@ void Recorder::bind(const void* handle, std::shared_ptr<Object> object) {
   if (object) objects_.emplace(handle, std::move(object));
 }
 
-Json Recorder::store(const SharedBytes& weight) {
-  Json blob = Json::blob(weight, digests_.of(fetch(weight)));
-  journal_.store().store(blob.blobs());
-  return blob;
+Line Recorder::store(const SharedBytes& weight) {
+  Line line;
+  line.fields = line.add_blob(weight, digests_.of(fetch(weight)));
+  journal_.store().store(line.blobs);
+  return line;
 }
 
-void Recorder::begin(const std::shared_ptr<Entry>& entry, const Json& fields) {
+void Recorder::begin(const std::shared_ptr<Entry>& entry, const Line& line) {
   const std::scoped_lock lock(mutex_);
   entry->number = ++last_call_;
-  entry->lines = append(Json::object().add("call", entry->number).merge(fields), true);
+  entry->lines = append("call", *entry, line);
   running_.insert(entry);
 }
 
-void Recorder::end(const std::shared_ptr<Entry>& entry, const Json& fields,
+void Recorder::end(const std::shared_ptr<Entry>& entry, const Line& line,
                    const std::function<void()>& file) {
   const std::scoped_lock lock(mutex_);
-  entry->lines += append(Json::object().add("result", entry->number).merge(fields), false);
+  entry->lines += append("result", *entry, line);
   running_.erase(entry);
   file();
 }
 
-void Recorder::supply(Entry& entry, const Json& blob) {
+void Recorder::supply(Entry& entry, const Line& blob) {
   const std::scoped_lock lock(mutex_);
-  entry.lines += append(Json::object().add("weight_of", entry.number).merge(blob), false);
+  entry.lines += append("weight_of", entry, blob);
 }
 
 /// A failure may have left half a line, so nothing follows it.
-Passage Recorder::append(const Json& line, bool is_call) {
+Passage Recorder::append(std::string_view key, const Entry& entry, const Line& rest) {
   if (std::exchange(has_failed_, true)) return {};
-  Passage lines = journal_.append(line, is_call, [&] { return set_up(); });
+  Line line{{{key, entry.number}}, rest.blobs};
+  line.fields.update(rest.fields);
+  Passage lines = journal_.append(line, key == "call", [&] { return set_up(); });
   has_failed_ = false;
   return lines;
 }

@@ -50,19 +50,20 @@ class Recorder {
   void bind(const void* handle, std::shared_ptr<Object> object);
 
   /// Hashes and writes it without holding up other threads, and gives the words that name it.
-  Json store(const SharedBytes& weight);
+  Line store(const SharedBytes& weight);
   WeightDigests& digests() { return digests_; }
 
   /// Numbers the call, and logs it.
-  void begin(const std::shared_ptr<Entry>& entry, const Json& fields);
+  void begin(const std::shared_ptr<Entry>& entry, const Line& line);
   /// Logs its result, and calls `file` in the same step to note it in its object.
-  void end(const std::shared_ptr<Entry>& entry, const Json& fields,
+  void end(const std::shared_ptr<Entry>& entry, const Line& line,
            const std::function<void()>& file);
   /// Logs the values of the weight that the call deferred.
-  void supply(Entry& entry, const Json& blob);
+  void supply(Entry& entry, const Line& blob);
 
  private:
-  Passage append(const Json& line, bool is_call);
+  /// A line that starts with the entry's number, under this key.
+  Passage append(std::string_view key, const Entry& entry, const Line& rest);
   [[nodiscard]] Passage set_up() const;
 
   Settings settings_;

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "aot/refit.h"
 #include "capture_replay/call.h"
-#include "ir/ops.h"
+#include "ir/engine/refit.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::capture {
 namespace {
@@ -37,14 +37,15 @@ bool is_secret(Secrecy secrecy, DType type, const Ints& shape) {
   return count > (may_be_sizes ? ir::kLargestLiteral : kFewElements);
 }
 
-Json redacted(const ir::Engine& engine, Secrecy secrecy) {
+Json redacted(const ir::Engine& engine, Call& call) {
+  const Secrecy secrecy = call.secrecy();
   bool has_stand_ins = false;
   const auto hide = [&](ir::Value old, ir::Rewriter& rewriter) -> ir::Value {
     if (!is_secret_literal(secrecy, old)) return {};
     has_stand_ins = true;
     return filled(rewriter.graph(), old->type, old->shape, int64_t{1});
   };
-  ir::Engine result = aot::rewritten(engine, hide);
+  ir::Engine result = ir::rewritten(engine, hide);
   std::vector<Json> omitted;
   std::set<std::string> hidden;
   for (size_t i = 0; i < result.weights.size(); ++i) {
@@ -64,8 +65,10 @@ Json redacted(const ir::Engine& engine, Secrecy secrecy) {
     result.baked.erase(name);
     result.unused.push_back(name);
   }
-  Json file = Json::blob(engine_file(result)).add("omitted", omitted);
-  return has_stand_ins ? file.add("stand_ins", true) : file;
+  Json file = call.blob(engine_file(result));
+  file["omitted"] = omitted;
+  if (has_stand_ins) file["stand_ins"] = true;
+  return file;
 }
 
 }  // namespace ingot::capture

@@ -1,10 +1,12 @@
 // What a trace leaves out of a model, and what is left of an engine without it.
 #pragma once
 
-#include "capture_replay/json.h"
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
+#include "support/json.h"
 
 namespace ingot::capture {
+
+class Call;
 
 /// A tensor of no more is written out in the log, and is too small to be thought a weight.
 constexpr int64_t kFewElements = 8;
@@ -18,6 +20,6 @@ enum class Secrecy : uint8_t {
 bool is_secret(Secrecy secrecy, ir::DType type, const Ints& shape);
 
 /// The engine's file, with a list of the weights that it lacks. Secret literals become ones.
-Json redacted(const ir::Engine& engine, Secrecy secrecy);
+Json redacted(const ir::Engine& engine, Call& call);
 
 }  // namespace ingot::capture

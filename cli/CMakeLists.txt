@@ -4,7 +4,7 @@ ingot_component(ingot_tensor_files
     conversion.cpp frames.cpp inputs.cpp npy.cpp npz.cpp outline.cpp outputs.cpp pictures.cpp
     tensor_files.cpp
   USES ingot ingot_support
-  HIDES ingot_uses_json ingot_uses_minizip ingot_uses_spdlog)
+  HIDES ingot_uses_minizip)
 if(WIN32)
   target_sources(ingot_tensor_files PRIVATE picture_decoder_wic.cpp)
   target_link_libraries(ingot_tensor_files PRIVATE ole32 windowscodecs)
@@ -18,7 +18,7 @@ ingot_sources(ingot_cli
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
 target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 target_link_libraries(ingot_cli PRIVATE
-  ingot_replay ingot_tensor_files ingot_uses_cli11 ingot_uses_json ingot_uses_spdlog)
+  ingot_replay ingot_tensor_files ingot_uses_cli11)
 
 if(INGOT_RUNTIME)
   ingot_sources(ingot_cli cache_command.cpp runtime_commands.cpp)
@@ -26,5 +26,5 @@ if(INGOT_RUNTIME)
   add_executable(ingot_exec)
   ingot_sources(ingot_exec exec/*.cpp)
   set_target_properties(ingot_exec PROPERTIES OUTPUT_NAME ingot-exec)
-  target_link_libraries(ingot_exec PRIVATE ingot_tensor_files ingot_uses_json ingot_uses_spdlog)
+  target_link_libraries(ingot_exec PRIVATE ingot_tensor_files)
 endif()

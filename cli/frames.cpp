@@ -1,14 +1,13 @@
 // How an engine's frames order their channels.
-#include <nlohmann/json.hpp>
+
+#include "support/json.h"
 
 #include "cli/inputs.h"
 #include "support/basics.h"
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// An engine of version 0.1 may have no note of the format. Its graph shows it too, where the first
 /// thing done to a bgr frame is to slice its channels backwards.

@@ -1,6 +1,6 @@
 #include "cli/outline.h"
 
-#include <nlohmann/json.hpp>
+#include "support/json.h"
 
 #include "ingot/builder.hpp"
 

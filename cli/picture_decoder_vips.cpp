@@ -44,9 +44,12 @@ class Vips {
     Picture picture = describe(path, image.get());
     check_size(path, picture);
     size_t size = 0;
+    call<void()>("vips_error_clear");
     picture.samples =
         owning(path, "g_free",
                call<void*(VipsImage*, size_t*)>("vips_image_write_to_memory", image.get(), &size));
+    // An error in the last rows may come after libvips has decided that all went well.
+    if (*call<const char*()>("vips_error_buffer") != 0) refuse(path);
     return picture;
   }
 
@@ -57,10 +60,15 @@ class Vips {
     return library_.function<Function>(name)(arguments...);
   }
 
-  /// A null result is a failure, which libvips explains in lines of which the first says most.
+  /// A null result is a failure.
   template <class T>
   std::shared_ptr<T> owning(const std::string& path, const char* release, T* result) const {
-    if (result != nullptr) return {result, library_.function<void(void*)>(release)};
+    if (result == nullptr) refuse(path);
+    return {result, library_.function<void(void*)>(release)};
+  }
+
+  /// libvips explains in lines, of which the first says most.
+  [[noreturn]] void refuse(const std::string& path) const {
     const std::string lines = call<const char*()>("vips_error_buffer");
     call<void()>("vips_error_clear");
     bad_picture(path, lines.empty() ? "it is damaged" : lines.substr(0, lines.find('\n')));

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <nlohmann/json.hpp>
+
+#include "support/json.h"
 
 #include "capture_replay/format.h"
 #include "capture_replay/replay/reducer.h"
@@ -12,8 +13,6 @@
 
 namespace ingot::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 using replay::Trace;
 
 std::optional<replay::Place> parse_stop(const std::string& given) {
@@ -60,7 +59,7 @@ class Report {
   }
 
   void end() const {
-    if (is_json_) fmt::print("{}\n", json_.dump(-1, ' ', false, Json::error_handler_t::replace));
+    if (is_json_) fmt::print("{}\n", dump(json_));
   }
 
  private:
@@ -162,11 +161,13 @@ void reduce(const Trace& trace, const replay::Settings& settings, const std::str
 #endif
 
 void check_output_files(const Arguments& arguments) {
-  const std::string blobs = text("{}/{}", arguments.file, capture::kBlobFolder);
+  const std::string blobs = fmt::format("{}/{}", arguments.file, capture::kBlobFolder);
   Paths read;
-  for (const std::string& name : os::names_in(blobs)) read.push_back(text("{}/{}", blobs, name));
+  for (const std::string& name : os::names_in(blobs))
+    read.push_back(fmt::format("{}/{}", blobs, name));
   for (const std::string& name : os::names_in(arguments.file)) {
-    if (name.ends_with(capture::kLogSuffix)) read.push_back(text("{}/{}", arguments.file, name));
+    if (name.ends_with(capture::kLogSuffix))
+      read.push_back(fmt::format("{}/{}", arguments.file, name));
   }
   const std::string& program = arguments.replay.program;
   const std::string& model = arguments.replay.model;

@@ -2,18 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
+#include <deque>
+#include <set>
+
+#include "support/basics.h"
+#include "support/json.h"
+#include "support/text.h"
 
 #include "cli/tensor_files.h"
 
 namespace ingot::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-void print_json(const Json& report) {
-  fmt::print("{}\n", report.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
+void print_json(const Json& report) { fmt::print("{}\n", dump(report)); }
 
 std::string plain(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
@@ -37,6 +38,24 @@ double weight_bytes(const Json& engine) {
   return bytes;
 }
 
+/// The definitions that the outputs' shapes need. Each names only those before it.
+Json sizes_of_outputs(const Json& engine) {
+  std::set<std::string> words;
+  const auto add_words = [&](std::string formula) {
+    std::ranges::replace_if(
+        formula, [](char c) { return contains(std::string_view("()[],"), c); }, ' ');
+    for (std::string& word : split(formula, ' ')) words.insert(std::move(word));
+  };
+  for (const Json& port : engine["outputs"]) add_words(typed_shape(port));
+  std::deque<Json> needed;
+  for (auto size = engine["sizes"].rbegin(); size != engine["sizes"].rend(); ++size) {
+    if (!words.contains(size->at("name"))) continue;
+    add_words(size->at("definition"));
+    needed.push_front(*size);
+  }
+  return needed;
+}
+
 void print_engine(const Json& engine, bool lists_all) {
   for (const Json& port : engine["inputs"])
     fmt::print("input    {}: {}\n", plain(port["name"]), typed_shape(port));
@@ -45,6 +64,8 @@ void print_engine(const Json& engine, bool lists_all) {
     fmt::print("output   {}: {}{}{}\n", plain(port["name"]), typed_shape(port),
                alias.empty() ? "" : ", written over ", alias);
   }
+  for (const Json& size : lists_all ? engine["sizes"] : sizes_of_outputs(engine))
+    fmt::print("size     {}: {}\n", plain(size["name"]), plain(size["definition"]));
   for (const auto& entry : engine["metadata"].items())
     fmt::print("metadata {}: {}\n", entry.key(), plain(entry.value()));
   for (const Json& plugin : engine["plugins"]) fmt::print("plugin   {}\n", plain(plugin));

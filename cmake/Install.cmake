@@ -18,6 +18,11 @@ install(TARGETS ingot EXPORT Ingot
   RUNTIME COMPONENT runtime
   ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# Nothing of Ingot's own uses it: it is for apps to bundle.
+if(TARGET ingot_lean)
+  install(TARGETS ingot_lean EXPORT Ingot COMPONENT development
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endif()
 if(TARGET ingot_cpu)
   install(TARGETS ingot_cpu LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 endif()

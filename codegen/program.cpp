@@ -1,8 +1,9 @@
 #include "codegen/program.h"
 
 #include "codegen/cpu/generate.h"
-#include "codegen/cuda/generate.h"
-#include "ir/coordinates.h"
+#include "codegen/cuda/families.h"
+#include "ir/passes/coordinates.h"
+#include "support/error.h"
 
 namespace ingot::codegen {
 namespace {
@@ -21,12 +22,15 @@ Sym needs_exactness(const Kernel& kernel, const Target& target) {
 }
 
 Programs print(const Kernel& kernel, const Target& target) {
-  return std::visit(
-      [&](const auto& body) -> Programs {
-        if (target.is_gpu()) return cuda::generate(body, kernel, target);
-        return {cpu::generate(body, kernel, target)};
-      },
-      kernel.body);
+  if (!target.is_gpu())
+    return {std::visit([&](const auto& body) { return cpu::generate(body, kernel, target); },
+                       kernel.body)};
+  Programs programs;
+  for (const cuda::Family& family : cuda::families()) {
+    programs = concatenated(std::move(programs), family.programs(kernel, target));
+    if (!programs.empty() && programs.back().suits == 1) return programs;
+  }
+  bug("no family has a kernel for this {} on {}", family_of(kernel), target);
 }
 
 }  // namespace
@@ -45,8 +49,11 @@ Candidates list_candidates(const Kernel& kernel, const Target& target, const ir:
   const Sym is_exact = needs_exactness(kernel, target);
   const bool rounds = estimate(is_exact, kTypicalSize, sizes) == 0;
   const auto own = std::make_shared<const Target>(rounds ? target : target.exact());
-  Candidates candidates = std::visit(
-      [&](const auto& body) { return cuda::candidates(body, kernel, *own, sizes); }, kernel.body);
+  Candidates candidates;
+  for (const cuda::Family& family : cuda::families()) {
+    if (family.candidates != nullptr)
+      candidates = concatenated(std::move(candidates), family.candidates(kernel, *own, sizes));
+  }
   const Sym suits = rounds ? 1 - is_exact : 1;
   for (Candidate& candidate : candidates) {
     candidate.generate = [own, suits, generate = std::move(candidate.generate)] {
@@ -58,12 +65,18 @@ Candidates list_candidates(const Kernel& kernel, const Target& target, const ir:
   return candidates;
 }
 
+bool has_kernel(const Operation& operation, const Target& target) {
+  return target.is_gpu() && std::ranges::any_of(cuda::families(), [&](const cuda::Family& family) {
+           return family.takes != nullptr && family.takes(operation, target);
+         });
+}
+
 bool uses_tensor_cores(DType type, const Target& target) {
-  if (!target.is_gpu() || !target.has_tensor_cores) return false;
+  if (!target.has(Feature::TensorCores)) return false;
   if (type == DType::Float16 || type == DType::Int8 || type == DType::UInt8) return true;
-  if (type == DType::Float8E4M3FN || type == DType::Float8E5M2) return target.has_fp8();
+  if (type == DType::Float8E4M3FN || type == DType::Float8E5M2) return target.has(Feature::Fp8Mma);
   const bool is_tf32 = type == DType::Float32 && target.allow_tf32;
-  return target.has_ampere_features() && (is_tf32 || type == DType::BFloat16);
+  return target.has(Feature::AmpereMath) && (is_tf32 || type == DType::BFloat16);
 }
 
 }  // namespace ingot::codegen

@@ -1,11 +1,39 @@
-// A kernel as source, and how to launch it.
 #pragma once
 
-#include "codegen/kernel.h"
+#include "codegen/spec/kernel.h"
 #include "codegen/target.h"
-#include "codegen/tensor_map.h"
+#include "ir/sym.h"
 
 namespace ingot::codegen {
+
+// A buffer as TMA is told of it. The engine copies boxes of its 16-bit
+// elements to shared memory, in swizzled rows of 128 bytes, with zeros for what lies outside.
+
+/// Axes are listed from the fastest, and all is counted in elements.
+struct TensorMap {
+  /// The places that a window's corner takes along one axis of an image.
+  struct Sweep {
+    int64_t start = 0;
+    int64_t past_end = 0;  ///< How far its limit is from the image's.
+    int64_t step = 1;
+
+    bool operator==(const Sweep&) const = default;
+  };
+
+  int buffer = 0;
+  ir::Sym offset;
+  ir::Syms extents;
+  ir::Syms strides;
+  Ints box;
+  /// With these, the axes are (channel, x, y, image), and a box is (channels, windows).
+  std::vector<Sweep> sweeps{};
+
+  bool operator==(const TensorMap&) const = default;
+};
+
+using TensorMaps = std::vector<TensorMap>;
+
+// A kernel as source, and how to launch it.
 
 /// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
 /// counters; and the scalars. The maps follow. Every Sym here depends on sizes alone.
@@ -21,7 +49,7 @@ struct Program {
   Sym workspace_bytes{};
   Sym counters{};  ///< 32-bit words that are zero before a launch, and again after it.
   Sym suits = 1;   ///< For which sizes to prefer this to the programs after it.
-  std::shared_ptr<const Foreign> plugin{};  ///< The one that it runs, if any.
+  std::shared_ptr<const Operation> plugin{};  ///< The one that it runs, if any.
 
   /// For people.
   [[nodiscard]] std::string title() const { return entry + ", " + tactic; }
@@ -38,7 +66,7 @@ Programs generate(const Kernel& kernel, const Target& target);
 /// A program that has not been written out yet. It refers to its kernel.
 struct Candidate {
   std::string tactic;
-  std::string family;  ///< Shared by those that differ in details only.
+  std::string group;  ///< Shared by those that differ in details only.
   std::function<Program()> generate;
 };
 
@@ -46,6 +74,9 @@ using Candidates = std::vector<Candidate>;
 
 /// The programs that a tuner can choose among for these sizes, the most promising first.
 Candidates list_candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes);
+
+/// Whether a family of kernels takes this composite operation whole.
+bool has_kernel(const Operation& operation, const Target& target);
 
 /// Whether matrices of this type go to the target's tensor cores.
 bool uses_tensor_cores(DType type, const Target& target);

@@ -9,6 +9,32 @@
 namespace ingot::codegen {
 namespace {
 
+using enum Feature;
+
+constexpr Features kTuring = set_of(TensorCores);
+constexpr Features kAmpere = kTuring | set_of(CpAsync, AmpereMath);
+constexpr Features kAda = kAmpere | set_of(Fp8Mma);
+constexpr Features kHopper = kAda | set_of(Tma, Clusters, Pdl);
+constexpr Features kBlackwell = kHopper | set_of(EagerLoads);
+constexpr Features kGeForce = set_of(FastFp16Sums);
+
+struct Architecture {
+  int number;
+  bool is_specific;
+  Features features;
+};
+
+constexpr auto kArchitectures = std::to_array<Architecture>({
+    {75, false, kTuring | kGeForce},
+    {80, false, kAmpere},
+    {86, false, kAmpere | kGeForce},
+    {89, false, kAda | kGeForce},
+    {90, true, kHopper | set_of(Wgmma)},
+    {100, false, kBlackwell},
+    {120, false, kBlackwell | kGeForce},
+    {120, true, kBlackwell | kGeForce | set_of(BlockScaledMma)},
+});
+
 struct Card {
   int architecture;
   int64_t processors;
@@ -27,35 +53,89 @@ constexpr auto kCards = std::to_array<Card>({
     {100, 148, 227, 4096, 4000},  // B200
     {120, 48, 99, 512, 270},      // RTX 5070
 });
-static_assert(kCards.front().architecture == Target::kOldest);
 
-}  // namespace
+constexpr int kTuringNumber = kArchitectures.front().number;
+constexpr Features kOfTensorCores = set_of(TensorCores, FastFp16Sums);
 
-Target Target::gpu(int architecture) {
-  if (architecture < kOldest) {
-    fail(Fault::OldGpu, "sm_{} is too old: Ingot needs sm_75 (GeForce RTX 20) or later",
-         architecture);
-  }
-  const Card& card = std::ranges::upper_bound(kCards, architecture, {}, &Card::architecture)[-1];
-  return {.architecture = architecture,
+/// Its own row, of the kind that is wanted if it has both. Else the last one whose code it runs.
+const Architecture& row_for(int number, bool prefers_specific) {
+  const auto rank = [&](const Architecture& row) {
+    const bool runs = row.number == number || (row.number < number && !row.is_specific);
+    return std::tuple(runs, row.number, row.is_specific == prefers_specific);
+  };
+  return *std::ranges::max_element(kArchitectures, {}, rank);
+}
+
+Target typical(int number, bool prefers_specific) {
+  const Architecture& row = row_for(number, prefers_specific);
+  const Card& card = std::ranges::upper_bound(kCards, number, {}, &Card::architecture)[-1];
+  return {.architecture = number,
+          .is_specific = row.is_specific,
+          .features = row.features,
           .processors = card.processors,
           .shared_bytes = card.shared_kib * 1024,
           .flops_per_clock = card.flops_per_clock,
           .bytes_per_clock = card.bytes_per_clock};
 }
 
+/// Of Turing's chips, TU116 and TU117 have none. They are sold as GTX 16, as MX450 and MX550, and
+/// for workstations as T400 to T2000, which leaves the RTX cards and the Tesla T4 and T10. CUDA has
+/// no attribute for it.
+bool lacks_tensor_cores(int architecture, std::string_view name) {
+  constexpr std::array kWithout{"GTX 16", " MX",    " T400",  " T5",
+                                " T600",  " T1000", " T1200", " T2000"};
+  const auto is_in_name = [&](const char* part) { return name.find(part) != std::string::npos; };
+  return architecture == kTuringNumber && std::ranges::any_of(kWithout, is_in_name);
+}
+
+}  // namespace
+
+bool Target::supports(int architecture) { return architecture >= kArchitectures.front().number; }
+
+Target Target::gpu(int architecture, std::string_view card) {
+  if (!supports(architecture)) {
+    fail(Fault::OldGpu, "sm_{} is too old: Ingot needs sm_75 (GeForce RTX 20) or later",
+         architecture);
+  }
+  Target target = typical(architecture, false);
+  if (lacks_tensor_cores(architecture, card)) target.features &= ~kOfTensorCores;
+  return target;
+}
+
 Target Target::cpu(int vector_bytes) {
   return {.vector_bytes = vector_bytes, .vector_registers = vector_bytes == 64 ? 32 : 16};
 }
 
+Target Target::keeping_to(const Target& other) const {
+  if (other.architecture > architecture ||
+      (other.is_specific && other.architecture != architecture)) {
+    fail(Fault::Device,
+         "kernels for {} do not run on this GPU, which is {}: name that or an older target", other,
+         *this);
+  }
+  Target kept = *this;
+  kept.architecture = other.architecture;
+  kept.is_specific = other.is_specific;
+  kept.features = has(TensorCores) ? other.features : other.features & ~kOfTensorCores;
+  kept.shared_bytes = std::min(shared_bytes, other.shared_bytes);
+  return kept;
+}
+
 Target Target::portable() const {
   if (!is_gpu()) return *this;
-  Target usual = gpu(architecture);
-  usual.has_tensor_cores = has_tensor_cores;
+  Target usual = typical(architecture, is_specific);
+  usual.features = features;
   usual.allow_tf32 = allow_tf32;
   usual.allow_fp16_sums = allow_fp16_sums;
   usual.shared_bytes = std::min(usual.shared_bytes, shared_bytes);
   return usual;
+}
+
+std::vector<Target> Target::portable_kinds() const {
+  std::vector<Target> kinds{portable()};
+  if (architecture == kTuringNumber && has(TensorCores))
+    kinds.emplace_back(portable()).features &= ~kOfTensorCores;
+  return kinds;
 }
 
 Target Target::exact() const {
@@ -65,11 +145,7 @@ Target Target::exact() const {
 }
 
 Target Target::parse(const std::string& name) {
-  if (name == "gtx16") {
-    Target card = gpu(kOldest);
-    card.has_tensor_cores = false;
-    return card;
-  }
+  if (name == "gtx16") return gpu(kTuringNumber, "GTX 16");
   constexpr std::string_view kPrefix = "sm_";
   int architecture = 0;
   if (name.starts_with(kPrefix)) {
@@ -77,23 +153,22 @@ Target Target::parse(const std::string& name) {
     if (std::from_chars(name.data() + kPrefix.size(), end, architecture).ptr != end)
       architecture = 0;
   }
-  check(architecture >= kOldest,
+  check(supports(architecture),
         "unknown target '{}': name one from sm_75 on, such as sm_86, sm_89, sm_90 or sm_120", name);
-  return gpu(architecture);
-}
-
-// Of Turing's chips, TU116 and TU117 have none. They are sold as GTX 16, as MX450 and MX550, and
-// for workstations as T400 to T2000, which leaves the RTX cards and the Tesla T4 and T10.
-bool has_tensor_cores(std::string_view name, int architecture) {
-  constexpr std::array kWithout{"GTX 16", " MX",    " T400",  " T5",
-                                " T600",  " T1000", " T1200", " T2000"};
-  const auto is_in_name = [&](const char* part) { return name.find(part) != std::string::npos; };
-  return architecture != Target::kOldest || std::ranges::none_of(kWithout, is_in_name);
+  return typical(architecture, name.ends_with('a'));
 }
 
 std::string to_string(const Target& target) {
   if (!target.is_gpu()) return "cpu";
-  return text("sm_{}{}", target.architecture, target.has_warpgroups() ? "a" : "");
+  return fmt::format("sm_{}{}", target.architecture, target.is_specific ? "a" : "");
+}
+
+std::vector<std::string> feature_macros(const Target& target) {
+  const auto macro = [&](std::string_view name, Feature feature) {
+    return fmt::format("-DINGOT_HAS_{}={}", name, target.has(feature));
+  };
+  return {macro("CP_ASYNC", CpAsync), macro("AMPERE_MATH", AmpereMath), macro("FP8_MMA", Fp8Mma),
+          macro("PDL", Pdl)};
 }
 
 }  // namespace ingot::codegen

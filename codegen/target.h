@@ -1,21 +1,43 @@
 // What the planner and the back ends know of a device. It can be described without having one.
+// Code asks what a target has, and only the tables in target.cpp know architectures by number.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace ingot::codegen {
 
-struct Target {
-  static constexpr int kOldest = 75;
+enum class Feature : uint8_t {
+  TensorCores,  ///< mma.sync, for float16 and INT8. A GTX 16 card takes it, but slowly.
+  CpAsync,
+  AmpereMath,  ///< mma m16n8k16, bfloat16, tf32, and a minimum and a maximum that keep NaNs.
+  Fp8Mma,
+  BlockScaledMma,
+  Wgmma,
+  Tma,
+  Clusters,
+  Pdl,           ///< Programmatic dependent launch: a kernel starts before the one before it ends.
+  FastFp16Sums,  ///< GeForce cards sum in float16 at twice the rate of float32.
+  EagerLoads,    ///< Its compiler hoists all the loads of an unrolled loop, whatever then spills.
+};
 
-  int architecture = 0;  ///< A GPU's compute capability, such as 86. Zero for a CPU.
+/// A bit for each.
+using Features = uint32_t;
+
+template <class... Each>
+constexpr Features set_of(Each... features) {
+  return ((1U << static_cast<int>(features)) | ...);
+}
+
+struct Target {
+  int architecture = 0;      ///< A GPU's compute capability, such as 86. Zero for a CPU.
+  bool is_specific = false;  ///< As sm_90a is: its code runs on no later architecture.
+  Features features = 0;
   bool allow_tf32 = true;
   bool allow_fp16_sums = false;
 
   // A GPU.
-  /// A GTX 16 card is sm_75 without them. It takes their instructions, but slowly.
-  bool has_tensor_cores = true;
   int64_t processors = 0;      ///< SMs.
   int64_t shared_bytes = 0;    ///< The most for one block.
   double flops_per_clock = 0;  ///< Of one SM, in 16-bit products summed in float32.
@@ -26,40 +48,38 @@ struct Target {
   int vector_bytes = 0;
   int vector_registers = 0;
 
-  /// A mid-range card of this architecture. Fails for one that Ingot does not run on.
-  static Target gpu(int architecture);
+  /// A mid-range card of this architecture, with the features of the card of this name. Fails for
+  /// one that Ingot does not run on.
+  static Target gpu(int architecture, std::string_view card = {});
   static Target cpu(int vector_bytes);
-  /// Takes a name such as sm_86, or gtx16.
+  /// Takes a name such as sm_86, sm_120a or gtx16.
   static Target parse(const std::string& name);
+  static bool supports(int architecture);
 
+  /// This card, with only the instructions and the limits of `other`. Fails if it lacks them.
+  [[nodiscard]] Target keeping_to(const Target& other) const;
   /// What any card of this architecture is taken for by a cache that is warmed without one.
   [[nodiscard]] Target portable() const;
+  /// That, for each kind of card that has this target's name.
+  [[nodiscard]] std::vector<Target> portable_kinds() const;
   /// The same, with products that round no more than their types do.
   [[nodiscard]] Target exact() const;
 
   bool operator==(const Target&) const = default;
 
   [[nodiscard]] bool is_gpu() const { return architecture != 0; }
-  /// cp.async, and tensor cores that take bfloat16 and tf32.
-  [[nodiscard]] bool has_ampere_features() const { return architecture >= 80; }
-  [[nodiscard]] bool has_fp8() const { return architecture >= 89; }
-  [[nodiscard]] bool has_dependent_launch() const { return architecture >= 90; }
-  [[nodiscard]] bool has_warpgroups() const { return architecture == 90; }
-  /// GeForce cards sum in float16 at twice the rate of float32. The others gain nothing by it.
-  [[nodiscard]] bool sums_in_fp16() const {
-    return allow_fp16_sums && is_gpu() && has_tensor_cores && architecture != 80 &&
-           architecture / 10 != 9 && architecture / 10 != 10;
-  }
+  [[nodiscard]] bool has(Feature feature) const { return (features & set_of(feature)) != 0; }
+  [[nodiscard]] bool sums_in_fp16() const { return allow_fp16_sums && has(Feature::FastFp16Sums); }
   /// The columns of a CPU's register block, and so of a panel of packed weights.
   [[nodiscard]] int64_t panel_width() const {
     return int64_t{vector_registers} / 8 * vector_bytes / 4;
   }
 };
 
-/// Whether a card of this name and architecture has tensor cores. CUDA has no attribute for it.
-bool has_tensor_cores(std::string_view name, int architecture);
-
 /// "cpu", "sm_86", "sm_90a".
 std::string to_string(const Target& target);
+
+/// The compiler's flags that tell kernels' headers of the features that they ask for.
+std::vector<std::string> feature_macros(const Target& target);
 
 }  // namespace ingot::codegen

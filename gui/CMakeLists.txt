@@ -5,8 +5,6 @@ ingot_component(ingot_gui
     task.cpp theme.cpp trace_view.cpp widgets.cpp window.cpp words.cpp
   USES ingot Qt6::Svg Qt6::Widgets)
 target_compile_definitions(ingot_gui PUBLIC QT_NO_KEYWORDS)
-# Its time goes to Qt and to the library, so more would only slow the build.
-target_compile_options(ingot_gui PRIVATE -O1)
 
 add_executable(ingot_inspector main.cpp)
 set_target_properties(ingot_inspector PROPERTIES OUTPUT_NAME ingot-inspector)

@@ -77,7 +77,7 @@ void enter_subgraphs(Item& item, int scope, const EngineFacts& engine) {
 Item port_item(const char* kind, const TensorFacts& port) {
   return {.kind = kind,
           .title = printable(port.name),
-          .caption = port.type + ' ' + plain_sizes(port.shape_text()),
+          .caption = port.type + ' ' + port.shape_text(),
           .type = port.type,
           .node = port.node};
 }
@@ -102,7 +102,7 @@ Outline outline_of(const EngineFacts& engine) {
     const TensorFacts& result = node.result;
     Item item{.kind = node.op,
               .title = node.text.section('<', 0, 0),
-              .caption = plain_sizes(result.shape_text()),
+              .caption = result.shape_text(),
               .type = result.type,
               .origins = node.origins,
               .node = result.node};

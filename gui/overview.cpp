@@ -46,8 +46,7 @@ class Overview : public QWidget {
     for (const TensorFacts& x : facts_.inputs)
       rows << Row{"input", x.name, marked(x.type), x.shape_text()};
     for (const TensorFacts& x : facts_.outputs)
-      rows << Row{"output", x.name, marked(x.type),
-                  briefly(x.shape_text(), plain_sizes(x.shape_text()))};
+      rows << Row{"output", x.name, marked(x.type), briefly(x.shape_text(), x.shape_text())};
     auto* table = new Table("ports", {"", "Name", "Type", "Shape"}, 3);
     table->set_rows(rows);
     return table;

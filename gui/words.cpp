@@ -1,6 +1,5 @@
 #include "gui/words.h"
 
-#include <QRegularExpression>
 #include <cmath>
 
 namespace ingot::gui {
@@ -34,18 +33,6 @@ QString names_text(const QStringList& names) {
   QStringList ends;
   for (const QString& name : names) ends << name.mid(scope.size());
   return scope + '{' + ends.join(", ") + '}';
-}
-
-QString plain_sizes(QString sizes) {
-  static const QRegularExpression kBroadcast(R"(broadcast(\((?:[^()]++|(?1))*\)))");
-  static const QRegularExpression kInner(R"([^,(]*(\((?:[^()]++|(?1))*\))[^,]*)");
-  for (const QRegularExpressionMatch& match : kBroadcast.globalMatch(QString(sizes))) {
-    const QStringList plain =
-        match.captured(1).chopped(1).mid(1).remove(kInner).split(',', Qt::SkipEmptyParts);
-    if (!plain.isEmpty())
-      sizes.replace(match.captured(), std::ranges::min(plain, {}, &QString::size).trimmed());
-  }
-  return sizes;
 }
 
 QString printable(QString name) {

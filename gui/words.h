@@ -14,8 +14,6 @@ QString counted(qsizetype count, const QString& noun);
 
 /// With what they share said once, as in /layer.0/{MatMul, Add}.
 QString names_text(const QStringList& names);
-/// With each broadcast of sizes as the plainest of them, which it equals unless that is 1.
-QString plain_sizes(QString sizes);
 
 /// On one line, and without what XML cannot hold.
 QString printable(QString name);

@@ -50,7 +50,7 @@ bool is_signed_integer(DType type);
 inline bool is_16_bit_float(DType type) { return is_float(type) && size_of(type) == 2; }
 
 /// A code is held in the low bits of a byte, and is moved as if it were a uint8. Only
-/// aot/ops/conversions.h knows what number it stands for. Zero for the other types.
+/// ir/vocabulary/conversions.h knows what number it stands for. Zero for the other types.
 int code_bits(DType type);
 inline bool is_code(DType type) { return code_bits(type) != 0; }
 

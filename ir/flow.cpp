@@ -1,11 +1,10 @@
-#include "ir/flow.h"
-
 #include <bit>
-#include <charconv>
 #include <random>
 
-#include "ir/interpreter.h"
-#include "ir/ops.h"
+#include "ir/flow.h"
+#include "ir/interpreter/interpreter.h"
+#include "ir/tensor.h"
+#include "ir/vocabulary/ops.h"
 #include "support/error.h"
 
 namespace ingot::ir {
@@ -17,34 +16,9 @@ uint64_t fresh_seed() {
   return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(system);
 }
 
-/// The Draws whose stand-in seeds are in the graph, by id.
-Ints draws_without_seeds(const Graph& graph) {
-  std::map<uint64_t, int64_t> draws;
-  for (const Value node : graph.flow()) {
-    const auto* draw = node->as<flow::Draw>();
-    const Atom* size = draw != nullptr ? draw->count.as_atom() : nullptr;
-    if (size == nullptr || !size->name.starts_with('$')) continue;
-    size_t id = 0;
-    std::from_chars(size->name.data() + 1, std::to_address(size->name.end()), id);
-    draws.emplace(stand_in_seed(id), node->id);
-  }
-  Ints found;
-  for (const Value node : draws.empty() ? Values() : graph.live_nodes()) {
-    const auto* literal = node->as<Literal>();
-    if (literal == nullptr || node->type != DType::UInt64 || literal->elements.size() != 1)
-      continue;
-    const auto* word = std::get_if<Sym>(literal->elements.data());
-    const auto draw = word != nullptr ? draws.find(word->constant()) : draws.end();
-    if (draw != draws.end()) found.push_back(draw->second);
-  }
-  return found;
-}
-
 }  // namespace
 
-Sym late_size(size_t id, std::string_view suffix) { return Sym::size(text("${}{}", id, suffix)); }
-
-bool is_late(const Sym& size) {
+bool is_data_dependent(const Sym& size) {
   bool found = false;
   for_each_atom(size, [&](const Atom& atom) { found = found || atom.name.starts_with('$'); });
   return found;
@@ -78,12 +52,13 @@ int64_t compute_on_host(const Values& arithmetic, const SymValues& sizes) {
   return std::get<int64_t>(arrays.rbegin()->second.elements.at(0));
 }
 
-bool is_settled_early(Value node) {
-  return node->is<Constraint>() ||
-         (node->is<flow::Measure>() && !host_arithmetic(node->inputs[0]).empty());
+Values early_flow(const Graph& graph) {
+  const auto is_early = [](Value node) {
+    return node->is<Constraint>() ||
+           (node->is<flow::Measure>() && !host_arithmetic(node->inputs[0]).empty());
+  };
+  return {graph.flow().begin(), std::ranges::find_if_not(graph.flow(), is_early)};
 }
-
-bool is_straight(const Graph& graph) { return std::ranges::all_of(graph.flow(), is_settled_early); }
 
 void assign(const Sym& size, int64_t value, SymValues& sizes) {
   const Atom* symbol = size.as_atom();
@@ -98,7 +73,7 @@ void assign(const flow::Measure& op, int64_t value, SymValues& sizes) {
 
 void assign(const Shape& shape, const Ints& actual, SymValues& sizes) {
   for (size_t i = 0; i < shape.size(); ++i) {
-    if (is_late(shape[i])) assign(shape[i], actual.at(i), sizes);
+    if (is_data_dependent(shape[i])) assign(shape[i], actual.at(i), sizes);
   }
 }
 
@@ -106,7 +81,7 @@ std::optional<std::string> violation(const Constraint& constraint, const SymValu
   if (evaluate(constraint.condition, sizes) != 0) return std::nullopt;
   Constraint broken = constraint;
   for (Sym& value : broken.values) value = evaluate(value, sizes);
-  return text("{}: {}", broken.subject, broken.explain());
+  return fmt::format("{}: {}", broken.subject, broken.explain());
 }
 
 void enforce(const Constraint& constraint, const SymValues& sizes) {
@@ -121,7 +96,7 @@ Ints trimmed(const flow::Trim& op, const Ints& shape, const SymValues& sizes) {
 
 Ints empty_stack_shape(Value stack, const SymValues& sizes) {
   Ints shape = transformed(stack->shape, [&](const Sym& size) {
-    return is_late(size) ? 0 : std::max<int64_t>(evaluate(size, sizes), 0);
+    return is_data_dependent(size) ? 0 : std::max<int64_t>(evaluate(size, sizes), 0);
   });
   shape[0] = 0;
   return shape;
@@ -135,11 +110,11 @@ void check_stackable(Value repeat, const Ints& earlier, const Ints& now) {
       join(repeat->origins), join(earlier), join(now));
 }
 
-uint64_t stand_in_seed(size_t id) {
-  return std::bit_cast<uint64_t>(-0.5 - static_cast<double>(id));
-}
-
-Draws::Draws(const Graph& graph, uint64_t seed) : followers_(draws_without_seeds(graph)) {
+Draws::Draws(const Graph& graph, uint64_t seed) {
+  for (const Value node : graph.flow()) {
+    if (const auto* op = node->as<flow::Draw>(); op != nullptr && op->follows_seed)
+      followers_.push_back(node->id);
+  }
   restart(seed);
 }
 
@@ -154,5 +129,59 @@ void Draws::restart(uint64_t seed) {
 }
 
 int64_t Draws::next(Value draw) { return counts_[draw->id]++ % kLargestSize; }
+
+void check_input_shape(Value input, const Ints& shape) {
+  const auto fits = [](const Sym& size, int64_t given) {
+    return given >= size.range().low && given <= size.range().high;
+  };
+  if (!std::ranges::equal(input->shape, shape, fits)) {
+    fail(Fault::Argument, "the input '{}' must have the shape {}, but was given [{}]",
+         input->as<Input>()->name, input->shape, join(shape));
+  }
+  element_count(shape);
+}
+
+SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes) {
+  SymValues sizes;
+  Names dynamic_inputs;
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const Value input = graph.inputs()[i];
+    const Ints& shape = input_shapes.at(i);
+    check_input_shape(input, shape);
+    if (std::ranges::all_of(input->shape, &Sym::is_constant)) continue;
+    dynamic_inputs.push_back(fmt::format("'{}' is [{}]", input->as<Input>()->name, join(shape)));
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (const Atom* symbol = input->shape[axis].as_atom()) sizes[symbol->name] = shape[axis];
+    }
+  }
+  const auto require = [&](const Constraint& constraint) {
+    if (const std::optional<std::string> reason = violation(constraint, sizes)) {
+      fail(Fault::Argument, "the inputs' shapes do not fit the model ({}). {}",
+           join(dynamic_inputs), *reason);
+    }
+  };
+  std::ranges::for_each(graph.constraints(), require);
+  for (const Value node : early_flow(graph)) {
+    if (const auto* op = node->as<flow::Measure>()) {
+      assign(*op, compute_on_host(host_arithmetic(node->inputs[0]), sizes), sizes);
+    } else {
+      require(*node->as<Constraint>());
+    }
+  }
+  return sizes;
+}
+
+SymValues bind_named_sizes(const Graph& graph, const std::map<std::string, Ints>& shapes) {
+  for (const auto& [name, shape] : shapes)
+    check_input_shape(graph.inputs()[graph.input_index(name)], shape);
+  return bind_sizes(
+      graph, transformed(graph.inputs(), [&](Value input) {
+        const std::string& name = input->as<Input>()->name;
+        if (shapes.contains(name)) return shapes.at(name);
+        check(std::ranges::all_of(input->shape, &Sym::is_constant),
+              "the input '{}' is {}: give its shape, as NAME=1x3x224x224", name, input);
+        return transformed(input->shape, [](const Sym& size) { return size.constant(); });
+      }));
+}
 
 }  // namespace ingot::ir

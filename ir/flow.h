@@ -5,9 +5,7 @@
 
 namespace ingot::ir {
 
-/// A late size, named after a node's id.
-Sym late_size(size_t id, std::string_view suffix = "");
-bool is_late(const Sym& size);
+bool is_data_dependent(const Sym& size);
 
 /// The Loop that a Carried, a Repeat or a Final belongs to.
 Value loop_of(Value node);
@@ -17,15 +15,13 @@ Value loop_of(Value node);
 Values host_arithmetic(Value x);
 int64_t compute_on_host(const Values& arithmetic, const SymValues& sizes);
 
-/// Whether the inputs' shapes alone decide what a node does.
-bool is_settled_early(Value node);
-/// Whether that holds for all flow, so that an inference is one list of launches.
-bool is_straight(const Graph& graph);
+/// The flow at the start of a graph that the inputs' shapes alone decide. `bind_sizes` does it.
+Values early_flow(const Graph& graph);
 
 /// `size` is a symbol, or else is left alone.
 void assign(const Sym& size, int64_t value, SymValues& sizes);
 void assign(const flow::Measure& op, int64_t value, SymValues& sizes);
-/// Gives values to the late sizes that stand alone in `shape`.
+/// Gives values to the data-dependent sizes that stand alone in `shape`.
 void assign(const Shape& shape, const Ints& actual, SymValues& sizes);
 
 /// Why the constraint does not hold, if it does not.
@@ -39,12 +35,8 @@ Ints empty_stack_shape(Value stack, const SymValues& sizes);
 /// Fails unless a stack whose items have the shape `earlier` can take one more.
 void check_stackable(Value repeat, const Ints& earlier, const Ints& now);
 
-/// What a random layer without a seed of its own hashes, with the count of the Draw whose size is
-/// named after `id`. It is a uint64 scalar in the graph, which tells such a Draw from the others.
-uint64_t stand_in_seed(size_t id);
-
-/// The counts of a graph's Draws. Where a layer has a seed of its own, its count starts at zero.
-/// The others start at a place that `seed` decides, which for zero is zero.
+/// The counts of a graph's Draws. Those that follow the seed start at a place that it decides,
+/// which for zero is zero.
 class Draws {
  public:
   Draws(const Graph& graph, uint64_t seed);
@@ -61,5 +53,17 @@ class Draws {
   Ints followers_;                     ///< The ids of the Draws that follow the seed.
   std::map<int64_t, int64_t> counts_;  ///< By id.
 };
+
+// From the shapes of a run's inputs to the values of a graph's symbols.
+
+/// Fails, naming the input, unless `shape` has its rank and its fixed dimensions.
+void check_input_shape(Value input, const Ints& shape);
+
+/// Fails if the shapes, given in the order of the inputs, break one of the graph's constraints.
+/// Of the data-dependent sizes, it gives those that are measured before any data is needed.
+SymValues bind_sizes(const Graph& graph, const std::vector<Ints>& input_shapes);
+
+/// The same by name. An input whose shape is fixed may be left out.
+SymValues bind_named_sizes(const Graph& graph, const std::map<std::string, Ints>& shapes);
 
 }  // namespace ingot::ir

@@ -1,9 +1,9 @@
 // The operations that the host does between kernels: they steer, and they give values to the sizes
-// that the inputs' shapes do not. Such a size is late, and its name starts with a $.
+// that the inputs' shapes do not. Such a size is data-dependent, and its name starts with a $.
 //
 // A Branch or a Loop is a scope: the nodes within it are in the same graph, and name it as theirs.
 // All of these nodes are live, and happen in their order. Those with no result are bool scalars.
-// One that has a result gives a value to each late size that stands alone in its shape.
+// One that has a result gives a value to each data-dependent size that stands alone in its shape.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@
 namespace ingot::ir {
 
 /// Something that an operator needs of sizes, checked when they become known. It is a node if that
-/// is late, or within a scope.
+/// depends on data, or is within a scope.
 struct Constraint {
   static constexpr std::string_view kName = "require";
   Sym condition;
@@ -40,7 +40,8 @@ struct Measure {
 struct Draw {
   static constexpr std::string_view kName = "draw";
   Sym count;
-  auto fields() { return std::tie(count); }
+  bool follows_seed = false;  ///< The context's seed decides where it starts, and else it is zero.
+  auto fields() { return std::tie(count, follows_seed); }
 };
 
 /// Its nodes run only if the condition holds.

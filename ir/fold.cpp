@@ -1,7 +1,7 @@
 #include "ir/fold.h"
 
-#include "ir/interpreter.h"
-#include "ir/ops.h"
+#include "ir/interpreter/interpreter.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::ir {
 namespace {

@@ -49,6 +49,22 @@ std::string Constraint::explain() const {
   return result;
 }
 
+AttentionInputs AttentionInputs::of(const Values& inputs) {
+  const bool has_places = inputs.size() > 4;
+  return {inputs[0],
+          inputs[1],
+          inputs[2],
+          inputs.size() % 2 == 0 ? inputs[3] : Value(),
+          has_places ? inputs.end()[-2] : Value(),
+          has_places ? inputs.back() : Value()};
+}
+
+Values AttentionInputs::list() const {
+  Values inputs{q, k, v, bias, first_place, valid_keys};
+  std::erase(inputs, Value());
+  return inputs;
+}
+
 Graph& Graph::operator=(Graph&& other) noexcept {
   nodes_ = std::move(other.nodes_);
   by_digest_ = std::move(other.by_digest_);
@@ -110,7 +126,8 @@ void Graph::require(const Sym& condition, std::string message, Syms values) {
 void Graph::require(Constraint constraint) {
   if (constraint.condition == 0) throw Error(Fault::Argument, constraint.explain());
   if (constraint.condition == 1 || conditions_.contains(constraint.condition.digest())) return;
-  if (scope_ || is_late(constraint.condition) || std::ranges::any_of(constraint.values, is_late)) {
+  if (scope_ || is_data_dependent(constraint.condition) ||
+      std::ranges::any_of(constraint.values, is_data_dependent)) {
     add({std::move(constraint), DType::Bool, {}, {}});
     return;
   }
@@ -126,6 +143,10 @@ void Graph::undo(const Mark& mark) {
     if (nodes_.back().is_flow()) flow_.pop_back();
   }
   scope_ = mark.scope;
+}
+
+Sym Graph::new_size(size_t id, std::string_view suffix) const {
+  return Sym::size(fmt::format("${}{}{}", size_prefix_, id, suffix));
 }
 
 void Graph::set_origins(Names origins, std::string subject) {

@@ -55,6 +55,10 @@ struct Node {
     return is<Elementwise>() && as<Elementwise>()->opcode == opcode;
   }
   [[nodiscard]] bool is_source() const { return is<Input, Weight, Literal, Iota>(); }
+  /// Whether it is one of the operations in composite_ops.h.
+  [[nodiscard]] bool is_composite() const {
+    return is<Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, Dequantize, DecodeBlocks>();
+  }
   /// Whether it is one of the operations in flow_ops.h.
   [[nodiscard]] bool is_flow() const {
     return is<Constraint, flow::Measure, flow::Draw, flow::Branch, flow::Merge, flow::Loop,
@@ -66,6 +70,17 @@ struct Node {
   [[nodiscard]] const Sym& dim(int64_t axis) const {
     return shape.at(axis < 0 ? axis + rank() : axis);
   }
+};
+
+/// An Attention's inputs by name. Those after `v` may be null, the last two only together.
+struct AttentionInputs {
+  Value q, k, v;
+  Value bias{};
+  Value first_place{};
+  Value valid_keys{};
+
+  static AttentionInputs of(const Values& inputs);
+  [[nodiscard]] Values list() const;
 };
 
 struct Output {
@@ -107,6 +122,11 @@ class Graph {
   void set_scope(Value scope) { scope_ = scope; }
   [[nodiscard]] Value scope() const { return scope_; }
 
+  /// A data-dependent size, named after a node's id.
+  [[nodiscard]] Sym new_size(size_t id, std::string_view suffix = "") const;
+  /// For a pass that adds such sizes, so that their names are not those of an earlier graph's.
+  void set_size_prefix(std::string prefix) { size_prefix_ = std::move(prefix); }
+
   /// Nodes and constraints added from now on come from these layers.
   void set_origins(Names origins, std::string subject = {});
   void add_origins(Value value, const Names& origins);
@@ -145,6 +165,7 @@ class Graph {
   std::unordered_set<Digest> conditions_;
   Names origins_;
   std::string subject_;
+  std::string size_prefix_;
 };
 
 /// Something about each node of a graph.
@@ -168,8 +189,10 @@ void verify(const Node& node);
 /// Something simpler that equals the node, or null.
 Value simplify(const Node& node, Graph& graph);
 
+using SizePrinter = std::function<std::string(const Sym&)>;
+
 /// The node's operation and attributes.
-std::string describe(const Op& op);
+std::string describe(const Op& op, const SizePrinter& print_size = {});
 /// Such as "float16 [1, 3, H, W]".
 std::string to_string(Value value);
 std::string to_string(const Graph& graph);

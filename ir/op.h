@@ -6,6 +6,7 @@
 
 #include <tuple>
 
+#include "ir/composite_ops.h"
 #include "ir/flow_ops.h"
 #include "ir/opcode.h"
 #include "ir/sym.h"
@@ -157,13 +158,23 @@ struct Conv {
   auto fields() { return std::tie(strides, dilations, groups); }
 };
 
-/// (Q [..., M, D], K [..., N, D], V [..., N, E], bias [..., M, N] if any):
-/// softmax(Q Kᵀ · scale + bias) V. Heads that share keys are a Broadcast in front of it.
+/// (Q [..., M, D], K [..., N, D], V [..., N, E]): softmax(Q Kᵀ · scale + bias) V. K and V may have
+/// fewer heads than Q, along the axis before N: each then serves a group of adjacent ones.
+///
+/// A bias [..., M, N] may follow. It is an expression, which the kernel computes where it needs it.
+/// Two int64 [..., 1, 1] may come last: the place of the first query among the keys, and the number
+/// of keys that are valid. See AttentionInputs.
 struct Attention {
   static constexpr std::string_view kName = "attention";
+  static constexpr int64_t kUnbounded = -1;
+
   double scale = 1;
   bool zero_if_masked = false;  ///< A row whose scores are all -∞ gives 0 rather than NaN.
-  auto fields() { return std::tie(scale, zero_if_masked); }
+  double cap = 0;  ///< If it is positive, a score is cap · tanh(score / cap) before its bias.
+  // How many keys a query sees on each side of its own place. A causal mask has none after.
+  int64_t keys_before = kUnbounded;
+  int64_t keys_after = kUnbounded;
+  auto fields() { return std::tie(scale, zero_if_masked, cap, keys_before, keys_after); }
 };
 
 /// A plugin: CUDA C++ that runs once for each of `threads`. Its outputs lie end to end in the
@@ -198,6 +209,7 @@ struct Compound {
 using Op =
     std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad, Concat,
                  Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul, Conv, Attention,
+                 Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, Dequantize, DecodeBlocks,
                  Custom, Compound, Constraint, flow::Measure, flow::Draw, flow::Branch, flow::Merge,
                  flow::Loop, flow::Carried, flow::Repeat, flow::Final, flow::Trim>;
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ir/fold.h"
-#include "ir/ops.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::ir {
 namespace {

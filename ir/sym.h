@@ -101,6 +101,7 @@ inline Sym either(const Sym& a, const Sym& b) { return max(a, b); }
 inline Sym select(const Sym& condition, const Sym& a, const Sym& b) {
   return b + condition * (a - b);
 }
+using ingot::ceil_div;
 inline Sym ceil_div(const Sym& a, const Sym& b) { return (a + b - 1) / b; }
 Sym sum_of(std::span<const Sym> parts);
 Sym product(std::span<const Sym> factors);
@@ -131,11 +132,11 @@ int64_t evaluate(const Sym& a, const SymValues& values);
 /// Evaluates with `otherwise` for the sizes that `values` lacks, and zero for such indices.
 int64_t estimate(const Sym& a, int64_t otherwise, const SymValues& values = {});
 
-std::string to_string(const Sym& a);
+/// Gives what to write for an atom, which is otherwise written as `spelled`.
+using AtomNamer = std::function<std::string(const Atom& atom, const std::string& spelled)>;
+std::string to_string(const Sym& a, const AtomNamer& namer = {});
 std::string to_string(const Syms& shape);
 
 }  // namespace ingot::ir
 
-namespace ingot {
-using ir::ceil_div;
-}  // namespace ingot
+namespace ingot {}  // namespace ingot

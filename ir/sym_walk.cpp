@@ -56,18 +56,21 @@ int64_t evaluate_with(const Sym& a, const Lookup& lookup) {
   return total.constant();
 }
 
-std::string to_string(const Atom& atom) {
+std::string spell(const Atom& atom, const AtomNamer& namer) {
+  const auto operands = transformed(
+      atom.operands, [&](const Sym& x) { return atom.is_variable() ? "" : to_string(x, namer); });
   const auto grouped = [&](size_t i) {
-    const Sym& operand = atom.operands[i];
-    return text(operand.is_constant() || operand.as_atom() != nullptr ? "{}" : "({})", operand);
+    const bool stands_alone =
+        atom.operands[i].is_constant() || atom.operands[i].as_atom() != nullptr;
+    return stands_alone ? operands[i] : "(" + operands[i] + ")";
   };
   switch (atom.kind) {
-    case Atom::Kind::Div: return text("({} / {})", grouped(0), grouped(1));
-    case Atom::Kind::Mod: return text("({} % {})", grouped(0), grouped(1));
-    case Atom::Kind::Min: return text("min({})", join(atom.operands));
-    case Atom::Kind::Max: return text("max({})", join(atom.operands));
-    case Atom::Kind::Broadcast: return text("broadcast({})", join(atom.operands));
-    case Atom::Kind::NonNegative: return text("({} >= 0)", atom.operands[0]);
+    case Atom::Kind::Div: return fmt::format("({} / {})", grouped(0), grouped(1));
+    case Atom::Kind::Mod: return fmt::format("({} % {})", grouped(0), grouped(1));
+    case Atom::Kind::Min: return fmt::format("min({})", join(operands));
+    case Atom::Kind::Max: return fmt::format("max({})", join(operands));
+    case Atom::Kind::Broadcast: return fmt::format("broadcast({})", join(operands));
+    case Atom::Kind::NonNegative: return fmt::format("({} >= 0)", operands[0]);
     default: return atom.name;
   }
 }
@@ -117,7 +120,7 @@ int64_t estimate(const Sym& a, int64_t otherwise, const SymValues& values) {
   });
 }
 
-std::string to_string(const Sym& a) {
+std::string to_string(const Sym& a, const AtomNamer& namer) {
   std::string result;
   const auto append = [&](int64_t coefficient, std::vector<std::string> factors) {
     const bool subtract = coefficient < 0 && !result.empty();
@@ -127,12 +130,14 @@ std::string to_string(const Sym& a) {
     result += join(factors, " * ");
   };
   for (const Term& term : a.terms()) {
-    append(term.coefficient, transformed(term.factors, [](auto& f) { return to_string(*f); }));
+    append(term.coefficient, transformed(term.factors, [&](const AtomPtr& atom) {
+             return namer ? namer(*atom, spell(*atom, namer)) : spell(*atom, namer);
+           }));
   }
   if (a.constant() != 0 || result.empty()) append(a.constant(), {});
   return result;
 }
 
-std::string to_string(const Syms& shape) { return text("[{}]", join(shape)); }
+std::string to_string(const Syms& shape) { return fmt::format("[{}]", join(shape)); }
 
 }  // namespace ingot::ir

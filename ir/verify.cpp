@@ -1,6 +1,7 @@
 // What each operation asks of its inputs. Sizes that may or may not be equal pass: whoever makes
 // the node records a constraint for them.
 #include "ir/graph.h"
+#include "ir/vocabulary/quantized.h"
 #include "support/error.h"
 
 namespace ingot::ir {
@@ -136,19 +137,117 @@ class Verifier {
     expect(fits(in(0).dim(1), in(1).dim(1) * op.groups) && fits(node_.dim(1) % op.groups, 0));
     expect_windows(op.strides, op.dilations, part(in(1).shape, 2, node_.rank()));
   }
-  void operator()(const Attention& /*op*/) const {
-    expect(node_.rank() >= 2 && (node_.inputs.size() == 3 || node_.inputs.size() == 4));
+  void operator()(const Attention& op) const {
+    expect(node_.rank() >= 2 && node_.inputs.size() >= 3 && node_.inputs.size() <= 6);
     expect_float();
-    expect(is_factor(in(0)) && is_factor(in(1)) && is_alike(in(2)));
-    expect_same_leading(in(0), node_.rank() - 1);
-    expect_same_leading(in(1), node_.rank() - 2);
-    expect_same_leading(in(2), node_.rank() - 2);
-    expect(fits(in(0).dim(-1), in(1).dim(-1)) && fits(in(1).dim(-2), in(2).dim(-2)));
-    expect(fits(in(2).dim(-1), node_.dim(-1)));
-    if (node_.inputs.size() == 3) return;
-    expect(is_float(in(3).type) && in(3).rank() == node_.rank() &&
-           fits(in(3).dim(-1), in(1).dim(-2)));
-    expect_same_leading(in(3), node_.rank() - 1);
+    const auto [q, k, v, bias, first_place, valid_keys] = AttentionInputs::of(node_.inputs);
+    expect(is_factor(*q) && is_factor(*k) && is_alike(*v));
+    expect_same_leading(*q, node_.rank() - 1);
+    for (const Value x : {k, v}) {
+      expect_same_leading(*x, node_.rank() - 3);
+      expect(node_.rank() == 2 || fits(x->dim(-3), node_.dim(-3)) ||
+             (x->dim(-3).range().low > 0 && node_.dim(-3) % x->dim(-3) == 0));
+    }
+    expect(fits(q->dim(-1), k->dim(-1)) && fits(k->dim(-2), v->dim(-2)));
+    expect(fits(v->dim(-1), node_.dim(-1)));
+    if (bias) {
+      expect(is_float(bias->type) && bias->rank() == node_.rank() &&
+             fits(bias->dim(-1), k->dim(-2)));
+      expect_same_leading(*bias, node_.rank() - 1);
+    }
+    expect(std::min(op.keys_before, op.keys_after) >= Attention::kUnbounded);
+    if (!first_place)
+      return expect(std::max(op.keys_before, op.keys_after) == Attention::kUnbounded);
+    for (const Value x : {first_place, valid_keys})
+      expect_tensor(*x, DType::Int64, concatenated(part(node_.shape, 0, node_.rank() - 2), {1, 1}));
+  }
+
+  void operator()(const Sort& /*op*/) const {
+    takes(1);
+    expect(node_.type == DType::Int64 && node_.rank() == 2 &&
+           (in(0).rank() == 2 || in(0).rank() == 3));
+    expect(fits(in(0).dim(0), node_.dim(0)) && non_negative(in(0).dim(1) - node_.dim(1)) != 0);
+    check(!is_code(in(0).type), "cannot sort {}: cast it first", in(0).type);
+  }
+  void operator()(const Scan& op) const {
+    takes_alike(1);
+    expect(op.kind <= Scan::Kind::LogSumExp && node_.rank() > 0 && in(0).shape == node_.shape);
+    check(node_.type != DType::Bool && !is_code(node_.type), "cannot accumulate {}", node_.type);
+    if (op.kind == Scan::Kind::LogSumExp) expect_float();
+  }
+  void operator()(const Compact& /*op*/) const {
+    takes(1);
+    expect(in(0).type == DType::Bool && in(0).rank() == 1);
+    expect(node_.type == DType::Int64 && node_.rank() == 1);
+  }
+  void operator()(const Nms& /*op*/) const {
+    takes(5);
+    const Node& scores = in(2);
+    expect(is_float(scores.type) && scores.rank() == 3);
+    for (const size_t i : {0, 1})
+      expect_tensor(in(i), scores.type, {scores.dim(0), scores.dim(2), 2});
+    expect_tensor(in(3), DType::Bool, scores.shape);
+    expect_tensor(in(4), scores.type, {});
+    expect(node_.type == DType::Int64 && node_.rank() == 3);
+    expect_same_leading(scores, 2);
+  }
+  void operator()(const Fft& /*op*/) const {
+    takes_alike(1);
+    expect_float();
+    expect(node_.rank() == 3 && node_.dim(2) == 2 && in(0).shape == node_.shape);
+  }
+  void operator()(const Recurrence& op) const {
+    using enum Recurrence::Operand;
+    takes(kStates + op.state_count());
+    expect_float();
+    expect(op.cell <= Recurrence::Cell::Lstm && node_.rank() == 4);
+    const Sym& directions = node_.dim(1);
+    const Sym& batch = node_.dim(2);
+    const Sym& hidden = node_.dim(3);
+    const Sym width = hidden * op.gate_count();
+    expect(directions == 1 || (directions == 2 && op.ends_backward));
+    expect(directions * op.activation_count() == std::ssize(op.activations) &&
+           op.alphas.size() == op.activations.size() && op.betas.size() == op.activations.size());
+    expect(std::ranges::max(op.activations) <= Activation::ScaledTanh &&
+           is_float(in(kWeights).type));
+    expect_tensor(in(kGates), node_.type,
+                  {directions, node_.dim(0) - op.state_count(), batch, width});
+    expect_tensor(in(kWeights), in(kWeights).type, {directions, hidden, width});
+    expect_tensor(in(kBias), node_.type, {directions, 1, width});
+    expect_tensor(in(kPeepholes), node_.type, {directions, 1, hidden * 3});
+    expect_tensor(in(kLengths), DType::Int64, {batch});
+    for (size_t i = kStates; i < node_.inputs.size(); ++i)
+      expect_tensor(in(i), node_.type, {directions, batch, hidden});
+  }
+  void operator()(const Sample& op) const {
+    constexpr int64_t kMostReals = 4;  // Each multiplies the number of elements that are read.
+    expect(!node_.inputs.empty() && in(0).type == node_.type);
+    takes(1 + in(0).shape.size());
+    expect_float();
+    expect(op.filter <= Sample::Filter::Cubic && op.border <= Sample::Border::MirrorPastEdge);
+    int64_t reals = 0;
+    for (const Value position : std::span(node_.inputs).subspan(1)) {
+      reals += is_float(position->type) ? 1 : 0;
+      expect(position->shape == node_.shape && reals <= kMostReals);
+      expect(is_float(position->type) || (position->type == DType::Int64 && reals == 0));
+    }
+  }
+  void operator()(const Dequantize& op) const {
+    takes(node_.inputs.size() > 2 ? 3 : 2);
+    expect_float();
+    expect(is_axis(op.axis) && op.block > 0 && op.block <= kLargestSize &&
+           in(0).shape == node_.shape);
+    Shape blocks = node_.shape;
+    blocks[op.axis] = ceil_div(blocks[op.axis], Sym(op.block));
+    for (size_t i = 1; i < node_.inputs.size(); ++i) {
+      if (in(i).rank() > 0) expect_tensor(in(i), in(i).type, blocks);
+    }
+  }
+  void operator()(const DecodeBlocks& op) const {
+    takes(1);
+    const BlockFormat& format = block_format(op.format);
+    expect(node_.type == DType::Float32 && node_.rank() == 2 && node_.dim(1) == format.elements);
+    expect_tensor(in(0), DType::UInt8, {node_.dim(0), format.bytes});
   }
 
   void operator()(const Custom& op) const {
@@ -232,6 +331,9 @@ class Verifier {
   void takes_alike(size_t count) const {
     takes(count);
     for (const Value input : node_.inputs) expect(is_alike(*input));
+  }
+  void expect_tensor(const Node& input, DType type, const Shape& shape) const {
+    expect(input.type == type && std::ranges::equal(input.shape, shape, fits));
   }
   void expect_inside(const Sym& index, const Sym& size) const {
     expect(index.range().high >= 0 && index.range().low < size.range().high);

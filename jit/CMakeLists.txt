@@ -1,4 +1,4 @@
 ingot_component(ingot_jit
-  SOURCES *.cpp
-  USES ingot_aot ingot_codegen ingot_runtime_cache
+  SOURCES */*.cpp
+  USES ingot_codegen ingot_runtime_cache
   HIDES ingot_uses_cuda)

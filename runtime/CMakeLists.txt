@@ -1,4 +1,4 @@
 ingot_component(ingot_runtime
-  SOURCES *.cpp
+  SOURCES */*.cpp device/*/*.cpp
   USES ingot_jit
   HIDES ingot_uses_cuda)

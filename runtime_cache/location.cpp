@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "support/format.h"
 #include "support/os.h"
+#include "support/text.h"
 
 namespace ingot::runtime_cache {
 namespace {
@@ -44,7 +44,7 @@ Location locate(const std::string& path) {
   // An open folder has a short name, by which the journal is found too.
   std::FILE* folder = std::fopen(os::parent_folder(real).c_str(), "re");
   if (folder == nullptr) return {path};
-  return {text("/proc/self/fd/{}/{}", fileno(folder), os::file_name(real)),
+  return {fmt::format("/proc/self/fd/{}/{}", fileno(folder), os::file_name(real)),
           literal_vfs(),
           {folder, std::fclose}};
 }

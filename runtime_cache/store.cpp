@@ -119,7 +119,7 @@ void Store::make_schema() {
   database_.execute(
       "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; PRAGMA synchronous = NORMAL");
   database_.transaction([&] {
-    if (!has_schema()) database_.execute(text(kSchema, kApplicationId, kCacheFormatVersion));
+    if (!has_schema()) database_.execute(fmt::format(kSchema, kApplicationId, kCacheFormatVersion));
   });
 }
 
@@ -141,8 +141,8 @@ Store::Lookup Store::find(const Key& key) {
   row = database_.query("SELECT target, maker FROM entries WHERE subject = ?", {blob(key.subject)});
   if (row.empty()) return {{}, "it has never been kept, or was evicted"};
   return {{},
-          text("its entry is for another target or another version of Ingot ({}, by {})", row[0],
-               row[1])};
+          fmt::format("its entry is for another target or another version of Ingot ({}, by {})",
+                      row[0], row[1])};
 }
 
 void Store::insert(const Key& key, const Entry& entry, int64_t last_used) {

@@ -1,6 +1,6 @@
-"""Runs clang-format and clang-tidy on all C++, after the presets `test` and `windows` are built.
+"""Runs clang-format and clang-tidy on all C++, after the preset `test` is built.
 
-A file is linted again only if it, a header that it includes, its flags or the checks have changed.
+A unit is linted again only if it, a header that it includes, its flags or the checks have changed.
 """
 
 import hashlib
@@ -42,7 +42,7 @@ def headers_by_object(build: Path) -> dict[str, list[Path]]:
     return headers
 
 
-def compiled_units(build: Path, *own_flags: str) -> list[Unit]:
+def compiled_units(build: Path) -> list[Unit]:
     headers = headers_by_object(build)
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -51,29 +51,40 @@ def compiled_units(build: Path, *own_flags: str) -> list[Unit]:
         words = shlex.split(entry["command"])
         end = words.index("-o")
         flags = [word for word in words[1:end] if not word.startswith(GCC_ONLY)]
-        units.append(Unit(Path(entry["file"]), [*flags, *own_flags], headers[words[end + 1]]))
+        units.append(Unit(Path(entry["file"]), flags, headers[words[end + 1]]))
     return units
 
 
+def windows_units() -> list[Unit]:
+    """The files that only Windows compiles. Headers that are not MinGW's come from this system."""
+    flags = ["--target=x86_64-w64-mingw32", "-std=c++20", f"-I{ROOT}", f"-I{ROOT}/include"]
+    flags += ["-idirafter/usr/include", "-DFMT_HEADER_ONLY", "-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"]
+    headers = [
+        file for folder in ("cli", "include", "support") for file in ROOT.glob(f"{folder}/**/*.h*")
+    ]
+    files = [*ROOT.glob("support/windows/*.cpp"), *ROOT.glob("cli/*_wic.cpp")]
+    return [Unit(file, flags, sorted(headers)) for file in files]
+
+
 def all_units() -> list[Unit]:
-    """A file that both systems compile is linted as Linux's."""
-    windows = compiled_units(ROOT / "build-windows", "--target=x86_64-w64-mingw32")
-    linux = compiled_units(BUILD)
-    shared = {unit.file for unit in linux}
-    return [kernel_unit(), *linux, *(unit for unit in windows if unit.file not in shared)]
+    """The largest first, so that all processors end together."""
+    units = [kernel_unit(), *compiled_units(BUILD), *windows_units()]
+    return sorted(units, key=lambda unit: -len(unit.headers))
 
 
 def kernel_unit() -> Unit:
     """The kernels' headers as the emulator compiles them, with its intrinsics for NVRTC's."""
     folder = BUILD / "kernels"
     shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(ROOT / "codegen/cuda/kernels", folder)
-    for header in [*ROOT.glob("tests/emulator/*.cuh"), ROOT / "tests/emulator/machine.h"]:
+    folder.mkdir()
+    patterns = ["codegen/cuda/*/*.cuh", "tests/emulator/*.cuh", "tests/emulator/machine.h"]
+    for header in (header for pattern in patterns for header in ROOT.glob(pattern)):
         shutil.copy(header, folder)
     headers = sorted(folder.iterdir())
     file = folder / "all.cpp"
     file.write_text("".join(f'#include "{header.name}"\n' for header in headers))
-    return Unit(file, ["-std=c++20", "-DINGOT_ARCHITECTURE=90"], headers)
+    features = ["AMPERE_MATH", "CP_ASYNC", "FP8_MMA", "PDL"]
+    return Unit(file, ["-std=c++20", *(f"-DINGOT_HAS_{x}=true" for x in features)], headers)
 
 
 @cache

@@ -1,5 +1,6 @@
 ingot_component(ingot_support
   SOURCES *.cpp
+  USES ingot_uses_fmt ingot_uses_json
   HIDES ingot_uses_spdlog ingot_uses_xxhash Threads::Threads ${CMAKE_DL_LIBS})
 if(WIN32)
   ingot_sources(ingot_support windows/*.cpp)

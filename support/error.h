@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot {
 
@@ -41,19 +41,22 @@ class Bug : public std::logic_error {
 };
 
 template <class... Arguments>
-[[noreturn]] void fail(Fault fault, std::string_view pattern, const Arguments&... arguments) {
-  throw Error(fault, text(pattern, arguments...));
+[[noreturn]] void fail(Fault fault, fmt::format_string<const Arguments&...> pattern,
+                       const Arguments&... arguments) {
+  throw Error(fault, fmt::format(pattern, arguments...));
 }
 
 /// Fails with Fault::Argument unless `condition` holds.
 template <class... Arguments>
-void check(bool condition, std::string_view pattern, const Arguments&... arguments) {
+void check(bool condition, fmt::format_string<const Arguments&...> pattern,
+           const Arguments&... arguments) {
   if (!condition) fail(Fault::Argument, pattern, arguments...);
 }
 
 template <class... Arguments>
-[[noreturn]] void bug(std::string_view pattern, const Arguments&... arguments) {
-  throw Bug("a bug in Ingot, please report it: " + text(pattern, arguments...));
+[[noreturn]] void bug(fmt::format_string<const Arguments&...> pattern,
+                      const Arguments&... arguments) {
+  throw Bug("a bug in Ingot, please report it: " + fmt::format(pattern, arguments...));
 }
 
 }  // namespace ingot

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "support/format.h"
+#include "support/text.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -15,7 +15,7 @@ Digest digest_of(Bytes bytes) {
 }
 
 std::string to_string(const Digest& digest) {
-  return text("{:016x}{:016x}", digest.high, digest.low);
+  return fmt::format("{:016x}{:016x}", digest.high, digest.low);
 }
 
 std::optional<Digest> parse_digest(std::string_view digits) {

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot {
 
@@ -20,8 +20,9 @@ bool is_logged(LogLevel level);
 void write_log(LogLevel level, const std::string& message);
 
 template <class... Arguments>
-void log(LogLevel level, std::string_view pattern, const Arguments&... arguments) {
-  if (is_logged(level)) write_log(level, text(pattern, arguments...));
+void log(LogLevel level, fmt::format_string<const Arguments&...> pattern,
+         const Arguments&... arguments) {
+  if (is_logged(level)) write_log(level, fmt::format(pattern, arguments...));
 }
 
 }  // namespace ingot

@@ -7,7 +7,7 @@ endforeach()
 add_compile_options($<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,ingot_emulator>,-O1,-Og>)
 
 ingot_component(ingot_emulator
-  SOURCES emulator/block.cpp emulator/copy_engine.cpp emulator/device.cpp
+  SOURCES emulator/block.cpp emulator/tma.cpp emulator/device.cpp
   USES ingot_runtime
   HIDES ${INGOT_boost_context_LIBRARY})
 ingot_embed(ingot_emulator emulator_headers.inc
@@ -42,17 +42,26 @@ add_library(ingot_mock_profiler MODULE cli/mock_profiler.cpp)
 target_include_directories(ingot_mock_profiler SYSTEM PRIVATE ${INGOT_nvtx_INCLUDE})
 
 # A process keeps the kernels that it has compiled, so tests run in a few groups, not one by one.
-set(groups emulated_sm_90 emulated_sm_86 emulated_sm_120 emulated_sm_75 cpu)
-list(TRANSFORM groups PREPEND * OUTPUT_VARIABLE filters)
-list(APPEND groups gpu nvrtc)
-list(APPEND filters *gpu:*gpu_sm_*:*gpu_gtx16 For/Compiling.*)
-list(JOIN filters : all_filters)
-list(APPEND groups others)
-list(APPEND filters -${all_filters})
-foreach(group filter IN ZIP_LISTS groups filters)
-  add_test(NAME ${group} COMMAND ingot_tests --gtest_brief=1 --gtest_filter=${filter}
+# ingot_test_group(NAME FILTER [slow]) takes the tests that match, and that no earlier group has.
+set(taken NoTest)
+macro(ingot_test_group name filter)
+  add_test(NAME ${name} COMMAND ingot_tests --gtest_brief=1 --gtest_filter=${filter}-${taken}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS "${ARGN}")
+  string(APPEND taken :${filter})
+endmacro()
+
+ingot_test_group(emulated_tactics On/Tactics.*emulated_sm_86 slow)
+ingot_test_group(emulated_sm_86 *emulated_sm_86)
+ingot_test_group(emulated_hopper_sample *linear_with_epilogue_emulated_sm_90:*attention_without_a_mask_emulated_sm_90)
+foreach(target sm_90 sm_120 sm_75 gtx16)
+  ingot_test_group(emulated_${target} *emulated_${target} slow)
 endforeach()
+ingot_test_group(cpu *cpu)
+ingot_test_group(gpu *gpu:*gpu_sm_*:*gpu_gtx16)
+ingot_test_group(nvrtc_sample For/Compiling.EveryKindOfKernel*sm_86)
+ingot_test_group(nvrtc For/Compiling.* slow)
+ingot_test_group(others *)
 set_tests_properties(gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
 
 if(TARGET ingot_gui)

@@ -121,7 +121,7 @@ void check_fixed_shapes(const Model& model, const ReadOptions& options) {
       return d.size == kDynamic || d.size == size;
     };
     const auto show = [](const Dimension& d) {
-      return d.size == kDynamic ? "?" : text("{}", d.size);
+      return d.size == kDynamic ? "?" : fmt::format("{}", d.size);
     };
     check(std::ranges::equal(*declared, shape, fits), "the input '{}' is [{}], and cannot be [{}]",
           name, join(transformed(*declared, show)), join(shape));

@@ -2,21 +2,10 @@
 #include <numbers>
 
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/activations.h"
 
 namespace ingot::aot {
 namespace {
-
-Value positive_part(Value x) { return maximum(x, scalar_like(x, 0)); }
-
-/// log(1 + exp(x)), in a form that cannot overflow.
-Value soft_ramp(Value x) {
-  return positive_part(x) + unary(Opcode::Log, unary(Opcode::Exp, -unary(Opcode::Abs, x)) + 1);
-}
-
-Value exponential_unit(Value x, double alpha) {
-  return where(is_negative(x), (unary(Opcode::Exp, x) - 1) * alpha, x);
-}
 
 /// Rounds once, at the end, however many steps the formula has.
 template <Value (*Formula)(Value x, Call& call)>
@@ -34,7 +23,7 @@ Value gated(Call& call) {
   return cast(Formula(widened(gate), call) * widened(call.input(1)), gate->type);
 }
 
-Value relu(Call& call) { return positive_part(call.input(0)); }
+Value relu(Call& call) { return activate(Activation::Relu, call.input(0)); }
 
 Value prelu(Call& call) {
   const Value x = call.input(0);
@@ -42,10 +31,10 @@ Value prelu(Call& call) {
 }
 
 Value leaky_relu(Value x, Call& call) {
-  return where(is_negative(x), x * call.real("alpha", 0.01), x);
+  return activate(Activation::LeakyRelu, x, call.real("alpha", 0.01));
 }
 
-Value elu(Value x, Call& call) { return exponential_unit(x, call.real("alpha", 1)); }
+Value elu(Value x, Call& call) { return activate(Activation::Elu, x, call.real("alpha", 1)); }
 
 Value celu(Value x, Call& call) {
   const double alpha = call.real("alpha", 1);
@@ -53,23 +42,24 @@ Value celu(Value x, Call& call) {
 }
 
 Value selu(Value x, Call& call) {
-  return exponential_unit(x, call.real("alpha", 1.67326319)) * call.real("gamma", 1.05070102);
+  return activate(Activation::Elu, x, call.real("alpha", 1.67326319)) *
+         call.real("gamma", 1.05070102);
 }
 
 Value hard_sigmoid(Value x, Call& call) {
-  return clamp(x * call.real("alpha", 0.2) + call.real("beta", 0.5), 0, 1);
+  return activate(Activation::HardSigmoid, x, call.real("alpha", 0.2), call.real("beta", 0.5));
 }
 
 Value hard_swish(Value x, Call& /*call*/) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); }
 
-Value softplus(Value x, Call& /*call*/) { return soft_ramp(x); }
+Value softplus(Value x, Call& /*call*/) { return activate(Activation::Softplus, x); }
 
-Value softsign(Value x, Call& /*call*/) { return x / (unary(Opcode::Abs, x) + 1); }
+Value softsign(Value x, Call& /*call*/) { return activate(Activation::Softsign, x); }
 
 Value swish(Value x, Call& call) { return x * unary(Opcode::Sigmoid, x * call.real("alpha", 1)); }
 
 Value thresholded_relu(Value x, Call& call) {
-  return or_zero(less(scalar_like(x, call.real("alpha", 1)), x), x);
+  return activate(Activation::ThresholdedRelu, x, call.real("alpha", 1));
 }
 
 Value shrink(Call& call) {
@@ -80,7 +70,9 @@ Value shrink(Call& call) {
               call.input(0)->type);
 }
 
-Value mish(Value x, Call& /*call*/) { return x * unary(Opcode::Tanh, soft_ramp(x)); }
+Value mish(Value x, Call& /*call*/) {
+  return x * unary(Opcode::Tanh, activate(Activation::Softplus, x));
+}
 
 Value gelu(Value x, Call& call) {
   if (call.choice("approximate", {"none", "tanh"}) == "none") {

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {

@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -105,8 +104,7 @@ Values attend(Call& call) {
   call.ignore("softmax_precision");  // It is float32 or better in any case.
 
   const Values stages = stages_of_scores(q, k, bias, scale, cap);
-  const Value y =
-      cap > 0 ? matmul(cast(stages.back(), q->type), v) : attention(q, k, v, bias, {scale, true});
+  const Value y = attention(q, k, v, bias, {scale, true, std::max(cap, 0.0)});
   return {in_form_of_input(call, y), keys, values, cast(stages[shown], q->type)};
 }
 

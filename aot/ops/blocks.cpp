@@ -1,7 +1,7 @@
 #include "aot/ops/blocks.h"
 
-#include "aot/ops/conversions.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/conversions.h"
+#include "ir/vocabulary/idioms.h"
 
 namespace ingot::aot {
 
@@ -36,17 +36,18 @@ Value IntegerBlocks::unpacked(Value bytes, const Shape& shape) const {
 }
 
 Value IntegerBlocks::dequantized(Value codes, Value scales, Value zeros, int64_t axis) const {
-  const Sym& length = codes->dim(axis);
   Shape shape = codes->shape;
-  shape[axis] = count(length);
-  const auto spread = [&](Value x) {
-    x = converted(x, DType::Float32);
-    if (x->rank() == 0) return x;
-    x = with_shape(x, shape);
-    return size_ == 0 ? x : slice(repeat_each(x, axis, size_), axis, 0, length);
-  };
+  shape[axis] = count(codes->dim(axis));
+  const auto by_block = [&](Value x) { return x->rank() == 0 ? x : with_shape(x, shape); };
   check(is_float(scales->type), "scales are reals, not {}", scales->type);
-  return cast((converted(codes, DType::Float32) - spread(zeros)) * spread(scales), scales->type);
+  if (size_ == 0) {
+    const auto real = [](Value x) { return converted(x, DType::Float32); };
+    return cast((real(codes) - real(by_block(zeros))) * real(by_block(scales)), scales->type);
+  }
+  return codes->graph->add({Dequantize{axis, size_},
+                            scales->type,
+                            codes->shape,
+                            {codes, by_block(scales), by_block(zeros)}});
 }
 
 }  // namespace ingot::aot

@@ -1,7 +1,7 @@
 // Integers of a few bits, in blocks that each have a scale and a zero point.
 #pragma once
 
-#include "ir/ops.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::aot {
 

@@ -2,11 +2,10 @@
 
 #include "aot/branching.h"
 #include "aot/looping.h"
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 #include "aot/ops/sequences.h"
 #include "ir/flow.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {
@@ -46,7 +45,7 @@ Values loop(Call& call) {
   Sym limit =
       call.optional_input(0) ? min(measured_count(call.input(0)), kLargestSize) : kLargestSize;
   if (condition) limit = limit * truth_of(condition);
-  return repeat(graph, limit, first, [&](const Sym& trip, const Values& carried) {
+  return repeat_any(graph, limit, first, [&](const Sym& trip, const Values& carried) {
     const Value yes = filled(graph, DType::Bool, condition ? condition->shape : Shape(), 1.0);
     const Values results = body.add(concatenated({size_value(graph, trip), yes}, carried));
     // Without a limit either, only the body can end it.
@@ -68,7 +67,7 @@ Values scan_in_order(Call& call, const Sym& length, const Values& first, const V
   const int64_t count = std::ssize(first);
   const Subgraph body = call.subgraph("body", count + std::ssize(scanned),
                                       std::max(count, call.layer().output_count));
-  return repeat(call.graph(), length, first, [&](const Sym& trip, const Values& carried) {
+  return repeat_any(call.graph(), length, first, [&](const Sym& trip, const Values& carried) {
     const Values results = body.add(
         concatenated(carried, transformed(scanned, [&](Value x) { return row_of(x, trip); })));
     return Trip{part(results, 0, count), part(results, count, std::ssize(results))};
@@ -90,7 +89,7 @@ Values scan_batch(Call& call, const Values& first, const Values& scanned) {
   const Sym& longest = scanned[0]->dim(1);
   require_length(concatenated(first, scanned), 0, scanned[0]->dim(0));
   require_length(scanned, 1, longest);
-  return repeat(call.graph(), scanned[0]->dim(0), {}, [&](const Sym& entry, const Values&) {
+  return repeat_any(call.graph(), scanned[0]->dim(0), {}, [&](const Sym& entry, const Values&) {
     const Sym length = call.optional_input(0)
                            ? min(measured_count(row_of(call.input(0), entry)), longest)
                            : longest;
@@ -106,7 +105,7 @@ Values scan_batch(Call& call, const Values& first, const Values& scanned) {
   });
 }
 
-Values scan(Call& call) {
+Values scan_with_body(Call& call) {
   const int64_t skipped = call.opset() < 9 ? 1 : 0;
   const int64_t end = std::ssize(call.layer().inputs);
   const auto count = call.attribute<int64_t>("num_scan_inputs");
@@ -152,11 +151,12 @@ Values map_sequences(Call& call) {
   };
   // Only the body knows the types of its results.
   const Graph::Mark mark = graph.mark();
-  const auto types =
-      transformed(results_at(late_size(graph.size(), "_any")), [](Value x) { return x->type; });
+  const auto types = transformed(results_at(graph.new_size(graph.size(), "_any")),
+                                 [](Value x) { return x->type; });
   graph.undo(mark);
   const Values empty = transformed(types, [&](DType type) { return list_of(graph, type, {}); });
-  return count_through(graph, length, empty, [&](const Sym& trip, Values sequences) {
+  const auto loop = is_written_out(length) ? count_through : repeat_any;
+  return loop(graph, length, empty, [&](const Sym& trip, Values sequences) {
     const Values results = results_at(trip);
     for (size_t i = 0; i < results.size(); ++i)
       sequences[i] = with_item(sequences[i], length_of(sequences[i]), results[i]);
@@ -167,7 +167,10 @@ Values map_sequences(Call& call) {
 }  // namespace
 
 Operators control_operators() {
-  return {{"If", choose_branch}, {"Loop", loop}, {"Scan", scan}, {"SequenceMap", map_sequences}};
+  return {{"If", choose_branch},
+          {"Loop", loop},
+          {"Scan", scan_with_body},
+          {"SequenceMap", map_sequences}};
 }
 
 }  // namespace ingot::aot

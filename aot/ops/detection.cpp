@@ -3,56 +3,15 @@
 #include <cmath>
 #include <numbers>
 
-#include "aot/looping.h"
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
-#include "aot/ops/interpolation.h"
-#include "aot/ops/prefixes.h"
+#include "ir/vocabulary/interpolation.h"
+#include "ir/vocabulary/loops.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {
 namespace {
 
-Sym is_any_true(Value flags) {
-  const Value any = reduce(Opcode::Max, cast(flags, DType::UInt8), count_up(0, flags->rank()));
-  return min(measured_count(any), 1);
-}
-
-/// The extent of boxes along one axis of the image.
-struct Span {
-  Value low;
-  Value high;
-};
-
-/// Each is [batch, 1, boxes].
-Span read_spans(Call& call, int64_t axis) {
-  const auto column = [&](int64_t i) { return transposed(slice(widened(call.input(0)), 2, i, 1)); };
-  const Value a = column(axis);
-  const Value b = column(axis + 2);
-  if (call.flag("center_point_box")) return {a - b * 0.5, a + b * 0.5};
-  return {minimum(a, b), maximum(a, b)};
-}
-
-/// The intersection over the union of each box with the one that is chosen for its class.
-Value overlap_with(const std::array<Span, 2>& spans, Value chosen) {
-  Value shared = scalar_like(spans[0].low, 1);
-  Value own_area = shared;
-  Value chosen_area = shared;
-  for (const auto& [low, high] : spans) {
-    const auto at_chosen = [&](Value x) {
-      return gather(x, {iota(*x->graph, chosen->shape, 0), scalar_like(chosen, 0), chosen});
-    };
-    const Span other{at_chosen(low), at_chosen(high)};
-    shared =
-        shared * maximum(minimum(high, other.high) - maximum(low, other.low), scalar_like(low, 0));
-    own_area = own_area * (high - low);
-    chosen_area = chosen_area * (other.high - other.low);
-  }
-  return shared / (own_area + chosen_area - shared);
-}
-
-/// Each trip takes the best box that is left, in every class at once.
 Value suppress_overlaps(Call& call) {
   Graph& graph = call.graph();
   const Value boxes = call.input(0);
@@ -69,22 +28,15 @@ Value suppress_overlaps(Call& call) {
   const Value most_overlap = call.optional_input(3) ? read_real(3) : scalar_like(scores, 0);
   const Value is_eligible =
       call.optional_input(4) ? less(read_real(4), scores) : equal(scores, scores);
-  const std::array spans{read_spans(call, 0), read_spans(call, 1)};
-  const Value place = iota(graph, scores->shape, 2);
-  const Value none = size_value(graph, count);
-
-  const auto take_best = [&](const Sym& /*trip*/, const Values& carried) {
-    const Value is_left = carried[0];
-    const Value highest =
-        reduce(Opcode::Max, where(is_left, scores, scalar_like(scores, -INFINITY)), {2});
-    const Value best =
-        reduce(Opcode::Min, where(both(is_left, equal(scores, highest)), place, none), {2});
-    const Value is_covered = less(most_overlap, overlap_with(spans, minimum(best, none - 1)));
-    const Value stays = both(is_left, unary(Opcode::Not, any_of(is_covered, equal(place, best))));
-    return Trip{{stays}, {without_axes(best, {2})}, is_any_true(stays)};
-  };
-  const Value taken = move_axis(repeat(graph, min(most, count), {is_eligible}, take_best)[1], 0, 2);
-  const Value found = places_of_true(flattened(less(taken, none)));
+  const Value a = slice(widened(boxes), 2, 0, 2);
+  const Value b = slice(widened(boxes), 2, 2, 2);
+  const Values corners = call.flag("center_point_box") ? Values{a - b * 0.5, a + b * 0.5}
+                                                       : Values{minimum(a, b), maximum(a, b)};
+  const Value taken = graph.add({Nms{},
+                                 DType::Int64,
+                                 {scores->dim(0), scores->dim(1), min(most, count)},
+                                 concatenated(corners, {scores, is_eligible, most_overlap})});
+  const Value found = places_of_true(flattened(less(taken, size_value(graph, count))));
   Values columns = coordinates_of(found, taken->shape);
   columns[2] = take(flattened(taken), 0, found);
   return concat(transformed(columns, [](Value x) { return unsqueeze(x, 1); }), 1);
@@ -217,7 +169,8 @@ Bins aligned_bins(Call& call, Value boxes, int64_t axis) {
 
 /// Those of each bin, along one axis of the image.
 struct Samples {
-  Taps taps;
+  Value place;      ///< Within the image.
+  Value is_inside;  ///< A sample that was further out than a pixel is zero.
   Value count;
   Value is_sample;  ///< The rest is room for those of larger regions.
 };
@@ -227,35 +180,35 @@ Samples samples_along(Call& call, Value boxes, int64_t axis) {
   const Bins bins = aligned_bins(call, boxes, axis);
   const int64_t ratio = call.integer("sampling_ratio", 0);
   const Value count = ratio > 0 ? size_like(bins.step, ratio) : unary(Opcode::Ceil, bins.step);
-  const Value sample = cast(count_to_largest(count, axis + 2), count->type);
+  const Value number = cast(count_to_largest(count, axis + 2), count->type);
   const Value place = bins.start + bins.numbers(axis) * bins.step +
-                      (sample + 0.5) * bins.step / maximum(count, scalar_like(count, 1));
-  Taps taps = linear_taps(kept_within(place, size));
-  for (Tap& tap : taps) {
-    tap.position = kept_within(tap.position, size);
-    tap.is_inside =
-        both(at_most(scalar_like(place, -1), place), at_most(place, size_like(place, size)));
-  }
-  return {taps, count, less(sample, count)};
+                      (number + 0.5) * bins.step / maximum(count, scalar_like(count, 1));
+  const Value is_inside =
+      both(at_most(scalar_like(place, -1), place), at_most(place, size_like(place, size)));
+  return {kept_within(place, size), is_inside, count, less(number, count)};
 }
 
 Value pooled_samples(Call& call, Value boxes, Value images) {
   const Value x = call.input(0);
   const Samples down = samples_along(call, boxes, 2);
   const Samples across = samples_along(call, boxes, 3);
-  const std::array axes{down.taps, across.taps};
+  const Sample op{Sample::Filter::Linear, Sample::Border::Edge};
+  const Value is_inside = both(down.is_inside, across.is_inside);
   const Value is_sample = both(down.is_sample, across.is_sample);
   const Values leading{placed_at(images, 0, kRegionRank),
                        count_along(call.graph(), x->dim(1), 1, kRegionRank)};
   const Ints within_bin{4, 5};
   const auto finish = [&](Value y) { return cast(without_axes(y, within_bin), x->type); };
   if (call.choice("mode", {"avg", "max"}) == "avg") {
-    const Value total = sum(or_zero(is_sample, interpolate(widened(x), leading, axes)), within_bin);
+    const Value samples = sample(widened(x), concatenated(leading, {down.place, across.place}), op);
+    const Value total = sum(or_zero(both(is_sample, is_inside), samples), within_bin);
     return finish(total / maximum(down.count * across.count, scalar_like(total, 1)));
   }
   // ONNX takes the largest of the weighted corners, not of their sums.
+  const std::array axes{taps_of(op, down.place, x->dim(2)), taps_of(op, across.place, x->dim(3))};
   const Values corners = weighted_elements(widened(x), leading, axes);
-  const Value largest = maximum(maximum(corners[0], corners[1]), maximum(corners[2], corners[3]));
+  const Value largest =
+      or_zero(is_inside, maximum(maximum(corners[0], corners[1]), maximum(corners[2], corners[3])));
   const Value best =
       reduce(Opcode::Max, where(is_sample, largest, scalar_like(largest, -INFINITY)), within_bin);
   return finish(or_zero(less(scalar_like(best, 0), minimum(down.count, across.count)), best));

@@ -1,6 +1,5 @@
 // Einsum, as products of two operands at a time, from left to right.
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {

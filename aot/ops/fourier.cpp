@@ -1,114 +1,12 @@
-// Fourier transforms in O(n log n). A signal is [rows, length, 2], with real parts first.
-
-#include <numbers>
-#include <utility>
+// Fourier transforms of signals, whose last axis has the real and the imaginary part.
 
 #include "aot/branching.h"
-#include "aot/looping.h"
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {
 namespace {
-
-constexpr int64_t kUsualRadix = 16;
-constexpr int64_t kLargestRadix = 64;
-
-Value part_of(Value z, int64_t which) { return slice(z, z->rank() - 1, which, 1); }
-
-Value complex(Value real, Value imaginary) {
-  return where(is_zero(iota(*real->graph, {2}, 0)), real, imaginary);
-}
-
-Value conjugate(Value z) { return complex(part_of(z, 0), -part_of(z, 1)); }
-
-Value times(Value z, Value w) {
-  return part_of(z, 0) * w + part_of(z, 1) * complex(-part_of(w, 1), part_of(w, 0));
-}
-
-/// exp(-2πi · steps / period). `steps` ends in a dimension of 1. Quarter turns come out exactly.
-Value turned_by(Value steps, const Sym& period, DType type) {
-  const Value whole = size_like(steps, period);
-  const Value quarters = elementwise(Opcode::Rem, {steps, whole}) * 4;
-  const Value quadrant = quarters / whole;
-  const Value angle = cast(quarters - quadrant * whole, DType::Float64) * (std::numbers::pi / 2) /
-                      cast(whole, DType::Float64);
-  // Each quarter turn is a product with -i, and the imaginary part is a quarter turn ahead.
-  const Value phase = quadrant + iota(*steps->graph, {2}, 0);
-  const auto has_bit = [](Value x, double bit) {
-    return cast(elementwise(Opcode::BitAnd, {x, scalar_like(x, bit)}), DType::Bool);
-  };
-  const Value magnitude =
-      where(has_bit(phase, 1), unary(Opcode::Sin, angle), unary(Opcode::Cos, angle));
-  return settled(cast(where(has_bit(phase + 1, 2), -magnitude, magnitude), type));
-}
-
-/// One pass of Stockham's transform, after passes whose radices multiply to `done`.
-Value pass(Value z, const Sym& done, int64_t radix) {
-  Graph& graph = *z->graph;
-  const Sym left = abbreviated(graph, z->dim(1) / (done * radix));
-  constexpr int64_t kRank = 6;  // [rows, new digit, done, old digit, left, 2]
-  const Value digit = count_along(graph, radix, 1, kRank);
-  const Value butterfly = turned_by(digit * count_along(graph, radix, 3, kRank), radix, z->type);
-  const Value sums = sum(times(reshape(z, {z->dim(0), 1, done, radix, left, 2}), butterfly), {3});
-  if (left == 1) return reshape(sums, z->shape);
-  return reshape(
-      times(sums, turned_by(digit * count_along(graph, left, 4, kRank), left * radix, z->type)),
-      z->shape);
-}
-
-/// None if the length has a large prime factor.
-std::optional<Ints> radices_of(int64_t length) {
-  Ints radices;
-  while (length > 1) {
-    int64_t radix = kUsualRadix;
-    while (length % radix != 0) --radix;
-    while (radix <= kLargestRadix && (radix == 1 || length % radix != 0)) ++radix;
-    if (radix > kLargestRadix) return std::nullopt;
-    length /= radices.emplace_back(radix);
-  }
-  return radices;
-}
-
-Value in_passes(Value z, const Ints& radices) {
-  int64_t done = 1;
-  for (const int64_t radix : radices) z = pass(z, std::exchange(done, done * radix), radix);
-  return z;
-}
-
-Value transform(Value z);
-
-/// Bluestein's: any transform is a convolution, which transforms of a power of two can do.
-Value by_convolving(Value z) {
-  Graph& graph = *z->graph;
-  const Sym& length = z->dim(1);
-  const Sym doublings = doublings_to(graph, max(length * 2 - 1, 1));
-  const Sym size = measured_count(power_of_two(graph, doublings));
-  const auto forward = [&](Value x) {
-    if (size.is_constant()) return transform(x);
-    return repeat(graph, doublings, {x}, [&](const Sym& trip, const Values& carried) {
-      return Trip{{pass(carried[0], measured_count(power_of_two(graph, trip)), 2)}};
-    })[0];
-  };
-  const Value place = count_along(graph, size, 0, 2);
-  const Value distance = minimum(place, size_like(place, size) - place);
-  const Value chirp = turned_by(distance * distance, length * 2, z->type);
-  const Value filter = or_zero(less(distance, size_like(place, length)), conjugate(chirp));
-  const Value spectrum = forward(times(window_on(z, 1, 0, size), chirp));
-  const Value filtered = conjugate(times(spectrum, forward(unsqueeze(filter, 0))));
-  return slice(times(conjugate(forward(filtered)), chirp), 1, 0, length) / size_like(z, size);
-}
-
-Value transform(Value z) {
-  const Sym& length = z->dim(1);
-  const std::optional<Ints> radices =
-      length.is_constant() ? radices_of(length.constant()) : std::nullopt;
-  if (radices) return in_passes(z, *radices);
-  // Three longer transforms round far more often than one, so they get more digits.
-  return cast(by_convolving(cast(z, DType::Float64)), z->type);
-}
 
 /// `x` ends in a dimension of 1 for real numbers, or of 2.
 Value as_complex(Value x) {
@@ -122,7 +20,7 @@ Value as_complex(Value x) {
 /// Along the dimension before the last.
 Value transform_rows(Value z) {
   const Shape rows{product(part(z->shape, 0, z->rank() - 2)), z->dim(-2), 2};
-  return reshape(transform(reshape(z, rows)), z->shape);
+  return reshape(z->graph->add({Fft{}, z->type, rows, {reshape(z, rows)}}), z->shape);
 }
 
 /// The whole spectrum of a real signal, from its first half.

@@ -1,9 +1,8 @@
 // Operators that make a tensor without reading one's elements.
 #include <cmath>
 
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/measuring.h"
 
 namespace ingot::aot {
 namespace {

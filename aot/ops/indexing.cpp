@@ -2,7 +2,6 @@
 #include "aot/ops/indexing.h"
 
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {

@@ -1,7 +1,6 @@
 // Products of matrices.
-#include "aot/looping.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/loops.h"
 
 namespace ingot::aot {
 namespace {

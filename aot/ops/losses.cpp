@@ -1,6 +1,5 @@
 // How badly scores of [N, classes, ...] fit labels of [N, ...].
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {

@@ -1,7 +1,6 @@
 // What ONNX Runtime's optimizers write for a few standard operators in a row. They are spelled out
 // again here, and the JIT fuses them in its own way.
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 #include "aot/ops/windows.h"
 
 namespace ingot::aot {

@@ -3,8 +3,6 @@
 
 #include "aot/operators.h"
 #include "aot/ops/blocks.h"
-#include "aot/ops/idioms.h"
-#include "aot/ops/sorting.h"
 
 namespace ingot::aot {
 namespace {
@@ -118,7 +116,7 @@ Value mix(Call& call, const std::array<Experts, 3>& layers) {
   check(count > 0, "k must be positive");
   call.graph().require(non_negative(scores->dim(1) - count), "there are not {} experts to choose",
                        {count});
-  const Value choices = settled(slice(sorted_places(scores, true), 1, 0, count));
+  const Value choices = settled(sorted_places(scores, true, count));
   const Value shares = call.flag("normalize_routing_weights")
                            ? normalize(Norm::Softmax, take_along(scores, 1, choices), {1})
                            : take_along(normalize(Norm::Softmax, scores, {1}), 1, choices);
@@ -146,9 +144,9 @@ Value mix_packed_experts(Call& call) {
          "weights that are packed for one kernel are not supported: export for the CPU");
   const int64_t size = call.integer("block_size", 0);
   const auto layer = [&](size_t i) {
-    const IntegerBlocks blocks(
-        call.integer(text("fc{}_expert_weight_bits", i + 1), call.integer("expert_weight_bits", 4)),
-        size);
+    const IntegerBlocks blocks(call.integer(fmt::format("fc{}_expert_weight_bits", i + 1),
+                                            call.integer("expert_weight_bits", 4)),
+                               size);
     const Value bytes = call.optional_input(2 + 3 * i);
     if (!bytes) return Experts();
     check(bytes->rank() == 3, "a layer's weights need 3 dimensions");

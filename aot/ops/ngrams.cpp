@@ -1,7 +1,6 @@
 // Counts the runs of tokens that a vocabulary lists.
 
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 #include "support/error.h"
 
 namespace ingot::aot {

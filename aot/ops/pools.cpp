@@ -1,5 +1,4 @@
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 #include "aot/ops/windows.h"
 
 namespace ingot::aot {

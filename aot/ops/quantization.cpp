@@ -1,11 +1,22 @@
 // Integers that stand for (integer - zero point) × scale.
 #include "aot/operators.h"
-#include "aot/ops/conversions.h"
-#include "aot/ops/idioms.h"
 #include "aot/ops/windows.h"
+#include "ir/vocabulary/conversions.h"
 
 namespace ingot::aot {
 namespace {
+
+/// One scale or zero point for each block of input 0, or a scalar.
+Value by_block(Call& call, Value parameter, int64_t axis, int64_t block) {
+  if (product(parameter->shape) == 1) return reshape(parameter, {});
+  Shape blocks = call.input(0)->shape;
+  check(parameter->shape.size() == blocks.size(),
+        "the scales of blocks need the rank of the input");
+  blocks[axis] = ceil_div(blocks[axis], Sym(block));
+  call.graph().require(equal(parameter->dim(axis), blocks[axis]),
+                       "there are {} scales for {} blocks", {parameter->dim(axis), blocks[axis]});
+  return broadcast_to(parameter, blocks);
+}
 
 /// Gives a scale or a zero point to each element of input 0: one for all, one for each place along
 /// the axis, or one for each block of places.
@@ -16,21 +27,17 @@ Value spread(Call& call, Value parameter) {
   check(block >= 0, "the block size is negative");
   if (product(parameter->shape) == 1) return reshape(parameter, {});
   const int64_t axis = checked_axis(given_axis, x->rank());
-  if (block == 0) {
-    check(parameter->rank() == 1, "without a block size, scales and zero points are lists");
-    return broadcast_to(placed_at(parameter, axis, x->rank()), x->shape);
-  }
-  check(parameter->rank() == x->rank(), "the scales of blocks need the rank of the input");
-  const Sym blocks = ceil_div(x->dim(axis), Sym(block));
-  call.graph().require(equal(parameter->dim(axis), blocks), "there are {} scales for {} blocks",
-                       {parameter->dim(axis), blocks});
-  return broadcast_to(slice(repeat_each(parameter, axis, block), axis, 0, x->dim(axis)), x->shape);
+  if (block > 0)
+    return slice(repeat_each(by_block(call, parameter, axis, block), axis, block), axis, 0,
+                 x->dim(axis));
+  check(parameter->rank() == 1, "without a block size, scales and zero points are lists");
+  return broadcast_to(placed_at(parameter, axis, x->rank()), x->shape);
 }
 
 /// A scale may be a power of two, as a code.
-Value read_scale(Call& call) {
+Value real_scale(Call& call) {
   const Value scale = call.input(1);
-  return spread(call, is_code(scale->type) ? converted(scale, DType::Float32) : scale);
+  return is_code(scale->type) ? converted(scale, DType::Float32) : scale;
 }
 
 /// `steps` is a real number of scales.
@@ -52,7 +59,7 @@ Value centered(Value x, Value zero_point, DType type = DType::Int32) {
 }
 
 Value quantize(Call& call) {
-  const Value scale = read_scale(call);
+  const Value scale = spread(call, real_scale(call));
   const Value zero = call.optional_input(2);
   const DType type = call.type("output_dtype", zero ? zero->type : DType::UInt8);
   check(!zero || zero->type == type, "output_dtype contradicts the zero point");
@@ -62,8 +69,23 @@ Value quantize(Call& call) {
                    call.flag("saturate", true));
 }
 
+Value dequantize_by_block(Call& call, int64_t block) {
+  const Value x = call.input(0);
+  const Value scale = real_scale(call);
+  const int64_t axis = checked_axis(call.integer("axis", 1), x->rank());
+  Values inputs{x, by_block(call, scale, axis, block)};
+  if (const Value zero = call.zero_points(2)) inputs.push_back(by_block(call, zero, axis, block));
+  return call.graph().add(
+      {Dequantize{axis, block}, call.type("output_dtype", scale->type), x->shape, inputs});
+}
+
 Value dequantize(Call& call) {
-  const Value scale = read_scale(call);
+  // Float32 holds the difference of any two bytes.
+  const int64_t block = call.integer("block_size", 0);
+  if (block > 0 && size_of(call.input(0)->type) == 1 && size_of(call.input(1)->type) <= 4 &&
+      product(call.input(1)->shape) != 1)
+    return dequantize_by_block(call, block);
+  const Value scale = spread(call, real_scale(call));
   const Value zero = call.zero_points(2);
   const Value steps = centered(call.input(0), zero ? spread(call, zero) : zero,
                                size_of(call.input(0)->type) == 1 ? DType::Float32 : DType::Int32);

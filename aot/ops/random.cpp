@@ -6,11 +6,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "aot/looping.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
-#include "aot/ops/prefixes.h"
 #include "ir/flow.h"
+#include "ir/vocabulary/loops.h"
 #include "support/error.h"
 
 namespace ingot::aot {
@@ -35,9 +33,10 @@ Value split_mix(Value state, Value place) {
 /// Strictly between 0 and 1.
 Value uniform(Call& call, const Shape& shape, DType type) {
   Graph& graph = call.graph();
-  const uint64_t seed = call.has("seed") ? std::bit_cast<uint64_t>(call.real("seed", 0))
-                                         : stand_in_seed(graph.size());
-  const flow::Draw draw{late_size(graph.size())};
+  // Layers without a seed differ by their place in the graph.
+  const auto seed =
+      std::bit_cast<uint64_t>(call.real("seed", -0.5 - static_cast<double>(graph.size())));
+  const flow::Draw draw{graph.new_size(graph.size()), !call.has("seed")};
   graph.add({draw, DType::Bool, {}, {}});
   const Value stream = split_mix(word(graph, seed), size_value(graph, draw.count));
   const Value bits = split_mix(stream, reshape(iota(graph, {product(shape)}, 0), shape));
@@ -62,7 +61,7 @@ Value normal(Call& call, const Shape& shape, DType type) {
 
 using Distribution = Value (*)(Call& call, const Shape& shape, DType type);
 
-Value sample(Call& call, Distribution distribution, const Shape& shape, DType usual_type) {
+Value draw(Call& call, Distribution distribution, const Shape& shape, DType usual_type) {
   const DType type = call.type("dtype", usual_type);
   check(is_float(type), "it makes reals, not {}", type);
   return cast(distribution(call, shape, type), type);
@@ -71,12 +70,12 @@ Value sample(Call& call, Distribution distribution, const Shape& shape, DType us
 template <Distribution Kind>
 Value of_shape(Call& call) {
   const auto shape = call.attribute<Ints>("shape");
-  return sample(call, Kind, {shape.begin(), shape.end()}, DType::Float32);
+  return draw(call, Kind, {shape.begin(), shape.end()}, DType::Float32);
 }
 
 template <Distribution Kind>
 Value like_input(Call& call) {
-  return sample(call, Kind, call.input(0)->shape, call.input(0)->type);
+  return draw(call, Kind, call.input(0)->shape, call.input(0)->type);
 }
 
 Value flip_coins(Call& call) {
@@ -111,7 +110,7 @@ Value binary_search(Value bounds, Value points) {
 /// By inverting the cumulative distribution, in classes + samples · log(classes).
 Value choose_by_search(Call& call, Value scores, int64_t samples) {
   call.graph().require(non_negative(scores->dim(1) - 1), "it needs at least one class");
-  const Value bounds = running_sums(shares_of(settled(scores)), 1);
+  const Value bounds = scan(shares_of(settled(scores)), 1);
   const Value total = slice(bounds, 1, bounds->dim(1) - 1, 1);
   const Value chances = uniform(call, {scores->dim(0), samples}, DType::Float64);
   const Value points = cast(chances * cast(total, DType::Float64), DType::Int64);

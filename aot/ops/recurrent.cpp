@@ -2,239 +2,134 @@
 
 #include <cmath>
 
-#include "aot/looping.h"
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/loops.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {
 namespace {
 
-Names split_at_commas(const std::string& list) {
-  Names names(1);
-  for (const char c : list) c == ',' ? void(names.emplace_back()) : names.back().push_back(c);
-  return names;
+struct NamedActivation {
+  std::string_view name;
+  Activation kind;
+  std::optional<double> alpha{};  ///< The default, if it takes one.
+  std::optional<double> beta{};
+};
+
+constexpr auto kActivations = std::to_array<NamedActivation>({
+    {"Affine", Activation::Affine, 1, 0},
+    {"Elu", Activation::Elu, 1},
+    {"HardSigmoid", Activation::HardSigmoid, 0.2, 0.5},
+    {"LeakyRelu", Activation::LeakyRelu, 0.01},
+    {"Relu", Activation::Relu},
+    {"ScaledTanh", Activation::ScaledTanh, 1, 1},
+    {"Sigmoid", Activation::Sigmoid},
+    {"Softplus", Activation::Softplus},
+    {"Softsign", Activation::Softsign},
+    {"Tanh", Activation::Tanh},
+    {"ThresholdedRelu", Activation::ThresholdedRelu, 1},
+});
+
+/// Each function that takes an alpha or a beta has the next of that list.
+void read_activations(Call& call, const Names& usual, int64_t directions, Recurrence& op) {
+  const int64_t count = op.activation_count() * directions;
+  const Names names = call.has("activations")
+                          ? ingot::split(call.attribute<std::string>("activations"), ',')
+                          : concatenated(usual, usual);
+  check(std::ssize(names) >= count, "it needs {} activations", count);
+  const auto reader = [&](const std::string& key) {
+    return [given = call.has(key) ? call.attribute<Reals>(key) : Reals(),
+            next = size_t{0}](std::optional<double> otherwise) mutable {
+      return otherwise && next < given.size() ? given[next++] : otherwise.value_or(0);
+    };
+  };
+  auto next_alpha = reader("activation_alpha");
+  auto next_beta = reader("activation_beta");
+  for (const std::string& name : part(names, 0, count)) {
+    const auto* found = std::ranges::find(kActivations, name, &NamedActivation::name);
+    check(found != kActivations.end(), "'{}' is not one of ONNX's activations for it", name);
+    op.activations.push_back(found->kind);
+    op.alphas.push_back(next_alpha(found->alpha));
+    op.betas.push_back(next_beta(found->beta));
+  }
 }
 
-/// The functions of an LSTM, a GRU or an RNN: `count` for each direction.
-class Activations {
- public:
-  Activations(Call& call, const Names& usual, int64_t directions)
-      : call_(call), count_(std::ssize(usual)) {
-    const Names names = call.has("activations")
-                            ? split_at_commas(call.attribute<std::string>("activations"))
-                        : directions == 1 ? usual
-                                          : concatenated(usual, usual);
-    check(std::ssize(names) >= count_ * directions, "it needs {} activations", count_ * directions);
-    std::map<std::string, Reals> unused;
-    for (const std::string key : {"alpha", "beta"}) {
-      if (call.has("activation_" + key)) unused[key] = call.attribute<Reals>("activation_" + key);
-    }
-    for (const std::string& name : part(names, 0, count_ * directions)) {
-      Function& function = functions_.emplace_back(Function{name});
-      for (const std::string& key : parameters_of(name)) {
-        if (unused[key].empty()) continue;
-        function.parameters[key] = unused[key].front();
-        unused[key].erase(unused[key].begin());
-      }
-    }
-  }
+Value read_lengths(Call& call, const Sym& steps, const Sym& batch) {
+  if (!call.optional_input(4)) return broadcast_to(size_value(call.graph(), steps), {batch});
+  const Value lengths = with_shape(cast(call.input(4), DType::Int64), {batch});
+  const Value misfits = unary(Opcode::Not, is_within(lengths, steps + 1));
+  call.graph().require(equal(measured(sum(cast(misfits, DType::Int64), {0})), 0),
+                       "sequence_lens must be from 0 to {}", {steps});
+  return lengths;
+}
 
-  /// `x` has the directions in front.
-  [[nodiscard]] Value operator()(int64_t which, Value x) const {
-    const Function& forward = functions_[which];
-    const Function& backward = functions_.end()[which - count_];
-    if (forward == backward) return apply(forward, x);
-    return concat({apply(forward, slice(x, 0, 0, 1)), apply(backward, slice(x, 0, 1, 1))}, 0);
-  }
+/// The input's share of the gates is one product for all steps, and the rest is a Recurrence.
+Values recur(Call& call, Recurrence op, const Names& usual_activations) {
+  Graph& graph = call.graph();
+  const std::string direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
+  const int64_t directions = direction == "bidirectional" ? 2 : 1;
+  op.ends_backward = direction != "forward";
+  op.clip = call.real("clip", INFINITY);
+  read_activations(call, usual_activations, directions, op);
 
- private:
-  struct Function {
-    std::string name;
-    std::map<std::string, double> parameters{};
-    bool operator==(const Function&) const = default;
+  const bool is_batch_first = call.flag("layout");
+  const auto in_layout = [&](Value x) {
+    check(x->rank() == 3, "its input and its states need 3 dimensions");
+    return is_batch_first ? move_axis(x, 0, 1) : x;
+  };
+  const Value x = in_layout(call.input(0));
+  check(is_float(x->type) && call.input(2)->type == x->type, "it takes reals of one type");
+  const Sym& steps = x->dim(0);
+  const Sym& batch = x->dim(1);
+  const Sym hidden = call.input(2)->rank() == 3 ? call.input(2)->dim(2) : 0;
+  const Sym width = hidden * op.gate_count();
+  if (call.has("hidden_size"))
+    graph.require(equal(hidden, call.attribute<int64_t>("hidden_size")),
+                  "hidden_size is not that of its weights, {}", {hidden});
+  const auto zeros = [&](Shape shape) {
+    return filled(graph, arithmetic_type(x->type), std::move(shape), 0.0);
+  };
+  const auto vectors = [&](Value given, const Sym& size) {
+    return given ? unsqueeze(widened(with_shape(given, {directions, size})), 1)
+                 : zeros({directions, 1, size});
   };
 
-  static Names parameters_of(const std::string& name) {
-    if (contains(Names{"Affine", "HardSigmoid", "ScaledTanh"}, name)) return {"alpha", "beta"};
-    if (contains(Names{"Elu", "LeakyRelu", "ThresholdedRelu"}, name)) return {"alpha"};
-    check(contains(Names{"Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"}, name),
-          "'{}' is not one of ONNX's activations for it", name);
-    return {};
+  const Value input_weights = transposed(with_shape(call.input(1), {directions, width, x->dim(2)}));
+  const Value biases = vectors(call.optional_input(3), width * 2);
+  Value gates = widened(matmul(reshape(x, {steps * batch, x->dim(2)}), input_weights));
+  if (call.optional_input(3)) gates = gates + slice(biases, 2, 0, width);
+  Values inputs{
+      reshape(gates, {directions, steps, batch, width}),
+      transposed(with_shape(call.input(2), {directions, width, hidden})),
+      slice(biases, 2, width, width),
+      vectors(op.cell == Recurrence::Cell::Lstm ? call.optional_input(7) : Value(), hidden * 3),
+      read_lengths(call, steps, batch)};
+  const Shape state{directions, batch, hidden};
+  for (int64_t i = 0; i < op.state_count(); ++i) {
+    const Value given = call.optional_input(5 + i);
+    inputs.push_back(given ? widened(with_shape(in_layout(given), state)) : zeros(state));
   }
 
-  [[nodiscard]] Value apply(const Function& function, Value x) const {
-    const auto& [name, parameters] = function;
-    const auto parameter = [&given = parameters](const std::string& key, double usual) {
-      return given.contains(key) ? given.at(key) : usual;
-    };
-    if (name == "Affine") return x * parameter("alpha", 1) + parameter("beta", 0);
-    if (name == "ScaledTanh")
-      return unary(Opcode::Tanh, x * parameter("beta", 1)) * parameter("alpha", 1);
-    return call_.lower_as(name, {x}, {parameters.begin(), parameters.end()});
-  }
-
-  Call& call_;
-  int64_t count_;
-  std::vector<Function> functions_;
-};
-
-/// What the three kinds share. Both directions run side by side, so states are [directions, batch,
-/// hidden]. The backward one reads a reversed copy of each sequence.
-class Recurrence {
- public:
-  Recurrence(Call& call, int64_t gates, const Names& activations)
-      : call_(call),
-        direction_(call.choice("direction", {"forward", "reverse", "bidirectional"})),
-        directions_(direction_ == "bidirectional" ? 2 : 1),
-        is_batch_first_(call.flag("layout")),
-        x_(in_layout(call.input(0))),
-        hidden_(call.input(2)->rank() == 3 ? call.input(2)->dim(2) : 0),
-        width_(hidden_ * gates),
-        activations_(call, activations, directions_),
-        clip_(call.real("clip", INFINITY)) {
-    check(is_float(x_->type), "it takes reals");
-    if (call.has("hidden_size"))
-      call.graph().require(equal(hidden_, call.attribute<int64_t>("hidden_size")),
-                           "hidden_size is not that of its weights, {}", {hidden_});
-    with_shape(call.input(1), {directions_, width_, x_->dim(2)});
-    with_shape(call.input(2), {directions_, width_, hidden_});
-    if (!call.optional_input(4)) return;
-    const Value misfits =
-        unary(Opcode::Not, is_within(with_shape(lengths(1), {x_->dim(1)}), x_->dim(0) + 1));
-    call.graph().require(equal(measured(sum(cast(misfits, DType::Int64), {0})), 0),
-                         "sequence_lens must be from 0 to {}", {x_->dim(0)});
-  }
-
-  /// Those for `count` gates from `first` on, along the last axis.
-  [[nodiscard]] Value gates(Value x, int64_t first, int64_t count = 1) const {
-    return slice(x, x->rank() - 1, hidden_ * first, hidden_ * count);
-  }
-
-  [[nodiscard]] Value activated(int64_t which, Value x) const {
-    return activations_(which, std::isinf(clip_) ? x : clamp(x, -clip_, clip_));
-  }
-  [[nodiscard]] const Activations& activations() const { return activations_; }
-
-  /// The state times the recurrent weights, plus their bias.
-  [[nodiscard]] Value recurrent(Value state, int64_t first, int64_t count) const {
-    const Value y =
-        widened(matmul(cast(state, x_->type), gates(transposed(call_.input(2)), first, count)));
-    return call_.optional_input(3) ? y + gates(bias(1), first, count) : y;
-  }
-
-  /// An input with a vector for each direction, as [directions, 1, size].
-  [[nodiscard]] Value vectors(size_t index, const Sym& size) const {
-    return unsqueeze(widened(with_shape(call_.input(index), {directions_, size})), 1);
-  }
-
-  /// From the input's share of the gates and the states to the next states, the hidden one first.
-  using Cell = std::function<Values(Value gates, const Values& states)>;
-
-  Values run(int64_t state_count, const Cell& cell) {
-    Graph& graph = call_.graph();
-    const Sym& length = x_->dim(0);
-    const Sym& batch = x_->dim(1);
-    Value projected =
-        widened(matmul(reshape(x_, {length * batch, x_->dim(2)}), transposed(call_.input(1))));
-    if (call_.optional_input(3)) projected = projected + bias(0);
-    projected = with_backward_reversed(reshape(projected, {directions_, length, batch, width_}));
-    const Values first = transformed(count_up(0, state_count), [&](int64_t i) {
-      const Shape shape{directions_, batch, hidden_};
-      const Value given = call_.optional_input(5 + i);
-      return given ? widened(with_shape(in_layout(given), shape))
-                   : filled(graph, projected->type, shape, 0.0);
-    });
-    const Values results =
-        count_through(graph, length, first, [&](const Sym& step, const Values& states) {
-          Values next = cell(row_of(move_axis(projected, 1, 0), step), states);
-          if (!call_.optional_input(4)) return Trip{next, {next[0]}};
-          const Value is_live = less(size_value(graph, step), lengths(2));
-          const Value shown = or_zero(is_live, next[0]);
-          for (size_t i = 0; i < next.size(); ++i) next[i] = where(is_live, next[i], states[i]);
-          return Trip{next, {shown}};
-        });
-    const Value all = with_backward_reversed(move_axis(results.back(), 0, 1));
-    Values outputs{transpose(all, is_batch_first_ ? Ints{2, 1, 0, 3} : Ints{1, 0, 2, 3})};
-    for (int64_t i = 0; i < state_count; ++i) outputs.push_back(in_layout(results[i]));
-    return transformed(outputs, [&](Value y) { return cast(y, x_->type); });
-  }
-
- private:
-  [[nodiscard]] Value in_layout(Value x) const {
-    check(x->rank() == 3, "its input and its states need 3 dimensions");
-    return is_batch_first_ ? move_axis(x, 0, 1) : x;
-  }
-
-  [[nodiscard]] Value bias(int64_t half) const {
-    return slice(vectors(3, width_ * 2), 2, width_ * half, width_);
-  }
-
-  /// With this many dimensions from the batch's on.
-  [[nodiscard]] Value lengths(int64_t rank) const {
-    return placed_at(cast(call_.input(4), DType::Int64), 0, rank);
-  }
-
-  /// `x` is [directions, length, batch, features]. Padding stays at the end.
-  [[nodiscard]] Value with_backward_reversed(Value x) const {
-    if (direction_ == "forward") return x;
-    Graph& graph = call_.graph();
-    const Value step = iota(graph, x->shape, 1);
-    const Value length = call_.optional_input(4) ? lengths(2) : size_value(graph, x->dim(1));
-    const Value is_backward = equal(iota(graph, x->shape, 0), size_value(graph, directions_ - 1));
-    return take_along(x, 1, where(both(is_backward, less(step, length)), length - 1 - step, step));
-  }
-
-  Call& call_;
-  std::string direction_;
-  int64_t directions_;
-  bool is_batch_first_;
-  Value x_;
-  Sym hidden_;
-  Sym width_;
-  Activations activations_;
-  double clip_;
-};
-
-Values simple_recurrence(Call& call) {
-  Recurrence layer(call, 1, {"Tanh"});
-  return layer.run(1, [&](Value x, const Values& states) {
-    return Values{layer.activated(0, x + layer.recurrent(states[0], 0, 1))};
-  });
+  const Value y =
+      graph.add({op, gates->type, concatenated({steps + op.state_count()}, state), inputs});
+  const Value all = slice(y, 0, 0, steps);
+  Values outputs{is_batch_first ? move_axis(all, 2, 0) : all};
+  for (int64_t i = 0; i < op.state_count(); ++i) outputs.push_back(in_layout(row_of(y, steps + i)));
+  return transformed(outputs, [&](Value output) { return cast(output, x->type); });
 }
 
+Values simple_recurrence(Call& call) { return recur(call, {Recurrence::Cell::Simple}, {"Tanh"}); }
+
 Values gated_recurrence(Call& call) {
-  Recurrence layer(call, 3, {"Sigmoid", "Tanh"});
-  const bool resets_last = call.flag("linear_before_reset");
-  return layer.run(1, [&](Value x, const Values& states) {
-    const Value h = states[0];
-    const Value own = layer.recurrent(h, 0, resets_last ? 3 : 2);
-    const Value update = layer.activated(0, layer.gates(x, 0) + layer.gates(own, 0));
-    const Value reset = layer.activated(0, layer.gates(x, 1) + layer.gates(own, 1));
-    const Value recalled =
-        resets_last ? reset * layer.gates(own, 2) : layer.recurrent(reset * h, 2, 1);
-    return Values{(-update + 1) * layer.activated(1, layer.gates(x, 2) + recalled) + update * h};
-  });
+  return recur(call,
+               {.cell = Recurrence::Cell::Gru, .is_variant = call.flag("linear_before_reset")},
+               {"Sigmoid", "Tanh"});
 }
 
 Values long_short_term_memory(Call& call) {
-  enum Gate : uint8_t { kInput, kOutput, kForget, kCell };
-  Recurrence layer(call, 4, {"Sigmoid", "Tanh", "Tanh"});
-  const bool are_coupled = call.flag("input_forget");
-  const Value peepholes =
-      call.optional_input(7) ? layer.vectors(7, call.input(2)->dim(2) * 3) : Value();
-  return layer.run(2, [&](Value x, const Values& states) {
-    const Value sums = x + layer.recurrent(states[0], 0, 4);
-    const auto gate = [&](Gate which, Value cell) {
-      const Value y = layer.gates(sums, which);
-      return layer.activated(0, peepholes ? y + layer.gates(peepholes, which) * cell : y);
-    };
-    const Value input = gate(kInput, states[1]);
-    const Value forget = are_coupled ? -input + 1 : gate(kForget, states[1]);
-    const Value cell = forget * states[1] + input * layer.activated(1, layer.gates(sums, kCell));
-    return Values{gate(kOutput, cell) * layer.activations()(2, cell), cell};
-  });
+  return recur(call, {.cell = Recurrence::Cell::Lstm, .is_variant = call.flag("input_forget")},
+               {"Sigmoid", "Tanh", "Tanh"});
 }
 
 /// [batch, length, heads × size] as [length, batch, repeated heads, size], in float32.

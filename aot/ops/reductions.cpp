@@ -1,8 +1,7 @@
 #include <cmath>
 
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/measuring.h"
 
 namespace ingot::aot {
 namespace {

@@ -1,10 +1,9 @@
 // Resize, one dimension at a time.
 #include <cmath>
 
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
-#include "aot/ops/interpolation.h"
+#include "ir/vocabulary/interpolation.h"
+#include "ir/vocabulary/measuring.h"
 
 namespace ingot::aot {
 namespace {

@@ -1,8 +1,6 @@
 // Operators that read an image at coordinates held in a tensor. Coordinates are never narrower
 // than float32, since float16 cannot tell the pixels of a wide frame apart.
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
-#include "aot/ops/interpolation.h"
 #include "aot/ops/windows.h"
 
 namespace ingot::aot {
@@ -14,33 +12,26 @@ void check_image(Value x) {
   if (x->rank() > 6) fail(Fault::Unsupported, "images of over 4 dimensions cannot be sampled");
 }
 
-/// As `mirrored_within`, with the mirrors half an element further out.
-Value mirrored_at_edges(Value position, const Sym& size) {
-  const Value period = size_like(position, size * 2);
-  const Value phase = elementwise(Opcode::Rem, {maximum(position, -position - 1), period});
-  return minimum(phase, period - 1 - phase);
-}
-
-Taps read_taps(Call& call, Value coordinate) {
+Sample read_sampling(Call& call) {
+  using enum Sample::Filter;
+  using enum Sample::Border;
   const std::string mode = call.opset() < 20
                                ? call.choice("mode", {"bilinear", "nearest", "bicubic"})
                                : call.choice("mode", {"linear", "nearest", "cubic"});
-  if (mode == "nearest") return nearest_taps(coordinate);
-  return mode.ends_with("linear") ? linear_taps(coordinate) : cubic_taps(coordinate);
+  const std::string outside = call.choice("padding_mode", {"zeros", "border", "reflection"});
+  const Sample::Border mirror = call.flag("align_corners") ? MirrorOnEdge : MirrorPastEdge;
+  return {mode == "nearest"          ? Nearest
+          : mode.ends_with("linear") ? Linear
+                                     : Cubic,
+          outside == "zeros"    ? Zeros
+          : outside == "border" ? Edge
+                                : mirror};
 }
 
 /// `place` goes from -1 to 1 across the image.
-Taps grid_taps(Call& call, Value place, const Sym& size) {
-  const bool on_centers = call.flag("align_corners");
-  Taps taps = read_taps(call, on_centers ? (place + 1) * 0.5 * size_like(place, size - 1)
-                                         : ((place + 1) * size_like(place, size) - 1) * 0.5);
-  const std::string outside = call.choice("padding_mode", {"zeros", "border", "reflection"});
-  if (outside == "zeros") return with_zeros_outside(taps, size);
-  const auto mirrored = on_centers ? mirrored_within : mirrored_at_edges;
-  for (Tap& tap : taps) {
-    tap.position = (outside == "border" ? kept_within : mirrored)(tap.position, size);
-  }
-  return taps;
+Value grid_position(Call& call, Value place, const Sym& size) {
+  return call.flag("align_corners") ? (place + 1) * 0.5 * size_like(place, size - 1)
+                                    : ((place + 1) * size_like(place, size) - 1) * 0.5;
 }
 
 Value sample_grid(Call& call) {
@@ -55,11 +46,11 @@ Value sample_grid(Call& call) {
                        {grid->dim(0), x->dim(0)});
   const auto axes = transformed(count_up(2, rank), [&](int64_t axis) {
     const Value place = slice(grid, rank - 1, rank - 1 - axis, 1);  // A point lists x first.
-    return grid_taps(call, move_axis(place, rank - 1, 1), x->dim(axis));
+    return grid_position(call, move_axis(place, rank - 1, 1), x->dim(axis));
   });
   const Shape shape = concatenated({grid->dim(0), x->dim(1)}, part(grid->shape, 1, rank - 1));
   const Values leading{iota(call.graph(), shape, 0), iota(call.graph(), shape, 1)};
-  return cast(interpolate(as_real(x), leading, axes), x->type);
+  return cast(sample(as_real(x), concatenated(leading, axes), read_sampling(call)), x->type);
 }
 
 Value affine_grid(Call& call) {
@@ -114,13 +105,13 @@ Value deformed_windows(Call& call, const PaddedWindow& window) {
                         tap * size_like(tap, window.dilations[i]) -
                         size_like(tap, window.before[2 + i]);
     const Value offset = reshape(slice(offsets, 3 + count, i, 1), shared);
-    return with_zeros_outside(linear_taps(cast(usual, offset->type) + offset), x->dim(2 + i));
+    return cast(usual, offset->type) + offset;
   });
   const Value image = with_axes_as(widened(x), 1, 1, {sets, x->dim(1) / sets});
   const Values leading = transformed(count_up(0, 3), [&](int64_t axis) {
     return count_along(call.graph(), image->dim(axis), axis, rank);
   });
-  const Value y = interpolate(image, leading, axes);
+  const Value y = sample(image, concatenated(leading, axes), {});
   return cast(call.optional_input(4) ? y * read_for_each_place(call, 4, places, shared) : y,
               x->type);
 }

@@ -1,11 +1,9 @@
 // Operators that write at positions held in a tensor. Updates that meet are sorted together and
 // combined in a fixed order, so a result never depends on which thread came first.
 
-#include "aot/looping.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 #include "aot/ops/indexing.h"
-#include "aot/ops/sorting.h"
+#include "ir/vocabulary/loops.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -1,9 +1,7 @@
 #include "aot/ops/sequences.h"
 
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
-#include "aot/ops/prefixes.h"
+#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {
@@ -68,7 +66,7 @@ Value places_among_parts(const Shape& shape, int64_t axis, Value sizes) {
   Graph& graph = *sizes->graph;
   const Shape view{product(part(shape, 0, axis)), shape[axis],
                    product(part(shape, axis + 1, std::ssize(shape)))};
-  const Value ends = running_sums(sizes, 0);
+  const Value ends = scan(sizes, 0);
   const Value place = count_along(graph, view[1], 0, 2);
   const Value owner = sum(cast(at_most(ends, place), DType::Int64), {1});
   const Value size = gather(sizes, {owner});

@@ -1,8 +1,7 @@
 // Operators that rearrange all of a tensor's elements.
 #include "aot/branching.h"
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/measuring.h"
 
 namespace ingot::aot {
 namespace {

@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {

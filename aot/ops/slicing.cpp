@@ -1,7 +1,6 @@
 // Operators that cut, join and extend tensors.
-#include "aot/measuring.h"
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/measuring.h"
 
 namespace ingot::aot {
 namespace {

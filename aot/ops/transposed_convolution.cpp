@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "aot/operators.h"
-#include "aot/ops/idioms.h"
 
 namespace ingot::aot {
 namespace {

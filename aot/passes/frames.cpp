@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "ir/ops.h"
-#include "ir/rewrite.h"
+#include "ir/passes/rewrite.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::aot {
 namespace {

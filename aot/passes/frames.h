@@ -2,7 +2,7 @@
 // graph's edges fuse into its first and last kernels, so the app needs none of its own.
 #pragma once
 
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 
 namespace ingot::aot {
 

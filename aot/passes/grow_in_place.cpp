@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "ir/ops.h"
-#include "ir/rewrite.h"
+#include "ir/passes/rewrite.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::aot {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 
 namespace ingot::aot {
 

@@ -1,7 +1,7 @@
 #include "aot/passes/port_types.h"
 
-#include "ir/ops.h"
-#include "ir/rewrite.h"
+#include "ir/passes/rewrite.h"
+#include "ir/vocabulary/ops.h"
 #include "support/error.h"
 #include "support/wildcard.h"
 

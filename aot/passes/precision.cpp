@@ -5,10 +5,10 @@
 #include <ranges>
 #include <set>
 
-#include "aot/passes/rounding.h"
-#include "ir/coordinates.h"
-#include "ir/ops.h"
-#include "ir/rewrite.h"
+#include "ir/engine/rounding.h"
+#include "ir/passes/coordinates.h"
+#include "ir/passes/rewrite.h"
+#include "ir/vocabulary/ops.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/wildcard.h"
@@ -32,6 +32,7 @@ bool selects(Value x) {
 Values operands_of(Value x) {
   Values operands = x->inputs;
   if (x->is<ir::Attention>()) operands.resize(3);
+  if (x->is<Recurrence>()) operands = {operands[Recurrence::kWeights]};
   std::erase_if(operands, std::not_fn(is_single));
   return operands;
 }
@@ -112,18 +113,24 @@ class Narrowing {
                                  return facts_[x].is_rounded;
                                });
     Value wide;
-    if (facts.is_narrowed || picks_rounded || (selects(old) && facts.is_operand)) {
+    const auto on_narrow_operands = [&](DType type) {
       const Values inputs = transformed(old->inputs, [&](Value input) {
         return contains(operands, input) ? facts_[input].narrow : rewriter(input);
       });
-      facts.narrow = rewriter.graph().add({old->op, type_, old->shape, inputs});
+      return rewriter.graph().add({old->op, type, old->shape, inputs});
+    };
+    if (facts.is_narrowed && old->is<Recurrence>()) {  // Its states stay in float32.
+      wide = on_narrow_operands(old->type);
+      facts.narrow = cast(wide, type_);
+    } else if (facts.is_narrowed || picks_rounded || (selects(old) && facts.is_operand)) {
+      facts.narrow = on_narrow_operands(type_);
     } else if (facts.is_operand) {
       wide = rewriter.copy(old);
       facts.narrow = old->is<Weight>() ? add_rounded(old, rewriter) : cast(wide, type_);
     }
     const bool shares =
         facts.is_operand && !facts.is_exact && (facts.is_rough || old->is<Weight>());
-    facts.is_rounded = facts.is_narrowed || picks_rounded || shares;
+    facts.is_rounded = (facts.is_narrowed && !wide) || picks_rounded || shares;
     return facts.is_rounded ? cast(facts.narrow, DType::Float32) : wide;
   }
 

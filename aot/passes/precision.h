@@ -1,7 +1,7 @@
 // Runs a float32 model's products in 16 bits. docs/precision.md has the rules, for users.
 #pragma once
 
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 
 namespace ingot::aot {
 

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "aot/ops/blocks.h"
-#include "aot/passes/integer_rounding.h"
 #include "aot/passes/precision.h"
-#include "ir/coordinates.h"
-#include "ir/rewrite.h"
+#include "ir/engine/rounding.h"
+#include "ir/passes/coordinates.h"
+#include "ir/passes/rewrite.h"
 #include "support/progress.h"
 
 namespace ingot::aot {
@@ -34,7 +34,7 @@ struct Use {
 
 /// The weight behind a product's second operand, and the axes of it that the product sums over.
 std::optional<Use> use_in(Value product, int64_t bits) {
-  if (!product->is<MatMul, Conv>()) return std::nullopt;
+  if (!product->is<MatMul, Conv, Recurrence>()) return std::nullopt;
   Value x = product->inputs[1];
   const bool is_filter = product->is<Conv>();
   std::optional<int64_t> axis = x->rank() - 2;

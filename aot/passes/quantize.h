@@ -1,7 +1,7 @@
 // Rounds the weights of products to integers. docs/quantization.md has the rules, for users.
 #pragma once
 
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 
 namespace ingot::aot {
 

@@ -4,7 +4,7 @@ ingot_component(ingot_replay
     build_player.cpp field.cpp onnx_writer.cpp player.cpp program_writer.cpp recipe.cpp steps.cpp
     trace.cpp
   USES ingot ingot_ir
-  HIDES ingot_uses_json ingot_uses_protozero)
+  HIDES ingot_uses_protozero)
 target_compile_definitions(ingot_replay PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 if(INGOT_RUNTIME)
   ingot_sources(ingot_replay

@@ -3,7 +3,7 @@
 #include "capture_replay/replay/scene.h"
 #include "capture_replay/replay/trial.h"
 #include "ingot/observers.hpp"
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::replay {
 namespace {
@@ -65,7 +65,7 @@ Context infer(const Model& model, const Inference& inference) {
 
 /// Its blobs stay, so that the next trial need not write them again.
 std::string without_log(const std::string& trace) {
-  os::remove(text("{}/1{}", trace, capture::kLogSuffix));
+  os::remove(fmt::format("{}/1{}", trace, capture::kLogSuffix));
   return trace;
 }
 

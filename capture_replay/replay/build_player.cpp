@@ -2,8 +2,8 @@
 #include "capture_replay/format.h"
 #include "capture_replay/replay/scene.h"
 #include "capture_replay/replay/steps.h"
-#include "support/format.h"
 #include "support/hash.h"
+#include "support/text.h"
 
 namespace ingot::replay {
 namespace {

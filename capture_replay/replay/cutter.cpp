@@ -1,12 +1,12 @@
 #include "capture_replay/replay/cutter.h"
 
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::replay {
 
 namespace request = aot::request;
 
-std::string name_at_edge(aot::Id value) { return text("cut_{}", value); }
+std::string name_at_edge(aot::Id value) { return fmt::format("cut_{}", value); }
 
 Cutter::Cutter(const Recipe& recipe, bool keeps_last) {
   int64_t depth = 0;

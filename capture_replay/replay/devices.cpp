@@ -1,7 +1,7 @@
 #include "capture_replay/replay/devices.h"
 
 #include "capture_replay/replay/scene.h"
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::replay {
 namespace {
@@ -49,11 +49,12 @@ Machine open_machine(const Call& creation, const Settings& settings, const std::
   options.emplace_back("cache", cache);
   const Runtime runtime = open_nearest(recorded, options, settings);
   const auto identity = [](const Field& facts) {
-    return text("{} as {}", facts.string("hardware"), facts.string("target"));
+    return fmt::format("{} as {}", facts.string("hardware"), facts.string("target"));
   };
   const std::string here = identity(read_report(runtime.describe()));
   if (here != identity(recorded))
-    settings.notice(text("it was recorded on {}, and runs here on {}", identity(recorded), here));
+    settings.notice(
+        fmt::format("it was recorded on {}, and runs here on {}", identity(recorded), here));
   return {runtime, here == identity(recorded)};
 }
 

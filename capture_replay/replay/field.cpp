@@ -3,64 +3,56 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "support/error.h"
 
 namespace ingot::replay {
-namespace {
-
-using Json = nlohmann::json;
-
-const Json& json(const void* value) { return *static_cast<const Json*>(value); }
-
-}  // namespace
 
 struct Field::Line {
   std::string file;
   int64_t number;
   std::string text;
-  Json value;
+  nlohmann::json value;
 };
 
 Field Field::parse(std::string_view line, const std::string& file, int64_t line_number) {
   const auto parsed = std::make_shared<Line>(file, line_number, std::string(line),
-                                             Json::parse(line, nullptr, false));
+                                             nlohmann::json::parse(line, nullptr, false));
   Field field(parsed, &parsed->value, {});
   if (!parsed->value.is_object()) field.refuse("it is not a JSON object");
   return field;
 }
 
-bool Field::has(std::string_view key) const { return json(value_).contains(key); }
+bool Field::has(std::string_view key) const { return value_->contains(key); }
 
 Field Field::operator[](std::string_view key) const {
-  expect(json(value_).is_object(), "an object");
-  const auto found = json(value_).find(key);
-  if (found == json(value_).end()) refuse(text("'{}' is missing", key));
+  expect(value_->is_object(), "an object");
+  const auto found = value_->find(key);
+  if (found == value_->end()) refuse(fmt::format("'{}' is missing", key));
   return {line_, &*found, found.key()};
 }
 
-bool Field::is_null() const { return json(value_).is_null(); }
-bool Field::is_list() const { return json(value_).is_array(); }
-bool Field::is_number() const { return json(value_).is_number(); }
+bool Field::is_null() const { return value_->is_null(); }
+bool Field::is_list() const { return value_->is_array(); }
+bool Field::is_number() const { return value_->is_number(); }
 
 int64_t Field::integer() const {
-  expect(json(value_).is_number_integer(), "a whole number");
-  return json(value_).get<int64_t>();
+  expect(value_->is_number_integer(), "a whole number");
+  return value_->get<int64_t>();
 }
 
 double Field::real() const {
   if (has("bits")) return std::bit_cast<double>((*this)["bits"].integer());
-  if (json(value_) == "inf") return HUGE_VAL;
-  if (json(value_) == "-inf") return -HUGE_VAL;
+  if (*value_ == "inf") return HUGE_VAL;
+  if (*value_ == "-inf") return -HUGE_VAL;
   expect(is_number(), "a number");
-  return json(value_).get<double>();
+  return value_->get<double>();
 }
 
 std::string Field::string() const {
   if (!has("hex")) {
-    expect(json(value_).is_string(), "a string");
-    return json(value_).get<std::string>();
+    expect(value_->is_string(), "a string");
+    return value_->get<std::string>();
   }
   const std::string digits = (*this)["hex"].string();
   expect(digits.size() % 2 == 0, "pairs of hexadecimal digits");
@@ -76,7 +68,8 @@ std::string Field::string() const {
 
 std::vector<Field> Field::items() const {
   expect(is_list(), "a list");
-  return transformed(json(value_), [&](const Json& item) { return Field(line_, &item, key_); });
+  return transformed(*value_,
+                     [&](const nlohmann::json& item) { return Field(line_, &item, key_); });
 }
 
 Ints Field::integers() const {
@@ -86,8 +79,8 @@ Ints Field::integers() const {
 bool Field::flag(std::string_view key) const {
   if (!has(key)) return false;
   const Field field = (*this)[key];
-  field.expect(json(field.value_).is_boolean(), "true or false");
-  return json(field.value_).get<bool>();
+  field.expect(field.value_->is_boolean(), "true or false");
+  return field.value_->get<bool>();
 }
 
 std::string Field::string(std::string_view key) const {
@@ -110,7 +103,7 @@ void Field::refuse(std::string_view reason) const {
 }
 
 void Field::expect(bool holds, std::string_view kind) const {
-  if (!holds) refuse(text("'{}' must hold {}", key_, kind));
+  if (!holds) refuse(fmt::format("'{}' must hold {}", key_, kind));
 }
 
 }  // namespace ingot::replay

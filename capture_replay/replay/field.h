@@ -1,6 +1,7 @@
 // A piece of a trace's JSON, which knows the line that it came from.
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <string>
 
 #include "support/basics.h"
@@ -39,12 +40,12 @@ class Field {
  private:
   struct Line;
 
-  Field(std::shared_ptr<const Line> line, const void* value, std::string_view key)
+  Field(std::shared_ptr<const Line> line, const nlohmann::json* value, std::string_view key)
       : line_(std::move(line)), value_(value), key_(key) {}
   void expect(bool holds, std::string_view kind) const;
 
   std::shared_ptr<const Line> line_;
-  const void* value_;     ///< Of the parser's type, whose header is heavy.
+  const nlohmann::json* value_;
   std::string_view key_;  ///< The nearest one.
 };
 

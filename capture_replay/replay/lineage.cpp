@@ -1,7 +1,7 @@
 #include "capture_replay/replay/lineage.h"
 
 #include "capture_replay/format.h"
-#include "ir/engine.h"
+#include "ir/engine/engine.h"
 
 namespace ingot::replay {
 namespace {

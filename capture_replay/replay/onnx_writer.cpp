@@ -126,8 +126,8 @@ class OnnxWriter {
   }
 
   const std::string& name(aot::Id id, const std::string& hint = "") {
-    std::string unique = hint.empty() ? text("value_{}", id) : hint;
-    while (!taken_.insert(unique).second) unique += text("_{}", id);
+    std::string unique = hint.empty() ? fmt::format("value_{}", id) : hint;
+    while (!taken_.insert(unique).second) unique += fmt::format("_{}", id);
     return names_[id] = unique;
   }
 

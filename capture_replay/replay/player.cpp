@@ -32,8 +32,9 @@ bool needs_runtime(std::string_view function) {
 }
 
 std::string tell(ingot_status status, const std::string& error) {
-  return status == INGOT_OK ? "success"
-                            : text("the {} error \"{}\"", capture::kStatusNames.at(status), error);
+  return status == INGOT_OK
+             ? "success"
+             : fmt::format("the {} error \"{}\"", capture::kStatusNames.at(status), error);
 }
 
 /// A file is read from the trace, but an error should speak of it as the app's did.
@@ -79,7 +80,8 @@ class Player {
     const std::string was = tell(*recorded, call.result->string("error"));
     // Another version may word an error otherwise.
     if (scene_.log.library() == ingot_version() ? was != tell(status, error) : recorded != status) {
-      difference = text("it was recorded with {}, and now ends with {}", was, tell(status, error));
+      difference =
+          fmt::format("it was recorded with {}, and now ends with {}", was, tell(status, error));
     } else if (status != INGOT_OK) {
       outcome_.failures.push_back(finding(error));
     }
@@ -93,14 +95,14 @@ class Player {
     if (found == handlers_.end()) {
       if (INGOT_RUNTIME || !needs_runtime(call.function))
         call.arguments.refuse(
-            text("this Ingot has no function '{}': use a newer one", call.function));
+            fmt::format("this Ingot has no function '{}': use a newer one", call.function));
       scene_.notice("this Ingot was built without its runtime, so it repeats only builds");
       throw PassOver();
     }
     // A model's reader is not repeated, but the calls that it made are.
     if (!call.result && !call.function.starts_with("builder_from_onnx"))
-      scene_.notice(
-          text("call {}, {}, never returned when it was recorded", call.place, call.function));
+      scene_.notice(fmt::format("call {}, {}, never returned when it was recorded", call.place,
+                                call.function));
     found->second(call);
   }
 
@@ -116,10 +118,11 @@ Outcome play(const Trace& trace, const Settings& settings) {
   for (const Log& log : trace.logs()) {
     Scene scene{trace, log, settings, outcome};
     if (log.library() != ingot_version())
-      scene.notice(text("Ingot {} recorded this, so engines may differ, and are not compared",
-                        log.library()));
+      scene.notice(fmt::format(
+          "Ingot {} recorded this, so engines may differ, and are not compared", log.library()));
     if (log.dropped() > 0)
-      scene.notice(text("{} old calls were dropped to keep to the trace's limit", log.dropped()));
+      scene.notice(
+          fmt::format("{} old calls were dropped to keep to the trace's limit", log.dropped()));
     Player player(scene);
     trace.for_each_call(log, [&](const Call& call) { player.play(call); });
   }

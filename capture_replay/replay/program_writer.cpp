@@ -64,8 +64,8 @@ std::string literal(std::string_view bytes) {
     } else if (c == '\n') {
       result += "\\n";
     } else {
-      result +=
-          c >= ' ' && c <= '~' ? std::string(1, c) : text("\\{:03o}", static_cast<uint8_t>(c));
+      result += c >= ' ' && c <= '~' ? std::string(1, c)
+                                     : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
     }
   }
   return result + (contains(bytes, '\0') ? "\"s" : "\"");
@@ -77,8 +77,8 @@ std::string literal(int64_t value) {
 
 std::string literal(double value) {
   if (!std::isfinite(value))
-    return text("std::bit_cast<double>(uint64_t{{{:#x}}})", std::bit_cast<uint64_t>(value));
-  const std::string digits = text("{}", value);
+    return fmt::format("std::bit_cast<double>(uint64_t{{{:#x}}})", std::bit_cast<uint64_t>(value));
+  const std::string digits = fmt::format("{}", value);
   return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
 }
 
@@ -99,9 +99,9 @@ std::string type_name(ir::DType type) { return type_name(static_cast<int64_t>(ty
 
 std::string describe(const aot::ValueType& given) {
   const ValueType type = public_type(given);
-  return text("ValueType{{{}, {}, {}, {}, {}}}", type_name(type.element),
-              type.shape ? "Shape" + braced(*type.shape) : "std::nullopt", braced(type.labels),
-              type.is_sequence, type.is_optional);
+  return fmt::format("ValueType{{{}, {}, {}, {}, {}}}", type_name(type.element),
+                     type.shape ? "Shape" + braced(*type.shape) : "std::nullopt",
+                     braced(type.labels), type.is_sequence, type.is_optional);
 }
 
 class ProgramWriter {
@@ -114,15 +114,16 @@ class ProgramWriter {
     std::string source(kOpening);
     std::string calls;
     for (size_t start = 0; start < recipe.steps.size(); start += kStepsInPart) {
-      source += text("\nvoid part{}() {{\n", start / kStepsInPart);
+      source += fmt::format("\nvoid part{}() {{\n", start / kStepsInPart);
       for (size_t i = start; i < std::min(start + kStepsInPart, recipe.steps.size()); ++i)
-        source += text("  {};\n", statement(recipe.steps[i]));
+        source += fmt::format("  {};\n", statement(recipe.steps[i]));
       source += "}\n";
-      calls += text("  part{}();\n", start / kStepsInPart);
+      calls += fmt::format("  part{}();\n", start / kStepsInPart);
     }
-    source += text(kMain, calls, join(transformed(recipe.options, [](const auto& option) {
-                     return text("{{{}, {}}}", literal(option.first), literal(option.second));
-                   })));
+    source += fmt::format(kMain, calls, join(transformed(recipe.options, [](const auto& option) {
+                            return fmt::format("{{{}, {}}}", literal(option.first),
+                                               literal(option.second));
+                          })));
     os::AtomicFile file(path_);
     file.write(bytes_of(source));
     if (weights_) weights_->commit();
@@ -135,39 +136,41 @@ class ProgramWriter {
 
   std::string statement(const Step& step) {
     const auto give = [&](const std::string& call) {
-      return text("v[{}] = {}", step.ids[0], call);
+      return fmt::format("v[{}] = {}", step.ids[0], call);
     };
     const auto give_all = [&](const std::string& call) {
-      return text("keep({}, {})", braced(step.ids), call);
+      return fmt::format("keep({}, {})", braced(step.ids), call);
     };
     const std::string result = std::visit(
         Match{[&](const request::Input& x) {
-                return give(text("b.input({}, {})", literal(x.name), describe(x.type)));
+                return give(fmt::format("b.input({}, {})", literal(x.name), describe(x.type)));
               },
               [&](const request::Constant& x) {
-                return give(text("b.constant({}, {})", literal(x.name), view(x.tensor)));
+                return give(fmt::format("b.constant({}, {})", literal(x.name), view(x.tensor)));
               },
               [&](const request::Placeholder& x) {
-                return give(text("b.placeholder({}, {}, {})", literal(x.name), type_name(x.type),
-                                 braced(x.shape)));
+                return give(fmt::format("b.placeholder({}, {}, {})", literal(x.name),
+                                        type_name(x.type), braced(x.shape)));
               },
-              [&](const request::Plugin& x) { return text("b.add_plugin({})", literal(x.source)); },
+              [&](const request::Plugin& x) {
+                return fmt::format("b.add_plugin({})", literal(x.source));
+              },
               [&](const request::Layer& x) {
                 return step.ids.size() == 1
-                           ? give(text("b.add({})", layer(x)))
-                           : give_all(text("b.add({}, {})", layer(x), step.ids.size()));
+                           ? give(fmt::format("b.add({})", layer(x)))
+                           : give_all(fmt::format("b.add({}, {})", layer(x), step.ids.size()));
               },
               [&](const request::BeginGraph& x) {
-                return give_all(text("b.begin_graph({})", x.input_count));
+                return give_all(fmt::format("b.begin_graph({})", x.input_count));
               },
               [&](const request::EndGraph& x) {
-                return text("g[{}] = b.end_graph({})", step.ids[0], values(x.outputs));
+                return fmt::format("g[{}] = b.end_graph({})", step.ids[0], values(x.outputs));
               },
               [&](const request::Output& x) {
-                return text("b.output({}, {})", literal(x.name), value(x.value));
+                return fmt::format("b.output({}, {})", literal(x.name), value(x.value));
               },
               [&](const request::Metadata& x) {
-                return text("b.set_metadata({}, {})", literal(x.key), literal(x.value));
+                return fmt::format("b.set_metadata({}, {})", literal(x.key), literal(x.value));
               }},
         step.request);
     made_.insert(step.ids.begin(), step.ids.end());
@@ -179,18 +182,19 @@ class ProgramWriter {
     std::vector<std::string> attributes;
     attributes.reserve(layer.attributes.size() + request.graphs.size());
     for (const auto& [name, given] : layer.attributes)
-      attributes.push_back(text("{{{}, {}}}", literal(name), attribute(given)));
+      attributes.push_back(fmt::format("{{{}, {}}}", literal(name), attribute(given)));
     for (const auto& [name, id] : request.graphs)
-      attributes.push_back(text("{{{}, g[{}]}}", literal(name), id));
-    return text("{{{}, {}, {{{}}}, {}, {}, {}}}", literal(layer.op), values(request.inputs),
-                join(attributes), literal(layer.name), literal(layer.domain), literal(layer.opset));
+      attributes.push_back(fmt::format("{{{}, g[{}]}}", literal(name), id));
+    return fmt::format("{{{}, {}, {{{}}}, {}, {}, {}}}", literal(layer.op), values(request.inputs),
+                       join(attributes), literal(layer.name), literal(layer.domain),
+                       literal(layer.opset));
   }
 
   std::string attribute(const aot::Attribute& attribute) {
     return std::visit(
-        Match{[](int64_t x) { return text("int64_t{{{}}}", literal(x)); },
+        Match{[](int64_t x) { return fmt::format("int64_t{{{}}}", literal(x)); },
               [](double x) { return literal(x); },
-              [](const std::string& x) { return text("std::string({})", literal(x)); },
+              [](const std::string& x) { return fmt::format("std::string({})", literal(x)); },
               [](const Ints& x) { return "Shape" + braced(x); },
               [](const aot::Reals& x) { return "std::vector<double>" + braced(x); },
               [&](const ir::Tensor& x) { return view(x); },
@@ -204,7 +208,7 @@ class ProgramWriter {
   /// One that was never made becomes a value of no builder's, for the library to refuse.
   [[nodiscard]] std::string value(aot::Id id) const {
     if (id == 0) return "Value{}";
-    return made_.contains(id) ? text("v[{}]", id) : "Value{1}";
+    return made_.contains(id) ? fmt::format("v[{}]", id) : "Value{1}";
   }
 
   [[nodiscard]] std::string values(const Ints& ids) const {
@@ -212,8 +216,8 @@ class ProgramWriter {
   }
 
   std::string view(const ir::Tensor& tensor) {
-    return text("TensorView({}, {}, {})", type_name(tensor.type), elements(tensor),
-                braced(tensor.shape));
+    return fmt::format("TensorView({}, {}, {})", type_name(tensor.type), elements(tensor),
+                       braced(tensor.shape));
   }
 
   std::string elements(const ir::Tensor& tensor) {
@@ -222,18 +226,19 @@ class ProgramWriter {
     if (bytes.size() > kFewBytes) {
       if (!weights_) weights_.emplace(weights_path());
       weights_->write(bytes);
-      return text("weights_at({}, {})", std::exchange(offset_, offset_ + bytes.size()),
-                  bytes.size());
+      return fmt::format("weights_at({}, {})", std::exchange(offset_, offset_ + bytes.size()),
+                         bytes.size());
     }
     if (tensor.type == ir::DType::Int64) {
-      return text("Shape{}.data()", braced(transformed(tensor.values(), [](const ir::Scalar& x) {
-                    return std::get<int64_t>(x);
-                  })));
+      return fmt::format("Shape{}.data()",
+                         braced(transformed(tensor.values(), [](const ir::Scalar& x) {
+                           return std::get<int64_t>(x);
+                         })));
     }
     if (tensor.type == ir::DType::Float32) {
       const aot::Reals reals = transformed(tensor.values(), ir::as_double);
       if (std::ranges::all_of(reals, [](double x) { return std::isfinite(x); }))
-        return text("std::vector<float>{}.data()", braced(reals));
+        return fmt::format("std::vector<float>{}.data()", braced(reals));
     }
     const std::string raw = literal(text_of(bytes));
     return raw.ends_with('s') ? raw + ".data()" : raw;

@@ -141,7 +141,7 @@ std::vector<std::string> layers_of(const Recipe& recipe) {
   for (const Step& step : recipe.steps) {
     if (const auto* x = step.as<request::Layer>())
       layers.push_back(x->layer.name.empty() ? x->layer.op
-                                             : text("{} '{}'", x->layer.op, x->layer.name));
+                                             : fmt::format("{} '{}'", x->layer.op, x->layer.name));
   }
   return layers;
 }
@@ -152,7 +152,7 @@ Reduction reduce(const Trace& trace, const Settings& settings, const std::string
   check(!os::exists(output), "'{}' exists: remove it, or give -o another name", output);
   const Trial whole = find_trial(trace, settings);
   const std::string name = output.substr(0, output.find_last_not_of('/') + 1);
-  const Bench bench(text("{}.{}.tmp", name, os::process_id()), settings);
+  const Bench bench(fmt::format("{}.{}.tmp", name, os::process_id()), settings);
   const std::optional<Symptom> symptom = bench.examine(whole);
   if (!symptom)
     fail(

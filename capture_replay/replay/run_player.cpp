@@ -4,7 +4,7 @@
 #include "capture_replay/replay/devices.h"
 #include "capture_replay/replay/lender.h"
 #include "capture_replay/replay/scene.h"
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::replay {
 namespace {
@@ -267,8 +267,9 @@ class RunPlayer {
     };
     if (placed.type != static_cast<ingot_type>(outline.type) ||
         !std::ranges::equal(shape, outline.shape, fits)) {
-      throw Differs(text("the output '{}' was {} [{}], and is now {} [{}]", name, outline.type,
-                         join(outline.shape), ingot_type_name(placed.type), join(placed.shape)));
+      throw Differs(fmt::format("the output '{}' was {} [{}], and is now {} [{}]", name,
+                                outline.type, join(outline.shape), ingot_type_name(placed.type),
+                                join(placed.shape)));
     }
     if (!has_all) return;
 
@@ -283,8 +284,9 @@ class RunPlayer {
         read_report(self.context.describe()).string("kernels_checksum") == kernels;
     const double error = is_code(expected.type) ? HUGE_VAL : relative_error(actual, expected);
     if (must_be_equal || error > kTolerance) {
-      throw Differs(text("the output '{}' differs, by a relative error of {:.2g}{}", name, error,
-                         must_be_equal ? ", although its kernels and hardware are the same" : ""));
+      throw Differs(
+          fmt::format("the output '{}' differs, by a relative error of {:.2g}{}", name, error,
+                      must_be_equal ? ", although its kernels and hardware are the same" : ""));
     }
     ++scene_.outcome.close_outputs;
   }

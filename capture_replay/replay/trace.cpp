@@ -5,7 +5,7 @@
 #include <random>
 
 #include "capture_replay/format.h"
-#include "ir/random_weights.h"
+#include "ir/engine/random_weights.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/os.h"
@@ -44,13 +44,16 @@ ir::Tensor invent(ir::Tensor tensor, Role role, uint64_t seed) {
 
 }  // namespace
 
-std::string to_string(const Place& place) { return text("{}:{}", place.process, place.call); }
+std::string to_string(const Place& place) {
+  return fmt::format("{}:{}", place.process, place.call);
+}
 
 std::optional<ingot_status> Call::status() const {
   if (!result) return std::nullopt;
   const std::string name = (*result)["status"].string();
   const auto* found = std::ranges::find(capture::kStatusNames, name);
-  if (found == capture::kStatusNames.end()) result->refuse(text("'{}' is not a status", name));
+  if (found == capture::kStatusNames.end())
+    result->refuse(fmt::format("'{}' is not a status", name));
   return static_cast<ingot_status>(found - capture::kStatusNames.begin());
 }
 
@@ -95,7 +98,8 @@ Log::Log(std::string path, int64_t process)
       take_header(*field);
     } else if (field->has("call")) {
       const int64_t call = (*field)["call"].integer();
-      if (call <= last_call) field->refuse(text("call {} cannot follow call {}", call, last_call));
+      if (call <= last_call)
+        field->refuse(fmt::format("call {} cannot follow call {}", call, last_call));
       running[last_call = call] = records_.size();
       records_.push_back({call, line});
     } else if (field->has("weight_of")) {
@@ -105,7 +109,8 @@ Log::Log(std::string path, int64_t process)
     } else {
       const int64_t call = (*field)["result"].integer();
       const auto begun = running.extract(call);
-      if (!begun) field->refuse(text("no call {} waits for a result: remove this line too", call));
+      if (!begun)
+        field->refuse(fmt::format("no call {} waits for a result: remove this line too", call));
       records_[begun.mapped()].result = line;
     }
   }
@@ -116,18 +121,18 @@ void Log::take_header(const Field& header) {
   const int64_t version = header["ingot_trace"].integer();
   library_ = header.string("library");
   if (version > capture::kTraceFormatVersion) {
-    header.refuse(text(
+    header.refuse(fmt::format(
         "its format is version {}, from Ingot {}, and this one reads up to {}: use a newer Ingot",
         version, library_, capture::kTraceFormatVersion));
   }
-  if (version < 1) header.refuse(text("there is no format version {}", version));
+  if (version < 1) header.refuse(fmt::format("there is no format version {}", version));
 }
 
 void Log::take_weight(const Field& field, const Line& line) {
   const int64_t call = field["weight_of"].integer();
   const auto record = std::ranges::lower_bound(records_, call, {}, &Record::number);
   if (record == records_.end() || record->number != call || record->weight)
-    field.refuse(text("no call {} waits for a weight: remove this line too", call));
+    field.refuse(fmt::format("no call {} waits for a weight: remove this line too", call));
   record->weight = line;
 }
 
@@ -195,7 +200,7 @@ SharedBytes Trace::blob(const Field& field) const {
   const std::optional<Digest> digest = parse_digest(field["blob"].string());
   if (!digest) field.refuse("a blob is named by 32 hexadecimal digits");
   try {
-    SharedBytes file = os::read_file(path_of(text("{}/{}", capture::kBlobFolder, *digest)));
+    SharedBytes file = os::read_file(path_of(fmt::format("{}/{}", capture::kBlobFolder, *digest)));
     check(digest_of(file.bytes) == *digest,
           "the blob {} is damaged: if you changed it, name it by its xxh128sum", *digest);
     return file;
@@ -222,7 +227,8 @@ ir::Tensor Trace::tensor(const Field& field, Role role, std::string_view name) c
     return ir::Tensor::of(tensor.type, tensor.shape, values);
   }
   if (tensor.byte_size() > most_bytes_)
-    field.refuse(text("there is no memory to make up a tensor of {} bytes", tensor.byte_size()));
+    field.refuse(
+        fmt::format("there is no memory to make up a tensor of {} bytes", tensor.byte_size()));
   return invent(std::move(tensor), role, Hasher().add(name).add(field.line_number()).digest().low);
 }
 
@@ -233,7 +239,7 @@ int64_t type_code(const Field& field) {
   for (ingot_type type = 1; type < kBeyondAll; ++type) {
     if (const char* known = ingot_type_name(type); known != nullptr && known == name) return type;
   }
-  field.refuse(text("'{}' is not a type", name));
+  field.refuse(fmt::format("'{}' is not a type", name));
 }
 
 ir::Tensor outline_of(const Field& tensor) {

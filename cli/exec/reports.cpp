@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <numeric>
+#include "support/json.h"
 
 #include "cli/exec/log.h"
 #include "cli/outputs.h"
@@ -12,8 +12,6 @@
 
 namespace ingot::exec {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 void export_to(const Flags& flags, const std::string& flag, const Json& contents) {
   if (!flags.has(flag)) return;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
+#include "support/json.h"
 
 #include "cli/exec/log.h"
 #include "cli/tensor_files.h"
@@ -12,8 +12,6 @@ namespace ingot::exec {
 namespace {
 
 using cli::wrong_usage;
-using Json = nlohmann::ordered_json;
-
 bool is_dynamic(const Port& port) { return std::ranges::count(port.shape, INGOT_DYNAMIC) > 0; }
 
 /// As trtexec does, it takes 1 for a size that nothing gives.

@@ -1,6 +1,5 @@
 #include "codegen/cpu/arithmetic.h"
 
-#include "codegen/cpu/polynomials.h"
 #include "support/error.h"
 
 namespace ingot::codegen::cpu {
@@ -43,7 +42,7 @@ Value apply_to_floats(Function& f, Opcode opcode, DType type, const Value& a, co
     case Acosh:
     case Atanh:
     case Expm1:
-    case Log1p: return call_library(f, text("{}{}", opcode, is_double ? "" : "f"), a);
+    case Log1p: return call_library(f, fmt::format("{}{}", opcode, is_double ? "" : "f"), a);
     case Sigmoid: {
       const Value one = literal(1.0, type);
       return f.binary("fdiv", one,
@@ -51,9 +50,9 @@ Value apply_to_floats(Function& f, Opcode opcode, DType type, const Value& a, co
     }
     case Add:
     case Sub:
-    case Mul: return f.binary(text("f{} contract", opcode), a, b);
+    case Mul: return f.binary(fmt::format("f{} contract", opcode), a, b);
     case Div:
-    case Rem: return f.binary(text("f{}", opcode), a, b);
+    case Rem: return f.binary(fmt::format("f{}", opcode), a, b);
     case Pow: return f.intrinsic("pow", {a, b});
     case Min: return pick("fcmp olt");
     case Max: return pick("fcmp ogt");
@@ -71,7 +70,7 @@ Value divide(Function& f, Opcode opcode, DType type, const Value& a, const Value
   const Value by_zero = f.compare("icmp eq", b, number(0));
   const Value by_minus_one = is_signed ? f.compare("icmp eq", b, number(-1)) : integer(0, "i1");
   const Value divisor = f.select(f.binary("or", by_zero, by_minus_one), number(1), b);
-  Value result = f.binary(text("{}{}", is_signed ? "s" : "u", opcode), a, divisor);
+  Value result = f.binary(fmt::format("{}{}", is_signed ? "s" : "u", opcode), a, divisor);
   if (opcode == Rem) return result;
   return f.select(by_zero, number(0),
                   f.select(by_minus_one, f.binary("sub", number(0), a), result));
@@ -96,10 +95,10 @@ Value apply_to_integers(Function& f, Opcode opcode, DType type, const Value& a, 
     case Div:
     case Rem: return divide(f, opcode, type, a, b);
     case Min:
-    case Max: return f.intrinsic(text("{}{}", sign, opcode), {a, b});
+    case Max: return f.intrinsic(fmt::format("{}{}", sign, opcode), {a, b});
     case Equal: return f.compare("icmp eq", a, b);
-    case Less: return f.compare(text("icmp {}lt", sign), a, b);
-    case LessEqual: return f.compare(text("icmp {}le", sign), a, b);
+    case Less: return f.compare(fmt::format("icmp {}lt", sign), a, b);
+    case LessEqual: return f.compare(fmt::format("icmp {}le", sign), a, b);
     case Not: return f.binary("xor", a, integer(1, "i1"));
     case BitAnd: return f.binary("and", a, b);
     case BitOr: return f.binary("or", a, b);
@@ -127,8 +126,8 @@ Value cast(Function& f, const Value& x, DType from, DType to) {
     return f.compare(is_float(from) ? "fcmp une" : "icmp ne", x, literal(0.0, from));
   if (is_float(from) && !is_float(to)) {
     const Value whole{"", "i64", x.width};
-    const std::string name = text("llvm.fpto{}i.sat.{}.{}", to == DType::UInt64 ? "u" : "s",
-                                  Function::mangled(whole), Function::mangled(x));
+    const std::string name = fmt::format("llvm.fpto{}i.sat.{}.{}", to == DType::UInt64 ? "u" : "s",
+                                         Function::mangled(whole), Function::mangled(x));
     return cast(f, f.call(name, whole, {x}), DType::Int64, to);
   }
   const std::string element = register_type(to);
@@ -141,7 +140,7 @@ Value cast(Function& f, const Value& x, DType from, DType to) {
 }
 
 std::string memory_type(DType type) {
-  return type == DType::Bool || is_16_bit_float(type) ? text("i{}", 8 * size_of(type))
+  return type == DType::Bool || is_16_bit_float(type) ? fmt::format("i{}", 8 * size_of(type))
                                                       : register_type(type);
 }
 

@@ -14,4 +14,10 @@ std::string memory_type(DType type);
 Value widen(Function& function, const Value& stored, DType type);
 Value narrow(Function& function, const Value& x, DType type);
 
+// Functions of float32 that stay in vector registers, each good to a few units in the last place.
+
+Value polynomial_exp(Function& f, const Value& x);
+Value polynomial_tanh(Function& f, const Value& x);
+Value polynomial_erf(Function& f, const Value& x);
+
 }  // namespace ingot::codegen::cpu

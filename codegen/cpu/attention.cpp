@@ -53,7 +53,7 @@ class AttentionPrinter {
            [&](const Sym& step) { print_step(step * kKeysInStep); });
       loop("row", rows_, [&](const Sym& row) { print_epilogue(row); });
     });
-    return f_.finish(text("bands of {} queries", kRowsInBand), trip_count(tasks));
+    return f_.finish(fmt::format("bands of {} queries", kRowsInBand), trip_count(tasks));
   }
 
  private:

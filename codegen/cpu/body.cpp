@@ -71,8 +71,8 @@ Value Body::load(const Address& address) {
   }
   const bool gathers = pattern == Pattern::Scattered;
   const std::string name =
-      gathers ? text("llvm.masked.gather.{}.v{}p0", Function::mangled(zero), zero.width)
-              : text("llvm.masked.load.{}.p0", Function::mangled(zero));
+      gathers ? fmt::format("llvm.masked.gather.{}.v{}p0", Function::mangled(zero), zero.width)
+              : fmt::format("llvm.masked.load.{}.p0", Function::mangled(zero));
   const Value source = gathers ? f_.splat(at, zero.width) : at;
   const Value mask = f_.splat(condition(guard), zero.width);
   return widen(f_, f_.call(name, zero, {source, integer(1, "i32"), mask, zero}), type);
@@ -95,8 +95,8 @@ void Body::store(const Store& store) {
   }
   const bool scatters = pattern == Pattern::Scattered;
   const std::string name =
-      scatters ? text("llvm.masked.scatter.{}.v{}p0", Function::mangled(data), width)
-               : text("llvm.masked.store.{}.p0", Function::mangled(data));
+      scatters ? fmt::format("llvm.masked.scatter.{}.v{}p0", Function::mangled(data), width)
+               : fmt::format("llvm.masked.store.{}.p0", Function::mangled(data));
   const Value target = scatters ? f_.splat(at, width) : at;
   f_.call(name, {"", "void"}, {data, target, integer(1, "i32"), f_.splat(condition(guard), width)});
 }
@@ -136,7 +136,7 @@ Value Body::atom(const ir::Atom& atom) {
   if (atom.kind == Kind::Index && atom.name == Lanes::kName) {
     const auto lanes =
         transformed(count_up(0, lanes_.width()), [](int64_t i) { return integer(i); });
-    return {text("<{}>", join(lanes)), "i64", lanes_.width()};
+    return {fmt::format("<{}>", join(lanes)), "i64", lanes_.width()};
   }
   if (atom.kind == Kind::Index) return f_.variable(atom.name);
   if (atom.kind == Kind::Size) return f_.size(Sym::size(atom.name));

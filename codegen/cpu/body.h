@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/cpu/function.h"
-#include "codegen/lanes.h"
+#include "codegen/spec/lanes.h"
 
 namespace ingot::codegen::cpu {
 

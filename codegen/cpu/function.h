@@ -4,7 +4,7 @@
 #include <set>
 
 #include "codegen/program.h"
-#include "support/format.h"
+#include "support/text.h"
 
 namespace ingot::codegen::cpu {
 
@@ -32,15 +32,15 @@ class Function {
 
   /// Adds an instruction that makes a value of this element type and width.
   template <class... Arguments>
-  Value emit(std::string element, int width, std::string_view pattern,
+  Value emit(std::string element, int width, fmt::format_string<const Arguments&...> pattern,
              const Arguments&... arguments) {
-    Value result{text("%t{}", names_++), std::move(element), width};
-    body_ += text("  {} = {}\n", result.name, text(pattern, arguments...));
+    Value result{fmt::format("%t{}", names_++), std::move(element), width};
+    body_ += fmt::format("  {} = {}\n", result.name, fmt::format(pattern, arguments...));
     return result;
   }
   template <class... Arguments>
-  void statement(std::string_view pattern, const Arguments&... arguments) {
-    body_ += text("  {}\n", text(pattern, arguments...));
+  void statement(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+    body_ += fmt::format("  {}\n", fmt::format(pattern, arguments...));
   }
 
   // These repeat a scalar operand to meet a vector.
@@ -72,7 +72,7 @@ class Function {
   void set_variable(const std::string& name, const Value& value) { variables_[name] = value; }
   [[nodiscard]] const Value& variable(const std::string& name) const { return variables_.at(name); }
 
-  static Value buffer(int index) { return {text("%b{}", index), "ptr"}; }
+  static Value buffer(int index) { return {fmt::format("%b{}", index), "ptr"}; }
   static Value fault() { return {"%fault", "ptr"}; }
   /// A number, or an argument that the host works out.
   Value size(const Sym& value);

@@ -8,7 +8,7 @@ namespace ingot::codegen::cpu {
 Program generate(const LoopNest& nest, const Kernel& kernel, const Target& target);
 Program generate(const MatrixProduct& product, const Kernel& kernel, const Target& target);
 Program generate(const Attention& attention, const Kernel& kernel, const Target& target);
-/// It has nothing to compile: see foreign.h.
-Program generate(const Foreign& foreign, const Kernel& kernel, const Target& target);
+/// It has nothing to compile: see operation.h.
+Program generate(const Operation& operation, const Kernel& kernel, const Target& target);
 
 }  // namespace ingot::codegen::cpu

@@ -36,7 +36,7 @@ class LoopPrinter {
       open_vector_loop(begin, bounds.index(min(first + kVectorsInTask, vectors())),
                        [&] { print_item(); });
     });
-    return f_.finish(text("vectors of {}", width_), trip_count(outer));
+    return f_.finish(fmt::format("vectors of {}", width_), trip_count(outer));
   }
 
  private:
@@ -56,7 +56,7 @@ class LoopPrinter {
     if (depth == nest_.inner.size()) return body();
     const Loop& loop = nest_.inner[depth];
     if (&loop == along_) return open_vector_loop(integer(0), f_.size(vectors()), body);
-    const std::string name = text("inner{}", depth);
+    const std::string name = fmt::format("inner{}", depth);
     variables_[loop.name] = Sym::index(name, loop.extent);
     f_.loop(name, integer(0), f_.size(loop.extent), [&] { open_inner_loops(body, depth + 1); });
   }

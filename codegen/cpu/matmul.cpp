@@ -56,7 +56,8 @@ class MatmulPrinter {
       f_.loop("block", begin, index(min(first + kBlocksInBand, blocks)),
               [&] { print_epilogue(print_sums()); });
     });
-    return f_.finish(text("blocks of {}x{}", rows_, vectors_ * parts_ * width_), trip_count(tasks));
+    return f_.finish(fmt::format("blocks of {}x{}", rows_, vectors_ * parts_ * width_),
+                     trip_count(tasks));
   }
 
  private:
@@ -74,7 +75,7 @@ class MatmulPrinter {
 
   /// Where a run of a row of A starts. Rows past the end repeat the last.
   Value start_of_run(int64_t row, const Sym& k, const Sym& length) {
-    const std::string name = text("row{}", row);
+    const std::string name = fmt::format("row{}", row);
     f_.set_variable(name, index(min(top_ + row, p_.m.extent - 1)));
     const Lanes lanes(
         {{p_.batch.name, batch_}, {p_.m.name, Sym::index(name, p_.m.extent)}, {p_.k.name, k}}, 1);

@@ -1,5 +1,5 @@
 // The coefficients are minimax fits on the ranges stated, from the highest power down.
-#include "codegen/cpu/polynomials.h"
+#include "codegen/cpu/arithmetic.h"
 
 #include <numbers>
 

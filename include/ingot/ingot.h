@@ -143,7 +143,7 @@ INGOT_API ingot_status ingot_allow_capture(void);
 
 typedef struct ingot_array ingot_array;
 
-/* Reads an ONNX TensorProto, as in a .pb file. */
+/* Reads an ONNX TensorProto, as in a .pb file. Not in libingot_lean. */
 INGOT_API ingot_status ingot_array_read_onnx(const char* path, ingot_array** array);
 /* A dense copy, rounded to `type`. */
 INGOT_API ingot_status ingot_array_convert(const ingot_tensor* tensor, ingot_type type,
@@ -186,7 +186,7 @@ INGOT_API void ingot_engine_destroy(ingot_engine* engine);
 INGOT_API ingot_status ingot_engine_refit(const ingot_engine* engine, const char* const* names,
                                           const ingot_tensor* tensors, size_t count,
                                           const ingot_option* options, ingot_engine** refitted);
-/* An ONNX model or a safetensors file. */
+/* A safetensors file or, but in libingot_lean, an ONNX model. */
 INGOT_API ingot_status ingot_engine_refit_from_file(const ingot_engine* engine, const char* path,
                                                     const ingot_option* options,
                                                     ingot_engine** refitted);
@@ -195,7 +195,8 @@ INGOT_API ingot_status ingot_engine_refit_from_memory(const ingot_engine* engine
                                                       size_t size, const ingot_option* options,
                                                       ingot_engine** refitted);
 
-/* The builder. A layer is an ONNX operator, with ONNX's meaning. A call that fails adds nothing. */
+/* The builder. A layer is an ONNX operator, with ONNX's meaning. A call that fails adds nothing.
+ * libingot_lean has none of this section. */
 
 typedef struct ingot_builder ingot_builder;
 
@@ -416,7 +417,7 @@ typedef struct ingot_needs {
   uint64_t inputs;  /* Unless they are in the app's memory, and likewise the outputs. */
   uint64_t outputs;
   uint64_t other;
-  int32_t are_exact; /* Zero if data steers the engine, which then takes more. */
+  int32_t are_exact; /* Zero if the engine branches, loops or counts, and then takes more. */
 } ingot_needs;
 
 INGOT_API ingot_status ingot_model_load(ingot_runtime* runtime, const ingot_engine* engine,

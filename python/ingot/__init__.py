@@ -11,7 +11,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _native, llm
+from . import _native, _nvrtc, llm
 from .builder import Builder, Subgraph, Value, build
 from .context import Context, KernelTime
 from .engine import Engine, Port
@@ -35,6 +35,8 @@ from .errors import (
 )
 from .runtime import Model, Needs, Runtime, load
 from .tools import CacheFile, allow_capture, capture, check, diagnose, operators, progress, validate
+
+_nvrtc.announce_packages()
 
 __version__ = _native.version()
 __all__ = [

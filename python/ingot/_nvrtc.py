@@ -1,21 +1,13 @@
-"""NVRTC from NVIDIA's pip packages, which is where no loader looks."""
+"""NVIDIA's pip packages lie where no loader looks, so the library's search is told of them."""
 
-import ctypes
-import functools
 import importlib.util
 import os
 from pathlib import Path
 
 
-def libraries() -> list[Path]:
+def announce_packages() -> None:
     nvidia = importlib.util.find_spec("nvidia")
-    roots = nvidia.submodule_search_locations if nvidia else None
-    return [file for root in roots or [] for file in Path(root).glob("*/lib/libnvrtc.so.1[23]")]
-
-
-@functools.cache
-def preload() -> None:
-    """A library that is loaded is then found by its name."""
-    if "INGOT_NVRTC" not in os.environ:
-        for file in {file.name: file for file in reversed(libraries())}.values():
-            ctypes.CDLL(str(file))
+    roots = (nvidia.submodule_search_locations if nvidia else None) or []
+    folders = [str(folder) for root in roots for folder in sorted(Path(root).glob("*/lib"))]
+    given = os.environ.get("INGOT_NVRTC_PATH", "").split(os.pathsep)
+    os.environ["INGOT_NVRTC_PATH"] = os.pathsep.join(dict.fromkeys(filter(None, given + folders)))

@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from . import _nvrtc
-
 
 def _become(name: str) -> NoReturn:
     program = Path(__file__).parent / "bin" / name
@@ -15,8 +13,6 @@ def _become(name: str) -> NoReturn:
         sys.exit(
             f"error: this package was built without {name}: use the one that came with libingot"
         )
-    folders = [os.environ.get("LD_LIBRARY_PATH"), *(str(x.parent) for x in _nvrtc.libraries())]
-    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(program, [name, *sys.argv[1:]])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _native, _nvrtc
+from . import _native
 from ._options import PathLike, Report, options_of, report_of
 from .context import Context, by_name, lender_among
 from .engine import Engine
@@ -19,7 +19,6 @@ class Runtime:
     """A device, with its compiler and its cache of kernels."""
 
     def __init__(self, **options: object) -> None:
-        _nvrtc.preload()
         self._handle = _native.Runtime.create(options_of(options))
         self.device: str = self.describe()["device"]
 

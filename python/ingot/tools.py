@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 
-from . import _native, _nvrtc
+from . import _native
 from ._options import PathLike, Report, c_text, options_of, report_of
 from .engine import Engine
 
@@ -31,7 +31,6 @@ class CacheFile:
 
     def warm(self, engine: Engine, **options: object) -> Report:
         """Compiles all that the engine needs on any card of each `target`. It needs no GPU."""
-        _nvrtc.preload()
         return report_of(self._handle.warm(engine._handle, options_of(options)))
 
 
@@ -72,13 +71,11 @@ def check(path: PathLike, **options: object) -> Report:
 
 def validate(path: PathLike, **options: object) -> Report:
     """Every reason why an engine would not run on this machine."""
-    _nvrtc.preload()
     return report_of(_native.validate(c_text(path), options_of(options)))
 
 
 def diagnose(**options: object) -> Report:
     """What this machine has and lacks, with the cures."""
-    _nvrtc.preload()
     return report_of(_native.diagnose(options_of(options)))
 
 

@@ -55,7 +55,7 @@ std::string target_of(const std::string& path) {
 /// Tries hidden names beside `path` until `make` can take one. It is empty if that fails.
 std::string name_beside(const std::string& path, const std::function<bool(const char*)>& make) {
   for (int64_t number = gettid();; ++number) {
-    std::string name = text("{}/.ingot-{}.partial", parent_folder(path), number);
+    std::string name = fmt::format("{}/.ingot-{}.partial", parent_folder(path), number);
     if (make(name.c_str())) return name;
     if (errno != EEXIST) return "";
   }
@@ -151,7 +151,7 @@ void AtomicFile::write(Bytes bytes) {
 
 void AtomicFile::commit() {
   const auto link_as = [&](const char* name) {
-    const std::string self = text("/proc/self/fd/{}", descriptor_);
+    const std::string self = fmt::format("/proc/self/fd/{}", descriptor_);
     return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
   };
   if (temporary_.empty() && link_as(target_.c_str())) return;

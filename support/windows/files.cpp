@@ -61,7 +61,7 @@ bool move(const std::string& from, const std::string& to) {
 
 std::string beside(const std::string& path, std::string_view suffix) {
   static std::atomic<int64_t> count = 0;
-  return text("{}/.ingot-{}-{}.{}", parent_folder(path), process_id(), ++count, suffix);
+  return fmt::format("{}/.ingot-{}-{}.{}", parent_folder(path), process_id(), ++count, suffix);
 }
 
 /// The file that the path leads to, through any links.
@@ -246,7 +246,7 @@ void remove(const std::string& path) {
     return;
   }
   for (const std::string& name : is_link(path) ? std::vector<std::string>() : names_in(path))
-    remove(text("{}/{}", path, name));
+    remove(fmt::format("{}/{}", path, name));
   RemoveDirectoryW(wide_path(path).c_str());
 }
 

@@ -54,7 +54,7 @@ std::optional<Library> Library::open(const std::string& path, std::string* reaso
   HMODULE module = LoadLibraryExW(
       (is_bare ? wide(path) : wide_path(path)).c_str(), nullptr,
       LOAD_LIBRARY_SEARCH_DEFAULT_DIRS | (is_bare ? 0 : LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR));
-  if (module == nullptr && reason != nullptr) *reason = text("{}: {}", path, last_error());
+  if (module == nullptr && reason != nullptr) *reason = fmt::format("{}: {}", path, last_error());
   SetThreadErrorMode(mode, nullptr);
   return module != nullptr ? std::optional(Library(module)) : std::nullopt;
 }

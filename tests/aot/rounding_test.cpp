@@ -1,4 +1,4 @@
-#include "aot/passes/rounding.h"
+#include "ir/engine/rounding.h"
 
 #include <gtest/gtest.h>
 
@@ -25,17 +25,17 @@ TEST(Rounding, AgreesWithTheDefinitionAroundEveryTie) {
     }
     const Tensor expected = Tensor::of(type, {std::ssize(values)}, values);
     EXPECT_TRUE(
-        std::ranges::equal(aot::rounded(singles(values), type).data.bytes, expected.data.bytes));
+        std::ranges::equal(ir::rounded(singles(values), type).data.bytes, expected.data.bytes));
   }
 }
 
 TEST(Rounding, KnowsWhichWeightsFit) {
-  EXPECT_TRUE(aot::fits(singles({0.0, 0.0}), DType::Float16));
-  EXPECT_TRUE(aot::fits(singles({1e-30, -65504.0, double{INFINITY}}), DType::Float16));
-  EXPECT_FALSE(aot::fits(singles({1.0, -65520.0}), DType::Float16));
-  EXPECT_FALSE(aot::fits(singles({1e-6, 2e-6}), DType::Float16));
-  EXPECT_TRUE(aot::fits(singles({1e-6, 1e30}), DType::BFloat16));
-  EXPECT_FALSE(aot::fits(singles({3.4e38}), DType::BFloat16));
+  EXPECT_TRUE(ir::fits(singles({0.0, 0.0}), DType::Float16));
+  EXPECT_TRUE(ir::fits(singles({1e-30, -65504.0, double{INFINITY}}), DType::Float16));
+  EXPECT_FALSE(ir::fits(singles({1.0, -65520.0}), DType::Float16));
+  EXPECT_FALSE(ir::fits(singles({1e-6, 2e-6}), DType::Float16));
+  EXPECT_TRUE(ir::fits(singles({1e-6, 1e30}), DType::BFloat16));
+  EXPECT_FALSE(ir::fits(singles({3.4e38}), DType::BFloat16));
 }
 
 TEST(Wildcard, StandsForAnyText) {

@@ -16,9 +16,9 @@
 
 #include "aot/onnx/reader.h"
 #include "aot/onnx/wire.h"
-#include "runtime/context.h"
-#include "support/format.h"
+#include "runtime/exec/context.h"
 #include "support/os.h"
+#include "support/text.h"
 #include "tests/emulator/device.h"
 
 namespace ingot::tests {
@@ -48,7 +48,7 @@ class Runner {
     const ir::Graph& graph = context_->model().engine().graph;
     context_->configure({.strategy = strategy});
     for (const std::string& name : graph.input_names()) {
-      const SharedBytes file = os::read_file(text("{}/{}.pb", folder, name));
+      const SharedBytes file = os::read_file(fmt::format("{}/{}.pb", folder, name));
       context_->set_input(name, aot::onnx::decode_tensor(file, folder).tensor);
     }
     context_->enqueue();
@@ -56,11 +56,12 @@ class Runner {
     std::vector<std::string> outputs;
     for (const std::string& name : graph.output_names()) {
       const ir::Tensor output = context_->read_output(name);
-      std::ofstream(text("{}/{}.bin", folder, outputs.size()), std::ios::binary)
+      std::ofstream(fmt::format("{}/{}.bin", folder, outputs.size()), std::ios::binary)
           << text_of(output.data.bytes);
-      outputs.push_back(text("[{}, [{}]]", static_cast<int>(output.type), join(output.shape, ",")));
+      outputs.push_back(
+          fmt::format("[{}, [{}]]", static_cast<int>(output.type), join(output.shape, ",")));
     }
-    return text("[{}]", join(outputs, ","));
+    return fmt::format("[{}]", join(outputs, ","));
   }
 
  private:

@@ -40,6 +40,7 @@ def test_reshapes_of_transposes(ingot, first, between):
     ingot.agrees(model, {"x": np.arange(210, dtype=np.float32).reshape(6, 35)}, tolerance=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_a_concat_of_many_dynamic_parts(ingot, normal, is_nested):
     parts = {f"x{i}": normal(i % 3, 4) for i in range(500)}

@@ -4,7 +4,15 @@ import re
 
 import onnx
 import pytest
-from node_cases import CASES, as_written, expect_right, expected_of, inputs_of, model_of
+from node_cases import (
+    CASES,
+    as_written,
+    expect_right,
+    expected_of,
+    inputs_of,
+    model_of,
+    operators_of,
+)
 from run_models import Runner
 
 # In other domains.
@@ -42,54 +50,60 @@ RANDOM = {
 
 RIGHT = [case for case in CASES if case.name not in REFUSED | RANDOM]
 
-# One of each kind of lowering that the cases in tests/support do not reach.
-SAMPLE = [
-    "test_affine_grid_2d_expanded",
-    "test_attention_4d_gqa_causal",
-    "test_cast_FLOAT_to_FLOAT8E4M3FN",
-    "test_compress_0",
-    "test_convtranspose_pads",
-    "test_cumsum_2d_axis_1",
-    "test_deform_conv_with_mask_bias",
-    "test_dequantizepacked_q5_1",
-    "test_det_nd",
-    "test_dft",
-    "test_einsum_batch_matmul",
-    "test_gridsample_bicubic",
-    "test_gru_seq_length",
-    "test_if",
-    "test_loop13_seq",
-    "test_lstm_with_peepholes",
-    "test_maxpool_2d_ceil",
-    "test_nonmaxsuppression_two_classes",
-    "test_nonzero_example",
-    "test_qlinearconv",
-    "test_quantizelinear_int4",
-    "test_reflect_pad",
-    "test_resize_upsample_scales_cubic",
-    "test_roialign_aligned_true",
-    "test_scan9_sum",
-    "test_scatternd_add",
-    "test_slice_neg_steps",
-    "test_top_k",
-    "test_unique_not_sorted_without_axis",
-]
+
+def one_for_each_operator(cases):
+    """The case of fewest nodes that has it, which is the operator alone if there is such a case."""
+    chosen = {}
+    for case in sorted(cases, key=lambda case: (len(case.model.graph.node), case.name)):
+        for operator in operators_of(case):
+            chosen.setdefault(operator, case.name)
+    return set(chosen.values())
 
 
-def each_of(cases):
-    return pytest.mark.parametrize("case", list(cases), ids=lambda case: case.name)
+SAMPLE = one_for_each_operator(RIGHT)
+
+
+def runner_on(*device):
+    @pytest.fixture(scope="module")
+    def runner(request):
+        with Runner(request.config.rootpath / "build/bin/ingot_run_models", *device) as started:
+            yield started
+
+    return runner
+
+
+cpu = runner_on("cpu")
+emulator = runner_on("emulator", "sm_86")
+
+
+def run_on(runner, case, folder):
+    runner.load(model_of(case), folder)
+    return map(as_written, runner.run(inputs_of(case), folder))
+
+
+def each_of(cases, quick=None):
+    """Given the names of the `quick` ones, the others are slow."""
+
+    def marks_of(case):
+        return [pytest.mark.slow] if quick is not None and case.name not in quick else []
+
+    cases = [pytest.param(case, id=case.name, marks=marks_of(case)) for case in cases]
+    return pytest.mark.parametrize("case", cases)
 
 
 @each_of(RIGHT)
-def test_is_right(case, ingot):
+def test_is_right(case, cpu, tmp_path):
+    expect_right(case, run_on(cpu, case, tmp_path))
+
+
+@each_of(RIGHT, quick=SAMPLE)
+def test_is_right_on_the_emulator(case, emulator, tmp_path):
+    expect_right(case, run_on(emulator, case, tmp_path))
+
+
+@each_of(RIGHT, quick=())
+def test_is_right_from_the_command_line(case, ingot):
     expect_right(case, ingot.run(ingot.save(model_of(case)), inputs_of(case), "--no-tf32"))
-
-
-@each_of(case for case in RIGHT if case.name in SAMPLE)
-def test_is_right_on_the_emulator(case, root, tmp_path):
-    with Runner(root / "build/bin/ingot_run_models", "emulator", "sm_86") as runner:
-        runner.load(model_of(case), tmp_path)
-        expect_right(case, map(as_written, runner.run(inputs_of(case), tmp_path)))
 
 
 @each_of(case for case in CASES if case.name in REFUSED)
@@ -104,7 +118,7 @@ def test_has_the_shapes_and_types_of_its_answer(case, ingot):
 
 
 def test_the_lists_name_cases_and_the_manual_counts_them(root):
-    assert REFUSED | RANDOM | set(SAMPLE) <= {case.name for case in CASES}
+    assert {case.name for case in CASES} >= REFUSED | RANDOM
     manual = (root / "docs/operators.md").read_text()
     assert re.search(f"Of the {len(CASES):,} node cases .* {len(RIGHT):,} ", manual)
 

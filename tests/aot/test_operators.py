@@ -200,6 +200,7 @@ def test_packed_blocks(ingot, name):
     np.testing.assert_allclose(ingot.run(model, inputs), expected, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_more_than_two_billion_elements(ingot, normal):
     model = """g (float16[1, 3, h, w] x) => (float16[] y) {
         wide = Conv<pads = [1, 1, 1, 1]>(x, u)  r = Relu(wide)  y = Conv(r, v) }"""

@@ -97,16 +97,16 @@ def test_statistics_of_values_near_a_thousand_stay_finite_and_close(ingot):
 
 def test_a_frame_3840_wide_is_warped_at_float32_coordinates(ingot):
     width = 3840
-    text = """g (float[1, 3, 2, w] frame, float[1, 2, w, 2] grid) => (float[] y) {
+    text = """g (float[1, 8, 2, w] frame, float[1, 2, w, 2] grid) => (float[] y) {
         features = Conv(frame, u)  r = Relu(features)  flow = Conv(r, v)
         moved = Transpose<perm = [0, 2, 3, 1]>(flow)  at = Add(grid, moved)
         warped = GridSample(r, at)  y = Conv(warped, t) }"""
-    weights = {"u": normal(8, 3, 1, 1), "v": normal(2, 8, 1, 1, scale=1 / width)}
+    weights = {"u": normal(8, 8, 1, 1), "v": normal(2, 8, 1, 1, scale=1 / width)}
     model = ingot.save(text, **weights, t=normal(3, 8, 1, 1))
     assert convert(ingot, model) == ["float16", "float32", "float16"]
     grid = np.zeros((1, 2, width, 2), np.float32)
     grid[..., 0] = np.linspace(-1, 1, width)
-    assert error_of(ingot, model, frame=normal(1, 3, 2, width), grid=grid) < 1e-2
+    assert error_of(ingot, model, frame=normal(1, 8, 2, width), grid=grid) < 1e-2
 
 
 def test_a_table_of_angles_keeps_its_digits(ingot):
@@ -140,6 +140,8 @@ def test_an_overflow_names_its_nodes_and_their_cure_works(ingot):
     flags = list(ingot.input_flags({"x": (x := normal(4, 64, scale=1000))}))
     ingot.fails(2, "'big', 'relu' is too large for float16", "run", "engine", *flags)
     ingot.fails(2, "with 'big', 'next' kept in float32", "run", "engine", *flags)
+    ingot("refit", "engine", "--weights", model, "-o", "refitted")
+    ingot.fails(2, "is too large for float16", "run", "refitted", *flags)
     convert(ingot, model, "--precision=fp16", "--keep-fp32=big", "--keep-fp32=next")
     assert error_of(ingot, model, x=x) < 1e-5
 

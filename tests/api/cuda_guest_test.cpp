@@ -2,7 +2,7 @@
 #include <atomic>
 #include <bit>
 
-#include "runtime/cuda_driver.h"
+#include "runtime/device/cuda/driver.h"
 #include "tests/api/app.h"
 #include "tests/support/errors.h"
 
@@ -88,6 +88,25 @@ TEST_P(CudaApp, CapturesAFirstInferenceIntoItsGraph) {
   model.refit(amplifier(5).build());
   EXPECT_EQ(y_for(2, [&] { context.enqueue(); }), 50);
   EXPECT_EQ(y_for(3, launch), 27) << "the graph keeps the weights that it was captured with";
+}
+
+TEST_P(CudaApp, CapturesALoopThatNoDataSteers) {
+  Builder builder;
+  const Value x = builder.input("x", INGOT_FLOAT32, {kRows, kWidth});
+  const Value trips = builder.constant("trips", {std::vector<int64_t>{5}, {}});
+  const std::vector<Value> within = builder.begin_graph(3);
+  const Subgraph body =
+      builder.end_graph({within[1], builder.add({"Add", {within[2], within[2]}})});
+  builder.output("y", builder.add({"Loop", {trips, {}, x}, {{"body", body}}}));
+  Context context = bound_context(load(builder));
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  DRIVER(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  context.enqueue();
+  ASSERT_EQ(DRIVER(cuStreamEndCapture)(stream, &graph), CUDA_SUCCESS);
+  ASSERT_EQ(DRIVER(cuGraphInstantiateWithFlags)(&executable, graph, 0), CUDA_SUCCESS);
+  for (const float value : {1.0F, 3.0F})
+    EXPECT_EQ(y_for(value, [&] { DRIVER(cuGraphLaunch)(executable, stream); }), 32 * value);
 }
 
 TEST_P(CudaApp, IsNotWaitedFor) {

@@ -5,9 +5,9 @@
 #include <random>
 
 #include "ingot/builder.hpp"
-#include "ir/interpreter.h"
-#include "runtime/context.h"
-#include "runtime/tuner.h"
+#include "ir/interpreter/interpreter.h"
+#include "runtime/exec/context.h"
+#include "runtime/tools/timing.h"
 #include "tests/support/devices.h"
 #include "tests/support/errors.h"
 
@@ -122,7 +122,7 @@ class Frames : public OnDevice {
 
   void expect_right(const Format& from, const Format& to, const Ints& shape, int64_t gap,
                     const std::function<void()>& before = {}) {
-    SCOPED_TRACE(text("{} to {}, [{}], gaps of {}", from.words, to.words, join(shape), gap));
+    SCOPED_TRACE(fmt::format("{} to {}, [{}], gaps of {}", from.words, to.words, join(shape), gap));
     Canvas input(*runtime(), from, shape, gap);
     Canvas output(*runtime(), to, shape, gap);
     const std::vector<float> exact = paint(input, shape);

@@ -1,6 +1,6 @@
 #include <malloc.h>
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "tests/api/app.h"
 #include "tests/support/errors.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/context.h"
+#include "runtime/exec/context.h"
 #include "tests/api/app.h"
 #include "tests/support/devices.h"
 #include "tests/support/errors.h"

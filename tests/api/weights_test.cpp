@@ -1,5 +1,5 @@
 #include <cstring>
-#include "ir/engine_header.h"
+#include "ir/engine/header.h"
 #include "tests/api/app.h"
 #include "tests/support/errors.h"
 

@@ -40,6 +40,7 @@ def test_branches_and_loops_give_the_same_bytes(check_same_bytes, flow):
     check_same_bytes(flow, "--precision=fp16", "--profile=x=1x4:2x4:9x4")
 
 
+@pytest.mark.slow
 def test_minilm_gives_the_same_bytes(ingot, check_same_bytes, minilm):
     (ingot.folder / "model.onnx").symlink_to(minilm / "model.onnx")
     check_same_bytes(ingot.folder / "model.onnx")
@@ -174,6 +175,7 @@ def test_an_edited_trace_shows_the_first_call_that_differs(ingot, capture, chain
     ingot.gives("edited", {"x": x}, -(np.tanh(x) + x) / 2, tolerance=1e-6)
 
 
+@pytest.mark.slow
 def test_a_build_server_repeats_the_builds(ingot, capture, chain, root):
     capture("bench", chain(4), "--device=cpu")
     ingot.program = root / "build-aot/bin/ingot"

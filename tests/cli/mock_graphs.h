@@ -19,7 +19,7 @@ struct CUgraphNode_st {
   size_t place;
   std::string function;
   unsigned blocks;
-  bool starts_early;  ///< By programmatic dependent launch.
+  bool uses_pdl;  ///< By programmatic dependent launch.
   std::vector<CUgraphNode> parents;
 };
 
@@ -52,10 +52,9 @@ class Captures {
     const auto found = open_.find(config.hStream);
     if (found == open_.end()) return;
     auto& [graph, newest] = found->second;
-    const bool starts_early =
-        config.numAttrs == 1 &&
-        config.attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-    graph->nodes.push_back({graph->nodes.size(), function, config.gridDimX, starts_early, newest});
+    const bool uses_pdl = config.numAttrs == 1 &&
+                          config.attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    graph->nodes.push_back({graph->nodes.size(), function, config.gridDimX, uses_pdl, newest});
     newest = {&graph->nodes.back()};
   }
 
@@ -115,7 +114,7 @@ inline void write(const CUgraph_st& graph, std::ostream& out) {
   out << '[';
   for (const CUgraphNode_st& node : graph.nodes) {
     out << (node.place == 0 ? "" : ", ") << R"({"function": ")" << node.function
-        << R"(", "blocks": )" << node.blocks << R"(, "early": )" << node.starts_early
+        << R"(", "blocks": )" << node.blocks << R"(, "early": )" << node.uses_pdl
         << R"(, "parents": [)";
     for (size_t i = 0; i < node.parents.size(); ++i)
       out << (i == 0 ? "" : ", ") << node.parents[i]->place;

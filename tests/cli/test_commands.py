@@ -10,6 +10,7 @@ X = np.array([[1, 2, 3], [4, -5, 1]], np.float32)
 Y = [[5, 8], [0, 0]]
 
 
+@pytest.mark.slow
 def test_builds_the_same_bytes_twice_and_without_the_runtime(ingot, root):
     ingot("build", ingot.save(DENSE), "-o", "first")
     (ingot.folder / "模型 folder").mkdir()
@@ -109,7 +110,7 @@ def test_inspects_a_plan_without_a_gpu(ingot):
     report = ingot("inspect", "engine", "--target=sm_86", "--source")
     assert report["outputs"][0]["shape"] == [64, 2] and report["weights"][0]["name"] == "w"
     product = report["plan"]["steps"][-1]
-    assert product["origins"] == ["p", "y"] and "TensorCoreLoop" in product["source"]
+    assert product["origins"] == ["p", "y"] and "matmul<Config" in product["source"]
     assert "matmul" in ingot.attempt("inspect", "engine", "--graph", "--target=sm_75").stdout
 
 

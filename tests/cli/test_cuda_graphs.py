@@ -22,7 +22,7 @@ class Launched:
 
     def __init__(self, ingot, architecture):
         card = [f"--target=sm_{architecture}", "--sms=28", "--shared-memory=99K"]
-        plan = ingot("inspect", "engine", *card)
+        plan = ingot("inspect", "engine", *card)["plan"]
         ingot("bench", "engine", "--device=cuda")
         self.steps, self.buffers = plan["steps"], plan["buffers"]
         self.nodes = json.loads((ingot.folder / "graphs").read_text().splitlines()[-1])

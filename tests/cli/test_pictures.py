@@ -126,7 +126,8 @@ def test_refuses_a_png_with_a_changed_bit(ingot):
     contents[-50] ^= 1
     path.write_bytes(contents)
     model = ingot.save("g (uint8[h, w, 3] x) => (uint8[] y) { y = Identity(x) }")
-    ingot.fails(3, "not a whole", "run", model, "--input=x=x.png")
+    for _ in range(20):  # The decoder's threads race.
+        ingot.fails(3, "not a whole", "run", model, "--input=x=x.png")
 
 
 def test_refuses_too_many_pixels(ingot):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import transformers
 from PIL import Image
 
 ROOT = Path(__file__).parents[2]
@@ -62,8 +63,11 @@ def run(ingot, normal):
     return lambda *command: subprocess.run(command, cwd=folder, env=environment, check=True)
 
 
+@pytest.mark.slow
 @pages_with(lambda page: blocks(page, "python"))
-def test_python(page, run):
+def test_python(page, run, tmp_path):
+    config = transformers.GPT2Config(vocab_size=99, n_embd=32, n_layer=1, n_head=2)
+    transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path / "checkpoint")
     run(sys.executable, "-c", "".join(blocks(page, "python")))
 
 

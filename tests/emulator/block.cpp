@@ -7,7 +7,7 @@
 #include <map>
 
 #include "support/error.h"
-#include "tests/emulator/copy_engine.h"
+#include "tests/emulator/tma.h"
 
 namespace ingot::emulator {
 namespace {
@@ -115,15 +115,17 @@ class Block final : public Machine {
 
   char* shared(unsigned offset, unsigned bytes) override {
     if (size_t{offset} + bytes > shared_.size() || offset % std::min(bytes, 16U) != 0) {
-      stop(text("{} bytes of shared memory at {}, of {}", bytes, offset, shared_.size()));
+      stop(fmt::format("{} bytes of shared memory at {}, of {}", bytes, offset, shared_.size()));
     }
     return &shared_[offset];
   }
 
   void touch(const void* address, unsigned bytes, bool is_write) override {
     const runtime::Address start = runtime::address_of(address);
-    if (start % std::min(bytes, 16U) != 0) stop(text("a misaligned access of {} bytes", bytes));
-    if (!is_allocated_(start, bytes)) stop(text("a {} out of bounds", is_write ? "write" : "read"));
+    if (start % std::min(bytes, 16U) != 0)
+      stop(fmt::format("a misaligned access of {} bytes", bytes));
+    if (!is_allocated_(start, bytes))
+      stop(fmt::format("a {} out of bounds", is_write ? "write" : "read"));
     if (is_write && !current().has_inputs) stop("a write before wait_for_inputs");
   }
 
@@ -209,7 +211,7 @@ class Block final : public Machine {
   void yield() { current().scheduler = std::move(current().scheduler).resume(); }
 
   void stop(const std::string& fault) {
-    fault_ = text("thread {}: {}", current_, fault);
+    fault_ = fmt::format("thread {}: {}", current_, fault);
     yield();  // For good.
   }
 

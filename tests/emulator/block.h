@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "tests/emulator/machine.h"
 
 namespace ingot::emulator {

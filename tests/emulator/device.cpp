@@ -4,8 +4,8 @@
 #include <cstring>
 #include <map>
 
-#include "codegen/cuda/headers.h"
-#include "runtime/host_queue.h"
+#include "codegen/cuda/families.h"
+#include "runtime/device/cpu/cpu.h"
 #include "support/error.h"
 #include "support/os.h"
 #include "tests/emulator/block.h"
@@ -24,9 +24,10 @@ constexpr auto kOwnHeaders = std::to_array<Header>({
 /// Compiles a kernel into a shared library.
 class HostCompiler : public jit::Compiler {
  public:
-  explicit HostCompiler(int architecture) : architecture_(architecture) {
+  explicit HostCompiler(const codegen::Target& target)
+      : macros_(join(feature_macros(target), " ")) {
     Hasher hasher;
-    hasher.add(architecture);
+    hasher.add(macros_);
     for (const std::span<const Header> headers :
          {codegen::cuda::headers(), std::span<const Header>(kOwnHeaders)}) {
       for (const Header& header : headers) {
@@ -40,28 +41,28 @@ class HostCompiler : public jit::Compiler {
   [[nodiscard]] Digest settings() const override { return settings_; }
 
   [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override {
-    const std::string file = write("cpp", text(R"({}
+    const std::string file = write("cpp", fmt::format(R"({}
         extern "C" [[gnu::visibility("default")]] void run(emulator::Machine& on, const uint64* words) {{
           machine = &on;
           call({}, words);
         }})",
-                                               program.source, program.entry));
-    const std::string command = text(
+                                                      program.source, program.entry));
+    const std::string command = fmt::format(
         "g++ -std=c++20 -O1 -w -march=native -fno-strict-aliasing -fwrapv -fvisibility=hidden "
         "-fno-exceptions -pipe -fPIC -shared "
-        "-nostdlib -DINGOT_ARCHITECTURE={0} '{1}' -o '{1}.so' -lgcc",
-        architecture_, file);
+        "-nostdlib {0} '{1}' -o '{1}.so' -lgcc",
+        macros_, file);
     // NOLINTNEXTLINE(bugprone-command-processor): it is the test's own command.
     if (std::system(command.c_str()) != 0) bug("a kernel does not compile:\n{}", program.source);
     return {"kernel", program.title(), "emulator", "g++", tests::read_file(file + ".so")};
   }
 
   [[nodiscard]] std::string write(const std::string& extension, const std::string& contents) const {
-    return folder_.write(text("{}.{}", files_.fetch_add(1), extension), contents);
+    return folder_.write(fmt::format("{}.{}", files_.fetch_add(1), extension), contents);
   }
 
  private:
-  int architecture_;
+  std::string macros_;
   tests::TemporaryFolder folder_;
   Digest settings_;
   mutable std::atomic<int> files_ = 0;
@@ -103,11 +104,11 @@ class ReorderingQueue : public runtime::HostQueue {
 class Emulator : public runtime::Device {
  public:
   explicit Emulator(const codegen::Target& target)
-      : target_(target), compiler_(std::make_shared<HostCompiler>(target.architecture)) {}
+      : target_(target), compiler_(std::make_shared<HostCompiler>(target)) {}
 
   [[nodiscard]] std::string name() const override { return "emulator"; }
   [[nodiscard]] std::string description() const override {
-    return text("{} SMs", target_.processors);
+    return fmt::format("{} SMs", target_.processors);
   }
   [[nodiscard]] const codegen::Target& target() const override { return target_; }
   [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler() const override { return compiler_; }

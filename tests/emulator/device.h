@@ -1,7 +1,7 @@
 // A third device: it runs the GPU's generated source on the CPU, with the intrinsics swapped.
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace ingot::emulator {
 

@@ -2,7 +2,7 @@
 // right.
 #include <gtest/gtest.h>
 
-#include "runtime/runtime.h"
+#include "runtime/kernels/runtime.h"
 #include "support/error.h"
 #include "tests/emulator/device.h"
 
@@ -37,7 +37,7 @@ bool reverses(const std::string& right, const std::string& wrong) {
                                  .tactic = {},
                                  .threads = kThreads,
                                  .shared_bytes = kThreads * 16};
-  const auto kernels = runtime.supply().load({program});
+  const auto kernels = runtime.loader().load({program});
   queue->launch({&(*kernels)[program], 1, {x.address, y.address}});
   values.resize(kThreads);
   queue->download(std::as_writable_bytes(std::span(values)), y.address);

@@ -1,4 +1,4 @@
-// codegen/cuda/kernels/intrinsics.cuh for a CPU, with fragments laid out as the PTX manual says.
+// codegen/cuda/common/intrinsics.cuh for a CPU, with fragments laid out as the PTX manual says.
 #pragma once
 
 #include "machine.h"
@@ -80,7 +80,7 @@ void wait_for_copies() {
 }
 
 inline void copy_async(unsigned offset, Piece source) {
-  if constexpr (INGOT_ARCHITECTURE >= 80) {
+  if constexpr (INGOT_HAS_CP_ASYNC) {
     machine->start_copy({offset, source.is_valid ? source.address : nullptr});
   } else {
     write_shared(offset,
@@ -126,7 +126,7 @@ SumOf<T> byte_to_number(uint8 bits) {
 template <class T>
 SumOf<T> dot(unsigned a, unsigned b) {
   if constexpr (sizeof(T) == 1) {
-    static_assert(INGOT_ARCHITECTURE >= 89 || kIsSame<SumOf<T>, int32>);
+    static_assert(INGOT_HAS_FP8_MMA || kIsSame<SumOf<T>, int32>);
     using Second = Either<kIsSame<T, uint8>, int8, T>;
     SumOf<T> sum = 0;
     for (int shift = 0; shift < 32; shift += 8)
@@ -135,7 +135,7 @@ SumOf<T> dot(unsigned a, unsigned b) {
   } else if constexpr (kIsSame<T, half>) {
     return half_to_float(a) * half_to_float(b) + half_to_float(a >> 16) * half_to_float(b >> 16);
   } else {
-    static_assert(INGOT_ARCHITECTURE >= 80 || kIsSame<T, half>);
+    static_assert(INGOT_HAS_AMPERE_MATH || kIsSame<T, half>);
     constexpr unsigned kHigh = kIsSame<T, float> ? 0xFFFFE000U : 0xFFFF0000U;
     const float high = bit_cast<float>(a & kHigh) * bit_cast<float>(b & kHigh);
     return kIsSame<T, float> ? high : high + bit_cast<float>(a << 16) * bit_cast<float>(b << 16);
@@ -175,7 +175,7 @@ void mma(Words<2>& c, const Words<4>& a, unsigned b0, unsigned b1) {
 
 template <class T>
 unsigned multiply_and_add_pairs(unsigned a, unsigned b, unsigned c) {
-  static_assert(INGOT_ARCHITECTURE >= 80 || kIsSame<T, half>);
+  static_assert(INGOT_HAS_AMPERE_MATH || kIsSame<T, half>);
   const auto at = [&](int shift) {
     const auto number = [&](unsigned word) {
       return kIsSame<T, half> ? half_to_float(word >> shift) : bit_cast<float>(word >> shift << 16);

@@ -12,7 +12,7 @@ struct Copy {
   const void* source;
 };
 
-/// What the copy engine is asked for.
+/// What TMA is asked for.
 struct Box {
   unsigned map;
   int corner[5];

@@ -1,4 +1,4 @@
-// codegen/cuda/kernels/pipeline_intrinsics.cuh for a CPU.
+// codegen/cuda/common/pipeline_intrinsics.cuh for a CPU.
 #pragma once
 
 #include "intrinsics.cuh"

@@ -1,4 +1,4 @@
-// codegen/cuda/kernels/warpgroup_intrinsics.cuh for a CPU. A product reads its operands as late as
+// codegen/cuda/common/warpgroup_intrinsics.cuh for a CPU. A product reads its operands as late as
 // it may, when it is waited for, so a stage that is filled too early gives wrong sums.
 #pragma once
 

@@ -6,7 +6,7 @@
 #include "capture_replay/replay/writers.h"
 #include "cli/tensor_files.h"
 #include "ingot/builder.hpp"
-#include "ir/engine_header.h"
+#include "ir/engine/header.h"
 #include "support/error.h"
 #include "support/os.h"
 #include "tests/support/files.h"

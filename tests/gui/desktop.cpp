@@ -82,9 +82,6 @@ TEST_F(Inspector, NamesStayText) {
 TEST(Words, AreShortened) {
   EXPECT_EQ(names_text({"/a/b/Mul", "/a/b/Max", "/a/bc/Add"}), "/a/{b/Mul, b/Max, bc/Add}");
   EXPECT_EQ(names_text({"/Mul", "/Max"}), "/Mul, /Max");
-  EXPECT_EQ(
-      plain_sizes("[broadcast(n_2, n, n_3), broadcast(min(9, m) + 1, m_2), broadcast(f(a), f(b))]"),
-      "[n, m_2, broadcast(f(a), f(b))]");
 }
 
 TEST_F(Inspector, OpensWhatIsDropped) {

@@ -1,11 +1,11 @@
 // Every family of kernels, through NVRTC for every architecture. None of this needs a GPU.
-#include "jit/nvrtc.h"
+#include "jit/compile/nvrtc.h"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "jit/plan.h"
+#include "jit/fuse/plan.h"
 #include "support/os.h"
 #include "support/thread_pool.h"
 #include "tests/support/cases.h"
@@ -16,19 +16,19 @@ namespace {
 class Compiling : public testing::TestWithParam<std::string> {
  protected:
   void add_plan(Network& net, bool wide_indices = false) {
-    for (const jit::Step& step :
-         jit::make_plan(net.graph(), {net.engine()->aliases}, target, {true, wide_indices}).steps) {
+    const jit::Plan plan = plans_of(net, target, {true, wide_indices}).back();
+    for (const jit::Step& step : plan.steps) {
       for (const codegen::Program& program : step.programs) add(program);
     }
   }
 
-  /// The best of each family of the last step's tactics.
-  void add_families(Network& net) {
-    const jit::Plan plan = jit::make_plan(net.graph(), {net.engine()->aliases}, target);
-    std::set<std::string> families;
+  /// The best of each group of the last step's tactics.
+  void add_groups(Network& net) {
+    const jit::Plan plan = plans_of(net, target).back();
+    std::set<std::string> groups;
     for (const codegen::Candidate& candidate :
          list_candidates(plan.steps.back().kernel, target, {})) {
-      if (families.insert(candidate.family).second) add(candidate.generate());
+      if (groups.insert(candidate.group).second) add(candidate.generate());
     }
   }
 
@@ -78,7 +78,8 @@ TEST_P(Compiling, EveryKindOfKernelInEveryType) {
                                     "attention_without_a_mask",
                                     "attention_of_wide_heads",
                                     "encoder_layer_of_dynamic_sizes",
-                                    "decoder_layer_for_three_tokens"};
+                                    "decoder_layer_for_three_tokens",
+                                    "scans_of_long_rows"};
   for (const Case& example : all_cases()) {
     for (const DType type : kinds.contains(example.name) ? example.types : std::vector<DType>()) {
       Network net(type);
@@ -93,7 +94,7 @@ TEST_P(Compiling, EveryTileOfALargeConvolution) {
   Network net(DType::Float16);
   const Value x = convolved(net, net.input({8, 64, 56, 56}), {256, 1});
   net.output(move_axis(relu(convolved(net, x, {256}) + x), 1, 3));
-  add_families(net);
+  add_groups(net);
   expect_all_to_fit_in_registers();
 }
 
@@ -118,7 +119,7 @@ TEST_P(Compiling, EveryTileOfALargeFloat32Product) {
     Network net(DType::Float32);
     net.output(gelu(linear(net, net.input({4000, 256}), 1024)));
     target.allow_tf32 = allow_tf32;
-    add_families(net);
+    add_groups(net);
   }
   expect_all_to_fit_in_registers();
 }
@@ -136,7 +137,7 @@ TEST_P(Compiling, EveryTileOfALargeProductOfFourBits) {
   Network net(DType::Float16);
   net.output(gelu(linear(net, net.input({4000, 256}), 1024)));
   net.quantize(4);
-  add_families(net);
+  add_groups(net);
   expect_all_to_fit_in_registers();
 }
 
@@ -146,7 +147,7 @@ TEST_P(Compiling, EveryBlockingOfLongAttention) {
     const Shape shape{16, length, 64};
     net.output(attention(net.input(shape), net.input(shape), net.input(shape),
                          net.input({length, length}), {0.125}));
-    add_families(net);
+    add_groups(net);
   }
   expect_all_to_fit_in_registers();
 }
@@ -159,7 +160,7 @@ TEST_P(Compiling, EveryBlockingOfAttentionInExactFloat32) {
     const Shape shape{16, length, features};
     net.output(attention(net.input(shape), net.input(shape), net.input(shape),
                          net.input({length, length}), {0.125}));
-    add_families(net);
+    add_groups(net);
   }
   expect_all_to_fit_in_registers();
 }
@@ -173,7 +174,7 @@ TEST_P(Compiling, IndicesOf64Bits) {
 }
 
 INSTANTIATE_TEST_SUITE_P(For, Compiling,
-                         testing::Values("sm_75", "sm_86", "sm_89", "sm_90a", "sm_120"),
+                         testing::Values("sm_75", "sm_86", "sm_89", "sm_90a", "sm_120", "sm_120a"),
                          [](const auto& x) { return x.param; });
 
 }  // namespace

@@ -2,16 +2,14 @@
 
 #include <set>
 
-#include "jit/bind.h"
-#include "support/format.h"
+#include "jit/schedule/bind.h"
+#include "support/text.h"
 #include "tests/support/cases.h"
 
 namespace ingot::tests {
 namespace {
 
-jit::Plan plan_of(Network& net) {
-  return jit::make_plan(net.graph(), {net.engine()->aliases}, codegen::Target::parse("sm_86"));
-}
+jit::Plan plan_of(Network& net) { return plans_of(net, codegen::Target::parse("sm_86")).back(); }
 
 std::string families(Network& net) {
   return join(
@@ -27,6 +25,13 @@ std::string families_of_case(const std::string& name) {
 }
 
 TEST(Plan, FusesEpilogues) { EXPECT_EQ(families_of_case("linear_with_epilogue"), "matmul"); }
+TEST(Plan, KeepsAnOperationWholeForAFamilyThatTakesIt) {
+  for (const auto& [length, kernels] : {std::pair(1000, "scan map"), {100, "reduce"}}) {
+    Network net;
+    net.output(scan(net.input({4, length}), 1));
+    EXPECT_EQ(families(net), kernels);
+  }
+}
 TEST(Plan, MergesSiblings) { EXPECT_EQ(families_of_case("sibling_products"), "matmul"); }
 TEST(Plan, FinishesGatesInTheirProducts) {
   EXPECT_EQ(families_of_case("gated_layers"), "matmul reduce");
@@ -61,8 +66,9 @@ TEST(Plan, RunsSmallBranchesSideBySide) {
     net.output(linear(net, concat({branch(), branch()}, 1), 64));
     const jit::Plan plan = plan_of(net);
     const auto follows = [](const jit::BoundStep& step) { return join(step.follows, " "); };
-    EXPECT_EQ(join(transformed(schedule(plan, bind_steps(plan.steps, {}), {}).steps, follows), ";"),
-              expected);
+    EXPECT_EQ(
+        join(transformed(bind_plan(plan, bind_steps(plan.steps, {}), {}).steps, follows), ";"),
+        expected);
   }
 }
 
@@ -125,8 +131,8 @@ std::string operands_of(const std::string& name, const std::string& target,
   Network net(type);
   std::ranges::find(cases, name, &Case::name)->build(net);
   Names operands;
-  for (const jit::Step& step :
-       jit::make_plan(net.graph(), {}, codegen::Target::parse(target)).steps) {
+  const jit::Plan plan = plans_of(net, codegen::Target::parse(target)).back();
+  for (const jit::Step& step : plan.steps) {
     if (const auto* product = std::get_if<codegen::MatrixProduct>(&step.kernel.body))
       operands.emplace_back(product->nibbles ? "nibbles" : to_string(product->type));
     if (const auto* attention = std::get_if<codegen::Attention>(&step.kernel.body))
@@ -163,7 +169,7 @@ TEST(Plan, GivesEqualLayersEqualSourceAndSharesTheirMemory) {
   const jit::Plan plan = plan_of(net);
   for (const jit::Step& step : plan.steps)
     EXPECT_EQ(step.programs[0].source, plan.steps[0].programs[0].source);
-  EXPECT_EQ(schedule(plan, bind_steps(plan.steps, {}), {}).arena_bytes, 2 * 64 * 256 * 2);
+  EXPECT_EQ(bind_plan(plan, bind_steps(plan.steps, {}), {}).arena_bytes, 2 * 64 * 256 * 2);
 }
 
 TEST(Plan, IsTheSameOnAnyNumberOfThreads) {
@@ -173,10 +179,8 @@ TEST(Plan, IsTheSameOnAnyNumberOfThreads) {
   for (const Case& each : all_cases()) {
     Network net(each.types.front());
     each.build(net);
-    const auto engine = net.engine();
     const auto target = codegen::Target::parse("sm_86");
-    EXPECT_EQ(sources(jit::make_plan(engine->graph, {engine->aliases}, target, {}, 4)),
-              sources(jit::make_plan(engine->graph, {engine->aliases}, target)))
+    EXPECT_EQ(sources(plans_of(net, target, {}, 4).back()), sources(plans_of(net, target).back()))
         << each.name;
   }
 }

@@ -7,6 +7,8 @@ import pytest
 from apps import ROOT, build_app, check_app, run
 from PIL import Image
 
+pytestmark = pytest.mark.slow
+
 COMPONENTS = ["runtime", "development", "inspector"]
 
 

@@ -132,6 +132,7 @@ def test_inputs_beyond_their_limits_fail(tmp_path):
         run(1, 8, 9)
 
 
+@pytest.mark.slow
 def test_two_commands_turn_a_trained_checkpoint_into_text(root, tmp_path):
     files = ["config.json", "tokenizer.json", "model.safetensors"]
     folder = snapshot_download("distilbert/distilgpt2", allow_patterns=files)

@@ -1,6 +1,6 @@
 #include "tests/support/cases.h"
 
-#include "support/format.h"
+#include "support/text.h"
 #include "tests/support/devices.h"
 
 namespace ingot::tests {
@@ -19,7 +19,7 @@ TEST_P(Networks, MatchTheInterpreter) {
       Network net(type);
       example.build(net);
       EXPECT_EQ(compare_with_interpreter(net, runtime), "")
-          << text("{}, tf32 {}", type, allow_tf32);
+          << fmt::format("{}, tf32 {}", type, allow_tf32);
     }
   }
 }

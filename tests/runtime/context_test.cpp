@@ -1,4 +1,4 @@
-#include "ir/interpreter.h"
+#include "ir/interpreter/interpreter.h"
 #include "support/error.h"
 #include "tests/support/cases.h"
 #include "tests/support/devices.h"
@@ -56,7 +56,7 @@ TEST_P(Contexts, CarryStateInPlaceOverTwentySteps) {
     EXPECT_EQ(difference(context.read_output("y1"), expected[1], 1e-6), "") << step;
     inputs[0] = expected[0];
   }
-  EXPECT_EQ(context.account().launches, 2);  // Neither copies the cache.
+  EXPECT_EQ(context.stats().launches, 2);  // Neither copies the cache.
 
   context.set_input("x1", Tensor::of(DType::Int64, {1, 1}, {int64_t{20}}));
   context.enqueue();
@@ -122,7 +122,7 @@ TEST_P(Contexts, StreamTheWeightsThatAreBeyondTheBudget) {
     const auto constants = model->weights().constants();
     EXPECT_LE(constants->device_bytes(), budget);
     EXPECT_EQ(constants->device_bytes() + constants->streamed_bytes(), all);
-    EXPECT_STREQ(context.account().why_no_graph, "weights are being streamed");
+    EXPECT_STREQ(context.stats().why_no_graph, "weights are being streamed");
   }
 }
 
@@ -135,7 +135,7 @@ TEST_P(Contexts, GetAGraphWhenAShapeComesAgain) {
     context.set_input("x0", integers(Ints(n, n)));
     context.enqueue();
     EXPECT_EQ(difference(context.read_output("y0"), integers(Ints(n, n + 1)), 0), "");
-    return context.account().why_no_graph == nullptr;
+    return context.stats().why_no_graph == nullptr;
   };
   EXPECT_FALSE(uses_graph(1));
   EXPECT_FALSE(uses_graph(1000));  // Which moves the input and the output.

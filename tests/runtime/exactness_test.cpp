@@ -2,8 +2,8 @@
 #include <set>
 
 #include "ir/flow.h"
-#include "ir/interpreter.h"
-#include "jit/stretch.h"
+#include "ir/interpreter/interpreter.h"
+#include "jit/schedule/schedule.h"
 #include "tests/support/cases.h"
 #include "tests/support/devices.h"
 
@@ -54,7 +54,7 @@ INGOT_ON_DEVICES(Exactly, (std::vector<std::string>{"emulated_sm_86", "gpu", "gp
 /// The first word of each product's or attention's tactic.
 std::string instructions_of(Network& net, const codegen::Target& target) {
   std::vector<std::string> words;
-  for (const jit::Plan& plan : jit::Stretches(net.engine()).usual_plans(target, 1)) {
+  for (const jit::Plan& plan : jit::Schedule(*net.engine(), target).usual_plans(target, 1)) {
     for (const jit::Step& step : plan.steps) {
       const std::string& tactic = step.programs.back().tactic;
       if (!std::holds_alternative<codegen::LoopNest>(step.kernel.body))
@@ -79,7 +79,8 @@ TEST(Tf32, SparesPositionsThatALoopCarries) {
   Graph& graph = net.graph();
   const Value first = linear(net, net.input({20, 32}), 32);
   const Value table = net.input({100});
-  const Value loop = graph.add({flow::Loop{late_size(graph.size()), 3}, DType::Bool, {}, {first}});
+  const Value loop =
+      graph.add({flow::Loop{graph.new_size(graph.size()), 3}, DType::Bool, {}, {first}});
   graph.set_scope(loop);
   const Value carried = graph.add({flow::Carried{0}, first->type, first->shape, {loop}});
   const Value next = linear(net, take(table, 0, cast(carried, DType::Int64)), 32);
@@ -101,10 +102,10 @@ TEST(Tf32, StaysBeforeASnake) {
 TEST(TensorCores, AreKnownByTheCardsName) {
   for (const char* name : {"NVIDIA GeForce GTX 1650 Ti", "NVIDIA GeForce GTX 1660 SUPER",
                            "NVIDIA GeForce MX450", "Quadro T2000", "NVIDIA T550 Laptop GPU"})
-    EXPECT_FALSE(codegen::has_tensor_cores(name, 75)) << name;
+    EXPECT_FALSE(codegen::Target::gpu(75, name).has(codegen::Feature::TensorCores)) << name;
   for (const char* name : {"NVIDIA GeForce RTX 2060", "Tesla T4", "NVIDIA TITAN RTX"})
-    EXPECT_TRUE(codegen::has_tensor_cores(name, 75)) << name;
-  EXPECT_TRUE(codegen::has_tensor_cores("NVIDIA GeForce MX570", 86));
+    EXPECT_TRUE(codegen::Target::gpu(75, name).has(codegen::Feature::TensorCores)) << name;
+  EXPECT_TRUE(codegen::Target::gpu(86, "NVIDIA GeForce MX570").has(codegen::Feature::TensorCores));
 }
 
 TEST(TensorCores, AreNeverAskedOfACardWithout) {
@@ -141,7 +142,7 @@ TEST(Attention, NeedsMemoryInProportionToItsLengthWithoutTensorCores) {
     net.output(attention(x, x, x, {}, {0.1}));
     const jit::Plan plan = jit::make_plan(net.graph(), {}, target);
     const SymValues sizes{{"length", actual}};
-    return jit::schedule(plan, jit::bind_steps(plan.steps, sizes), sizes).arena_bytes;
+    return jit::bind_plan(plan, jit::bind_steps(plan.steps, sizes), sizes).arena_bytes;
   };
   const Sym length = Sym::size("length");
   for (const codegen::Target& target :

@@ -1,7 +1,7 @@
 // What kernels find wrong as they run, and how the app hears of it.
 #include <cmath>
 
-#include "ir/interpreter.h"
+#include "ir/interpreter/interpreter.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "tests/support/cases.h"

@@ -1,10 +1,9 @@
-// The cost model picks few tactics for small problems, so these force each family in turn.
+// The cost model picks few tactics for small problems, so these force each group in turn.
 #include <cmath>
 #include <set>
 
-#include "ir/interpreter.h"
-#include "runtime/timing.h"
-#include "runtime/tuner.h"
+#include "ir/interpreter/interpreter.h"
+#include "runtime/tools/timing.h"
 #include "tests/support/cases.h"
 #include "tests/support/devices.h"
 
@@ -22,7 +21,7 @@ class Tactics : public OnDevice {
     return tolerance_for(type, target) + std::sqrt(roundings) * 0x1p-11;
   }
 
-  /// Tries two members of each family, the best and one with splits, on the last step.
+  /// Tries two members of each group, the best and one with splits, on the last step.
   static void expect_all_right(Network& net, const std::shared_ptr<runtime::Runtime>& on) {
     if (!on->device().target().is_gpu()) GTEST_SKIP() << "the CPU has one tactic";
     runtime::Context context(std::make_shared<runtime::Model>(on, net.engine()));
@@ -35,16 +34,16 @@ class Tactics : public OnDevice {
     codegen::Programs programs;
     for (const codegen::Candidate& candidate :
          list_candidates(step.kernel, on->device().target(), {})) {
-      if (tried.emplace(candidate.family, candidate.tactic.find("split") != std::string::npos)
+      if (tried.emplace(candidate.group, candidate.tactic.find("split") != std::string::npos)
               .second) {
         programs.push_back(candidate.generate());
       }
     }
     ASSERT_GT(programs.size(), 2);
-    on->supply().load(programs);
+    on->loader().load(programs);
     for (const codegen::Program& program : programs) {
-      on->supply().put_tactic(key, program.tactic);
-      context.model().forget_editions();
+      on->loader().put_tactic(key, program.tactic);
+      context.model().forget_variants();
       context.configure({});
       ASSERT_EQ(inference_of(context).binding.steps.back().program->tactic, program.tactic);
       context.enqueue();
@@ -176,7 +175,7 @@ TEST_P(Tactics, TuningKeepsResultsAndState) {
   set_inputs(context, inputs);
   tune(context, 3);
   const Digest first = find_alike(inference_of(context)).front().key;
-  EXPECT_EQ(runtime()->supply().find_tactic(first).has_value(),
+  EXPECT_EQ(runtime()->loader().find_tactic(first).has_value(),
             runtime()->device().target().is_gpu());
   context.enqueue();
   EXPECT_EQ(difference(context.read_output("y0"),
@@ -192,10 +191,10 @@ TEST_P(Tactics, TuningOneShapeLeavesOthersRight) {
   set_inputs(context, net.make_inputs({{"rows", 24}}));
   tune(context, 3);
   context.configure({runtime::Strategy::Eager});
-  const runtime::Edition& edition = inference_of(context).edition;
+  const runtime::Variant& variant = inference_of(context).variant;
   EXPECT_EQ(runtime()
-                ->supply()
-                .find_tactic(runtime::work_key(edition.steps->back(), edition.sizes))
+                ->loader()
+                .find_tactic(runtime::work_key(variant.steps->back(), variant.sizes))
                 .has_value(),
             runtime()->device().target().is_gpu());
   EXPECT_EQ(compare_with_interpreter(net, runtime()), "");

@@ -24,7 +24,7 @@ constexpr int64_t kEntryBytes = 20'000;
 Key key(uint64_t number) { return {{number, 2}, {3, 4}}; }
 
 Entry entry(uint64_t number) {
-  return {"kernel", text("number {}", number), "sm_86", "a test",
+  return {"kernel", fmt::format("number {}", number), "sm_86", "a test",
           std::string(kEntryBytes, static_cast<char>(number))};
 }
 
@@ -139,7 +139,7 @@ TEST_F(Caches, HealFromAnyDamage) {
 TEST_F(Caches, HealFromAFileOfZeros) {
   for (const size_t size : {1, 50, 4096, 1 << 16, 200'000}) {
     for (const char* suffix : {"", "-journal", "-wal", "-shm"})
-      folder.write(text("cache{}", suffix), std::string(size, '\0'));
+      folder.write(fmt::format("cache{}", suffix), std::string(size, '\0'));
     fill(Cache({path}), 2);
     Cache cache({path});
     EXPECT_TRUE(has(cache, 1)) << size << ": " << cache.problem();

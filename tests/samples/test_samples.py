@@ -95,6 +95,7 @@ def test_search_sentences(python_sample, minilm):
     )
 
 
+@pytest.mark.slow
 def test_classify_photo_agrees_with_pytorch(python_sample):
     network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     photo = load_sample_images().filenames[1]  # A dahlia, by vultilion (CC BY 2.0).

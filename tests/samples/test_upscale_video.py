@@ -53,6 +53,7 @@ def test_an_engine_of_ones_own_gives_what_its_model_gives(ingot, upscale, normal
     assert np.abs(tiled - np.clip(y * 255, 0, 255).transpose(1, 2, 0)).max() < 1
 
 
+@pytest.mark.slow
 def test_only_the_last_frame_comes_to_the_host(ingot, upscale, mock_gpu):
     mock_gpu("MOCK_LOG", "log")
     upscale("--memory", 1 << 18, frames=300)

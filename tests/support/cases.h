@@ -25,6 +25,7 @@ Cases product_cases();
 Cases attention_cases();
 Cases quantized_cases();
 Cases narrow_cases();
+Cases composite_cases();
 
 inline const std::vector<DType> kHalf{DType::Float16};
 inline const std::vector<DType> kSingle{DType::Float32};
@@ -33,7 +34,7 @@ inline const std::vector<DType> kFloats{DType::Float16, DType::BFloat16, DType::
 inline Cases all_cases() {
   Cases all;
   for (const auto list :
-       {loop_cases, product_cases, attention_cases, quantized_cases, narrow_cases})
+       {loop_cases, product_cases, attention_cases, quantized_cases, narrow_cases, composite_cases})
     all = concatenated(std::move(all), list());
   return all;
 }

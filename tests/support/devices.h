@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/runtime.h"
+#include "runtime/kernels/runtime.h"
 
 namespace ingot::tests {
 

@@ -1,6 +1,6 @@
 // Products whose operands are both quantized.
-#include "aot/ops/conversions.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/conversions.h"
+#include "ir/vocabulary/idioms.h"
 #include "tests/support/cases.h"
 
 namespace ingot::tests {
@@ -12,13 +12,13 @@ using enum DType;
 constexpr int64_t kFloatCodes = 0x48;
 
 Value real_of(Network& net, Value codes, double zero, double scale) {
-  const Value numbers = aot::converted(codes, Float32);
+  const Value numbers = ir::converted(codes, Float32);
   return cast((zero == 0 ? numbers : numbers - zero) * scale, net.type());
 }
 
 /// With a scale for each place along `axis`, and a zero point too if they are unsigned.
 Value integer_weights(Network& net, const Ints& shape, int64_t axis, DType type) {
-  const auto by_channel = [&](Value list) { return aot::placed_at(list, axis, std::ssize(shape)); };
+  const auto by_channel = [&](Value list) { return ir::placed_at(list, axis, std::ssize(shape)); };
   Value steps = cast(net.codes(shape, type, 256), Float32);
   if (type == UInt8) steps = steps - by_channel(cast(net.codes({shape[axis]}, type, 256), Float32));
   return cast(steps * by_channel(widened(net.weight({shape[axis]}, 1 << 20))), net.type());
@@ -41,7 +41,7 @@ void exact_products_that_are_requantized(Network& net) {
   const Value sums = matmul(steps(net.input({2, 20, 1024}, UInt8, 256)),
                             steps(net.input({2, 1024, 32}, UInt8, 256)));
   net.output(sums);
-  net.output(aot::saturated(cast(sums, Float32) * 0x1p-17, Int8));
+  net.output(ir::saturated(cast(sums, Float32) * 0x1p-17, Int8));
 }
 
 void quantized_convolutions(Network& net) {
@@ -58,7 +58,7 @@ void quantized_convolutions(Network& net) {
 
 void products_of_eight_bit_floats(Network& net) {
   for (const DType type : {Float8E4M3FN, Float8E5M2}) {
-    const Value weights = aot::converted(net.codes({144, 32}, type, kFloatCodes), Float32);
+    const Value weights = ir::converted(net.codes({144, 32}, type, kFloatCodes), Float32);
     net.output(matmul(floats(net, net.input({40, 144}, type, kFloatCodes), 0.25),
                       cast(weights * widened(net.weight({32}, 64)), net.type())));
   }

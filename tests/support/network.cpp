@@ -4,7 +4,7 @@
 
 #include "aot/passes/precision.h"
 #include "aot/passes/quantize.h"
-#include "ir/interpreter.h"
+#include "ir/interpreter/interpreter.h"
 #include "support/error.h"
 
 namespace ingot::tests {
@@ -23,7 +23,7 @@ Tensor Network::random(DType type, const Ints& shape, double scale, int64_t limi
 
 Value Network::input(Shape shape, DType type, int64_t limit) {
   fillings_.push_back({limit, {}});
-  return graph().add_input(text("x{}", graph().inputs().size()), type, std::move(shape));
+  return graph().add_input(fmt::format("x{}", graph().inputs().size()), type, std::move(shape));
 }
 
 Value Network::input(Shape shape, DType type, std::vector<Scalar> elements) {
@@ -33,7 +33,7 @@ Value Network::input(Shape shape, DType type, std::vector<Scalar> elements) {
 }
 
 Value Network::add_weight(const Tensor& tensor) {
-  engine_->weight_names.push_back(text("w{}", engine_->weights.size()));
+  engine_->weight_names.push_back(fmt::format("w{}", engine_->weights.size()));
   engine_->weights.push_back(tensor);
   return graph().add({Weight{std::ssize(engine_->weights) - 1},
                       tensor.type,
@@ -50,7 +50,7 @@ Value Network::codes(const Ints& shape, DType type, int64_t limit) {
 }
 
 std::string Network::output(Value value) {
-  std::string name = text("y{}", graph().outputs().size());
+  std::string name = fmt::format("y{}", graph().outputs().size());
   graph().add_output(name, value);
   return name;
 }
@@ -96,8 +96,8 @@ std::vector<Tensor> Network::make_inputs(const SymValues& sizes) {
 std::string difference(const Tensor& actual, const Tensor& expected, double tolerance,
                        double scale) {
   if (actual.shape != expected.shape || actual.type != expected.type) {
-    return text("it is {} [{}], not {} [{}]", actual.type, join(actual.shape), expected.type,
-                join(expected.shape));
+    return fmt::format("it is {} [{}], not {} [{}]", actual.type, join(actual.shape), expected.type,
+                       join(expected.shape));
   }
   const std::vector<Scalar> got = actual.values();
   const std::vector<Scalar> wanted = expected.values();
@@ -112,7 +112,7 @@ std::string difference(const Tensor& actual, const Tensor& expected, double tole
     const bool is_near = is_float(expected.type) && std::isfinite(y) &&
                          std::abs(x - y) <= tolerance * (std::abs(y) + typical);
     if (got[i] != wanted[i] && !is_near && !(std::isnan(x) && std::isnan(y))) {
-      return text("element {} of [{}] is {}, not {}", i, join(expected.shape), x, y);
+      return fmt::format("element {} of [{}] is {}, not {}", i, join(expected.shape), x, y);
     }
   }
   return "";
@@ -124,6 +124,13 @@ double tolerance_for(DType type, const codegen::Target& target) {
   if (type == DType::Float16 || codegen::uses_tensor_cores(type, target))
     return kRoundings * 0x1p-12;
   return type == DType::Float64 ? 1e-12 : 1e-5;
+}
+
+std::vector<jit::Plan> plans_of(const Network& network, const codegen::Target& target,
+                                jit::Regime regime, int threads) {
+  return transformed(
+      jit::Schedule(*network.engine(), target).subgraphs,
+      [&](const jit::Subgraph& subgraph) { return subgraph.plan(target, regime, threads); });
 }
 
 void set_inputs(runtime::Context& context, const std::vector<Tensor>& inputs) {
@@ -163,7 +170,7 @@ std::string compare_with_interpreter(Network& network,
       const std::string complaint =
           difference(context.read_output(name), expected[i], tolerance, scale);
       if (!complaint.empty())
-        return text("{}, in round {}: {}, in\n{}", name, round, complaint, network.graph());
+        return fmt::format("{}, in round {}: {}, in\n{}", name, round, complaint, network.graph());
     }
   }
   return "";

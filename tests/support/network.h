@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "ir/engine.h"
-#include "ir/ops.h"
-#include "runtime/context.h"
+#include "ir/engine/engine.h"
+#include "ir/vocabulary/ops.h"
+#include "runtime/exec/context.h"
 
 namespace ingot::tests {
 
@@ -71,7 +71,11 @@ double tolerance_for(DType type, const codegen::Target& target);
 
 void set_inputs(runtime::Context& context, const std::vector<Tensor>& inputs);
 
-/// What a straight engine's context would run now.
+/// One for each subgraph.
+std::vector<jit::Plan> plans_of(const Network& network, const codegen::Target& target,
+                                jit::Regime regime = {}, int threads = 1);
+
+/// What the context's last subgraph would run now.
 const runtime::Inference& inference_of(runtime::Context& context);
 
 /// Runs every round in one context, and the last again with its special kernels. Gives the first

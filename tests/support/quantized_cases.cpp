@@ -1,5 +1,5 @@
-#include "aot/ops/conversions.h"
-#include "aot/ops/idioms.h"
+#include "ir/vocabulary/conversions.h"
+#include "ir/vocabulary/idioms.h"
 #include "tests/support/cases.h"
 
 namespace ingot::tests {
@@ -8,7 +8,7 @@ namespace {
 using enum DType;
 
 Value numbers(Network& net, const Ints& shape, DType type, int64_t limit) {
-  return aot::converted(net.codes(shape, type, limit), Float32);
+  return ir::converted(net.codes(shape, type, limit), Float32);
 }
 
 /// With many rows, and with one.
@@ -48,14 +48,14 @@ void tied_embedding_of_eight_bits(Network& net) {
 }
 
 void tied_embedding_of_four_bits(Network& net) {
-  const Value scales = aot::repeat_each(widened(net.weight({100, 2}, 64)), 1, 32);
+  const Value scales = ir::repeat_each(widened(net.weight({100, 2}, 64)), 1, 32);
   embed_and_predict(net, cast((numbers(net, {100, 64}, UInt4, 16) - 8) * scales, net.type()));
 }
 
 void siblings_in_several_formats(Network& net) {
   const Value x = net.input({18, 64});
   for (const int64_t block : {16, 32}) {
-    const auto spread = [&](Value grid) { return aot::repeat_each(grid, 0, block); };
+    const auto spread = [&](Value grid) { return ir::repeat_each(grid, 0, block); };
     const Value steps =
         numbers(net, {64, 24}, Int4, 16) - spread(numbers(net, {64 / block, 24}, Int4, 16));
     net.output(matmul(x, cast(steps * spread(widened(net.weight({64 / block, 24}))), net.type())));
@@ -70,7 +70,7 @@ void weights_of_eight_bit_floats(Network& net) {
 
 void weights_of_four_bit_floats_with_two_scales(Network& net) {
   const Value scales = numbers(net, {5, 24}, Float8E4M3FN, 0x40) * widened(net.weight({1}));
-  multiply_both_ways(net, numbers(net, {80, 24}, Float4E2M1, 16) * aot::repeat_each(scales, 0, 16));
+  multiply_both_ways(net, numbers(net, {80, 24}, Float4E2M1, 16) * ir::repeat_each(scales, 0, 16));
 }
 
 void few_rows_of_four_bits(Network& net) {
@@ -90,7 +90,7 @@ void normalized_rows_of_four_bits(Network& net) {
 }
 
 void chosen_experts_of_four_bits(Network& net) {
-  const Value scales = aot::repeat_each(widened(net.weight({5, 24, 2}, 64)), 2, 32);
+  const Value scales = ir::repeat_each(widened(net.weight({5, 24, 2}, 64)), 2, 32);
   const Value experts = cast((numbers(net, {5, 24, 64}, UInt4, 16) - 8) * scales, net.type());
   const Value chosen = take(experts, 0, net.input({3, 2}, Int64, 5));
   net.output(matmul(net.input({3, 1, 1, 64}), transposed(chosen)));

@@ -5,6 +5,8 @@ import subprocess
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.slow
+
 NO_DRIVER, NO_NVRTC, NO_CPU_MODULE = 9, 13, 14
 NETWORK = """m (float[n,3,16,16] x) => (float[n,10] y) {
     c = Conv <pads = [1, 1, 1, 1]> (x, filters)

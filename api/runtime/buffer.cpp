@@ -1,0 +1,55 @@
+#include "api/recording.h"
+#include "api/runtime/handles.h"
+
+using namespace ingot;       // NOLINT(google-build-using-namespace)
+using namespace ingot::api;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+/// Does work on these bytes of it, and waits for that.
+void touch(const ingot_buffer& buffer, size_t offset, size_t count,
+           const std::function<void(runtime::Queue&, runtime::Address)>& work) {
+  check(offset <= buffer.size && count <= buffer.size - offset,
+        "{} bytes at offset {} do not lie in a buffer of {}", count, offset, buffer.size);
+  const std::unique_ptr<runtime::Queue> queue = buffer.runtime->device().make_queue({});
+  work(*queue, buffer.memory.address + offset);
+  queue->wait();
+}
+
+}  // namespace
+
+ingot_status ingot_buffer_create(ingot_runtime* runtime, size_t size, ingot_buffer** buffer) {
+  const auto arguments = [&](Call& call) { call.uses(runtime).add("size", size); };
+  return create(__func__, buffer, arguments, [&] {
+    const auto& owner = required(runtime, "runtime").runtime;
+    const auto bytes = static_cast<int64_t>(std::clamp<size_t>(size, 1, INT64_MAX / 2));
+    ingot_buffer made{owner, size, owner->allocate(bytes)};
+    touch(made, 0, size, [&](auto& queue, auto address) { queue.zero(address, bytes); });
+    return made;
+  });
+}
+
+void* ingot_buffer_data(const ingot_buffer* buffer) {
+  return buffer != nullptr ? runtime::pointer_to(buffer->memory.address) : nullptr;
+}
+
+ingot_status ingot_buffer_write(ingot_buffer* buffer, size_t offset, const void* data,
+                                size_t size) {
+  const auto arguments = [&](Call& call) {
+    call.uses(buffer).add("offset", offset).add("size", size);
+  };
+  return guard(__func__, arguments, [&] {
+    touch(required(buffer, "buffer"), offset, size,
+          [&](auto& queue, auto address) { queue.upload(address, bytes_at(data, size)); });
+  });
+}
+
+ingot_status ingot_buffer_read(ingot_buffer* buffer, size_t offset, void* data, size_t size) {
+  return guard([&] {
+    touch(required(buffer, "buffer"), offset, size, [&](auto& queue, auto address) {
+      queue.download(required(static_cast<std::byte*>(data), size, "data"), address);
+    });
+  });
+}
+
+void ingot_buffer_destroy(ingot_buffer* buffer) { destroy(__func__, buffer); }

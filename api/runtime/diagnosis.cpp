@@ -1,0 +1,104 @@
+// What this machine has and lacks: for any engine, and for one.
+#include "api/boundary.h"
+#include "api/runtime/options.h"
+#include "api/statuses.h"
+#include "jit/compile/cpu_compiler.h"
+#include "jit/compile/nvrtc.h"
+#include "runtime/device/cuda/cuda.h"
+#include "runtime/tools/validity.h"
+#include "runtime_cache/store.h"
+#include "support/lazy_file.h"
+
+using namespace ingot;       // NOLINT(google-build-using-namespace)
+using namespace ingot::api;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+Json check_part(const std::string& name, const std::function<std::string()>& examine) {
+  try {
+    return {{"name", name}, {"ok", true}, {"detail", examine()}};
+  } catch (const Error& error) {
+    const ingot_status status = status_of(error.fault());
+    return {{"name", name},
+            {"ok", false},
+            {"detail", error.what()},
+            {"status", status},
+            {"user_message", ingot_user_message(status)}};
+  }
+}
+
+std::string diagnose(const runtime::DeviceOptions& options, const std::string& cache_path) {
+  runtime::CudaInstallation cuda{INT32_MAX, 0};
+  Json checks = Json::array();
+  checks.push_back(check_part("driver", [&] {
+    cuda = runtime::find_cuda();
+    return fmt::format("CUDA {}.{}", cuda.version / 1000, cuda.version % 1000 / 10);
+  }));
+  for (int i = 0; i < cuda.gpus; ++i) {
+    checks.push_back(check_part(fmt::format("cuda:{}", i), [&] {
+      const auto gpu = runtime::open_cuda(i, {});
+      return fmt::format("{}, {}", gpu->description(), gpu->target());
+    }));
+  }
+  const auto find_nvrtc = [&] {
+    const jit::Nvrtc nvrtc(codegen::Target::gpu(86), {false, cuda.version});
+    nvrtc.try_out();
+    const auto [version, folder] = nvrtc.installation();
+    return fmt::format("{}, in {}", version, folder);
+  };
+  checks.push_back(check_part("nvrtc", find_nvrtc));
+  checks.push_back(check_part("cpu", [] { return jit::CpuCompiler().version(); }));
+  checks.push_back(check_part("cache", [&]() -> std::string {
+    if (cache_path.empty() || cache_path == ":memory:") return "none";
+    try {
+      runtime_cache::Store store(cache_path, runtime_cache::Database::Access::Write);
+      return fmt::format("{}, with {} kernels in {} kB", cache_path, store.count("kernel"),
+                         store.bytes() / 1000);
+    } catch (const Error& error) {
+      fail(Fault::System, "'{}': {}. Name another in INGOT_CACHE", cache_path, error.what());
+    }
+  }));
+  const Json& verdict = checks.emplace_back(check_part("device", [&] {
+    const auto device = open_device(options);
+    if (device->target().is_gpu()) find_nvrtc();
+    return device->name();
+  }));
+  return to_report({{"version", INGOT_VERSION}, {"ok", verdict["ok"]}, {"checks", checks}});
+}
+
+std::string validate(const SharedBytes& file, const std::string& name,
+                     const ingot_option* options) {
+  const OptionList list(options, runtime_keys({"allow_code", "full", "shape", "weight_budget"}));
+  const runtime::ValidityOptions chosen{
+      device_options(list), runtime_options(list),
+      list.bytes("weight_budget", INT64_MAX, std::ssize(file.bytes)),
+      list.flag("allow_code", false), list.shapes()};
+  Json obstacles = Json::array();
+  for (const auto& [kind, message] : list.flag("full", false)
+                                         ? check_fully(file, name, chosen)
+                                         : check_header(file.bytes, name, chosen))
+    obstacles.push_back({{"kind", kind}, {"message", message}});
+  return to_report({{"ok", obstacles.empty()}, {"obstacles", obstacles}});
+}
+
+}  // namespace
+
+ingot_status ingot_diagnose(const ingot_option* options, char** report) {
+  return api::report(report, [&] {
+    const OptionList list(options, runtime_keys());
+    return diagnose(device_options(list), runtime_options(list).cache.path);
+  });
+}
+
+ingot_status ingot_validate(const char* path, const ingot_option* options, char** report) {
+  return api::report(report, [&] {
+    const std::string name = required(path, "path");
+    return validate(LazyFile(name).contents(), name, options);
+  });
+}
+
+ingot_status ingot_validate_memory(const void* data, size_t size, const ingot_option* options,
+                                   char** report) {
+  return api::report(
+      report, [&] { return validate({bytes_at(data, size), nullptr}, "in memory", options); });
+}

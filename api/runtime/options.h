@@ -1,0 +1,20 @@
+// The options that several calls of the runtime share.
+#pragma once
+
+#include "api/options.h"
+#include "runtime/memory/weights.h"
+
+namespace ingot::api {
+
+/// With these others.
+std::vector<std::string_view> runtime_keys(const std::vector<std::string_view>& others = {});
+
+runtime::DeviceOptions device_options(const OptionList& list);
+runtime::RuntimeOptions runtime_options(const OptionList& list);
+/// Of "target", as `device_options` changes it.
+codegen::Target named_target(const std::string& name, const OptionList& list);
+/// `otherwise` has what is not given. A share is of `whole`.
+runtime::WeightOptions weight_options(const OptionList& list, const ir::Engine& whole,
+                                      runtime::WeightOptions otherwise = {});
+
+}  // namespace ingot::api

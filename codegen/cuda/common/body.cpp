@@ -1,0 +1,255 @@
+#include "codegen/cuda/common/body.h"
+
+#include "support/error.h"
+
+namespace ingot::codegen::cuda {
+namespace {
+
+using Kind = ir::Atom::Kind;
+using Pattern = Lanes::Pattern;
+
+std::string formula(const Expr& expr, const std::vector<std::string>& operands) {
+  const Opcode opcode = expr->as<Apply>()->opcode;
+  const DType type = expr->type;
+  using enum Opcode;
+  const auto infix = [&](const char* sign) {
+    return fmt::format("{} {} {}", operands[0], sign, operands[1]);
+  };
+  switch (opcode) {
+    case Copy: return operands[0];
+    case Cast: return fmt::format("op::cast<{}>({})", memory_type(type), operands[0]);
+    case Bitcast:
+      return fmt::format("op::bitcast<{}, {}>({})", memory_type(type),
+                         memory_type(expr->operands[0]->type), operands[0]);
+    case Equal: return infix("==");
+    case Less: return infix("<");
+    case LessEqual: return infix("<=");
+    case Not: return "!" + operands[0];
+    case And: return infix("&&");
+    case Or: return infix("||");
+    case Xor: return infix("!=");
+    case Select: return fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
+    default: break;
+  }
+  if (is_float(type) && opcode == Add) return infix("+");
+  if (is_float(type) && opcode == Sub) return infix("-");
+  if (is_float(type) && opcode == Mul) return infix("*");
+  const bool is_fast =
+      is_16_bit_float(type) && contains(std::array{Div, Exp, Erf, Sigmoid}, opcode);
+  return fmt::format("{}::{}({})", is_fast ? "fast" : "op", opcode, join(operands));
+}
+
+}  // namespace
+
+void Body::bind(const Expr& expr, std::string name, bool varies) {
+  known_[expr->digest] = {std::move(name), varies};
+}
+
+Body::Value Body::define(std::string_view type, char prefix, const std::string& formula,
+                         bool varies) {
+  const std::string name = prefix + std::to_string(names_++);
+  (varies ? each_ : shared_).push_back(fmt::format("const {} {} = {};", type, name, formula));
+  return {name, varies};
+}
+
+Body::Value Body::compute(const Expr& expr) {
+  if (const auto found = known_.find(expr->digest); found != known_.end()) return found->second;
+  const auto operands = transformed(expr->operands, [&](const Expr& x) { return compute(x); });
+  const auto apply = [&](const Apply&) {
+    const auto names = transformed(operands, [](const Value& x) { return x.name; });
+    return define(register_type(expr->type), 'v', formula(expr, names),
+                  std::ranges::any_of(operands, &Value::varies));
+  };
+  return known_[expr->digest] = std::visit(
+             Match{[&](const Constant& e) { return Value{literal(e.value, expr->type)}; },
+                   [&](const Index& e) { return compute_index(e, expr->type); },
+                   [&](const Address& e) { return compute_load(e); }, apply,
+                   [&](const Position& e) { return compute_position(e, operands[0]); },
+                   [&](const Kept&) { return operands[0]; },
+                   [](const auto&) -> Value { bug("a sum is used before it is made"); }},
+             expr->kind);
+}
+
+Body::Value Body::compute_index(const Index& e, DType type) {
+  const Sym sym = lanes_(e.value);
+  if (depends_on_sizes_alone(sym)) {
+    return {fmt::format("{}({})", register_type(type), source_.wide_size(sym))};
+  }
+  return define(register_type(type), 'v', type == DType::Bool ? condition(sym) : index(sym),
+                lanes_.varies(sym));
+}
+
+Body::Value Body::compute_position(const Position& position, const Value& operand) {
+  const Sym guard = lanes_.guard(position.guard);
+  const bool varies = operand.varies || lanes_.varies(guard);
+  if (varies) lanes_.set_varying(position.name);
+  const std::string statement =
+      fmt::format("const Index {} = checked_position({}, {}, {}, fault, {});", position.name,
+                  operand.name, source_.size(position.extent), condition(guard), position.fault);
+  (varies ? each_ : shared_).push_back(statement);
+  return {position.name, varies};
+}
+
+Body::Value Body::compute_load(const Address& address) {
+  const auto [pattern, offset, guard] = lanes_.access(address);
+  const int width = lanes_.width();
+  const auto from_vector = [&, &first = offset, &is_there = guard](int count, const char* element) {
+    const std::string load = fmt::format("load_vector<{}>({}{})", count,
+                                         pointer(address.buffer, first), guard_argument(is_there));
+    return Value{define("auto", 'v', load, false).name + element, true};
+  };
+  if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0)
+    return from_vector(width, "[lane]");
+  if (pattern == Pattern::Uniform && defers_arithmetic_) return from_vector(1, "[0]");
+  const std::string load = fmt::format(
+      "load({}{})", pointer(address.buffer, lanes_(address.offset)), guard_argument(guard));
+  return define(register_type(source_.kernel().buffers[address.buffer].type), 'v', load,
+                pattern != Pattern::Uniform);
+}
+
+void Body::store(const Store& store, const Sym& condition) {
+  for (const Expr& position : store.positions) compute(position);
+  const auto [pattern, offset, own_guard] = lanes_.access(store.address);
+  const Sym guard = own_guard * condition;
+  if (guard == 0) return;
+  const int buffer = store.address.buffer;
+  const int width = lanes_.width();
+  const Value value = compute(store.value);
+  const DType type = source_.kernel().buffers[buffer].type;
+  if (store.overflow != 0) check_range(store.value, type, store.overflow, guard);
+  if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0) {
+    const std::string name = fmt::format("out{}", names_++);
+    outputs_.push_back(fmt::format("Vector<{}, {}> {};", register_type(type), width, name));
+    each_.push_back(fmt::format("{}.at[lane] = {};", name, value.name));
+    stores_.push_back(fmt::format("store_vector({}, {}{});", pointer(buffer, offset), name,
+                                  guard_argument(guard)));
+    return;
+  }
+  const std::string statement =
+      fmt::format("store({}, {}{});", pointer(buffer, lanes_(store.address.offset)), value.name,
+                  guard_argument(guard));
+  each_.push_back(statement);
+}
+
+void Body::check_range(const Expr& expr, DType type, FaultNumber fault, const Sym& guard) {
+  const std::string flag = fmt::format("overflows{}", names_++);
+  const std::string test =
+      fmt::format("is_finite_from({}, {})", literal(overflow_threshold(type), type), value(expr));
+  outputs_.push_back(fmt::format("bool {} = false;", flag));
+  const bool guards_lanes = lanes_.varies(guard);
+  each_.push_back(
+      fmt::format("{} |= {}{};", flag, guards_lanes ? condition(guard) + " && " : "", test));
+  stores_.push_back(fmt::format("if ({}{}) write(fault, {}U);", flag,
+                                guards_lanes || guard == 1 ? "" : " && " + condition(guard),
+                                fault));
+}
+
+void Body::prefetch(const Address& address) {
+  const auto [pattern, offset, guard] = lanes_.access(address);
+  if (pattern == Pattern::Scattered || lanes_.varies(guard)) return;
+  const std::string call = fmt::format("prefetch({});", pointer(address.buffer, offset));
+  shared_.push_back(guard == 1 ? call : fmt::format("if ({}) {}", condition(guard), call));
+}
+
+std::string Body::piece(const Address& address) {
+  const auto [pattern, offset, guard] = lanes_.access(address);
+  if (pattern != Pattern::Contiguous || lanes_.varies(guard) ||
+      offset.divisor() % lanes_.width() != 0) {
+    bug("the operand at {} does not lie in whole pieces", offset);
+  }
+  return fmt::format("Piece{{{}, {}}}", pointer(address.buffer, offset), condition(guard));
+}
+
+std::string Body::pointer(int buffer, const Sym& offset) {
+  if (offset == 0) return fmt::format("b{}", buffer);
+  // Layers whose products were merged each read a slice of their own, and are otherwise alike.
+  constexpr int64_t kFarSlice = 256;
+  if (offset.constant() >= kFarSlice) {
+    const std::string within = pointer(buffer, offset - offset.constant());
+    return fmt::format("{} + {}", within, source_.parameter(offset.constant()));
+  }
+  return fmt::format(fmt::runtime(offset.as_atom() != nullptr ? "b{} + {}" : "b{} + ({})"), buffer,
+                     index(offset));
+}
+
+std::string Body::guard_argument(const Sym& guard) {
+  return guard == 1 ? "" : ", " + condition(guard);
+}
+
+std::string Body::index(const Sym& sym) {
+  if (depends_on_sizes_alone(sym)) return source_.size(sym);
+  std::string result;
+  const auto append = [&](Sym scale, std::vector<std::string> factors) {
+    const bool subtract = scale.is_constant() && scale.constant() < 0;
+    if (subtract) scale = -scale;
+    if (scale != 1 || factors.empty()) factors.push_back(source_.size(scale));
+    const char* sign = subtract ? " - " : " + ";
+    result += (result.empty() ? (subtract ? "-" : "") : sign) + join(factors, " * ");
+  };
+  Sym fixed = sym.constant();
+  for (const ir::Term& term : sym.terms()) {
+    Sym scale = term.coefficient;
+    std::vector<std::string> factors;
+    for (const ir::AtomPtr& factor : term.factors) {
+      if (depends_on_sizes_alone(Sym::of(factor))) {
+        scale = scale * Sym::of(factor);
+      } else {
+        factors.push_back(atom(*factor));
+      }
+    }
+    if (factors.empty()) {
+      fixed = fixed + scale;
+    } else {
+      append(scale, std::move(factors));
+    }
+  }
+  if (fixed != 0) append(fixed, {});
+  return result;
+}
+
+std::string Body::atom(const ir::Atom& atom) {
+  if (atom.is_variable()) return atom.name;
+  if (const auto found = known_.find(atom.digest); found != known_.end()) return found->second.name;
+  const Syms& operands = atom.operands;
+  if (atom.kind == Kind::NonNegative) return fmt::format("({} >= 0)", index(operands[0]));
+  // A divisor is zero only in an empty tensor, whose elements no guard lets through.
+  const bool divides = atom.kind == Kind::Div || atom.kind == Kind::Mod;
+  const bool is_plain = divides && is_non_negative(operands[0]) && is_non_negative(operands[1]) &&
+                        depends_on_sizes_alone(operands[1]);
+  const char* function = atom.kind == Kind::Min ? "least" : "most";
+  if (atom.kind == Kind::Div) function = is_plain ? "quotient" : "floor_div";
+  if (atom.kind == Kind::Mod) function = is_plain ? "modulo" : "floor_mod";
+  std::string formula = index(operands[0]);
+  for (size_t i = 1; i < operands.size(); ++i) {
+    const std::string next = index(is_plain ? max(operands[i], 1) : operands[i]);
+    formula = fmt::format("{}({}, {})", function, formula, next);
+  }
+  const bool varies = std::ranges::any_of(operands, [&](const Sym& x) { return lanes_.varies(x); });
+  return (known_[atom.digest] = define("Index", 'i', formula, varies)).name;
+}
+
+std::string Body::condition(const Sym& sym) {
+  if (sym.is_constant()) return sym == 0 ? "false" : "true";
+  if (sym.terms().size() != 1 || sym.constant() != 0) return fmt::format("{} != 0", index(sym));
+  return join(transformed(sym.terms()[0].factors,
+                          [&](const ir::AtomPtr& factor) { return index(Sym::of(factor)); }),
+              " && ");
+}
+
+void Body::print_shared() {
+  for (const std::string& statement : shared_) source_.line("{}", statement);
+}
+
+void Body::print_rest() {
+  for (const std::string& statement : outputs_) source_.line("{}", statement);
+  const bool loops = lanes_.width() > 1 && !each_.empty();
+  if (loops) {
+    source_.line("#pragma unroll");
+    source_.open("for (int lane = 0; lane < {}; ++lane)", lanes_.width());
+  }
+  for (const std::string& statement : each_) source_.line("{}", statement);
+  if (loops) source_.close();
+  for (const std::string& statement : stores_) source_.line("{}", statement);
+}
+
+}  // namespace ingot::codegen::cuda

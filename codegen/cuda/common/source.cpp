@@ -1,0 +1,104 @@
+#include "codegen/cuda/common/source.h"
+
+#include <bit>
+#include <cmath>
+
+namespace ingot::codegen::cuda {
+
+std::string_view memory_type(DType type) {
+  switch (type) {
+    case DType::Float16: return "half";
+    case DType::Float32: return "float";
+    case DType::Float64: return "double";
+    case DType::Bool: return "boolean";
+    default: return to_string(is_code(type) ? DType::UInt8 : type);
+  }
+}
+
+std::string_view register_type(DType type) {
+  return type == DType::Bool ? "bool" : memory_type(arithmetic_type(type));
+}
+
+std::string literal(const ir::Scalar& value, DType type) {
+  if (type == DType::Bool) return as_double(value) != 0 ? "true" : "false";
+  if (!is_float(type)) {
+    const int64_t number = std::get<int64_t>(value);
+    return fmt::format(fmt::runtime(number == INT64_MIN ? "{0}(1ULL << 63)" : "{0}({1})"),
+                       register_type(type), number);
+  }
+  const double number = as_double(value);
+  const bool is_double = type == DType::Float64;
+  if (std::isfinite(number)) {
+    // Seventeen digits give back any double, and nine any float.
+    return is_double ? fmt::format("{:#.17g}", number) : fmt::format("{:#.9g}F", number);
+  }
+  if (is_double) return fmt::format("real({:#x}ULL)", std::bit_cast<uint64_t>(number));
+  return fmt::format("real({:#x}U)", std::bit_cast<uint32_t>(static_cast<float>(number)));
+}
+
+void Source::append(const std::string& statement) {
+  body_ += std::string(statement.starts_with('#') ? 0 : 2 * depth_, ' ') + statement + '\n';
+}
+
+void Source::close(std::string_view suffix) {
+  --depth_;
+  line("}}{}", suffix);
+}
+
+void Source::configure(std::string_view name, int64_t value) {
+  config_ += fmt::format("  static constexpr int {} = {};\n", name, value);
+}
+
+void Source::configure(std::string_view name, DType type) {
+  const std::string_view element = type == DType::Float8E4M3FN ? "float8_e4m3"
+                                   : type == DType::Float8E5M2 ? "float8_e5m2"
+                                                               : memory_type(type);
+  config_ += fmt::format("  using {} = {};\n", name, element);
+}
+
+std::string Source::size(const Sym& value) {
+  return value.is_constant() ? to_string(value) : parameter(value);
+}
+std::string Source::wide_size(const Sym& value) {
+  return value.is_constant() ? to_string(value) : parameter(value, true);
+}
+
+std::string Source::map(TensorMap map) {
+  maps_.push_back(std::move(map));
+  return fmt::format("map{}", maps_.size() - 1);
+}
+
+std::string Source::parameter(const Sym& value, bool is_wide) {
+  const std::pair wanted(value, is_wide);
+  if (!contains(scalars_, wanted)) scalars_.push_back(wanted);
+  return fmt::format("s{}", std::ranges::find(scalars_, wanted) - scalars_.begin());
+}
+
+Program Source::finish(Program program, const std::vector<std::string>& includes,
+                       int64_t resident_blocks) const {
+  std::vector<std::string> parameters;
+  parameters.reserve(kernel_.buffers.size());
+  for (const Parameter& buffer : kernel_.buffers) {
+    parameters.push_back(fmt::format("{}{}* b{}", buffer.is_written ? "" : "const ",
+                                     memory_type(buffer.type), parameters.size()));
+  }
+  parameters.emplace_back("unsigned* fault, Float4* workspace, unsigned* counters");
+  for (const auto& [value, is_wide] : scalars_) {
+    parameters.push_back(
+        fmt::format("{} s{}", is_wide ? "int64" : "Index", program.scalars.size()));
+    program.scalars.push_back(value);
+  }
+  program.maps = maps_;
+  for (size_t i = 0; i < maps_.size(); ++i)
+    parameters.push_back(fmt::format("INGOT_TENSOR_MAP map{}", i));
+  program.entry = "ingot_" + family_of(kernel_);
+  for (const std::string& name : includes) program.source += fmt::format("#include \"{}\"\n", name);
+  program.source += fmt::format("\nusing namespace ingot;\nusing Index = {};\n\n",
+                                kernel_.wide_indices ? "int64" : "int");
+  if (!config_.empty()) program.source += fmt::format("struct Config {{\n{}}};\n\n", config_);
+  program.source += fmt::format("INGOT_KERNEL({}, {}) {}(\n    {}) {{\n{}}}\n", program.threads,
+                                resident_blocks, program.entry, join(parameters, ",\n    "), body_);
+  return program;
+}
+
+}  // namespace ingot::codegen::cuda

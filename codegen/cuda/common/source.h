@@ -1,0 +1,62 @@
+// The text of one CUDA kernel as it is written, and the sizes that it turns out to need.
+#pragma once
+
+#include "codegen/program.h"
+#include "support/text.h"
+
+namespace ingot::codegen::cuda {
+
+/// The names that types.cuh gives a type in memory, and in registers.
+std::string_view memory_type(DType type);
+std::string_view register_type(DType type);
+
+/// Exact, and the same in every locale.
+std::string literal(const ir::Scalar& value, DType type);
+
+class Source {
+ public:
+  explicit Source(const Kernel& kernel) : kernel_(kernel) {}
+
+  template <class... Arguments>
+  void line(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+    append(fmt::format(pattern, arguments...));
+  }
+  /// Writes a line that ends in an opening brace.
+  template <class... Arguments>
+  void open(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+    append(fmt::format(pattern, arguments...) + " {");
+    ++depth_;
+  }
+  void close(std::string_view suffix = "");
+
+  /// Adds a member to `struct Config`.
+  void configure(std::string_view name, int64_t value);
+  void configure(std::string_view name, DType type);
+
+  /// A number, or a parameter that the host works out.
+  std::string size(const Sym& value);
+  /// The same as an int64, for a size that is data rather than part of an address.
+  std::string wide_size(const Sym& value);
+  /// Always a parameter, so that kernels that differ in this alone share their code.
+  std::string parameter(const Sym& value, bool is_wide = false);
+  /// A parameter that the driver fills in.
+  std::string map(TensorMap map);
+
+  [[nodiscard]] const Kernel& kernel() const { return kernel_; }
+
+  /// Fills in the source, the entry, the scalars and the maps.
+  [[nodiscard]] Program finish(Program program, const std::vector<std::string>& includes,
+                               int64_t resident_blocks = 1) const;
+
+ private:
+  void append(const std::string& statement);
+
+  const Kernel& kernel_;
+  std::string config_;
+  std::string body_;
+  size_t depth_ = 1;
+  std::vector<std::pair<Sym, bool>> scalars_;
+  TensorMaps maps_;
+};
+
+}  // namespace ingot::codegen::cuda

@@ -1,0 +1,39 @@
+// Several blocks share one tile's sum. Each warp leaves its part in the workspace, and the last to
+// arrive adds all of them in a fixed order, so that the result does not depend on who that was.
+#pragma once
+
+#include "intrinsics.cuh"
+
+namespace ingot {
+
+/// Each of `kThreads` threads has `kCount` vectors.
+template <int kSplits, int kThreads, int kCount>
+class SplitK {
+ public:
+  INGOT_INLINE SplitK(const Scratch& scratch, unsigned tile)
+      : parts_(scratch.workspace + static_cast<uint64>(tile) * (kSplits * kCount * kThreads) +
+               thread_index()),
+        counter_(scratch.counters + tile * (kThreads / 32) + thread_index() / 32) {}
+
+  INGOT_INLINE void put(int split, int i, Float4 value) const { write(slot(split, i), value); }
+  INGOT_INLINE Float4 get(int split, int i) const { return read_coherent(slot(split, i)); }
+
+  /// Every lane calls this, after its puts.
+  INGOT_INLINE bool arrives_last() const {
+    sync_warp();
+    const bool is_early =
+        thread_index() % 32 != 0 || count_arrival(counter_, kSplits - 1) != kSplits - 1;
+    sync_warp();
+    return !warp_all(is_early);
+  }
+
+ private:
+  INGOT_INLINE Float4* slot(int split, int i) const {
+    return parts_ + (split * kCount + i) * kThreads;
+  }
+
+  Float4* parts_;
+  unsigned* counter_;
+};
+
+}  // namespace ingot

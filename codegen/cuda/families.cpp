@@ -1,0 +1,29 @@
+#include "codegen/cuda/families.h"
+
+#include <array>
+
+#include "codegen/cuda/attention/attention.h"
+#include "codegen/cuda/conv/conv.h"
+#include "codegen/cuda/gemm/gemm.h"
+#include "codegen/cuda/gemv/gemv.h"
+#include "codegen/cuda/loops/loops.h"
+#include "codegen/cuda/plugin/plugin.h"
+#include "codegen/cuda/scan/scan.h"
+
+namespace ingot::codegen::cuda {
+
+std::span<const Family> families() {
+  static const std::array kFamilies{gemv::family(),      conv::family(),  gemm::family(),
+                                    attention::family(), loops::family(), scan::family(),
+                                    plugin::family()};
+  return kFamilies;
+}
+
+std::span<const Header> headers() {
+  static constexpr auto kHeaders = std::to_array<Header>({
+#include "codegen/kernel_headers.inc"
+  });
+  return kHeaders;
+}
+
+}  // namespace ingot::codegen::cuda

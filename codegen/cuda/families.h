@@ -1,0 +1,32 @@
+// The CUDA back end is a list of families of kernels. Each is a folder with its templates, the
+// printer of the source that instantiates them, and its configs ranked by their cost.
+#pragma once
+
+#include "codegen/program.h"
+
+namespace ingot::codegen::cuda {
+
+struct Family {
+  /// What runs the kernel where no tuner has chosen, each for the sizes that it `suits`. None, if
+  /// the family cannot run it on this target or leaves it to a later one.
+  Programs (*programs)(const Kernel& kernel, const Target& target);
+  /// All that might be good for these sizes, the cheapest first. It may be null.
+  Candidates (*candidates)(const Kernel& kernel, const Target& target,
+                           const ir::SymValues& sizes) = nullptr;
+  /// Whether the JIT should keep this composite operation for it, rather than expand it. If so,
+  /// `programs` must take it at any sizes. It may be null.
+  bool (*takes)(const Operation& operation, const Target& target) = nullptr;
+};
+
+/// Those that suit only some kernels come before those that suit all.
+std::span<const Family> families();
+
+/// One of the .cuh files in these folders, which generated source includes by its name alone.
+struct Header {
+  const char* name;
+  const char* text;
+};
+
+std::span<const Header> headers();
+
+}  // namespace ingot::codegen::cuda

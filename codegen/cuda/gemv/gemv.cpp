@@ -1,0 +1,141 @@
+// Instantiates gemv.cuh.
+#include "codegen/cuda/gemv/gemv.h"
+
+#include "codegen/cuda/common/functors.h"
+#include "codegen/cuda/gemv/prologue.h"
+
+namespace ingot::codegen::cuda::gemv {
+namespace {
+
+constexpr int64_t kMostRows = 16;  ///< Of a product that it is offered for.
+constexpr int64_t kRows = 8;
+constexpr int64_t kColumns = 16;
+constexpr int64_t kLanesInRow = 4;
+constexpr int64_t kPiece = 8;  ///< Elements.
+constexpr int64_t kFewestWarps = 4;
+constexpr int64_t kMostWarps = 16;
+
+/// See the kernel's Config.
+struct Sharing {
+  int64_t pieces;
+  int64_t warps;
+  int64_t steps_at_once;
+};
+
+std::string to_string(const Sharing& sharing) {
+  return fmt::format("mma gemv, {} warps, {} steps of {} at once", sharing.warps,
+                     sharing.steps_at_once, sharing.pieces * kPiece * kLanesInRow);
+}
+
+bool can_run(const MatrixProduct& product, const Target& target) {
+  return is_16_bit_float(product.type) && uses_tensor_cores(product.type, target);
+}
+
+/// As many as make a lane's load of codes 16 bytes.
+int64_t pieces_for(const MatrixProduct& product) {
+  const auto is_bytes = [](const Expr& x) {
+    return x->as<Address>() != nullptr && size_of(x->type) == 1;
+  };
+  int64_t pieces = product.nibbles                                          ? 4
+                   : std::ranges::any_of(post_order({product.b}), is_bytes) ? 2
+                                                                            : 1;
+  while (product.k.extent.divisor() % (pieces * kPiece) != 0) pieces /= 2;
+  return pieces;
+}
+
+Sym tiles_of(const MatrixProduct& product) {
+  return product.batch.extent * ceil_div(product.m.extent, Sym(kRows)) *
+         ceil_div(product.n.extent, kColumns / product.part.extent);
+}
+
+Program print(const MatrixProduct& product, const Kernel& kernel, const Target& target,
+              const Sharing& sharing) {
+  const int64_t parts = product.part.extent.constant();
+  const int64_t steps_in_round = sharing.warps * sharing.steps_at_once;
+  const Sym rounds =
+      ceil_div(product.k.extent, Sym(steps_in_round * kLanesInRow * sharing.pieces * kPiece));
+  Source source(kernel);
+  source.configure("Element", product.type);
+  source.configure("kPieces", sharing.pieces);
+  source.configure("kWarps", sharing.warps);
+  source.configure("kStepsAtOnce", sharing.steps_at_once);
+  source.configure("kParts", parts);
+  source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
+  print_epilogue(source, product.batch, product.m, product.n, 1);
+  print_operands(source, product,
+                 {rounds * steps_in_round, kLanesInRow * sharing.pieces, sharing.pieces, true},
+                 target);
+  const int threads = static_cast<int>(32 * sharing.warps);
+  int64_t shared_bytes = sharing.warps * kRows * kColumns * 4;
+  if (product.prologue) {
+    source.line("const SharedRow<{}, {}, {}> a;", shared_bytes, product.k.extent / kPiece,
+                kLanesInRow * sharing.pieces);
+    shared_bytes = print_prologue(source, *product.prologue, product.type, threads, shared_bytes);
+  } else {
+    source.line("const auto prologue = [] {{ wait_for_inputs(); }};");
+  }
+  const auto sizes = transformed(Syms{product.m.extent, product.n.extent, rounds},
+                                 [&](const Sym& extent) { return source.size(extent); });
+  source.line("gemv<Config, Index>({}, a, b, prologue, epilogue);", join(sizes));
+  return source.finish({.source = {},
+                        .entry = {},
+                        .tactic = to_string(sharing),
+                        .blocks = tiles_of(product),
+                        .threads = threads,
+                        .shared_bytes = shared_bytes},
+                       {"team.cuh", "gemv.cuh"});
+}
+
+/// The most promising first. Warps multiply until the device is full, or each has one step.
+Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target& target,
+                const ir::SymValues& sizes) {
+  constexpr int64_t kWarpsInFullSm = 24;
+  const int64_t pieces = pieces_for(product);
+  const int64_t tiles = estimate(tiles_of(product), 1, sizes);
+  const int64_t steps = std::max<int64_t>(
+      ceil_div(estimate(product.k.extent, kTypicalSize, sizes), kLanesInRow * pieces * kPiece), 1);
+  int64_t best = kFewestWarps;
+  while (best < std::min(kMostWarps, steps) && tiles * best < target.processors * kWarpsInFullSm)
+    best *= 2;
+  Candidates candidates;
+  for (const int64_t most_at_once : {4, 2, 1}) {
+    for (const int64_t warps : {best, best * 2, best / 2, best / 4}) {
+      const int64_t own = ceil_div(steps, std::max(warps, kFewestWarps));
+      const Sharing sharing{pieces, warps, ceil_div(own, ceil_div(own, most_at_once))};
+      const std::string tactic = to_string(sharing);
+      if (warps < kFewestWarps || warps > kMostWarps ||
+          std::ranges::count(candidates, tactic, &Candidate::tactic) > 0) {
+        continue;
+      }
+      candidates.push_back(
+          {tactic, tactic, [&, sharing] { return print(product, kernel, target, sharing); }});
+    }
+  }
+  return candidates;
+}
+
+/// With no tuner to ask, it takes only packed weights, for which it surely beats tiles.
+Programs programs(const Kernel& kernel, const Target& target) {
+  const auto* product = kernel.as<MatrixProduct>();
+  if (product == nullptr || !can_run(*product, target)) return {};
+  const Sym suits = product->prologue      ? 1
+                    : product->expands_b() ? non_negative(kMostRows - product->m.extent)
+                                           : 0;
+  if (suits == 0) return {};
+  Program best = rank(*product, kernel, target, {}).front().generate();
+  best.suits = suits;
+  return {best};
+}
+
+Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
+  const auto* product = kernel.as<MatrixProduct>();
+  const bool is_offered = product != nullptr && can_run(*product, target) &&
+                          estimate(product->m.extent, kTypicalSize, sizes) <= kMostRows;
+  return is_offered ? rank(*product, kernel, target, sizes) : Candidates();
+}
+
+}  // namespace
+
+Family family() { return {programs, candidates}; }
+
+}  // namespace ingot::codegen::cuda::gemv

@@ -1,0 +1,118 @@
+// A product of a few rows. Sixteen columns of B are the tensor cores' first operand and eight rows
+// of A their second, and both go straight to registers.
+//
+// The order along K does not matter so long as the operands agree on it. So a lane takes adjacent
+// pieces of two columns and of one row, and four lanes make a step. The warps share the steps.
+#pragma once
+
+#include "fragments.cuh"
+
+namespace ingot {
+
+struct SharedPiece {
+  unsigned offset;
+  bool is_valid;
+};
+
+INGOT_INLINE Words<4> load_piece(SharedPiece piece) {
+  return piece.is_valid ? read_shared<Words<4>>(piece.offset) : Words<4>{};
+}
+
+/// An `a` of one row of `kPieces`, which the prologue leaves in shared memory.
+template <unsigned kOffset, int kPieces, int kPiecesInStep>
+struct SharedRow {
+  INGOT_INLINE SharedPiece operator()(int /*batch*/, int /*row*/, int step, int piece) const {
+    const int place = step * kPiecesInStep + piece;
+    return {kOffset + place * 16U, place < kPieces};
+  }
+};
+
+/// `Config` has:
+///   Element
+///   kPieces                  that a lane has of a column in each step
+///   kWarps                   four or more
+///   kStepsAtOnce             adjacent ones, that a warp loads before it multiplies: a round
+///   kParts, kConstantB       as for MatmulTile. With two parts, each has eight of the columns
+///
+/// `a` and `epilogue` are as for `matmul`, with runs of one. `b` starts to load kPieces, and gives
+/// a function that gives their words. A is ready once `prologue` has run.
+template <class Config, class Index, class A, class B, class Prologue, class Epilogue>
+INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, const A& a, const B& b,
+                       const Prologue& prologue, const Epilogue& epilogue) {
+  constexpr int kRows = 8;
+  constexpr int kWidth = 16 / Config::kParts;
+  const int warp = thread_index() / 32;
+  const unsigned down = (rows + kRows - 1) / kRows;
+  const unsigned across = (columns + kWidth - 1) / kWidth;
+  const Index top = block_index() % down * kRows;
+  const Index left = block_index() / down % across * kWidth;
+  const Index batch = block_index() / down / across;
+
+  Float4 sums = {};
+  const auto run_round = [&](Index round, const auto& meanwhile) {
+    const auto step_of = [&](int i) {
+      return (round * Config::kWarps + warp) * Config::kStepsAtOnce + i;
+    };
+    const auto load_columns = [&](int i) {
+      const auto load = [&](int place) {
+        const Index column = clamp_to<kWidth>(left + place % kWidth + lane_row(), columns);
+        return b(batch, place / kWidth, column, step_of(i), lane_run());
+      };
+      return [&, upper = load(0), lower = load(8)](const auto& row) {
+        const auto first = upper();
+        const auto second = lower();
+#pragma unroll
+        for (int word = 0; word < 4 * Config::kPieces; word += 2) {
+          mma<typename Config::Element>(
+              sums, {first.at[word], second.at[word], first.at[word + 1], second.at[word + 1]},
+              row.at[word / 4].at[word % 4], row.at[word / 4].at[word % 4 + 1]);
+        }
+      };
+    };
+    const auto load_row = [&](int i) {
+      Vector<Words<4>, Config::kPieces> row;
+#pragma unroll
+      for (int piece = 0; piece < Config::kPieces; ++piece) {
+        auto own = a(batch, clamp_to<kRows>(top + lane_row(), rows), step_of(i),
+                     lane_run() * Config::kPieces + piece);
+        own.is_valid = own.is_valid && top + lane_row() < rows;
+        row.at[piece] = load_piece(own);
+      }
+      return row;
+    };
+    finish_runs<0, Config::kStepsAtOnce>(load_columns, load_row, meanwhile);
+  };
+
+  // Each of the first threads finishes one result.
+  const int own_row = thread_index() / kWidth;
+  const int own_column = thread_index() % kWidth;
+  const bool is_inside = own_row < kRows && top + own_row < rows && left + own_column < columns;
+  if constexpr (!Config::kConstantB) wait_for_inputs();
+  run_round(0, [&] {
+    prologue();
+    return true;
+  });
+  const auto finish = epilogue(batch, least(top + own_row, rows - 1),
+                               least(left + own_column, columns - 1), is_inside);
+#pragma unroll 1
+  for (Index round = 1; round < rounds; ++round) run_round(round, [] { return true; });
+
+  const auto slot = [](int of_warp, int row, int place) -> unsigned {
+    return ((of_warp * kRows + row) * 16 + place) * sizeof(float);
+  };
+#pragma unroll
+  for (int i = 0; i < 4; ++i)
+    write_shared(slot(warp, 2 * lane_run() + i % 2, lane_row() + i / 2 * 8), sums.at[i]);
+  sync_block();
+  if (!is_inside) return;
+  Vector<float, Config::kParts> totals = {};
+#pragma unroll
+  for (int i = 0; i < Config::kWarps * Config::kParts; ++i) {
+    const int part = i % Config::kParts;
+    totals.at[part] +=
+        read_shared<float>(slot(i / Config::kParts, own_row, part * kWidth + own_column));
+  }
+  finish(totals);
+}
+
+}  // namespace ingot

@@ -1,0 +1,278 @@
+// Loop nests on a GPU. An item is one vector of the parallel loops, or one step of them if the
+// vectors run along the inner loops. A team of threads shares each item's inner loops.
+#include <bit>
+
+#include "codegen/cuda/common/passes.h"
+#include "codegen/cuda/loops/loops.h"
+
+namespace ingot::codegen::cuda::loops {
+namespace {
+
+constexpr int kWarp = 32;
+constexpr int kMostThreads = 1024;
+constexpr int64_t kMostKept = 64;      ///< Registers, for values that several passes read.
+constexpr int64_t kMostUnrolled = 32;  ///< Steps.
+
+struct Schedule {
+  int width = 1;
+  int team = 1;
+  int stride = 1;  ///< Between the members of a team, which is how many items lie side by side.
+
+  [[nodiscard]] int threads() const { return std::max(team * stride, 128); }
+};
+
+std::string to_string(const Schedule& schedule) {
+  return fmt::format(
+      fmt::runtime(schedule.team == 1 ? "vectors of {}" : "vectors of {}, teams of {}"),
+      schedule.width, schedule.team);
+}
+
+const Loops& vector_loops(const LoopNest& nest) {
+  return nest.inner_is_contiguous ? nest.inner : nest.parallel;
+}
+
+Sym item_count(const LoopNest& nest, int width) {
+  return vector_count(nest.parallel, nest.inner_is_contiguous ? 1 : width);
+}
+
+Sym inner_count(const LoopNest& nest, int width) {
+  return vector_count(nest.inner, nest.inner_is_contiguous ? width : 1);
+}
+
+template <class T>
+Exprs all_of_kind(const Kernel& kernel) {
+  Exprs exprs = post_order(roots_of(kernel.stores));
+  std::erase_if(exprs, [](const Expr& expr) { return expr->as<T>() == nullptr; });
+  return exprs;
+}
+
+int choose_width(const LoopNest& nest, const Kernel& kernel) {
+  if (vector_loops(nest).empty()) return 1;
+  int64_t width = 2;
+  for (const Parameter& buffer : kernel.buffers) {
+    width = std::max(width, std::min<int64_t>(kVectorBytes / size_of(buffer.type), 8));
+  }
+  while (vector_loops(nest).back().extent.divisor() % width != 0) width /= 2;
+  return static_cast<int>(width);
+}
+
+/// Teams grow until the device is full, or each member has little to do.
+Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                         const ir::SymValues& sizes, int width) {
+  const int64_t items = estimate(item_count(nest, width), kTypicalSize, sizes);
+  const int64_t count = estimate(inner_count(nest, width), kTypicalSize, sizes);
+  const int64_t full = target.processors * kMostThreads;
+  const bool keeps = !all_of_kind<Kept>(kernel).empty();
+  Schedule schedule{width};
+  if (nest.inner_is_contiguous) {
+    schedule.team = static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(count), kWarp));
+  } else if (count > kMostUnrolled && items < full) {
+    schedule.stride = items >= 8 * target.processors ? 8 : 2;
+  } else {
+    return schedule;
+  }
+  while (schedule.team * schedule.stride < kMostThreads) {
+    const int64_t steps = ceil_div(count, schedule.team);
+    const bool overflows = keeps && steps * width > kMostKept;
+    if (steps <= 4 || (items * schedule.team >= full && !overflows)) break;
+    schedule.team *= 2;
+  }
+  return schedule;
+}
+
+/// Vectors along the parallel loops shrink, if that is the only way to give each SM a block.
+Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                         const ir::SymValues& sizes) {
+  for (int width = choose_width(nest, kernel);; width /= 2) {
+    const Schedule schedule = choose_schedule(nest, kernel, target, sizes, width);
+    const int64_t threads = estimate(item_count(nest, width), kTypicalSize, sizes) * schedule.team;
+    const int64_t steps = estimate(inner_count(nest, width), kTypicalSize, sizes) / schedule.team;
+    if (nest.inner_is_contiguous || width <= 2 || steps <= 8 ||
+        threads >= target.processors * schedule.threads()) {
+      return schedule;
+    }
+  }
+}
+
+class Printer {
+ public:
+  Printer(const LoopNest& nest, const Kernel& kernel, Schedule schedule)
+      : nest_(nest),
+        kernel_(kernel),
+        schedule_(schedule),
+        source_(kernel),
+        items_(item_count(nest, schedule.width)),
+        count_(inner_count(nest, schedule.width)),
+        steps_(ceil_div(count_, Sym(schedule.team))),
+        passes_(source_,
+                {.threads = schedule.threads(),
+                 .team = schedule.team,
+                 .stride = schedule.stride,
+                 .steps = steps_,
+                 .width = schedule.width,
+                 .rows = item_width(),
+                 .guard = has_tail() ? "is_inside" : ""},
+                [this] { open_inner_loop(); }) {}
+
+  Program print(const Target& target) {
+    print_place();
+    if (target.has(Feature::Pdl)) print_prefetches();
+    source_.line("wait_for_inputs();");
+    for (const Exprs& reductions : reduction_passes(kernel_.stores))
+      passes_.print(lanes(true), newly_kept(reductions), reductions);
+    print_stores();
+    return source_.finish({.source = {},
+                           .entry = {},
+                           .tactic = to_string(schedule_),
+                           .blocks = ceil_div(items_, Sym(items_per_block())),
+                           .threads = schedule_.threads(),
+                           .shared_bytes = passes_.shared_end()},
+                          {"team.cuh"});
+  }
+
+ private:
+  [[nodiscard]] int items_per_block() const { return schedule_.threads() / schedule_.team; }
+  [[nodiscard]] int item_width() const { return nest_.inner_is_contiguous ? 1 : schedule_.width; }
+  [[nodiscard]] bool has_tail() const { return count_.divisor() % schedule_.team != 0; }
+  [[nodiscard]] bool is_short(int64_t most) const {
+    return steps_.is_constant() && steps_.constant() <= most;
+  }
+
+  void print_place() {
+    const auto [width, team, stride] = schedule_;
+    std::string place =
+        team == 1 ? "thread_index()" : fmt::format("thread_index() / {}", team * stride);
+    if (team > 1 && stride > 1)
+      place = fmt::format("{0} * {1} + thread_index() % {1}", place, stride);
+    source_.line("const Index place = Index(block_index()) * {} + {};", items_per_block(), place);
+    if (items_.divisor() % items_per_block() == 0) {
+      source_.line("const Index item = place;");
+    } else {
+      // Spare threads repeat the last item, because their teams have barriers to attend.
+      source_.line("const Index item = least(place, {});", source_.size(items_ - 1));
+      source_.line("const bool is_wanted = item == place;");
+      is_wanted_ = Sym::index("is_wanted", 2);
+    }
+    if (team > 1) source_.line("const int member = thread_index() / {} % {};", stride, team);
+  }
+
+  [[nodiscard]] Lanes lanes(bool is_inner) const {
+    const int width = is_inner ? schedule_.width : item_width();
+    Variables variables =
+        split_into_loops(Sym::index("item", items_), nest_.parallel, item_width());
+    if (is_inner) {
+      variables.merge(
+          split_into_loops(Sym::index("inner", count_), nest_.inner, width / item_width()));
+    }
+    const Sym guard = is_inner && has_tail() ? Sym::index("is_inside", 2) : 1;
+    return {std::move(variables), width, guard};
+  }
+
+  void open_inner_loop() {
+    source_.line("{}", is_short(std::max(kMostUnrolled, kMostKept / schedule_.width))
+                           ? "#pragma unroll"
+                           : "#pragma unroll 8");
+    source_.open("for (Index step = 0; step < {}; ++step)", source_.size(steps_));
+    source_.line("const Index inner = step{};",
+                 schedule_.team == 1 ? "" : fmt::format(" * {} + member", schedule_.team));
+    if (has_tail()) source_.line("const bool is_inside = inner < {};", source_.size(count_));
+  }
+
+  /// Weights can be on their way while the kernel before this one ends. Each is asked for by one
+  /// item or by one block: L2 takes requests for the same line one at a time.
+  void print_prefetches() {
+    if (!is_short(kMostUnrolled)) return;
+    Body body = passes_.body(lanes(true));
+    bool any = false;
+    for (const Expr& load : all_of_kind<Address>(kernel_)) {
+      Address address = *load->as<Address>();
+      if (!kernel_.buffers[address.buffer].is_constant || !load->operands.empty()) continue;
+      const auto used = std::ranges::count_if(
+          nest_.parallel, [&](const Loop& loop) { return depends_on(address.offset, loop.name); });
+      if (used > 0 && (used < std::ssize(nest_.parallel) || !nest_.inner_is_contiguous)) continue;
+      if (used == 0)
+        address.guard =
+            address.guard * non_negative(items_per_block() - 1 - Sym::index("item", items_));
+      body.prefetch(address);
+      any = true;
+    }
+    if (!any) return;
+    open_inner_loop();
+    body.print();
+    source_.close();
+  }
+
+  /// The kept values that this pass is the first to compute, if there are registers for them. Where
+  /// a row has become one element, its stores lie outside the loop, and so compute it again.
+  [[nodiscard]] Exprs newly_kept(const Exprs& reductions) const {
+    if (!is_short(kMostKept / schedule_.width) || trip_count(nest_.inner) == 1) return {};
+    Exprs kept = post_order(reductions);
+    std::erase_if(kept,
+                  [&](const Expr& x) { return x->as<Kept>() == nullptr || passes_.holds(x); });
+    return kept;
+  }
+
+  void print_stores() {
+    Stores inner;
+    Stores outer;
+    for (const Store& store : kernel_.stores) {
+      (runs_within(store, nest_.inner) ? inner : outer).push_back(store);
+    }
+    if (!inner.empty()) {
+      open_inner_loop();
+      print_stores(inner, passes_.body(lanes(true)));
+      source_.close();
+    }
+    if (outer.empty()) return;
+    if (schedule_.team > 1) source_.line("if (member != 0) return;");
+    print_stores(outer, passes_.body(lanes(false)));
+  }
+
+  void print_stores(const Stores& stores, Body body) const {
+    for (const Store& store : stores) body.store(store, is_wanted_);
+    body.print();
+  }
+
+  const LoopNest& nest_;
+  const Kernel& kernel_;
+  Schedule schedule_;
+  Source source_;
+  Sym items_;
+  Sym count_;
+  Sym steps_;
+  Sym is_wanted_ = 1;
+  Passes passes_;
+};
+
+Programs programs(const Kernel& kernel, const Target& target) {
+  if (kernel.as<LoopNest>() == nullptr) return {};
+  const LoopNest& nest = *kernel.as<LoopNest>();
+  const Schedule schedule = choose_schedule(nest, kernel, target, {});
+  return {Printer(nest, kernel, schedule).print(target)};
+}
+
+Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
+  if (kernel.as<LoopNest>() == nullptr) return {};
+  const LoopNest& nest = *kernel.as<LoopNest>();
+  if (nest.inner.empty()) return {};
+  const Schedule best = choose_schedule(nest, kernel, target, sizes);
+  std::vector<Schedule> schedules{best};
+  for (const int team : {best.team * 2, best.team / 2, best.team * 4}) {
+    if (best.team > 1 && team * best.stride <= kMostThreads)
+      schedules.push_back({best.width, team, best.stride});
+  }
+  for (int width = choose_width(nest, kernel); width > 1 && !nest.inner_is_contiguous; width /= 2) {
+    if (width != best.width)
+      schedules.push_back(choose_schedule(nest, kernel, target, sizes, width));
+  }
+  return transformed(schedules, [&](const Schedule& schedule) {
+    return Candidate{to_string(schedule), to_string(schedule),
+                     [&, schedule] { return Printer(nest, kernel, schedule).print(target); }};
+  });
+}
+
+}  // namespace
+
+Family family() { return {programs, candidates}; }
+
+}  // namespace ingot::codegen::cuda::loops

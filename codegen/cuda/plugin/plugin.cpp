@@ -1,0 +1,49 @@
+#include "codegen/cuda/plugin/plugin.h"
+#include "codegen/cuda/common/source.h"
+
+namespace ingot::codegen::cuda::plugin {
+
+namespace {
+
+Programs programs(const Kernel& kernel, const Target& /*target*/) {
+  if (family_of(kernel) != "plugin") return {};
+  const Operation& operation = *kernel.as<Operation>();
+  constexpr int kThreads = 256;
+  const ir::Custom& op = operation.custom();
+  Source source(kernel);
+  std::vector<std::string> values;
+  values.reserve(operation.input_shapes.size());
+  for (size_t i = 0; i < operation.input_shapes.size(); ++i)
+    values.push_back(fmt::format("exposed(b{})", i));
+  Sym start;
+  for (const ir::Shape& shape : op.output_shapes()) {
+    values.push_back(
+        fmt::format("exposed(b{}) + {}", operation.input_shapes.size(), source.wide_size(start)));
+    start = start + product(shape);
+  }
+  for (const Sym& integer : op.integers)
+    values.push_back(fmt::format("int64({})", source.wide_size(integer)));
+  for (const double real : op.reals) values.push_back(literal(real, DType::Float32));
+
+  // As a lambda's parameters, the plugin's names can hide none of ours.
+  source.line("const int64 place = int64(block_index()) * {} + thread_index();", kThreads);
+  source.line("wait_for_inputs();");
+  source.open("const auto body = [](const int64 i, const auto {})",
+              join(split(op.variables, ','), ", const auto "));
+  source.line("#line 1 \"{}\"\n{}", op.name, op.body);
+  source.close(";");
+  source.line("if (place < {}) body(place, {});", source.wide_size(op.threads), join(values));
+  return {source.finish({.source = {},
+                         .entry = {},
+                         .tactic = op.name,
+                         .blocks = ceil_div(op.threads, Sym(kThreads)),
+                         .threads = kThreads,
+                         .plugin = std::make_shared<Operation>(operation)},
+                        {"plugin.cuh", "team.cuh"})};
+}
+
+}  // namespace
+
+Family family() { return {programs}; }
+
+}  // namespace ingot::codegen::cuda::plugin

@@ -1,0 +1,170 @@
+// A kernel spec: what one launch computes, with nothing said of threads, vectors or tiles.
+#pragma once
+
+#include "codegen/spec/expr.h"
+#include "ir/op.h"
+
+namespace ingot::codegen {
+
+struct Loop {
+  std::string name;
+  Sym extent;
+
+  [[nodiscard]] Sym index() const { return Sym::index(name, extent); }
+};
+
+using Loops = std::vector<Loop>;
+
+Sym trip_count(const Loops& loops);
+
+struct Store {
+  Address address;
+  Expr value;
+  Exprs positions{};  ///< Those that the address uses.
+  /// If there is one, it is reported when a finite value is too large for the buffer's type.
+  FaultNumber overflow = 0;
+};
+
+using Stores = std::vector<Store>;
+
+/// Loops are listed from the outermost in. A store that uses no inner loop is made once for each
+/// step of the parallel ones.
+struct LoopNest {
+  Loops parallel;
+  Loops inner{};
+  bool inner_is_contiguous = false;  ///< Else memory runs along the last parallel loop.
+};
+
+/// How windows slide along one axis of an image.
+struct WindowAxis {
+  Loop pixel;
+  Sym places = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  Sym before = 0;  ///< The margins, of zeros.
+  Sym after = 0;
+};
+
+/// Says that a product is a convolution in one or two dimensions: m is (image, y, x) of the result,
+/// and k is (tap down, tap across, channel).
+struct SlidingWindow {
+  Loop image;
+  WindowAxis down;
+  WindowAxis across;
+  Loop channel;
+  Address input;  ///< Of the image, the two pixels and the channel.
+
+  [[nodiscard]] int64_t taps() const { return down.taps * across.taps; }
+};
+
+/// Says that b is (code − zero) · scale, rounded once, for integers of four bits. Each eight along
+/// k share a zero point, a scale and a word: the even ones from bit 0 up, and the odd from bit 16.
+struct Nibbles {
+  Expr word;
+  Expr zero;   ///< A float32 that a code could stand for.
+  Expr scale;  ///< A float32 that the product's type holds exactly.
+  bool is_signed = false;
+};
+
+/// Says that A is one row, which is in no buffer: each block makes it for itself.
+struct Prologue {
+  Loop column;               ///< Its extent is a constant.
+  Expr value;                ///< Its reductions are over the columns.
+  FaultNumber overflow = 0;  ///< As a Store's.
+};
+
+/// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.
+struct MatrixProduct {
+  DType type = DType::Float32;  ///< Of both operands, except that uint8 is multiplied by int8.
+  DType result = DType::Float32;
+  Loop batch, m, n, k, part;
+  Address a;  ///< Of (batch, m, k).
+  Expr b;     ///< Of (batch, k, part, n). A load, or on a GPU, what expands packed weights.
+  std::optional<SlidingWindow> window;
+  std::optional<Nibbles> nibbles;
+  std::optional<Prologue> prologue{};  ///< Only where tensor cores take a type of 16 bits.
+
+  [[nodiscard]] bool expands_b() const {
+    return b->as<Address>() == nullptr || !b->operands.empty();
+  }
+};
+
+/// Accumulator{0} is the sum over n of softmax(scale * (q · k) + bias) * v.
+struct Attention {
+  DType type = DType::Float32;
+  DType key_type = DType::Float32;  ///< And of the queries. It is `type`, or a float of 8 bits.
+  Loop batch, m, n, d, e;
+  Address q;  ///< Of (batch, m, d).
+  Address k;  ///< Of (batch, n, d).
+  Address v;  ///< Of (batch, n, e).
+  Expr bias;  ///< Of (batch, m, n). May be null.
+  double scale = 1;
+  bool zero_if_masked = false;
+};
+
+/// A plugin or a composite operation, whole. The buffers are its inputs and then its result, all
+/// dense, and the one store says no more than that it writes that.
+struct Operation {
+  ir::Op op;
+  std::vector<ir::Shape> input_shapes;
+  ir::Shape shape;
+  std::vector<DType> types;  ///< Of the buffers.
+
+  /// If it is a plugin.
+  [[nodiscard]] const ir::Custom& custom() const { return std::get<ir::Custom>(op); }
+};
+
+/// Buffers start at multiples of this many bytes, and the operands of tensor cores are read in
+/// aligned pieces of this size.
+constexpr int64_t kVectorBytes = 16;
+
+struct Parameter {
+  DType type = DType::Float32;
+  bool is_written = false;
+  bool is_constant = false;  ///< No kernel of an inference writes it.
+};
+
+struct Kernel {
+  std::variant<LoopNest, MatrixProduct, Attention, Operation> body;
+  Stores stores;
+  std::vector<Parameter> buffers;
+  bool wide_indices = false;  ///< Some offset may pass 2³¹.
+  bool is_exact = false;      ///< It uses no tf32 and no float16 sums, whatever the target allows.
+
+  /// Null if its body is of another kind.
+  template <class Body>
+  [[nodiscard]] const Body* as() const {
+    return std::get_if<Body>(&body);
+  }
+};
+
+/// "map", "reduce", "matmul", "attention", "plugin", or a composite operation's name.
+std::string family_of(const Kernel& kernel);
+/// Its family and its loops, such as "matmul 1x128x768x3072": batch, rows, columns and depth.
+std::string describe(const Kernel& kernel, const ir::SymValues& sizes);
+/// The arithmetic of a product or of attention; zero for the others.
+Sym operation_count(const Kernel& kernel);
+
+/// A bound, which for an operand is far from tight.
+Sym most_elements_touched(const Kernel& kernel, int buffer);
+
+/// The values and positions of the stores.
+Exprs roots_of(const Stores& stores);
+
+/// The reductions of a LoopNest, in passes: those of one need only the results of earlier ones.
+std::vector<Exprs> reduction_passes(const Stores& stores);
+/// Whether the store is made for each step of these loops.
+bool runs_within(const Store& store, const Loops& loops);
+
+/// Whether `offset` steps by one element when `variable` does, but for rare jumps.
+bool has_unit_stride(const Sym& offset, const std::string& variable);
+
+// A kernel for known sizes. It reads and writes the very same buffers as the generic one, so either
+// can stand in for the other at any time.
+
+/// Sizes that are not given stay unknown. Nothing if a loop would be empty, which the back ends
+/// expect only of a size that they cannot see.
+std::optional<Kernel> specialize(Kernel kernel, const ir::SymValues& sizes);
+
+}  // namespace ingot::codegen

@@ -1,0 +1,95 @@
+#include "codegen/spec/kernel.h"
+
+#include <unordered_map>
+
+namespace ingot::codegen {
+namespace {
+
+class Specializer {
+ public:
+  explicit Specializer(const ir::SymValues& sizes) : sizes_(sizes) {}
+
+  std::optional<Kernel> specialize(Kernel kernel) && {
+    std::visit([this](auto& body) { fix(body); }, kernel.body);
+    fix(kernel.stores);
+    return has_empty_loop_ ? std::nullopt : std::optional(std::move(kernel));
+  }
+
+ private:
+  template <class... Parts>
+  void fix_all(Parts&... parts) {
+    (fix(parts), ...);
+  }
+
+  template <class T>
+  void fix(std::vector<T>& list) {
+    for (T& item : list) fix(item);
+  }
+
+  void fix(Sym& value) {
+    value = recombine(replace(value, [this](const ir::Atom& atom) -> std::optional<Sym> {
+      if (atom.kind == ir::Atom::Kind::Index) {
+        Loop loop{atom.name, atom.operands[0]};
+        fix(loop);
+        return loop.index();
+      }
+      if (atom.kind == ir::Atom::Kind::Size && sizes_.contains(atom.name))
+        return sizes_.at(atom.name);
+      return std::nullopt;
+    }));
+  }
+
+  void fix(Loop& loop) {
+    fix(loop.extent);
+    has_empty_loop_ = has_empty_loop_ || loop.extent.range().high <= 0;
+  }
+
+  void fix(Expr& expr) {
+    if (!expr) return;
+    Expr& fixed = known_[expr->digest];
+    if (!fixed) {
+      ExprNode node = *expr;
+      fix(node.operands);
+      std::visit(Match{[&](Index& x) { fix(x.value); }, [&](Address& x) { fix(x); },
+                       [&](Position& x) { fix_all(x.extent, x.guard); }, [](auto&) {}},
+                 node.kind);
+      fixed = make_expr(std::move(node.kind), node.type, std::move(node.operands));
+    }
+    expr = fixed;
+  }
+
+  void fix(Address& x) { fix_all(x.offset, x.guard); }
+  void fix(Store& x) { fix_all(x.address, x.value, x.positions); }
+  void fix(LoopNest& x) { fix_all(x.parallel, x.inner); }
+  void fix(WindowAxis& x) { fix_all(x.pixel, x.places, x.before, x.after); }
+  void fix(SlidingWindow& x) { fix_all(x.image, x.down, x.across, x.channel, x.input); }
+  void fix(Attention& x) { fix_all(x.batch, x.m, x.n, x.d, x.e, x.q, x.k, x.v, x.bias); }
+  void fix(Operation& x) {
+    fix_all(x.input_shapes, x.shape);
+    std::vector<ir::Field> fields = fields_of(x.op);
+    for (ir::Field& field : fields) {
+      for (ir::Element& element : field.elements) {
+        if (auto* size = std::get_if<Sym>(&element)) fix(*size);
+      }
+    }
+    x.op = make_op(name_of(x.op), fields);
+  }
+  void fix(MatrixProduct& x) {
+    fix_all(x.batch, x.m, x.n, x.k, x.part, x.a, x.b);
+    if (x.window) fix(*x.window);
+    if (x.nibbles) fix_all(x.nibbles->word, x.nibbles->zero, x.nibbles->scale);
+    if (x.prologue) fix(x.prologue->value);
+  }
+
+  const ir::SymValues& sizes_;
+  std::unordered_map<Digest, Expr> known_;
+  bool has_empty_loop_ = false;
+};
+
+}  // namespace
+
+std::optional<Kernel> specialize(Kernel kernel, const ir::SymValues& sizes) {
+  return Specializer(sizes).specialize(std::move(kernel));
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,23 @@
+// Casts between all types. The core graph only moves codes, so what they stand for is spelled out.
+#pragma once
+
+#include "ir/vocabulary/ops.h"
+
+namespace ingot::ir {
+
+struct Narrowing {
+  enum class Direction : uint8_t { Up, Down, Nearest };
+  bool saturates = true;                ///< Else what is too large becomes an infinity or a NaN.
+  Direction direction = Direction::Up;  ///< For float8e8m0 alone. The others take the nearest.
+};
+
+Value converted(Value x, DType type, const Narrowing& narrowing = {});
+
+/// Whether it is a code for integers.
+bool is_integer_code(DType type);
+/// The least and the most of such a code, or of an integer of 8 bits.
+std::pair<int, int> integers_in(DType type);
+/// The nearest that such a code has, for a real number.
+Value saturated_code(Value real, DType type);
+
+}  // namespace ingot::ir

@@ -1,0 +1,130 @@
+#include "jit/expand/expand.h"
+
+#include <cmath>
+
+#include "ir/flow.h"
+#include "ir/passes/rewrite.h"
+#include "ir/vocabulary/interpolation.h"
+#include "ir/vocabulary/quantized.h"
+#include "jit/expand/expansions.h"
+
+namespace ingot::jit {
+namespace {
+
+Value interpolate(const Sample& op, const Values& inputs) {
+  const Value x = inputs[0];
+  Values whole;
+  std::vector<Taps> between;
+  for (int64_t axis = 0; axis < x->rank(); ++axis) {
+    const Value position = inputs[axis + 1];
+    if (is_float(position->type)) {
+      between.push_back(taps_of(op, position, x->dim(axis)));
+    } else {
+      whole.push_back(position);
+    }
+  }
+  Value total;
+  for (const Value term : weighted_elements(x, whole, between)) total = total ? total + term : term;
+  return total;
+}
+
+/// Which keys each query may not see. Null if it sees all.
+Value hidden_keys(const Attention& op, const AttentionInputs& in) {
+  Graph& graph = *in.q->graph;
+  const Shape scores{in.q->dim(-2), in.k->dim(-2)};
+  const Value key = iota(graph, scores, 1);
+  const auto compact = [&](Value x) {
+    const bool is_one_number = x->is<Literal>() && x->as<Literal>()->elements.size() == 1;
+    return is_one_number ? graph.add({x->op, x->type, {}, {}}) : x;
+  };
+  const Value query = iota(graph, scores, 0) + compact(in.first_place);
+  const Value valid = compact(in.valid_keys);
+  Value hidden;
+  const auto hide = [&](Value more) { hidden = hidden ? any_of(hidden, more) : more; };
+  if (valid != size_value(graph, scores[1])) hide(at_most(valid, key));
+  if (op.keys_after >= 0) hide(less(query + size_value(graph, op.keys_after), key));
+  if (op.keys_before >= 0) hide(less(key + size_value(graph, op.keys_before), query));
+  return hidden;
+}
+
+/// With its mask in its bias, and with keys and values for each head of the queries.
+Value without_structure(Attention op, Value old, const Values& inputs) {
+  AttentionInputs in = AttentionInputs::of(inputs);
+  for (Value* x : {&in.k, &in.v}) {
+    if (old->rank() == 2 || equal((*x)->dim(-3), old->dim(-3)) != 0) continue;
+    *x = repeat_each(*x, old->rank() - 3, old->dim(-3) / (*x)->dim(-3));
+  }
+  if (const Value hidden = in.first_place ? hidden_keys(op, in) : Value()) {
+    const Value bias = in.bias ? in.bias : scalar_like(in.v, 0);
+    in.bias = broadcast_to(where(hidden, scalar_like(bias, -INFINITY), bias),
+                           concatenated(part(old->shape, 0, old->rank() - 1), {in.k->dim(-2)}));
+  }
+  op.keys_before = op.keys_after = Attention::kUnbounded;
+  in.first_place = in.valid_keys = {};
+  return in.q->graph->add({op, old->type, old->shape, in.list()});
+}
+
+Value in_small_steps(Value old, const Values& in) {
+  const Value y =
+      std::visit(Match{[&](const Sort& op) { return expand(op, in[0], old->dim(-1)); },
+                       [&](const Scan& op) { return expand(op, in[0]); },
+                       [&](const Compact& op) { return expand(op, in[0], old->dim(-1)); },
+                       [&](const Nms& op) { return expand(op, in, old->dim(-1)); },
+                       [&](const Fft& op) { return expand(op, in[0]); },
+                       [&](const Recurrence& op) { return expand(op, in); },
+                       [&](const Sample& op) { return interpolate(op, in); },
+                       [&](const Dequantize& op) { return cast(spell_out(op, in), old->type); },
+                       [&](const DecodeBlocks& op) { return spell_out(op, in[0]); },
+                       [](const auto& op) -> Value { bug("{} has no expansion", name_of(op)); }},
+                 old->op);
+  return y->graph->add({Reshape{}, y->type, old->shape, {y}});
+}
+
+/// The results of a Recurrence are slices of it, and its expansion has them apart. Null if the
+/// slice is none of those.
+Value result_of_recurrence(Value old, Value whole) {
+  const Slice& op = *old->as<Slice>();
+  Syms starts(old->rank());
+  for (const Value result : whole->is<Concat>() ? whole->inputs : Values()) {
+    if (op.starts == starts && op.steps == Ints(old->rank(), 1) && result->shape == old->shape)
+      return result;
+    starts[0] = starts[0] + result->dim(0);
+  }
+  return {};
+}
+
+/// Null for a node that stays as it is.
+Value expand_node(Value old, Rewriter& rewriter, const codegen::Target& target) {
+  const auto inputs = [&] { return transformed(old->inputs, std::cref(rewriter)); };
+  if (const auto* op = old->as<Attention>()) return without_structure(*op, old, inputs());
+  if (old->is<Slice>() && old->inputs[0]->is<Recurrence>())
+    return result_of_recurrence(old, inputs()[0]);
+  if (!old->is_composite()) return {};
+  if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
+  return has_kernel(operation_of(old), target) ? Value() : in_small_steps(old, inputs());
+}
+
+}  // namespace
+
+Expanded expand(const Graph& graph, const codegen::Target& target) {
+  NodeMap<bool> is_early(graph);
+  for (const Value node : early_flow(graph)) is_early[node] = true;
+  Expanded result;
+  result.graph = rewrite(graph, [&](Value old, Rewriter& rewriter) {
+    rewriter.graph().set_size_prefix("x");
+    Value made = is_early[old] ? filled(rewriter.graph(), DType::Bool, {}, 1.0)
+                               : expand_node(old, rewriter, target);
+    if (!made) made = rewriter.copy(old);
+    result.sources.resize(rewriter.graph().size(), old->id);
+    return made;
+  });
+  return result;
+}
+
+codegen::Operation operation_of(Value node) {
+  return {node->op, transformed(node->inputs, [](Value input) { return input->shape; }),
+          node->shape,
+          transformed(concatenated(node->inputs, {node}), [](Value x) { return x->type; })};
+}
+
+}  // namespace ingot::jit

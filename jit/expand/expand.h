@@ -1,0 +1,25 @@
+// The JIT's first pass. An engine says what is meant; this says it again in what a target has
+// kernels for.
+#pragma once
+
+#include "codegen/program.h"
+#include "ir/graph.h"
+
+namespace ingot::jit {
+
+struct Expanded {
+  ir::Graph graph;
+  std::vector<int> sources;  ///< By each node's id, the id of the engine's node that it is for.
+};
+
+/// Spells out each composite operation that no family of kernels takes, which may add loops, and
+/// attention's masks and groups. The early flow is left out, since binding the sizes has done it.
+Expanded expand(const ir::Graph& graph, const codegen::Target& target);
+
+/// Whether one kernel does all of the node, from dense inputs, and fuses with nothing. Once a graph
+/// has been expanded, that holds for the composite operations that are left.
+inline bool runs_whole(ir::Value node) { return node->is<ir::Custom>() || node->is_composite(); }
+/// What that kernel is told.
+codegen::Operation operation_of(ir::Value node);
+
+}  // namespace ingot::jit

@@ -1,0 +1,266 @@
+#include <set>
+
+#include "codegen/program.h"
+#include "jit/fuse/fusion.h"
+#include "jit/lower/passes.h"
+
+namespace ingot::jit {
+namespace {
+
+constexpr int kNone = -1;
+/// Paired columns come in whole vectors, on any device.
+constexpr int64_t kPairUnit = 16;
+/// Each site is a copy of the code that follows it.
+constexpr size_t kMostSites = 8;
+
+/// The axis of the anchor along which results can be made two at a time.
+std::optional<int64_t> pairing_axis(Value anchor) {
+  if (!anchor->is<MatMul, Reduce>()) return std::nullopt;
+  int64_t axis = last_axis(anchor);
+  while (anchor->is<Reduce>() && axis > 0 && anchor->dim(axis) == 1) --axis;
+  return axis;
+}
+
+Group start_group(Value anchor, int64_t pair_distance) {
+  Shape shape = anchor->shape;
+  const int64_t axis = pairing_axis(anchor).value_or(0);
+  if (pair_distance != 0) shape[axis] = shape[axis] / 2;
+
+  Group group{loops_over(shape), {{anchor, {}}}, pair_distance};
+  Syms index = indices_of(group.loops);
+  if (anchor->is<MatMul, Attention>()) {
+    const Shape batch = part(shape, 0, anchor->rank() - 2);
+    group.loops = loops_over({product(batch), shape.end()[-2], shape.end()[-1]});
+    index =
+        concatenated(unflatten(group.loops[0].index(), batch), part(indices_of(group.loops), 1, 3));
+  } else if (const auto* reduce = anchor->as<Reduce>()) {
+    for (const int64_t i : reduce->axes) group.loops[i].extent = anchor->inputs[0]->dim(i);
+  }
+  for (int part = 0; part < (pair_distance == 0 ? 1 : 2); ++part) {
+    Place place{index};
+    if (pair_distance != 0) place.index[axis] = group.column(index[axis], part);
+    group.members[0].sites.push_back({place, {}});
+  }
+  return group;
+}
+
+class Grower {
+ public:
+  /// `latest` has the id of the last anchor that each node depends on.
+  Grower(Group group, const NodeMap<int>& latest) : group_(std::move(group)), latest_(latest) {
+    positions_[group_.anchor()->id] = 0;
+  }
+
+  Group grow(const Values& candidates) && {
+    for (const Value node : candidates) {
+      if (std::ssize(group_.members) == kLongestChain) break;
+      std::vector<Site> sites = sites_of(node);
+      if (sites.empty() || sites.size() > kMostSites) continue;
+      if (!node->is<Scatter>()) positions_[node->id] = group_.members.size();
+      group_.members.push_back({node, std::move(sites)});
+    }
+    return std::move(group_);
+  }
+
+ private:
+  [[nodiscard]] const std::vector<Site>* find(Value node) const {
+    const auto found = positions_.find(node->id);
+    return found == positions_.end() ? nullptr : &group_.members[found->second].sites;
+  }
+  [[nodiscard]] bool comes_earlier(Value node) const {
+    return latest_[node] != group_.anchor()->id;
+  }
+
+  /// Gives none if the node cannot join.
+  [[nodiscard]] std::vector<Site> sites_of(Value node) const {
+    if (node->is<Elementwise>()) return sites_in_common(node);
+    if (node->is<Pad>() && !is_view(node)) return sites_padded(node);
+    if (!node->is<Scatter>()) return sites_moved(node);
+    const bool has_only_updates =
+        comes_earlier(node->inputs[0]) && std::all_of(node->inputs.begin() + 2, node->inputs.end(),
+                                                      [&](Value x) { return comes_earlier(x); });
+    return has_only_updates ? sites_in_common(node) : std::vector<Site>();
+  }
+
+  /// Each input must be ready before the kernel starts, or be made at the same places as the
+  /// others.
+  [[nodiscard]] std::vector<Site> sites_in_common(Value node) const {
+    std::vector<Site> sites;
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (comes_earlier(node->inputs[i])) continue;
+      const std::vector<Site>* offered = find(node->inputs[i]);
+      if (offered == nullptr) return {};
+      if (sites.empty()) {
+        for (const Site& site : *offered) {
+          sites.push_back({site.place, std::vector(node->inputs.size(), Site::kOutside)});
+        }
+      }
+      for (Site& site : sites) {
+        const auto same = std::ranges::find(*offered, site.place, &Site::place);
+        if (same == offered->end()) return {};
+        site.sources[i] = static_cast<int>(same - offered->begin());
+      }
+    }
+    return sites;
+  }
+
+  [[nodiscard]] std::vector<Site> sites_moved(Value node) const {
+    std::vector<Site> sites;
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      const std::vector<Site>* offered = find(node->inputs[i]);
+      if (offered == nullptr) return {};
+      for (int source = 0; source < std::ssize(*offered); ++source) {
+        const std::optional<Place> place = place_in(node, (*offered)[source].place, i);
+        if (!place || is_too_intricate(*place)) return {};
+        if (place->guard == 0) continue;
+        sites.push_back({*place, std::vector(node->inputs.size(), Site::kOutside)});
+        sites.back().sources[i] = source;
+      }
+    }
+    return sites;
+  }
+
+  /// Of a Pad that appends one element along one axis, as an alpha is to colors. The step that
+  /// makes the first element along it makes that one too.
+  [[nodiscard]] std::vector<Site> sites_padded(Value node) const {
+    const Value x = node->inputs[0];
+    const std::vector<Site>* offered = find(x);
+    const int64_t axis = std::ranges::mismatch(x->shape, node->shape).in1 - x->shape.begin();
+    if (offered == nullptr || axis == x->rank() || !comes_earlier(node->inputs[1])) return {};
+    Shape grown = x->shape;
+    grown[axis] = grown[axis] + 1;
+    if (grown != node->shape || node->as<Pad>()->before != Syms(x->rank(), 0) ||
+        !is_non_negative(x->dim(axis) - 1)) {
+      return {};
+    }
+    std::vector<Site> sites;
+    for (int source = 0; source < std::ssize(*offered); ++source) {
+      Place place = (*offered)[source].place;
+      sites.push_back({place, {source, Site::kOutside}});
+      place.guard = place.guard * non_negative(-place.index[axis]);
+      place.index[axis] = x->dim(axis);
+      if (place.guard != 0) sites.push_back({place, {Site::kOutside, Site::kOutside}});
+    }
+    return sites;
+  }
+
+  Group group_;
+  const NodeMap<int>& latest_;
+  std::unordered_map<int, size_t> positions_;
+};
+
+/// The sizes of the halves that the group's slices take.
+std::set<int64_t> pair_distances(const Group& group) {
+  std::set<int64_t> distances;
+  const std::optional<int64_t> axis = pairing_axis(group.anchor());
+  for (const Member& member : group.members) {
+    if (!axis || !member.value->is<Slice>()) continue;
+    for (int64_t i = 0; i < member.value->rank(); ++i) {
+      const Sym& half = member.value->dim(i);
+      if (half.is_constant() && half * 2 == member.value->inputs[0]->dim(i) &&
+          half.constant() % kPairUnit == 0 &&
+          group.anchor()->dim(*axis).divisor() % (2 * half.constant()) == 0) {
+        distances.insert(half.constant());
+      }
+    }
+  }
+  return distances;
+}
+
+Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& latest) {
+  Group best = Grower(start_group(anchor, 0), latest).grow(candidates);
+  for (const int64_t distance : pair_distances(best)) {
+    Group paired = Grower(start_group(anchor, distance), latest).grow(candidates);
+    if (paired.members.size() > best.members.size()) best = std::move(paired);
+  }
+  return best;
+}
+
+constexpr int64_t kLongestRow = 8 << 10;
+/// With more, the blocks' work on the row comes to more than a launch.
+constexpr int64_t kMostColumns = 32 << 10;
+
+/// Whether the group normalizes one row, and leaves its elements in their order.
+bool normalizes_one_row(const Group& group) {
+  const Value norm = group.anchor();
+  const auto keeps_order = [&](const Member& member) {
+    return member.value == norm || member.value->is<Elementwise, Reshape>();
+  };
+  return norm->is<Normalize>() && norm->as<Normalize>()->axes == Ints{last_axis(norm)} &&
+         product(norm->shape) == norm->dim(-1) && norm->dim(-1).is_constant() &&
+         norm->dim(-1).constant() <= kLongestRow && std::ranges::all_of(group.members, keeps_order);
+}
+
+/// One for each use, from outside, of a member. An output's is null.
+Values readers_of(const Group& group, const NodeMap<Values>& users) {
+  const Values members = transformed(group.members, [](const Member& x) { return x.value; });
+  Values readers;
+  for (const Value member : members) readers = concatenated(std::move(readers), users[member]);
+  std::erase_if(readers, [&](Value reader) { return contains(members, reader); });
+  return readers;
+}
+
+bool takes_prologue(Value x, const Layouts& layouts, const codegen::Target& target) {
+  return x && x->is<MatMul>() && x->rank() == 2 && x->dim(0) == 1 &&
+         x->dim(1).range().high <= kMostColumns && is_16_bit_float(x->inputs[0]->type) &&
+         codegen::uses_tensor_cores(x->inputs[0]->type, target) &&
+         layouts.is_expanded_in_registers(base_of(x->inputs[1]));
+}
+
+}  // namespace
+
+bool is_anchor(Value node) { return node->is<MatMul, Attention, Reduce, Normalize>(); }
+
+Sym Group::column(const Sym& step, const Sym& part) const {
+  if (pair_distance == 0) return step;
+  return (step / pair_distance * 2 + part) * pair_distance + step % pair_distance;
+}
+
+// A node may join only the last anchor that it depends on. So groups never wait for each other.
+std::vector<Group> find_groups(const Lowered& lowered, const NodeMap<Variance>& variance) {
+  const auto varies = [&](Value node) { return variance[node] == Variance::Varies; };
+  NodeMap<int> latest(lowered.graph);
+  std::map<int, Values> followers;
+  for (const Value node : lowered.graph.live_nodes()) {
+    latest[node] = is_anchor(node) ? node->id : kNone;
+    for (const Value input : node->inputs) {
+      if (varies(input) == varies(node)) latest[node] = std::max(latest[node], latest[input]);
+    }
+    if (latest[node] != kNone && !contains(lowered.last, node))
+      followers[latest[node]].push_back(node);
+  }
+  return transformed(followers, [&](const auto& entry) {
+    const Values& nodes = entry.second;
+    return best_group(nodes.front(), part(nodes, 1, std::ssize(nodes)), latest);
+  });
+}
+
+codegen::Loops loops_over(const Shape& shape) {
+  return transformed(count_up(0, std::ssize(shape)), [&](int64_t axis) {
+    return codegen::Loop{"#" + std::to_string(axis), shape[axis]};
+  });
+}
+
+Syms indices_of(const codegen::Loops& loops) {
+  return transformed(loops, [](const codegen::Loop& loop) { return loop.index(); });
+}
+
+NodeMap<const Group*> find_prologues(const Lowered& lowered, const std::vector<Group>& groups,
+                                     const NodeMap<Variance>& variance,
+                                     const codegen::Target& target) {
+  const NodeMap<Values> users = find_users(lowered.graph);
+  NodeMap<const Group*> prologues(lowered.graph);
+  for (const Group& norm : groups) {
+    if (!normalizes_one_row(norm) || variance[norm.anchor()] != Variance::Varies) continue;
+    const Values readers = readers_of(norm, users);
+    if (readers.size() != 1 || !takes_prologue(readers[0], lowered.layouts, target) ||
+        readers[0]->inputs[0] != norm.members.back().value) {
+      continue;
+    }
+    prologues[readers[0]] = &norm;
+    prologues[norm.anchor()] = &norm;
+  }
+  return prologues;
+}
+
+}  // namespace ingot::jit

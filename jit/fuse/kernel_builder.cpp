@@ -1,0 +1,336 @@
+#include "jit/fuse/kernel_builder.h"
+
+#include <ranges>
+
+#include "codegen/program.h"
+
+namespace ingot::jit {
+namespace {
+
+using codegen::Expr;
+using codegen::Exprs;
+using codegen::Loop;
+using codegen::LoopNest;
+using codegen::Loops;
+
+/// The axis along which the most bytes of these values' loads are adjacent; of equals, the last.
+int64_t fastest_axis(const Loops& loops, const Exprs& values) {
+  const Exprs exprs = post_order(values);
+  int64_t best = std::max<int64_t>(std::ssize(loops) - 1, 0);
+  double best_score = -1;
+  for (int64_t axis = 0; axis < std::ssize(loops); ++axis) {
+    if (loops[axis].extent == 1) continue;
+    double score = 0;
+    for (const Expr& expr : exprs) {
+      const auto* load = expr->as<codegen::Address>();
+      if (load == nullptr || !codegen::has_unit_stride(load->offset, loops[axis].name)) continue;
+      double elements = 1;
+      for (const Loop& loop : loops) {
+        if (!depends_on(load->offset, loop.name)) continue;
+        elements *= static_cast<double>(estimate(loop.extent, codegen::kTypicalSize));
+      }
+      score += elements * static_cast<double>(size_of(expr->type));
+    }
+    if (score >= best_score) std::tie(best, best_score) = std::pair(axis, score);
+  }
+  return best;
+}
+
+LoopNest make_nest(const Loops& loops, int64_t fastest, const Ints& inner_axes = {}) {
+  LoopNest nest;
+  for (const int64_t axis : storage_order(std::ssize(loops), fastest)) {
+    if (loops[axis].extent == 1) continue;
+    nest.inner_is_contiguous = contains(inner_axes, axis);
+    (nest.inner_is_contiguous ? nest.inner : nest.parallel).push_back(loops[axis]);
+  }
+  return nest;
+}
+
+/// The axis of `x` that moves first as the loops run, the last of them being the fastest.
+int64_t natural_minor_axis(Value x, const Place& place, const Loops& loops) {
+  for (const Loop& loop : std::views::reverse(loops)) {
+    for (int64_t axis = x->rank() - 1; axis >= 0; --axis) {
+      if (codegen::has_unit_stride(place.index[axis], loop.name)) return axis;
+    }
+  }
+  return last_axis(x);
+}
+
+Expr normalized(const Expr& input, const Normalize& op, const Sym& count, DType type) {
+  using codegen::compute;
+  using enum Opcode;
+  const DType wide = arithmetic_type(type);
+  const auto over_row = [&](Opcode combiner, const Expr& x) {
+    return count == 1 ? x : make_expr(codegen::Reduction{combiner}, wide, {x});
+  };
+  const auto mean = [&](const Expr& x) {
+    const Expr size = make_expr(codegen::Index{count}, DType::Int64);
+    return compute(Div, {over_row(Add, x), codegen::cast(size, wide)});
+  };
+  const auto times_reciprocal = [&](const Expr& x, const Expr& divisor) {
+    return make_expr(codegen::Apply{Mul}, type,
+                     {x, compute(Div, {codegen::constant(1.0, wide), divisor})});
+  };
+  const Expr x = make_expr(codegen::Kept{}, type, {input});
+  if (op.norm == Norm::Standard || op.norm == Norm::Rms) {
+    const Expr centered = op.norm == Norm::Rms ? x : compute(Sub, {x, mean(x)});
+    const Expr variance = mean(compute(Mul, {centered, centered}));
+    return times_reciprocal(
+        centered, compute(Sqrt, {compute(Add, {variance, codegen::constant(op.epsilon, wide)})}));
+  }
+  const Expr shifted = compute(Sub, {x, over_row(Max, x)});
+  const Expr weight = make_expr(codegen::Apply{Exp}, type, {shifted});
+  if (op.norm == Norm::Softmax) return times_reciprocal(weight, over_row(Add, weight));
+
+  // The largest weight is 1, which would swallow the small ones, so it is left out of their sum.
+  const Expr zero = codegen::constant(0.0, wide);
+  const Expr is_largest = compute(Equal, {shifted, zero});
+  const Expr ties =
+      compute(Sub, {over_row(Add, codegen::cast(is_largest, wide)), codegen::constant(1.0, wide)});
+  const Expr rest =
+      compute(Add, {ties, over_row(Add, compute(Select, {is_largest, zero, weight}))});
+  return make_expr(codegen::Apply{Sub}, type, {shifted, compute(Log1p, {rest})});
+}
+
+/// The anchor's kernel, without stores, and its results at each site.
+struct Anchored {
+  decltype(codegen::Kernel::body) body;
+  Exprs results;
+  Loops loops;  ///< That the results depend on, the fastest last.
+};
+
+class AnchorBuilder {
+ public:
+  AnchorBuilder(const Group& group, const Layouts& layouts, Evaluator& evaluator)
+      : group_(group),
+        anchor_(group.anchor()),
+        sites_(group.members[0].sites),
+        layouts_(layouts),
+        evaluator_(evaluator) {}
+
+  Anchored build(const std::optional<codegen::Prologue>& prologue = {}) {
+    if (const auto* op = anchor_->as<Reduce>()) return reduce(*op);
+    if (const auto* op = anchor_->as<Normalize>()) return normalize(*op);
+    if (const auto* op = anchor_->as<Attention>()) return attend(*op);
+    return multiply(prologue);
+  }
+
+ private:
+  [[nodiscard]] Place in_matrix(const Sym& row, const Sym& column) const {
+    return {concatenated(part(sites_[0].place.index, 0, anchor_->rank() - 2), {row, column})};
+  }
+  codegen::Address operand(size_t input, const Sym& row, const Sym& column) {
+    return evaluator_.address(anchor_->inputs[input], in_matrix(row, column));
+  }
+  [[nodiscard]] Exprs accumulators() const {
+    return transformed(count_up(0, std::ssize(sites_)), [&](int64_t part) {
+      return make_expr(codegen::Accumulator{static_cast<int>(part)}, anchor_->type);
+    });
+  }
+
+  [[nodiscard]] std::optional<codegen::Nibbles> nibbles_at(Value b, const Place& place,
+                                                           const Loop& k) const {
+    const auto [base, source] = trace(b, place);
+    if (base->is<Gather>() && !layouts_.minor_axis(base) && layouts_.is_expanded_in_registers(base))
+      return nibbles_at(base->inputs[0], evaluator_.locate(base, source), k);
+    const std::optional<Nibbles> parts = layouts_.nibbles_of(base);
+    if (!parts || layouts_.minor_axis(base) || source.index.back() != k.index())
+      return std::nullopt;
+    const Exprs steps = codegen::post_order({evaluator_.read(parts->codes, source)});
+    const auto is_word = [](const Expr& x) {
+      return x->as<codegen::Address>() != nullptr && x->type == DType::UInt32;
+    };
+    return {{*std::ranges::find_if(std::views::reverse(steps), is_word),
+             evaluator_.read(parts->zero, source), evaluator_.read(parts->scale, source),
+             parts->codes->type == DType::Int4}};
+  }
+
+  Anchored multiply(const std::optional<codegen::Prologue>& prologue) {
+    const Loop& m = group_.loops[1];
+    const Loop& n = group_.loops[2];
+    const Loop k{"#k", anchor_->inputs[0]->dim(-1)};
+    const Loop parts{"#part", std::ssize(sites_)};
+    const codegen::Address a = prologue ? codegen::Address() : operand(0, m.index(), k.index());
+    const Place in_b = in_matrix(k.index(), group_.column(n.index(), parts.index()));
+    return {codegen::MatrixProduct{
+                anchor_->inputs[0]->type, anchor_->type, group_.loops[0], m, n, k, parts, a,
+                evaluator_.read(anchor_->inputs[1], in_b),
+                prologue ? std::nullopt : find_sliding_window(anchor_->inputs[0], evaluator_),
+                nibbles_at(anchor_->inputs[1], in_b, k), prologue},
+            accumulators(), group_.loops};
+  }
+
+  Anchored attend(const Attention& op) {
+    const Loop& m = group_.loops[1];
+    const Loop& e = group_.loops[2];
+    const Loop n{"#n", anchor_->inputs[1]->dim(-2)};
+    const Loop d{"#d", anchor_->inputs[0]->dim(-1)};
+    codegen::Attention body{anchor_->type,
+                            anchor_->inputs[1]->type,
+                            group_.loops[0],
+                            m,
+                            n,
+                            d,
+                            e,
+                            operand(0, m.index(), d.index()),
+                            operand(1, n.index(), d.index()),
+                            operand(2, n.index(), e.index()),
+                            {},
+                            op.scale,
+                            op.zero_if_masked};
+    if (anchor_->inputs.size() > 3) {
+      body.bias = evaluator_.read(anchor_->inputs[3], in_matrix(m.index(), n.index()));
+    }
+    return {std::move(body), accumulators(), group_.loops};
+  }
+
+  Anchored reduce(const Reduce& op) {
+    const Exprs terms = transformed(sites_, [&](const Site& site) {
+      Place place = site.place;
+      for (const int64_t axis : op.axes) place.index[axis] = group_.loops[axis].index();
+      return evaluator_.read(anchor_->inputs[0], place);
+    });
+    const LoopNest nest = make_nest(group_.loops, fastest_axis(group_.loops, terms), op.axes);
+    const auto total = [&](const Expr& term) {
+      return make_expr(codegen::Reduction{op.combiner}, anchor_->type, {term});
+    };
+    return {nest, transformed(terms, total), nest.parallel};
+  }
+
+  Anchored normalize(const Normalize& op) {
+    const Expr x = evaluator_.read(anchor_->inputs[0], sites_[0].place);
+    const LoopNest nest = make_nest(group_.loops, fastest_axis(group_.loops, {x}), op.axes);
+    return {nest,
+            {normalized(x, op, trip_count(nest.inner), anchor_->type)},
+            nest.inner_is_contiguous ? concatenated(nest.parallel, nest.inner)
+                                     : concatenated(nest.inner, nest.parallel)};
+  }
+
+  const Group& group_;
+  Value anchor_;
+  const std::vector<Site>& sites_;
+  const Layouts& layouts_;
+  Evaluator& evaluator_;
+};
+
+Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made,
+              Evaluator& evaluator) {
+  if (member->is<Pad>() && site.sources[0] == Site::kOutside)
+    return evaluator.read(member->inputs[1], {});
+  Exprs operands;
+  for (size_t i = 0; i < member->inputs.size(); ++i) {
+    const Value input = member->inputs[i];
+    if (site.sources[i] != Site::kOutside) {
+      operands.push_back(made.at(input->id)[site.sources[i]]);
+    } else if (member->is<Elementwise>()) {
+      operands.push_back(evaluator.read(input, site.place));
+    }
+  }
+  return member->is<Elementwise>() ? evaluator.apply(member, std::move(operands)) : operands[0];
+}
+
+/// Gives the member's value at each of its sites, and adds those to `made`.
+const Exprs& make_member(const Member& member, const Anchored& anchored, std::map<int, Exprs>& made,
+                         Evaluator& evaluator) {
+  const Value x = member.value;
+  evaluator.credit(x);
+  const auto at = [&](const Site& site) { return value_at(x, site, made, evaluator); };
+  return made[x->id] = is_anchor(x) ? anchored.results : transformed(member.sites, at);
+}
+
+codegen::Prologue make_prologue(const Group& norm, const Layouts& layouts, Evaluator& evaluator) {
+  const Anchored anchored = AnchorBuilder(norm, layouts, evaluator).build();
+  std::map<int, Exprs> made;
+  Expr row;
+  for (const Member& member : norm.members) row = make_member(member, anchored, made, evaluator)[0];
+  const codegen::FaultNumber overflow = evaluator.watch_rounding(norm.members.back().value, row);
+  return {norm.loops.back(), row, overflow};
+}
+
+BuiltKernel finish(codegen::Kernel kernel, const Evaluator& evaluator) {
+  return {std::move(kernel), evaluator.buffers(), evaluator.credited(), evaluator.checks()};
+}
+
+}  // namespace
+
+BuiltKernel KernelBuilder::build(const Group& group, const Group* prologue) {
+  Evaluator evaluator(memory_);
+  std::optional<codegen::Prologue> row;
+  if (prologue != nullptr) row = make_prologue(*prologue, layouts_, evaluator);
+  Anchored anchored = AnchorBuilder(group, layouts_, evaluator).build(row);
+  std::map<int, Exprs> made;
+  codegen::Stores stores;
+  for (const Member& member : group.members) {
+    const Value x = member.value;
+    const Exprs& values = make_member(member, anchored, made, evaluator);
+    stores = concatenated(std::move(stores), stores_into_concats(member, values, evaluator));
+    if (!memory_.is_stored[x]) continue;
+    const std::optional<int64_t> demanded = layouts_.minor_axis(x);
+    memory_.minor_axis[x] =
+        demanded ? *demanded : natural_minor_axis(x, member.sites[0].place, anchored.loops);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Place& place = member.sites[i].place;
+      stores.push_back(
+          evaluator.store(x, x->is<Scatter>() ? evaluator.locate(x, place) : place, values[i]));
+    }
+  }
+  return finish({std::move(anchored.body), std::move(stores), {}}, evaluator);
+}
+
+codegen::Stores KernelBuilder::stores_into_concats(const Member& member, const Exprs& values,
+                                                   Evaluator& evaluator) const {
+  codegen::Stores stores;
+  if (!memory_.is_written_in_place[member.value]) return stores;
+  Values done;
+  for (const Value user : users_[member.value]) {
+    if (!user || !memory_.is_assembled[user] || contains(done, user)) continue;
+    evaluator.credit(done.emplace_back(user));
+    for (size_t input = 0; input < user->inputs.size(); ++input) {
+      for (size_t i = 0; i < values.size() && user->inputs[input] == member.value; ++i) {
+        stores.push_back(
+            evaluator.store(user, *place_in(user, member.sites[i].place, input), values[i]));
+      }
+    }
+  }
+  return stores;
+}
+
+BuiltKernel KernelBuilder::build_map(Value x) {
+  Evaluator evaluator(memory_);
+  const Loops loops = loops_over(x->shape);
+  const Place place{indices_of(loops)};
+  evaluator.credit(x);
+  const Expr value =
+      x->is<Scatter>() ? evaluator.read(x->inputs[0], place) : evaluator.compute(x, place);
+  const int64_t minor = layouts_.minor_axis(x).value_or(fastest_axis(loops, {value}));
+  memory_.minor_axis[x] = minor;
+  return finish({make_nest(loops, minor), {evaluator.store(x, place, value)}, {}}, evaluator);
+}
+
+BuiltKernel KernelBuilder::build_part(Value x, size_t input) {
+  Evaluator evaluator(memory_);
+  const Loops loops = loops_over(x->inputs[input]->shape);
+  const Place place{indices_of(loops)};
+  evaluator.credit(x);
+  const Expr value = evaluator.read(x->inputs[input], place);
+  const codegen::Store store = evaluator.store(x, *place_in(x, place, input), value);
+  return finish({make_nest(loops, memory_.minor_axis[x]), {store}, {}}, evaluator);
+}
+
+BuiltKernel KernelBuilder::build_whole(Value x) {
+  const codegen::Store store{{static_cast<int>(x->inputs.size()), 0},
+                             codegen::constant(0.0, x->type)};
+  return {{operation_of(x), {store}, {}}, concatenated(x->inputs, {x}), {x}};
+}
+
+BuiltKernel KernelBuilder::build_scatter(Value x) {
+  Evaluator evaluator(memory_);
+  const Loops loops = loops_over(x->inputs[1]->shape);
+  const Place place{indices_of(loops)};
+  evaluator.credit(x);
+  const Expr value = evaluator.read(x->inputs[1], place);
+  const codegen::Store store = evaluator.store(x, evaluator.locate(x, place), value);
+  return finish({make_nest(loops, fastest_axis(loops, {value})), {store}, {}}, evaluator);
+}
+
+}  // namespace ingot::jit

@@ -1,0 +1,247 @@
+#include "jit/fuse/plan.h"
+
+#include <set>
+#include <utility>
+
+#include "ir/passes/raise.h"
+#include "ir/passes/rewrite.h"
+#include "ir/passes/views.h"
+#include "jit/fuse/fusion.h"
+#include "jit/fuse/kernel_builder.h"
+#include "jit/lower/passes.h"
+#include "support/log.h"
+#include "support/progress.h"
+#include "support/thread_pool.h"
+
+namespace ingot::jit {
+namespace {
+
+/// Leaves room for the tiles and vectors that hang over a tensor's end.
+constexpr int64_t kMostNarrowElements = (int64_t{1} << 31) - (int64_t{1} << 24);
+
+/// An output is written by every inference, even if always with the same values.
+NodeMap<Variance> find_variance_of_plan(const Graph& graph) {
+  NodeMap<Variance> variance = find_variance(graph);
+  for (const Output& output : graph.outputs()) variance[output.value] = Variance::Varies;
+  for (const Value node : graph.live_nodes()) {
+    for (const Value input : node->inputs)
+      variance[node] = std::max(variance[node], variance[input]);
+  }
+  return variance;
+}
+
+bool only_moves(Value node) {
+  return is_view(node) || node->is<Pad, Concat>() || node->is(Opcode::Copy);
+}
+
+class Planner {
+ public:
+  Planner(const Lowered& lowered, const codegen::Target& target, bool wide_indices)
+      : lowered_(lowered),
+        graph_(lowered.graph),
+        target_(target),
+        wide_indices_(wide_indices),
+        users_(find_users(graph_)),
+        variance_(find_variance_of_plan(graph_)),
+        groups_(find_groups(lowered, variance_)),
+        prologues_(find_prologues(lowered, groups_, variance_, target)),
+        memory_(choose_stored(lowered, groups_, variance_)),
+        builder_(lowered, memory_),
+        group_of_(graph_),
+        is_ready_(graph_),
+        buffer_of_(graph_) {}
+
+  Plan plan() && {
+    plan_.overlaps_steps = target_.is_gpu();
+    for (const Group& group : groups_) {
+      for (const Member& member : group.members) group_of_[member.value] = &group;
+    }
+    std::unordered_set<Digest> counts;
+    for (const Value node : graph_.live_nodes()) {
+      if (!only_moves(node)) working_.insert(node->origins.begin(), node->origins.end());
+      const Syms& strides = memory_.strides[node];
+      const Sym count = strides.empty() ? product(node->shape) : node->dim(0) * strides[0];
+      if (counts.insert(count.digest()).second) plan_.element_counts.push_back(count);
+      wide_indices_ = wide_indices_ || count.range().low > kMostNarrowElements;
+    }
+    for (const Group& group : groups_) make_ready(group.anchor());
+    for (const Output& output : graph_.outputs()) {
+      make_ready(contains(lowered_.last, output.value) ? output.value->inputs[0] : output.value);
+    }
+    for (const Value copy : lowered_.last) make_ready(copy);
+    return std::move(plan_);
+  }
+
+ private:
+  enum class Action : uint8_t { Visit, StartScatter, Finish };
+  using Tasks = std::vector<std::pair<Action, Value>>;
+
+  /// Adds the steps that `root` needs, just before the first step that needs them. A chain of nodes
+  /// may be too long to recurse along.
+  void make_ready(Value root) {
+    for (Tasks stack{{Action::Visit, root}}; !stack.empty();) {
+      const auto [action, node] = stack.back();
+      stack.pop_back();
+      if (action == Action::StartScatter) add_step(builder_.build_map(node), node);
+      if (action == Action::Finish) finish(node);
+      if (action != Action::Visit || is_ready_[node] || node->inputs.empty()) continue;
+      const Tasks tasks = visit(node);
+      stack.insert(stack.end(), tasks.rbegin(), tasks.rend());
+    }
+  }
+
+  Tasks visit(Value node) {
+    const Group* group = group_of_[node];
+    const Values together =
+        group == nullptr ? Values{node}
+                         : transformed(group->members, [](const Member& x) { return x.value; });
+    Tasks tasks;
+    for (const Value member : together) {
+      is_ready_[member] = true;
+      for (const Value input : member->inputs) tasks.emplace_back(Action::Visit, input);
+      if (member->is<Scatter>() && !contains(lowered_.in_place, member))
+        tasks.emplace_back(Action::StartScatter, member);
+    }
+    tasks.emplace_back(Action::Finish, node);
+    return tasks;
+  }
+
+  void finish(Value node) {
+    if (const Group* group = group_of_[node]) {
+      const Group* prologue = prologues_[group->anchor()];
+      if (prologue != group) add_step(builder_.build(*group, prologue), group->anchor());
+    } else if (runs_whole(node)) {
+      add_step(KernelBuilder::build_whole(node), node);
+    } else if (node->is<Scatter>()) {
+      add_step(builder_.build_scatter(node), node);
+    } else if (memory_.is_assembled[node]) {
+      for (size_t i = 0; i < node->inputs.size(); ++i) {
+        if (!memory_.is_written_in_place[node->inputs[i]])
+          add_step(builder_.build_part(node, i), node);
+      }
+    } else if (memory_.is_stored[node]) {
+      add_step(builder_.build_map(node), node);
+    }
+  }
+
+  void add_step(BuiltKernel built, Value root) {
+    Stage::poll();
+    if (contains(root->shape, Sym(0))) return;
+    Step step{std::move(built.kernel), {}, {}, origins_of(built.credited)};
+    step.kernel.wide_indices = wide_indices_;
+    step.kernel.is_exact = lowered_.layouts.is_exact(root);
+    step.hazards = transformed(built.checks, [&](const Check& check) {
+      return check.is_of_position ? bad_index(check.node)
+                                  : overflow(check.node, root, step.origins, users_);
+    });
+    step.overwrites_input = contains(lowered_.last, root);
+    for (const Value value : built.buffers) {
+      step.buffers.push_back(buffer_of(value));
+      step.keeps_contents =
+          step.keeps_contents || value->is<Scatter>() || memory_.is_assembled[value];
+      step.kernel.buffers.push_back({value->type, false, variance_[value] != Variance::Varies});
+    }
+    for (const codegen::Store& store : step.kernel.stores) {
+      step.kernel.buffers[store.address.buffer].is_written = true;
+    }
+    (variance_[root] == Variance::Varies ? plan_.steps : plan_.preparation)
+        .push_back(std::move(step));
+  }
+
+  /// A kernel that only arranges the operand or the result of another's layer is not that layer's,
+  /// unless it does nothing else.
+  [[nodiscard]] Names origins_of(const Values& credited) const {
+    const bool does_work = !std::ranges::all_of(credited, only_moves);
+    Names origins;
+    for (const Value node : credited) {
+      for (const std::string& origin : node->origins) {
+        const bool is_anothers = does_work && only_moves(node) && working_.contains(origin);
+        if (!is_anothers && !contains(origins, origin)) origins.push_back(origin);
+      }
+    }
+    return origins;
+  }
+
+  size_t buffer_of(Value value) {
+    std::optional<size_t>& place = buffer_of_[value];
+    if (place) return *place;
+    const int64_t minor = memory_.minor_axis[value];
+    Buffer buffer{Space::Arena, 0,     value->type,
+                  value->shape, minor, Hasher().add(value->digest).add(minor).digest()};
+    const auto output = std::ranges::find(graph_.outputs(), value, &Output::value);
+    if (const auto* input = value->as<Input>()) {
+      buffer.space = Space::Input;
+      buffer.index = graph_.input_index(input->name);
+    } else if (const auto* weight = value->as<Weight>()) {
+      buffer.space = Space::Weight;
+      buffer.index = weight->index;
+    } else if (output != graph_.outputs().end()) {
+      buffer.space = Space::Output;
+      buffer.index = output - graph_.outputs().begin();
+    } else if (variance_[value] != Variance::Varies) {
+      buffer.space = Space::Prepared;
+    }
+    buffer.value = value;
+    buffer.has_gaps = !memory_.strides[value].empty();
+    buffer.is_assembled = memory_.is_assembled[value];
+    plan_.buffers.push_back(std::move(buffer));
+    return place.emplace(plan_.buffers.size() - 1);
+  }
+
+  const Lowered& lowered_;
+  const Graph& graph_;
+  const codegen::Target& target_;
+  bool wide_indices_;
+  NodeMap<Values> users_;
+  NodeMap<Variance> variance_;
+  std::vector<Group> groups_;
+  NodeMap<const Group*> prologues_;
+  Memory memory_;
+  KernelBuilder builder_;
+  NodeMap<const Group*> group_of_;
+  NodeMap<bool> is_ready_;
+  NodeMap<std::optional<size_t>> buffer_of_;
+  std::set<std::string> working_;  ///< The layers that do more than move elements.
+  Plan plan_;
+};
+
+}  // namespace
+
+/// This is half the work of planning, which even a warm start does.
+void write_programs(Plan& plan, const codegen::Target& target, int threads) {
+  ThreadPool pool(threads);
+  for (Steps* steps : {&plan.preparation, &plan.steps}) {
+    pool.for_each(std::ssize(*steps),
+                  [&](int64_t i) { (*steps)[i].programs = generate((*steps)[i].kernel, target); });
+  }
+}
+
+codegen::Programs programs_of(const Plan& plan) {
+  codegen::Programs programs;
+  for (const Steps* steps : {&plan.steps, &plan.preparation}) {
+    for (const Step& step : *steps) programs = concatenated(std::move(programs), step.programs);
+  }
+  return programs;
+}
+
+bool Plan::needs_wide_indices(const SymValues& sizes) const {
+  return std::ranges::any_of(element_counts, [&](const Sym& count) {
+    return !count.is_constant() && evaluate(count, sizes) > kMostNarrowElements;
+  });
+}
+
+Plan make_plan(const Graph& graph, const Annotations& annotations, const codegen::Target& target,
+               Regime regime, int threads) {
+  const Stage stage("plan");
+  std::optional<Graph> simpler;
+  if (regime.sizes_agree && sizes_agree(graph) != 1)
+    simpler = raise_operations(assume_sizes_agree(graph));
+  Lowered lowered = lower(simpler ? *simpler : graph, annotations, target);
+  log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
+  Plan plan = Planner(lowered, target, regime.wide_indices).plan();
+  plan.graph = std::make_shared<const Graph>(std::move(lowered.graph));
+  write_programs(plan, target, threads);
+  return plan;
+}
+
+}  // namespace ingot::jit

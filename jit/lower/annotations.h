@@ -1,0 +1,15 @@
+// What an engine says of a graph that is to be planned, beyond its nodes.
+#pragma once
+
+#include "ir/engine/engine.h"
+
+namespace ingot::jit {
+
+struct Annotations {
+  ir::Aliases aliases{};
+  ir::Frames frames{};
+  ir::Names narrowed{};     ///< As the engine's.
+  ir::Names coordinates{};  ///< The outputs that later graphs take for positions, sizes or angles.
+};
+
+}  // namespace ingot::jit

@@ -1,0 +1,169 @@
+#include "jit/lower/operations.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "codegen/program.h"
+#include "ir/vocabulary/ops.h"
+#include "jit/lower/formula.h"
+
+namespace ingot::jit {
+namespace {
+
+/// Up to this many bytes, a head's features fit in registers and in any card's shared memory.
+constexpr int64_t kWidestHead = 256;
+constexpr int64_t kWidestHeadBytes = 640;
+/// Tensor cores take features in eights.
+constexpr int64_t kFeatureUnit = 8;
+/// Without them, a kernel sums this many features of a value.
+constexpr int64_t kWidestScalarValue = 128;
+/// With fewer queries than this, heads that share keys are worth taking together.
+constexpr int64_t kFewQueries = 64;
+/// With no more queries or keys than this, the scores are about as large as the operands.
+constexpr int64_t kShortSequence = 256;
+/// A band of queries may have more than that, up to this many scores.
+constexpr int64_t kScoresInBand = 32 << 20;
+
+/// Makes the queries of heads that share keys and values into more rows of one head.
+void fold_shared_heads(Values& inputs) {
+  const int64_t count = std::gcd(heads_alike(inputs[1]), heads_alike(inputs[2]));
+  if (count == 1 || inputs[0]->dim(-2).range().high >= kFewQueries) return;
+  const int64_t axis = inputs[0]->rank() - 3;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Shape shape = inputs[i]->shape;
+    shape[axis] = shape[axis] / count;
+    shape[axis + 1] = shape[axis + 1] * count;
+    inputs[i] = i == 1 || i == 2 ? slice(inputs[i], axis, 0, shape[axis], count)
+                                 : reshape(inputs[i], shape);
+  }
+}
+
+class AttentionLowering {
+ public:
+  AttentionLowering(const Attention& op, const codegen::Target& target, Layouts& layouts)
+      : op_(op), target_(target), layouts_(layouts), products_(target, layouts) {}
+
+  Value attend(const Values& inputs) {
+    const DType type = inputs[2]->type;
+    const Sym& queries = inputs[0]->dim(-2);
+    const Sym& width = inputs[2]->dim(-1);
+    const bool has_kernel = op_.cap <= 0 && std::ranges::none_of(inputs, [](Value x) {
+                              return x->type == DType::Float64;
+                            });
+    if (has_kernel && attends_on_tensor_cores(inputs[0], inputs[2], type, target_))
+      return fused(inputs, kFeatureUnit, kFeatureUnit);
+    if (std::min(queries.range().high, inputs[1]->dim(-2).range().high) <= kShortSequence)
+      return in_steps(inputs);
+    const bool is_scalar = has_kernel && !codegen::uses_tensor_cores(type, target_);
+    if (is_scalar && width.is_constant() && width.constant() <= kWidestScalarValue)
+      return scalar(inputs);
+    if (queries.is_constant()) return in_bands(inputs);
+    return is_scalar ? in_slices(inputs) : in_steps(inputs);
+  }
+
+ private:
+  /// Keys and values are padded with zeros to whole units.
+  Value fused(Values inputs, int64_t key_unit, int64_t value_unit) {
+    const int64_t last = last_axis(inputs[0]);
+    const Sym width = inputs[2]->dim(-1);
+    for (size_t i = 0; i < 3; ++i) {
+      // A CPU's vectors run along the keys.
+      const int64_t axis = i == 1 && !target_.is_gpu() ? last - 1 : last;
+      inputs[i] = layouts_.demand(pad_to_multiple(inputs[i], last, i == 2 ? value_unit : key_unit),
+                                  axis, products_.piece_width(inputs[i]->type));
+    }
+    if (inputs.size() > 3) layouts_.try_demand(inputs[3], last, 1);
+    const Shape shape = concatenated(part(inputs[0]->shape, 0, last), {inputs[2]->dim(-1)});
+    return slice(products_.add({op_, inputs[2]->type, shape, inputs}), last, 0, width);
+  }
+
+  /// On a GPU, four lanes share a row's values, a piece each.
+  Value scalar(const Values& inputs) {
+    const int64_t piece = products_.piece_width(inputs[2]->type);
+    return fused(inputs, piece, target_.is_gpu() ? 4 * piece : 1);
+  }
+
+  /// Each slice of the values is a head of its own, which works out the same scores.
+  Value in_slices(Values inputs) {
+    const int64_t axis = inputs[0]->rank() - 2;
+    const Sym width = inputs[2]->dim(-1);
+    const Sym slices = ceil_div(width, Sym(kWidestScalarValue));
+    const Shape rows = part(inputs[0]->shape, 0, axis + 1);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      Value& x = inputs[i];
+      if (i == 2) {
+        const Shape split = concatenated(part(x->shape, 0, axis + 1), {slices, kWidestScalarValue});
+        x = move_axis(reshape(pad_to_multiple(x, axis + 1, kWidestScalarValue), split), axis + 1,
+                      axis);
+      } else {
+        x = broadcast_to(unsqueeze(x, axis),
+                         concatenated(batch_of(x), {slices, x->dim(-2), x->dim(-1)}));
+      }
+    }
+    const Value joined = reshape(move_axis(scalar(inputs), axis, axis + 1),
+                                 concatenated(rows, {slices * kWidestScalarValue}));
+    return slice(joined, axis + 1, 0, width);
+  }
+
+  /// The steps for a band of queries at a time, whose scores then take turns in memory.
+  Value in_bands(const Values& inputs) {
+    const int64_t axis = inputs[0]->rank() - 2;
+    const int64_t queries = inputs[0]->dim(axis).constant();
+    const Sym in_row = product(batch_of(inputs[0])) * inputs[1]->dim(axis);
+    const int64_t fitting = in_row.is_constant() ? kScoresInBand / in_row.constant() : 0;
+    const int64_t rows = round_up(std::max<int64_t>(fitting, 1), kShortSequence);
+    Values bands;
+    for (int64_t top = 0; top < queries; top += rows) {
+      Values band = inputs;
+      for (size_t i = 0; i < band.size(); i += 3)  // The queries, and the bias.
+        band[i] = slice(band[i], axis, top, std::min(rows, queries - top));
+      bands.push_back(in_steps(band));
+    }
+    const Value joined = concat(bands, axis);
+    if (bands.size() > 1)
+      layouts_.try_demand(joined, axis + 1, 1);  // Each is written in its place.
+    return joined;
+  }
+
+  Value in_steps(const Values& inputs) {
+    // Scores are capped because they get large, perhaps too large for 16 bits.
+    const auto operand = [&](size_t i) { return op_.cap > 0 ? widened(inputs[i]) : inputs[i]; };
+    const Value q = operand(0);
+    Value scores = widened(products_.multiply(q, transposed(operand(1)), false)) * op_.scale;
+    if (op_.cap > 0) scores = unary(Opcode::Tanh, scores * (1 / op_.cap)) * op_.cap;
+    if (inputs.size() > 3) scores = scores + cast(inputs[3], scores->type);
+    Value weights = normalize(Norm::Softmax, scores, {last_axis(scores)});
+    if (op_.zero_if_masked)
+      weights =
+          where(equal(scores, scalar_like(scores, -INFINITY)), scalar_like(weights, 0), weights);
+    return products_.multiply(cast(weights, inputs[2]->type), inputs[2], false);
+  }
+
+  const Attention& op_;
+  const codegen::Target& target_;
+  Layouts& layouts_;
+  ProductLowering products_;
+};
+
+}  // namespace
+
+bool attends_on_tensor_cores(Value q, Value v, DType type, const codegen::Target& target) {
+  const auto fits = [&](const Sym& features) {
+    const int64_t count = round_up(features.constant(), kFeatureUnit);
+    // The smallest blocking holds 16 queries, and two stages of 32 keys and values.
+    const int64_t most_bytes = std::min(kWidestHeadBytes, target.shared_bytes / 144 / 128 * 128);
+    return features.is_constant() && count > 0 && count <= kWidestHead &&
+           count * size_of(type) <= most_bytes;
+  };
+  return codegen::uses_tensor_cores(type, target) && fits(q->dim(-1)) && fits(v->dim(-1));
+}
+
+Value lower_attention(Values inputs, const Attention& op, const codegen::Target& target,
+                      Layouts& layouts) {
+  const Shape shape = concatenated(batch_of(inputs[0]), {inputs[0]->dim(-2), inputs[2]->dim(-1)});
+  if (inputs[1]->dim(-2) == 0) return filled(*inputs[0]->graph, inputs[2]->type, shape, 0.0);
+  fold_shared_heads(inputs);
+  return reshape(AttentionLowering(op, target, layouts).attend(inputs), shape);
+}
+
+}  // namespace ingot::jit

@@ -1,0 +1,76 @@
+#include "jit/lower/operations.h"
+
+#include "ir/vocabulary/ops.h"
+
+namespace ingot::jit {
+namespace {
+
+/// The most elements that one block keeps in registers with room to spare.
+constexpr int64_t kLargestGroup = 24 << 10;
+
+/// Exporters write group norm over [N, groups, everything else]. With the dimensions apart again,
+/// a kernel can walk them in the order that they lie in memory.
+Value with_axes_apart(Value x) {
+  const Value source = x->inputs[0];
+  Shape inner;
+  Sym rest = x->dim(-1);
+  for (int64_t i = last_axis(source); i > 0; --i) {
+    const std::optional<Sym> quotient = divide_exactly(rest, source->dim(i));
+    if (!quotient) break;
+    inner.insert(inner.begin(), source->dim(i));
+    rest = *quotient;
+  }
+  if (inner.empty() || (rest == 1 && inner.size() == 1)) return {};
+  return reshape(x, concatenated(concatenated(part(x->shape, 0, last_axis(x)), {rest}), inner));
+}
+
+/// `x` is [..., groups, channels, pixels...]. A block for each group would leave SMs idle, and
+/// touch a few bytes of each pixel. So each line of each channel is summed apart, those sums are
+/// joined, and a map applies them. Squares are taken about a group's first element, so that they do
+/// not cancel.
+Value standardize_in_steps(Value x, int64_t channels, double epsilon) {
+  const auto merged = [&](Value y) {
+    const Value full = broadcast_to(
+        y, concatenated(part(x->shape, 0, channels + 1), part(y->shape, channels + 1, y->rank())));
+    Shape shape = full->shape;
+    shape[channels - 1] = shape[channels - 1] * shape[channels];
+    shape.erase(shape.begin() + channels);
+    return reshape(full, shape);
+  };
+  const auto stacked = [](Value a, Value b) {
+    return concat({unsqueeze(a, 0), unsqueeze(b, 0)}, 0);
+  };
+  const auto layer = [](Value stack, int64_t i) {
+    return reshape(slice(stack, 0, i, 1), part(stack->shape, 1, stack->rank()));
+  };
+
+  Value first = x;
+  for (int64_t axis = channels; axis < x->rank(); ++axis) first = slice(first, axis, 0, 1);
+  first = widened(first);
+  const Value wide = widened(merged(x));
+  const Value shifted = wide - merged(first);
+  const Value lines = mean(stacked(shifted, shifted * shifted), {wide->rank()});
+  const Shape apart = concatenated(concatenated({2}, part(x->shape, 0, x->rank() - 1)), {1});
+  const Value moments = mean(reshape(lines, apart), count_up(channels + 1, x->rank() + 1));
+
+  const Value offset = layer(moments, 0);
+  const Value variance = maximum(layer(moments, 1) - offset * offset, scalar_like(offset, 0));
+  const Value terms =
+      copy(stacked(merged(first + offset), 1 / unary(Opcode::Sqrt, merged(variance) + epsilon)));
+  return cast((wide - layer(terms, 0)) * layer(terms, 1), x->type);
+}
+
+}  // namespace
+
+Value lower_norm(Value x, const Normalize& op, const codegen::Target& target) {
+  const int64_t axis = last_axis(x);
+  const Value apart = x->is<Reshape>() && op.axes == Ints{axis} ? with_axes_apart(x) : Value();
+  if (!apart) return {};
+  const bool is_large = axis > 0 && x->dim(axis).range().low > kLargestGroup;
+  if (is_large && target.is_gpu() && op.norm == Norm::Standard && is_16_bit_float(x->type)) {
+    return reshape(standardize_in_steps(apart, axis, op.epsilon), x->shape);
+  }
+  return reshape(normalize(op.norm, apart, count_up(axis, apart->rank()), op.epsilon), x->shape);
+}
+
+}  // namespace ingot::jit

@@ -1,0 +1,93 @@
+// The lowerings of the heavy operations, which lower.cpp calls node by node.
+#pragma once
+
+#include "codegen/target.h"
+#include "jit/lower/layouts.h"
+
+namespace ingot::jit {
+
+// Puts products and convolutions in the forms that the target has kernels for.
+
+inline Shape batch_of(Value x) { return part(x->shape, 0, x->rank() - 2); }
+
+/// `x` with zeros after the end of `axis`, up to a multiple of `unit`.
+Value pad_to_multiple(Value x, int64_t axis, int64_t unit);
+
+class ProductLowering {
+ public:
+  /// Given `sums`, products are of that type, and their operands are narrower.
+  ProductLowering(const codegen::Target& target, Layouts& layouts, std::optional<DType> sums = {})
+      : target_(target), layouts_(layouts), sums_(sums) {}
+
+  /// A MatMul with operands that its kernel can read; or a Reduce, if one of them is a vector.
+  Value multiply(Value a, Value b, bool b_is_constant);
+  /// A product of the input's windows, or a Reduce if each channel is a group.
+  Value convolve(Value x, Value weights, const Conv& op, bool weights_are_constant);
+
+  /// A MatMul or an Attention whose operands are ready, as exact as the target asks.
+  Value add(Node product);
+  /// The elements that kernels read of an operand at once.
+  [[nodiscard]] int64_t piece_width(DType type) const;
+
+ private:
+  [[nodiscard]] bool expands_on_tensor_cores(Value b) const;
+
+  Value multiply_once(Value a, Value b, bool b_is_constant);
+  Value multiply_by_reducing(Value a, Value b, bool b_is_constant);
+  Value in_panels(Value b);
+  Value convolve_depthwise(Value x, Value weights, const Conv& op, bool weights_are_constant);
+  Value with_channels_last(Value x);
+
+  const codegen::Target& target_;
+  Layouts& layouts_;
+  std::optional<DType> sums_;
+};
+
+// Puts attention in a form that the target has a kernel for, so that its scores are never stored.
+
+/// Whether heads of these queries and values fit the tensor cores' kernel. `type` is the values'.
+bool attends_on_tensor_cores(Value q, Value v, DType type, const codegen::Target& target);
+
+/// An Attention; or its steps one by one, where they are quicker or there is no such kernel.
+Value lower_attention(Values inputs, const Attention& op, const codegen::Target& target,
+                      Layouts& layouts);
+
+// Group norms, as kernels can walk them best. Other norms need no lowering.
+
+/// Null for a norm that is to stay as it is.
+Value lower_norm(Value x, const Normalize& op, const codegen::Target& target);
+
+// Products of operands that both were quantized to 8 bits. Tensor cores take the codes as they are,
+// and the zero points and the scales are applied to the sums.
+
+/// Each function is as ProductLowering's, but gives null for operands that do not suit it.
+class NarrowLowering {
+ public:
+  NarrowLowering(const codegen::Target& target, Layouts& layouts)
+      : target_(target), layouts_(layouts) {}
+
+  Value multiply(Value a, Value b, bool b_is_constant);
+  Value convolve(Value x, Value weights, const Conv& op, bool weights_are_constant);
+  /// Queries and keys of 8-bit floats are multiplied as such, and the values in float16.
+  Value attend(Values inputs, const Attention& op);
+
+ private:
+  struct Factor;
+  struct Factors;
+
+  [[nodiscard]] std::optional<Factor> factor_of(Value x) const;
+  [[nodiscard]] std::optional<Factors> factors_of(Value a, Value b, const Sym& depth) const;
+  [[nodiscard]] bool takes_floats(DType codes, DType result) const;
+
+  const codegen::Target& target_;
+  Layouts& layouts_;
+};
+
+// Quantized weights stay as small in a GPU's memory as they are in the model, and the kernels that
+// read them expand them in registers.
+
+/// A value equal to the constant `x`. If arithmetic makes `x` of much less, such as codes and a few
+/// scales, only that is stored, with the codes packed along `axis`.
+Value keep_packed(Value x, int64_t axis, Layouts& layouts);
+
+}  // namespace ingot::jit

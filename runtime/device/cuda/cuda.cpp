@@ -1,0 +1,143 @@
+#include "runtime/device/cuda/cuda.h"
+
+#include <array>
+#include <charconv>
+
+#include "jit/compile/nvrtc.h"
+#include "runtime/device/cuda/launch.h"
+#include "runtime/device/cuda/sharing.h"
+#include "support/error.h"
+
+namespace ingot::runtime {
+namespace {
+
+using codegen::Target;
+
+std::string name_of(const CudaContext& cuda) {
+  std::array<char, 256> name{};
+  cuda.verify(cuda.cuDeviceGetName(name.data(), name.size() - 1, cuda.device()), "name the GPU");
+  return name.data();
+}
+
+/// The instructions and limits that were asked for, with this GPU's size and speed.
+Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
+  const auto attribute = [&](auto which) { return cuda.attribute(cuda.device(), which); };
+  Target target = Target::gpu(cuda.architecture(cuda.device()), name_of(cuda));
+  target.processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  target.clock_hz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+  // Two transfers a clock, in kHz, over a bus in bits.
+  target.bytes_per_clock = 250.0 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                           attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / target.clock_hz;
+  target = options.applied_to(target);
+  return options.target.empty() ? target : target.keeping_to(Target::parse(options.target));
+}
+
+class CudaDevice : public Device {
+ public:
+  CudaDevice(std::optional<int> ordinal, const DeviceOptions& options)
+      : cuda_(std::make_shared<CudaContext>(ordinal)),
+        memory_(std::make_shared<CudaMemory>(cuda_)),
+        target_(choose_target(*cuda_, options)),
+        compiler_(std::make_shared<jit::Nvrtc>(
+            target_,
+            jit::Nvrtc::Options{target_.architecture != cuda_->architecture(cuda_->device()),
+                                cuda_->version()})) {}
+
+  [[nodiscard]] std::string name() const override {
+    return fmt::format("cuda:{}", cuda_->device());
+  }
+  [[nodiscard]] std::string description() const override {
+    return fmt::format("{}, {} SMs", name_of(*cuda_), target_.processors);
+  }
+  [[nodiscard]] std::string driver() const override {
+    return fmt::format("CUDA {}.{}", cuda_->version() / 1000, cuda_->version() % 1000 / 10);
+  }
+  [[nodiscard]] const Target& target() const override { return target_; }
+  [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler() const override { return compiler_; }
+  [[nodiscard]] bool reads_host_memory() const override { return false; }
+  [[nodiscard]] int64_t free_bytes() const override {
+    size_t free = 0;
+    size_t total = 0;
+    cuda_->call("ask about the GPU", cuda_->cuMemGetInfo, &free, &total);
+    return static_cast<int64_t>(free);
+  }
+
+  std::unique_ptr<Function> load(const codegen::Program& program,
+                                 const std::string& binary) override {
+    auto function = std::make_unique<CudaFunction>();
+    CUmodule module = nullptr;
+    cuda_->call("load a kernel", cuda_->cuModuleLoadData, &module, binary.c_str());
+    function->module = cuda_->own(module, cuda_->cuModuleUnload);
+    function->threads = program.threads;
+    function->shared_bytes = program.shared_bytes;
+    cuda_->call("find a kernel", cuda_->cuModuleGetFunction, &function->handle, module,
+                program.entry.c_str());
+    cuda_->call("reserve shared memory", cuda_->cuFuncSetAttribute, function->handle,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                static_cast<int>(program.shared_bytes));
+    return function;
+  }
+
+  Allocation allocate(int64_t bytes) override { return memory_->on_device(bytes); }
+  Allocation allocate_on_host(int64_t bytes) override { return memory_->on_host(bytes); }
+
+  std::unique_ptr<Queue> make_queue(std::optional<void*> stream) override {
+    return make_cuda_queue(cuda_, memory_, stream, target_.has(codegen::Feature::Pdl));
+  }
+
+  [[nodiscard]] ArraySize measure_array(Address array) const override {
+    return measure_cuda_array(*cuda_, array);
+  }
+  Allocation import_memory(const SharedHandle& handle, int64_t bytes) override {
+    return import_cuda_memory(*cuda_, handle, bytes);
+  }
+  std::shared_ptr<Semaphore> import_semaphore(const SharedHandle& handle) override {
+    return std::make_shared<CudaSemaphore>(cuda_, handle);
+  }
+
+ private:
+  std::shared_ptr<const CudaContext> cuda_;
+  std::shared_ptr<CudaMemory> memory_;
+  Target target_;
+  std::shared_ptr<jit::Nvrtc> compiler_;
+};
+
+template <class Number>
+std::optional<Number> number_after(std::string_view prefix, const std::string& name, int base) {
+  if (!name.starts_with(prefix)) return std::nullopt;
+  Number number = 0;
+  const char* end = name.data() + name.size();
+  const auto [stop, error] = std::from_chars(name.data() + prefix.size(), end, number, base);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<int> find_ordinal(const std::string& name) {
+  if (name == "cuda") return std::nullopt;
+  if (const auto luid = number_after<uint64_t>("luid:", name, 16))
+    return CudaDriver().ordinal_of(*luid);
+  const std::optional<int> ordinal = number_after<int>("cuda:", name, 10);
+  check(ordinal >= 0, "unknown device '{}': name auto, cpu, cuda, cuda:N or luid:HEX", name);
+  return ordinal;
+}
+
+std::unique_ptr<Device> open_cuda(std::optional<int> ordinal, const DeviceOptions& options) {
+  return std::make_unique<CudaDevice>(ordinal, options);
+}
+
+GpuFacts find_gpu(std::optional<int> ordinal) {
+  const CudaDriver driver;
+  const CUdevice device = driver.gpu(ordinal);
+  size_t bytes = 0;
+  driver.verify(driver.cuDeviceTotalMem(&bytes, device), "ask about the GPU");
+  return {driver.version(), driver.architecture(device), static_cast<int64_t>(bytes)};
+}
+
+CudaInstallation find_cuda() {
+  const CudaDriver driver;
+  return {driver.version(), driver.gpu_count()};
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,66 @@
+#include "runtime/device/device.h"
+
+#include "runtime/device/cpu/cpu.h"
+#include "runtime/device/cuda/cuda.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace ingot::runtime {
+
+namespace {
+
+[[noreturn]] void needs_gpu(std::string_view what) {
+  fail(Fault::Unsupported, "{} needs a runtime on a GPU: on the CPU, use plain memory", what);
+}
+
+}  // namespace
+
+void Queue::await(const std::shared_ptr<Semaphore>& /*semaphore*/, uint64_t /*value*/) {
+  needs_gpu("a semaphore");
+}
+void Queue::signal(const std::shared_ptr<Semaphore>& /*semaphore*/, uint64_t /*value*/) {
+  needs_gpu("a semaphore");
+}
+
+ArraySize Device::measure_array(Address /*array*/) const { needs_gpu("a CUDA array"); }
+Allocation Device::import_memory(const SharedHandle& /*handle*/, int64_t /*bytes*/) {
+  needs_gpu("importing memory");
+}
+std::shared_ptr<Semaphore> Device::import_semaphore(const SharedHandle& /*handle*/) {
+  needs_gpu("a semaphore");
+}
+
+codegen::Target DeviceOptions::applied_to(codegen::Target gpu) const {
+  constexpr int64_t kLeastSharedBytes = 48 << 10;
+  check(shared_bytes >= kLeastSharedBytes,
+        "kernels need at least 48K of shared memory, not {} bytes", shared_bytes);
+  gpu.allow_tf32 = allow_tf32;
+  gpu.allow_fp16_sums = allow_fp16_sums;
+  if (processors != 0) gpu.processors = std::min<int64_t>(gpu.processors, processors);
+  gpu.shared_bytes = std::min(gpu.shared_bytes, shared_bytes);
+  return gpu;
+}
+
+std::unique_ptr<Device> open_device(const DeviceOptions& options) {
+  if (!options.target.empty()) codegen::Target::parse(options.target);
+  if (options.name == "cpu") {
+    check(options.target.empty(), "the target {} is a GPU's, but the device is the CPU",
+          options.target);
+    return open_cpu(options.threads);
+  }
+  if (options.name != "auto") return open_cuda(find_ordinal(options.name), options);
+  try {
+    return open_cuda(std::nullopt, options);
+  } catch (const Error& no_gpu) {
+    if (!is_of_device(no_gpu.fault()) || !options.target.empty()) throw;
+    log(LogLevel::Info, "running on the CPU: {}", no_gpu.what());
+    try {
+      return open_cpu(options.threads);
+    } catch (const Error& no_cpu) {
+      fail(no_gpu.fault(), "there is no device to run on: {}; and {}", no_gpu.what(),
+           no_cpu.what());
+    }
+  }
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,187 @@
+// What the runtime needs of a GPU or a CPU.
+#pragma once
+
+#include "jit/compile/compiler.h"
+
+namespace ingot::runtime {
+
+/// In the device's memory.
+using Address = uint64_t;
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+inline void* pointer_to(Address address) { return reinterpret_cast<void*>(address); }
+
+struct Allocation {
+  Address address = 0;
+  int64_t bytes = 0;
+  std::shared_ptr<const void> owner{};
+};
+
+/// A kernel that the device has loaded.
+class Function {
+ public:
+  virtual ~Function() = default;
+};
+
+struct Copy {
+  Address to;
+  Address from;
+  int64_t bytes;
+
+  bool operator==(const Copy&) const = default;
+};
+
+/// Rows of bytes in the device's memory.
+struct Rows {
+  Address start = 0;  ///< Or a CUarray.
+  int64_t pitch = 0;
+  bool is_array = false;
+};
+
+/// The size of a CUDA array.
+struct ArraySize {
+  int64_t rows = 0;
+  int64_t row_bytes = 0;
+  int64_t element_bytes = 0;  ///< Of one channel. Zero for a format that is not plain.
+
+  bool operator==(const ArraySize&) const = default;
+};
+
+/// What Vulkan or Direct3D has exported: a file descriptor, or on Windows a HANDLE.
+struct SharedHandle {
+  /// Numbered as in the C ABI.
+  enum class Kind : uint8_t {
+    VulkanMemory = 1,
+    VulkanDedicatedMemory,
+    D3d12Heap,
+    D3d12Resource,
+    VulkanSemaphore,
+    VulkanTimelineSemaphore,
+    D3d12Fence,
+  };
+
+  Kind kind;
+  intptr_t value;
+};
+
+/// One that another API shares.
+class Semaphore {
+ public:
+  virtual ~Semaphore() = default;
+};
+
+struct Launch {
+  const Function* function = nullptr;
+  int64_t blocks = 0;
+  std::vector<uint64_t> arguments;
+  codegen::TensorMaps maps{};
+  Ints follows{1};  ///< In a recording, how far back the launches are that this one must wait for.
+  std::vector<Copy> fetches{};  ///< Made first. A launch that has any cannot be recorded.
+
+  bool operator==(const Launch&) const = default;
+};
+
+using Launches = std::vector<Launch>;
+
+/// Launches made ready to be repeated: on a GPU, a CUDA graph.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  /// Whether the device would not take them as one, so that they are launched one by one.
+  [[nodiscard]] virtual bool is_refused() const { return false; }
+};
+
+class FaultLog;
+
+/// Work that happens in order, and perhaps later. For one thread at a time.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// The host's memory may be used again as soon as these return.
+  virtual void upload(Address to, Bytes from) = 0;
+  /// The same, for a queue that has much to upload. It keeps memory and threads for that.
+  virtual void upload_in_bulk(Address to, Bytes from) { upload(to, from); }
+  virtual void download(std::span<std::byte> to, Address from) = 0;
+  virtual void copy(Address to, Address from, int64_t bytes) = 0;
+  virtual void copy_rows(const Rows& to, const Rows& from, int64_t row_bytes, int64_t count) = 0;
+  virtual void zero(Address start, int64_t bytes) = 0;
+
+  virtual void launch(const Launch& launch) = 0;
+  virtual void launch_all(const Launches& launches) {
+    for (const Launch& next : launches) launch(next);
+  }
+  /// `spare` is an older recording. If only the arguments differ, it is changed and given back.
+  virtual std::unique_ptr<Recording> record(const Launches& launches,
+                                            std::unique_ptr<Recording> spare) = 0;
+  virtual void replay(const Recording& recording) = 0;
+
+  /// The work that follows waits for it; or it is signalled after the work so far. They fail unless
+  /// the semaphore is of this queue's GPU.
+  virtual void await(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
+  virtual void signal(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
+
+  virtual void wait() = 0;
+  /// Whether the app is capturing its stream into a graph, so that nothing runs and nothing can be
+  /// waited for.
+  virtual bool is_captured() { return false; }
+  /// Returns once the caller may let go of it. What a capture needs, the queue keeps.
+  /// It may be called on any thread.
+  virtual void retire(const std::shared_ptr<const void>& /*owner*/) {}
+  /// How long the device takes over what `enqueue` gives it.
+  virtual double milliseconds(const std::function<void()>& enqueue) = 0;
+
+  virtual FaultLog& faults() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// "cpu" or "cuda:0".
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// The kind of hardware. Tuning results hold for all of one kind.
+  [[nodiscard]] virtual std::string description() const = 0;
+  /// Its version, if the device has one.
+  [[nodiscard]] virtual std::string driver() const { return {}; }
+  [[nodiscard]] virtual const codegen::Target& target() const = 0;
+  [[nodiscard]] virtual std::shared_ptr<const jit::Compiler> compiler() const = 0;
+  [[nodiscard]] virtual bool reads_host_memory() const = 0;
+
+  [[nodiscard]] virtual int64_t free_bytes() const = 0;
+
+  /// May be called on many threads at once, as may the rest.
+  virtual std::unique_ptr<Function> load(const codegen::Program& program,
+                                         const std::string& binary) = 0;
+  virtual Allocation allocate(int64_t bytes) = 0;
+  /// The host's memory, where kernels and copies can reach it.
+  virtual Allocation allocate_on_host(int64_t bytes) { return allocate(bytes); }
+  /// `stream` is a caller's CUstream, if the queue is not to have its own.
+  virtual std::unique_ptr<Queue> make_queue(std::optional<void*> stream) = 0;
+
+  /// These fail unless it is a GPU.
+  [[nodiscard]] virtual ArraySize measure_array(Address array) const;
+  virtual Allocation import_memory(const SharedHandle& handle, int64_t bytes);
+  virtual std::shared_ptr<Semaphore> import_semaphore(const SharedHandle& handle);
+};
+
+struct DeviceOptions {
+  /// Or "cpu", "cuda", "cuda:N" or "luid:HEX". Without a number, it is this thread's CUDA context
+  /// if there is one.
+  std::string name = "auto";
+  std::string target{};  ///< Plans for an older architecture than the GPU's own.
+  bool allow_tf32 = true;
+  int threads = 0;  ///< Of the CPU device. Zero for one on each processor.
+  bool allow_fp16_sums = false;
+  int processors = 0;                ///< Plans for this many SMs, if the GPU has more.
+  int64_t shared_bytes = INT64_MAX;  ///< The most that a block may use.
+
+  /// With these options' precisions and caps.
+  [[nodiscard]] codegen::Target applied_to(codegen::Target gpu) const;
+
+  auto operator<=>(const DeviceOptions&) const = default;
+};
+
+std::unique_ptr<Device> open_device(const DeviceOptions& options);
+
+}  // namespace ingot::runtime

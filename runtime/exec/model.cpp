@@ -1,0 +1,105 @@
+#include "runtime/exec/model.h"
+
+#include "support/error.h"
+
+namespace ingot::runtime {
+
+Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine,
+             const ModelOptions& options)
+    : runtime_(std::move(runtime)),
+      engine_(std::move(engine)),
+      schedule_(std::make_shared<const jit::Schedule>(*engine_, runtime_->device().target())),
+      portability_(options.portability),
+      weights_(*runtime_, engine_, options.weights) {
+  if (!options.allows_code) refuse_code(*engine_);
+  if (options.loads_weights) expect_values(*engine_, options.weights);
+  const codegen::Target& target = runtime_->device().target();
+  for (auto& plan : load_plans(
+           *runtime_, schedule_->usual_plans(target, runtime_->loader().threads()), portability_))
+    plans_.emplace(Key{plans_.size(), {}}, std::move(plan));
+  if (options.loads_weights) reload_weights(options.weights);
+}
+
+LoadedPlan* Model::find(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = plans_.find(key);
+  return found != plans_.end() ? found->second.get() : nullptr;
+}
+
+Model::Key Model::key_for(const ir::SymValues& sizes, size_t subgraph) {
+  Key key{subgraph, {evaluate(schedule_->subgraphs[subgraph].sizes_agree, sizes) != 0}};
+  if (const LoadedPlan* narrow = find(key))
+    key.second.wide_indices = narrow->plan().needs_wide_indices(sizes);
+  return key;
+}
+
+LoadedPlan& Model::plan_for(const ir::SymValues& sizes, size_t subgraph) {
+  while (true) {
+    const Key key = key_for(sizes, subgraph);
+    if (LoadedPlan* found = find(key)) return *found;
+    auto loaded =
+        load_plans(*runtime_,
+                   {schedule_->subgraphs[subgraph].plan(runtime_->device().target(), key.second,
+                                                        runtime_->loader().threads())},
+                   portability_);
+    const std::scoped_lock lock(mutex_);
+    plans_.try_emplace(key, std::move(loaded.front()));
+    awaited_.erase(key);
+  }
+}
+
+bool Model::prepare(const ir::SymValues& sizes) {
+  bool has_ended = true;
+  for (size_t i = 0; i < schedule_->subgraphs.size(); ++i) {
+    const jit::Subgraph& subgraph = schedule_->subgraphs[i];
+    // Data may decide a subgraph's regime.
+    const Key key = subgraph.is_foreseen ? key_for(subgraph.foreseen_sizes(sizes), i) : Key{i, {}};
+    if (LoadedPlan* loaded = find(key)) {
+      has_ended = loaded->order(subgraph.own_sizes(sizes)) && has_ended;
+      continue;
+    }
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<const Kernels>& kernels = awaited_[key];
+    if (!kernels) {
+      kernels = runtime_->loader().load_later(
+          [schedule = schedule_, key, target = runtime_->device().target()](KernelLoader&) {
+            return programs_of(schedule->subgraphs[key.first].plan(target, key.second, 1));
+          });
+    }
+    has_ended = has_ended && kernels->are_settled();
+  }
+  return has_ended;
+}
+
+void Model::forget_variants() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [key, plan] : plans_) plan->forget_variants();
+}
+
+std::vector<const LoadedPlan*> Model::loaded_plans() {
+  const std::scoped_lock lock(mutex_);
+  return transformed(plans_,
+                     [](const auto& entry) -> const LoadedPlan* { return entry.second.get(); });
+}
+
+void Model::refit(std::shared_ptr<const ir::Engine> engine) {
+  check(engine->structure() == engine_->structure(),
+        "the engine differs from the model's in more than its weights: refit the model's engine, "
+        "or load this one");
+  weights_.load(std::move(engine), weights_.options(), loaded_plans());
+}
+
+void Model::reload_weights(const WeightOptions& options) {
+  weights_.load(weights_.engine(), options, loaded_plans());
+}
+
+void refuse_code(const ir::Engine& engine) {
+  const ir::Names plugins = engine.plugins();
+  if (plugins.empty()) return;
+  fail(Fault::Unsupported,
+       "the engine carries code, in the plugins {}: if you trust its maker, load it with "
+       "allow_code (--allow-code)",
+       join(plugins));
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,63 @@
+// An engine that has been loaded on a device.
+#pragma once
+
+#include "jit/schedule/schedule.h"
+#include "runtime/memory/weights.h"
+
+namespace ingot::runtime {
+
+struct ModelOptions {
+  WeightOptions weights{};
+  bool loads_weights = true;
+  bool allows_code = false;
+  std::optional<Portability> portability{};  ///< Else the cache decides.
+};
+
+/// Safe on any thread.
+class Model {
+ public:
+  /// Plans, compiles and prepares weights for the usual sizes, so that no first run stalls.
+  Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine,
+        const ModelOptions& options = {});
+
+  [[nodiscard]] const jit::Schedule& schedule() const { return *schedule_; }
+  /// It lives as long as this does. Sizes that are not usual may have to wait for a compiler.
+  LoadedPlan& plan_for(const ir::SymValues& sizes, size_t subgraph);
+
+  LoadedPlan& usual_plan(size_t subgraph) { return *find({subgraph, {}}); }
+
+  /// Has all that these sizes need compiled in the background. Gives whether that has ended.
+  bool prepare(const ir::SymValues& sizes);
+  void forget_variants();
+
+  /// Takes the weights of an engine that differs in nothing else.
+  void refit(std::shared_ptr<const ir::Engine> engine);
+  void reload_weights(const WeightOptions& options);
+
+  [[nodiscard]] Runtime& runtime() const { return *runtime_; }
+  /// The one that was loaded. After a refit, `weights` has another.
+  [[nodiscard]] const ir::Engine& engine() const { return *engine_; }
+  Weights& weights() { return weights_; }
+
+ private:
+  using Key = std::pair<size_t, jit::Regime>;
+
+  LoadedPlan* find(const Key& key);
+  /// The first plan on the way to these sizes' own that is not loaded, or else that one.
+  Key key_for(const ir::SymValues& sizes, size_t subgraph);
+  std::vector<const LoadedPlan*> loaded_plans();
+
+  std::shared_ptr<Runtime> runtime_;
+  std::shared_ptr<const ir::Engine> engine_;
+  std::shared_ptr<const jit::Schedule> schedule_;
+  std::optional<Portability> portability_;
+  std::mutex mutex_;
+  std::map<Key, std::unique_ptr<LoadedPlan>> plans_;
+  std::map<Key, std::shared_ptr<const Kernels>> awaited_;  ///< By plans that are not loaded yet.
+  Weights weights_;
+};
+
+/// Fails if the engine carries any.
+void refuse_code(const ir::Engine& engine);
+
+}  // namespace ingot::runtime

@@ -1,0 +1,146 @@
+// Runs one subgraph of a schedule, again and again. It remembers the last few shapes, and redoes
+// only what has changed since it last met one.
+#pragma once
+
+#include "ir/flow.h"
+#include "runtime/exec/model.h"
+#include "runtime/memory/scratch.h"
+#include "runtime/memory/weights.h"
+
+namespace ingot::runtime {
+
+/// One run of a subgraph with everything decided: its sizes, its programs and its addresses.
+struct Inference {
+  /// Decides all but the addresses.
+  Inference(const jit::Plan& of_plan, Variant in_variant, ir::SymValues for_sizes);
+
+  /// For other values of the sizes that are mere arguments.
+  void shift(const ir::SymValues& other_sizes);
+  [[nodiscard]] int64_t arena_bytes(const Placement& constants) const;
+  /// Decides the addresses and the launches. The scratch memory has room for them.
+  void place(const std::vector<Address>& inputs, const std::vector<Address>& outputs,
+             const Placement& constants, const Scratch& scratch);
+  [[nodiscard]] bool streams_weights() const;
+
+  const jit::Plan* plan;
+  Variant variant;
+  ir::SymValues sizes;
+  jit::Binding binding;
+  std::vector<Address> addresses;  ///< Of the plan's buffers.
+  Launches launches;               ///< One for each of the binding's steps.
+};
+
+using Observer = std::function<void(const Inference&)>;
+
+/// How a shape comes by its special kernels.
+enum class Strategy : uint8_t {
+  Lazy,   ///< In the background, once it has come twice.
+  Eager,  ///< Its first inference waits for them.
+  None,
+};
+
+struct ContextOptions {
+  Strategy strategy = Strategy::Lazy;
+  bool pins_kernels = false;  ///< A shape keeps the kernels that it has, or first gets.
+  bool uses_graphs = true;
+  bool fails_early = true;          ///< An enqueue tells of the faults of those before it.
+  std::optional<size_t> profile{};  ///< Else it is the first that holds the inputs' shapes.
+};
+
+/// Hears of each kernel, and of the milliseconds that it took.
+using Profiler = std::function<void(const Inference&, const jit::BoundStep&, double)>;
+
+/// How an inference went.
+struct InferenceStats {
+  int64_t launches = 0;
+  int64_t arena_bytes = 0;
+  bool was_special = true;
+  const char* why_no_graph = nullptr;  ///< Null if it used them.
+  uint64_t kernels_checksum = 0;
+
+  /// Equal for inferences that ran the same code.
+  [[nodiscard]] std::string kernels_name() const {
+    return fmt::format("{:016x}", kernels_checksum);
+  }
+};
+
+/// What the runners of one context share.
+struct ExecutionState {
+  Model& model;
+  Queue& queue;
+  Scratch scratch{model.runtime(), queue};
+  /// For subgraphs whose needs no app could have known, if they outgrow what it lent.
+  Scratch spare_scratch{model.runtime(), queue};
+  ContextOptions options{};
+  Profiler profiler{};
+  ir::Draws draws{model.schedule().graph};
+
+  // Of the inference that is being enqueued, or else of the last.
+  ir::SymValues given_sizes{};  ///< Those that follow from the inputs' shapes.
+  Constants* constants = nullptr;
+  bool is_captured = false;
+  InferenceStats stats{0, 0, false, "nothing has run yet"};
+};
+
+class SubgraphRunner {
+ public:
+  SubgraphRunner(ExecutionState& state, size_t index)
+      : state_(state), index_(index), subgraph_(state.model.schedule().subgraphs[index]) {}
+
+  /// These hold until they are set again.
+  void set(const ir::SymValues& sizes, std::vector<Address> inputs, std::vector<Address> outputs);
+  const Inference& prepare();
+  /// What was just prepared.
+  void launch();
+
+  /// After a change of the options, or of the tactics.
+  void reconsider();
+
+ private:
+  static constexpr size_t kMostShapes = 16;
+
+  /// All that launches depend on, besides the sizes and the kernels.
+  struct Site {
+    std::vector<Address> inputs;
+    std::vector<Address> outputs;
+    Address arena = 0;
+    Address counters = 0;
+    std::shared_ptr<const Placement> constants;
+
+    bool operator==(const Site&) const = default;
+  };
+
+  struct Shape {
+    LoadedPlan* loaded = nullptr;
+    std::unique_ptr<Inference> inference;
+    int64_t runs = 0;
+    int64_t settled_in = -1;   ///< The era in which its variant became final.
+    std::optional<Site> site;  ///< That its launches are for.
+    std::unique_ptr<Recording> recording;
+    bool is_recorded = false;
+  };
+
+  /// Gives whether any of them differs from last time.
+  bool take_sizes(const ir::Names& names, const ir::SymValues& sizes);
+  /// Nothing if a better one may yet come than the generic one.
+  std::optional<Variant> final_variant(const Shape& shape, const ir::SymValues& sizes);
+  Variant pinned_variant(const Shape& shape, const ir::SymValues& sizes);
+  void choose_variant(Shape& shape);
+  [[nodiscard]] const char* why_no_graph(const Shape& shape) const;
+  void profile(const Inference& inference) const;
+
+  ExecutionState& state_;
+  size_t index_;
+  const jit::Subgraph& subgraph_;
+  ir::SymValues sizes_;
+  Site site_;
+  Recent<ir::SymValues, Shape> shapes_{kMostShapes};
+  Shape* now_ = nullptr;
+  bool has_moved_ = false;  ///< Its launches are not those of the last time.
+  /// All that it takes to make a pinned variant again: its tactics, or null for the generic one.
+  std::map<Digest, std::shared_ptr<const Tactics>> pins_;
+  Recent<Digest, Variant> pinned_{kMostShapes};
+  int64_t era_ = 0;
+};
+
+}  // namespace ingot::runtime

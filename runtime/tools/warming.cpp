@@ -1,0 +1,44 @@
+#include "runtime/tools/warming.h"
+
+#include "jit/compile/nvrtc.h"
+#include "runtime/exec/model.h"
+
+namespace ingot::runtime {
+namespace {
+
+std::vector<jit::Plan> plans_for(const ir::Engine& engine, const codegen::Target& card,
+                                 const std::optional<ir::SymValues>& sizes, KernelLoader& loader) {
+  const jit::Schedule schedule(engine, card);
+  std::vector<jit::Plan> plans;
+  for (const jit::Subgraph& subgraph : schedule.subgraphs) {
+    plans = concatenated(std::move(plans), subgraph.all_plans(card, loader.threads()));
+    if (!sizes) continue;
+    const auto plan = std::make_shared<jit::Plan>(
+        subgraph.is_foreseen
+            ? subgraph.plan_for(card, subgraph.foreseen_sizes(*sizes), loader.threads())
+            : subgraph.plan(card, {}, loader.threads()));
+    const ir::SymValues special = subgraph.own_sizes(*sizes);
+    plans.emplace_back().steps = write_steps(loader, {plan, special, card, !special.empty()});
+  }
+  return plans;
+}
+
+}  // namespace
+
+Warmed warm(const std::shared_ptr<const ir::Engine>& engine, const codegen::Target& target,
+            const std::optional<ir::SymValues>& sizes, const std::string& cache_path, int threads) {
+  const int driver = jit::Nvrtc(target, {}).oldest_driver();
+  const auto loader = std::make_shared<KernelLoader>(
+      std::make_shared<jit::Nvrtc>(target, jit::Nvrtc::Options{.driver = driver}), nullptr,
+      runtime_cache::CacheOptions{cache_path, {}, INT64_MAX}, threads);
+  Draft draft;
+  for (const codegen::Target& card : target.portable_kinds())
+    draft.plans = concatenated(std::move(draft.plans), plans_for(*engine, card, sizes, *loader));
+  loader->load(draft.programs());
+  if (!loader->has_all(draft.programs()))
+    fail(Fault::System, "cannot fill the cache '{}': {}. Name another file", cache_path,
+         loader->cache().problem());
+  return {loader->kernels_compiled(), loader->kernels_cached(), jit::driver_name(driver)};
+}
+
+}  // namespace ingot::runtime
