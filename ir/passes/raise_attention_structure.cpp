@@ -2,6 +2,7 @@
 // becomes a Sym of the query's and the key's index, whose slopes say what it bounds.
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "ir/passes/raise.h"
 #include "ir/passes/rewrite.h"
@@ -26,8 +27,8 @@ struct Path {
   }
   /// `x`, which has the shape of the node at the end, as the bias sees it.
   [[nodiscard]] Value seen(Value x) const {
-    for (auto view = views.rbegin(); view != views.rend(); ++view)
-      x = x->graph->add({(*view)->op, x->type, (*view)->shape, {x}});
+    for (const Value view : std::views::reverse(views))
+      x = x->graph->add({view->op, x->type, view->shape, {x}});
     return x;
   }
 };
