@@ -1,7 +1,7 @@
 #include "aot/branching.h"
 
 #include "ir/flow.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

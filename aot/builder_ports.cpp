@@ -5,7 +5,7 @@
 
 #include "aot/branching.h"
 #include "aot/builder.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -1,6 +1,6 @@
 #include "aot/compounds.h"
 
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aot/compounds.h"
-#include "ir/vocabulary/loops.h"
+#include "ir/vocabulary/flow.h"
 
 namespace ingot::aot {
 

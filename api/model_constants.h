@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/options.h"
-#include "ir/engine/refit.h"
+#include "ir/engine/weights.h"
 
 namespace ingot::api {
 

@@ -1,7 +1,7 @@
 #include "api/model_constants.h"
 #include "api/options.h"
 #include "api/recording.h"
-#include "ir/engine/safetensors.h"
+#include "ir/engine/weights.h"
 #include "support/lazy_file.h"
 #include "support/os.h"
 

@@ -49,7 +49,7 @@ void DeferredWeights::write(std::vector<Weight> weights) {
     const Line blob = recorder->store(weights[i].tensor.data);
     const Unobserved unobserved;
     const std::scoped_lock lock(mutex_);
-    if (waiting_.erase(key_of(weights[i])) > 0) recorder->supply(*weights[i].call, blob);
+    if (waiting_.erase(key_of(weights[i])) > 0) recorder->add_weight(*weights[i].call, blob);
   };
   try {
     const int writers = weights.size() > 1 ? std::min(os::processor_count(), kMostWriters) : 1;

@@ -89,7 +89,7 @@ void Recorder::end(const std::shared_ptr<Entry>& entry, const Line& line,
   file();
 }
 
-void Recorder::supply(Entry& entry, const Line& blob) {
+void Recorder::add_weight(Entry& entry, const Line& blob) {
   const std::scoped_lock lock(mutex_);
   entry.lines += append("weight_of", entry, blob);
 }

@@ -59,7 +59,7 @@ class Recorder {
   void end(const std::shared_ptr<Entry>& entry, const Line& line,
            const std::function<void()>& file);
   /// Logs the values of the weight that the call deferred.
-  void supply(Entry& entry, const Line& blob);
+  void add_weight(Entry& entry, const Line& blob);
 
  private:
   /// A line that starts with the entry's number, under this key.

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "capture_replay/call.h"
-#include "ir/engine/refit.h"
+#include "ir/engine/weights.h"
 #include "ir/vocabulary/ops.h"
 
 namespace ingot::capture {

@@ -1,4 +1,4 @@
-#include "ir/fold.h"
+#include "ir/graph.h"
 
 #include "ir/interpreter/interpreter.h"
 #include "ir/vocabulary/ops.h"

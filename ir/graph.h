@@ -186,6 +186,9 @@ NodeMap<Values> find_users(const Graph& graph);
 /// Fails if the node's attributes, inputs, type and shape do not fit together.
 void verify(const Node& node);
 
+/// Computes a node whose inputs are literals, if the result is small or uniform; else gives null.
+/// Elements may depend on sizes, so this is where a model's shape arithmetic ends.
+Value fold(const Node& node, Graph& graph);
 /// Something simpler that equals the node, or null.
 Value simplify(const Node& node, Graph& graph);
 

@@ -1,7 +1,7 @@
 // Local rules, applied to every node as it is added. Each keeps the result exactly.
 #include <cmath>
 
-#include "ir/fold.h"
+#include "ir/graph.h"
 #include "ir/vocabulary/ops.h"
 
 namespace ingot::ir {

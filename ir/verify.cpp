@@ -1,7 +1,7 @@
 // What each operation asks of its inputs. Sizes that may or may not be equal pass: whoever makes
 // the node records a constraint for them.
 #include "ir/graph.h"
-#include "ir/vocabulary/quantized.h"
+#include "ir/vocabulary/conversions.h"
 #include "support/error.h"
 
 namespace ingot::ir {

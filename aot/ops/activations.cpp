@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "aot/operators.h"
-#include "ir/vocabulary/activations.h"
+#include "ir/vocabulary/idioms.h"
 
 namespace ingot::aot {
 namespace {

@@ -5,7 +5,7 @@
 #include "aot/operators.h"
 #include "aot/ops/sequences.h"
 #include "ir/flow.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -4,9 +4,8 @@
 #include <numbers>
 
 #include "aot/operators.h"
+#include "ir/vocabulary/flow.h"
 #include "ir/vocabulary/interpolation.h"
-#include "ir/vocabulary/loops.h"
-#include "ir/vocabulary/measuring.h"
 #include "support/error.h"
 
 namespace ingot::aot {

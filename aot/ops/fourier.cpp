@@ -2,7 +2,7 @@
 
 #include "aot/branching.h"
 #include "aot/operators.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "aot/operators.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 
 namespace ingot::aot {
 namespace {

@@ -1,6 +1,6 @@
 // Products of matrices.
 #include "aot/operators.h"
-#include "ir/vocabulary/loops.h"
+#include "ir/vocabulary/flow.h"
 
 namespace ingot::aot {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "aot/operators.h"
-#include "ir/vocabulary/quantized.h"
+#include "ir/vocabulary/conversions.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -1,7 +1,7 @@
 // Running totals, and the elements that a mask keeps.
 #include "aot/branching.h"
 #include "aot/operators.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

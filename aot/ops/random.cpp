@@ -8,7 +8,7 @@
 
 #include "aot/operators.h"
 #include "ir/flow.h"
-#include "ir/vocabulary/loops.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

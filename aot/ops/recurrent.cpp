@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "aot/operators.h"
-#include "ir/vocabulary/loops.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

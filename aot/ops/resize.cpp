@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "aot/operators.h"
+#include "ir/vocabulary/flow.h"
 #include "ir/vocabulary/interpolation.h"
-#include "ir/vocabulary/measuring.h"
 
 namespace ingot::aot {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "aot/operators.h"
 #include "aot/ops/indexing.h"
-#include "ir/vocabulary/loops.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

@@ -1,7 +1,7 @@
 #include "aot/ops/sequences.h"
 
 #include "aot/operators.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 #include "support/error.h"
 
 namespace ingot::aot {

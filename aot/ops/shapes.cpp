@@ -1,7 +1,7 @@
 // Operators that rearrange all of a tensor's elements.
 #include "aot/branching.h"
 #include "aot/operators.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 
 namespace ingot::aot {
 namespace {

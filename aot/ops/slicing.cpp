@@ -1,6 +1,6 @@
 // Operators that cut, join and extend tensors.
 #include "aot/operators.h"
-#include "ir/vocabulary/measuring.h"
+#include "ir/vocabulary/flow.h"
 
 namespace ingot::aot {
 namespace {

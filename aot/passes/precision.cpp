@@ -5,7 +5,7 @@
 #include <ranges>
 #include <set>
 
-#include "ir/engine/rounding.h"
+#include "ir/engine/weights.h"
 #include "ir/passes/coordinates.h"
 #include "ir/passes/rewrite.h"
 #include "ir/vocabulary/ops.h"

@@ -4,7 +4,7 @@
 
 #include "aot/ops/blocks.h"
 #include "aot/passes/precision.h"
-#include "ir/engine/rounding.h"
+#include "ir/engine/weights.h"
 #include "ir/passes/coordinates.h"
 #include "ir/passes/rewrite.h"
 #include "support/progress.h"

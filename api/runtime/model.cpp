@@ -1,7 +1,7 @@
+#include "runtime/exec/model.h"
 #include "api/recording.h"
 #include "api/runtime/handles.h"
 #include "api/runtime/options.h"
-#include "runtime/exec/needs.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)

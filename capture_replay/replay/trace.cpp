@@ -5,7 +5,7 @@
 #include <random>
 
 #include "capture_replay/format.h"
-#include "ir/engine/random_weights.h"
+#include "ir/engine/weights.h"
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/os.h"

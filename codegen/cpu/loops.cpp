@@ -1,5 +1,5 @@
 // Loop nests on a CPU. A task is one step of the parallel loops, or if vectors run along the last
-// of those, a stretch of it.
+// of those, a chunk of it.
 #include <bit>
 
 #include "codegen/cpu/arithmetic.h"
@@ -25,12 +25,12 @@ class LoopPrinter {
 
   Program print() {
     Loops outer = nest_.parallel;
-    const bool in_stretches = along_ != nullptr && !nest_.inner_is_contiguous;
-    if (in_stretches) outer.back() = {"#stretch", ceil_div(vectors(), Sym(kVectorsInTask))};
+    const bool in_chunks = along_ != nullptr && !nest_.inner_is_contiguous;
+    if (in_chunks) outer.back() = {"#chunk", ceil_div(vectors(), Sym(kVectorsInTask))};
     variables_ = split_into_loops(Sym::index("task", trip_count(outer)), outer);
     f_.loop_over_tasks([&] {
-      if (!in_stretches) return print_item();
-      const Sym first = variables_.at("#stretch") * kVectorsInTask;
+      if (!in_chunks) return print_item();
+      const Sym first = variables_.at("#chunk") * kVectorsInTask;
       Body bounds(f_, {{}, 1});
       const Value begin = bounds.index(first);
       open_vector_loop(begin, bounds.index(min(first + kVectorsInTask, vectors())),

@@ -1,6 +1,5 @@
-#include "codegen/cpu/plugin.h"
-
 #include "codegen/cpu/generate.h"
+
 #include "ir/tensor.h"
 #include "support/text.h"
 

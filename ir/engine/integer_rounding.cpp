@@ -1,4 +1,4 @@
-#include "ir/engine/rounding.h"
+#include "ir/engine/weights.h"
 
 #include <cmath>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "ir/engine/random_weights.h"
+#include "ir/engine/weights.h"
 
 #include <cmath>
 #include <random>

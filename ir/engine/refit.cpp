@@ -1,8 +1,7 @@
-#include "ir/engine/refit.h"
+#include "ir/engine/weights.h"
 
 #include <set>
 
-#include "ir/engine/rounding.h"
 #include "support/lazy_file.h"
 #include "support/progress.h"
 

@@ -1,4 +1,4 @@
-#include "ir/engine/safetensors.h"
+#include "ir/engine/weights.h"
 
 #include <cstring>
 #include <nlohmann/json.hpp>

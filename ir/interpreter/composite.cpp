@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "ir/interpreter/arrays.h"
-#include "ir/vocabulary/quantized.h"
+#include "ir/vocabulary/conversions.h"
 #include "support/error.h"
 
 namespace ingot::ir {

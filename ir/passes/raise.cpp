@@ -1,5 +1,6 @@
-#include "ir/passes/raise.h"
 
+
+#include "ir/passes/raise.h"
 #include "support/log.h"
 
 namespace ingot::ir {
@@ -9,6 +10,21 @@ Graph raise_operations(const Graph& graph) {
   result = raise_attention(result);
   log(LogLevel::Debug, "after the passes:\n{}", result);
   return result;
+}
+
+Value before_casts(Value x) {
+  while (x->is(Opcode::Cast) && is_float(x->type) && is_float(x->inputs[0]->type)) x = x->inputs[0];
+  return x;
+}
+
+std::optional<Scaled> match_scaled(Value x) {
+  if (!x->is(Opcode::Mul) && !x->is(Opcode::Div)) return std::nullopt;
+  const Value a = x->inputs[0];
+  const Value b = x->inputs[1];
+  if (const auto factor = uniform_value(b))
+    return Scaled{a, x->is(Opcode::Mul) ? *factor : 1 / *factor};
+  if (const auto factor = uniform_value(a); factor && x->is(Opcode::Mul)) return Scaled{b, *factor};
+  return std::nullopt;
 }
 
 }  // namespace ingot::ir

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/vocabulary/ops.h"
 
 namespace ingot::ir {
 
@@ -21,5 +22,18 @@ Graph raise_operations(const Graph& graph);
 /// causal mask, the window and the valid length that its bias holds. A kernel can skip what those
 /// hide, but must compute all of a bias.
 Graph raise_attention_structure(const Graph& graph);
+
+// Small matchers that see through the different ways of spelling one thing.
+
+/// `x` before any casts between floating-point types.
+Value before_casts(Value x);
+
+struct Scaled {
+  Value value;
+  double factor = 1;
+};
+
+/// Matches value * c, c * value and value / c.
+std::optional<Scaled> match_scaled(Value x);
 
 }  // namespace ingot::ir

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "ir/passes/patterns.h"
 #include "ir/passes/rewrite.h"
 
 namespace ingot::ir {

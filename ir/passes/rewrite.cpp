@@ -64,7 +64,6 @@ Graph specialize(const Graph& old, const Replacement& replacement) {
   Graph result;
   NodeMap<Value> values(old);
   for (const Value node : old.live_nodes()) {
-    if (node->is_flow()) continue;
     Node made = with_sizes_replaced(*node, replacement);
     made.inputs = transformed(node->inputs, [&](Value x) { return values[x]; });
     result.set_origins(node->origins);

@@ -35,7 +35,7 @@ Graph rewrite(const Graph& old, const Rewriter::Rule& rule);
 /// Without its inputs.
 Node with_sizes_replaced(const Node& node, const Replacement& replacement);
 
-/// A straight graph with every size in it replaced, and simplified anew. It keeps no flow and no
+/// A graph that has no flow, with every size in it replaced, and simplified anew. It keeps no
 /// constraints: the original's must hold for the sizes that it is used with.
 Graph specialize(const Graph& old, const Replacement& replacement);
 

@@ -20,4 +20,21 @@ std::pair<int, int> integers_in(DType type);
 /// The nearest that such a code has, for a real number.
 Value saturated_code(Value real, DType type);
 
+// What the operations that dequantize blocks stand for, in arithmetic on elements.
+
+struct BlockFormat {
+  std::string_view name;
+  int64_t elements;
+  int64_t bytes;
+};
+
+/// The names that a DecodeBlocks may have.
+Names block_formats();
+/// Fails for any other.
+const BlockFormat& block_format(std::string_view name);
+
+Value spell_out(const DecodeBlocks& op, Value blocks);
+/// The result is float32.
+Value spell_out(const Dequantize& op, const Values& inputs);
+
 }  // namespace ingot::ir

@@ -86,4 +86,9 @@ Value find_extremes(Opcode combiner, Value x, const Ints& axes);
 Value first_true(Value flags, int64_t axis);
 Value last_true(Value flags, int64_t axis);
 
+// The activations that are both layers of their own and parts of a recurrent cell.
+
+/// One that lacks an alpha or a beta ignores it.
+Value activate(Activation kind, Value x, double alpha = 0, double beta = 0);
+
 }  // namespace ingot::ir

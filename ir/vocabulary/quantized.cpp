@@ -1,6 +1,5 @@
-#include "ir/vocabulary/quantized.h"
-
 #include "ir/vocabulary/conversions.h"
+
 #include "ir/vocabulary/idioms.h"
 
 namespace ingot::ir {

@@ -4,8 +4,8 @@
 
 #include "ir/flow.h"
 #include "ir/passes/rewrite.h"
+#include "ir/vocabulary/conversions.h"
 #include "ir/vocabulary/interpolation.h"
-#include "ir/vocabulary/quantized.h"
 #include "jit/expand/expansions.h"
 
 namespace ingot::jit {

@@ -1,9 +1,8 @@
 // The composite operations in small steps and loops, one file for each. See ir/composite_ops.h.
 #pragma once
 
+#include "ir/vocabulary/flow.h"
 #include "ir/vocabulary/idioms.h"
-#include "ir/vocabulary/loops.h"
-#include "ir/vocabulary/measuring.h"
 
 namespace ingot::jit {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "ir/vocabulary/activations.h"
+#include "ir/vocabulary/idioms.h"
 
 namespace ingot::jit {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 #include "ir/interpreter/interpreter.h"
-#include "runtime/exec/needs.h"
+#include "runtime/exec/model.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/ranges.h"

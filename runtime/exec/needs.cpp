@@ -1,4 +1,4 @@
-#include "runtime/exec/needs.h"
+#include "runtime/exec/model.h"
 
 #include <unordered_set>
 

@@ -7,7 +7,7 @@
 #include <shared_mutex>
 #include <unordered_map>
 
-#include "codegen/cpu/plugin.h"
+#include "codegen/cpu/generate.h"
 #include "runtime/device/device.h"
 #include "runtime_cache/cache.h"
 #include "support/recent.h"
@@ -136,5 +136,39 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
 /// driver.
 void expect_loadable_kernels(runtime_cache::Cache& cache, const jit::Compiler& compiler,
                              const std::string& target);
+
+// A device, with its loader of kernels and of memory.
+
+struct RuntimeOptions {
+  runtime_cache::CacheOptions cache{};
+  int compile_threads = 0;  ///< Zero for one on each processor.
+  /// The app's, in place of the device's own. It fails with Fault::Memory.
+  std::function<Allocation(int64_t bytes)> allocator{};
+};
+
+/// Safe on any thread.
+class Runtime {
+ public:
+  explicit Runtime(std::unique_ptr<Device> device, RuntimeOptions options = {})
+      : device_(std::move(device)),
+        loader_(std::make_shared<KernelLoader>(device_->compiler(), device_.get(),
+                                               std::move(options.cache), options.compile_threads)),
+        allocator_(std::move(options.allocator)) {}
+  ~Runtime() { loader_->detach(); }
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+
+  [[nodiscard]] Device& device() const { return *device_; }
+  [[nodiscard]] KernelLoader& loader() const { return *loader_; }
+
+  [[nodiscard]] Allocation allocate(int64_t bytes) const {
+    return allocator_ && bytes > 0 ? allocator_(bytes) : device_->allocate(bytes);
+  }
+
+ private:
+  std::unique_ptr<Device> device_;
+  std::shared_ptr<KernelLoader> loader_;
+  std::function<Allocation(int64_t bytes)> allocator_;
+};
 
 }  // namespace ingot::runtime

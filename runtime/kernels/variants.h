@@ -4,7 +4,6 @@
 
 #include "jit/schedule/bind.h"
 #include "runtime/kernels/loader.h"
-#include "runtime/kernels/runtime.h"
 
 namespace ingot::runtime {
 

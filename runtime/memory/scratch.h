@@ -5,7 +5,7 @@
 
 #include "jit/schedule/bind.h"
 #include "runtime/device/fault_log.h"
-#include "runtime/kernels/runtime.h"
+#include "runtime/kernels/loader.h"
 
 namespace ingot::runtime {
 

@@ -1,7 +1,7 @@
 #include <ranges>
 #include <utility>
 
-#include "ir/engine/random_weights.h"
+#include "ir/engine/weights.h"
 #include "runtime/memory/scratch.h"
 #include "runtime/memory/weights.h"
 #include "support/error.h"

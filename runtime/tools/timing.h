@@ -28,7 +28,7 @@ std::vector<Alike> find_alike(const Inference& inference);
 double time_kernel(Queue& queue, const Inference& inference, const Alike& alike,
                    const Launch& launch);
 
-/// As Context::observe, but a segment in a loop is shown on its first trip only.
+/// As Context::observe, but a subgraph in a loop is shown on its first trip only.
 void observe_each_once(Context& context, const Observer& observer);
 
 /// Runs an inference step by step, calling `visit` for the first of each Alike when its inputs are

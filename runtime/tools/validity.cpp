@@ -3,7 +3,7 @@
 #include "jit/compile/cpu_compiler.h"
 #include "jit/compile/nvrtc.h"
 #include "runtime/device/cuda/cuda.h"
-#include "runtime/exec/needs.h"
+#include "runtime/exec/model.h"
 #include "support/os.h"
 
 namespace ingot::runtime {

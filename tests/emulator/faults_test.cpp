@@ -2,7 +2,7 @@
 // right.
 #include <gtest/gtest.h>
 
-#include "runtime/kernels/runtime.h"
+#include "runtime/kernels/loader.h"
 #include "support/error.h"
 #include "tests/emulator/device.h"
 

@@ -1,10 +1,9 @@
 // Engines that the host steers.
 
+#include "ir/vocabulary/flow.h"
 #include "aot/branching.h"
 #include "ir/interpreter/interpreter.h"
-#include "ir/vocabulary/loops.h"
-#include "ir/vocabulary/measuring.h"
-#include "runtime/exec/needs.h"
+#include "runtime/exec/model.h"
 #include "runtime/tools/verifier.h"
 #include "tests/support/cases.h"
 #include "tests/support/devices.h"

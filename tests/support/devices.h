@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/kernels/runtime.h"
+#include "runtime/kernels/loader.h"
 
 namespace ingot::tests {
 

@@ -222,7 +222,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   source.line("const Scratch scratch{{fault, workspace, counters}};");
 
   const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));
-  const Sym shared_tiles = blocking.splits > 1 ? tiles : 0;
+  const Sym split_tiles = blocking.splits > 1 ? tiles : 0;
   const int64_t threads = 32 * blocking.warps;
   Program program{.source = {},
                   .entry = {},
@@ -231,8 +231,8 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
                   .threads = static_cast<int>(threads),
                   .shared_bytes = shared_bytes(attention, blocking),
                   .workspace_bytes =
-                      shared_tiles * (blocking.splits * threads * (value_tiles + 1) * kVectorBytes),
-                  .counters = shared_tiles * blocking.warps};
+                      split_tiles * (blocking.splits * threads * (value_tiles + 1) * kVectorBytes),
+                  .counters = split_tiles * blocking.warps};
   if (blocking.is_pipelined) {
     const int64_t producers = producer_threads(threads, registers(attention, blocking));
     const std::vector<Matrices> boxes = boxes_of(attention);

@@ -20,8 +20,8 @@ INGOT_INLINE void sync_warp() { __syncwarp(); }
 INGOT_INLINE bool warp_all(bool vote) { return __all_sync(~0U, vote) != 0; }
 INGOT_INLINE unsigned shuffle_xor(unsigned x, int mask) { return __shfl_xor_sync(~0U, x, mask); }
 
-/// A kernel may start before the one before it ends. Until this returns it may read constants
-/// only, and write nothing. Then it lets the next kernel start, so just one runs ahead.
+/// With PDL, a kernel starts before the one before it ends. Until this returns it may read
+/// constants only, and write nothing. Then it lets the next kernel start, so just one runs ahead.
 INGOT_INLINE void wait_for_inputs() {
   if constexpr (INGOT_HAS_PDL) {
     asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");

@@ -1,5 +1,6 @@
-// Several blocks share one tile's sum. Each warp leaves its part in the workspace, and the last to
-// arrive adds all of them in a fixed order, so that the result does not depend on who that was.
+// Split-K: several blocks each sum a part of one tile's depth. Each warp leaves its part in the
+// workspace, and the last to arrive adds all of them in a fixed order, so that the result does not
+// depend on who that was.
 #pragma once
 
 #include "intrinsics.cuh"

@@ -91,7 +91,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   const Sym tiles = product.batch.extent * ceil_div(product.m.extent, Sym(tiling.rows)) *
                     ceil_div(product.n.extent, Sym(tiling.columns / parts));
   const Sym jobs = tiles * tiling.splits;
-  const Sym shared_tiles = tiling.splits > 1 ? tiles : 0;
+  const Sym split_tiles = tiling.splits > 1 ? tiles : 0;
   Program program{
       .source = {},
       .entry = {},
@@ -99,8 +99,8 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
       .blocks = jobs,
       .threads = static_cast<int>(tiling.threads()),
       .shared_bytes = tiling.shared_bytes(),
-      .workspace_bytes = shared_tiles * (tiling.splits * tiling.rows * tiling.columns * 4),
-      .counters = shared_tiles * (tiling.warps_m * tiling.warps_n)};
+      .workspace_bytes = split_tiles * (tiling.splits * tiling.rows * tiling.columns * 4),
+      .counters = split_tiles * (tiling.warps_m * tiling.warps_n)};
 
   Source source(kernel);
   configure(source, product, tiling);

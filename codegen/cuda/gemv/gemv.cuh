@@ -1,5 +1,5 @@
-// A product of a few rows. Sixteen columns of B are the tensor cores' first operand and eight rows
-// of A their second, and both go straight to registers.
+// GEMV: a product of a few rows. Sixteen columns of B are the tensor cores' first operand and eight
+// rows of A their second, and both go straight to registers.
 //
 // The order along K does not matter so long as the operands agree on it. So a lane takes adjacent
 // pieces of two columns and of one row, and four lanes make a step. The warps share the steps.

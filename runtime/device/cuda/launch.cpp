@@ -94,8 +94,8 @@ void CudaGraph::attempt(const Request& request) const {
 }
 
 CudaGraph::CudaGraph(std::shared_ptr<const CudaContext> cuda, CUstream stream, Launches launches,
-                     bool overlaps)
-    : cuda_(std::move(cuda)), launches_(std::move(launches)), overlaps_(overlaps) {
+                     bool uses_pdl)
+    : cuda_(std::move(cuda)), launches_(std::move(launches)), uses_pdl_(uses_pdl) {
   attempt([&] { instantiate(stream); });
 }
 
@@ -127,7 +127,7 @@ void CudaGraph::add_node(CUstream capturing, const Launch& launch) {
   }
   cuda_->call("extend a CUDA graph", cuda_->cuStreamUpdateCaptureDependencies, capturing,
               parents.data(), nullptr, parents.size(), CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-  CudaLaunch(*cuda_, launch).start(capturing, overlaps_ && !parents.empty());
+  CudaLaunch(*cuda_, launch).start(capturing, uses_pdl_ && !parents.empty());
   CUstreamCaptureStatus status{};
   const CUgraphNode* newest = nullptr;
   const CUgraphEdgeData* edges = nullptr;
@@ -158,7 +158,7 @@ void CudaGraph::launch(CUstream stream) const {
   if (!is_refused()) attempt(launch_whole);
   if (!is_refused()) return;
   for (const Launch& next : launches_)
-    CudaLaunch(*cuda_, next).start(stream, overlaps_ && &next != launches_.data());
+    CudaLaunch(*cuda_, next).start(stream, uses_pdl_ && &next != launches_.data());
 }
 
 }  // namespace ingot::runtime

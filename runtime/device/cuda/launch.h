@@ -39,10 +39,10 @@ class CudaLaunch {
 
 class CudaGraph : public Recording {
  public:
-  /// It is captured on `stream`, which the app knows nothing of. With `overlaps`, each kernel may
+  /// It is captured on `stream`, which the app knows nothing of. With `uses_pdl`, each kernel may
   /// start before those that it follows end.
   CudaGraph(std::shared_ptr<const CudaContext> cuda, CUstream stream, Launches launches,
-            bool overlaps);
+            bool uses_pdl);
 
   /// Changes only the nodes that differ. Gives false if that would take other kernels or edges.
   bool update(const Launches& launches);
@@ -60,16 +60,16 @@ class CudaGraph : public Recording {
 
   std::shared_ptr<const CudaContext> cuda_;
   Launches launches_;
-  bool overlaps_;
+  bool uses_pdl_;
   std::shared_ptr<CUgraph_st> graph_;
   std::vector<CUgraphNode> nodes_;
   mutable std::shared_ptr<CUgraphExec_st> executable_;
 };
 
-/// A stream. With `overlaps`, each kernel of a recording may start before those that it follows
+/// A stream. With `uses_pdl`, each kernel of a recording may start before those that it follows
 /// end.
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
                                        std::shared_ptr<CudaMemory> memory,
-                                       std::optional<void*> stream, bool overlaps);
+                                       std::optional<void*> stream, bool uses_pdl);
 
 }  // namespace ingot::runtime

@@ -13,10 +13,10 @@ namespace {
 class CudaQueue : public Queue {
  public:
   CudaQueue(std::shared_ptr<const CudaContext> cuda, std::shared_ptr<CudaMemory> memory,
-            std::optional<void*> stream, bool overlaps)
+            std::optional<void*> stream, bool uses_pdl)
       : cuda_(std::move(cuda)),
         memory_(std::move(memory)),
-        overlaps_(overlaps),
+        uses_pdl_(uses_pdl),
         own_stream_(cuda_->make_stream()),
         stream_(static_cast<CUstream>(stream.value_or(own_stream_.get()))),
         faults_(memory_->on_host(FaultLog::kBytes)) {}
@@ -61,13 +61,13 @@ class CudaQueue : public Queue {
 
   void launch_all(const Launches& launches) override {
     for (const Launch& launch : launches)
-      start(launch, overlaps_ && &launch != launches.data() && launch.fetches.empty());
+      start(launch, uses_pdl_ && &launch != launches.data() && launch.fetches.empty());
   }
 
   std::unique_ptr<Recording> record(const Launches& launches,
                                     std::unique_ptr<Recording> spare) override {
     if (spare && static_cast<CudaGraph&>(*spare).update(launches)) return spare;
-    return std::make_unique<CudaGraph>(cuda_, own_stream_.get(), launches, overlaps_);
+    return std::make_unique<CudaGraph>(cuda_, own_stream_.get(), launches, uses_pdl_);
   }
 
   void replay(const Recording& recording) override {
@@ -153,7 +153,7 @@ class CudaQueue : public Queue {
 
   std::shared_ptr<const CudaContext> cuda_;
   std::shared_ptr<CudaMemory> memory_;
-  bool overlaps_;
+  bool uses_pdl_;
   std::shared_ptr<CUstream_st> own_stream_;
   CUstream stream_;
   FaultLog faults_;
@@ -167,8 +167,8 @@ class CudaQueue : public Queue {
 
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
                                        std::shared_ptr<CudaMemory> memory,
-                                       std::optional<void*> stream, bool overlaps) {
-  return std::make_unique<CudaQueue>(std::move(cuda), std::move(memory), stream, overlaps);
+                                       std::optional<void*> stream, bool uses_pdl) {
+  return std::make_unique<CudaQueue>(std::move(cuda), std::move(memory), stream, uses_pdl);
 }
 
 }  // namespace ingot::runtime

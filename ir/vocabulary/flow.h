@@ -1,9 +1,26 @@
-// Loops over tensors. The host starts each trip.
+// Phrases for what the host does between kernels: reading sizes from data, and looping.
 #pragma once
 
 #include "ir/vocabulary/ops.h"
 
 namespace ingot::ir {
+
+// From integers in tensors to sizes. One that is not a literal becomes a data-dependent size.
+
+/// The only element of `x`, rounded toward zero.
+Sym measured(Value x);
+/// The same for a count. One that is negative counts as zero.
+Sym measured_count(Value x);
+/// The condition that an element of `flags` is true.
+Sym is_any_true(Value flags);
+/// A symbol for a size whose formula would swell those that are made from it. A negative one
+/// counts as zero.
+Sym abbreviated(Graph& graph, const Sym& size);
+
+/// Whether it is an integer from data, of which not even the sign is known.
+bool is_any_number(const Sym& number);
+
+// Loops over tensors. The host starts each trip.
 
 struct Trip {
   Values carried;  ///< To the next trip. They may change their sizes, but not their rank.
