@@ -1,7 +1,8 @@
 """Runs the manual's examples, and follows its links.
 
-A page's Python is one program, and so is its C++. Of its shell lines, those that use Ingot's
-programs run. Those that build and install Ingot are what tests/packages does.
+A page's Python is one program, and so is its block of C++ that has an #include. Of its shell
+lines, those that use Ingot's programs run. Those that build and install Ingot are what
+tests/packages does. A console block has commands, and pieces of what they print.
 """
 
 import os
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tokenizers
 import transformers
 from PIL import Image
 
@@ -22,8 +24,6 @@ CLASSIFIER = """g (float[n, 3, 224, 224] image) => (float[n, 4] logits) {
     p = GlobalAveragePool(c)
     logits = Flatten(p)
 }"""
-PAIR_SUMS = """<ir_version: 10, opset_import: ["": 18, "com.example": 1]>
-g (float[4] x) => (float[2] y) { y = com.example.PairSums(x) }"""
 
 
 def blocks(page, language):
@@ -32,7 +32,7 @@ def blocks(page, language):
 
 def shell_lines(page):
     lines = "".join(blocks(page, "sh")).replace("build/bin/", "").splitlines()
-    return [line for line in lines if line.startswith(("ingot", "INGOT_"))]
+    return [line for line in lines if line.startswith(("ingot ", "ingot-", "INGOT_"))]
 
 
 def pages_with(examples_in):
@@ -68,14 +68,15 @@ def run(ingot, normal):
 def test_python(page, run, tmp_path):
     config = transformers.GPT2Config(vocab_size=99, n_embd=32, n_layer=1, n_head=2)
     transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path / "checkpoint")
+    words = tokenizers.models.WordLevel({"?": 0}, unk_token="?")
+    tokenizers.Tokenizer(words).save(str(tmp_path / "checkpoint/tokenizer.json"))
     run(sys.executable, "-c", "".join(blocks(page, "python")))
 
 
 @pages_with(programs)
 def test_cpp(page, run, tmp_path):
-    includes, _, body = "".join(programs(page)).partition("\n\n")
-    pixels = "const std::vector<float> pixels(3 * 224 * 224);"
-    (tmp_path / "example.cpp").write_text(f"{includes}\nint main() {{ {pixels}\n{body} }}")
+    (program,) = programs(page)
+    (tmp_path / "example.cpp").write_text(program)
     library = f"{ROOT}/build/lib"
     run(
         "c++",
@@ -93,12 +94,41 @@ def test_cpp(page, run, tmp_path):
 def test_shell(page, run, ingot):
     lines = shell_lines(page)
     if page.stem == "plugins":
-        ingot.save(PAIR_SUMS)
+        run(sys.executable, "-c", *blocks(page, "python"))
         (ingot.folder / "pair_sums.cu").write_text(blocks(page, "cpp")[0])
-        np.save(ingot.folder / "x.npy", np.float32([1, 2, 3, 4]))
         if ingot.attempt("doctor", "--device=cuda").returncode != 0:  # It can only be compiled.
             lines[-1] = "ingot cache warm model.ingot --allow-code --target sm_86"
     run("bash", "-ec", "\n".join(lines))
+
+
+def stable(text):
+    """Without its spacing, and without the grids and tiles that a cost model chooses."""
+    text = re.sub(r"\d+ blocks .*  |(?<=INGOT_KERNEL)\(.*?\)", "", text)
+    text = re.sub(r"(constexpr int \w+) = \d+", r"\1", text)
+    return "".join(" ".join(line.split()) + "\n" for line in text.splitlines())
+
+
+def test_the_walk_through_quotes_todays_output(tmp_path, mock_gpu, monkeypatch):
+    page = ROOT / "docs/architecture.md"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{ROOT}/build/bin", prepend=os.pathsep)
+    mock_gpu("MOCK_ARCHITECTURES", "86")
+    exec("".join(blocks(page, "python")), {})
+    sessions = re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]
+    assert sessions
+    for session in sessions:
+        command, _, quoted = session.partition("\n")
+        printed = subprocess.check_output(command, shell=True, stderr=subprocess.STDOUT, text=True)
+        rest = stable(printed)
+        for piece in stable(quoted).split("...\n"):
+            assert piece in rest, command
+            rest = rest[rest.index(piece) + len(piece) :]
+
+
+def test_the_family_that_is_walked_through_is_quoted_as_it_is():
+    source = "".join(file.read_text() for file in (ROOT / "codegen/cuda/scan").iterdir())
+    quoted = "".join(blocks(ROOT / "docs/contributing.md", "cpp")).splitlines()
+    assert quoted and not set(quoted) - set(source.splitlines())
 
 
 def test_cmake_is_that_of_the_tested_app():
