@@ -1,4 +1,5 @@
 #include <set>
+#include <unordered_map>
 
 #include "api/boundary.h"
 #include "api/reports.h"
@@ -27,14 +28,19 @@ class SizeNames {
   }
 
   std::string operator()(const ir::Sym& size) {
-    return shortened(to_string(size, [this](const ir::Atom& atom, const std::string& spelled) {
-      if (atom.is_variable()) return names_.contains(spelled) ? names_.at(spelled) : spelled;
-      if (atom.kind != ir::Atom::Kind::Broadcast) return shortened(spelled);
-      // Sizes that are broadcast together are nearly always equal, so it is named after one.
-      const auto plain =
-          std::ranges::min(transformed(atom.operands, std::ref(*this)), {}, &std::string::size);
-      return name(taken_.contains(plain) ? plain + "'" : "s", spelled, spelled);
-    }));
+    return shortened(to_string(size, std::ref(*this)));
+  }
+
+  std::string operator()(const ir::Atom& atom) {
+    if (atom.is_variable()) return names_.contains(atom.name) ? names_.at(atom.name) : atom.name;
+    std::string& known = atoms_[atom.digest];
+    if (!known.empty()) return known;
+    const std::string spelled = to_string(atom, std::ref(*this));
+    if (atom.kind != ir::Atom::Kind::Broadcast) return known = shortened(spelled);
+    // Sizes that are broadcast together are nearly always equal, so it is named after one.
+    const auto plain =
+        std::ranges::min(transformed(atom.operands, std::ref(*this)), {}, &std::string::size);
+    return known = name(taken_.contains(plain) ? plain + "'" : "s", spelled, spelled);
   }
 
   [[nodiscard]] const Json& definitions() const { return definitions_; }
@@ -61,6 +67,7 @@ class SizeNames {
 
   std::set<std::string> taken_;
   std::map<std::string, std::string> names_;
+  std::unordered_map<Digest, std::string> atoms_;
   std::map<std::string, int64_t> counts_;
   Json definitions_ = Json::array();
 };

@@ -1,3 +1,4 @@
+// Faults, as the C API numbers them.
 #pragma once
 
 #include "ingot/ingot.h"

@@ -1,3 +1,4 @@
+// Progress on a terminal.
 #pragma once
 
 #include <chrono>

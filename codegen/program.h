@@ -1,3 +1,4 @@
+// A kernel as source, and how to launch it.
 #pragma once
 
 #include "codegen/spec/kernel.h"
@@ -6,10 +7,9 @@
 
 namespace ingot::codegen {
 
-// A buffer as TMA is told of it. The engine copies boxes of its 16-bit
-// elements to shared memory, in swizzled rows of 128 bytes, with zeros for what lies outside.
-
-/// Axes are listed from the fastest, and all is counted in elements.
+/// A buffer as TMA is told of it. TMA copies boxes of its 16-bit elements to shared memory, in
+/// swizzled rows of 128 bytes, with zeros for what lies outside. Axes are listed from the fastest,
+/// and all is counted in elements.
 struct TensorMap {
   /// The places that a window's corner takes along one axis of an image.
   struct Sweep {
@@ -32,8 +32,6 @@ struct TensorMap {
 };
 
 using TensorMaps = std::vector<TensorMap>;
-
-// A kernel as source, and how to launch it.
 
 /// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
 /// counters; and the scalars. The maps follow. Every Sym here depends on sizes alone.

@@ -93,8 +93,10 @@ Sym detail::make_atom(Atom::Kind kind, Syms operands, Interval range, std::strin
   Hasher hasher;
   hasher.add(static_cast<int64_t>(kind)).add(name);
   for (const Sym& operand : operands) hasher.add(operand.digest());
-  return Sym::of(std::make_shared<const Atom>(
-      Atom{kind, std::move(name), std::move(operands), range, hasher.digest()}));
+  Atom atom{kind, std::move(name), std::move(operands), range, hasher.digest()};
+  for (const Sym& operand : atom.operands)
+    atom.length += atom.is_variable() ? 0 : length_of(operand);
+  return Sym::of(std::make_shared<const Atom>(std::move(atom)));
 }
 
 Sym Sym::size(std::string name) {

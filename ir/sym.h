@@ -78,6 +78,7 @@ struct Atom {
   Syms operands;     ///< An Index has its extent here.
   Interval range;
   Digest digest;
+  int64_t length = 1;  ///< As `length_of` counts.
 
   [[nodiscard]] bool is_variable() const { return kind == Kind::Size || kind == Kind::Index; }
 };
@@ -123,7 +124,11 @@ using Replacement = std::function<std::optional<Sym>(const Atom&)>;
 Sym replace(const Sym& a, const Replacement& replacement);
 Sym substitute(const Sym& a, const std::map<std::string, Sym>& variables);
 
-/// Visits every atom, nested ones too, but not an index's extent.
+/// How many atoms it takes to write `a` out, or kLargestSize if that is fewer. Atoms are shared, so
+/// this may double with each layer of a model: what walks a Sym must not follow it as a tree.
+int64_t length_of(const Sym& a);
+
+/// Visits every atom at least once, nested ones too, but not an index's extent.
 void for_each_atom(const Sym& a, const std::function<void(const Atom&)>& visit);
 bool depends_on(const Sym& a, std::string_view variable);
 
@@ -132,9 +137,11 @@ int64_t evaluate(const Sym& a, const SymValues& values);
 /// Evaluates with `otherwise` for the sizes that `values` lacks, and zero for such indices.
 int64_t estimate(const Sym& a, int64_t otherwise, const SymValues& values = {});
 
-/// Gives what to write for an atom, which is otherwise written as `spelled`.
-using AtomNamer = std::function<std::string(const Atom& atom, const std::string& spelled)>;
+/// Gives what to write for an atom.
+using AtomNamer = std::function<std::string(const Atom& atom)>;
 std::string to_string(const Sym& a, const AtomNamer& namer = {});
+/// The namer is asked about the atoms within it.
+std::string to_string(const Atom& atom, const AtomNamer& namer);
 std::string to_string(const Syms& shape);
 
 }  // namespace ingot::ir

@@ -1,84 +1,112 @@
 // Walks over a Sym: substituting, evaluating and printing.
+#include <unordered_map>
+
 #include "ir/sym_atoms.h"
 #include "support/error.h"
 
 namespace ingot::ir {
 namespace {
 
-/// Gives nothing where nothing changes.
-std::optional<Sym> replace_in_sum(const Sym& a, const Replacement& replacement);
-
-std::optional<Sym> replace_in_atom(const Atom& atom, const Replacement& replacement) {
-  if (std::optional<Sym> replaced = replacement(atom)) return replaced;
-  if (atom.is_variable()) return std::nullopt;
-  const Syms operands = transformed(atom.operands, [&](const Sym& operand) {
-    const std::optional<Sym> replaced = replace_in_sum(operand, replacement);
-    return replaced ? recombine(*replaced) : operand;
-  });
-  if (operands == atom.operands) return std::nullopt;
-  return compute(atom.kind, operands);
-}
-
-std::optional<Sym> replace_in_sum(const Sym& a, const Replacement& replacement) {
-  std::vector<Term> kept;
-  Syms changed;
-  for (const Term& term : a.terms()) {
-    const auto factors = transformed(
-        term.factors, [&](const AtomPtr& f) { return replace_in_atom(*f, replacement); });
-    if (std::ranges::none_of(factors, &std::optional<Sym>::has_value)) {
-      kept.push_back(term);
-      continue;
-    }
-    Sym rebuilt = term.coefficient;
-    for (size_t i = 0; i < factors.size(); ++i) {
-      rebuilt = rebuilt * factors[i].value_or(Sym::of(term.factors[i]));
-    }
-    changed.push_back(std::move(rebuilt));
+/// What a walk has found for long atoms. Short ones are quicker to walk again.
+template <class Result>
+class Memo {
+ public:
+  template <class Walk>
+  Result operator()(const Atom& atom, const Walk& walk) {
+    constexpr int64_t kShort = 32;
+    if (atom.length <= kShort) return walk();
+    const auto found = results_.find(atom.digest);
+    return found != results_.end() ? found->second
+                                   : results_.emplace(atom.digest, walk()).first->second;
   }
-  if (changed.empty()) return std::nullopt;
-  return sum_of(changed) + Sym::sum(std::move(kept), a.constant());
-}
+
+ private:
+  std::unordered_map<Digest, Result> results_;
+};
+
+/// Gives nothing where nothing changes.
+class Replacer {
+ public:
+  explicit Replacer(const Replacement& replacement) : replacement_(replacement) {}
+
+  std::optional<Sym> in_sum(const Sym& a) {
+    std::vector<Term> kept;
+    Syms changed;
+    for (const Term& term : a.terms()) {
+      const auto factors = transformed(term.factors, [&](const AtomPtr& factor) {
+        return memo_(*factor, [&] { return in_atom(*factor); });
+      });
+      if (std::ranges::none_of(factors, &std::optional<Sym>::has_value)) {
+        kept.push_back(term);
+        continue;
+      }
+      Sym rebuilt = term.coefficient;
+      for (size_t i = 0; i < factors.size(); ++i) {
+        rebuilt = rebuilt * factors[i].value_or(Sym::of(term.factors[i]));
+      }
+      changed.push_back(std::move(rebuilt));
+    }
+    if (changed.empty()) return std::nullopt;
+    return sum_of(changed) + Sym::sum(std::move(kept), a.constant());
+  }
+
+ private:
+  std::optional<Sym> in_atom(const Atom& atom) {
+    if (std::optional<Sym> replaced = replacement_(atom)) return replaced;
+    if (atom.is_variable()) return std::nullopt;
+    const Syms operands = transformed(atom.operands, [&](const Sym& operand) {
+      const std::optional<Sym> replaced = in_sum(operand);
+      return replaced ? recombine(*replaced) : operand;
+    });
+    if (operands == atom.operands) return std::nullopt;
+    return compute(atom.kind, operands);
+  }
+
+  const Replacement& replacement_;
+  Memo<std::optional<Sym>> memo_;
+};
 
 template <class Lookup>
-int64_t evaluate_with(const Sym& a, const Lookup& lookup) {
+Sym evaluate_with(const Sym& a, const Lookup& lookup, Memo<Sym>& memo) {
   const auto evaluate_atom = [&](const Atom& atom) -> Sym {
     if (atom.is_variable()) return lookup(atom);
     return compute(atom.kind, transformed(atom.operands, [&](const Sym& operand) {
-                     return Sym(evaluate_with(operand, lookup));
+                     return evaluate_with(operand, lookup, memo);
                    }));
   };
   Sym total = a.constant();
   for (const Term& term : a.terms()) {
     Sym value = term.coefficient;
-    for (const AtomPtr& factor : term.factors) value = value * evaluate_atom(*factor);
+    for (const AtomPtr& factor : term.factors)
+      value = value * memo(*factor, [&] { return evaluate_atom(*factor); });
     total = total + value;
   }
-  return total.constant();
+  return total;
 }
 
-std::string spell(const Atom& atom, const AtomNamer& namer) {
-  const auto operands = transformed(
-      atom.operands, [&](const Sym& x) { return atom.is_variable() ? "" : to_string(x, namer); });
-  const auto grouped = [&](size_t i) {
-    const bool stands_alone =
-        atom.operands[i].is_constant() || atom.operands[i].as_atom() != nullptr;
-    return stands_alone ? operands[i] : "(" + operands[i] + ")";
-  };
-  switch (atom.kind) {
-    case Atom::Kind::Div: return fmt::format("({} / {})", grouped(0), grouped(1));
-    case Atom::Kind::Mod: return fmt::format("({} % {})", grouped(0), grouped(1));
-    case Atom::Kind::Min: return fmt::format("min({})", join(operands));
-    case Atom::Kind::Max: return fmt::format("max({})", join(operands));
-    case Atom::Kind::Broadcast: return fmt::format("broadcast({})", join(operands));
-    case Atom::Kind::NonNegative: return fmt::format("({} >= 0)", operands[0]);
-    default: return atom.name;
+template <class Lookup>
+int64_t evaluate_with(const Sym& a, const Lookup& lookup) {
+  Memo<Sym> memo;
+  return evaluate_with(a, lookup, memo).constant();
+}
+
+void visit_atoms(const Sym& a, const std::function<void(const Atom&)>& visit, Memo<bool>& memo) {
+  for (const Term& term : a.terms()) {
+    for (const AtomPtr& factor : term.factors) {
+      visit(*factor);
+      if (factor->is_variable()) continue;
+      memo(*factor, [&] {
+        for (const Sym& operand : factor->operands) visit_atoms(operand, visit, memo);
+        return true;
+      });
+    }
   }
 }
 
 }  // namespace
 
 Sym replace(const Sym& a, const Replacement& replacement) {
-  return replace_in_sum(a, replacement).value_or(a);
+  return Replacer(replacement).in_sum(a).value_or(a);
 }
 
 Sym substitute(const Sym& a, const std::map<std::string, Sym>& variables) {
@@ -88,14 +116,18 @@ Sym substitute(const Sym& a, const std::map<std::string, Sym>& variables) {
   });
 }
 
-void for_each_atom(const Sym& a, const std::function<void(const Atom&)>& visit) {
+int64_t length_of(const Sym& a) {
+  int64_t length = 0;
   for (const Term& term : a.terms()) {
-    for (const AtomPtr& factor : term.factors) {
-      visit(*factor);
-      if (factor->is_variable()) continue;
-      for (const Sym& operand : factor->operands) for_each_atom(operand, visit);
-    }
+    for (const AtomPtr& factor : term.factors)
+      length = std::min(length + factor->length, kLargestSize);
   }
+  return length;
+}
+
+void for_each_atom(const Sym& a, const std::function<void(const Atom&)>& visit) {
+  Memo<bool> memo;
+  visit_atoms(a, visit, memo);
 }
 
 bool depends_on(const Sym& a, std::string_view variable) {
@@ -120,6 +152,25 @@ int64_t estimate(const Sym& a, int64_t otherwise, const SymValues& values) {
   });
 }
 
+std::string to_string(const Atom& atom, const AtomNamer& namer) {
+  if (atom.is_variable()) return atom.name;
+  const auto operands =
+      transformed(atom.operands, [&](const Sym& x) { return to_string(x, namer); });
+  const auto grouped = [&](size_t i) {
+    const bool stands_alone =
+        atom.operands[i].is_constant() || atom.operands[i].as_atom() != nullptr;
+    return stands_alone ? operands[i] : "(" + operands[i] + ")";
+  };
+  switch (atom.kind) {
+    case Atom::Kind::Div: return fmt::format("({} / {})", grouped(0), grouped(1));
+    case Atom::Kind::Mod: return fmt::format("({} % {})", grouped(0), grouped(1));
+    case Atom::Kind::Min: return fmt::format("min({})", join(operands));
+    case Atom::Kind::Max: return fmt::format("max({})", join(operands));
+    case Atom::Kind::Broadcast: return fmt::format("broadcast({})", join(operands));
+    default: return fmt::format("({} >= 0)", operands[0]);
+  }
+}
+
 std::string to_string(const Sym& a, const AtomNamer& namer) {
   std::string result;
   const auto append = [&](int64_t coefficient, std::vector<std::string> factors) {
@@ -131,7 +182,7 @@ std::string to_string(const Sym& a, const AtomNamer& namer) {
   };
   for (const Term& term : a.terms()) {
     append(term.coefficient, transformed(term.factors, [&](const AtomPtr& atom) {
-             return namer ? namer(*atom, spell(*atom, namer)) : spell(*atom, namer);
+             return namer ? namer(*atom) : to_string(*atom, namer);
            }));
   }
   if (a.constant() != 0 || result.empty()) append(a.constant(), {});

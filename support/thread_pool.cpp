@@ -27,7 +27,7 @@ class Gate {
   void enter() {
     const std::scoped_lock lock(mutex_);
     check_open();
-    process_ = os::process_id();
+    if (process_.exchange(os::process_id()) != os::process_id()) inside_ = 0;  // A fork.
     ++inside_;
   }
   void leave() {

@@ -1,3 +1,4 @@
+// ONNX's tensors, from a model or from the files beside it.
 #pragma once
 
 #include "aot/onnx/message.h"

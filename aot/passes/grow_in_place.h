@@ -1,3 +1,4 @@
+// Caches that grow where they lie.
 #pragma once
 
 #include "ir/engine/engine.h"

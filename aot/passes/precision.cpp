@@ -29,11 +29,16 @@ bool selects(Value x) {
 
 /// The inputs that a product multiplies, or that a selection picks from. Attention's bias is not
 /// one: masks hold float32's lowest number.
+bool is_operand(Value x, size_t input) {
+  if (x->is<ir::Attention>() && input >= 3) return false;
+  return (!x->is<Recurrence>() || input == Recurrence::kWeights) && is_single(x->inputs[input]);
+}
+
 Values operands_of(Value x) {
-  Values operands = x->inputs;
-  if (x->is<ir::Attention>()) operands.resize(3);
-  if (x->is<Recurrence>()) operands = {operands[Recurrence::kWeights]};
-  std::erase_if(operands, std::not_fn(is_single));
+  Values operands;
+  for (size_t i = 0; i < x->inputs.size(); ++i) {
+    if (is_operand(x, i)) operands.push_back(x->inputs[i]);
+  }
   return operands;
 }
 
@@ -114,9 +119,9 @@ class Narrowing {
                                });
     Value wide;
     const auto on_narrow_operands = [&](DType type) {
-      const Values inputs = transformed(old->inputs, [&](Value input) {
-        return contains(operands, input) ? facts_[input].narrow : rewriter(input);
-      });
+      Values inputs = old->inputs;
+      for (size_t i = 0; i < inputs.size(); ++i)
+        inputs[i] = is_operand(old, i) ? facts_[inputs[i]].narrow : rewriter(inputs[i]);
       return rewriter.graph().add({old->op, type, old->shape, inputs});
     };
     if (facts.is_narrowed && old->is<Recurrence>()) {  // Its states stay in float32.

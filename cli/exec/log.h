@@ -1,3 +1,4 @@
+// The log of `ingot exec`.
 #pragma once
 
 #include <chrono>

@@ -482,7 +482,8 @@ INGOT_API ingot_status ingot_context_await(ingot_context* context, const ingot_s
 INGOT_API ingot_status ingot_context_signal(ingot_context* context,
                                             const ingot_semaphore* semaphore, uint64_t value);
 /* Starts an inference. On a GPU it returns at once, or once the data has decided all sizes. If the
- * stream is being captured, the inference joins the app's graph. */
+ * stream is being captured, the inference joins the app's graph, unless it waits for data or draws
+ * random numbers: then it fails. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context);
 /* Fails if an inference since the last wait met an index out of range, or overflowed the precision
  * that its engine was built with. So does an enqueue that knows of it; the context's destruction

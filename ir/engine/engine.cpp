@@ -11,8 +11,9 @@ void verify(const Graph& graph, const Aliases& aliases) {
     const Value output = graph.outputs()[graph.output_index(output_name)].value;
     const Value input = graph.inputs()[graph.input_index(input_name)];
     check(output->type == input->type && output->shape == input->shape,
-          "the output '{}', {}, cannot share the memory of the input '{}', {}", output_name, output,
-          input_name, input);
+          "the output '{}', {}, cannot share the memory of the input '{}', {}: an alias needs one "
+          "type and shape, or a cache that grows outside any branch or loop",
+          output_name, output, input_name, input);
     check(!contains(taken, input_name), "two outputs cannot share the input '{}'", input_name);
     taken.push_back(input_name);
   }

@@ -8,7 +8,7 @@ namespace ingot::ir {
 Graph raise_operations(const Graph& graph) {
   Graph result = raise_norms(graph);
   result = raise_attention(result);
-  log(LogLevel::Debug, "after the passes:\n{}", result);
+  log(LogLevel::Debug, "with norms and attention raised:\n{}", result);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "ir/passes/raise.h"
 #include "ir/passes/rewrite.h"
@@ -16,6 +17,14 @@ namespace {
 constexpr int kMostVisits = 512;
 
 bool only_rearranges(Value x) { return x->is<Reshape, Broadcast, Transpose, Slice>(); }
+
+/// `high - low`, which saturates far beyond any size: a model may say "no limit" with the largest
+/// int64, and places are added to the result.
+Value distance(Value low, Value high) {
+  const auto limited = [](Value x) { return clamp(x, -0x1p60, 0x1p60); };
+  const Value may_be_subtracted = equal(is_negative(low), is_negative(high));
+  return where(may_be_subtracted, limited(high - low), limited(high) - limited(low));
+}
 
 /// The views on the way from a bias down to a node, the outermost first.
 struct Path {
@@ -145,9 +154,9 @@ class MaskRaiser {
     const auto corner = [&](Value y) {
       return slice(slice(path.seen(y), last_, 0, 1), last_ - 1, 0, 1);
     };
-    Bound bound{
-        per_query.constant(), per_key.constant(), slack,
-        is_of_sizes ? for_each_head(slack) : corner(high - low - static_cast<double>(strictness))};
+    Bound bound{per_query.constant(), per_key.constant(), slack,
+                is_of_sizes ? for_each_head(slack)
+                            : corner(distance(low, high) - static_cast<double>(strictness))};
     // A lone query's index is always zero, so it shows no slope.
     if (in_.bias->dim(-2) == 1 && bound.per_key == 1) bound.per_query = -1;
     return bound;
@@ -221,8 +230,14 @@ Value without_shared_heads(Value x, int64_t count) {
   Shape shape = x->shape;
   shape[axis] = shape[axis] / count;
   const Value repeated = x->is<Reshape>() ? x->inputs[0] : x;
-  if (repeated->is<Broadcast>() && product(repeated->inputs[0]->shape) == product(shape))
-    return reshape(repeated->inputs[0], shape);
+  for (int64_t i = 0; repeated->is<Broadcast>() && i < repeated->rank(); ++i) {
+    // The usual spelling repeats one axis alone, just outside a head's rows and features.
+    Shape once = repeated->shape;
+    const bool repeats_heads = std::exchange(once[i], 1) == count &&
+                               product(part(once, i, std::ssize(once))) == x->dim(-2) * x->dim(-1);
+    if (repeats_heads && repeated->inputs[0]->shape == once)
+      return reshape(repeated->inputs[0], shape);
+  }
   return slice(x, axis, 0, shape[axis], count);
 }
 

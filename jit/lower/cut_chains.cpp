@@ -20,7 +20,7 @@ int64_t width_of_part(Value part, const Concat& op) {
 
 int64_t count_atoms(const Syms& syms) {
   int64_t count = 0;
-  for (const Sym& sym : syms) for_each_atom(sym, [&](const Atom&) { ++count; });
+  for (const Sym& sym : syms) count += length_of(sym);
   return count;
 }
 

@@ -307,6 +307,26 @@ void add_releases(Tasks& tasks, const Schedule& schedule, NodeMap<bool>& is_read
   }
 }
 
+/// Tells the subgraphs among `tasks` on what it depends that they run.
+void add_guards(const Tasks& tasks, const Sym& is_allowed, bool is_steered,
+                const std::set<std::string>& given, Schedule& schedule) {
+  for (const Task& task : tasks) {
+    if (!task.flow) {
+      schedule.subgraphs[task.subgraph].is_allowed = is_allowed;
+      schedule.subgraphs[task.subgraph].is_steered = is_steered;
+    } else if (!task.body.empty()) {
+      const auto* loop = task.flow->as<flow::Loop>();
+      const Sym enters =
+          loop != nullptr ? min(max(loop->limit, 0), 1) : task.flow->as<flow::Branch>()->condition;
+      std::set<std::string> read;
+      add_symbols(enters, read);
+      const bool is_decided = std::ranges::includes(given, read);
+      add_guards(task.body, is_decided ? min(is_allowed, enters) : is_allowed,
+                 is_steered || !is_decided, given, schedule);
+    }
+  }
+}
+
 }  // namespace
 
 SymValues Subgraph::own_sizes(const SymValues& given) const {
@@ -348,6 +368,7 @@ Schedule::Schedule(const Engine& engine, const codegen::Target& target)
   for (size_t i = 0; i < members.size(); ++i) extractor.fill(subgraphs[i], members[i]);
   NodeMap<bool> is_read_later(graph);
   add_releases(tasks, *this, is_read_later);
+  add_guards(tasks, 1, false, given_symbols(engine.graph), *this);
 }
 
 std::vector<Plan> Schedule::usual_plans(const codegen::Target& target, int threads) const {

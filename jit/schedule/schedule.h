@@ -25,7 +25,13 @@ struct Subgraph {
   ir::Sym sizes_agree;
   bool is_foreseen = true;  ///< The inputs' shapes decide its kernels and its memory.
   bool is_in_loop = false;
+  /// What the inputs' shapes decide of the branches and loops around it: 0 if it will not run.
+  ir::Sym is_allowed = 1;
+  bool is_steered = false;  ///< Data decides of one of them whether it is entered.
 
+  [[nodiscard]] bool may_run(const ir::SymValues& given) const {
+    return evaluate(is_allowed, given) != 0;
+  }
   /// Those of the sizes that follow from the inputs' shapes that it reads.
   [[nodiscard]] ir::SymValues own_sizes(const ir::SymValues& given) const;
   /// If it is foreseen: those, and zero for the shifting ones.

@@ -52,6 +52,7 @@ bool Model::prepare(const ir::SymValues& sizes) {
   bool has_ended = true;
   for (size_t i = 0; i < schedule_->subgraphs.size(); ++i) {
     const jit::Subgraph& subgraph = schedule_->subgraphs[i];
+    if (!subgraph.may_run(sizes)) continue;
     // Data may decide a subgraph's regime.
     const Key key = subgraph.is_foreseen ? key_for(subgraph.foreseen_sizes(sizes), i) : Key{i, {}};
     if (LoadedPlan* loaded = find(key)) {

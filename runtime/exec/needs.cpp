@@ -33,7 +33,8 @@ void include(Needs& needs, const Inference& inference, const Placement& constant
 void for_each_foreseen(const jit::Schedule& schedule, const ir::SymValues& given,
                        const std::function<void(size_t, const ir::SymValues&)>& visit) {
   for (size_t i = 0; i < schedule.subgraphs.size(); ++i) {
-    if (schedule.subgraphs[i].is_foreseen) visit(i, schedule.subgraphs[i].foreseen_sizes(given));
+    const jit::Subgraph& subgraph = schedule.subgraphs[i];
+    if (subgraph.is_foreseen && subgraph.may_run(given)) visit(i, subgraph.foreseen_sizes(given));
   }
 }
 
@@ -92,6 +93,7 @@ int64_t least_bytes(const ir::Engine& engine, const jit::Schedule& schedule,
   if (!sizes) return weights;
   Needs needs = port_needs(engine, *sizes);
   for_each_foreseen(schedule, *sizes, [&](size_t index, const ir::SymValues& own) {
+    if (schedule.subgraphs[index].is_steered) return;
     const jit::Plan& plan = usual_plans[index];
     needs.scratch =
         std::max(needs.scratch, bind_plan(plan, bind_steps(plan.steps, own), own).arena_bytes);

@@ -1,3 +1,4 @@
+// Where kernels come from: those that are loaded already, the cache, or the compiler.
 #pragma once
 
 #include <atomic>
@@ -42,8 +43,6 @@ class Kernels {
   std::atomic<int64_t> missing_ = 0;
   std::atomic<bool> has_failed_ = false;
 };
-
-// Where kernels come from: those that are loaded already, the cache, or the compiler.
 
 /// The CPU forms of plugins, by name.
 using HostPlugins = std::map<std::string, std::function<void(const codegen::cpu::PluginCall&)>>;

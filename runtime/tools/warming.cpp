@@ -12,7 +12,7 @@ std::vector<jit::Plan> plans_for(const ir::Engine& engine, const codegen::Target
   std::vector<jit::Plan> plans;
   for (const jit::Subgraph& subgraph : schedule.subgraphs) {
     plans = concatenated(std::move(plans), subgraph.all_plans(card, loader.threads()));
-    if (!sizes) continue;
+    if (!sizes || !subgraph.may_run(*sizes)) continue;
     const auto plan = std::make_shared<jit::Plan>(
         subgraph.is_foreseen
             ? subgraph.plan_for(card, subgraph.foreseen_sizes(*sizes), loader.threads())

@@ -120,6 +120,56 @@ def test_attention_knows_its_groups_and_its_cap(ingot):
     assert node["inputs"][1] == report["inputs"][1]["node"] and "cap 2" in node["text"]
 
 
+@pytest.mark.parametrize("batch", [1, 2, 3])
+@pytest.mark.parametrize("repeated", [(1, 2, 2, 5, 8), (1, 2, 2, 40)])
+def test_grouped_keys_that_the_batch_shares_too(ingot, normal, batch, repeated):
+    text = f"""g (float[{batch}, 4, 3, 8] q, float[1, 2, 5, 8] k) => (float[] y)
+        <int64[4] heads = {{1, 4, 5, 8}}> {{
+        apart = Reshape(k, once)  twice = Expand(apart, repeated)  v = Reshape(twice, heads)
+        t = Transpose<perm = [0, 1, 3, 2]>(v)  s = MatMul(q, t)  p = Softmax(s)
+        y = MatMul(p, v) }}"""
+    model = ingot.save(text, once=np.array([1, 2, 1, *repeated[3:]]), repeated=np.array(repeated))
+    assert nodes_of(ingot, model, "attention")
+    ingot.agrees(model, {"q": normal(batch, 4, 3, 8), "k": normal(1, 2, 5, 8)})
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "d = Sub(j, i)  sees = LessOrEqual(d, n)",
+        "d = Sub(j, i)  sees = Greater(d, n)",
+        "p = Sub(j, nine)  sees = LessOrEqual(p, n)",
+        "p = Sub(j, nine)  d = Sub(p, i)  sees = Less(d, n)",
+    ],
+)
+def test_a_masks_bound_may_be_any_int64(ingot, normal, spelling):
+    model = ingot.save(f"""{HEADER} g (float[5, 1, s, 8] x, int64[5, 1, 1, 1] n)
+        => (float[] y, bool[] sees)
+        <int64 zero = {{0}}, int64 one = {{1}}, int64 two = {{2}}, int64 nine = {{9}},
+         int64[1] ones = {{1}}> {{
+        shape = Shape(x)  count = Gather(shape, two)
+        j = Range(zero, count, one)  i = Unsqueeze(j, ones)
+        {spelling}
+        y = Attention(x, x, x, sees) }}""")
+    assert len(nodes_of(ingot, model, "attention")[0]["inputs"]) > 4
+    x, n = normal(5, 1, 12, 8), np.array([2**63 - 1, 2**62, 1, -3, -(2**63)]).reshape(5, 1, 1, 1)
+    y, sees = ingot.run(model, {"x": x, "n": n}, "--no-tf32")
+    weights = np.exp(x @ x.swapaxes(2, 3) / np.sqrt(8)) * sees
+    expected = weights @ x / np.maximum(weights.sum(-1, keepdims=True), 1e-30)
+    np.testing.assert_allclose(y, expected, atol=1e-5)
+
+
+def test_a_recurrent_layers_state_is_not_rounded_with_its_weights(ingot, normal):
+    model = ingot.save(
+        """g (float[2, 64, 64] x, float[1, 64, 64] r) => (float[] y) {
+        state = Transpose<perm = [0, 2, 1]>(r)  y = RNN<hidden_size = 64>(x, w, r, , , state) }""",
+        w=normal(1, 64, 64) / 8,
+    )
+    ingot("build", model, "-o", "engine", "--precision=fp16")
+    inputs = {"x": normal(2, 64, 64), "r": normal(1, 64, 64) / 8}
+    ingot.gives("engine", inputs, *ingot.run(model, inputs), tolerance=0.01)
+
+
 @pytest.mark.parametrize("flag", ["--precision=fp16", "--quantize=int8"])
 def test_a_recurrent_layers_weights_are_rounded(ingot, normal, flag):
     text = "g (float[9, 2, 32] x) => (float[] y) { y = GRU<hidden_size = 32>(x, w, r) }"
@@ -145,3 +195,16 @@ def test_long_sizes_get_short_names_that_are_defined_once(ingot):
         listing = ingot.attempt("inspect", model, *flags).stdout
         defined = re.findall(r"^size +(\w+):", listing, re.MULTILINE)
         assert "$" not in listing and set(re.findall(r"\b[ns]\d+\b", listing)) == set(defined)
+
+
+def test_sizes_that_double_in_length_with_each_layer(ingot, normal):
+    """As in stacked hourglasses. Written out, the last size has a trillion terms."""
+    layers = [
+        f"p{i} = MaxPool<kernel_shape = [2], strides = [2]>(h{i})  t{i} = Tile(p{i}, twice) "
+        f"h{i + 1} = Add(t{i}, h{i})"
+        for i in range(40)
+    ]
+    text = f"g (float[1, 1, n] h0) => (float[] h40) {{ {'  '.join(layers)} }}"
+    model = ingot.save(text, twice=np.array([1, 1, 2]))
+    assert len(ingot("inspect", model)["sizes"]) < 200
+    ingot.agrees(model, {"h0": normal(1, 1, 6)})

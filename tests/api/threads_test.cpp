@@ -1,4 +1,4 @@
-// scripts/test-threads runs these under ThreadSanitizer.
+// scripts/test-sanitizers runs these under ThreadSanitizer.
 #include <atomic>
 #include <thread>
 

@@ -228,6 +228,38 @@ def test_a_refit_changes_the_weights(layer):
     assert model.needs({"x": (1, 4)}).weights > 0
 
 
+def test_a_branch_that_the_shapes_rule_out_needs_no_memory():
+    text = """<ir_version: 10, opset_import: ["": 18]> g (float[1, n] x) => (float[] y)
+        <int64 few = {2000}> {
+        count = Size(x)  is_short = Less(count, few)
+        y = If(is_short) <
+            then_branch = t () => (float[] a) {
+                column = Transpose(x)  all = MatMul(column, x)  p = Softmax(all)
+                square = MatMul(p, p)  a = MatMul(x, square) },
+            else_branch = e () => (float[] b) { b = Neg(x) }> }"""
+    model = ingot.load(ingot.build(onnx.parser.parse_model(text).SerializeToString()))
+    assert model.needs({"x": (1, 1000)}).scratch >= 4 * 1000**2
+    assert model.needs({"x": (1, 200_000)}).scratch < 1 << 20
+
+
+def test_a_child_forked_just_after_an_inference_exits(root):
+    program = """
+import os, signal, sys, numpy as np, ingot
+builder = ingot.Builder()
+builder.output("y", builder.add("Exp", builder.input("x", "float32", [1 << 20])))
+engine, x = builder.build(), np.ones(1 << 20, np.float32)
+model = ingot.load(engine, device="cpu", threads=2)
+for _ in range(8):
+    model(x)
+    if os.fork() == 0:
+        signal.alarm(20)
+        ingot.load(engine, device="cpu", threads=2)(x)
+        sys.exit()
+    assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=root / "build/python", check=True)
+
+
 def test_kernels_are_kept_in_the_cache(layer, tmp_path):
     def compiled(**options):
         return ingot.load(layer, **options).runtime.describe()["kernels_compiled"]

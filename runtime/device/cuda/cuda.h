@@ -1,3 +1,4 @@
+// The CUDA device, and what is installed for it.
 #pragma once
 
 #include "runtime/device/device.h"
