@@ -50,14 +50,17 @@ Graph assume_sizes_agree(const Graph& graph) {
       if (a != b) parents[std::max(a, b)] = std::min(a, b);
     }
   }
+  std::unordered_map<Digest, Sym> chosen;
   const Replacement replacement = [&](const Atom& atom) -> std::optional<Sym> {
     if (atom.kind == Atom::Kind::Size) return Sym::size(root(atom.name));
+    if (chosen.contains(atom.digest)) return chosen.at(atom.digest);
     if (atom.kind != Atom::Kind::Broadcast || !contains(meetings, atom.operands))
       return std::nullopt;
     const Syms sizes =
         transformed(atom.operands, [&](const Sym& x) { return replace(x, replacement); });
-    return std::ranges::min(
-        sizes, {}, [](const Sym& x) { return to_string(x).size() * (is_symbol(x) ? 0 : 1); });
+    return chosen[atom.digest] = std::ranges::min(sizes, {}, [](const Sym& x) {
+             return to_string(x).size() * (is_symbol(x) ? 0 : 1);
+           });
   };
   return specialize(graph, replacement);
 }
