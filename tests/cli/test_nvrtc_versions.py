@@ -12,6 +12,8 @@ import pytest
 
 import ingot as api
 
+pytestmark = pytest.mark.slow
+
 # A process has room for one NVRTC of each major version.
 COMPILE = """
 import ctypes, sys
@@ -85,8 +87,6 @@ def test_its_status_at_load_is_that_of_an_old_driver(ingot, engine, use_nvrtc, m
     warm(ingot)
     app = """
 import ingot
-
-pytestmark = pytest.mark.slow
 try:
     ingot.load("engine", device="cuda", cache="", shipped_cache="warm")
 except ingot.Error as error:
