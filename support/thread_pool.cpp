@@ -148,13 +148,17 @@ class ParallelLoop {
       next_ = count_;
       if (!has_failed_.exchange(true)) error_ = std::current_exception();
     }
-    if (--workers_ == 0) workers_.notify_all();
+    const std::scoped_lock lock(mutex_);
+    if (--workers_ == 0) ended_.notify_one();
   }
 
   /// After the caller's own `work`.
   void finish() {
-    spin_until([&] { return workers_ == 0; });
-    while (const int workers = workers_) workers_.wait(workers);
+    const auto has_ended = [&] { return workers_ == 0; };
+    if (!spin_until(has_ended)) {  // With MinGW's GCC 12, std::atomic::wait misses wake-ups.
+      std::unique_lock lock(mutex_);
+      ended_.wait(lock, has_ended);
+    }
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
@@ -164,6 +168,8 @@ class ParallelLoop {
   int seats_;
   std::atomic<int64_t> next_ = 0;
   std::atomic<int> workers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable ended_;
   std::atomic<bool> has_failed_ = false;
   std::exception_ptr error_;
 };
