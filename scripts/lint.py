@@ -20,7 +20,8 @@ BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ingot" / "lint"
 # From 22 on it passes over the system's headers, and takes a third of the time.
 TIDY = shutil.which("clang-tidy-22") or "clang-tidy-19"
-GCC_ONLY = ("-W", "-fno-keep-inline", "--param")
+# GCC's own, and fmt's definitions, which only the linker needs.
+LEFT_OUT = ("-W", "--param", "-DFMT_HEADER_ONLY")
 
 
 @dataclass
@@ -50,7 +51,7 @@ def compiled_units(build: Path) -> list[Unit]:
             continue
         words = shlex.split(entry["command"])
         end = words.index("-o")
-        flags = [word for word in words[1:end] if not word.startswith(GCC_ONLY)]
+        flags = [word for word in words[1:end] if not word.startswith(LEFT_OUT)]
         units.append(Unit(Path(entry["file"]), flags, headers[words[end + 1]]))
     return units
 
@@ -58,7 +59,7 @@ def compiled_units(build: Path) -> list[Unit]:
 def windows_units() -> list[Unit]:
     """The files that only Windows compiles. Headers that are not MinGW's come from this system."""
     flags = ["--target=x86_64-w64-mingw32", "-std=c++20", f"-I{ROOT}", f"-I{ROOT}/include"]
-    flags += ["-idirafter/usr/include", "-DFMT_HEADER_ONLY", "-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"]
+    flags += ["-idirafter/usr/include", "-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"]
     headers = [
         file for folder in ("cli", "include", "support") for file in ROOT.glob(f"{folder}/**/*.h*")
     ]

@@ -6,6 +6,10 @@
 #include <deque>
 #include <map>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include "support/error.h"
 #include "tests/emulator/tma.h"
 
@@ -26,6 +30,10 @@ struct ReusedStack {
   [[nodiscard]] boost::context::stack_context allocate() const {
     static thread_local std::deque<std::array<char, kBytes>> stacks;
     stacks.resize(std::max(stacks.size(), thread + 1));
+#ifdef __SANITIZE_ADDRESS__
+    // A fiber ends without returning, so its last frames stay poisoned.
+    __asan_unpoison_memory_region(stacks[thread].data(), kBytes);
+#endif
     return {kBytes, stacks[thread].data() + kBytes};
   }
   static void deallocate(boost::context::stack_context& /*stack*/) {}
