@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 
 import torch
 from common import HERE, INGOT, export, report_of
-from workloads import Workload, first, load, on
+from workload import Workload
+from workloads import first, load, on
 
 import ingot.torch
 

@@ -61,7 +61,7 @@ def main() -> None:
     by_rows = w.T.contiguous()
     graph = captured(lambda: x @ by_rows.T)
     time.sleep(REST_S)
-    print(f"cuBLAS, fp16: {2 * SIZE**3 / median_ms(graph) / 1e9:.0f} TFLOP/s")
+    print(f"cuBLAS, fp16: {2 * SIZE**3 / median_ms(graph.replay) / 1e9:.0f} TFLOP/s")
     with tempfile.TemporaryDirectory() as path:
         folder = Path(path)
         for name in TYPES:

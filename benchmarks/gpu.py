@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from algorithms import ALGORITHMS
 from common import HERE, INGOT, Report, export, report_of, worst_error
 from peers import MODES
 from workloads import WORKLOADS
@@ -21,6 +22,8 @@ AUTOTUNED = {"vit_b16", "upscaler_720p"}
 def mode_of(peer: str, name: str) -> str:
     if peer != "fastest":
         return peer
+    if name in ALGORITHMS and not name.startswith("top"):
+        return "eager"  # Inductor has no kernels for these.
     return "autotune" if name in AUTOTUNED else "compile"
 
 
