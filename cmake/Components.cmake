@@ -45,9 +45,10 @@ endif()
 # ingot_sources(TARGET pattern...)
 # Adds the files that match. Most of a small file's compile time goes to its headers and their
 # templates, so those of one call and one folder are compiled as one unit. Names in their anonymous
-# namespaces must therefore differ.
+# namespaces must therefore differ. With TOGETHER, all folders make one unit.
 function(ingot_sources target)
-  file(GLOB files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg TOGETHER "" "")
+  file(GLOB files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${arg_UNPARSED_ARGUMENTS})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   if(NOT INGOT_UNITY)
     list(TRANSFORM files PREPEND ${PROJECT_SOURCE_DIR}/)
@@ -58,7 +59,9 @@ function(ingot_sources target)
     list(GET files 0 first)
     cmake_path(GET first PARENT_PATH folder)
     set(together ${files})
-    list(FILTER together INCLUDE REGEX "^${folder}/[^/]+$")
+    if(NOT arg_TOGETHER)
+      list(FILTER together INCLUDE REGEX "^${folder}/[^/]+$")
+    endif()
     list(REMOVE_ITEM files ${together})
     list(TRANSFORM together REPLACE ".+" "#include \"\\0\"  // NOLINT(bugprone-suspicious-include)\n")
     string(JOIN "" contents ${together})

@@ -20,8 +20,8 @@ BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ingot" / "lint"
 # From 22 on it passes over the system's headers, and takes a third of the time.
 TIDY = shutil.which("clang-tidy-22") or "clang-tidy-19"
-# GCC's own, and fmt's definitions, which only the linker needs.
-LEFT_OUT = ("-W", "--param", "-DFMT_HEADER_ONLY")
+# GCC's own, and those that only matter to the object file.
+LEFT_OUT = ("-O", "-W", "--param", "-DFMT_HEADER_ONLY")
 
 
 @dataclass

@@ -7,6 +7,7 @@ LINKS = 10_001
 X = np.arange(16, dtype=np.float32).reshape(4, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "link", "expected"),
     [

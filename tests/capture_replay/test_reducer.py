@@ -24,6 +24,7 @@ def test_a_reduction_that_is_killed_leaves_nothing(ingot, capture, chain):
     assert not any(ingot.folder.glob("small.*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", ["4", "n"])
 def test_a_fault_in_a_run_of_500_layers(ingot, capture, chain, size):
     planted = {300: "Mul(@, huge)", 301: "Cast<to = 7>(@)", 302: "Gather(x, @)"}
@@ -35,6 +36,7 @@ def test_a_fault_in_a_run_of_500_layers(ingot, capture, chain, size):
     assert "out of range" in ingot("replay", "small")["failures"][0]["what"]
 
 
+@pytest.mark.slow
 def test_a_difference_between_devices_in_500_layers(ingot, capture, chain):
     """The reference rounds to float16 between layers, and a fused kernel does not."""
     overflow = ["Cast<to = 10>(@)", *["Exp(@)"] * 3, "Mul(@, @)", "Sub(@, @)", "Cast<to = 1>(@)"]

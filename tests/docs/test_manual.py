@@ -73,6 +73,7 @@ def test_python(page, run, tmp_path):
     run(sys.executable, "-c", "".join(blocks(page, "python")))
 
 
+@pytest.mark.slow
 @pages_with(programs)
 def test_cpp(page, run, tmp_path):
     (program,) = programs(page)

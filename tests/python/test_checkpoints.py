@@ -45,6 +45,7 @@ def reference(folder):
     return list(itertools.takewhile(lambda token: token not in ends, theirs(model, PROMPT, 30)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

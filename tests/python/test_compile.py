@@ -30,6 +30,7 @@ def compiled(function, **keywords):
     return torch.compile(function, backend="ingot", fullgraph=True, **keywords)
 
 
+@pytest.mark.slow
 def test_a_resnet_is_one_engine(device, engines):
     model = timm.create_model("resnet10t", zero_init_last=False).eval().to(device)
     x = torch.randn(2, 3, 40, 40, device=device)
@@ -37,6 +38,7 @@ def test_a_resnet_is_one_engine(device, engines):
     assert len(engines) == 1
 
 
+@pytest.mark.slow
 def test_a_bert_takes_any_shape_with_one_engine(device, engines):
     config = transformers.BertConfig(
         vocab_size=50,

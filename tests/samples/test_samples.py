@@ -52,6 +52,7 @@ def test_rank_sentences_puts_meaning_before_words(root, ingot, minilm):
     assert output_of(*sample, *sentences, answer).splitlines()[1].endswith(answer)
 
 
+@pytest.mark.slow
 def test_one_minilm_engine_matches_onnx_runtime_at_any_size(ingot, minilm):
     ingot("build", minilm / "model.onnx", "-o", "engine")
     oracle = onnxruntime.InferenceSession(minilm / "model.onnx")
