@@ -7,6 +7,7 @@
 #include "aot/operators.h"
 #include "aot/passes/frames.h"
 #include "aot/passes/grow_in_place.h"
+#include "aot/passes/phases.h"
 #include "aot/passes/quantize.h"
 #include "ir/passes/raise.h"
 #include "ir/passes/rewrite.h"
@@ -225,6 +226,8 @@ Engine Builder::build(const BuildOptions& options) const {
   for (Tensor& weight : optimized.weights) {
     weight.data = options.reads(weight.type) ? fetch(weight.data) : SharedBytes();
   }
+  if (std::ranges::any_of(optimized.graph.live_nodes(), [](Value x) { return x->is<Fft>(); }))
+    optimized.graph = widen_phases(optimized.graph);
   lower_precision(optimized, options.precision);
   if (options.weight_bits != 0)
     quantize_weights(optimized, options.weight_bits, options.precision.kept);

@@ -65,10 +65,11 @@ Candidates list_candidates(const Kernel& kernel, const Target& target, const ir:
   return candidates;
 }
 
-bool has_kernel(const Operation& operation, const Target& target) {
-  return target.is_gpu() && std::ranges::any_of(cuda::families(), [&](const cuda::Family& family) {
-           return family.takes != nullptr && family.takes(operation, target);
-         });
+bool has_kernel(const ir::Node& node, const Target& target) {
+  if (!target.is_gpu()) return cpu::takes(node);
+  return std::ranges::any_of(cuda::families(), [&](const cuda::Family& family) {
+    return family.takes != nullptr && family.takes(node, target);
+  });
 }
 
 bool uses_tensor_cores(DType type, const Target& target) {

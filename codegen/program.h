@@ -3,7 +3,7 @@
 
 #include "codegen/spec/kernel.h"
 #include "codegen/target.h"
-#include "ir/sym.h"
+#include "ir/graph.h"
 
 namespace ingot::codegen {
 
@@ -47,7 +47,7 @@ struct Program {
   Sym workspace_bytes{};
   Sym counters{};  ///< 32-bit words that are zero before a launch, and again after it.
   Sym suits = 1;   ///< For which sizes to prefer this to the programs after it.
-  std::shared_ptr<const Operation> plugin{};  ///< The one that it runs, if any.
+  std::shared_ptr<const Plugin> plugin{};  ///< The one that it runs, if any.
 
   /// For people.
   [[nodiscard]] std::string title() const { return entry + ", " + tactic; }
@@ -73,8 +73,8 @@ using Candidates = std::vector<Candidate>;
 /// The programs that a tuner can choose among for these sizes, the most promising first.
 Candidates list_candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes);
 
-/// Whether a family of kernels takes this composite operation whole.
-bool has_kernel(const Operation& operation, const Target& target);
+/// Whether the back end has a kernel for this composite operation.
+bool has_kernel(const ir::Node& node, const Target& target);
 
 /// Whether matrices of this type go to the target's tensor cores.
 bool uses_tensor_cores(DType type, const Target& target);

@@ -53,6 +53,7 @@ QColor colour_of(const QString& kind) {
       {0xe08a1e, {"normalize", "norm", "reduce", "float32"}},
       {0x3aa55d, {"elementwise", "map", "int64", "int32"}},
       {0xd4568f, {"gather", "scatter", "custom", "plugin", "int8", "uint8"}},
+      {0x6b8e23, {"sort", "scan", "compact", "nms", "fft", "recurrence", "sample"}},
       {0xc2a616, {"input", "output", "bool"}},
       {0xdc5549, {"branch", "loop", "merge", "measure", "carried", "repeat", "final"}}};
   for (const auto& [colour, kinds] : kColours) {

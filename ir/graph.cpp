@@ -50,6 +50,7 @@ std::string Constraint::explain() const {
 }
 
 AttentionInputs AttentionInputs::of(const Values& inputs) {
+  if (inputs.size() == 5 && inputs[4]->type == DType::Int32) return of(part(inputs, 0, 4));
   const bool has_places = inputs.size() > 4;
   return {inputs[0],
           inputs[1],

@@ -163,7 +163,7 @@ struct Conv {
 ///
 /// A bias [..., M, N] may follow. It is an expression, which the kernel computes where it needs it.
 /// Two int64 [..., 1, 1] may come last: the place of the first query among the keys, and the number
-/// of keys that are valid. See AttentionInputs.
+/// of keys that are valid. See AttentionInputs. Or an int32 hint may, which only the JIT adds.
 struct Attention {
   static constexpr std::string_view kName = "attention";
   static constexpr int64_t kUnbounded = -1;

@@ -10,15 +10,21 @@ ingot_component(ingot_emulator
   SOURCES emulator/block.cpp emulator/tma.cpp emulator/device.cpp
   USES ingot_runtime
   HIDES ${INGOT_boost_context_LIBRARY})
+if(CMAKE_CXX_FLAGS MATCHES sanitize=address)
+  # It cannot clear its marks from frames that unwind on a fiber's stack.
+  target_compile_options(ingot_emulator PRIVATE --param=asan-stack=0)
+endif()
 ingot_embed(ingot_emulator emulator_headers.inc
   emulator/intrinsics.cuh emulator/machine.h emulator/pipeline_intrinsics.cuh
-  emulator/warpgroup_intrinsics.cuh)
+  emulator/signal_intrinsics.cuh emulator/warpgroup_intrinsics.cuh)
 
 add_executable(ingot_run_models aot/run_models.cpp support/files.cpp)
 target_link_libraries(ingot_run_models PRIVATE ingot_aot ingot_emulator)
 
 add_executable(ingot_tests)
-ingot_sources(ingot_tests */*_test.cpp api/app.cpp fuzz/readers.cpp support/*.cpp)
+ingot_sources(ingot_tests api/*.cpp capture_replay/*.cpp fuzz/*.cpp jit/*.cpp runtime/*.cpp support/*.cpp)
+ingot_sources(ingot_tests TOGETHER
+  aot/*_test.cpp emulator/*_test.cpp ir/*.cpp runtime_cache/*.cpp)
 target_link_libraries(ingot_tests PRIVATE
   ingot ingot_aot ingot_capture ingot_emulator ingot_replay ingot_tensor_files
   ingot_uses_cuda ingot_uses_sqlite

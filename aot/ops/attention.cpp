@@ -94,17 +94,20 @@ Values attend(Call& call) {
   const Value k = share_heads(keys, q->dim(1));
   const Value v = cast(share_heads(values, q->dim(1)), q->type);
   const Value bias = read_bias(call, q, k->dim(2));
-  if (!call.has("scale") && !q->dim(3).is_constant()) {
-    fail(Fault::Unsupported, "heads of dynamic size need the attribute 'scale'");
-  }
-  const double scale = call.real("scale", 1 / std::sqrt(q->dim(3).constant()));
+  // A scale that only a run decides goes into the queries.
+  const bool is_scale_known = call.has("scale") || q->dim(3).is_constant();
+  const double scale = is_scale_known ? call.real("scale", 1 / std::sqrt(q->dim(3).constant())) : 1;
+  const Value scaled =
+      is_scale_known
+          ? q
+          : cast(widened(q) / unary(Opcode::Sqrt, size_like(widened(q), q->dim(3))), q->type);
   const double cap = call.real("softcap", 0);
   const int64_t shown = call.integer("qk_matmul_output_mode", 0);
   check(shown >= 0 && shown < 4, "qk_matmul_output_mode must be from 0 to 3");
   call.ignore("softmax_precision");  // It is float32 or better in any case.
 
-  const Values stages = stages_of_scores(q, k, bias, scale, cap);
-  const Value y = attention(q, k, v, bias, {scale, true, std::max(cap, 0.0)});
+  const Values stages = stages_of_scores(scaled, k, bias, scale, cap);
+  const Value y = attention(scaled, k, v, bias, {scale, true, std::max(cap, 0.0)});
   return {in_form_of_input(call, y), keys, values, cast(stages[shown], q->type)};
 }
 

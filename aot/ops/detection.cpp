@@ -235,8 +235,7 @@ Value align_regions(Call& call) {
 Operators detection_operators() {
   return {{"MaxRoiPool", pool_regions,
            "The host waits a few times for each size of box, by powers of 2"},
-          {"NonMaxSuppression", suppress_overlaps,
-           "The host waits once for each box of the fullest class"},
+          {"NonMaxSuppression", suppress_overlaps, "The host waits once, for the number of boxes"},
           {"RoiAlign", align_regions, "As MaxRoiPool, unless sampling_ratio is set"}};
 }
 

@@ -59,7 +59,6 @@ Value discrete_transform(Call& call) {
                         [&](int64_t i) { return transform_along(call, i); });
 }
 
-/// In float64. Speech models take the phase of bins so quiet that float32 would leave 0 / 0.
 Value short_time_transform(Call& call) {
   const Value signal = call.input(0)->rank() == 2 ? unsqueeze(call.input(0), 2) : call.input(0);
   check(signal->rank() == 3, "it needs a batch of signals");
@@ -73,8 +72,8 @@ Value short_time_transform(Call& call) {
                        {signal->dim(1), length, step});
   const Shape frames{(signal->dim(1) - length) / step + 1, length};
   const Value start = iota(call.graph(), frames, 0);
-  Value z = take(cast(as_complex(signal), DType::Float64), 1,
-                 start * size_like(start, step) + iota(call.graph(), frames, 1));
+  Value z =
+      take(as_complex(signal), 1, start * size_like(start, step) + iota(call.graph(), frames, 1));
   if (window) z = z * unsqueeze(cast(with_shape(window, {length}), z->type), 1);
   return cast(slice(transform_rows(z), 2, 0, call.flag("onesided", true) ? length / 2 + 1 : length),
               signal->type);

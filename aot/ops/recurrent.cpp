@@ -190,11 +190,12 @@ Values linear_attention(Call& call) {
 }  // namespace
 
 Operators recurrent_operators() {
-  constexpr std::string_view kNote = "The host starts each step of a sequence longer than 4";
+  constexpr std::string_view kNote = "The host starts each step if the layer is very large";
   return {
       {"GRU", gated_recurrence, kNote},
       {"LSTM", long_short_term_memory, kNote},
-      {"LinearAttention", linear_attention, kNote},
+      {"LinearAttention", linear_attention,
+       "The host starts each step of a sequence longer than 4"},
       {"RNN", simple_recurrence, kNote},
   };
 }

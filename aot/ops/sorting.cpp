@@ -61,9 +61,6 @@ Values find_unique(Call& call) {
 
 }  // namespace
 
-Operators sorting_operators() {
-  return {{"TopK", largest_few, "Sorts whole rows: in O(n log² n), from 2,049 elements on"},
-          {"Unique", find_unique}};
-}
+Operators sorting_operators() { return {{"TopK", largest_few}, {"Unique", find_unique}}; }
 
 }  // namespace ingot::aot

@@ -122,7 +122,7 @@ void Function::loop(const std::string& name, const Value& begin, const Value& en
 }
 
 void Function::loop_over_tasks(const std::function<void()>& body) {
-  loop("task", {"%first", "i64"}, {"%end", "i64"}, body);
+  loop("task", first_task(), {"%end", "i64"}, body);
 }
 
 Value Function::size(const Sym& value) {

@@ -74,6 +74,8 @@ class Function {
 
   static Value buffer(int index) { return {fmt::format("%b{}", index), "ptr"}; }
   static Value fault() { return {"%fault", "ptr"}; }
+  static Value workspace() { return {"%workspace", "ptr"}; }
+  static Value first_task() { return {"%first", "i64"}; }
   /// A number, or an argument that the host works out.
   Value size(const Sym& value);
 

@@ -8,8 +8,12 @@ namespace ingot::codegen::cpu {
 Program generate(const LoopNest& nest, const Kernel& kernel, const Target& target);
 Program generate(const MatrixProduct& product, const Kernel& kernel, const Target& target);
 Program generate(const Attention& attention, const Kernel& kernel, const Target& target);
-/// It has nothing to compile: see operation.h.
-Program generate(const Operation& operation, const Kernel& kernel, const Target& target);
+Program generate(const Composite& composite, const Kernel& kernel, const Target& target);
+/// It has nothing to compile.
+Program generate(const Plugin& plugin, const Kernel& kernel, const Target& target);
+
+/// Whether it has a kernel for this composite operation.
+bool takes(const ir::Node& node);
 
 // On the CPU a plugin is a function of the app's, and its program only describes the call.
 
@@ -21,7 +25,7 @@ struct PluginCall {
   };
 
   /// From the arguments of a launch.
-  PluginCall(const Operation& operation, std::span<const uint64_t> arguments);
+  PluginCall(const Plugin& plugin, std::span<const uint64_t> arguments);
 
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;

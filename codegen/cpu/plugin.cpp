@@ -6,15 +6,15 @@
 namespace ingot::codegen::cpu {
 
 /// The source is no code, but tells this call from any other.
-Program generate(const Operation& operation, const Kernel& /*kernel*/, const Target& /*target*/) {
-  const ir::Custom& op = operation.custom();
+Program generate(const Plugin& plugin, const Kernel& /*kernel*/, const Target& /*target*/) {
+  const ir::Custom& op = plugin.op;
   Program program{.source = fmt::format("{}; {}; {}; {}; {};", op.name, op.variables,
-                                        join(op.reals), join(operation.types), join(op.ranks)),
+                                        join(op.reals), join(plugin.types), join(op.ranks)),
                   .entry = "ingot_plugin",
                   .tactic = op.name,
                   .blocks = min(op.threads, 1),
-                  .plugin = std::make_shared<Operation>(operation)};
-  for (const ir::Shape& shape : operation.input_shapes) {
+                  .plugin = std::make_shared<Plugin>(plugin)};
+  for (const ir::Shape& shape : plugin.input_shapes) {
     program.source += fmt::format(" {}", shape.size());
     program.scalars = concatenated(std::move(program.scalars), shape);
   }
@@ -23,25 +23,24 @@ Program generate(const Operation& operation, const Kernel& /*kernel*/, const Tar
   return program;
 }
 
-PluginCall::PluginCall(const Operation& operation, std::span<const uint64_t> arguments) {
+PluginCall::PluginCall(const Plugin& plugin, std::span<const uint64_t> arguments) {
   constexpr size_t kScratchArguments = 3;
-  auto scalar = arguments.begin() + operation.types.size() + kScratchArguments;
+  auto scalar = arguments.begin() + plugin.types.size() + kScratchArguments;
   const auto take = [&](size_t count) {
     scalar += count;
     return Ints(scalar - count, scalar);
   };
-  for (const ir::Shape& shape : operation.input_shapes)
-    inputs.push_back(
-        {operation.types[inputs.size()], take(shape.size()), arguments[inputs.size()]});
+  for (const ir::Shape& shape : plugin.input_shapes)
+    inputs.push_back({plugin.types[inputs.size()], take(shape.size()), arguments[inputs.size()]});
   uint64_t address = arguments[inputs.size()];
-  for (const int64_t rank : operation.custom().ranks) {
-    outputs.push_back({operation.types.back(), take(rank), address});
-    address += ir::element_count(outputs.back().shape) * size_of(operation.types.back());
+  for (const int64_t rank : plugin.op.ranks) {
+    outputs.push_back({plugin.types.back(), take(rank), address});
+    address += ir::element_count(outputs.back().shape) * size_of(plugin.types.back());
   }
-  const std::vector<std::string> names = split(operation.custom().variables, ',');
+  const std::vector<std::string> names = split(plugin.op.variables, ',');
   auto name = names.begin() + inputs.size() + outputs.size();
-  for (const int64_t integer : take(operation.custom().integers.size())) numbers[*name++] = integer;
-  for (const double real : operation.custom().reals) numbers[*name++] = real;
+  for (const int64_t integer : take(plugin.op.integers.size())) numbers[*name++] = integer;
+  for (const double real : plugin.op.reals) numbers[*name++] = real;
 }
 
 }  // namespace ingot::codegen::cpu

@@ -4,18 +4,24 @@
 
 #include "codegen/cuda/attention/attention.h"
 #include "codegen/cuda/conv/conv.h"
+#include "codegen/cuda/fft/fft.h"
 #include "codegen/cuda/gemm/gemm.h"
 #include "codegen/cuda/gemv/gemv.h"
 #include "codegen/cuda/loops/loops.h"
+#include "codegen/cuda/nms/nms.h"
 #include "codegen/cuda/plugin/plugin.h"
+#include "codegen/cuda/rnn/rnn.h"
+#include "codegen/cuda/sample/sample.h"
 #include "codegen/cuda/scan/scan.h"
+#include "codegen/cuda/sort/sort.h"
 
 namespace ingot::codegen::cuda {
 
 std::span<const Family> families() {
-  static const std::array kFamilies{gemv::family(),      conv::family(),  gemm::family(),
-                                    attention::family(), loops::family(), scan::family(),
-                                    plugin::family()};
+  static const std::array kFamilies{gemv::family(),      conv::family(),   gemm::family(),
+                                    attention::family(), loops::family(),  scan::family(),
+                                    sort::family(),      nms::family(),    fft::family(),
+                                    rnn::family(),       sample::family(), plugin::family()};
   return kFamilies;
 }
 

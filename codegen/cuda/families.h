@@ -15,7 +15,7 @@ struct Family {
                            const ir::SymValues& sizes) = nullptr;
   /// Whether the JIT should keep this composite operation for it, rather than expand it. If so,
   /// `programs` must take it at any sizes. It may be null.
-  bool (*takes)(const Operation& operation, const Target& target) = nullptr;
+  bool (*takes)(const ir::Node& node, const Target& target) = nullptr;
 };
 
 /// Those that suit only some kernels come before those that suit all.

@@ -16,6 +16,8 @@
 #include <string_view>
 #include <vector>
 
+#include "codegen/llvm/routines.h"
+
 namespace ingot::codegen::llvm_module {
 namespace {
 
@@ -122,9 +124,10 @@ class Linker {
     LLVMOrcJITDylibRef dylib = spare_.back();
     LLVMMemoryBufferRef copy =
         LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data(), object.size(), entry);
-    void* address = succeeds(LLVMOrcLLJITAddObjectFile(jit_, dylib, copy), sink)
-                        ? look_up(dylib, entry, sink)
-                        : nullptr;
+    void* address =
+        succeeds(LLVMOrcLLJITAddObjectFile(jit_, dylib, copy), sink) && define_routines(dylib, sink)
+            ? look_up(dylib, entry, sink)
+            : nullptr;
     if (address == nullptr) {
       LLVMConsumeError(LLVMOrcJITDylibClear(dylib));
       return nullptr;
@@ -153,6 +156,17 @@ class Linker {
     spare_.push_back(LLVMOrcExecutionSessionCreateBareJITDylib(session_, name.c_str()));
     LLVMOrcJITDylibAddGenerator(spare_.back(), process);
     return true;
+  }
+
+  bool define_routines(LLVMOrcJITDylibRef dylib, Sink sink) {
+    std::vector<LLVMOrcCSymbolMapPair> symbols;
+    for (const auto& [name, address] : routines()) {
+      symbols.push_back({LLVMOrcLLJITMangleAndIntern(jit_, name.c_str()),
+                         {reinterpret_cast<LLVMOrcExecutorAddress>(address),
+                          {LLVMJITSymbolGenericFlagsExported, 0}}});
+    }
+    return succeeds(
+        LLVMOrcJITDylibDefine(dylib, LLVMOrcAbsoluteSymbols(symbols.data(), symbols.size())), sink);
   }
 
   void* look_up(LLVMOrcJITDylibRef dylib, const char* name, Sink sink) {

@@ -6,7 +6,7 @@
 
 namespace ingot::codegen::llvm_module {
 
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 /// It rises when objects that were compiled before must not be used again.
 constexpr int kObjectVersion = 1;
 

@@ -12,9 +12,8 @@ Sym trip_count(const Loops& loops) {
 
 std::string family_of(const Kernel& kernel) {
   if (const auto* nest = kernel.as<LoopNest>()) return nest->inner.empty() ? "map" : "reduce";
-  if (const auto* whole = kernel.as<Operation>())
-    return std::holds_alternative<ir::Custom>(whole->op) ? "plugin"
-                                                         : std::string(name_of(whole->op));
+  if (const auto* composite = kernel.as<Composite>()) return std::string(name_of(composite->op));
+  if (kernel.as<Plugin>() != nullptr) return "plugin";
   return kernel.as<Attention>() != nullptr ? "attention" : "matmul";
 }
 
@@ -35,11 +34,13 @@ std::string describe(const Kernel& kernel, const ir::SymValues& sizes) {
                             return extents({p.batch, p.m, {"", p.n.extent * p.part.extent}, p.k});
                           },
                           [&](const Attention& a) { return extents({a.batch, a.m, a.n, a.d}); },
-                          [&](const Operation& whole) {
-                            if (const auto* op = std::get_if<ir::Custom>(&whole.op))
-                              return op->name + " " + extents({{"", op->threads}});
-                            return extents(transformed(
-                                whole.shape, [](const Sym& size) { return Loop{"", size}; }));
+                          [&](const Composite& c) {
+                            const bool chooses = std::holds_alternative<ir::Sort>(c.op);
+                            return extents(c.loops) +
+                                   (chooses ? " of " + extents({c.operands[0].loops[1]}) : "");
+                          },
+                          [&](const Plugin& p) {
+                            return p.op.name + " " + extents({{"", p.op.threads}});
                           }},
                     kernel.body);
 }
@@ -55,7 +56,7 @@ Sym operation_count(const Kernel& kernel) {
 }
 
 Sym most_elements_touched(const Kernel& kernel, int buffer) {
-  if (std::holds_alternative<Operation>(kernel.body)) return ir::kLargestSize;
+  if (kernel.as<Composite>() != nullptr || kernel.as<Plugin>() != nullptr) return ir::kLargestSize;
   const auto loads_in = [&](const Exprs& roots) -> int64_t {
     return std::ranges::count_if(post_order(roots), [&](const Expr& x) {
       return x->as<Address>() != nullptr && x->as<Address>()->buffer == buffer;
@@ -74,7 +75,7 @@ Sym most_elements_touched(const Kernel& kernel, int buffer) {
                           },
                           [](const MatrixProduct& p) { return trip_count({p.batch, p.m, p.n}); },
                           [](const Attention& a) { return trip_count({a.batch, a.m, a.e}); },
-                          [](const Operation& whole) { return product(whole.shape); }},
+                          [](const auto&) { return Sym(0); }},
                     kernel.body);
 }
 
@@ -104,21 +105,34 @@ std::vector<Exprs> reduction_passes(const Stores& stores) {
   return passes;
 }
 
-bool runs_within(const Store& store, const Loops& loops) {
-  const auto is_used = [&](const Loop& loop) {
-    const auto uses = [&](const Sym& sym) { return depends_on(sym, loop.name); };
-    const auto node_uses = [&](const Expr& e) {
-      return std::ranges::any_of(syms_of(e->kind), uses);
-    };
-    return std::ranges::any_of(syms_of(store.address), uses) ||
-           std::ranges::any_of(post_order(store.positions), node_uses);
-  };
-  return std::ranges::any_of(loops, is_used);
+bool varies_with(const Expr& expr, const Loop& loop) {
+  const auto uses = [&](const Sym& sym) { return depends_on(sym, loop.name); };
+  return std::ranges::any_of(post_order({expr}), [&](const Expr& node) {
+    return std::ranges::any_of(syms_of(node->kind), uses);
+  });
 }
 
-bool has_unit_stride(const Sym& offset, const std::string& variable) {
+bool runs_within(const Store& store, const Loops& loops) {
+  const Expr place = make_expr(store.address, store.value->type, store.positions);
+  return std::ranges::any_of(loops, [&](const Loop& loop) { return varies_with(place, loop); });
+}
+
+int64_t stride_along(const Sym& offset, const std::string& variable) {
   constexpr int64_t kSomeSize = 64;
-  return estimate(offset, kSomeSize, {{variable, 1}}) - estimate(offset, kSomeSize) == 1;
+  return estimate(offset, kSomeSize, {{variable, 1}}) - estimate(offset, kSomeSize);
+}
+
+int64_t least_stride(const Exprs& roots, const Stores& stores, const std::string& variable) {
+  int64_t least = ir::kLargestSize;
+  const auto include = [&](const Address& address) {
+    const int64_t stride = std::abs(stride_along(address.offset, variable));
+    if (stride != 0) least = std::min(least, stride);
+  };
+  for (const Store& store : stores) include(store.address);
+  for (const Expr& expr : post_order(roots)) {
+    if (const auto* load = expr->as<Address>()) include(*load);
+  }
+  return least;
 }
 
 }  // namespace ingot::codegen

@@ -90,6 +90,12 @@ struct MatrixProduct {
   }
 };
 
+/// An input that a kernel reads element by element, with a loop for each axis.
+struct Operand {
+  Loops loops;
+  Expr value;
+};
+
 /// Accumulator{0} is the sum over n of softmax(scale * (q · k) + bias) * v.
 struct Attention {
   DType type = DType::Float32;
@@ -101,18 +107,32 @@ struct Attention {
   Expr bias;  ///< Of (batch, m, n). May be null.
   double scale = 1;
   bool zero_if_masked = false;
+  /// Of (batch, each kQueriesInSpan queries, one of three). See KeySpan, in attention_rows.cuh.
+  std::optional<Operand> key_spans{};
 };
 
-/// A plugin or a composite operation, whole. The buffers are its inputs and then its result, all
-/// dense, and the one store says no more than that it writes that.
-struct Operation {
-  ir::Op op;
-  std::vector<ir::Shape> input_shapes;
-  ir::Shape shape;
-  std::vector<DType> types;  ///< Of the buffers.
+constexpr int64_t kQueriesInSpan = 16;
 
-  /// If it is a plugin.
-  [[nodiscard]] const ir::Custom& custom() const { return std::get<ir::Custom>(op); }
+/// One of ir/composite_ops.h, as jit/lower/composites.cpp leaves it. Accumulator{0} is the element
+/// of its result at `loops`. An FFT makes whole numbers, whose imaginary part is Accumulator{1}.
+///
+/// A Sample's first operand has the result's loops, and then one along each axis that is read
+/// between elements. The other operands are the places along those axes.
+struct Composite {
+  ir::Op op;
+  DType type = DType::Float32;
+  Loops loops;
+  std::vector<Operand> operands;
+
+  [[nodiscard]] const Sym& dim(size_t axis) const { return loops[axis].extent; }
+};
+
+/// The buffers are its inputs and then its result, all dense, and the one store says no more than
+/// that it writes that.
+struct Plugin {
+  ir::Custom op;
+  std::vector<ir::Shape> input_shapes;
+  std::vector<DType> types;  ///< Of the buffers.
 };
 
 /// Buffers start at multiples of this many bytes, and the operands of tensor cores are read in
@@ -126,7 +146,7 @@ struct Parameter {
 };
 
 struct Kernel {
-  std::variant<LoopNest, MatrixProduct, Attention, Operation> body;
+  std::variant<LoopNest, MatrixProduct, Attention, Composite, Plugin> body;
   Stores stores;
   std::vector<Parameter> buffers;
   bool wide_indices = false;  ///< Some offset may pass 2³¹.
@@ -136,6 +156,12 @@ struct Kernel {
   template <class Body>
   [[nodiscard]] const Body* as() const {
     return std::get_if<Body>(&body);
+  }
+  /// Null unless its body is a Composite of this operation.
+  template <class Op>
+  [[nodiscard]] const Composite* composite() const {
+    const auto* found = as<Composite>();
+    return found != nullptr && std::holds_alternative<Op>(found->op) ? found : nullptr;
   }
 };
 
@@ -154,11 +180,18 @@ Exprs roots_of(const Stores& stores);
 
 /// The reductions of a LoopNest, in passes: those of one need only the results of earlier ones.
 std::vector<Exprs> reduction_passes(const Stores& stores);
+/// Whether any index under `expr` changes with the loop.
+bool varies_with(const Expr& expr, const Loop& loop);
 /// Whether the store is made for each step of these loops.
 bool runs_within(const Store& store, const Loops& loops);
 
-/// Whether `offset` steps by one element when `variable` does, but for rare jumps.
-bool has_unit_stride(const Sym& offset, const std::string& variable);
+/// How many elements `offset` steps by when `variable` steps by one, but for rare jumps.
+int64_t stride_along(const Sym& offset, const std::string& variable);
+inline bool has_unit_stride(const Sym& offset, const std::string& variable) {
+  return stride_along(offset, variable) == 1;
+}
+/// The least such step, other than none, of any load under `roots` or of any of `stores`.
+int64_t least_stride(const Exprs& roots, const Stores& stores, const std::string& variable);
 
 // A kernel for known sizes. It reads and writes the very same buffers as the generic one, so either
 // can stand in for the other at any time.

@@ -32,6 +32,27 @@ Lanes::Access Lanes::access(const Address& address) const {
   return {Pattern::Scattered, offset, condition};
 }
 
+std::vector<Lanes::Access> Lanes::vectors(const Address& address) const {
+  const Access whole = access(address);
+  if (whole.pattern == Pattern::Uniform) return {};
+  for (int width = width_; width > 1; width /= 2) {
+    std::vector<Access> parts;
+    for (int first = 0; first < width_; first += width) {
+      const auto in_part = [&](const Sym& sym) {
+        return width == width_ ? sym : recombine(substitute(sym, {{kName, first + lane(width)}}));
+      };
+      const Sym start = whole.pattern == Pattern::Contiguous ? whole.offset + first
+                                                             : in_part(whole.offset) - lane(width);
+      if (varies(start) || start.divisor() % width != 0) break;
+      const Sym condition = in_part(whole.guard);
+      if (varies(condition)) break;
+      parts.push_back({Pattern::Contiguous, start, condition});
+    }
+    if (std::ssize(parts) * width == width_) return parts;
+  }
+  return {};
+}
+
 bool Lanes::varies(const Sym& sym) const {
   bool found = false;
   for_each_atom(sym, [&](const ir::Atom& atom) {

@@ -38,6 +38,9 @@ class Lanes {
   [[nodiscard]] Sym operator()(const Sym& sym) const;
   [[nodiscard]] Sym guard(const Sym& condition) const { return guard_ * (*this)(condition); }
   [[nodiscard]] Access access(const Address& address) const;
+  /// The same in as few aligned vectors of one width as will do, each under one guard. None if the
+  /// lanes must go one by one.
+  [[nodiscard]] std::vector<Access> vectors(const Address& address) const;
 
   /// Whether lanes differ in one of the back end's Syms.
   [[nodiscard]] bool varies(const Sym& sym) const;

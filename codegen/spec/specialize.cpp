@@ -63,17 +63,13 @@ class Specializer {
   void fix(LoopNest& x) { fix_all(x.parallel, x.inner); }
   void fix(WindowAxis& x) { fix_all(x.pixel, x.places, x.before, x.after); }
   void fix(SlidingWindow& x) { fix_all(x.image, x.down, x.across, x.channel, x.input); }
-  void fix(Attention& x) { fix_all(x.batch, x.m, x.n, x.d, x.e, x.q, x.k, x.v, x.bias); }
-  void fix(Operation& x) {
-    fix_all(x.input_shapes, x.shape);
-    std::vector<ir::Field> fields = fields_of(x.op);
-    for (ir::Field& field : fields) {
-      for (ir::Element& element : field.elements) {
-        if (auto* size = std::get_if<Sym>(&element)) fix(*size);
-      }
-    }
-    x.op = make_op(name_of(x.op), fields);
+  void fix(Attention& x) {
+    fix_all(x.batch, x.m, x.n, x.d, x.e, x.q, x.k, x.v, x.bias);
+    if (x.key_spans) fix(*x.key_spans);
   }
+  void fix(Operand& x) { fix_all(x.loops, x.value); }
+  void fix(Composite& x) { fix_all(x.loops, x.operands); }
+  void fix(Plugin& x) { fix_all(x.input_shapes, x.op.threads, x.op.dimensions, x.op.integers); }
   void fix(MatrixProduct& x) {
     fix_all(x.batch, x.m, x.n, x.k, x.part, x.a, x.b);
     if (x.window) fix(*x.window);

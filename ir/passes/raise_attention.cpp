@@ -19,12 +19,27 @@ bool keeps_matrices(Value x) {
   return x->dim(-1) == x->inputs[0]->dim(-1) && x->dim(-2) == x->inputs[0]->dim(-2);
 }
 
+/// Whether `x` is rows that were divided by their lengths, so that no element is above 1.
+bool has_unit_rows(Value x) {
+  if (!x->is(Opcode::Div)) return false;
+  Value length = x->inputs[1];
+  while (length->is<Broadcast>() || length->is(Opcode::Cast) || length->is(Opcode::Max))
+    length = length->inputs[0];
+  if (!length->is(Opcode::Sqrt) || !length->inputs[0]->is<Reduce>()) return false;
+  const Value squares = length->inputs[0]->inputs[0];
+  return length->inputs[0]->as<Reduce>()->combiner == Opcode::Add && squares->is(Opcode::Mul) &&
+         std::ranges::all_of(squares->inputs, [&](Value factor) {
+           return before_casts(factor) == before_casts(x->inputs[0]);
+         });
+}
+
 /// a × b · scale + bias, with `a` and `b` in the old graph and `bias` in the new.
 struct Scores {
   Value a;
   Value b;
   double scale = 1;
   Value bias{};
+  Value gain{};  ///< Of each row of `a`, in the new graph.
 };
 
 class AttentionRaiser {
@@ -43,7 +58,8 @@ class AttentionRaiser {
       const Shape batch = part(product->shape, 0, product->rank() - 2);
       return reshape(x, concatenated(batch, {x->dim(-2), x->dim(-1)}));
     };
-    const Value q = regrouped(unscaled(scores->a, op.scale));
+    const Value a = unscaled(scores->a, op.scale);
+    const Value q = regrouped(scores->gain ? a * scores->gain : a);
     const Value k = transposed(regrouped(unscaled(scores->b, op.scale)));
     if (!std::isnormal(op.scale)) return {};
     return attention(q, k, rewriter_(product->inputs[1]),
@@ -88,6 +104,17 @@ class AttentionRaiser {
       if (!matches(scaled->value)) return std::nullopt;
       scores->scale *= scaled->factor;
       if (scores->bias) scores->bias = widened(scores->bias) * scaled->factor;
+    } else if (x->is(Opcode::Mul)) {
+      // Cosine attention has a learned scale for each head. It goes into the queries, which it
+      // cannot make overflow.
+      for (size_t i = 0; i < 2 && !scores; ++i) {
+        const Value product = x->inputs[i];
+        const Value gain = x->inputs[1 - i];
+        if (product->is<MatMul>() && has_unit_rows(product->inputs[0]) && gain->is<Broadcast>() &&
+            gain->inputs[0]->dim(-1) == 1 && matches(product)) {
+          scores->gain = rewriter_(gain->inputs[0]);
+        }
+      }
     } else if (x->is(Opcode::Add)) {
       for (size_t i = 0; i < 2 && !scores; ++i) {
         if (matches(x->inputs[i])) add_bias(rewriter_(x->inputs[1 - i]));

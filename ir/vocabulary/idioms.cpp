@@ -168,7 +168,7 @@ Value complex(Value real, Value imaginary) {
   return where(is_zero(iota(*real->graph, {2}, 0)), real, imaginary);
 }
 
-Value conjugate(Value z) { return complex(part_of(z, 0), -part_of(z, 1)); }
+Value conjugate(Value z) { return complex(z, -z); }
 
 Value magnitude_to(Value x, double p) {
   const Value magnitude = unary(Opcode::Abs, x);

@@ -274,10 +274,9 @@ Nvrtc::Listing Nvrtc::list(const std::string& source) const {
 }
 
 runtime_cache::Entry Nvrtc::compile(const codegen::Program& program) const {
-  return {
-      "kernel", program.title(), to_string(target_),
-      fmt::format("{}{}", kMaker, dotted(library().version)),
-      compile_with_log(program.source, program.plugin ? program.plugin->custom().name : "").binary};
+  return {"kernel", program.title(), to_string(target_),
+          fmt::format("{}{}", kMaker, dotted(library().version)),
+          compile_with_log(program.source, program.plugin ? program.plugin->op.name : "").binary};
 }
 
 std::string driver_name(int version) {

@@ -64,13 +64,13 @@ Value without_structure(Attention op, Value old, const Values& inputs) {
   return in.q->graph->add({op, old->type, old->shape, in.list()});
 }
 
-Value in_small_steps(Value old, const Values& in) {
+Value in_small_steps(Value old, const Values& in, const codegen::Target& target) {
   const Value y =
       std::visit(Match{[&](const Sort& op) { return expand(op, in[0], old->dim(-1)); },
                        [&](const Scan& op) { return expand(op, in[0]); },
                        [&](const Compact& op) { return expand(op, in[0], old->dim(-1)); },
                        [&](const Nms& op) { return expand(op, in, old->dim(-1)); },
-                       [&](const Fft& op) { return expand(op, in[0]); },
+                       [&](const Fft& op) { return expand(op, in[0], target); },
                        [&](const Recurrence& op) { return expand(op, in); },
                        [&](const Sample& op) { return interpolate(op, in); },
                        [&](const Dequantize& op) { return cast(spell_out(op, in), old->type); },
@@ -93,6 +93,13 @@ Value result_of_recurrence(Value old, Value whole) {
   return {};
 }
 
+/// Whether `x` goes into a reduction, whose kernel can compute it so that it is never stored.
+bool is_pooled(Value x, const Rewriter& rewriter) {
+  const Values& users = rewriter.users(x);
+  if (users.size() != 1 || !users[0]) return false;
+  return users[0]->is<Reduce>() || (users[0]->is<Elementwise>() && is_pooled(users[0], rewriter));
+}
+
 /// Null for a node that stays as it is.
 Value expand_node(Value old, Rewriter& rewriter, const codegen::Target& target) {
   const auto inputs = [&] { return transformed(old->inputs, std::cref(rewriter)); };
@@ -101,7 +108,8 @@ Value expand_node(Value old, Rewriter& rewriter, const codegen::Target& target) 
     return result_of_recurrence(old, inputs()[0]);
   if (!old->is_composite()) return {};
   if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
-  return has_kernel(operation_of(old), target) ? Value() : in_small_steps(old, inputs());
+  const bool stays = has_kernel(*old, target) && !(old->is<Sample>() && is_pooled(old, rewriter));
+  return stays ? Value() : in_small_steps(old, inputs(), target);
 }
 
 }  // namespace
@@ -119,12 +127,6 @@ Expanded expand(const Graph& graph, const codegen::Target& target) {
     return made;
   });
   return result;
-}
-
-codegen::Operation operation_of(Value node) {
-  return {node->op, transformed(node->inputs, [](Value input) { return input->shape; }),
-          node->shape,
-          transformed(concatenated(node->inputs, {node}), [](Value x) { return x->type; })};
 }
 
 }  // namespace ingot::jit

@@ -16,10 +16,4 @@ struct Expanded {
 /// attention's masks and groups. The early flow is left out, since binding the sizes has done it.
 Expanded expand(const ir::Graph& graph, const codegen::Target& target);
 
-/// Whether one kernel does all of the node, from dense inputs, and fuses with nothing. Once a graph
-/// has been expanded, that holds for the composite operations that are left.
-inline bool runs_whole(ir::Value node) { return node->is<ir::Custom>() || node->is_composite(); }
-/// What that kernel is told.
-codegen::Operation operation_of(ir::Value node);
-
 }  // namespace ingot::jit

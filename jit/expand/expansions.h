@@ -1,6 +1,7 @@
 // The composite operations in small steps and loops, one file for each. See ir/composite_ops.h.
 #pragma once
 
+#include "codegen/program.h"
 #include "ir/vocabulary/flow.h"
 #include "ir/vocabulary/idioms.h"
 
@@ -13,7 +14,7 @@ Value expand(const Sort& op, Value x, const Sym& count);
 Value expand(const Scan& op, Value x);
 Value expand(const Compact& op, Value flags, const Sym& count);
 Value expand(const Nms& op, const Values& inputs, const Sym& most);
-Value expand(const Fft& op, Value z);
+Value expand(const Fft& op, Value z, const codegen::Target& target);
 Value expand(const Recurrence& op, const Values& inputs);
 
 }  // namespace ingot::jit

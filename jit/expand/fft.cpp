@@ -1,6 +1,8 @@
-// Fourier transforms in O(n log n), of [rows, length, 2].
+// Fourier transforms in O(n log n), of [rows, length, 2]: by shorter or rounder ones that the
+// target has a kernel for, or else in small steps.
 #include "jit/expand/expansions.h"
 
+#include <cmath>
 #include <numbers>
 #include <utility>
 
@@ -12,6 +14,13 @@ constexpr int64_t kLargestRadix = 64;
 
 Value times(Value z, Value w) {
   return part_of(z, 0) * w + part_of(z, 1) * complex(-part_of(w, 1), part_of(w, 0));
+}
+
+/// The same part by part, which the epilogue of a transform can do.
+Value times_in_parts(Value z, Value w) {
+  return concat({part_of(z, 0) * part_of(w, 0) - part_of(z, 1) * part_of(w, 1),
+                 part_of(z, 0) * part_of(w, 1) + part_of(z, 1) * part_of(w, 0)},
+                z->rank() - 1);
 }
 
 /// exp(-2πi · steps / period). `steps` ends in a dimension of 1. Quarter turns come out exactly.
@@ -64,40 +73,70 @@ Value in_passes(Value z, const Ints& radices) {
   return z;
 }
 
-Value transform(Value z);
+Value transform(Value z, const codegen::Target& target);
 
-/// Bluestein's: any transform is a convolution, which transforms of a power of two can do.
-Value by_convolving(Value z) {
+/// Bluestein's: any transform is a convolution, which transforms of a power of two can do. Those
+/// are in the type of `z`, but the chirp's own, which is made at load, is in float64.
+Value by_convolving(Value z, const codegen::Target& target) {
   Graph& graph = *z->graph;
   const Sym& length = z->dim(1);
   const Sym doublings = doublings_to(graph, max(length * 2 - 1, 1));
   const Sym size = measured_count(power_of_two(graph, doublings));
   const auto forward = [&](Value x) {
-    if (size.is_constant()) return transform(x);
+    if (size.is_constant()) return transform(x, target);
     return repeat(graph, doublings, {x}, [&](const Sym& trip, const Values& carried) {
       return Trip{{pass(carried[0], measured_count(power_of_two(graph, trip)), 2)}};
     })[0];
   };
   const Value place = count_along(graph, size, 0, 2);
   const Value distance = minimum(place, size_like(place, size) - place);
-  const Value chirp = turned_by(distance * distance, length * 2, z->type);
-  const Value filter = or_zero(less(distance, size_like(place, length)), conjugate(chirp));
-  const Value spectrum = forward(times(window_on(z, 1, 0, size), chirp));
-  const Value filtered = conjugate(times(spectrum, forward(unsqueeze(filter, 0))));
-  return slice(times(conjugate(forward(filtered)), chirp), 1, 0, length) / size_like(z, size);
+  const auto chirp = [&](DType type) { return turned_by(distance * distance, length * 2, type); };
+  const Value filter =
+      or_zero(less(distance, size_like(place, length)), conjugate(chirp(DType::Float64)));
+  const Value gains = cast(forward(unsqueeze(filter, 0)) / size_like(filter, size), z->type);
+  const Value spectrum = forward(times(window_on(z, 1, 0, size), chirp(z->type)));
+  const Value filtered = conjugate(forward(conjugate(times_in_parts(spectrum, gains))));
+  return slice(times_in_parts(filtered, chirp(z->type)), 1, 0, length);
 }
 
-Value transform(Value z) {
+/// Cooley and Tukey's: a row is a matrix, whose columns are transformed, and then its rows.
+Value in_two_steps(Value z, int64_t height, const codegen::Target& target) {
+  Graph& graph = *z->graph;
+  const Sym& rows = z->dim(0);
+  const Sym width = z->dim(1) / height;
+  const auto along_columns = [&](Value x) {
+    const Value lines = move_axis(x, 1, 2);
+    return reshape(transform(with_axes_as(lines, 0, 2, {rows * lines->dim(1)}), target),
+                   lines->shape);
+  };
+  const Value roots = turned_by(count_along(graph, width, 0, 3) * count_along(graph, height, 1, 3),
+                                z->dim(1), z->type);
+  const Value halfway = times_in_parts(along_columns(reshape(z, {rows, height, width, 2})), roots);
+  return reshape(move_axis(along_columns(halfway), 1, 2), z->shape);
+}
+
+Value transform(Value z, const codegen::Target& target) {
+  const Node whole{Fft{}, z->type, z->shape, {z}};
+  if (has_kernel(whole, target)) return z->graph->add(whole);
   const Sym& length = z->dim(1);
   const std::optional<Ints> radices =
       length.is_constant() ? radices_of(length.constant()) : std::nullopt;
-  if (radices) return in_passes(z, *radices);
-  // Three longer transforms round far more often than one, so they get more digits.
-  return cast(by_convolving(cast(z, DType::Float64)), z->type);
+  if (!target.is_gpu()) {
+    if (radices) return in_passes(z, *radices);
+    // Three longer transforms round far more often than one, and a CPU has digits to spare.
+    return cast(by_convolving(cast(z, DType::Float64), target), z->type);
+  }
+  if (!radices) return by_convolving(z, target);
+  if (radices->size() == 1) return in_passes(z, *radices);
+  auto height = static_cast<int64_t>(std::sqrt(length.constant()));
+  while (length.constant() % height != 0) --height;
+  return in_two_steps(z, height, target);
 }
 
 }  // namespace
 
-Value expand(const Fft& /*op*/, Value z) { return transform(z); }
+Value expand(const Fft& /*op*/, Value z, const codegen::Target& target) {
+  return transform(z, target);
+}
 
 }  // namespace ingot::jit

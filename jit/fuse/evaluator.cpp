@@ -75,7 +75,7 @@ Expr Evaluator::compute(Value x, const Place& place) {
   if (is_view(x)) return read(x->inputs[0], source_of(x, place));
   credit(x);
   if (x->is<Concat>()) return compute_concat(x, place);
-  if (x->is<Gather>()) return compute_gather(x, place);
+  if (x->is<Gather>()) return read_checked(x->inputs[0], locate(x, place));
   if (!x->is<Elementwise>()) bug("{} is read, but has no buffer", describe(x->op));
   return apply(x, transformed(x->inputs, [&](Value input) { return read(input, place); }));
 }
@@ -165,11 +165,9 @@ Expr Evaluator::compute_concat(Value x, const Place& place) {
   return result;
 }
 
-Expr Evaluator::compute_gather(Value x, const Place& place) {
-  const Place source = locate(x, place);
-  const Expr value = read(x->inputs[0], source);
-  // Positions are checked even if the value turns out not to depend on them.
-  const Exprs positions = positions_in(source.index);
+Expr Evaluator::read_checked(Value x, const Place& place) {
+  const Expr value = read(x, place);
+  const Exprs positions = positions_in(place.index);
   return positions.empty()
              ? value
              : make_expr(codegen::Apply{Opcode::Copy}, x->type, concatenated({value}, positions));
@@ -179,9 +177,11 @@ Place Evaluator::locate(Value x, const Place& place) {
   const Shape& shape = x->inputs[0]->shape;
   Place result{{}, place.guard};
   for (size_t i = 0; i < shape.size(); ++i) {
-    const Expr given = read(x->inputs[x->inputs.size() - shape.size() + i], place);
+    const Value positions = x->inputs[x->inputs.size() - shape.size() + i];
+    if (is_float(positions->type)) break;
+    const Expr given = read(positions, place);
     const std::optional<Sym> known = as_sym(given);
-    const auto* iota = x->inputs[x->inputs.size() - shape.size() + i]->as<Iota>();
+    const auto* iota = positions->as<Iota>();
     const bool follows_axis = iota != nullptr && x->inputs.back()->dim(iota->axis) == shape[i];
     if (known &&
         (follows_axis || (is_non_negative(*known) && is_non_negative(shape[i] - 1 - *known)))) {
@@ -201,7 +201,8 @@ Place Evaluator::locate(Value x, const Place& place) {
 }
 
 codegen::Address Evaluator::address(Value x, const Place& place) {
-  const auto [base, source] = trace(x, place);
+  const auto [own, source] = trace(x, place);
+  const Value base = memory_.host[own] ? memory_.host[own] : own;
   if (!memory_.is_stored[base]) bug("the operand {} has no buffer", base);
   if (!contains(buffers_, base)) buffers_.push_back(base);
   const Syms& strides = memory_.strides[base];

@@ -16,6 +16,8 @@ struct Memory {
   NodeMap<bool> is_assembled;
   /// Values that the kernel of their group writes into such a Concat. Others get a kernel for it.
   NodeMap<bool> is_written_in_place;
+  /// For such a Concat that is the start of a longer one: that one, in whose buffer it lies.
+  NodeMap<Value> host;
   NodeMap<int64_t> minor_axis;  ///< Known from when the kernel that writes the value is built.
   NodeMap<Syms> strides;        ///< Empty if it is dense.
   NodeMap<bool> is_narrowed;    ///< The build chose its type, so it must not overflow unheard.
@@ -37,6 +39,8 @@ class Evaluator {
 
   /// Loads the element, or computes it if `x` is not stored.
   Expr read(Value x, const Place& place);
+  /// The same, where the place's positions are checked even if the value does not depend on them.
+  Expr read_checked(Value x, const Place& place);
   Expr compute(Value x, const Place& place);
   /// An Elementwise node, given its operands.
   Expr apply(Value x, codegen::Exprs operands);
@@ -47,6 +51,7 @@ class Evaluator {
   /// Readies an element of `x` to be rounded to its type. Gives the fault if that may overflow.
   codegen::FaultNumber watch_rounding(Value x, Expr& value);
   /// Where in its first input a Gather reads, or a Scatter writes, for this place of its positions.
+  /// For a Sample, the index ends before the first real position.
   Place locate(Value x, const Place& place);
 
   /// The values that the kernel's buffers hold.
@@ -67,7 +72,6 @@ class Evaluator {
   Expr compute_literal(Value x, const Place& place) const;
   Expr compute_pad(Value x, const Place& place);
   Expr compute_concat(Value x, const Place& place);
-  Expr compute_gather(Value x, const Place& place);
 
   const Memory& memory_;
   Values buffers_;

@@ -21,9 +21,22 @@ std::optional<int64_t> pairing_axis(Value anchor) {
   return axis;
 }
 
-Group start_group(Value anchor, int64_t pair_distance) {
+struct Pairing {
+  int64_t axis = 0;
+  int64_t distance = 0;  ///< Zero if there are no pairs.
+};
+
+/// A complex number's parts come together. So do the totals of two stacked tensors, such as a value
+/// and its square, so that what they share is read once.
+Pairing own_pairing(Value anchor) {
+  if (anchor->is<Fft>()) return {2, 1};
+  const auto* stack = anchor->is<Reduce>() ? anchor->inputs[0]->as<Concat>() : nullptr;
+  return stack != nullptr && anchor->dim(stack->axis) == 2 ? Pairing{stack->axis, 1} : Pairing();
+}
+
+Group start_group(Value anchor, Pairing pairing) {
+  const auto [axis, pair_distance] = pairing;
   Shape shape = anchor->shape;
-  const int64_t axis = pairing_axis(anchor).value_or(0);
   if (pair_distance != 0) shape[axis] = shape[axis] / 2;
 
   Group group{loops_over(shape), {{anchor, {}}}, pair_distance};
@@ -42,6 +55,20 @@ Group start_group(Value anchor, int64_t pair_distance) {
     group.members[0].sites.push_back({place, {}});
   }
   return group;
+}
+
+/// Whether a slice takes some of each few adjacent elements, as that of an interleaved rotary
+/// embedding does. Its stores would be no vectors.
+bool takes_some_lanes(Value node, const Place& source) {
+  for (int64_t axis = 0; node->is<Slice>() && axis < node->rank(); ++axis) {
+    const Atom* digit = source.index[axis].as_atom();
+    const Sym& whole = node->inputs[0]->dim(axis);
+    if (digit != nullptr && digit->kind == Atom::Kind::Mod && whole == 2 && node->dim(axis) == 1 &&
+        length_of(digit->operands[0]) == 1) {
+      return true;
+    }
+  }
+  return false;
 }
 
 class Grower {
@@ -74,7 +101,7 @@ class Grower {
   /// Gives none if the node cannot join.
   [[nodiscard]] std::vector<Site> sites_of(Value node) const {
     if (node->is<Elementwise>()) return sites_in_common(node);
-    if (node->is<Pad>() && !is_view(node)) return sites_padded(node);
+    if (node->is<Pad>()) return sites_padded(node);
     if (!node->is<Scatter>()) return sites_moved(node);
     const bool has_only_updates =
         comes_earlier(node->inputs[0]) && std::all_of(node->inputs.begin() + 2, node->inputs.end(),
@@ -111,7 +138,8 @@ class Grower {
       if (offered == nullptr) return {};
       for (int source = 0; source < std::ssize(*offered); ++source) {
         const std::optional<Place> place = place_in(node, (*offered)[source].place, i);
-        if (!place || is_too_intricate(*place)) return {};
+        if (!place || is_too_intricate(*place) || takes_some_lanes(node, (*offered)[source].place))
+          return {};
         if (place->guard == 0) continue;
         sites.push_back({*place, std::vector(node->inputs.size(), Site::kOutside)});
         sites.back().sources[i] = source;
@@ -120,25 +148,26 @@ class Grower {
     return sites;
   }
 
-  /// Of a Pad that appends one element along one axis, as an alpha is to colors. The step that
-  /// makes the first element along it makes that one too.
+  /// Of a Pad that appends a few elements along one axis: an alpha to colors, or the zeros that
+  /// fill up a product's depth. The steps that make the first elements along it make those too.
   [[nodiscard]] std::vector<Site> sites_padded(Value node) const {
     const Value x = node->inputs[0];
     const std::vector<Site>* offered = find(x);
     const int64_t axis = std::ranges::mismatch(x->shape, node->shape).in1 - x->shape.begin();
     if (offered == nullptr || axis == x->rank() || !comes_earlier(node->inputs[1])) return {};
+    const Sym added = node->dim(axis) - x->dim(axis);
     Shape grown = x->shape;
-    grown[axis] = grown[axis] + 1;
+    grown[axis] = node->dim(axis);
     if (grown != node->shape || node->as<Pad>()->before != Syms(x->rank(), 0) ||
-        !is_non_negative(x->dim(axis) - 1)) {
+        !added.is_constant() || !is_non_negative(x->dim(axis) - added)) {
       return {};
     }
     std::vector<Site> sites;
     for (int source = 0; source < std::ssize(*offered); ++source) {
       Place place = (*offered)[source].place;
       sites.push_back({place, {source, Site::kOutside}});
-      place.guard = place.guard * non_negative(-place.index[axis]);
-      place.index[axis] = x->dim(axis);
+      place.guard = place.guard * non_negative(added - 1 - place.index[axis]);
+      place.index[axis] = x->dim(axis) + (added == 1 ? 0 : place.index[axis]);
       if (place.guard != 0) sites.push_back({place, {Site::kOutside, Site::kOutside}});
     }
     return sites;
@@ -168,12 +197,35 @@ std::set<int64_t> pair_distances(const Group& group) {
 }
 
 Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& latest) {
-  Group best = Grower(start_group(anchor, 0), latest).grow(candidates);
+  Group best = Grower(start_group(anchor, own_pairing(anchor)), latest).grow(candidates);
+  if (best.pair_distance != 0) return best;
   for (const int64_t distance : pair_distances(best)) {
-    Group paired = Grower(start_group(anchor, distance), latest).grow(candidates);
+    Group paired =
+        Grower(start_group(anchor, {*pairing_axis(anchor), distance}), latest).grow(candidates);
     if (paired.members.size() > best.members.size()) best = std::move(paired);
   }
   return best;
+}
+
+/// Leaves out each cast to a wider type, with all that follows from it, unless that ends narrow
+/// again or must be stored. Its readers then load half as many bytes, and finish it themselves.
+void end_narrow(Group& group, const Layouts& layouts) {
+  for (size_t i = 1; i < group.members.size(); ++i) {
+    const Value cast = group.members[i].value;
+    if (!cast->is(Opcode::Cast) || !is_16_bit_float(cast->inputs[0]->type) ||
+        size_of(cast->type) <= 2)
+      continue;
+    Values tail{cast};
+    for (const Member& later : std::span(group.members).subspan(i + 1)) {
+      const Values& inputs = later.value->inputs;
+      if (std::ranges::find_first_of(inputs, tail) != inputs.end()) tail.push_back(later.value);
+    }
+    const auto is_needed = [&](Value x) { return size_of(x->type) <= 2 || layouts.minor_axis(x); };
+    if (std::ranges::any_of(tail, is_needed)) continue;
+    std::erase_if(group.members,
+                  [&](const Member& member) { return contains(tail, member.value); });
+    --i;
+  }
 }
 
 constexpr int64_t kLongestRow = 8 << 10;
@@ -209,7 +261,9 @@ bool takes_prologue(Value x, const Layouts& layouts, const codegen::Target& targ
 
 }  // namespace
 
-bool is_anchor(Value node) { return node->is<MatMul, Attention, Reduce, Normalize>(); }
+bool is_anchor(Value node) {
+  return node->is<MatMul, Attention, Reduce, Normalize>() || node->is_composite();
+}
 
 Sym Group::column(const Sym& step, const Sym& part) const {
   if (pair_distance == 0) return step;
@@ -231,7 +285,10 @@ std::vector<Group> find_groups(const Lowered& lowered, const NodeMap<Variance>& 
   }
   return transformed(followers, [&](const auto& entry) {
     const Values& nodes = entry.second;
-    return best_group(nodes.front(), part(nodes, 1, std::ssize(nodes)), latest);
+    Group group = best_group(nodes.front(), part(nodes, 1, std::ssize(nodes)), latest);
+    // What the build narrowed may be too large for its type, which does no harm until it is stored.
+    if (lowered.narrowed.empty()) end_narrow(group, lowered.layouts);
+    return group;
   });
 }
 

@@ -1,6 +1,7 @@
-// Epilogue fusion. An anchor is a node with loops of its own: a product, attention, a reduction or
-// a norm. Its group is all that can be finished from each of its results while that is still in a
-// register, found by carrying the result's index forward through the nodes after it.
+// Epilogue fusion. An anchor is a node with loops of its own: a product, attention, a reduction, a
+// norm or a composite operation. Its group is all that can be finished from each of its results
+// while that is still in a register, found by carrying the result's index forward through the nodes
+// after it.
 #pragma once
 
 #include "codegen/spec/kernel.h"
@@ -29,7 +30,8 @@ struct Group {
   /// One for each axis of the anchor; of a Reduce's input; or of a product's [batch, m, n].
   codegen::Loops loops;
   /// The anchor is first. It has two sites if the group combines pairs of its columns, as gated
-  /// activations and rotary embeddings do. Each step of the loops then makes both.
+  /// activations and rotary embeddings do, or if its results come in pairs. Each step of the loops
+  /// then makes both.
   std::vector<Member> members;
   int64_t pair_distance = 0;
 

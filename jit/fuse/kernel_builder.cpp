@@ -13,25 +13,38 @@ using codegen::Loop;
 using codegen::LoopNest;
 using codegen::Loops;
 
+/// Whether a load's elements are adjacent along the loop. Positions that data gives along it, and
+/// along no other, are taken to be near each other, as those of a resized image are.
+bool runs_along(const Expr& load, const Loop& loop, const Loops& loops) {
+  const Sym& offset = load->as<codegen::Address>()->offset;
+  return codegen::has_unit_stride(offset, loop.name) ||
+         std::ranges::any_of(load->operands, [&](const Expr& position) {
+           const auto is_own = [&](const Loop& other) {
+             return varies_with(position, other) == (other.name == loop.name);
+           };
+           return codegen::has_unit_stride(offset, position->as<codegen::Position>()->name) &&
+                  std::ranges::all_of(loops, is_own);
+         });
+}
+
 /// The axis along which the most bytes of these values' loads are adjacent; of equals, the last.
 int64_t fastest_axis(const Loops& loops, const Exprs& values) {
-  const Exprs exprs = post_order(values);
+  std::vector<double> scores(loops.size());
+  for (const Expr& expr : post_order(values)) {
+    if (expr->as<codegen::Address>() == nullptr) continue;
+    auto bytes = static_cast<double>(size_of(expr->type));
+    for (const Loop& loop : loops) {
+      if (varies_with(expr, loop))
+        bytes *= static_cast<double>(estimate(loop.extent, codegen::kTypicalSize));
+    }
+    for (size_t axis = 0; axis < loops.size(); ++axis)
+      scores[axis] += runs_along(expr, loops[axis], loops) ? bytes : 0;
+  }
   int64_t best = std::max<int64_t>(std::ssize(loops) - 1, 0);
   double best_score = -1;
   for (int64_t axis = 0; axis < std::ssize(loops); ++axis) {
-    if (loops[axis].extent == 1) continue;
-    double score = 0;
-    for (const Expr& expr : exprs) {
-      const auto* load = expr->as<codegen::Address>();
-      if (load == nullptr || !codegen::has_unit_stride(load->offset, loops[axis].name)) continue;
-      double elements = 1;
-      for (const Loop& loop : loops) {
-        if (!depends_on(load->offset, loop.name)) continue;
-        elements *= static_cast<double>(estimate(loop.extent, codegen::kTypicalSize));
-      }
-      score += elements * static_cast<double>(size_of(expr->type));
-    }
-    if (score >= best_score) std::tie(best, best_score) = std::pair(axis, score);
+    if (loops[axis].extent != 1 && scores[axis] >= best_score)
+      std::tie(best, best_score) = std::pair(axis, scores[axis]);
   }
   return best;
 }
@@ -112,7 +125,7 @@ class AnchorBuilder {
     if (const auto* op = anchor_->as<Reduce>()) return reduce(*op);
     if (const auto* op = anchor_->as<Normalize>()) return normalize(*op);
     if (const auto* op = anchor_->as<Attention>()) return attend(*op);
-    return multiply(prologue);
+    return anchor_->is_composite() ? compose() : multiply(prologue);
   }
 
  private:
@@ -181,7 +194,39 @@ class AnchorBuilder {
     if (anchor_->inputs.size() > 3) {
       body.bias = evaluator_.read(anchor_->inputs[3], in_matrix(m.index(), n.index()));
     }
+    if (anchor_->inputs.size() > 4) {
+      const Value spans = anchor_->inputs[4];
+      const Loops loops{body.batch, {"#span", spans->dim(-2)}, {"#bound", spans->dim(-1)}};
+      body.key_spans = {loops,
+                        evaluator_.read(spans, in_matrix(loops[1].index(), loops[2].index()))};
+    }
     return {std::move(body), accumulators(), group_.loops};
+  }
+
+  Anchored compose() {
+    const auto whole = [&](Value input) {
+      const Loops loops = loops_over(input->shape);
+      return codegen::Operand{loops, evaluator_.read(input, {indices_of(loops)})};
+    };
+    codegen::Composite body{anchor_->op, anchor_->type, group_.loops, {}};
+    for (const Value input : anchor_->inputs) {
+      if (!anchor_->is<Sample>()) {
+        body.operands.push_back(whole(input));
+      } else if (is_float(input->type)) {
+        body.operands.push_back(body.operands.empty() ? sampled(input) : whole(input));
+      }
+    }
+    return {std::move(body), accumulators(), group_.loops};
+  }
+
+  codegen::Operand sampled(Value x) {
+    Loops loops = group_.loops;
+    Place place = evaluator_.locate(anchor_, sites_[0].place);
+    for (int64_t axis = std::ssize(place.index); axis < x->rank(); ++axis) {
+      loops.push_back({fmt::format("#between{}", axis), x->dim(axis)});
+      place.index.push_back(loops.back().index());
+    }
+    return {loops, evaluator_.read_checked(x, place)};
   }
 
   Anchored reduce(const Reduce& op) {
@@ -285,6 +330,7 @@ codegen::Stores KernelBuilder::stores_into_concats(const Member& member, const E
   for (const Value user : users_[member.value]) {
     if (!user || !memory_.is_assembled[user] || contains(done, user)) continue;
     evaluator.credit(done.emplace_back(user));
+    if (memory_.host[user]) continue;
     for (size_t input = 0; input < user->inputs.size(); ++input) {
       for (size_t i = 0; i < values.size() && user->inputs[input] == member.value; ++i) {
         stores.push_back(
@@ -317,10 +363,14 @@ BuiltKernel KernelBuilder::build_part(Value x, size_t input) {
   return finish({make_nest(loops, memory_.minor_axis[x]), {store}, {}}, evaluator);
 }
 
-BuiltKernel KernelBuilder::build_whole(Value x) {
+BuiltKernel KernelBuilder::build_plugin(Value x) {
+  const Values buffers = concatenated(x->inputs, {x});
+  const codegen::Plugin plugin{*x->as<Custom>(),
+                               transformed(x->inputs, [](Value input) { return input->shape; }),
+                               transformed(buffers, [](Value buffer) { return buffer->type; })};
   const codegen::Store store{{static_cast<int>(x->inputs.size()), 0},
                              codegen::constant(0.0, x->type)};
-  return {{operation_of(x), {store}, {}}, concatenated(x->inputs, {x}), {x}};
+  return {{plugin, {store}, {}}, buffers, {x}};
 }
 
 BuiltKernel KernelBuilder::build_scatter(Value x) {

@@ -27,8 +27,7 @@ class KernelBuilder {
   BuiltKernel build_part(Value x, size_t input);
   /// Writes the updates of a Scatter that is in no group.
   BuiltKernel build_scatter(Value x);
-  /// See `runs_whole`.
-  static BuiltKernel build_whole(Value x);
+  static BuiltKernel build_plugin(Value x);
 
  private:
   /// Those that put a member into the Concats that are assembled from it.

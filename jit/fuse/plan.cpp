@@ -110,8 +110,8 @@ class Planner {
     if (const Group* group = group_of_[node]) {
       const Group* prologue = prologues_[group->anchor()];
       if (prologue != group) add_step(builder_.build(*group, prologue), group->anchor());
-    } else if (runs_whole(node)) {
-      add_step(KernelBuilder::build_whole(node), node);
+    } else if (node->is<Custom>()) {
+      add_step(KernelBuilder::build_plugin(node), node);
     } else if (node->is<Scatter>()) {
       add_step(builder_.build_scatter(node), node);
     } else if (memory_.is_assembled[node]) {
@@ -183,7 +183,10 @@ class Planner {
     }
     buffer.value = value;
     buffer.has_gaps = !memory_.strides[value].empty();
-    buffer.is_assembled = memory_.is_assembled[value];
+    // Those who write a host may also read what the others wrote, so they keep their order.
+    const auto is_guest = [&](Value x) { return x && memory_.host[x] == value; };
+    buffer.is_assembled =
+        memory_.is_assembled[value] && std::ranges::none_of(users_[value->inputs[0]], is_guest);
     plan_.buffers.push_back(std::move(buffer));
     return place.emplace(plan_.buffers.size() - 1);
   }

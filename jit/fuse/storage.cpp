@@ -39,6 +39,29 @@ NodeMap<bool> find_narrowed(const Lowered& lowered) {
   return is_narrowed;
 }
 
+/// A dense block joins all its results so far, again and again. Each such Concat is the start of
+/// the next, so it can grow in place.
+NodeMap<Value> find_hosts(const Graph& graph, const Memory& memory) {
+  constexpr int64_t kPiece = codegen::kVectorBytes;  // In elements of any type.
+  std::map<std::tuple<int, int64_t, int64_t>, Values> alike;
+  for (const Value x : graph.live_nodes()) {
+    if (!memory.is_assembled[x]) continue;
+    const int64_t axis = x->as<Concat>()->axis;
+    const auto is_in_place = [&](Value input) { return memory.is_written_in_place[input]; };
+    if (x->dim(axis).divisor() % kPiece == 0 && std::ranges::all_of(x->inputs, is_in_place))
+      alike[{x->inputs[0]->id, axis, memory.minor_axis[x]}].push_back(x);
+  }
+  NodeMap<Value> hosts(graph);
+  for (const auto& [key, concats] : alike) {
+    const Value longest = std::ranges::max(concats, {}, [](Value x) { return x->inputs.size(); });
+    for (const Value x : concats) {
+      if (x != longest && x->inputs == part(longest->inputs, 0, std::ssize(x->inputs)))
+        hosts[x] = longest;
+    }
+  }
+  return hosts;
+}
+
 }  // namespace
 
 Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
@@ -101,12 +124,16 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
       if (assembled[node] && in_place[input]) continue;
       Readers& theirs = readers[input];
       theirs.kernels.insert(own.kernels.begin(), own.kernels.end());
-      theirs.repeats = theirs.repeats || own.repeats || node->is<Broadcast, Unfold>();
+      theirs.repeats = theirs.repeats || own.repeats || node->is<Broadcast, Unfold>() ||
+                       (node->is<Sample>() && input == node->inputs[0]);
       theirs.at_run_time = theirs.at_run_time || own.at_run_time;
     }
   }
-  return {std::move(stored),     std::move(assembled), std::move(in_place),
-          std::move(minor_axes), std::move(strides),   find_narrowed(lowered)};
+  Memory memory{std::move(stored),     std::move(assembled),  std::move(in_place),
+                NodeMap<Value>(graph), std::move(minor_axes), std::move(strides),
+                find_narrowed(lowered)};
+  memory.host = find_hosts(graph, memory);
+  return memory;
 }
 
 }  // namespace ingot::jit

@@ -72,9 +72,24 @@ class AttentionLowering {
       inputs[i] = layouts_.demand(pad_to_multiple(inputs[i], last, i == 2 ? value_unit : key_unit),
                                   axis, products_.piece_width(inputs[i]->type));
     }
-    if (inputs.size() > 3) layouts_.try_demand(inputs[3], last, 1);
+    if (inputs.size() > 3) {
+      lay_out_bias(inputs[3]);
+      const Value spans = target_.is_gpu() ? find_key_spans(inputs[3], inputs[2]->type) : Value();
+      if (spans) inputs.push_back(spans);
+    }
     const Shape shape = concatenated(part(inputs[0]->shape, 0, last), {inputs[2]->dim(-1)});
     return slice(products_.add({op_, inputs[2]->type, shape, inputs}), last, 0, width);
+  }
+
+  /// A sum of terms that each repeat along some axis, as relative positions by row and by column
+  /// do, is far larger than they are. So the kernel adds them, and only they are stored.
+  void lay_out_bias(Value bias) {
+    const Value base = base_of(bias);
+    const auto repeats = [](Value x) { return x->is<Broadcast, Literal>(); };
+    const bool is_outer = base->is<Elementwise>() && std::ranges::all_of(base->inputs, repeats) &&
+                          product(base->shape) == product(bias->shape);
+    for (const Value term : is_outer ? base->inputs : Values{bias})
+      layouts_.try_demand(term, last_axis(term), 1);
   }
 
   /// On a GPU, four lanes share a row's values, a piece each.

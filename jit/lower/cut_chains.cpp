@@ -50,7 +50,7 @@ class Cutter {
  private:
   [[nodiscard]] Chain extended(Value x) const {
     Chain chain{any_index(x)};
-    if (x->inputs.empty() || is_anchor(x) || x->is<Conv, Scatter>() || runs_whole(x)) return chain;
+    if (x->inputs.empty() || is_anchor(x) || x->is<Conv, Scatter, Custom>()) return chain;
     const Chain& first = chains_[x->inputs[0]];
     if (is_view(x)) chain.views = first.views + 1;
     const auto* op = x->as<Concat>();

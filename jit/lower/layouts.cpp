@@ -27,7 +27,7 @@ bool lies_in_pieces(const codegen::Address& address, const Sym& extent, int64_t 
 Value copy(Value x) { return unary(Opcode::Copy, x); }
 
 std::optional<int64_t> Layouts::minor_axis(Value x) const {
-  if (x->is<Input, Weight, Scatter>() || runs_whole(x) || x->is(Opcode::Copy)) return last_axis(x);
+  if (x->is<Input, Weight, Scatter, Custom>() || x->is(Opcode::Copy)) return last_axis(x);
   const auto found = demands_.find(x->digest);
   return found == demands_.end() ? std::nullopt : std::optional(found->second);
 }

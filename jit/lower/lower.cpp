@@ -23,7 +23,9 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
   if (old->inputs.empty()) return {};
   if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
   Values inputs = transformed(old->inputs, std::cref(rewriter));
-  if (runs_whole(old)) {
+  if (old->is_composite())
+    return lower_composite({old->op, old->type, old->shape, inputs}, layouts);
+  if (old->is<Custom>()) {
     const auto dense = [&](Value x) {
       return x->is<Input, Weight>() && !layouts.has_strides(x) ? x : copy(x);
     };
@@ -51,7 +53,9 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
               return rewriter.graph().add({op, old->type, old->shape, inputs});
             },
             [&](const Conv& op) {
-              const Value y = narrow.convolve(inputs[0], inputs[1], op, is_constant(1));
+              Value y = narrow.convolve(inputs[0], inputs[1], op, is_constant(1));
+              if (!y && is_constant(1))
+                y = convolve_before_enlarging(inputs[0], inputs[1], op, products);
               return y ? y : products.convolve(inputs[0], inputs[1], op, is_constant(1));
             },
             [&](const Attention& op) {

@@ -60,16 +60,39 @@ Value standardize_in_steps(Value x, int64_t channels, double epsilon) {
   return cast((wide - layer(terms, 0)) * layer(terms, 1), x->type);
 }
 
+/// Its reductions apart, since only a kernel of one pass can spread a row over many blocks.
+Value normalize_in_steps(Value x, const Normalize& op) {
+  const Value wide = widened(x);
+  if (op.norm == Norm::Softmax) {
+    const Value weights = unary(Opcode::Exp, wide - reduce(Opcode::Max, wide, op.axes));
+    return cast(weights * (1 / reduce(Opcode::Add, weights, op.axes)), x->type);
+  }
+  const Value centered = op.norm == Norm::Rms ? wide : wide - mean(wide, op.axes);
+  const Value variance = mean(centered * centered, op.axes);
+  return cast(centered * (1 / unary(Opcode::Sqrt, variance + op.epsilon)), x->type);
+}
+
+bool has_few_long_rows(Value x, const Normalize& op, const codegen::Target& target) {
+  constexpr int64_t kLongRow = 64 << 10;
+  Shape rows = x->shape;
+  for (const int64_t axis : op.axes) rows[axis] = 1;
+  return target.is_gpu() && product(rows).range().high <= target.portable().processors / 2 &&
+         product(permuted(x->shape, op.axes)).range().low >= kLongRow;
+}
+
 }  // namespace
 
 Value lower_norm(Value x, const Normalize& op, const codegen::Target& target) {
   const int64_t axis = last_axis(x);
   const Value apart = x->is<Reshape>() && op.axes == Ints{axis} ? with_axes_apart(x) : Value();
-  if (!apart) return {};
   const bool is_large = axis > 0 && x->dim(axis).range().low > kLargestGroup;
-  if (is_large && target.is_gpu() && op.norm == Norm::Standard && is_16_bit_float(x->type)) {
+  if (apart && is_large && target.is_gpu() && op.norm == Norm::Standard &&
+      is_16_bit_float(x->type)) {
     return reshape(standardize_in_steps(apart, axis, op.epsilon), x->shape);
   }
+  if (op.norm != Norm::LogSoftmax && has_few_long_rows(x, op, target))
+    return normalize_in_steps(x, op);
+  if (!apart) return {};
   return reshape(normalize(op.norm, apart, count_up(axis, apart->rank()), op.epsilon), x->shape);
 }
 

@@ -43,16 +43,30 @@ class ProductLowering {
   std::optional<DType> sums_;
 };
 
+/// A convolution of an image whose pixels were each repeated, done on the image as it was. Null if
+/// it is no such thing, or would gain nothing.
+Value convolve_before_enlarging(Value x, Value weights, const Conv& op, ProductLowering& products);
+
 // Puts attention in a form that the target has a kernel for, so that its scores are never stored.
 
 /// Whether heads of these queries and values fit the tensor cores' kernel. `type` is the values'.
 bool attends_on_tensor_cores(Value q, Value v, DType type, const codegen::Target& target);
 
+/// If the bias is a mask, which keys matter to each few queries: int32 [..., groups of queries, 3].
+/// Else null. Layers with one mask share it. See KeySpan, in codegen/cuda/attention/.
+Value find_key_spans(Value bias, DType type);
+
 /// An Attention; or its steps one by one, where they are quicker or there is no such kernel.
 Value lower_attention(Values inputs, const Attention& op, const codegen::Target& target,
                       Layouts& layouts);
 
-// Group norms, as kernels can walk them best. Other norms need no lowering.
+// The composite operations that a back end takes whole.
+
+/// A Sort's and a Scan's operand becomes a matrix. An Nms gets one class in each image, whose boxes
+/// are in order, with the eligible ones first.
+Value lower_composite(const Node& node, Layouts& layouts);
+
+// Group norms, as kernels can walk them best, and norms of so few rows that they need many blocks.
 
 /// Null for a norm that is to stay as it is.
 Value lower_norm(Value x, const Normalize& op, const codegen::Target& target);

@@ -85,6 +85,13 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
     return reshape(multiply_by_reducing(a, b, b_is_constant), shape);
   }
   const int64_t width = piece_width(a->type);
+  const Sym wanted = b->dim(-1);
+  // TMA takes columns in groups.
+  constexpr int64_t kGroup = 32;
+  if (target_.has(codegen::Feature::Wgmma) && b_is_constant && is_16_bit_float(b->type) &&
+      wanted.range().low > 2 * kGroup && !layouts_.is_expanded_in_registers(base_of(b))) {
+    b = pad_to_multiple(b, last_axis(b), kGroup);
+  }
   if (is_rearranged_attention(a)) a = copy(a);
   a = layouts_.demand(pad_to_multiple(a, last_axis(a), width), last_axis(a), width);
   if (target_.is_gpu()) {
@@ -98,7 +105,8 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
   };
   const Values operands = transformed(
       Values{a, b}, [&](Value x) { return broadcast_to(x, with_batch(x->dim(-2), x->dim(-1))); });
-  return reshape(add({MatMul{}, type, with_batch(a->dim(-2), b->dim(-1)), operands}), shape);
+  const Value y = add({MatMul{}, type, with_batch(a->dim(-2), b->dim(-1)), operands});
+  return reshape(slice(y, last_axis(y), 0, wanted), shape);
 }
 
 /// Even for one row, they leave more of the GPU's time for expanding.

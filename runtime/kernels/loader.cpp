@@ -60,7 +60,7 @@ std::optional<runtime_cache::Entry> KernelLoader::look_up(const runtime_cache::K
 std::shared_ptr<const Function> KernelLoader::find(const Program& program) {
   const std::scoped_lock lock(mutex_);
   if (program.plugin && is_on_host_) {
-    const std::string& name = program.plugin->custom().name;
+    const std::string& name = program.plugin->op.name;
     if (!host_plugins_.contains(name)) {
       fail(Fault::Unsupported,
            "the plugin '{}' has no CPU form: use a GPU, or register one with the runtime", name);

@@ -1,7 +1,9 @@
 """Operators whose method changes with the length, which ONNX's short cases do not reach."""
 
 import numpy as np
+import onnx
 import pytest
+from run_models import Runner
 
 
 def fixed_and_dynamic(*lengths):
@@ -36,13 +38,22 @@ def test_fourier_transforms(ingot, normal, length, label):
     ingot.gives(model, {"x": x}, y.astype(np.float32), x, tolerance=1e-6)
 
 
-def test_a_quiet_bin_keeps_its_digits(ingot):
-    model = ingot.save("""g (float[1, n, 1] x, float[20] window) => (float[] y) <int64 step = {5}>
-                          { y = STFT(x, step, window) }""")
-    x, window = np.full((1, 20, 1), 0.1, np.float32), np.hanning(21)[:20].astype(np.float32)
-    (y,) = ingot.run(model, {"x": x, "window": window})
-    exact = np.fft.rfft(x.ravel().astype(np.float64) * window)
-    np.testing.assert_allclose(y[0, 0, :, 0], exact.real, rtol=1e-5, atol=1e-15)
+@pytest.mark.parametrize("device", [("cpu",), ("emulator", "sm_86")], ids=lambda x: x[0])
+def test_a_quiet_bin_keeps_its_phase(root, tmp_path, device):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18]>
+        g (float[1, n, 1] x, float[20] window) => (float[] tangent) <int64 step = {5}> {
+            z = STFT(x, step, window)
+            real, imaginary = Split<axis = -1, num_outputs = 2>(z)
+            tangent = Div(imaginary, real) }""")
+    x = np.full((1, 20, 1), 0.1, np.float32)
+    window = np.roll(np.hanning(21)[:20], 1).astype(np.float32)
+    exact = np.fft.rfft(x.ravel().astype(np.float64) * window)[[0, 1, 2, 3, 4, 6, 7, 8, 9, 10]]
+    assert np.abs(exact[2:]).max() < 1e-7
+    with Runner(root / "build/bin/ingot_run_models", *device) as runner:
+        runner.load(model, tmp_path)
+        (tangent,) = runner.run({"x": x, "window": window}, tmp_path)
+    actual = np.delete(tangent.ravel(), 5)  # That one is a right angle.
+    np.testing.assert_allclose(actual, exact.imag / exact.real, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("is_sorted", [0, 1])

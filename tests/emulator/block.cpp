@@ -6,10 +6,6 @@
 #include <deque>
 #include <map>
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#endif
-
 #include "support/error.h"
 #include "tests/emulator/tma.h"
 
@@ -30,10 +26,6 @@ struct ReusedStack {
   [[nodiscard]] boost::context::stack_context allocate() const {
     static thread_local std::deque<std::array<char, kBytes>> stacks;
     stacks.resize(std::max(stacks.size(), thread + 1));
-#ifdef __SANITIZE_ADDRESS__
-    // A fiber ends without returning, so its last frames stay poisoned.
-    __asan_unpoison_memory_region(stacks[thread].data(), kBytes);
-#endif
     return {kBytes, stacks[thread].data() + kBytes};
   }
   static void deallocate(boost::context::stack_context& /*stack*/) {}
@@ -148,6 +140,8 @@ class Block final : public Machine {
   }
 
   void wait_for_inputs() override { current().has_inputs = true; }
+
+  void wait_for_another_block() override { stop("a wait for a block that has not started"); }
 
   void start_box(unsigned to, unsigned barrier, const Box& box) override {
     for (const Copy& copy : pieces_of(launch_, box, to))

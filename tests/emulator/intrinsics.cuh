@@ -17,7 +17,8 @@ double fabs(double), floor(double), ceil(double), rint(double), sqrt(double), ex
     log(double), sin(double), cos(double), tanh(double), erf(double), tan(double), asin(double),
     acos(double), atan(double), sinh(double), cosh(double), asinh(double), acosh(double),
     atanh(double), expm1(double), log1p(double);
-float fmodf(float, float), powf(float, float), fmaxf(float, float), copysignf(float, float);
+float fmodf(float, float), powf(float, float), fmaxf(float, float), fminf(float, float),
+    fmaf(float, float, float), copysignf(float, float);
 double fmod(double, double), pow(double, double);
 }
 
@@ -36,6 +37,13 @@ inline unsigned block_index() { return machine->block(); }
 inline void sync_block() { machine->meet(emulator::Scope::Block, false); }
 inline void sync_warp() { machine->meet(emulator::Scope::Warp, false); }
 inline bool warp_all(bool vote) { return !machine->meet(emulator::Scope::Warp, !vote); }
+inline unsigned warp_ballot(bool vote) {
+  const unsigned own = vote ? 1 : 0;
+  const unsigned* all = machine->exchange(&own, 1);
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; ++lane) bits |= all[lane * kSlot] << lane;
+  return bits;
+}
 inline unsigned shuffle_xor(unsigned x, int mask) {
   return machine->exchange(&x, 1)[(thread_index() % 32 ^ mask) * kSlot];
 }
@@ -72,6 +80,12 @@ void write_shared(unsigned offset, T value) {
   *reinterpret_cast<T*>(machine->shared(offset, sizeof(T))) = value;
 }
 
+inline unsigned count_in_shared(unsigned offset) {
+  const auto before = read_shared<unsigned>(offset);
+  write_shared(offset, before + 1);
+  return before;
+}
+
 inline void commit_copies() { machine->commit_copies(); }
 
 template <int kPending>
@@ -106,6 +120,14 @@ inline Words<4> load_matrices_transposed(unsigned offset) {
     result.at[i] = first[0] | unsigned{first[kSlot * 2]} << 16;
   }
   return result;
+}
+
+inline int count_ones(unsigned bits) { return __builtin_popcount(bits); }
+
+template <class T>
+T rounded_product(T a, T b) {
+  const volatile T product = a * b;
+  return product;
 }
 
 inline float half_to_float(unsigned short bits) { return bit_cast<_Float16>(bits); }
@@ -196,6 +218,7 @@ inline unsigned round_to_tf32(unsigned bits) {
 inline float approximate_exp2(float x) { return exp2f(x); }
 inline float approximate_reciprocal(float x) { return 1 / x; }
 inline float approximate_quotient(float a, float b) { return a / b; }
+inline unsigned opaque(unsigned x) { return x; }
 inline float max_or_nan(float a, float b) { return a > b || a != a ? a : b; }
 inline float min_or_nan(float a, float b) { return a < b || a != a ? a : b; }
 

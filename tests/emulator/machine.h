@@ -41,6 +41,8 @@ class Machine {
   virtual void commit_copies() = 0;
   virtual void wait_for_copies(int pending) = 0;
   virtual void wait_for_inputs() = 0;
+  /// A fault: the earlier blocks have ended, and no GPU promises that a later one will start.
+  virtual void wait_for_another_block() = 0;
 
   /// So does a box, which is waited for at its barrier.
   virtual void start_box(unsigned to, unsigned barrier, const Box& box) = 0;

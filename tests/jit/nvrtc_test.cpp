@@ -79,7 +79,14 @@ TEST_P(Compiling, EveryKindOfKernelInEveryType) {
                                     "attention_of_wide_heads",
                                     "encoder_layer_of_dynamic_sizes",
                                     "decoder_layer_for_three_tokens",
-                                    "scans_of_long_rows"};
+                                    "scans_of_any_length",
+                                    "top_k_of_long_rows",
+                                    "suppression_of_boxes",
+                                    "fourier_transforms",
+                                    "fourier_transforms_of_any_length",
+                                    "fourier_transforms_of_quiet_bins",
+                                    "recurrent_layers",
+                                    "samples_of_many_channels"};
   for (const Case& example : all_cases()) {
     for (const DType type : kinds.contains(example.name) ? example.types : std::vector<DType>()) {
       Network net(type);

@@ -17,20 +17,78 @@ std::string families(Network& net) {
       " ");
 }
 
-std::string families_of_case(const std::string& name) {
+Network network_of_case(const std::string& name) {
   const Cases cases = all_cases();
-  Network net(DType::Float16);
-  std::ranges::find(cases, name, &Case::name)->build(net);
+  const Case& example = *std::ranges::find(cases, name, &Case::name);
+  Network net(example.types[0]);
+  example.build(net);
+  return net;
+}
+
+std::string families_of_case(const std::string& name) {
+  Network net = network_of_case(name);
   return families(net);
+}
+
+/// Each kernel with its loops and its last program's tactic.
+std::string kernels_of_case(const std::string& name, const SymValues& sizes = {}) {
+  Network net = network_of_case(name);
+  return join(transformed(plan_of(net).steps,
+                          [&](const jit::Step& step) {
+                            return describe(step.kernel, sizes) + ": " +
+                                   step.programs.back().tactic;
+                          }),
+              "\n");
 }
 
 TEST(Plan, FusesEpilogues) { EXPECT_EQ(families_of_case("linear_with_epilogue"), "matmul"); }
 TEST(Plan, KeepsAnOperationWholeForAFamilyThatTakesIt) {
-  for (const auto& [length, kernels] : {std::pair(1000, "scan map"), {100, "reduce"}}) {
+  for (const auto& [length, kernels] : {std::pair(1000, "scan"), {20, "reduce"}}) {
     Network net;
     net.output(scan(net.input({4, length}), 1));
     EXPECT_EQ(families(net), kernels);
   }
+}
+TEST(Plan, FusesCompositeOperationsWithTheirNeighbours) {
+  EXPECT_EQ(families_of_case("suppression_of_boxes"), "sort nms map");
+  EXPECT_EQ(families_of_case("recurrent_layers_of_any_size"), "recurrence");
+  EXPECT_EQ(families_of_case("samples_of_many_channels"), "sample");
+  EXPECT_EQ(families_of_case("fourier_transforms_of_any_length"), "fft");
+  EXPECT_EQ(families_of_case("a_fourier_transform_too_long_for_a_block"), "fft fft");
+}
+TEST(Plan, SelectsAFewOfALongRow) {
+  EXPECT_TRUE(kernels_of_case("top_k_of_long_rows").starts_with("sort 2x20 of 9000: selection"));
+}
+TEST(Plan, SpreadsALongReductionOverBlocks) {
+  for (const std::string& kernel : split(kernels_of_case("reductions_that_blocks_share"), '\n'))
+    EXPECT_TRUE(kernel.starts_with("map") || kernel.find("split") != std::string::npos) << kernel;
+}
+TEST(Plan, PadsAnOperandInTheKernelThatMakesIt) {
+  EXPECT_EQ(families_of_case("products_of_widths_that_need_padding"),
+            "map matmul matmul reduce matmul");
+}
+TEST(Plan, ConvolvesAnImageBeforeItIsEnlarged) {
+  EXPECT_NE(kernels_of_case("convolutions_of_enlarged_images", {{"height", 9}})
+                .find("matmul 1x170x32x32"),
+            std::string::npos);
+}
+TEST(Plan, AddsRelativePositionsInAttention) {
+  EXPECT_EQ(families_of_case("attention_with_relative_positions"), "attention");
+}
+TEST(Plan, TellsAttentionWhichKeysAreMasked) {
+  Network net = network_of_case("attention_that_skips_masked_keys");
+  const jit::Plan plan = plan_of(net);
+  EXPECT_TRUE(plan.steps.back().kernel.as<codegen::Attention>()->key_spans);
+}
+TEST(Plan, GrowsAConcatInPlace) {
+  Network net = network_of_case("a_dense_block");
+  const jit::Plan plan = plan_of(net);
+  EXPECT_EQ(std::ranges::count_if(plan.buffers,
+                                  [](const jit::Buffer& buffer) {
+                                    return buffer.space == jit::Space::Arena &&
+                                           buffer.value->is<Concat>();
+                                  }),
+            1);
 }
 TEST(Plan, MergesSiblings) { EXPECT_EQ(families_of_case("sibling_products"), "matmul"); }
 TEST(Plan, FinishesGatesInTheirProducts) {

@@ -12,6 +12,7 @@ from .graph import Node, Value
 
 # Far enough under float16's limit that no right order of operations overflows.
 LARGEST_VALUE = 1000
+MAY_BE_EMPTY = {"Compress", "CumSum", "Gather", "NonMaxSuppression"}
 
 
 @dataclass(frozen=True)
@@ -152,11 +153,14 @@ class Generator(random.Random):
         """Adds a node, and gives one of its outputs. A list stands for a constant of int64."""
         inputs = [self.constant(x) if isinstance(x, list) else x for x in inputs]
         runs = [self.evaluate(op, inputs, attributes, count, run) for run in range(self.runs)]
-        if op == "Cast":
-            dtype = helper.tensor_dtype_to_np_dtype(attributes["to"])
-        else:
-            dtype = np.int64 if op == "Shape" else inputs[1 if op == "Where" else 0].dtype
-        outputs = [self.value(dtype, arrays) for arrays in zip(*runs, strict=True)]
+
+        def dtype_of(array):
+            if op == "Cast":
+                return helper.tensor_dtype_to_np_dtype(attributes["to"])
+            is_real = array.dtype == np.float32
+            return inputs[1 if op == "Where" else 0].dtype if is_real else array.dtype
+
+        outputs = [self.value(dtype_of(arrays[0]), arrays) for arrays in zip(*runs, strict=True)]
         self.nodes.append(Node(op, inputs, outputs, attributes))
         return self.choice(outputs)
 
@@ -167,7 +171,8 @@ class Generator(random.Random):
         except reference.REFUSALS as refusal:
             raise Unfit from refusal
         for y in outputs:
-            require(0 < y.size <= self.scale.elements and y.ndim <= 5)
+            require(y.size <= self.scale.elements and y.ndim <= 5)
+            require(y.size > 0 or op in MAY_BE_EMPTY)
             unmasked = y[y != -np.inf] if op == "Where" else y
-            require(np.abs(unmasked).max() < LARGEST_VALUE)
+            require(np.abs(unmasked).max(initial=0) < LARGEST_VALUE)
         return outputs

@@ -1,6 +1,7 @@
 """What graphs are made of. A pattern adds a few nodes after `x`, and gives their result.
 
-All are continuous in what is computed, so that rounding moves a result only a little.
+All are continuous in what is computed, so that rounding moves a result only a little. Those that
+choose among elements do so by an input of their own, which no rounding touches.
 """
 
 import math
@@ -243,6 +244,74 @@ def cumulative_sum(g, x):
     return g.op("CumSum", x, g.constant(g.axis(x)), exclusive=g.pick(0, 1), reverse=g.pick(0, 1))
 
 
+def tied(g, dims, has_nans=True):
+    """An input of few different numbers."""
+    keys = g.tensor(dims, np.float32, is_input=True)
+    keys.arrays = [np.array(array.round()) for array in keys.arrays]
+    for array in keys.arrays if has_nans else []:
+        array[array == -1] = np.nan
+    return keys
+
+
+def top_k(g, x):
+    """ONNX Runtime has no order for NaNs."""
+    axis = g.axis(x)
+    k = g.pick(1, smallest(x.dims[axis]), g.randint(1, smallest(x.dims[axis])))
+    keys = g.pick(x, tied(g, x.dims, has_nans=False))
+    g.op("TopK", keys, [k], count=2, axis=axis, largest=g.pick(0, 1))
+    values, places = g.nodes[-1].outputs
+    return values if keys is x else g.op("GatherElements", x, places, axis=axis)
+
+
+def in_order(g, x, axis):
+    """A total along an axis that may be empty, to which earlier elements count for more."""
+    return g.op("ReduceSum", g.op("CumSum", x, g.constant(axis)), [axis])
+
+
+def compaction(g, x):
+    axis = g.axis(x)
+    is_kept = g.op("Greater", tied(g, [x.dims[axis]]), g.constant(g.pick(0, 1, 9), np.float32))
+    return in_order(g, g.op("Compress", x, is_kept, axis=axis), axis)
+
+
+def suppression(g, x):
+    axis = g.axis(x)
+    batch, count = g.length(2), x.dims[axis]
+    boxes = g.tensor([batch, count, 4], np.float32, is_input=True)
+    limits = [g.constant([value], np.float32) for value in (g.pick(0.1, 0.5), g.pick(-9, 0, 9))]
+    scores = tied(g, [batch, g.pick(1, 3), count])
+    taken = g.op("NonMaxSuppression", boxes, scores, [g.pick(1, 4, FAR)], *limits)
+    places = g.op("Gather", taken, g.constant(2), axis=1)
+    return in_order(g, g.op("Gather", x, places, axis=axis), axis)
+
+
+def fourier(g, x):
+    signal = x if x.dims[-1] == 2 and len(x.dims) > 1 else g.op("Unsqueeze", x, [-1])
+    axis = g.constant(g.randrange(len(signal.dims) - 1))
+    return g.op("DFT", signal, None, axis, inverse=g.pick(0, 1))
+
+
+def recurrence(g, x):
+    require(len(x.dims) == 3 and is_static(x.dims[2:]))
+    op, gates = g.pick(("RNN", 1), ("GRU", 3), ("LSTM", 4))
+    direction, count = g.pick(("forward", 1), ("reverse", 1), ("bidirectional", 2))
+    hidden = g.width()
+    weights = [
+        g.tensor([count, gates * hidden, depth], x.dtype, deviation_for(depth))
+        for depth in (x.dims[2], hidden)
+    ]
+    bias = [g.tensor([count, 2 * gates * hidden], x.dtype)] if g.odds() else []
+    variant = {"linear_before_reset": g.pick(0, 1)} if op == "GRU" else {}
+    return g.op(op, x, *weights, *bias, count=2, direction=direction, hidden_size=hidden, **variant)
+
+
+def warp(g, x):
+    require(len(x.dims) == 4)
+    grid = g.tensor([x.dims[0], g.length(8), g.length(8), 2], x.dtype, 0.7, is_input=True)
+    border = g.pick("zeros", "border", "reflection")
+    return g.op("GridSample", x, grid, padding_mode=border, align_corners=g.pick(0, 1))
+
+
 # How often each is tried.
 LIGHT = {
     **{expand: 4, transpose: 5, reshape: 4, squeeze: 2, slice_: 4, pad: 2, concat: 3, split: 1},
@@ -251,7 +320,8 @@ LIGHT = {
 HEAVY = {
     **{matmul: 8, gemm: 2, convolution: 10, pool: 3, attention: 3, spelled_attention: 3},
     **{layer_norm: 3, spelled_norm: 1, channel_norm: 3, softmax: 3, reduction: 4},
-    cumulative_sum: 1,
+    **{cumulative_sum: 1, top_k: 2, compaction: 1, suppression: 1},
+    **{fourier: 2, recurrence: 3, warp: 2},
 }
 
 

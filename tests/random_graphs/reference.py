@@ -17,10 +17,11 @@ from .graph import model_of
 
 REFUSALS = (errors.Fail, errors.InvalidArgument, errors.NotImplemented, errors.RuntimeException)
 
-PRODUCTS = {"Attention", "Conv", "ConvTranspose", "Gemm", "MatMul"}
+PRODUCTS = {"Attention", "Conv", "ConvTranspose", "GRU", "Gemm", "LSTM", "MatMul", "RNN"}
 EXACT = {
     *("Concat", "Expand", "Flatten", "Gather", "Pad", "Reshape", "Shape", "Slice", "Split"),
     *("Squeeze", "Tile", "Transpose", "Unsqueeze", "Where"),
+    *("Compress", "GatherElements", "Greater", "NonMaxSuppression", "TopK"),
 }
 
 FLOAT16_NOISE = 2**-10  # And tf32's, which has as many bits.

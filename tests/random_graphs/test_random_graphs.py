@@ -17,9 +17,9 @@ from .patterns import generate
     [
         ("cpu", None, range(40)),
         ("cpu", None, range(40, 80)),
-        ("emulator", "sm_75", range(100, 103)),
+        pytest.param("emulator", "sm_75", range(100, 103), marks=pytest.mark.slow),
         ("emulator", "sm_86", range(103, 106)),
-        ("emulator", "sm_90", range(106, 109)),
+        pytest.param("emulator", "sm_90", range(106, 109), marks=pytest.mark.slow),
     ],
     ids=str,
 )
@@ -51,6 +51,7 @@ def test_every_heavy_operator_reads_an_expansion(graphs):
     assert all(most_read[op] >= 1 for op in ("Gemm", "Softmax", "LayerNormalization", "ReduceMean"))
 
 
+@pytest.mark.slow
 def test_one_wrong_element_is_noticed(graphs):
     noticed = 0
     for graph in graphs[:50]:

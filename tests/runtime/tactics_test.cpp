@@ -152,6 +152,16 @@ TEST_P(Tactics, OfAttentionToWholeGroupsOfKeysAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfMaskedAttentionAreAllRight) {
+  Network net(DType::Float16);
+  const Shape scores{70, 544};
+  const Value sees = less(iota(net.graph(), scores, 1), iota(net.graph(), scores, 0) * 3 + 140);
+  const Value q = net.input({2, 70, 16});
+  net.output(attention(q, net.input({2, 544, 16}), net.input({2, 544, 16}),
+                       where(sees, scalar_like(q, 0), scalar_like(q, -INFINITY)), {0.3}));
+  expect_all_right(net, runtime());
+}
+
 TEST_P(Tactics, OfWideAttentionAreAllRight) {
   Network net(DType::BFloat16);
   const auto heads = [&](int64_t rows) { return transpose(net.input({rows, 2, 80}), {1, 0, 2}); };
@@ -164,6 +174,33 @@ TEST_P(Tactics, OfReductionsAreAllRight) {
   Network net(DType::Float16);
   net.output(reduce(Opcode::Max, net.input({700, 24}), {0}));
   expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfSortsAreAllRight) {
+  Network net;
+  net.output(sorted_places(net.input({3, 2500}), true, 40));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfScansAreAllRight) {
+  Network net;
+  net.output(scan(net.input({2, 4500}, DType::Int64), 1));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfFourierTransformsAreAllRight) {
+  Network net;
+  const Value z = net.input({37, 60, 2});
+  net.output(net.graph().add({Fft{}, z->type, z->shape, {z}}));
+  expect_all_right(net, runtime({.allow_tf32 = false}));
+}
+
+TEST_P(Tactics, OfRecurrentLayersAreAllRight) {
+  using enum Activation;
+  Network net;
+  net.output(recurrent(net, {Recurrence::Cell::Lstm, true, false, INFINITY, {Sigmoid, Tanh, Tanh}},
+                       {1, 9, 20}, 5, net.input({9}, DType::Int64, 6)));
+  expect_all_right(net, runtime({.allow_tf32 = false}));
 }
 
 TEST_P(Tactics, TuningKeepsResultsAndState) {

@@ -118,6 +118,32 @@ void decoder_layer(Network& net, int64_t tokens) {
                                     mask_of(net, is_seen, -INFINITY), {0.2})));
 }
 
+/// Keys lie in a grid, and their bias is the sum of one for their row and one for their column.
+void attention_with_relative_positions(Network& net) {
+  const Value bias = net.input({2, 20, 6, 1}) + net.input({2, 20, 1, 14});
+  net.output(attention(net.input({2, 20, 32}), net.input({2, 84, 32}), net.input({2, 84, 32}),
+                       reshape(bias, {2, 20, 84}), {0.2}));
+}
+
+/// Queries see a start of the keys, a window of them, or none, by a finite mask that is data.
+void attention_that_skips_masked_keys(Network& net) {
+  const Sym keys = net.size("keys", {40, 600});
+  const auto bounds = [&](const std::vector<Scalar>& two) {
+    return net.input({2, 1, 1, 1}, DType::Int64, two) + iota(net.graph(), {40, 1}, 0) * 4;
+  };
+  const Value key = iota(net.graph(), {keys}, 0);
+  const Value sees = elementwise(Opcode::And, {less(bounds({int64_t{-200}, int64_t{280}}), key),
+                                               less(key, bounds({int64_t{270}, int64_t{400}}))});
+  const auto heads = [&](const Sym& rows) { return net.input({2, 2, rows, 32}); };
+  net.output(
+      attention(heads(40), heads(keys), heads(keys), mask_of(net, sees, -INFINITY), {0.3, true}));
+  const Value lengths =
+      net.input({2, 1, 1, 1}, DType::Int64, std::vector<Scalar>{int64_t{0}, int64_t{130}});
+  const double lowest = net.type() == DType::Float16 ? -65504 : -0x1p127;
+  net.output(attention(heads(3), heads(keys), heads(keys), mask_of(net, less(key, lengths), lowest),
+                       {0.3}));
+}
+
 }  // namespace
 
 Cases attention_cases() {
@@ -128,6 +154,10 @@ Cases attention_cases() {
       {"attention_of_dynamic_lengths", kFloats, attention_of_dynamic_lengths},
       {"attention_of_many_queries", kSingle, attention_of_many_queries},
       {"attention_of_dynamic_and_wide_heads", kSingle, attention_of_dynamic_and_wide_heads},
+      {"attention_with_relative_positions", kHalf, attention_with_relative_positions},
+      {"attention_that_skips_masked_keys",
+       {DType::Float16, DType::Float32},
+       attention_that_skips_masked_keys},
       {"attention_with_masked_rows", kHalf, attention_with_masked_rows},
       {"attention_to_a_key_that_is_nan", kSingle, attention_to_a_key_that_is_nan},
       {"narrowed_layer_with_a_float32_mask", kSingle, narrowed_layer_with_a_float32_mask},

@@ -81,4 +81,19 @@ inline Value convolved(Network& net, Value x, const Filter& filter) {
   return y + net.weight(concatenated({filter.channels}, Ints(count, 1)), 4);
 }
 
+/// `states` is [directions, batch, hidden].
+inline Value recurrent(Network& net, Recurrence op, const Shape& states, const Sym& steps,
+                       Value lengths) {
+  op.alphas = op.betas = std::vector(op.activations.size(), 0.4);
+  const int64_t directions = states[0].constant();
+  const int64_t hidden = states[2].constant();
+  const int64_t width = hidden * op.gate_count();
+  Values inputs{net.input({directions, steps, states[1], width}),
+                net.weight({directions, hidden, width}, hidden), net.weight({directions, 1, width}),
+                net.weight({directions, 1, 3 * hidden}), lengths};
+  for (int64_t i = 0; i < op.state_count(); ++i) inputs.push_back(net.input(states));
+  return net.graph().add(
+      {op, DType::Float32, concatenated({steps + op.state_count()}, states), inputs});
+}
+
 }  // namespace ingot::tests

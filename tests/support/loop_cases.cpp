@@ -48,6 +48,16 @@ void every_integer_operation(Network& net) {
   net.output(cast(x, DType::Float32));
 }
 
+void extrema_of_negated_integers(Network& net) {
+  const Values x{net.input({96}), net.input({96}), net.input({96})};
+  const Value rows = net.input({24, 8});
+  for (const Opcode opcode : {Min, Max}) {
+    net.output(elementwise(opcode, {elementwise(opcode, {-x[0], -x[1]}), -x[2]}));
+    net.output(reduce(opcode, -rows, {1}));
+  }
+  net.output(elementwise(Max, {unary(Abs, x[0]), unary(Abs, x[1])}));
+}
+
 void casts_and_logic(Network& net) {
   const Value x = net.input({3, 16}) * 64;
   const Value flag = net.input({3, 16}, DType::Bool);
@@ -175,6 +185,13 @@ void norms_of_rows_that_become_one(Network& net) {
   net.output(normalize(Norm::Rms, transposed(x), {0}, 0.5));
 }
 
+void reductions_that_blocks_share(Network& net) {
+  const Value x = net.input({70'001, 2});
+  net.output(reduce(Max, x, {0, 1}));
+  net.output(mean(x * x, {0}));
+  net.output(normalize(Norm::Standard, reshape(x, {140'002}) + 3, {0}, 1e-5));
+}
+
 }  // namespace
 
 Cases loop_cases() {
@@ -183,11 +200,13 @@ Cases loop_cases() {
       {"every_float_operation", {Float16, Float32, Float64}, every_float_operation},
       {"inverse_and_hyperbolic_functions", {Float16, Float64}, inverse_and_hyperbolic_functions},
       {"infinities_and_nans", kFloats, infinities_and_nans},
+      {"extrema_of_negated_integers", {Int32, UInt32}, extrema_of_negated_integers},
       {"every_integer_operation", {Int8, UInt16, Int32, Int64, UInt64}, every_integer_operation},
       {"casts_and_logic", kSingle, casts_and_logic},
       {"views_of_views", {Float16, Float32}, views_of_views},
       {"constant_outputs", kSingle, constant_outputs},
       {"reductions_along_each_axis", {Float16, Float64}, reductions_along_each_axis},
+      {"reductions_that_blocks_share", kSingle, reductions_that_blocks_share},
       {"norms", kFloats, norms},
       {"norm_of_values_far_from_zero", kHalf, norm_of_values_far_from_zero},
       {"norms_of_rows_that_become_one", kSingle, norms_of_rows_that_become_one},

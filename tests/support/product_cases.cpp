@@ -1,3 +1,4 @@
+#include "ir/vocabulary/idioms.h"
 #include "tests/support/cases.h"
 
 namespace ingot::tests {
@@ -144,6 +145,25 @@ void products_of_repeated_operands(Network& net) {
   net.output(matmul(broadcast_to(net.input({1, 4, 16}), {3, 4, 16}), net.weight({16, 5}, 16)));
 }
 
+void products_of_widths_that_need_padding(Network& net) {
+  const Value x = net.input({40, 20});
+  net.output(linear(
+      net, normalize(Norm::Rms, linear(net, relu(linear(net, x, 30)), 20) + x, {1}, 1e-5), 12));
+}
+
+void convolutions_of_enlarged_images(Network& net) {
+  const auto doubled = [](Value x, int64_t axis) { return repeat_each(x, axis, 2); };
+  const Value image = net.input({1, 8, net.size("height", {1, 9}), 16});
+  net.output(relu(convolved(net, doubled(doubled(image, 2), 3), {8})));
+  net.output(convolved(net, doubled(net.input({2, 3, 520}), 2), {2}));
+}
+
+void a_dense_block(Network& net) {
+  Values parts{convolved(net, net.input({2, 8, 5, 6}), {16})};
+  for (int i = 0; i < 3; ++i) parts.push_back(relu(convolved(net, concat(parts, 1), {16})));
+  net.output(convolved(net, concat(parts, 1), {16}) + parts[0]);
+}
+
 }  // namespace
 
 Cases product_cases() {
@@ -151,6 +171,9 @@ Cases product_cases() {
   return {
       {"linear_with_epilogue", kFloats, linear_with_epilogue},
       {"product_of_odd_sizes", {Float16, Float32, Float64, Int32}, product_of_odd_sizes},
+      {"products_of_widths_that_need_padding", kHalf, products_of_widths_that_need_padding},
+      {"convolutions_of_enlarged_images", kHalf, convolutions_of_enlarged_images},
+      {"a_dense_block", kHalf, a_dense_block},
       {"deep_product", kHalf, deep_product},
       {"batched_products_of_activations", kHalf, batched_products_of_activations},
       {"products_of_repeated_operands", kHalf, products_of_repeated_operands},

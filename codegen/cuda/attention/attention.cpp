@@ -1,7 +1,9 @@
 // Instantiates attention.cuh, attention_pipeline.cuh and attention_scalar.cuh.
 #include <array>
+#include <cmath>
 
 #include "codegen/cuda/attention/attention.h"
+#include "codegen/cuda/common/elements.h"
 #include "codegen/cuda/common/functors.h"
 #include "codegen/cuda/common/tma.h"
 #include "support/error.h"
@@ -19,11 +21,14 @@ struct Blocking {
   bool is_pipelined = false;
   int64_t stages = 2;
   bool is_scalar = false;
+  bool overlaps = false;
 
   [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
 };
 
 constexpr auto kBlockings = std::to_array<Blocking>({
+    {.warps = 12, .by_warpgroups = true, .is_pipelined = true, .stages = 3, .overlaps = true},
+    {.warps = 8, .by_warpgroups = true, .is_pipelined = true, .stages = 3, .overlaps = true},
     {.warps = 12, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
     {.warps = 8, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
     {.warps = 4, .by_warpgroups = true, .is_pipelined = true},
@@ -42,8 +47,9 @@ constexpr auto kBlockings = std::to_array<Blocking>({
 
 std::string shape_of(const Blocking& blocking) {
   const char* instruction = blocking.by_warpgroups ? "wgmma" : "mma";
-  return fmt::format("{}{} {} queries in {} warps", blocking.is_scalar ? "fma" : instruction,
-                     blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps);
+  return fmt::format("{}{} {} queries in {} warps{}", blocking.is_scalar ? "fma" : instruction,
+                     blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps,
+                     blocking.overlaps ? ", overlapped" : "");
 }
 
 std::string to_string(const Blocking& blocking) {
@@ -84,9 +90,11 @@ std::vector<Matrices> boxes_of(Attention attention) {
 
 /// Those that hold the sums, the scores and their bias.
 int64_t registers(const Attention& attention, const Blocking& blocking) {
-  const int64_t bias_bytes = attention.bias ? size_of(attention.bias->type) : 0;
-  return blocking.tiles_m * (attention.e.extent.constant() + blocking.keys * (4 + bias_bytes) / 4) /
-         2;
+  int64_t bias_bytes = attention.bias ? size_of(attention.bias->type) : 0;
+  if (attention.bias && attention.bias->as<Address>() == nullptr)
+    bias_bytes = std::max<int64_t>(bias_bytes, 3);
+  const int64_t score_bytes = 4 + bias_bytes + (blocking.overlaps ? 2 : 0);
+  return blocking.tiles_m * (attention.e.extent.constant() + blocking.keys * score_bytes / 4) / 2;
 }
 
 /// The kernel folds a positive scale into its exponentials, unless there is a bias to add first.
@@ -102,8 +110,19 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
   const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
   const bool is_tight =
       !target.has(Feature::CpAsync) || attention.type == DType::Float32 || blocking.warps > 8;
-  return (is_smallest || registers(attention, blocking) <= (is_tight ? 100 : 132)) &&
+  const int64_t room = (is_tight ? 100 : 132) + (blocking.overlaps ? blocking.keys / 4 : 0);
+  return (is_smallest || registers(attention, blocking) <= room) &&
          shared_bytes(attention, blocking) <= target.shared_bytes;
+}
+
+/// How many an SM holds at once.
+int64_t resident_blocks(const Attention& attention, const Blocking& blocking,
+                        const Target& target) {
+  if (blocking.is_pipelined && blocking.warps > 4) return 1;  // It takes all the registers.
+  const int64_t by_registers =
+      2048 / ((registers(attention, blocking) + 56) * (blocking.warps + 1));
+  return std::max<int64_t>(
+      std::min(by_registers, target.shared_bytes / shared_bytes(attention, blocking)), 1);
 }
 
 /// In clocks, roughly.
@@ -113,7 +132,7 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const auto real = [](int64_t x) { return static_cast<double>(x); };
   const int64_t blocks =
       size(attention.batch) * ceil_div(size(attention.m), blocking.rows()) * blocking.splits;
-  const double per_sm = real(ceil_div(blocks, target.processors));
+  const double per_sm = real(std::max<int64_t>(ceil_div(blocks, target.processors), 1));
   const double steps = real(ceil_div(ceil_div(size(attention.n), blocking.keys), blocking.splits));
   const double features = real(size(attention.d) + size(attention.e));
   const double keys = real(blocking.keys);
@@ -126,9 +145,18 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
       real(blocking.tiles_m) * (products + keys * 3 + 60) +
       keys * features * (blocking.is_pipelined ? 0 : 1.0 / 96 + 1.0 / 8 / real(blocking.warps));
   const double fetch = keys * features * real(size_of(attention.type)) / 32;
-  const double step =
-      std::max({per_sm * real(blocking.warps) / 4 * warp, per_sm * fetch, 1.5 * warp + 300});
-  return steps * step +
+  // Fewer than three warps on a quarter leave some of the softmax bare. Overlapping it with the
+  // products costs a little for each key.
+  const int64_t residents =
+      std::min(resident_blocks(attention, blocking, target), static_cast<int64_t>(per_sm));
+  const double bare = blocking.by_warpgroups && residents * blocking.warps < 12 ? keys * 3 : 0;
+  const double hidden = !blocking.overlaps ? 0 : products / 4 - keys * (bare > 0 ? 0.4 : 1.2);
+  const double waves = std::ceil(per_sm / real(residents));
+  const double step = std::max({per_sm * real(blocking.warps) / 4 * (warp - hidden) + waves * bare,
+                                per_sm * fetch, 1.5 * warp + 300});
+  // A block starts and ends with trips to memory, which others on its SM can fill.
+  const double start = (1 + (waves - 1) / real(residents)) * (blocking.overlaps ? 3500 : 3000);
+  return steps * step + start +
          (blocking.splits == 1 ? 0 : 2200 + real(blocking.splits * blocking.warps) * features / 2);
 }
 
@@ -214,6 +242,12 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);
   const int key_run = blocking.is_pipelined && !has_key_groups(attention) ? 2 : kRun;
   source.configure("kKeyRun", key_run);
+  // Steps without a bias fold the scale into their exponentials.
+  const bool has_spans = attention.key_spans && attention.scale > 0 && !kernel.wide_indices;
+  source.configure("kHasSpans", has_spans ? 1 : 0);
+  if (has_spans) print_reader(source, "spans", *attention.key_spans);
+  const std::string functors =
+      fmt::format("q, k, v, {}, bias, epilogue", has_spans ? "spans" : "nullptr");
   print_bias(source, attention, key_run);
   print_epilogue(source, attention.batch, attention.m, attention.e, 2);
   const std::string queries = source.size(attention.m.extent);
@@ -239,20 +273,22 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
     program.threads += static_cast<int>(producers);
     source.configure("kProducers", producers);
     source.configure("kStages", blocking.stages);
+    source.configure("kOverlaps", blocking.overlaps ? 1 : 0);
     print_matrices(source, "q", boxes[0], blocking.rows());
     print_matrices(source, "k", boxes[1], blocking.keys);
     print_matrices(source, "v", boxes[2], blocking.keys);
-    source.line("pipelined_attention<Config>(sizes, scratch, q, k, v, bias, epilogue);");
+    source.line("pipelined_attention<Config>(sizes, scratch, {});", functors);
     return source.finish(program, {"attention_pipeline.cuh"});
   }
   print_operands(source, attention);
   if (blocking.is_scalar) {
-    source.line("scalar_attention<Config>(sizes, int({}), scratch, q, k, v, bias, epilogue);",
-                source.size(attention.d.extent / (kVectorBytes / size_of(attention.type))));
+    source.line("scalar_attention<Config>(sizes, int({}), scratch, {});",
+                source.size(attention.d.extent / (kVectorBytes / size_of(attention.type))),
+                functors);
     return source.finish(program, {"attention_scalar.cuh"});
   }
-  source.line("attention<Config, {}>(sizes, scratch, q, k, v, bias, epilogue);",
-              blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts");
+  source.line("attention<Config, {}>(sizes, scratch, {});",
+              blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts", functors);
   const bool is_light = blocking.by_warpgroups && blocking.warps == 8 && blocking.splits == 1 &&
                         registers(attention, blocking) <= 72;
   return source.finish(program,

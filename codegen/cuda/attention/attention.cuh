@@ -8,12 +8,14 @@ namespace ingot {
 /// `Products` has `score`, which waits for a stage, calls a function once the other is free, and
 /// multiplies; and `mix`. q, k and v take (batch, row, piece) and give a Piece.
 template <class Config, template <class> class Products, class Index, class Q, class K, class V,
-          class Bias, class Epilogue>
+          class Spans, class Bias, class Epilogue>
 INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& scratch, const Q& q,
-                            const K& k, const V& v, const Bias& bias, const Epilogue& epilogue) {
+                            const K& k, const V& v, const Spans& spans, const Bias& bias,
+                            const Epilogue& epilogue) {
   using Tile = AttentionTile<Config>;
   static_assert(Tile::kKeyRun == kRun);
-  const auto job = place_job<Tile>(sizes);
+  wait_for_inputs();
+  const auto job = place_job<Tile>(sizes, spans);
   const auto fetch = [&](int step) {
     const auto rows_of = [&](const auto& operand) {
       return [&](int slot, int piece) {
@@ -30,18 +32,20 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
     commit_copies();
   };
 
-  wait_for_inputs();
   Tile::Queries::template copy<Tile::kThreads>(0, [&](int row, int piece) {
     return q(job.batch, clamp_to<Tile::kRows>(job.top + row, sizes.queries), piece);
   });
   fetch(job.first_step);
-  const auto score = [&](auto& scores, int step) {
-    Products<Tile>::score(scores, Tile::keys_at(step), [&] { fetch(step + 1); });
+  const auto score = [&](auto& products, int step) {
+    Products<Tile>::score(products, Tile::keys_at(step), [&] { fetch(step + 1); });
   };
   const auto mix = [](auto& rows, const auto& weights, int step) {
+#pragma unroll
+    for (auto& tile : rows) tile.catch_up();
     Products<Tile>::mix(rows, weights, Tile::values_at(step));
   };
-  attend<Tile>(job, sizes, scratch, score, mix, bias, epilogue);
+  typename Tile::Scores scores;
+  attend<Tile>(job, sizes, scratch, scores, score, mix, [](auto& /*rows*/) {}, bias, epilogue);
   wait_for_copies<0>();
 }
 

@@ -13,60 +13,96 @@ struct AttentionSizes {
   float scale;
 };
 
+/// What a mask leaves of the keys for some queries. They see none outside [first, end), and the
+/// bias of those before `plain_end` is zero.
+struct KeySpan {
+  static constexpr int kQueries = 16;
+
+  int first;
+  int end;
+  int plain_end;
+};
+
 template <class Index>
 struct AttentionJob {
   Index batch;
   Index top;  ///< The first query.
   int first_step;
+  int biased_step;  ///< The first that needs its bias.
   int end_step;
 };
 
-template <class Tile, class Index>
-INGOT_INLINE AttentionJob<Index> place_job(const AttentionSizes<Index>& sizes) {
+/// spans(batch, group of queries, i) gives the members of a KeySpan, the second negated, or for
+/// none the largest int. It reads memory, so this follows wait_for_inputs.
+template <class Tile, class Index, class Spans>
+INGOT_INLINE AttentionJob<Index> place_job(const AttentionSizes<Index>& sizes, const Spans& spans) {
   const unsigned tiles = (sizes.queries + Tile::kRows - 1) / Tile::kRows;
   const unsigned tile = block_index() / Tile::kSplits;
+  const Index batch = tile / tiles;
+  // Under a causal mask the last queries have the most to do, so they start first.
+  const Index top = Index(Tile::kHasSpans ? tiles - 1 - tile % tiles : tile % tiles) * Tile::kRows;
+  const int keys = sizes.keys;
+  KeySpan span{0, keys, 0};
+  if constexpr (Tile::kHasSpans) {
+    int least_of[3] = {keys, 0, keys};
+#pragma unroll
+    for (int row = 0; row < Tile::kRows; row += KeySpan::kQueries) {
+      const Index group = quotient(least(top + row, sizes.queries - 1), KeySpan::kQueries);
+#pragma unroll
+      for (int i = 0; i < 3; ++i) least_of[i] = least(least_of[i], spans(batch, group, i));
+    }
+    span = {least_of[0], -least_of[1], least_of[2]};
+  }
+  const int first = quotient(span.first, Tile::kKeys);
+  const int steps = most(quotient(span.end + Tile::kKeys - 1, Tile::kKeys) - first, 0);
   const int split = block_index() % Tile::kSplits;
-  const int steps = (sizes.keys + Tile::kKeys - 1) / Tile::kKeys;
-  return {static_cast<Index>(tile / tiles), static_cast<Index>(tile % tiles) * Tile::kRows,
-          quotient(split * steps, Tile::kSplits), quotient((split + 1) * steps, Tile::kSplits)};
+  const int own_first = first + quotient(split * steps, Tile::kSplits);
+  const int own_end = first + quotient((split + 1) * steps, Tile::kSplits);
+  const int plain_steps = quotient(span.plain_end, Tile::kKeys);
+  return {batch, top, own_first, least(most(plain_steps, own_first), own_end), own_end};
 }
 
-/// score(scores, step) multiplies queries by keys, and mix(rows, weights, step) adds weighted
-/// values to the rows. bias(batch, query, run) loads the bias of a run of keys, and gives a
-/// function that gives its values. epilogue(batch, query, pair, is_inside) is as finish_runs
-/// describes.
-template <class Tile, class Index, class Score, class Mix, class Bias, class Epilogue>
+template <bool kIs>
+struct Flag {
+  static constexpr bool kValue = kIs;
+};
+
+/// score(scores, step) multiplies queries by keys. mix(rows, weights, step) rescales the rows and
+/// adds weighted values to them, which must be done once finish(rows) returns. bias(batch, query,
+/// run) loads the bias of a run of keys, and gives a function that gives its values.
+/// epilogue(batch, query, pair, is_inside) is as finish_runs describes.
+template <class Tile, class Index, class Score, class Mix, class Finish, class Bias, class Epilogue>
 INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<Index>& sizes,
-                         const Scratch& scratch, const Score& score, const Mix& mix,
-                         const Bias& bias, const Epilogue& epilogue) {
+                         const Scratch& scratch, typename Tile::Scores& scores, const Score& score,
+                         const Mix& mix, const Finish& finish, const Bias& bias,
+                         const Epilogue& epilogue) {
   constexpr int kTilesM = Tile::kTilesM;
   constexpr int kKeyRun = Tile::kKeyRun;
   constexpr int kRunsAcross = Tile::kKeys / (4 * kKeyRun);
   constexpr int kRuns = 2 * kTilesM * kRunsAcross;
   const bool has_tail = sizes.keys % Tile::kKeys != 0;
-  const float slope = Tile::kHasBias ? kLog2E : sizes.scale * kLog2E;
+  const auto slope_for = [&](bool has_bias) { return has_bias ? kLog2E : sizes.scale * kLog2E; };
   const auto clamp_query = [&](Index row) { return clamp_to<Tile::kRows>(row, sizes.queries); };
   const auto query_of = [&](int eighth) {
     return job.top + Tile::warp_row() + eighth * 8 + lane_row();
   };
+  const auto element = [&](int run, int i) -> float& {
+    return in_run(scores[run / kRunsAcross / 2], run / kRunsAcross % 2,
+                  run % kRunsAcross * kKeyRun + i);
+  };
 
   typename Tile::Rows rows;
-#pragma unroll 1
-  for (int step = job.first_step; step < job.end_step; ++step) {
-    typename Tile::Scores scores;
+  const auto take_step = [&](int step, auto has_bias) {
+    constexpr bool kHasBias = decltype(has_bias)::kValue;
     const Index start = static_cast<Index>(step) * Tile::kKeys;
     const auto first_key = [&](int run) {
       return start + (run % kRunsAcross * 4 + lane_run()) * kKeyRun;
-    };
-    const auto element = [&](int run, int i) -> float& {
-      return in_run(scores[run / kRunsAcross / 2], run / kRunsAcross % 2,
-                    run % kRunsAcross * kKeyRun + i);
     };
     const auto multiply = [&] {
       score(scores, step);
       return true;
     };
-    if constexpr (Tile::kHasBias) {
+    if constexpr (kHasBias) {
       const auto load_bias = [&](int run) {
         const Index key = clamp_to<Tile::kKeys>(first_key(run), sizes.keys);
         const auto values =
@@ -83,7 +119,7 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
     } else {
       multiply();
     }
-    if (has_tail && start + Tile::kKeys > sizes.keys) {
+    if (kHasBias == Tile::kHasBias && has_tail && start + Tile::kKeys > sizes.keys) {
 #pragma unroll
       for (int i = 0; i < kRuns * kKeyRun; ++i) {
         if (first_key(i / kKeyRun) + i % kKeyRun >= sizes.keys)
@@ -91,13 +127,27 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
       }
     }
 #pragma unroll
-    for (int i = 0; i < kTilesM; ++i) rows[i].template weigh<Tile::kHasBias>(scores[i], slope);
+    for (int i = 0; i < kTilesM; ++i)
+      rows[i].template weigh<kHasBias>(scores[i], slope_for(kHasBias));
     mix(rows, scores, step);
+  };
+
+  int step = job.first_step;
+  if constexpr (Tile::kHasSpans) {
+#pragma unroll 1
+    for (; step < job.biased_step; ++step) take_step(step, Flag<false>{});
+#pragma unroll
+    for (int i = 0; i < 2 * kTilesM; ++i) rows[i / 2].peak[i % 2] *= sizes.scale;
   }
+#pragma unroll 1
+  for (; step < job.end_step; ++step) take_step(step, Flag < Tile::kHasBias != 0 > {});
+  finish(rows);
 
   if constexpr (Tile::kSplits > 1) {
     static_assert(kTilesM == 1);
-    if (!rows[0].template join_splits<Tile::kSplits, Tile::kThreads>(scratch, slope)) return;
+    if (!rows[0].template join_splits<Tile::kSplits, Tile::kThreads>(scratch,
+                                                                     slope_for(Tile::kHasBias)))
+      return;
   }
 #pragma unroll
   for (auto& tile : rows) tile.normalize(Tile::kZeroIfMasked || sizes.keys == 0);

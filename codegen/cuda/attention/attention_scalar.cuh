@@ -105,13 +105,15 @@ struct ScalarAttentionTile : Config {
 };
 
 /// A key has `pieces`. q, k and v take (batch, row, piece) and give a Piece.
-template <class Config, class Index, class Q, class K, class V, class Bias, class Epilogue>
+template <class Config, class Index, class Q, class K, class V, class Spans, class Bias,
+          class Epilogue>
 INGOT_INLINE void scalar_attention(const AttentionSizes<Index>& sizes, int pieces,
                                    const Scratch& scratch, const Q& q, const K& k, const V& v,
-                                   const Bias& bias, const Epilogue& epilogue) {
+                                   const Spans& spans, const Bias& bias, const Epilogue& epilogue) {
   using Tile = ScalarAttentionTile<Config>;
   static_assert(Tile::kKeyRun == kRun);
-  const auto job = place_job<Tile>(sizes);
+  wait_for_inputs();
+  const auto job = place_job<Tile>(sizes, spans);
   unsigned filling = 0;
 
   // The slab that starts at this piece of the keys; or past their end, the values.
@@ -158,14 +160,16 @@ INGOT_INLINE void scalar_attention(const AttentionSizes<Index>& sizes, int piece
     }
   };
   const auto mix = [&](auto& rows, const auto& weights, int step) {
+#pragma unroll
+    for (auto& tile : rows) tile.catch_up();
     Tile::mix(rows, weights, exchange_for(step + 1, 0));
   };
   const auto finish = [&](Index batch, Index row, Index pair, bool is_inside) {
     return epilogue(batch, row, Tile::pair_of(pair), is_inside);
   };
-  wait_for_inputs();
   fetch(job.first_step, 0);
-  attend<Tile>(job, sizes, scratch, score, mix, bias, finish);
+  typename Tile::Scores products;
+  attend<Tile>(job, sizes, scratch, products, score, mix, [](auto& /*rows*/) {}, bias, finish);
   wait_for_copies<0>();
 }
 

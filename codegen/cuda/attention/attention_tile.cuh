@@ -15,7 +15,7 @@ namespace ingot {
 ///   kKeyRun                 the adjacent keys that a lane has: kRun, or 2 if they lie in order
 ///   kSplits                  the keys are shared among this many blocks
 ///   kByPieces               see SharedRows
-///   kHasBias, kZeroIfMasked
+///   kHasBias, kHasSpans, kZeroIfMasked
 template <class Config>
 struct AttentionTile : Config {
   using T = typename Config::Element;

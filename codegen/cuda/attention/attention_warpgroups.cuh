@@ -7,21 +7,34 @@
 
 namespace ingot {
 
-/// `values` describes those of 16 keys, and adding `stride` gives the next 16.
+/// A step's weights, as the first operand of their product with the values.
+template <class Tile>
+struct WarpgroupWeights {
+  static constexpr int kSlices = Tile::kKeys / 16;
+
+  explicit INGOT_INLINE WarpgroupWeights(const typename Tile::Scores& weights) {
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i) operands[i] = Tile::as_operand(weights[0] + 2 * i);
+  }
+
+  /// `values` describes those of 16 keys, and adding `stride` gives the next 16.
+  INGOT_INLINE void start_mixing(typename Tile::Rows& rows, uint64 values, unsigned stride) const {
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i)
+      warpgroup_mma<typename Tile::Element>(rows[0].sums, operands[i], values + stride * i);
+    commit_products();
+  }
+
+  Words<4> operands[kSlices];
+};
+
 template <class Tile>
 INGOT_INLINE void mix_by_warpgroup(typename Tile::Rows& rows, const typename Tile::Scores& weights,
                                    uint64 values, unsigned stride) {
-  constexpr int kSlices = Tile::kKeys / 16;
-  Words<4> operands[kSlices];
-#pragma unroll
-  for (int i = 0; i < kSlices; ++i) operands[i] = Tile::as_operand(weights[0] + 2 * i);
+  const WarpgroupWeights<Tile> operand(weights);
   pin(rows[0].sums);
   begin_products();
-#pragma unroll
-  for (int i = 0; i < kSlices; ++i) {
-    warpgroup_mma<typename Tile::Element>(rows[0].sums, operands[i], values + stride * i);
-  }
-  commit_products();
+  operand.start_mixing(rows, values, stride);
   wait_for_products<0>();
   pin(rows[0].sums);
 }

@@ -14,7 +14,7 @@ template <int kTiles>
 struct SoftmaxRows {
   static constexpr int kVectors = kTiles + 1;
 
-  /// Replaces scores with weights, and rescales what came before. `kHasBias` says that scores
+  /// Replaces scores with weights. The sums must then `catch_up`. `kHasBias` says that scores
   /// may be so far below zero, as masks are, that they must be subtracted before they are scaled.
   template <bool kHasBias, int kKeyTiles>
   INGOT_INLINE void weigh(Float4 (&scores)[kKeyTiles], float slope) {
@@ -33,6 +33,12 @@ struct SoftmaxRows {
         total[lower] += score;
       }
     }
+  }
+
+  /// Rescales the sums for the last step's peaks.
+  INGOT_INLINE void catch_up() {
+    rescale(0, lag[0]);
+    rescale(1, lag[1]);
   }
 
   /// Gives true in the one warp that then has the result for all the keys.
@@ -55,6 +61,7 @@ struct SoftmaxRows {
 #pragma unroll
       for (int lower = 0; lower < 2; ++lower) {
         const float base = raise_peak(lower, ::fmaxf(peak[lower], statistics.at[lower]), slope);
+        rescale(lower, lag[lower]);
         const float weight = approximate_exp2((statistics.at[lower] - base) * slope);
         total[lower] += weight * statistics.at[2 + lower];
 #pragma unroll
@@ -78,19 +85,20 @@ struct SoftmaxRows {
   /// Gives what to subtract from scores: the peak, unless every key so far was masked.
   INGOT_INLINE float raise_peak(int lower, float highest, float slope) {
     const float base = highest == minus_infinity() ? 0 : highest;
-    rescale(lower, approximate_exp2((peak[lower] - base) * slope));
+    lag[lower] = approximate_exp2((peak[lower] - base) * slope);
+    total[lower] *= lag[lower];
     peak[lower] = highest;
     return base;
   }
 
   INGOT_INLINE void rescale(int lower, float factor) {
-    total[lower] *= factor;
 #pragma unroll
     for (int i = 0; i < 2 * kTiles; ++i) in_run(sums, lower, i) *= factor;
   }
 
   float peak[2] = {minus_infinity(), minus_infinity()};
   float total[2] = {};  ///< Of this lane's keys.
+  float lag[2] = {};
   Float4 sums[kTiles] = {};
 };
 

@@ -91,44 +91,63 @@ Body::Value Body::compute_position(const Position& position, const Value& operan
 }
 
 Body::Value Body::compute_load(const Address& address) {
-  const auto [pattern, offset, guard] = lanes_.access(address);
-  const int width = lanes_.width();
-  const auto from_vector = [&, &first = offset, &is_there = guard](int count, const char* element) {
-    const std::string load = fmt::format("load_vector<{}>({}{})", count,
-                                         pointer(address.buffer, first), guard_argument(is_there));
-    return Value{define("auto", 'v', load, false).name + element, true};
+  const auto load_vector = [&](int64_t count, const Lanes::Access& part) {
+    return fmt::format("load_vector<{}>({}{})", count, pointer(address.buffer, part.offset),
+                       guard_argument(part.guard));
   };
-  if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0)
-    return from_vector(width, "[lane]");
-  if (pattern == Pattern::Uniform && defers_arithmetic_) return from_vector(1, "[0]");
+  if (const std::vector<Lanes::Access> parts = lanes_.vectors(address); !parts.empty()) {
+    const auto loads = transformed(parts, [&](const Lanes::Access& part) {
+      return load_vector(lanes_.width() / std::ssize(parts), part);
+    });
+    const std::string all = parts.size() == 1 ? loads[0] : fmt::format("joined({})", join(loads));
+    return {define("auto", 'v', all, false).name + "[lane]", true};
+  }
+  const Lanes::Access access = lanes_.access(address);
+  if (access.pattern == Pattern::Uniform && defers_arithmetic_)
+    return {define("auto", 'v', load_vector(1, access), false).name + "[0]", true};
   const std::string load = fmt::format(
-      "load({}{})", pointer(address.buffer, lanes_(address.offset)), guard_argument(guard));
+      "load({}{})", pointer(address.buffer, lanes_(address.offset)), guard_argument(access.guard));
   return define(register_type(source_.kernel().buffers[address.buffer].type), 'v', load,
-                pattern != Pattern::Uniform);
+                access.pattern != Pattern::Uniform);
 }
 
-void Body::store(const Store& store, const Sym& condition) {
+std::string Body::collect(std::string_view type, std::string_view prefix, const std::string& each) {
+  std::string name = fmt::format("{}{}", prefix, names_++);
+  outputs_.push_back(fmt::format("Vector<{}, {}> {};", type, lanes_.width(), name));
+  each_.push_back(fmt::format("{}.at[lane] = {};", name, each));
+  return name;
+}
+
+// Stores follow the loop over the lanes. Within it, each lane's loads would wait for the store of
+// the lane before.
+void Body::store(const Store& store, const Sym& also) {
   for (const Expr& position : store.positions) compute(position);
-  const auto [pattern, offset, own_guard] = lanes_.access(store.address);
-  const Sym guard = own_guard * condition;
+  const Sym guard = lanes_.guard(store.address.guard) * also;
   if (guard == 0) return;
   const int buffer = store.address.buffer;
-  const int width = lanes_.width();
-  const Value value = compute(store.value);
+  const std::string value = compute(store.value).name;
   const DType type = source_.kernel().buffers[buffer].type;
   if (store.overflow != 0) check_range(store.value, type, store.overflow, guard);
-  if (pattern == Pattern::Contiguous && !lanes_.varies(guard) && offset.divisor() % width == 0) {
-    const std::string name = fmt::format("out{}", names_++);
-    outputs_.push_back(fmt::format("Vector<{}, {}> {};", register_type(type), width, name));
-    each_.push_back(fmt::format("{}.at[lane] = {};", name, value.name));
-    stores_.push_back(fmt::format("store_vector({}, {}{});", pointer(buffer, offset), name,
-                                  guard_argument(guard)));
+  if (lanes_.width() == 1) {
+    stores_.push_back(fmt::format("store({}, {}{});", pointer(buffer, lanes_(store.address.offset)),
+                                  value, guard_argument(guard)));
     return;
   }
-  const std::string statement =
-      fmt::format("store({}, {}{});", pointer(buffer, lanes_(store.address.offset)), value.name,
-                  guard_argument(guard));
-  each_.push_back(statement);
+  const std::string out = collect(register_type(type), "out", value);
+  const std::vector<Lanes::Access> parts = lanes_.vectors(store.address);
+  if (parts.empty()) {
+    const std::string offsets = collect("Index", "offsets", index(lanes_(store.address.offset)));
+    const std::string guards = collect("bool", "guards", condition(guard));
+    stores_.push_back(fmt::format("scatter(b{}, {}, {}, {});", buffer, offsets, out, guards));
+  }
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].guard == 0) continue;
+    const size_t count = lanes_.width() / parts.size();
+    const std::string lanes =
+        parts.size() == 1 ? out : fmt::format("lanes_of<{}, {}>({})", i * count, count, out);
+    stores_.push_back(fmt::format("store_vector({}, {}{});", pointer(buffer, parts[i].offset),
+                                  lanes, guard_argument(parts[i].guard * also)));
+  }
 }
 
 void Body::check_range(const Expr& expr, DType type, FaultNumber fault, const Sym& guard) {
@@ -222,6 +241,7 @@ std::string Body::atom(const ir::Atom& atom) {
   std::string formula = index(operands[0]);
   for (size_t i = 1; i < operands.size(); ++i) {
     const std::string next = index(is_plain ? max(operands[i], 1) : operands[i]);
+    if (i > 1) formula = fmt::format("op::unfused({})", formula);
     formula = fmt::format("{}({}, {})", function, formula, next);
   }
   const bool varies = std::ranges::any_of(operands, [&](const Sym& x) { return lanes_.varies(x); });

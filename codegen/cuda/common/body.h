@@ -22,8 +22,10 @@ class Body {
   std::string value(const Expr& expr) { return compute(expr).name; }
   /// Adds a statement to that loop.
   void in_each_lane(std::string statement) { each_.push_back(std::move(statement)); }
-  /// `condition` is one more guard, in the back end's variables.
-  void store(const Store& store, const Sym& condition = 1);
+  /// Gathers what each lane computes into a Vector, and gives its name.
+  std::string collect(std::string_view type, std::string_view prefix, const std::string& each);
+  /// `also` is one more guard, in the back end's variables.
+  void store(const Store& store, const Sym& also = 1);
   /// Reports the fault if `expr` is finite, but too large for `type`.
   void check_range(const Expr& expr, DType type, FaultNumber fault, const Sym& guard = 1);
   /// Starts to bring a vector into L2.

@@ -18,6 +18,8 @@ INGOT_INLINE unsigned block_index() { return blockIdx.x; }
 INGOT_INLINE void sync_block() { __syncthreads(); }
 INGOT_INLINE void sync_warp() { __syncwarp(); }
 INGOT_INLINE bool warp_all(bool vote) { return __all_sync(~0U, vote) != 0; }
+/// A bit for each lane.
+INGOT_INLINE unsigned warp_ballot(bool vote) { return __ballot_sync(~0U, vote); }
 INGOT_INLINE unsigned shuffle_xor(unsigned x, int mask) { return __shfl_xor_sync(~0U, x, mask); }
 
 /// With PDL, a kernel starts before the one before it ends. Until this returns it may read
@@ -81,6 +83,16 @@ INGOT_INLINE T read_shared(unsigned offset) {
 template <class T>
 INGOT_INLINE void write_shared(unsigned offset, T value) {
   *reinterpret_cast<T*>(shared_memory + offset) = value;
+}
+
+/// Adds one, and gives the old value.
+INGOT_INLINE unsigned count_in_shared(unsigned offset) {
+  unsigned before;
+  asm volatile("atom.shared.add.u32 %0, [%1], 1;"
+               : "=r"(before)
+               : "r"(shared_address(offset))
+               : "memory");
+  return before;
 }
 
 /// Copies 16 bytes, or writes zeros if the source is not valid.
@@ -205,6 +217,12 @@ INGOT_INLINE To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);
 }
 
+INGOT_INLINE int count_ones(unsigned bits) { return __popc(bits); }
+
+/// The compiler may not fuse these with an addition.
+INGOT_INLINE float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+INGOT_INLINE double rounded_product(double a, double b) { return __dmul_rn(a, b); }
+
 INGOT_INLINE float half_to_float(unsigned short bits) {
   float x;
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
@@ -266,6 +284,12 @@ INGOT_INLINE float approximate_reciprocal(float x) {
 INGOT_INLINE float approximate_quotient(float a, float b) {
   asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
+}
+
+/// The same bits, by an instruction that the assembler does not see through.
+INGOT_INLINE unsigned opaque(unsigned x) {
+  asm("prmt.b32 %0, %0, 0, 0x3210;" : "+r"(x));
+  return x;
 }
 
 INGOT_INLINE float max_or_nan(float a, float b) {

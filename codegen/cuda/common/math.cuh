@@ -62,6 +62,17 @@ INGOT_INLINE auto ring(T x) {
   }
 }
 
+/// From sm_90 on, ptxas fuses two minima or maxima of 32-bit integers into one instruction, and
+/// drops the sign of an operand that was negated. It cannot fuse them through this.
+template <class T>
+INGOT_INLINE T unfused(T extremum) {
+  if constexpr (kIsReal<T> || sizeof(T) == 8) {
+    return extremum;
+  } else {
+    return static_cast<T>(opaque(extremum));
+  }
+}
+
 template <class To, class From>
 INGOT_INLINE Register<To> cast(From x) {
   if constexpr (kIs16BitFloat<To>) {
@@ -91,8 +102,8 @@ template <class T> INGOT_INLINE T add(T a, T b) { return ring(a) + ring(b); }
 template <class T> INGOT_INLINE T sub(T a, T b) { return ring(a) - ring(b); }
 template <class T> INGOT_INLINE T mul(T a, T b) { return ring(a) * ring(b); }
 template <class T> INGOT_INLINE T abs(T x) { return x > 0 ? x : neg(x); }
-template <class T> INGOT_INLINE T min(T a, T b) { return a < b || is_nan(a) ? a : b; }
-template <class T> INGOT_INLINE T max(T a, T b) { return a > b || is_nan(a) ? a : b; }
+template <class T> INGOT_INLINE T min(T a, T b) { return unfused(a < b || is_nan(a) ? a : b); }
+template <class T> INGOT_INLINE T max(T a, T b) { return unfused(a > b || is_nan(a) ? a : b); }
 // clang-format on
 
 INGOT_INLINE float min(float a, float b) { return min_or_nan(a, b); }

@@ -70,6 +70,19 @@ INGOT_INLINE Packed<T, kCount> load_vector(const T* address, bool guard = true) 
   return vector;
 }
 
+/// Shorter vectors, read as one.
+template <class Part, int kInPart, int kParts>
+struct Joined {
+  INGOT_INLINE auto operator[](int lane) const { return parts[lane / kInPart][lane % kInPart]; }
+
+  Part parts[kParts];
+};
+
+template <class T, int kCount, class... Rest>
+INGOT_INLINE auto joined(const Packed<T, kCount>& first, const Rest&... rest) {
+  return Joined<Packed<T, kCount>, kCount, 1 + sizeof...(Rest)>{{first, rest...}};
+}
+
 INGOT_INLINE Words<4> load_piece(Piece piece) {
   return load_vector<4>(static_cast<const unsigned*>(piece.address), piece.is_valid).bits;
 }
@@ -101,6 +114,22 @@ INGOT_INLINE void store_vector(T* address, const Vector<Register<T>, kCount>& va
                                bool guard = true) {
   auto vector = narrow_vector<T>(values);
   if (guard) write(reinterpret_cast<decltype(vector)*>(address), vector);
+}
+
+template <int kFirst, int kCount, class T, int kAll>
+INGOT_INLINE Vector<T, kCount> lanes_of(const Vector<T, kAll>& all) {
+  Vector<T, kCount> part;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) part.at[i] = all.at[kFirst + i];
+  return part;
+}
+
+template <class T, class Index, int kCount>
+INGOT_INLINE void scatter(T* buffer, const Vector<Index, kCount>& offsets,
+                          const Vector<Register<T>, kCount>& values,
+                          const Vector<bool, kCount>& guards) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) store(buffer + offsets.at[i], values.at[i], guards.at[i]);
 }
 
 /// See Nibbles, in codegen/spec/kernel.h. A code becomes the last bits of a number whose last place

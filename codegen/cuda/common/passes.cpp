@@ -42,6 +42,23 @@ void Passes::print(Lanes lanes, const Exprs& kept, const Exprs& reductions) {
   for (size_t i = 0; i < reductions.size(); ++i) combine_in_team(reductions[i], totals[i]);
 }
 
+void Passes::join_splits(const Exprs& reductions, int splits) {
+  source_.line("const SplitTeam<{}, {}, {}> team({{fault, workspace, counters}});", splits,
+               layout_.stride, reductions.size());
+  for (size_t i = 0; i < reductions.size(); ++i) source_.line("team.put({0}, total{0});", i);
+  source_.line("if (!team.arrives_last()) return;");
+  for (size_t i = 0; i < reductions.size(); ++i)
+    source_.line("total{0} = team.get({0}, {1});", i, nothing_yet(reductions[i]));
+  for (size_t i = 0; i < reductions.size(); ++i)
+    combine_in_team(reductions[i], fmt::format("total{}", i));
+}
+
+std::string Passes::nothing_yet(const Expr& reduction) const {
+  const DType type = arithmetic_type(reduction->type);
+  return fmt::format("splat<{}>({})", layout_.rows,
+                     literal(identity_of(reduction->as<Reduction>()->combiner, type), type));
+}
+
 Passes::Held Passes::keep(const Expr& expr, const std::string& array, Body& body) {
   const std::string element = fmt::format("{}[step][{}]", array, lane_among(layout_.width));
   source_.line("{} {}[{}][{}] = {{}};", register_type(expr->type), array, layout_.steps,
@@ -52,11 +69,9 @@ Passes::Held Passes::keep(const Expr& expr, const std::string& array, Body& body
 
 Passes::Held Passes::accumulate(const Expr& reduction, const std::string& total, Body& body) {
   const Opcode combiner = reduction->as<Reduction>()->combiner;
-  const DType type = arithmetic_type(reduction->type);
   const std::string element = fmt::format("{}.at[{}]", total, lane_among(layout_.rows));
   const std::string condition = layout_.guard.empty() ? "" : fmt::format("if ({}) ", layout_.guard);
-  source_.line("auto {} = splat<{}>({});", total, layout_.rows,
-               literal(identity_of(combiner, type), type));
+  source_.line("auto {} = {};", total, nothing_yet(reduction));
   body.in_each_lane(fmt::format("{0}{1} = op::{2}({1}, {3});", condition, element, combiner,
                                 body.value(reduction->operands[0])));
   return {reduction, element, layout_.rows > 1};

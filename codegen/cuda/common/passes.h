@@ -32,6 +32,8 @@ class Passes {
 
   /// One loop, which computes `kept` and `reductions`. Keeping needs a constant number of steps.
   void print(Lanes lanes, const Exprs& kept, const Exprs& reductions);
+  /// After a team's only pass, if it is spread over `splits` blocks. All but one of them return.
+  void join_splits(const Exprs& reductions, int splits);
 
  private:
   struct Held {
@@ -42,6 +44,7 @@ class Passes {
 
   Held keep(const Expr& expr, const std::string& array, Body& body);
   Held accumulate(const Expr& reduction, const std::string& total, Body& body);
+  [[nodiscard]] std::string nothing_yet(const Expr& reduction) const;
   void combine_in_team(const Expr& reduction, const std::string& total);
 
   Source& source_;

@@ -53,11 +53,18 @@ void Source::configure(std::string_view name, DType type) {
   const std::string_view element = type == DType::Float8E4M3FN ? "float8_e4m3"
                                    : type == DType::Float8E5M2 ? "float8_e5m2"
                                                                : memory_type(type);
-  config_ += fmt::format("  using {} = {};\n", name, element);
+  configure_type(name, element);
+}
+
+void Source::configure_type(std::string_view name, std::string_view type) {
+  config_ += fmt::format("  using {} = {};\n", name, type);
 }
 
 std::string Source::size(const Sym& value) {
   return value.is_constant() ? to_string(value) : parameter(value);
+}
+std::string Source::sizes(const Syms& values) {
+  return join(transformed(values, [&](const Sym& value) { return size(value); }));
 }
 std::string Source::wide_size(const Sym& value) {
   return value.is_constant() ? to_string(value) : parameter(value, true);

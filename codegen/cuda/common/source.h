@@ -32,9 +32,12 @@ class Source {
   /// Adds a member to `struct Config`.
   void configure(std::string_view name, int64_t value);
   void configure(std::string_view name, DType type);
+  void configure_type(std::string_view name, std::string_view type);
 
   /// A number, or a parameter that the host works out.
   std::string size(const Sym& value);
+  /// Several, with commas between them.
+  std::string sizes(const Syms& values);
   /// The same as an int64, for a size that is data rather than part of an address.
   std::string wide_size(const Sym& value);
   /// Always a parameter, so that kernels that differ in this alone share their code.

@@ -7,14 +7,26 @@ namespace ingot {
 
 template <class T>
 INGOT_INLINE T exchange(T x, int mask) {
-  if constexpr (sizeof(T) == 8) {
-    const auto words = bit_cast<Words<2>>(x);
-    return bit_cast<T>(Words<2>{shuffle_xor(words.at[0], mask), shuffle_xor(words.at[1], mask)});
-  } else if constexpr (sizeof(T) == 4) {
-    return bit_cast<T>(shuffle_xor(bit_cast<unsigned>(x), mask));
+  if constexpr (sizeof(T) >= 4) {
+    auto words = bit_cast<Words<sizeof(T) / 4>>(x);
+#pragma unroll
+    for (unsigned& word : words.at) word = shuffle_xor(word, mask);
+    return bit_cast<T>(words);
   } else {
     return static_cast<T>(shuffle_xor(x, mask));
   }
+}
+
+/// The bytes at the start of shared memory that from_first_thread uses.
+constexpr unsigned kBroadcastBytes = 16;
+
+/// Once the block has met, one thread calls the function, and all get its result.
+template <class Function>
+INGOT_INLINE auto from_first_thread(const Function& function) {
+  sync_block();
+  if (thread_index() == 0) write_shared(0, function());
+  sync_block();
+  return read_shared<decltype(function())>(0);
 }
 
 /// Gives every member of a team the combination of all their values. A team is `kTeam` threads

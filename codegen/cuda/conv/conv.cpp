@@ -92,9 +92,8 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
       {product.k.extent / patching.chunk, patching.chunk * size_of(product.type) / kVectorBytes},
       target);
   print_epilogue(source, product.batch, product.m, product.n, kRun);
-  const Syms sizes{window.image.extent, window.down.places, window.across.places};
   source.line("const ImageSizes<Index> sizes{{{}}};",
-              join(transformed(sizes, [&](const Sym& size) { return source.size(size); })));
+              source.sizes({window.image.extent, window.down.places, window.across.places}));
 
   const Sym patches = patches_of(window, patching.height);
   Program program{.source = {},

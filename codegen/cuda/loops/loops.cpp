@@ -10,21 +10,24 @@ namespace {
 
 constexpr int kWarp = 32;
 constexpr int kMostThreads = 1024;
-constexpr int64_t kMostKept = 64;      ///< Registers, for values that several passes read.
-constexpr int64_t kMostUnrolled = 32;  ///< Steps.
+constexpr int64_t kMostKept = 64;        ///< Registers, for values that several passes read.
+constexpr int64_t kMostUnrolled = 32;    ///< Steps.
+constexpr int64_t kSplitSlotBytes = 64;  ///< See SplitTeam.
 
 struct Schedule {
   int width = 1;
   int team = 1;
   int stride = 1;  ///< Between the members of a team, which is how many items lie side by side.
+  int splits = 1;  ///< The blocks that each have such a team for one item.
 
   [[nodiscard]] int threads() const { return std::max(team * stride, 128); }
+  [[nodiscard]] int items_per_block() const { return threads() / team; }
 };
 
 std::string to_string(const Schedule& schedule) {
-  return fmt::format(
-      fmt::runtime(schedule.team == 1 ? "vectors of {}" : "vectors of {}, teams of {}"),
-      schedule.width, schedule.team);
+  return fmt::format("vectors of {}{}{}", schedule.width,
+                     schedule.team == 1 ? "" : fmt::format(", teams of {}", schedule.team),
+                     schedule.splits == 1 ? "" : fmt::format(", split {}", schedule.splits));
 }
 
 const Loops& vector_loops(const LoopNest& nest) {
@@ -66,6 +69,9 @@ Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Targe
   Schedule schedule{width};
   if (nest.inner_is_contiguous) {
     schedule.team = static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(count), kWarp));
+    // Among many short rows, a member's place and its share of the sums cost more than its step.
+    while (schedule.team > 4 && count <= 2 * schedule.team && items * schedule.team >= 4 * full)
+      schedule.team /= 2;
   } else if (count > kMostUnrolled && items < full) {
     schedule.stride = items >= 8 * target.processors ? 8 : 2;
   } else {
@@ -81,8 +87,8 @@ Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Targe
 }
 
 /// Vectors along the parallel loops shrink, if that is the only way to give each SM a block.
-Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Target& target,
-                         const ir::SymValues& sizes) {
+Schedule schedule_in_blocks(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                            const ir::SymValues& sizes) {
   for (int width = choose_width(nest, kernel);; width /= 2) {
     const Schedule schedule = choose_schedule(nest, kernel, target, sizes, width);
     const int64_t threads = estimate(item_count(nest, width), kTypicalSize, sizes) * schedule.team;
@@ -94,6 +100,39 @@ Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Targe
   }
 }
 
+/// Nothing unless the kernel is one pass that only makes totals, and there are SMs to spare.
+std::optional<Schedule> schedule_across_blocks(const LoopNest& nest, const Kernel& kernel,
+                                               const Target& target, const ir::SymValues& sizes) {
+  constexpr int kThreads = 256;
+  const auto is_inner = [&](const Store& store) { return runs_within(store, nest.inner); };
+  if (reduction_passes(kernel.stores).size() != 1 || std::ranges::any_of(kernel.stores, is_inner) ||
+      !all_of_kind<Kept>(kernel).empty()) {
+    return std::nullopt;
+  }
+  Schedule schedule{choose_width(nest, kernel)};
+  const int64_t items = estimate(item_count(nest, schedule.width), kTypicalSize, sizes);
+  const int64_t count = estimate(inner_count(nest, schedule.width), kTypicalSize, sizes);
+  if (!nest.inner_is_contiguous)
+    schedule.stride = static_cast<int>(std::min<uint64_t>(std::bit_ceil<uint64_t>(items), 4));
+  schedule.team = kThreads / schedule.stride;
+  const int64_t tiles = std::max<int64_t>(ceil_div(items, schedule.stride), 1);
+  schedule.splits = static_cast<int>(std::min<int64_t>(
+      {4 * target.processors / tiles, count / (2 * schedule.team), schedule.team}));
+  return schedule.splits > 1 ? std::optional(schedule) : std::nullopt;
+}
+
+Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                         const ir::SymValues& sizes) {
+  // A block takes about as long over this many elements as blocks take to meet.
+  constexpr int64_t kWorthSplitting = 32 << 10;
+  const Schedule alone = schedule_in_blocks(nest, kernel, target, sizes);
+  const auto size = [&](const Sym& x) { return estimate(x, kTypicalSize, sizes); };
+  const int64_t blocks = ceil_div(size(item_count(nest, alone.width)), alone.items_per_block());
+  const int64_t elements = size(trip_count(nest.parallel) * trip_count(nest.inner));
+  if (blocks >= target.processors || elements < blocks * kWorthSplitting) return alone;
+  return schedule_across_blocks(nest, kernel, target, sizes).value_or(alone);
+}
+
 class Printer {
  public:
   Printer(const LoopNest& nest, const Kernel& kernel, Schedule schedule)
@@ -103,7 +142,7 @@ class Printer {
         source_(kernel),
         items_(item_count(nest, schedule.width)),
         count_(inner_count(nest, schedule.width)),
-        steps_(ceil_div(count_, Sym(schedule.team))),
+        steps_(ceil_div(count_, Sym(members()))),
         passes_(source_,
                 {.threads = schedule.threads(),
                  .team = schedule.team,
@@ -120,31 +159,40 @@ class Printer {
     source_.line("wait_for_inputs();");
     for (const Exprs& reductions : reduction_passes(kernel_.stores))
       passes_.print(lanes(true), newly_kept(reductions), reductions);
+    const int splits = schedule_.splits;
+    if (splits > 1) passes_.join_splits(all_of_kind<Reduction>(kernel_), splits);
     print_stores();
+    const Sym tiles = ceil_div(items_, Sym(items_per_block()));
+    const Sym split_tiles = splits > 1 ? tiles : 0;
+    const int64_t slots = splits * schedule_.stride * std::ssize(all_of_kind<Reduction>(kernel_));
     return source_.finish({.source = {},
                            .entry = {},
                            .tactic = to_string(schedule_),
-                           .blocks = ceil_div(items_, Sym(items_per_block())),
+                           .blocks = tiles * splits,
                            .threads = schedule_.threads(),
-                           .shared_bytes = passes_.shared_end()},
-                          {"team.cuh"});
+                           .shared_bytes = passes_.shared_end(),
+                           .workspace_bytes = split_tiles * (slots * kSplitSlotBytes),
+                           .counters = split_tiles},
+                          {splits > 1 ? "split_team.cuh" : "team.cuh"});
   }
 
  private:
-  [[nodiscard]] int items_per_block() const { return schedule_.threads() / schedule_.team; }
+  [[nodiscard]] int items_per_block() const { return schedule_.items_per_block(); }
+  [[nodiscard]] int members() const { return schedule_.team * schedule_.splits; }
   [[nodiscard]] int item_width() const { return nest_.inner_is_contiguous ? 1 : schedule_.width; }
-  [[nodiscard]] bool has_tail() const { return count_.divisor() % schedule_.team != 0; }
+  [[nodiscard]] bool has_tail() const { return count_.divisor() % members() != 0; }
   [[nodiscard]] bool is_short(int64_t most) const {
     return steps_.is_constant() && steps_.constant() <= most;
   }
 
   void print_place() {
-    const auto [width, team, stride] = schedule_;
+    const auto [width, team, stride, splits] = schedule_;
     std::string place =
         team == 1 ? "thread_index()" : fmt::format("thread_index() / {}", team * stride);
     if (team > 1 && stride > 1)
       place = fmt::format("{0} * {1} + thread_index() % {1}", place, stride);
-    source_.line("const Index place = Index(block_index()) * {} + {};", items_per_block(), place);
+    source_.line("const Index place = Index(block_index(){}) * {} + {};",
+                 splits == 1 ? "" : fmt::format(" / {}", splits), items_per_block(), place);
     if (items_.divisor() % items_per_block() == 0) {
       source_.line("const Index item = place;");
     } else {
@@ -173,8 +221,11 @@ class Printer {
                            ? "#pragma unroll"
                            : "#pragma unroll 8");
     source_.open("for (Index step = 0; step < {}; ++step)", source_.size(steps_));
-    source_.line("const Index inner = step{};",
-                 schedule_.team == 1 ? "" : fmt::format(" * {} + member", schedule_.team));
+    source_.line("const Index inner = step{}{};",
+                 schedule_.team == 1 ? "" : fmt::format(" * {} + member", members()),
+                 schedule_.splits == 1
+                     ? ""
+                     : fmt::format(" + block_index() % {} * {}", schedule_.splits, schedule_.team));
     if (has_tail()) source_.line("const bool is_inside = inner < {};", source_.size(count_));
   }
 
@@ -255,8 +306,12 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
   if (kernel.as<LoopNest>() == nullptr) return {};
   const LoopNest& nest = *kernel.as<LoopNest>();
   if (nest.inner.empty()) return {};
-  const Schedule best = choose_schedule(nest, kernel, target, sizes);
+  const Schedule best = schedule_in_blocks(nest, kernel, target, sizes);
   std::vector<Schedule> schedules{best};
+  if (const std::optional<Schedule> split = schedule_across_blocks(nest, kernel, target, sizes)) {
+    const bool is_better = choose_schedule(nest, kernel, target, sizes).splits > 1;
+    schedules.insert(is_better ? schedules.begin() : schedules.end(), *split);
+  }
   for (const int team : {best.team * 2, best.team / 2, best.team * 4}) {
     if (best.team > 1 && team * best.stride <= kMostThreads)
       schedules.push_back({best.width, team, best.stride});

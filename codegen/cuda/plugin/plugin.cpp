@@ -6,19 +6,19 @@ namespace ingot::codegen::cuda::plugin {
 namespace {
 
 Programs programs(const Kernel& kernel, const Target& /*target*/) {
-  if (family_of(kernel) != "plugin") return {};
-  const Operation& operation = *kernel.as<Operation>();
+  if (kernel.as<Plugin>() == nullptr) return {};
+  const Plugin& plugin = *kernel.as<Plugin>();
   constexpr int kThreads = 256;
-  const ir::Custom& op = operation.custom();
+  const ir::Custom& op = plugin.op;
   Source source(kernel);
   std::vector<std::string> values;
-  values.reserve(operation.input_shapes.size());
-  for (size_t i = 0; i < operation.input_shapes.size(); ++i)
+  values.reserve(plugin.input_shapes.size());
+  for (size_t i = 0; i < plugin.input_shapes.size(); ++i)
     values.push_back(fmt::format("exposed(b{})", i));
   Sym start;
   for (const ir::Shape& shape : op.output_shapes()) {
     values.push_back(
-        fmt::format("exposed(b{}) + {}", operation.input_shapes.size(), source.wide_size(start)));
+        fmt::format("exposed(b{}) + {}", plugin.input_shapes.size(), source.wide_size(start)));
     start = start + product(shape);
   }
   for (const Sym& integer : op.integers)
@@ -38,7 +38,7 @@ Programs programs(const Kernel& kernel, const Target& /*target*/) {
                          .tactic = op.name,
                          .blocks = ceil_div(op.threads, Sym(kThreads)),
                          .threads = kThreads,
-                         .plugin = std::make_shared<Operation>(operation)},
+                         .plugin = std::make_shared<Plugin>(plugin)},
                         {"plugin.cuh", "team.cuh"})};
 }
 

@@ -1,4 +1,4 @@
-// Running sums and products, with one block for each row.
+// Running totals, and stream compaction by them, in one pass.
 #pragma once
 
 #include "codegen/cuda/families.h"
