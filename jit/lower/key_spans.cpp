@@ -38,9 +38,15 @@ Value without_repeats(Value x) {
 
 Value find_key_spans(Value bias, DType type) {
   if (bias->dim(-1).range().high < kFewestKeys || !may_hide(bias, type)) return {};
-  const Value mask = widened(without_repeats(bias));
+  const Value distinct = widened(without_repeats(bias));
   // One that differs for each head takes as long to search as to use.
-  if (product(mask->shape) == product(bias->shape)) return {};
+  if (product(distinct->shape) == product(bias->shape)) return {};
+  // A leading axis is empty where the keys are few. The bounds are then zeros, which rule nothing
+  // out.
+  const Sym& keys = bias->dim(-1);
+  const Sym is_searched = non_negative(keys - kFewestKeys);
+  const Value mask =
+      broadcast_to(unsqueeze(distinct, 0), concatenated(Syms{is_searched}, distinct->shape));
 
   // Each bound is the least of something, over the keys and over a group's queries.
   const int64_t last = last_axis(mask);
@@ -48,7 +54,8 @@ Value find_key_spans(Value bias, DType type) {
   const Value none = scalar_like(key, INT32_MAX);
   const Value is_hidden =
       at_most(mask - reduce(Opcode::Max, mask, {last}), scalar_like(mask, -hiding_depth(type)));
-  const Values bounds{where(is_hidden, none, key), where(is_hidden, none, -(key + 1)),
+  const Values bounds{where(is_hidden, none, key),
+                      where(is_hidden, none, slice(key, last, keys - 1, keys, -1)),
                       where(is_zero(mask), none, key)};
   const Value stack =
       concat(transformed(bounds, [&](Value x) { return unsqueeze(x, last); }), last);
@@ -61,8 +68,10 @@ Value find_key_spans(Value bias, DType type) {
   const Value grouped = with_axes_as(pad(of_rows, Syms(after.size()), after, none), last - 1, 3,
                                      {ceil_div(rows, group), group, 3});
   const Value spans = copy(without_axes(reduce(Opcode::Min, grouped, {last}), {last}));
+  Syms unsearched(spans->rank());
+  unsearched[0] = 1 - is_searched;
   return broadcast_to(
-      spans,
+      without_axes(pad(spans, Syms(spans->rank()), unsearched, scalar_like(key, 0)), {0}),
       concatenated(batch_of(bias), {ceil_div(bias->dim(-2), Sym(codegen::kQueriesInSpan)), 3}));
 }
 

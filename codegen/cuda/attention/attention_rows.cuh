@@ -32,8 +32,8 @@ struct AttentionJob {
   int end_step;
 };
 
-/// spans(batch, group of queries, i) gives the members of a KeySpan, the second negated, or for
-/// none the largest int. It reads memory, so this follows wait_for_inputs.
+/// spans(batch, group of queries, i) gives the members of a KeySpan, the second counted from the
+/// end, or for none the largest int. It reads memory, so this follows wait_for_inputs.
 template <class Tile, class Index, class Spans>
 INGOT_INLINE AttentionJob<Index> place_job(const AttentionSizes<Index>& sizes, const Spans& spans) {
   const unsigned tiles = (sizes.queries + Tile::kRows - 1) / Tile::kRows;
@@ -44,14 +44,14 @@ INGOT_INLINE AttentionJob<Index> place_job(const AttentionSizes<Index>& sizes, c
   const int keys = sizes.keys;
   KeySpan span{0, keys, 0};
   if constexpr (Tile::kHasSpans) {
-    int least_of[3] = {keys, 0, keys};
+    int least_of[3] = {keys, keys, keys};
 #pragma unroll
     for (int row = 0; row < Tile::kRows; row += KeySpan::kQueries) {
       const Index group = quotient(least(top + row, sizes.queries - 1), KeySpan::kQueries);
 #pragma unroll
       for (int i = 0; i < 3; ++i) least_of[i] = least(least_of[i], spans(batch, group, i));
     }
-    span = {least_of[0], -least_of[1], least_of[2]};
+    span = {least_of[0], keys - least_of[1], least_of[2]};
   }
   const int first = quotient(span.first, Tile::kKeys);
   const int steps = most(quotient(span.end + Tile::kKeys - 1, Tile::kKeys) - first, 0);
