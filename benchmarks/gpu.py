@@ -17,6 +17,7 @@ from workloads import WORKLOADS
 
 # On an H100, torch.compile's autotuning beats its default mode on these alone.
 AUTOTUNED = {"vit_b16", "upscaler_720p"}
+FLOAT32_ROUNDING = 1e-6
 
 
 def mode_of(peer: str, name: str) -> str:
@@ -87,6 +88,12 @@ def errors_of(result: Report) -> list[float]:
     return [report["error"] for report in reports if "error" in report]
 
 
+def is_right(result: Report) -> bool:
+    # Eager has no error where it works in float32, since it is then the reference itself.
+    allowed = 2 * result["peers"]["eager"]["error"] or FLOAT32_ROUNDING
+    return all(error <= allowed for error in errors_of(result))
+
+
 def print_table(results: dict[str, Report]) -> None:
     times = {name: times_of(result) for name, result in results.items()}
     columns = list(next(iter(times.values())))
@@ -129,11 +136,7 @@ def main() -> int:
         record(f"Ingot on {name}")
 
     print_table(results)
-    wrong = [
-        name
-        for name, result in results.items()
-        if not all(error <= 2 * result["peers"]["eager"]["error"] for error in errors_of(result))
-    ]
+    wrong = [name for name, result in results.items() if not is_right(result)]
     if wrong:
         print("Too far from the reference:", ", ".join(wrong), file=sys.stderr)
     return 1 if wrong else 0
