@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -74,8 +75,10 @@ class Ingot:
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
+    """It may hold any kernels. A test that counts what is compiled names a cache of its own."""
+    fresh = tmp_path_factory.mktemp("cache") / "kernels.sqlite"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("INGOT_CACHE", str(tmp_path_factory.mktemp("cache") / "kernels.sqlite"))
+        patch.setenv("INGOT_CACHE", os.environ.get("INGOT_TEST_CACHE", str(fresh)))
         yield
 
 

@@ -36,6 +36,7 @@ def flow(ingot, normal):
     return ingot.folder / "model.onnx"
 
 
+@pytest.mark.slow
 def test_branches_and_loops_give_the_same_bytes(check_same_bytes, flow):
     check_same_bytes(flow, "--precision=fp16", "--profile=x=1x4:2x4:9x4")
 

@@ -42,6 +42,7 @@ def held(ingot, weights):
     return {name for name, value in weights.items() if value.tobytes() in blobs}
 
 
+@pytest.mark.slow
 def test_a_stripped_build_writes_only_what_it_reads(ingot, check_same_bytes, mixed, weights):
     check_same_bytes(mixed, "--strip-weights")
     assert held(ingot, weights) == ALWAYS_READ

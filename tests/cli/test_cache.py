@@ -111,6 +111,7 @@ def test_a_warmed_one_needs_no_nvrtc(ingot, model, normal, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress(ingot, model):
     ours, theirs = pty.openpty()
     targets = [f"--target=sm_{number}" for number in (75, 86, 89, 90, 120)]

@@ -164,6 +164,7 @@ def test_refuses_damaged_files(ingot):
             ingot.fails(3, name, *command)
 
 
+@pytest.mark.slow
 def test_no_change_to_a_model_crashes_the_compiler(ingot):
     whole = (ingot.folder / ingot.save(DENSE)).read_bytes()
     for place in range(len(whole)):

@@ -22,6 +22,7 @@ def load(engine):
     return package.load(engine, tf32=False)
 
 
+@pytest.mark.slow
 def test_a_llama_runs_without_pytorch_at_any_length(ingot):
     config = transformers.LlamaConfig(
         vocab_size=50,

@@ -55,7 +55,7 @@ def zeros_for(engine, *sizes):
 
 def test_each_step_agrees_and_compiles_nothing(export, device, normal):
     engine = ingot.build(export, alias="present_*=past_*")
-    model = ingot.load(engine, device=device, tf32=False)
+    model = ingot.load(engine, device=device, tf32=False, cache="")
     context, reference = model.context(), onnxruntime.InferenceSession(export)
     k = v = np.zeros((1, 2, 0, 16), np.float32)
     compiled = []
