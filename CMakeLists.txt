@@ -29,6 +29,7 @@ if(INGOT_RUNTIME)
 endif()
 add_subdirectory(capture_replay)
 add_subdirectory(api)
+add_subdirectory(tasks)
 # The time of its clients goes to the library, so more would only slow their build.
 if(NOT MSVC)
   add_compile_options($<$<CONFIG:Release>:-O1>)

@@ -7,27 +7,6 @@ function(ingot_api_part name)
   target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()
 
-# ingot_library(NAME part...)
-function(ingot_library name)
-  add_library(${name} SHARED)
-  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_compile_features(${name} INTERFACE cxx_std_20)
-  target_link_libraries(${name} PRIVATE ${ARGN})
-  if(WIN32)
-    set_target_properties(${name} PROPERTIES PREFIX "" IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
-  else()
-    # Apps bring their own SQLite and fmt, so nothing but the C ABI is exported. A compiling thread
-    # may outlive the last handle, so the library is never unloaded.
-    target_link_options(${name} PRIVATE
-      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
-      $<$<NOT:$<BOOL:${INGOT_FUZZ}>>:LINKER:--no-undefined>)
-    set_target_properties(${name} PROPERTIES SOVERSION 1)
-  endif()
-  if(INGOT_CPU_MODULE)
-    add_dependencies(${name} ingot_cpu)
-  endif()
-endfunction()
-
 ingot_api_part(ingot_api *.cpp USES ingot_capture)
 ingot_api_part(ingot_api_builder builder/*.cpp USES ingot_capture_builder)
 ingot_library(ingot ingot_api ingot_api_builder)

@@ -1,9 +1,8 @@
 #include "api/boundary.h"
 
 #include <cstring>
-#include <system_error>
+
 #include "api/recording.h"
-#include "api/statuses.h"
 #include "support/log.h"
 #include "support/os.h"
 #include "support/progress.h"
@@ -19,36 +18,13 @@ std::string& last_error() { return os::of_this_thread<LastError>().message; }
 
 }  // namespace
 
-Failure current_failure() noexcept {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return {status_of(error.fault()), error.what()};
-  } catch (const Cancelled& cancelled) {
-    return {INGOT_ERROR_CANCELLED, cancelled.what()};
-  } catch (const std::system_error& error) {
-    return {INGOT_ERROR_SYSTEM, error.what()};
-  } catch (const std::bad_alloc&) {
-    return {INGOT_ERROR_MEMORY, "out of memory"};
-  } catch (const std::exception& error) {
-    return {INGOT_ERROR_INTERNAL, error.what()};
-  } catch (...) {
-    return {INGOT_ERROR_ARGUMENT, "a callback threw an exception"};
-  }
-}
-
 ingot_status guard(const std::function<void()>& call) noexcept {
   try {
     call();
     return INGOT_OK;
   } catch (...) {
     const auto [status, message] = current_failure();
-    try {
-      last_error() = message;
-    } catch (const std::bad_alloc&) {
-      last_error().clear();
-    }
-    return status;
+    return ingot_fail(status, message);
   }
 }
 
@@ -97,6 +73,15 @@ ingot_status ingot_set_progress_callback(ingot_progress_callback callback, void*
     };
     ingot::observe_progress(callback != nullptr ? ingot::ProgressObserver(observer) : nullptr);
   });
+}
+
+ingot_status ingot_fail(ingot_status status, const char* message) {
+  try {
+    ingot::api::last_error() = message != nullptr ? message : "";
+  } catch (const std::bad_alloc&) {
+    ingot::api::last_error().clear();
+  }
+  return status;
 }
 
 const char* ingot_version() { return INGOT_VERSION; }

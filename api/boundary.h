@@ -5,8 +5,8 @@
 
 #include "ingot/ingot.h"
 #include "ir/engine/engine.h"
-#include "support/error.h"
 #include "support/json.h"
+#include "support/statuses.h"
 
 struct ingot_array {
   explicit ingot_array(ingot::ir::Tensor contents);
@@ -26,32 +26,7 @@ struct ingot_engine {
 
 namespace ingot::api {
 
-struct Failure {
-  ingot_status status;
-  const char* message;  ///< It lives as long as the exception.
-};
-
-/// Of the exception that is being handled.
-Failure current_failure() noexcept;
-
 ingot_status guard(const std::function<void()>& call) noexcept;
-
-template <class T>
-T& required(T* pointer, std::string_view what) {
-  check(pointer != nullptr, "the {} is null", what);
-  return *pointer;
-}
-
-inline std::string required(const char* string, std::string_view what) {
-  check(string != nullptr, "the {} is null", what);
-  return string;
-}
-
-template <class T>
-std::span<T> required(T* first, size_t count, std::string_view what) {
-  check(first != nullptr || count == 0, "the {} is null", what);
-  return {first, count};
-}
 
 /// The handle is null unless `make` succeeds.
 template <class T, class Make>

@@ -1,8 +1,8 @@
-#include "api/options.h"
 #include "api/recording.h"
 #include "api/reports.h"
 #include "capture_replay/format.h"
 #include "support/lazy_file.h"
+#include "support/options.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -142,6 +142,12 @@ ingot_status ingot_engine_weight(const ingot_engine* engine, const char* name,
     check(weight.has_data(), "the weight '{}' was stripped: a refit gives it values", name);
     return weight;
   });
+}
+
+const char* ingot_engine_metadata(const ingot_engine* engine, const char* key) {
+  if (engine == nullptr || key == nullptr) return nullptr;
+  const auto found = engine->engine->metadata.find(key);
+  return found != engine->engine->metadata.end() ? found->second.c_str() : nullptr;
 }
 
 ingot_status ingot_engine_describe(const ingot_engine* engine, char** report) {

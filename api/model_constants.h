@@ -1,8 +1,8 @@
 // All that the rest of the API needs of the ONNX reader. builder/ has it, and lean/ refuses.
 #pragma once
 
-#include "api/options.h"
 #include "ir/engine/weights.h"
+#include "support/options.h"
 
 namespace ingot::api {
 

@@ -1,7 +1,7 @@
 #include "api/recording.h"
 
-#include "api/options.h"
 #include "capture_replay/recorder.h"
+#include "support/options.h"
 
 namespace ingot::api {
 namespace {

@@ -1,8 +1,8 @@
 #include "api/model_constants.h"
-#include "api/options.h"
 #include "api/recording.h"
 #include "ir/engine/weights.h"
 #include "support/lazy_file.h"
+#include "support/options.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)

@@ -15,10 +15,11 @@ endif()
 add_executable(ingot_cli)
 ingot_sources(ingot_cli
   arguments.cpp engine_commands.cpp main.cpp progress_bar.cpp replay_command.cpp reports.cpp)
+ingot_sources(ingot_cli task_commands.cpp)
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
 target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 target_link_libraries(ingot_cli PRIVATE
-  ingot_replay ingot_tensor_files ingot_uses_cli11)
+  ingot_replay ingot_tasks ingot_tensor_files ingot_uses_cli11)
 
 if(INGOT_RUNTIME)
   ingot_sources(ingot_cli cache_command.cpp runtime_commands.cpp)

@@ -20,6 +20,8 @@ class Parser {
     add_command("operators", "List the ONNX operators that Ingot takes, and their limits");
     if (INGOT_RUNTIME) {
       add_run();
+      add_chat();
+      add_transcribe();
       add_bench();
       add_verify();
       add_validate();
@@ -163,8 +165,9 @@ class Parser {
   }
 
   void add_build() {
-    CLI::App& command = add_command("build", "Turn an ONNX model into an engine. Needs no GPU");
-    command.add_option("file", a_.file, "An ONNX model")->required();
+    CLI::App& command = add_command("build", "Turn a model into an engine. Needs no GPU");
+    command.add_option("file", a_.file, "An ONNX model, a Hugging Face folder or a GGUF file")
+        ->required();
     command.add_option("-o,--output", a_.output, "The engine to write")->required();
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "Fix the shape of an input");
     add_list(command, "--keep-input", a_.kept_inputs, "NAME",
@@ -190,12 +193,73 @@ class Parser {
     add_settings(command, "--profile", a_.building, "profile", "NAME=LEAST:USUAL:MOST,...",
                  "A hint of the shapes to come");
     add_plugins(command);
+    add_checkpoint_options(command);
+  }
+
+  void add_checkpoint_options(CLI::App& command) {
+    Options& options = a_.task.building;
+    add_setting(command, "--dtype", options, "dtype",
+                "Of a checkpoint's products: float16, bfloat16 or float32");
+    add_setting(command, "--capacity", options, "capacity", "The most tokens in a conversation");
+    add_setting(command, "--cache-bits", options, "cache_bits",
+                "8 halves the keys' and values' memory");
+    add_setting(command, "--lora", options, "lora", "The folder of a LoRA adapter");
+  }
+
+  void add_chat() {
+    CLI::App& command = add_command("chat", "Talk with a language model");
+    TaskArguments& task = a_.task;
+    command.add_option("model", a_.file, "An engine, a Hugging Face folder or a GGUF file")
+        ->required();
+    add_list(command, "--prompt", task.prompts, "TEXT",
+             "A turn. With none, each line of standard input is one");
+    CLI::Option* raw =
+        command.add_flag("--raw", task.is_raw, "Continue the text, with no template");
+    command.add_option("--system", task.system, "What the model is told first")->excludes(raw);
+    command.add_option("--tools", task.tools, "A JSON file with tools that it may call")
+        ->excludes(raw);
+    command.add_option("--schema", task.schema, "A file with a JSON schema that replies keep to");
+    const auto add_rule = [&](const std::string& key, const std::string& help) {
+      std::string flag = "--" + key;
+      std::ranges::replace(flag, '_', '-');
+      add_setting(command, flag, a_.settings, key, help);
+    };
+    add_rule("max_tokens", "The most in a reply");
+    add_rule("temperature", "0 takes the likeliest token; the model's own if not given");
+    add_rule("top_k", "Draw from only so many of the likeliest tokens");
+    add_rule("top_p", "Draw from only the likeliest that have this share");
+    add_rule("min_p", "Draw none that is less likely than this share of the likeliest");
+    add_rule("repetition_penalty", "Divides the logits of the tokens so far");
+    add_rule("seed", "Drawn anew if not given");
+    add_rule("speculate", "How many tokens to guess ahead, from the text or by the draft model");
+    add_settings(command, "--stop", a_.settings, "stop", "TEXT", "Ends a reply");
+    add_setting(command, "--draft", task.opening, "draft", "A small model that guesses ahead");
+    add_setting(command, "--quantize", a_.building, "quantize",
+                "int8 or int4: round a checkpoint's weights");
+    add_checkpoint_options(command);
+    add_budget(command);
+    add_device(command);
+  }
+
+  void add_transcribe() {
+    CLI::App& command = add_command("transcribe", "Write down what is said in recordings");
+    command.add_option("model", a_.file, "A Whisper checkpoint's folder, or its engine")
+        ->required();
+    command.add_option("audio", a_.others, "WAV, FLAC or MP3 files")->required();
+    add_setting(command, "--language", a_.settings, "language",
+                "Such as en; detected if not given");
+    add_switch(command, "--translate", a_.settings, "translate", "true", "Write it in English");
+    command.add_option("--srt", a_.task.subtitles, "Write subtitles to this file");
+    add_setting(command, "--dtype", a_.task.building, "dtype", "float16, bfloat16 or float32");
+    add_device(command);
   }
 
   void add_refit() {
     CLI::App& command = add_command("refit", "Give an engine other weights. Needs no GPU");
     command.add_option("file", a_.file, "An engine")->required();
-    command.add_option("--weights", a_.others, "An ONNX model, or a safetensors file")
+    command
+        .add_option("--weights", a_.others,
+                    "An ONNX model, a safetensors file or a LoRA adapter's folder")
         ->required()
         ->expected(1);
     command.add_option("-o,--output", a_.output, "The engine to write")->required();

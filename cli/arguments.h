@@ -18,6 +18,17 @@ struct ReplayArguments {
   bool reduces = false;
 };
 
+struct TaskArguments {
+  std::vector<std::string> prompts;
+  std::optional<std::string> system;
+  std::string schema;  ///< A file, as are the next two.
+  std::string tools;
+  std::string subtitles;
+  Options building;  ///< Of an engine, from a checkpoint.
+  Options opening;
+  bool is_raw = false;
+};
+
 struct Arguments {
   std::string command;
   std::string action;  ///< Of the command "cache".
@@ -40,6 +51,7 @@ struct Arguments {
   Options tuning;
   Options verifying;
   ReplayArguments replay;
+  TaskArguments task;
   std::string target;
   bool no_tf32 = false;
   bool fp16_sums = false;

@@ -15,7 +15,14 @@ ExitCode refit(const Arguments& arguments);
 ExitCode list_operators(const Arguments& arguments);
 ExitCode replay_trace(const Arguments& arguments);
 
+/// Whether it is a folder or a GGUF file, which the next two take.
+bool is_checkpoint(const std::string& path);
+ExitCode build_checkpoint(const Arguments& arguments);
+ExitCode refit_adapter(const Arguments& arguments);
+
 // Not in a build for build servers.
+ExitCode chat(const Arguments& arguments);
+ExitCode transcribe(const Arguments& arguments);
 ExitCode run(const Arguments& arguments);
 ExitCode bench(const Arguments& arguments);
 ExitCode verify(const Arguments& arguments);

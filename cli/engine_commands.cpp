@@ -27,6 +27,10 @@ Engine open_engine(const std::string& path, const Options& reading) {
 }
 
 ExitCode build(const Arguments& arguments) {
+  if (is_checkpoint(arguments.file)) return build_checkpoint(arguments);
+  if (!arguments.task.building.empty())
+    wrong_usage(
+        "--dtype, --capacity, --cache-bits and --lora are for checkpoints, not ONNX models");
   refuse_overwrites(concatenated(outline_of(arguments.file).files, arguments.plugins),
                     {arguments.output});
   Options reading = reading_options(arguments);
@@ -39,6 +43,7 @@ ExitCode build(const Arguments& arguments) {
 }
 
 ExitCode refit(const Arguments& arguments) {
+  if (is_checkpoint(arguments.others[0])) return refit_adapter(arguments);
   // It may replace its own engine.
   refuse_overwrites(concatenated(outline_of(arguments.others[0]).files, arguments.plugins),
                     {arguments.output});

@@ -15,6 +15,8 @@ namespace {
 ExitCode dispatch(const Arguments& arguments) {
 #if INGOT_RUNTIME
   if (arguments.command == "run") return run(arguments);
+  if (arguments.command == "chat") return chat(arguments);
+  if (arguments.command == "transcribe") return transcribe(arguments);
   if (arguments.command == "bench") return bench(arguments);
   if (arguments.command == "verify") return verify(arguments);
   if (arguments.command == "doctor") return doctor(arguments);

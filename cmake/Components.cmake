@@ -95,3 +95,25 @@ function(ingot_embed target output)
     VERBATIM)
   target_sources(${target} PRIVATE ${output})
 endfunction()
+
+# ingot_library(NAME part...)
+# A shared library with a C ABI.
+function(ingot_library name)
+  add_library(${name} SHARED)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${name} INTERFACE cxx_std_20)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  if(WIN32)
+    set_target_properties(${name} PROPERTIES PREFIX "" IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
+  else()
+    # Apps bring their own SQLite and fmt, so nothing but the C ABI is exported. A compiling thread
+    # may outlive the last handle, so the library is never unloaded.
+    target_link_options(${name} PRIVATE
+      LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map LINKER:-z,nodelete
+      $<$<NOT:$<BOOL:${INGOT_FUZZ}>>:LINKER:--no-undefined>)
+    set_target_properties(${name} PROPERTIES SOVERSION 1)
+  endif()
+  if(INGOT_CPU_MODULE)
+    add_dependencies(${name} ingot_cpu)
+  endif()
+endfunction()

@@ -2,6 +2,7 @@ ingot_component(ingot_support
   SOURCES *.cpp
   USES ingot_uses_fmt ingot_uses_json
   HIDES ingot_uses_spdlog ingot_uses_xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(ingot_support PUBLIC ${PROJECT_SOURCE_DIR}/include)
 if(WIN32)
   ingot_sources(ingot_support windows/*.cpp)
 else()

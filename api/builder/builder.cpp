@@ -1,11 +1,11 @@
 #include <atomic>
 
 #include "aot/onnx/reader.h"
-#include "api/options.h"
 #include "api/recording.h"
 #include "capture_replay/builder/builds.h"
 #include "capture_replay/deferred_weights.h"
 #include "support/lazy_file.h"
+#include "support/options.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)

@@ -4,8 +4,8 @@
 #include "aot/onnx/wire.h"
 #include "aot/operators.h"
 #include "api/boundary.h"
-#include "api/options.h"
 #include "support/lazy_file.h"
+#include "support/options.h"
 #include "support/os.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)

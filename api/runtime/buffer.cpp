@@ -6,13 +6,17 @@ using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
+runtime::Address address_in(const ingot_buffer& buffer, size_t offset, size_t count) {
+  check(offset <= buffer.size && count <= buffer.size - offset,
+        "{} bytes at offset {} do not lie in a buffer of {}", count, offset, buffer.size);
+  return buffer.memory.address + offset;
+}
+
 /// Does work on these bytes of it, and waits for that.
 void touch(const ingot_buffer& buffer, size_t offset, size_t count,
            const std::function<void(runtime::Queue&, runtime::Address)>& work) {
-  check(offset <= buffer.size && count <= buffer.size - offset,
-        "{} bytes at offset {} do not lie in a buffer of {}", count, offset, buffer.size);
   const std::unique_ptr<runtime::Queue> queue = buffer.runtime->device().make_queue({});
-  work(*queue, buffer.memory.address + offset);
+  work(*queue, address_in(buffer, offset, count));
   queue->wait();
 }
 
@@ -48,6 +52,22 @@ ingot_status ingot_buffer_read(ingot_buffer* buffer, size_t offset, void* data, 
   return guard([&] {
     touch(required(buffer, "buffer"), offset, size, [&](auto& queue, auto address) {
       queue.download(required(static_cast<std::byte*>(data), size, "data"), address);
+    });
+  });
+}
+
+ingot_status ingot_buffer_copy(ingot_buffer* to, size_t to_offset, const ingot_buffer* from,
+                               size_t from_offset, size_t size) {
+  const auto arguments = [&](Call& call) {
+    call.uses(to).add("offset", to_offset).add("size", size);
+  };
+  return guard(__func__, arguments, [&] {
+    const runtime::Address source = address_in(required(from, "buffer"), from_offset, size);
+    check(required(to, "buffer").runtime == from->runtime, "the buffers are of two runtimes");
+    touch(*to, to_offset, size, [&](auto& queue, auto address) {
+      check(std::max(address, source) >= std::min(address, source) + size,
+            "the bytes would be copied over themselves");
+      queue.copy(address, source, static_cast<int64_t>(size));
     });
   });
 }

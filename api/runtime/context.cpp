@@ -1,12 +1,12 @@
 #include <charconv>
 
-#include "api/options.h"
 #include "api/recording.h"
 #include "api/reports.h"
 #include "api/runtime/handles.h"
 #include "api/runtime/run_records.h"
 #include "runtime/tools/timing.h"
 #include "runtime/tools/verifier.h"
+#include "support/options.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
@@ -55,6 +55,7 @@ runtime::ContextOptions changed(runtime::ContextOptions options, const OptionLis
           "the option 'profile' is auto or a number from 0, not '{}'", *index);
     options.profile = *index == "auto" ? std::nullopt : std::optional<size_t>(whole_number(*index));
   }
+  if (list.string("generic_input")) options.generic_inputs = list.all("generic_input");
   options.pins_kernels = list.flag("pin_kernels", options.pins_kernels);
   options.uses_graphs = list.flag("graphs", options.uses_graphs);
   options.fails_early = list.flag("fail_early", options.fails_early);
@@ -112,7 +113,7 @@ ingot_status create_context(std::string_view function, ingot_model* model,
                             std::optional<void*> stream, ingot_context** context) {
   return create(
       function, context, [&](Call& call) { call.uses(model); },
-      [&] { return std::make_unique<runtime::Context>(required(model, "model").model, stream); },
+      [&] { return std::make_shared<runtime::Context>(required(model, "model").model, stream); },
       making(context));
 }
 
@@ -127,12 +128,16 @@ ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
   return create_context(__func__, model, stream, context);
 }
 
+void* ingot_context_stream(const ingot_context* context) {
+  return context != nullptr ? context->context->queue().stream() : nullptr;
+}
+
 ingot_status ingot_context_configure(ingot_context* context, const ingot_option* options) {
   const auto arguments = [&](Call& call) { call.sets(context, keys_of(options)).add(options); };
   return guard(__func__, arguments, [&] {
     runtime::Context& self = context_of(context);
-    const OptionList list(options,
-                          {"fail_early", "graphs", "pin_kernels", "profile", "seed", "specialize"});
+    const OptionList list(options, {"fail_early", "generic_input", "graphs", "pin_kernels",
+                                    "profile", "seed", "specialize"});
     const std::optional<uint64_t> seed = seed_in(list);
     self.configure(changed(self.options(), list));
     if (seed) self.draws().restart(*seed);

@@ -1,13 +1,13 @@
 // What this machine has and lacks: for any engine, and for one.
 #include "api/boundary.h"
 #include "api/runtime/options.h"
-#include "api/statuses.h"
 #include "jit/compile/cpu_compiler.h"
 #include "jit/compile/nvrtc.h"
 #include "runtime/device/cuda/cuda.h"
 #include "runtime/tools/validity.h"
 #include "runtime_cache/store.h"
 #include "support/lazy_file.h"
+#include "support/statuses.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)

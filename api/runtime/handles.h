@@ -13,7 +13,7 @@ struct ingot_model {
 };
 
 struct ingot_context {
-  std::unique_ptr<ingot::runtime::Context> context;
+  std::shared_ptr<ingot::runtime::Context> context;
 };
 
 struct ingot_buffer {

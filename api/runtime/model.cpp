@@ -110,4 +110,16 @@ ingot_status ingot_model_reload_weights(ingot_model* model, const ingot_option* 
   });
 }
 
+uint64_t ingot_model_refit_count(const ingot_model* model) {
+  return model != nullptr ? model->model->refit_count() : 0;
+}
+
+ingot_status ingot_model_fingerprint(ingot_model* model, uint64_t* words) {
+  return guard([&] {
+    const Digest digest = model_of(model).fingerprint();
+    std::ranges::copy(std::array{digest.low, digest.high},
+                      required(words, 2, "place for the fingerprint").begin());
+  });
+}
+
 void ingot_model_destroy(ingot_model* model) { destroy(__func__, model); }

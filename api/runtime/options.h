@@ -1,8 +1,8 @@
 // The options that several calls of the runtime share.
 #pragma once
 
-#include "api/options.h"
 #include "runtime/memory/weights.h"
+#include "support/options.h"
 
 namespace ingot::api {
 

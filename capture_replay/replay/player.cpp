@@ -6,7 +6,8 @@ namespace ingot::replay {
 namespace {
 
 /// Calls that touch the app's own code, files or memory; and those that only hold other calls.
-constexpr std::array<std::string_view, 19> kNeverRepeated{"buffer_create",
+constexpr std::array<std::string_view, 20> kNeverRepeated{"buffer_copy",
+                                                          "buffer_create",
                                                           "buffer_destroy",
                                                           "buffer_import",
                                                           "buffer_write",

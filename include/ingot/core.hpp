@@ -6,9 +6,11 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -218,6 +220,11 @@ class Engine {
   [[nodiscard]] std::vector<Port> outputs() const { return ports(ingot_engine_outputs); }
   [[nodiscard]] Array weight(const std::string& name) const {
     return Array(abi::make(ingot_array_destroy, ingot_engine_weight, get(), name.c_str()));
+  }
+  /// Valid while this is.
+  [[nodiscard]] std::optional<std::string_view> metadata(const std::string& key) const {
+    const char* value = ingot_engine_metadata(get(), key.c_str());
+    return value != nullptr ? std::optional<std::string_view>(value) : std::nullopt;
   }
   [[nodiscard]] std::string describe() const { return abi::report(ingot_engine_describe, get()); }
 

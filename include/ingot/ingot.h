@@ -109,6 +109,8 @@ typedef struct ingot_option {
 INGOT_API const char* ingot_version(void);
 /* Of this thread's last call that failed. */
 INGOT_API const char* ingot_last_error(void);
+/* For libraries that are built on this one: sets that message, and gives the status back. */
+INGOT_API ingot_status ingot_fail(ingot_status status, const char* message);
 /* What happened and what to do, in English for the app's user. Never null. */
 INGOT_API const char* ingot_user_message(ingot_status status);
 /* Frees a report: the JSON that a function gave as `char**`. */
@@ -178,6 +180,8 @@ INGOT_API const ingot_port* ingot_engine_inputs(const ingot_engine* engine, size
 INGOT_API const ingot_port* ingot_engine_outputs(const ingot_engine* engine, size_t* count);
 INGOT_API ingot_status ingot_engine_weight(const ingot_engine* engine, const char* name,
                                            ingot_array** values);
+/* It lives as long as the engine. Null if there is no such key. */
+INGOT_API const char* ingot_engine_metadata(const ingot_engine* engine, const char* key);
 INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, char** report);
 INGOT_API void ingot_engine_destroy(ingot_engine* engine);
 
@@ -374,6 +378,9 @@ INGOT_API ingot_status ingot_buffer_write(ingot_buffer* buffer, size_t offset, c
                                           size_t size);
 INGOT_API ingot_status ingot_buffer_read(ingot_buffer* buffer, size_t offset, void* data,
                                          size_t size);
+/* On the device, between buffers of one runtime, or between parts of one that do not overlap. */
+INGOT_API ingot_status ingot_buffer_copy(ingot_buffer* to, size_t to_offset,
+                                         const ingot_buffer* from, size_t from_offset, size_t size);
 INGOT_API void ingot_buffer_destroy(ingot_buffer* buffer);
 
 /* What Vulkan or Direct3D 12 has exported from the runtime's GPU. See docs/frames.md. A handle is
@@ -433,6 +440,10 @@ INGOT_API ingot_status ingot_model_needs(ingot_model* model, const ingot_input_s
 INGOT_API ingot_status ingot_model_refit(ingot_model* model, const ingot_engine* engine);
 INGOT_API ingot_status ingot_model_unload_weights(ingot_model* model);
 INGOT_API ingot_status ingot_model_reload_weights(ingot_model* model, const ingot_option* options);
+/* For what an app keeps of a model's results. The count says cheaply that its weights have changed.
+ * The fingerprint is two words that stand for its graph and its weights, all of which it reads. */
+INGOT_API uint64_t ingot_model_refit_count(const ingot_model* model);
+INGOT_API ingot_status ingot_model_fingerprint(ingot_model* model, uint64_t* words);
 INGOT_API void ingot_model_destroy(ingot_model* model);
 
 /* The inputs, outputs and working memory of one stream of inferences. */
@@ -449,6 +460,8 @@ INGOT_API ingot_status ingot_context_create(ingot_model* model, ingot_context** 
 /* Works on the caller's CUstream, which belongs to the runtime's CUDA context. */
 INGOT_API ingot_status ingot_context_create_on_stream(ingot_model* model, void* stream,
                                                       ingot_context** context);
+/* The CUstream that it works on, for other contexts to follow it on. Null on the CPU. */
+INGOT_API void* ingot_context_stream(const ingot_context* context);
 /* Changes the options that are given, from the next inference on. */
 INGOT_API ingot_status ingot_context_configure(ingot_context* context, const ingot_option* options);
 /* The app's device memory to work in, at a multiple of 256 bytes. Nothing stays in it between
@@ -492,6 +505,13 @@ INGOT_API ingot_status ingot_context_wait(ingot_context* context);
 /* Waits, and copies an output to the host. */
 INGOT_API ingot_status ingot_context_read_output(ingot_context* context, const char* name,
                                                  ingot_array** array);
+/* The same in two halves. The first does not wait. The second waits for that inference alone, so
+ * the next may be running meanwhile; it fails as ingot_context_wait would. */
+typedef struct ingot_download ingot_download;
+INGOT_API ingot_status ingot_download_start(ingot_context* context, const char* name,
+                                            ingot_download** download);
+INGOT_API ingot_status ingot_download_finish(ingot_download* download, ingot_array** array);
+INGOT_API void ingot_download_destroy(ingot_download* download);
 /* Where an output is on the device. Valid until the context's inputs are set, or it runs again. */
 INGOT_API ingot_status ingot_context_get_output(ingot_context* context, const char* name,
                                                 ingot_tensor* tensor);

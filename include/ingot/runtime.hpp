@@ -1,6 +1,7 @@
 // Running engines.
 #pragma once
 
+#include <array>
 #include <list>
 #include <mutex>
 
@@ -33,6 +34,13 @@ class Model {
   void unload_weights() { abi::check(ingot_model_unload_weights(get())); }
   void reload_weights(const Options& options = {}) {
     abi::check(ingot_model_reload_weights(get(), abi::list(options).data()));
+  }
+
+  [[nodiscard]] uint64_t refit_count() const { return ingot_model_refit_count(get()); }
+  [[nodiscard]] std::array<uint64_t, 2> fingerprint() const {
+    std::array<uint64_t, 2> words{};
+    abi::check(ingot_model_fingerprint(get(), words.data()));
+    return words;
   }
 
   /// The one that was loaded.
@@ -70,6 +78,9 @@ class Buffer {
   }
   void read(std::span<std::byte> bytes, size_t offset = 0) const {
     abi::check(ingot_buffer_read(get(), offset, bytes.data(), bytes.size()));
+  }
+  void copy(const Buffer& from, size_t bytes, size_t from_offset = 0, size_t offset = 0) {
+    abi::check(ingot_buffer_copy(get(), offset, from.get(), from_offset, bytes));
   }
 
   [[nodiscard]] ingot_buffer* get() const { return handle_.get(); }
@@ -110,6 +121,9 @@ class Runtime {
                                              &callbacks_->plugins.emplace_back(std::move(plugin))));
   }
 
+  /// Over a handle of the C ABI, which must outlive it.
+  static Runtime borrow(ingot_runtime* handle) { return Runtime(*handle); }
+
   [[nodiscard]] Model load(const Engine& engine, const Options& options = {}) const {
     auto model = abi::make(ingot_model_destroy, ingot_model_load, get(), engine.get(),
                            abi::list(options).data());
@@ -148,6 +162,8 @@ class Runtime {
   [[nodiscard]] ingot_runtime* get() const { return handle_.get(); }
 
  private:
+  explicit Runtime(ingot_runtime& borrowed) : handle_(&borrowed, [](ingot_runtime*) {}) {}
+
   struct Callbacks {
     std::shared_ptr<Allocator> allocator;
     std::mutex mutex;
@@ -168,6 +184,20 @@ class Runtime {
 
   std::shared_ptr<Callbacks> callbacks_ = std::make_shared<Callbacks>();
   std::shared_ptr<ingot_runtime> handle_;
+};
+
+/// An output on its way to the host.
+class Download {
+ public:
+  explicit Download(std::shared_ptr<ingot_download> handle) : handle_(std::move(handle)) {}
+
+  /// Waits for it, and not for the inferences after its own.
+  Array finish() {
+    return Array(abi::make(ingot_array_destroy, ingot_download_finish, handle_.get()));
+  }
+
+ private:
+  std::shared_ptr<ingot_download> handle_;
 };
 
 class Context {
@@ -243,6 +273,9 @@ class Context {
   Array output(const std::string& name) {
     return Array(abi::make(ingot_array_destroy, ingot_context_read_output, get(), name.c_str()));
   }
+  Download download(const std::string& name) {
+    return Download(abi::make(ingot_download_destroy, ingot_download_start, get(), name.c_str()));
+  }
   TensorView output_on_device(const std::string& name) {
     ingot_tensor tensor{};
     abi::check(ingot_context_get_output(get(), name.c_str(), &tensor));
@@ -266,6 +299,7 @@ class Context {
   }
   std::string describe() { return abi::report(ingot_context_describe, get()); }
 
+  [[nodiscard]] void* stream() const { return ingot_context_stream(get()); }
   [[nodiscard]] ingot_context* get() const { return handle_.get(); }
 
  private:

@@ -13,7 +13,19 @@ namespace {
   fail(Fault::Unsupported, "{} needs a runtime on a GPU: on the CPU, use plain memory", what);
 }
 
+struct FinishedTransfer : Transfer {
+  Bytes finish() override { return bytes; }
+  std::vector<std::byte> bytes;
+};
+
 }  // namespace
+
+std::unique_ptr<Transfer> Queue::start_download(Address from, int64_t bytes) {
+  auto transfer = std::make_unique<FinishedTransfer>();
+  transfer->bytes.resize(bytes);
+  download(transfer->bytes, from);
+  return transfer;
+}
 
 void Queue::await(const std::shared_ptr<Semaphore>& /*semaphore*/, uint64_t /*value*/) {
   needs_gpu("a semaphore");

@@ -91,6 +91,14 @@ class Recording {
   [[nodiscard]] virtual bool is_refused() const { return false; }
 };
 
+/// Bytes on their way to the host. It waits for them before it goes.
+class Transfer {
+ public:
+  virtual ~Transfer() = default;
+  /// Waits for them, and not for later work. They live as long as this does.
+  virtual Bytes finish() = 0;
+};
+
 class FaultLog;
 
 /// Work that happens in order, and perhaps later. For one thread at a time.
@@ -103,6 +111,7 @@ class Queue {
   /// The same, for a queue that has much to upload. It keeps memory and threads for that.
   virtual void upload_in_bulk(Address to, Bytes from) { upload(to, from); }
   virtual void download(std::span<std::byte> to, Address from) = 0;
+  virtual std::unique_ptr<Transfer> start_download(Address from, int64_t bytes);
   virtual void copy(Address to, Address from, int64_t bytes) = 0;
   virtual void copy_rows(const Rows& to, const Rows& from, int64_t row_bytes, int64_t count) = 0;
   virtual void zero(Address start, int64_t bytes) = 0;
@@ -121,6 +130,8 @@ class Queue {
   virtual void await(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
   virtual void signal(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
 
+  /// A GPU's CUstream.
+  [[nodiscard]] virtual void* stream() const { return nullptr; }
   virtual void wait() = 0;
   /// Whether the app is capturing its stream into a graph, so that nothing runs and nothing can be
   /// waited for.

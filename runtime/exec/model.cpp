@@ -1,6 +1,7 @@
 #include "runtime/exec/model.h"
 
 #include "support/error.h"
+#include "support/thread_pool.h"
 
 namespace ingot::runtime {
 
@@ -88,6 +89,17 @@ void Model::refit(std::shared_ptr<const ir::Engine> engine) {
         "the engine differs from the model's in more than its weights: refit the model's engine, "
         "or load this one");
   weights_.load(std::move(engine), weights_.options(), loaded_plans());
+  ++refit_count_;
+}
+
+Digest Model::fingerprint() {
+  const std::shared_ptr<const ir::Engine> engine = weights_.engine();
+  std::vector<Digest> digests(engine->weights.size());
+  ThreadPool(runtime_->loader().threads()).for_each(std::ssize(digests), [&](int64_t i) {
+    digests[i] = digest_of(engine->weights[i].data.bytes);
+  });
+  digests.push_back(engine->structure());
+  return digest_of(std::as_bytes(std::span(digests)));
 }
 
 void Model::reload_weights(const WeightOptions& options) {

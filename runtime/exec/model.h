@@ -1,6 +1,8 @@
 // An engine that has been loaded on a device.
 #pragma once
 
+#include <atomic>
+
 #include "jit/schedule/schedule.h"
 #include "runtime/memory/weights.h"
 
@@ -33,6 +35,9 @@ class Model {
   /// Takes the weights of an engine that differs in nothing else.
   void refit(std::shared_ptr<const ir::Engine> engine);
   void reload_weights(const WeightOptions& options);
+  [[nodiscard]] uint64_t refit_count() const { return refit_count_; }
+  /// Of the graph, and of the weights that it has now.
+  Digest fingerprint();
 
   [[nodiscard]] Runtime& runtime() const { return *runtime_; }
   /// The one that was loaded. After a refit, `weights` has another.
@@ -55,6 +60,7 @@ class Model {
   std::map<Key, std::unique_ptr<LoadedPlan>> plans_;
   std::map<Key, std::shared_ptr<const Kernels>> awaited_;  ///< By plans that are not loaded yet.
   Weights weights_;
+  std::atomic<uint64_t> refit_count_ = 0;
 };
 
 /// Fails if the engine carries any.

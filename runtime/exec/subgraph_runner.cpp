@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "runtime/exec/subgraph_runner.h"
+#include "support/wildcard.h"
 
 namespace ingot::runtime {
 
@@ -80,6 +81,19 @@ void SubgraphRunner::reconsider() {
   pinned_.clear();
 }
 
+ir::SymValues SubgraphRunner::special_sizes() const {
+  ir::SymValues sizes = subgraph_.own_sizes(state_.given_sizes);
+  for (const ir::Value input : state_.model.engine().graph.inputs()) {
+    const auto names_it = [&](const std::string& pattern) {
+      return matches_wildcard(pattern, input->as<ir::Input>()->name);
+    };
+    if (std::ranges::none_of(state_.options.generic_inputs, names_it)) continue;
+    for (const ir::Sym& size : input->shape)
+      for_each_atom(size, [&](const ir::Atom& atom) { sizes.erase(atom.name); });
+  }
+  return sizes;
+}
+
 std::optional<Variant> SubgraphRunner::final_variant(const Shape& shape,
                                                      const ir::SymValues& sizes) {
   const Strategy strategy = state_.options.strategy;
@@ -113,7 +127,7 @@ Variant SubgraphRunner::pinned_variant(const Shape& shape, const ir::SymValues& 
 }
 
 void SubgraphRunner::choose_variant(Shape& shape) {
-  const ir::SymValues sizes = subgraph_.own_sizes(state_.given_sizes);
+  const ir::SymValues sizes = special_sizes();
   const std::optional<Variant> last =
       state_.options.pins_kernels ? pinned_variant(shape, sizes) : final_variant(shape, sizes);
   const auto use = [&](const Variant& variant) {

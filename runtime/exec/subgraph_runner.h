@@ -43,7 +43,8 @@ struct ContextOptions {
   Strategy strategy = Strategy::Lazy;
   bool pins_kernels = false;  ///< A shape keeps the kernels that it has, or first gets.
   bool uses_graphs = true;
-  bool fails_early = true;          ///< An enqueue tells of the faults of those before it.
+  bool fails_early = true;     ///< An enqueue tells of the faults of those before it.
+  ir::Names generic_inputs{};  ///< Patterns, of those whose sizes no kernel is specialized for.
   std::optional<size_t> profile{};  ///< Else it is the first that holds the inputs' shapes.
 };
 
@@ -122,6 +123,8 @@ class SubgraphRunner {
 
   /// Gives whether any of them differs from last time.
   bool take_sizes(const ir::Names& names, const ir::SymValues& sizes);
+  /// Those that its kernels may be specialized for.
+  [[nodiscard]] ir::SymValues special_sizes() const;
   /// Nothing if a better one may yet come than the generic one.
   std::optional<Variant> final_variant(const Shape& shape, const ir::SymValues& sizes);
   Variant pinned_variant(const Shape& shape, const ir::SymValues& sizes);

@@ -295,6 +295,7 @@ void run_in_every_way(const Options& options, const Engine& engine) {
   const Buffer scratch = runtime.allocate(scratch_bytes);
   Buffer y = runtime.allocate(1024);
   y.write(bytes_of(waves(4)));
+  y.copy(y, 16, 0, 16);
   try {
     const Context on_stream(model, nullptr);
   } catch (const Exception& error) {
@@ -326,7 +327,8 @@ TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
   const std::regex changes_nothing(
       "version|last_error|free|type_.*|array_.*|capture_(start|stop)|allow_capture|.*_describe|"
       "check|operators|engine_(inputs|outputs|weight)|compile_kernel|diagnose|validate(_memory)?|"
-      "runtime_export_cache|buffer_(data|read)|user_message");
+      "runtime_export_cache|buffer_(data|read)|user_message|fail|engine_metadata|download_.*|"
+      "context_stream|model_(refit_count|fingerprint)");
   const std::set<std::string> in_test_sharing_py{"semaphore_destroy"};
   start();
   {

@@ -1,5 +1,6 @@
 #include "runtime/device/cuda/launch.h"
 
+#include <bit>
 #include <set>
 
 #include "runtime/device/cuda/memory.h"
@@ -9,6 +10,30 @@
 
 namespace ingot::runtime {
 namespace {
+
+class CudaTransfer : public Transfer {
+ public:
+  CudaTransfer(std::shared_ptr<const CudaContext> cuda, Allocation pinned, int64_t bytes,
+               std::shared_ptr<CUevent_st> arrived)
+      : cuda_(std::move(cuda)),
+        pinned_(std::move(pinned)),
+        bytes_(bytes),
+        arrived_(std::move(arrived)) {}
+  ~CudaTransfer() override { cuda_->attempt(cuda_->cuEventSynchronize, arrived_.get()); }
+  CudaTransfer(const CudaTransfer&) = delete;
+  CudaTransfer& operator=(const CudaTransfer&) = delete;
+
+  Bytes finish() override {
+    cuda_->call("finish work on the GPU", cuda_->cuEventSynchronize, arrived_.get());
+    return {static_cast<const std::byte*>(pointer_to(pinned_.address)), bytes_};
+  }
+
+ private:
+  std::shared_ptr<const CudaContext> cuda_;
+  Allocation pinned_;
+  size_t bytes_;
+  std::shared_ptr<CUevent_st> arrived_;
+};
 
 class CudaQueue : public Queue {
  public:
@@ -24,9 +49,13 @@ class CudaQueue : public Queue {
   void upload(Address to, Bytes from) override {
     if (from.empty()) return;
     refuse_capture();
-    cuda_->call("copy to the GPU", cuda_->cuMemcpyAsync, to, address_of(from.data()), from.size(),
-                stream_);
-    wait();
+    // The driver has taken pageable memory by the time it returns, but the caller's may be pinned.
+    constexpr size_t kMostWorthCopying = 64 << 10;
+    const bool is_small = from.size() <= kMostWorthCopying;
+    if (is_small) pageable_.assign(from.begin(), from.end());
+    cuda_->call("copy to the GPU", cuda_->cuMemcpyAsync, to,
+                address_of(is_small ? pageable_.data() : from.data()), from.size(), stream_);
+    if (!is_small) wait();
   }
 
   void upload_in_bulk(Address to, Bytes from) override {
@@ -39,6 +68,18 @@ class CudaQueue : public Queue {
     refuse_capture();
     cuda_->call("copy from the GPU", cuda_->cuMemcpyDtoHAsync, to.data(), from, to.size(), stream_);
     wait();
+  }
+
+  std::unique_ptr<Transfer> start_download(Address from, int64_t bytes) override {
+    refuse_capture();
+    // Blocks of few sizes are more often used again.
+    Allocation pinned = memory_->on_host(std::bit_ceil<uint64_t>(bytes));
+    if (bytes > 0) {
+      cuda_->call("copy from the GPU", cuda_->cuMemcpyDtoHAsync, pointer_to(pinned.address), from,
+                  bytes, stream_);
+    }
+    return std::make_unique<CudaTransfer>(cuda_, std::move(pinned), bytes,
+                                          mark(CU_EVENT_DISABLE_TIMING));
   }
 
   void copy(Address to, Address from, int64_t bytes) override {
@@ -80,6 +121,8 @@ class CudaQueue : public Queue {
   void signal(const std::shared_ptr<Semaphore>& semaphore, uint64_t value) override {
     keep(semaphore).signal(stream_, value);
   }
+
+  [[nodiscard]] void* stream() const override { return stream_; }
 
   void wait() override {
     refuse_capture();
@@ -143,9 +186,9 @@ class CudaQueue : public Queue {
     CudaLaunch(*cuda_, launch).start(stream_, uses_pdl);
   }
 
-  [[nodiscard]] std::shared_ptr<CUevent_st> mark() const {
+  [[nodiscard]] std::shared_ptr<CUevent_st> mark(unsigned flags = CU_EVENT_DEFAULT) const {
     CUevent event = nullptr;
-    cuda_->call("make an event", cuda_->cuEventCreate, &event, CU_EVENT_DEFAULT);
+    cuda_->call("make an event", cuda_->cuEventCreate, &event, flags);
     auto owner = cuda_->own(event, cuda_->cuEventDestroy);
     cuda_->call("record an event", cuda_->cuEventRecord, event, stream_);
     return owner;
@@ -158,6 +201,7 @@ class CudaQueue : public Queue {
   CUstream stream_;
   FaultLog faults_;
   std::optional<CudaStaging> staging_;
+  std::vector<std::byte> pageable_;
   std::mutex mutex_;
   std::set<std::shared_ptr<const void>, std::owner_less<>> captured_;
   Semaphores semaphores_;

@@ -8,7 +8,7 @@
 #include "ingot/ingot.h"
 #include "support/basics.h"
 
-namespace ingot::api {
+namespace ingot {
 
 class OptionList {
  public:
@@ -40,4 +40,4 @@ int64_t whole_number(std::string_view digits);
 /// Nothing unless it has the form 1x3x224x224.
 std::optional<Ints> parse_shape(std::string_view given);
 
-}  // namespace ingot::api
+}  // namespace ingot

@@ -1,23 +1,4 @@
-#include "api/statuses.h"
-
-ingot_status ingot::api::status_of(Fault fault) {
-  switch (fault) {
-    case Fault::Argument: return INGOT_ERROR_ARGUMENT;
-    case Fault::File: return INGOT_ERROR_FILE;
-    case Fault::Unsupported: return INGOT_ERROR_UNSUPPORTED;
-    case Fault::Memory: return INGOT_ERROR_MEMORY;
-    case Fault::System: return INGOT_ERROR_SYSTEM;
-    case Fault::Device: return INGOT_ERROR_DEVICE;
-    case Fault::NoDriver: return INGOT_ERROR_NO_DRIVER;
-    case Fault::OldDriver: return INGOT_ERROR_OLD_DRIVER;
-    case Fault::NoGpu: return INGOT_ERROR_NO_GPU;
-    case Fault::OldGpu: return INGOT_ERROR_OLD_GPU;
-    case Fault::NoNvrtc: return INGOT_ERROR_NO_NVRTC;
-    case Fault::NoCpuModule: return INGOT_ERROR_NO_CPU_MODULE;
-    case Fault::DeviceLost: return INGOT_ERROR_DEVICE_LOST;
-  }
-  return INGOT_ERROR_INTERNAL;
-}
+#include "ingot/ingot.h"
 
 const char* ingot_user_message(ingot_status status) {
   switch (status) {

@@ -1,10 +1,10 @@
-#include "api/options.h"
+#include "support/options.h"
 
 #include <charconv>
 
 #include "support/error.h"
 
-namespace ingot::api {
+namespace ingot {
 
 std::string keys_of(const ingot_option* options) {
   std::vector<std::string_view> keys;
@@ -97,4 +97,4 @@ std::map<std::string, Ints> OptionList::shapes() const {
   return shapes;
 }
 
-}  // namespace ingot::api
+}  // namespace ingot
