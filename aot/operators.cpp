@@ -24,6 +24,7 @@ const Operators& all_operators() {
                               ngram_operators,
                               normalization_operators,
                               packing_operators,
+                              paging_operators,
                               pool_operators,
                               prefix_operators,
                               quantization_operators,

@@ -32,6 +32,7 @@ Operators microsoft_weight_operators();
 Operators ngram_operators();
 Operators normalization_operators();
 Operators packing_operators();
+Operators paging_operators();
 Operators pool_operators();
 Operators prefix_operators();
 Operators quantization_operators();

@@ -111,6 +111,15 @@ Json describe_profile(const ir::Profile& profile) {
 }  // namespace
 
 std::string describe_engine(const ir::Engine& engine) {
+  Json metadata = Json::object();
+  Json files = Json::object();
+  for (const auto& [key, value] : engine.metadata) {
+    if (key.starts_with("files/")) {
+      files[key] = value.size();
+    } else {
+      metadata[key] = value;
+    }
+  }
   const ir::Graph& graph = engine.graph;
   SizeNames names(graph);
   Json weights = Json::array();
@@ -141,7 +150,8 @@ std::string describe_engine(const ir::Engine& engine) {
                     [](const ir::Frame& x) -> Json {
                       return {{"name", x.port}, {"output", x.is_output}, {"planar", x.is_planar}};
                     })},
-       {"metadata", engine.metadata},
+       {"metadata", metadata},
+       {"files", files},
        {"profiles", transformed(engine.profiles, describe_profile)},
        {"plugins", engine.plugins()},
        {"stripped", engine.is_stripped()},

@@ -13,7 +13,7 @@ function(ingot_install_program target component)
   endif()
 endfunction()
 
-install(TARGETS ingot EXPORT Ingot
+install(TARGETS ingot ingot_tasks EXPORT Ingot
   LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
   RUNTIME COMPONENT runtime
   ARCHIVE COMPONENT development

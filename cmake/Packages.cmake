@@ -20,8 +20,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY
 set(CPACK_DEBIAN_ENABLE_COMPONENT_DEPENDS ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME ingot-runtime)
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME ingot-dev)
-# It is opened at the first picture, so no scan of the programs finds it.
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "libvips42t64 | libvips42")
+# They are opened at the first picture or sound, so no scan of the programs finds them.
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "libvips42t64 | libvips42, libsndfile1")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS ingot-nvrtc)
 set(CPACK_DEBIAN_INSPECTOR_PACKAGE_DEPENDS "graphviz, qt6-qpa-plugins")
 set(CPACK_DEBIAN_NVRTC_PACKAGE_SHLIBDEPS OFF)

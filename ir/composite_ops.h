@@ -134,4 +134,25 @@ struct DecodeBlocks {
   auto fields() { return std::tie(format); }
 };
 
+/// Causal attention of each sequence's new tokens to a cache that holds them and all before them.
+/// Sequences share the cache's slots, a page at a time. It gives [B, T, H, D].
+struct PagedAttention {
+  static constexpr std::string_view kName = "paged_attention";
+  /// The places of its inputs.
+  enum Operand : uint8_t {
+    kQueries,  ///< [B, T, H, D]
+    kKeys,     ///< [slots, heads, D]. Each head serves a group of adjacent ones of H.
+    kValues,   ///< Likewise.
+    kPages,    ///< int64 [B, P]: where each `page` positions of a sequence lie, counted in pages.
+    kStarts,   ///< int64 [B]: the position of its first query.
+    kSinks,    ///< float32 [H]: a score that takes its share of the softmax, and has no value.
+  };
+
+  int64_t page = 1;
+  double scale = 1;
+  double cap = 0;      ///< As an Attention's.
+  int64_t window = 0;  ///< If it is positive, a query sees only so many keys, its own among them.
+  auto fields() { return std::tie(page, scale, cap, window); }
+};
+
 }  // namespace ingot::ir

@@ -250,6 +250,24 @@ class Verifier {
     expect_tensor(in(0), DType::UInt8, {node_.dim(0), format.bytes});
   }
 
+  void operator()(const PagedAttention& op) const {
+    using enum PagedAttention::Operand;
+    takes(6);
+    expect_float();
+    expect(op.page > 0 && op.page <= INT16_MAX && op.window >= 0 && op.window <= INT32_MAX &&
+           op.scale > 0);
+    expect(node_.rank() == 4 && in(kKeys).rank() == 3 && in(kPages).rank() == 2);
+    const Sym& heads = in(kKeys).dim(1);
+    expect(node_.dim(2).is_constant() && heads.is_constant() && heads.constant() > 0 &&
+           node_.dim(2) % heads == 0);
+    expect_tensor(in(kQueries), node_.type, node_.shape);
+    for (const size_t i : {kKeys, kValues})
+      expect_tensor(in(i), node_.type, {in(kKeys).dim(0), heads, node_.dim(3)});
+    expect_tensor(in(kPages), DType::Int64, {node_.dim(0), in(kPages).dim(1)});
+    expect_tensor(in(kStarts), DType::Int64, {node_.dim(0)});
+    expect_tensor(in(kSinks), DType::Float32, {node_.dim(2)});
+  }
+
   void operator()(const Custom& op) const {
     Sym count;
     for (const Shape& shape : op.output_shapes()) count = count + product(shape);

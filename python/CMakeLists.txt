@@ -13,6 +13,10 @@ if(NOT TARGET Ingot::ingot)
     IMPORTED_LOCATION ${INGOT_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/../include
     INTERFACE_COMPILE_FEATURES cxx_std_20)
+  cmake_path(GET INGOT_LIBRARY PARENT_PATH beside)
+  find_library(INGOT_TASKS_LIBRARY NAMES ingot_tasks libingot_tasks.so.1 HINTS ${beside} REQUIRED)
+  add_library(Ingot::tasks SHARED IMPORTED)
+  set_target_properties(Ingot::tasks PROPERTIES IMPORTED_LOCATION ${INGOT_TASKS_LIBRARY})
 endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -23,7 +27,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)
 nanobind_add_module(ingot_python NB_STATIC NB_SUPPRESS_WARNINGS native/calls.cpp native/module.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
-target_link_libraries(ingot_python PRIVATE Ingot::ingot)
+target_link_libraries(ingot_python PRIVATE Ingot::ingot Ingot::tasks)
 set_target_properties(ingot_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 

@@ -1,26 +1,19 @@
 """Continues a text with a language model, and prints it as it comes.
 
-pip install 'tokenizers<1'
-python -m ingot.llm CHECKPOINT -o model.ingot
-python stream_text.py model.ingot CHECKPOINT/tokenizer.json PROMPT [TOKENS]
+python stream_text.py MODEL PROMPT [TOKENS]
+
+MODEL is an engine, a Hugging Face folder or a GGUF file.
 """
 
-import itertools
 import sys
-
-from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 import ingot
 
-engine, vocabulary, prompt, *limit = sys.argv[1:]
-tokenizer = Tokenizer.from_file(vocabulary)
-tokenizer.no_padding()  # The file may have kept both from the model's training.
-tokenizer.no_truncation()
-tokens = ingot.llm.generate(ingot.load(engine), tokenizer.encode(prompt).ids)
+model, prompt, *limit = sys.argv[1:]
+text = ingot.llm.Llm(model).conversation()
+text.add_text(prompt)
 
 print(prompt, end="")
-stream = DecodeStream()  # It holds back the tokens of a character that is not whole yet.
-for token in itertools.islice(tokens, int(limit[0]) if limit else 100):
-    print(stream.step(tokenizer, token) or "", end="", flush=True)
+for piece in text.stream(max_tokens=int(limit[0]) if limit else 100):
+    print(piece.text, end="", flush=True)
 print()

@@ -6,6 +6,12 @@
 
 namespace ingot {
 
+std::vector<std::string_view> runtime_keys(const std::vector<std::string_view>& others) {
+  return concatenated({"cache", "cache_limit", "compile_threads", "device", "fp16_sums",
+                       "shared_memory", "shipped_cache", "sms", "target", "tf32", "threads"},
+                      others);
+}
+
 std::string keys_of(const ingot_option* options) {
   std::vector<std::string_view> keys;
   for (; options != nullptr && options->key != nullptr; ++options) keys.emplace_back(options->key);

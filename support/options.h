@@ -33,6 +33,8 @@ class OptionList {
   std::map<std::string, std::vector<std::string>> values_;
 };
 
+/// Those that a runtime takes, and these others.
+std::vector<std::string_view> runtime_keys(const std::vector<std::string_view>& others = {});
 /// With spaces between them.
 std::string keys_of(const ingot_option* options);
 /// Negative if it is not one.

@@ -184,6 +184,7 @@ std::optional<std::string> make_folders(const std::string& path, Access access =
 void allow_many_open_files();
 
 bool exists(const std::string& path);
+bool is_folder(const std::string& path);
 /// Whether a folder lists the file, as none does for memory that has a descriptor.
 bool is_in_a_folder(const std::string& path);
 bool is_link(const std::string& path);

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "support/options.h"
+
 namespace ingot::tasks {
 
 ingot_status guard(const std::function<void()>& call) noexcept {
@@ -40,6 +42,17 @@ void give_array(ingot_array** result, const TensorView& view) {
 
 Engine borrow(const ingot_engine* engine) {
   return Engine({const_cast<ingot_engine*>(&required(engine, "engine")), [](ingot_engine*) {}});
+}
+
+Engine share(const ingot_engine* engine) { return borrow(engine).refit({}); }
+
+void give_engine(ingot_engine** result, const Engine& engine) {
+  abi::check(ingot_engine_refit(engine.get(), nullptr, nullptr, 0, nullptr, result));
+}
+
+Options all_options(const ingot_option* options, const std::vector<std::string_view>& keys) {
+  const OptionList checked(options, keys);
+  return options_among(options, keys);
 }
 
 Options options_among(const ingot_option* options, const std::vector<std::string_view>& keys) {

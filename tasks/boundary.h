@@ -29,6 +29,12 @@ void give_array(ingot_array** result, const TensorView& view);
 
 /// Over the caller's handle, which must outlive it.
 Engine borrow(const ingot_engine* engine);
+/// A handle of its own, which shares the engine's weights.
+Engine share(const ingot_engine* engine);
+void give_engine(ingot_engine** result, const Engine& engine);
+
+/// Fails for any option with another key.
+Options all_options(const ingot_option* options, const std::vector<std::string_view>& keys);
 /// Those of the options that have one of these keys.
 Options options_among(const ingot_option* options, const std::vector<std::string_view>& keys);
 

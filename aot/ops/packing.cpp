@@ -121,7 +121,7 @@ Value dequantize_blocks(Call& call) {
 Operators packing_operators() {
   return {
       {"DequantizePacked", dequantize_blocks,
-       "GGUF's q4_0, q4_1, q5_0, q5_1, q8_0, q8_1, q2_k to q6_k, iq4_nl and mxfp4"},
+       "GGUF's q4_0, q4_1, q5_0, q5_1, q8_0, q8_1, q2_k to q6_k, iq4_nl, iq4_xs, mxfp4 and nvfp4"},
       {"Pack", pack},
       {"Unpack", unpack},
   };

@@ -2,12 +2,6 @@
 
 namespace ingot::api {
 
-std::vector<std::string_view> runtime_keys(const std::vector<std::string_view>& others) {
-  return concatenated({"cache", "cache_limit", "compile_threads", "device", "fp16_sums",
-                       "shared_memory", "shipped_cache", "sms", "target", "tf32", "threads"},
-                      others);
-}
-
 runtime::DeviceOptions device_options(const OptionList& list) {
   return {.name = list.string("device").value_or("auto"),
           .target = list.string("target").value_or(""),

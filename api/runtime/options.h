@@ -6,9 +6,6 @@
 
 namespace ingot::api {
 
-/// With these others.
-std::vector<std::string_view> runtime_keys(const std::vector<std::string_view>& others = {});
-
 runtime::DeviceOptions device_options(const OptionList& list);
 runtime::RuntimeOptions runtime_options(const OptionList& list);
 /// Of "target", as `device_options` changes it.

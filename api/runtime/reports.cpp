@@ -224,6 +224,7 @@ std::string describe_kernel(const std::string& source, const codegen::Target& ta
 
 std::string describe_runtime(runtime::Runtime& runtime) {
   Json facts = runtime_facts(runtime);
+  facts["free_bytes"] = runtime.device().free_bytes();
   Json& tactics = facts["tactics"] = Json::object();
   for (const auto& [work, tactic] : runtime.loader().tactics()) tactics[to_string(work)] = tactic;
   return to_report(facts);

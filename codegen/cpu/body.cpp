@@ -23,7 +23,9 @@ Value Body::value(const Expr& expr) {
                                      : apply(f_, op.opcode, type, operands);
   };
   const auto compute_index = [&](const Index& e) {
-    return expr->type == DType::Bool ? condition(lanes_(e.value)) : index(lanes_(e.value));
+    if (expr->type == DType::Bool) return condition(lanes_(e.value));
+    const Value whole = index(lanes_(e.value));
+    return expr->type == DType::Int64 ? whole : cast(f_, whole, DType::Int64, expr->type);
   };
   return known_[expr->digest] =
              std::visit(Match{[&](const Constant& e) { return literal(e.value, expr->type); },

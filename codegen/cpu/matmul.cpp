@@ -8,6 +8,7 @@ namespace ingot::codegen::cpu {
 namespace {
 
 constexpr int64_t kBlocksInBand = 16;
+constexpr int64_t kWeightsInWord = 8;
 constexpr int64_t kMostRows = 8;  ///< Each takes an address register.
 
 /// K is walked in runs, within which a row of A is adjacent and wholly there or wholly padding.
@@ -38,7 +39,8 @@ class MatmulPrinter {
         vectors_(ceil_div(
             std::clamp<int64_t>(product.n.extent.range().high, 1, target.panel_width() / parts_),
             width_)),
-        rows_(std::min(kMostRows, target.vector_registers * 3 / 4 / (vectors_ * parts_))),
+        rows_(std::min({kMostRows, target.vector_registers * 3 / 4 / (vectors_ * parts_),
+                        std::max<int64_t>(product.m.extent.range().high, 1)})),
         zero_(literal(0.0, DType::Float32, width_)) {}
 
   Program print() {
@@ -86,6 +88,28 @@ class MatmulPrinter {
                      f_.zeros(length.constant() * size_of(p_.type)));
   }
 
+  /// Adds the terms at one place of the run that starts at `first`.
+  void print_step(const std::vector<Value>& sums, const std::vector<Value>& starts,
+                  const Sym& first, const Sym& place) {
+    const int64_t across = parts_ * vectors_;
+    const auto b = transformed(count_up(0, across), [&](int64_t i) {
+      return f_.splat(
+          body_for(i % vectors_, {{p_.k.name, first + place}, {p_.part.name, i / vectors_}})
+              .value(p_.b),
+          width_);
+    });
+    for (int64_t row = 0; row < rows_; ++row) {
+      const Value element{"", memory_type(p_.type)};
+      const Value at =
+          f_.emit("ptr", 1, "getelementptr {}, {}, {}", element.type(), starts[row], index(place));
+      const Value a = f_.splat(widen(f_, f_.load(at, element), p_.type), width_);
+      for (int64_t i = 0; i < across; ++i) {
+        const Value& sum = sums[row * across + i];
+        f_.store(sum, f_.intrinsic("fmuladd", {a, b[i], f_.load(sum, zero_)}));
+      }
+    }
+  }
+
   /// Gives the sums, by row, part and vector.
   std::vector<Value> print_sums() {
     const int64_t across = parts_ * vectors_;
@@ -98,22 +122,12 @@ class MatmulPrinter {
     f_.loop("run", integer(0), f_.size(runs), [&] {
       const auto starts = transformed(
           count_up(0, rows_), [&](int64_t row) { return start_of_run(row, first, length); });
-      f_.loop("within", integer(0), f_.size(length), [&] {
-        const Sym k = first + Sym::index("within", length);
-        const auto b = transformed(count_up(0, across), [&](int64_t i) {
-          return body_for(i % vectors_, {{p_.k.name, k}, {p_.part.name, i / vectors_}})
-              .load(*p_.b->as<Address>());
-        });
-        for (int64_t row = 0; row < rows_; ++row) {
-          const Value element{"", memory_type(p_.type)};
-          const Value at = f_.emit("ptr", 1, "getelementptr {}, {}, {}", element.type(),
-                                   starts[row], f_.variable("within"));
-          const Value a = f_.splat(widen(f_, f_.load(at, element), p_.type), width_);
-          for (int64_t i = 0; i < across; ++i) {
-            const Value& sum = sums[row * across + i];
-            f_.store(sum, f_.intrinsic("fmuladd", {a, b[i], f_.load(sum, zero_)}));
-          }
-        }
+      // Packed weights share their words and scales, which the compiler sees if they come together.
+      const int64_t together =
+          p_.expands_b() && length.divisor() % kWeightsInWord == 0 ? kWeightsInWord : 1;
+      f_.loop("within", integer(0), f_.size(length / together), [&] {
+        for (int64_t i = 0; i < together; ++i)
+          print_step(sums, starts, first, Sym::index("within", length / together) * together + i);
       });
     });
     return sums;

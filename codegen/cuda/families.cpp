@@ -3,6 +3,7 @@
 #include <array>
 
 #include "codegen/cuda/attention/attention.h"
+#include "codegen/cuda/attention/paged.h"
 #include "codegen/cuda/conv/conv.h"
 #include "codegen/cuda/fft/fft.h"
 #include "codegen/cuda/gemm/gemm.h"
@@ -18,10 +19,10 @@
 namespace ingot::codegen::cuda {
 
 std::span<const Family> families() {
-  static const std::array kFamilies{gemv::family(),      conv::family(),   gemm::family(),
-                                    attention::family(), loops::family(),  scan::family(),
-                                    sort::family(),      nms::family(),    fft::family(),
-                                    rnn::family(),       sample::family(), plugin::family()};
+  static const std::array kFamilies{
+      gemv::family(),  conv::family(),   gemm::family(),  attention::family(), paged::family(),
+      loops::family(), scan::family(),   sort::family(),  nms::family(),       fft::family(),
+      rnn::family(),   sample::family(), plugin::family()};
   return kFamilies;
 }
 

@@ -58,12 +58,16 @@ struct SlidingWindow {
   [[nodiscard]] int64_t taps() const { return down.taps * across.taps; }
 };
 
-/// Says that b is (code − zero) · scale, rounded once, for integers of four bits. Each eight along
-/// k share a zero point, a scale and a word: the even ones from bit 0 up, and the odd from bit 16.
+/// Says that b is (code − zero) · scale + offset, for integers of four bits, or of five or six.
+/// Each eight along k share all three and a word: the even ones from bit 0 up, and the odd from
+/// bit 16.
 struct Nibbles {
   Expr word;
-  Expr zero;   ///< A float32 that a code could stand for.
-  Expr scale;  ///< A float32 that the product's type holds exactly.
+  Expr high;    ///< The bits above those four, laid out likewise.
+  Expr zero;    ///< A float32 that a code could stand for.
+  Expr scale;   ///< A float32, as is the offset. Both are first rounded to the product's type,
+  Expr offset;  ///< which changes only those that are products of two scales.
+  int64_t high_bits = 0;
   bool is_signed = false;
 };
 
@@ -80,7 +84,7 @@ struct MatrixProduct {
   DType result = DType::Float32;
   Loop batch, m, n, k, part;
   Address a;  ///< Of (batch, m, k).
-  Expr b;     ///< Of (batch, k, part, n). A load, or on a GPU, what expands packed weights.
+  Expr b;     ///< Of (batch, k, part, n). A load, or what expands packed weights.
   std::optional<SlidingWindow> window;
   std::optional<Nibbles> nibbles;
   std::optional<Prologue> prologue{};  ///< Only where tensor cores take a type of 16 bits.

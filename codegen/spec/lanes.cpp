@@ -53,6 +53,19 @@ std::vector<Lanes::Access> Lanes::vectors(const Address& address) const {
   return {};
 }
 
+std::optional<Lanes::Repeats> Lanes::repeats(const Address& address) const {
+  const Access whole = access(address);
+  if (whole.pattern != Pattern::Scattered || varies(whole.guard)) return std::nullopt;
+  for (int times = 2; times < width_; times *= 2) {
+    const int count = width_ / times;
+    const Sym spread = lane(count) * times + Sym::index("#repeat", times);
+    const Sym start = recombine(substitute(whole.offset, {{kName, spread}})) - lane(count);
+    if (!varies(start) && !depends_on(start, "#repeat") && start.divisor() % count == 0)
+      return Repeats{times, {Pattern::Contiguous, start, whole.guard}};
+  }
+  return std::nullopt;
+}
+
 bool Lanes::varies(const Sym& sym) const {
   bool found = false;
   for_each_atom(sym, [&](const ir::Atom& atom) {

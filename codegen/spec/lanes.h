@@ -42,6 +42,13 @@ class Lanes {
   /// lanes must go one by one.
   [[nodiscard]] std::vector<Access> vectors(const Address& address) const;
 
+  /// Adjacent lanes that read each element of one aligned vector together.
+  struct Repeats {
+    int times;
+    Access vector;
+  };
+  [[nodiscard]] std::optional<Repeats> repeats(const Address& address) const;
+
   /// Whether lanes differ in one of the back end's Syms.
   [[nodiscard]] bool varies(const Sym& sym) const;
   /// Says that lanes differ in a Position.

@@ -67,13 +67,14 @@ class Specializer {
     fix_all(x.batch, x.m, x.n, x.d, x.e, x.q, x.k, x.v, x.bias);
     if (x.key_spans) fix(*x.key_spans);
   }
+  void fix(Nibbles& x) { fix_all(x.word, x.high, x.zero, x.scale, x.offset); }
   void fix(Operand& x) { fix_all(x.loops, x.value); }
   void fix(Composite& x) { fix_all(x.loops, x.operands); }
   void fix(Plugin& x) { fix_all(x.input_shapes, x.op.threads, x.op.dimensions, x.op.integers); }
   void fix(MatrixProduct& x) {
     fix_all(x.batch, x.m, x.n, x.k, x.part, x.a, x.b);
     if (x.window) fix(*x.window);
-    if (x.nibbles) fix_all(x.nibbles->word, x.nibbles->zero, x.nibbles->scale);
+    if (x.nibbles) fix(*x.nibbles);
     if (x.prologue) fix(x.prologue->value);
   }
 

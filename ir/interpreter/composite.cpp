@@ -302,6 +302,42 @@ class CompositeInterpreter {
     return total;
   }
 
+  void run(const PagedAttention& op) {
+    using enum PagedAttention::Operand;
+    const int64_t group = result_.shape[2] / in_[kKeys].shape[1];
+    const int64_t features = result_.shape[3];
+    const auto integer = [&](size_t input, const Ints& index, int64_t end) {
+      const int64_t x = std::get<int64_t>(at(in_[input], index));
+      check(x >= 0 && x < end, "the index {} is outside a dimension of {}", x, end);
+      return x;
+    };
+    for_each_index(part(result_.shape, 0, 3), [&](const Ints& i) {
+      const int64_t own = integer(kStarts, {i[0]}, in_[kPages].shape[1] * op.page - i[1]) + i[1];
+      Ints slots;
+      Vector scores;
+      for (int64_t key = op.window > 0 ? std::max<int64_t>(own + 1 - op.window, 0) : 0; key <= own;
+           ++key) {
+        const int64_t page = integer(kPages, {i[0], key / op.page}, in_[kKeys].shape[0] / op.page);
+        slots.push_back(page * op.page + key % op.page);
+        double score = 0;
+        for (int64_t d = 0; d < features; ++d)
+          score += op.scale * real_at(in_[kQueries], concatenated(i, {d})) *
+                   real_at(in_[kKeys], {slots.back(), i[2] / group, d});
+        scores.push_back(op.cap > 0 ? op.cap * std::tanh(score / op.cap) : score);
+      }
+      scores.push_back(real_at(in_[kSinks], {i[2]}));
+      const double peak = std::ranges::max(scores);
+      double total = 0;
+      for (double& score : scores) total += score = std::exp(score - peak);
+      for (int64_t d = 0; d < features; ++d) {
+        double mixed = 0;
+        for (size_t n = 0; n < slots.size(); ++n)
+          mixed += scores[n] * real_at(in_[kValues], {slots[n], i[2] / group, d});
+        set(concatenated(i, {d}), mixed / total);
+      }
+    });
+  }
+
   // Their arithmetic is their definition.
   void run(const Dequantize& op) {
     run_formula([&](const Values& inputs) { return spell_out(op, inputs); });

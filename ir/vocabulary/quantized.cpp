@@ -13,9 +13,6 @@ class Blocks {
   [[nodiscard]] Value bytes(int64_t start, int64_t count) const {
     return cast(slice(rows_, 1, start, count), DType::Int32);
   }
-  [[nodiscard]] Value signed_bytes(int64_t start, int64_t count) const {
-    return cast(cast(bytes(start, count), DType::Int8), DType::Int32);
-  }
 
   [[nodiscard]] Value half(int64_t start) const {
     return widened(
@@ -32,9 +29,6 @@ class Blocks {
   }
 
   [[nodiscard]] Value nibbles(int64_t start) const { return fields(start, 16, 16, 4); }
-  [[nodiscard]] Value five_bits(int64_t start) const {
-    return nibbles(start + 4) + fields(start, 4, 1, 1) * 16;
-  }
 
   /// Eight scales or minimums of 6 bits, which share 12 bytes.
   [[nodiscard]] Value six_bits(int64_t which) const {
@@ -47,25 +41,68 @@ class Blocks {
   Value rows_;
 };
 
-Value real(Value x) { return cast(x, DType::Float32); }
+// A format's arithmetic starts from fields in their own narrow types, which tells a JIT how little
+// it takes to keep them.
+
+Value as_code(Value field, DType type) { return bitcast(cast(field, DType::UInt8), type); }
+Value number_in(Value field, DType type) {
+  return converted(is_code(type) ? as_code(field, type) : cast(field, type), DType::Float32);
+}
+Value four_bits(Value field) { return number_in(field, DType::UInt4); }
+Value two_bits(Value field) { return number_in(field, DType::UInt2); }
+Value one_bit(Value field) { return number_in(field, DType::Bool); }
+Value unsigned_byte(Value field) { return number_in(field, DType::UInt8); }
+Value signed_byte(Value field) { return number_in(field, DType::Int8); }
+
+Value five_bits(const Blocks& b, int64_t start) {
+  return four_bits(b.nibbles(start + 4)) + one_bit(b.fields(start, 4, 1, 1)) * 16;
+}
 
 /// A block's factor times that of each of its parts, for each of 256 elements.
 Value scales(Value block, Value parts) {
-  return repeat_each(block * real(parts), 1, 256 / parts->dim(1).constant());
+  return repeat_each(block * parts, 1, 256 / parts->dim(1).constant());
 }
 
 Value with_minimums(const Blocks& b, Value codes) {
-  return scales(b.half(0), b.six_bits(0)) * real(codes) - scales(b.half(2), b.six_bits(1));
+  return codes * scales(b.half(0), unsigned_byte(b.six_bits(0))) -
+         scales(b.half(2), unsigned_byte(b.six_bits(1)));
 }
 
-Value from_levels(Value codes) {
-  const Syms levels{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-  return real(
-      take(literal(*codes->graph, DType::Int32, {16}, {levels.begin(), levels.end()}), 0, codes));
+using Levels = std::array<int, 16>;
+constexpr Levels kUnevenLevels{-127, -104, -83, -65, -49, -35, -22, -10,
+                               1,    13,   25,  38,  53,  69,  89,  113};
+constexpr Levels kTwiceFloat4{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+
+/// The table is four constants of four bytes each, and so takes no memory.
+Value from_levels(Value field, const Levels& levels) {
+  const Value code = cast(bitcast(as_code(field, DType::UInt4), DType::UInt8), DType::UInt32);
+  const auto word = [&](int first) {
+    double bytes = 0;
+    for (int i = 3; i >= 0; --i) bytes = bytes * 256 + levels[first + i] + 128;
+    return scalar_like(code, bytes);
+  };
+  const auto below = [&](int limit) { return less(code, scalar_like(code, limit)); };
+  const Value four =
+      where(below(8), where(below(4), word(0), word(4)), where(below(12), word(8), word(12)));
+  const Value level =
+      bits_in(elementwise(Opcode::ShiftRight, {four, bits_in(code, 0, 2) * 8}), 0, 8);
+  return bitcast(level + 0x4B000000, DType::Float32) - (0x1p23 + 128);
 }
 
-Value from_code(Value x, DType type) {
-  return converted(bitcast(cast(x, DType::UInt8), type), DType::Float32);
+/// Half of the power of two that an exponent of 8 bits stands for.
+Value half_of_power(Value field) {
+  const Value exponent = cast(cast(field, DType::UInt8), DType::UInt32);
+  return bitcast(where(less(exponent, scalar_like(exponent, 2)), (exponent + 1) * (1 << 21),
+                       (exponent - 1) * (1 << 23)),
+                 DType::Float32);
+}
+
+Value from_nvfp4(const Blocks& b) {
+  const Value bytes = b.bytes(0, 4);
+  const Value sizes =
+      or_zero(unary(Opcode::Not, equal(bytes, scalar_like(bytes, 0x7F))), bits_in(bytes, 0, 7));
+  return from_levels(b.fields(4, 32, 8, 4), kTwiceFloat4) *
+         repeat_each(number_in(sizes, DType::Float8E4M3FN) * 0.5, 1, 16);
 }
 
 struct Format : BlockFormat {
@@ -73,43 +110,52 @@ struct Format : BlockFormat {
 };
 
 constexpr auto kFormats = std::to_array<Format>({
-    {{"gguf:q4_0", 32, 18}, [](const Blocks& b) { return b.half(0) * real(b.nibbles(2) - 8); }},
+    {{"gguf:q4_0", 32, 18},
+     [](const Blocks& b) { return (four_bits(b.nibbles(2)) - 8) * b.half(0); }},
     {{"gguf:q4_1", 32, 20},
-     [](const Blocks& b) { return b.half(0) * real(b.nibbles(4)) + b.half(2); }},
-    {{"gguf:q5_0", 32, 22}, [](const Blocks& b) { return b.half(0) * real(b.five_bits(2) - 16); }},
+     [](const Blocks& b) { return four_bits(b.nibbles(4)) * b.half(0) + b.half(2); }},
+    {{"gguf:q5_0", 32, 22}, [](const Blocks& b) { return (five_bits(b, 2) - 16) * b.half(0); }},
     {{"gguf:q5_1", 32, 24},
-     [](const Blocks& b) { return b.half(0) * real(b.five_bits(4)) + b.half(2); }},
+     [](const Blocks& b) { return five_bits(b, 4) * b.half(0) + b.half(2); }},
     {{"gguf:q8_0", 32, 34},
-     [](const Blocks& b) { return b.half(0) * real(b.signed_bytes(2, 32)); }},
+     [](const Blocks& b) { return signed_byte(b.bytes(2, 32)) * b.half(0); }},
     {{"gguf:q8_1", 32, 36},
-     [](const Blocks& b) { return b.half(0) * real(b.signed_bytes(4, 32)); }},
+     [](const Blocks& b) { return signed_byte(b.bytes(4, 32)) * b.half(0); }},
     {{"gguf:iq4_nl", 32, 18},
-     [](const Blocks& b) { return b.half(0) * from_levels(b.nibbles(2)); }},
+     [](const Blocks& b) { return from_levels(b.nibbles(2), kUnevenLevels) * b.half(0); }},
+    {{"gguf:iq4_xs", 256, 136},
+     [](const Blocks& b) {
+       return from_levels(b.fields(8, 128, 16, 4), kUnevenLevels) *
+              scales(b.half(0), signed_byte(b.fields(4, 4, 1, 4) + b.fields(2, 2, 1, 2) * 16 - 32));
+     }},
     {{"gguf:mxfp4", 32, 17},
      [](const Blocks& b) {
-       return from_code(b.bytes(0, 1), DType::Float8E8M0) *
-              from_code(b.nibbles(1), DType::Float4E2M1);
+       return from_levels(b.nibbles(1), kTwiceFloat4) * half_of_power(b.bytes(0, 1));
      }},
+    {{"gguf:nvfp4", 64, 36}, from_nvfp4},
     {{"gguf:q2_k", 256, 84},
      [](const Blocks& b) {
-       return scales(b.half(80), bits_in(b.bytes(0, 16), 0, 4)) * real(b.fields(16, 64, 32, 2)) -
-              scales(b.half(82), bits_in(b.bytes(0, 16), 4, 4));
+       return two_bits(b.fields(16, 64, 32, 2)) *
+                  scales(b.half(80), four_bits(bits_in(b.bytes(0, 16), 0, 4))) -
+              scales(b.half(82), four_bits(bits_in(b.bytes(0, 16), 4, 4)));
      }},
     {{"gguf:q3_k", 256, 110},
      [](const Blocks& b) {
-       return scales(b.half(108), b.fields(96, 8, 8, 4) + b.fields(104, 4, 4, 2) * 16 - 32) *
-              real(b.fields(32, 64, 32, 2) + b.fields(0, 32, 32, 1) * 4 - 4);
+       return (two_bits(b.fields(32, 64, 32, 2)) + one_bit(b.fields(0, 32, 32, 1)) * 4 - 4) *
+              scales(b.half(108),
+                     signed_byte(b.fields(96, 8, 8, 4) + b.fields(104, 4, 4, 2) * 16 - 32));
      }},
     {{"gguf:q4_k", 256, 144},
-     [](const Blocks& b) { return with_minimums(b, b.fields(16, 128, 32, 4)); }},
+     [](const Blocks& b) { return with_minimums(b, four_bits(b.fields(16, 128, 32, 4))); }},
     {{"gguf:q5_k", 256, 176},
      [](const Blocks& b) {
-       return with_minimums(b, b.fields(48, 128, 32, 4) + b.fields(16, 32, 32, 1) * 16);
+       return with_minimums(
+           b, four_bits(b.fields(48, 128, 32, 4)) + one_bit(b.fields(16, 32, 32, 1)) * 16);
      }},
     {{"gguf:q6_k", 256, 210},
      [](const Blocks& b) {
-       return scales(b.half(208), b.signed_bytes(192, 16)) *
-              real(b.fields(0, 128, 64, 4) + b.fields(128, 64, 32, 2) * 16 - 32);
+       return (four_bits(b.fields(0, 128, 64, 4)) + two_bits(b.fields(128, 64, 32, 2)) * 16 - 32) *
+              scales(b.half(208), signed_byte(b.bytes(192, 16)));
      }},
 });
 

@@ -72,6 +72,7 @@ Value in_small_steps(Value old, const Values& in, const codegen::Target& target)
                        [&](const Nms& op) { return expand(op, in, old->dim(-1)); },
                        [&](const Fft& op) { return expand(op, in[0], target); },
                        [&](const Recurrence& op) { return expand(op, in); },
+                       [&](const PagedAttention& op) { return expand(op, in, target); },
                        [&](const Sample& op) { return interpolate(op, in); },
                        [&](const Dequantize& op) { return cast(spell_out(op, in), old->type); },
                        [&](const DecodeBlocks& op) { return spell_out(op, in[0]); },

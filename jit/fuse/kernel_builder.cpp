@@ -149,12 +149,22 @@ class AnchorBuilder {
     const std::optional<Nibbles> parts = layouts_.nibbles_of(base);
     if (!parts || layouts_.minor_axis(base) || source.index.back() != k.index())
       return std::nullopt;
-    const Exprs steps = codegen::post_order({evaluator_.read(parts->codes, source)});
-    const auto is_word = [](const Expr& x) {
-      return x->as<codegen::Address>() != nullptr && x->type == DType::UInt32;
+    const auto read = [&, &at = source](Value x) { return evaluator_.read(x, at); };
+    // A field is read by shifting its word. For the first of eight, that puts all eight in place.
+    const auto shifted_word = [&](Value field) {
+      const Exprs steps = codegen::post_order({read(field)});
+      return *std::ranges::find_if(std::views::reverse(steps), [](const Expr& x) {
+        return x->as<codegen::Apply>() != nullptr &&
+               x->as<codegen::Apply>()->opcode == Opcode::ShiftRight;
+      });
     };
-    return {{*std::ranges::find_if(std::views::reverse(steps), is_word),
-             evaluator_.read(parts->zero, source), evaluator_.read(parts->scale, source),
+    const Value high = parts->high;
+    return {{shifted_word(parts->codes)->operands[0],
+             high ? shifted_word(high) : codegen::constant(0.0, DType::UInt32), read(parts->zero),
+             read(parts->scale), read(parts->offset),
+             !high                       ? 0
+             : high->type == DType::Bool ? 1
+                                         : 2,
              parts->codes->type == DType::Int4}};
   }
 

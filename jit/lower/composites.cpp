@@ -49,6 +49,8 @@ Value lower_composite(const Node& node, Layouts& layouts) {
   }
   // Each step waits for its gates, so they must be ready to use.
   if (node.is<Recurrence>()) layouts.try_demand(x, last_axis(x), 1);
+  if (node.is<PagedAttention>())
+    layouts.try_demand(x, last_axis(x), codegen::kVectorBytes / size_of(x->type));
   return x->graph->add(node);
 }
 

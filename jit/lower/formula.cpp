@@ -1,6 +1,7 @@
 #include "jit/lower/formula.h"
 
 #include <cmath>
+#include <set>
 
 #include "ir/vocabulary/conversions.h"
 
@@ -28,9 +29,16 @@ Formula joined(const std::vector<Formula>& parts, Value whole) {
   return {concat(leaves, whole->as<Concat>()->axis)};
 }
 
+/// Whether it is a float of 16 bits or a flag that was read from other bytes.
+bool is_field(Value x) {
+  return (x->is(Opcode::Bitcast) && is_16_bit_float(x->type)) ||
+         (x->is(Opcode::Cast) && x->type == DType::Bool);
+}
+
 Formula unfolded(Value x, int64_t& budget) {
   const bool is_plain = rearranges(x) || x->is<Concat, Elementwise>();
-  if (--budget < 0 || !is_plain || x->is(Opcode::Copy) || is_quantized(x)) return {x};
+  if (--budget < 0 || !is_plain || x->is(Opcode::Copy) || is_quantized(x) || is_field(x))
+    return {x};
   std::vector<Formula> parts =
       transformed(x->inputs, [&](Value input) { return unfolded(input, budget); });
   if (x->is<Elementwise>()) return {x, std::move(parts)};
@@ -41,15 +49,6 @@ Formula unfolded(Value x, int64_t& budget) {
   parts[0].for_each_leaf(
       [&](Value& leaf) { leaf = x->graph->add({x->op, leaf->type, x->shape, {leaf}}); });
   return std::move(parts[0]);
-}
-
-/// The codes, if it does no more than give the numbers that they stand for.
-Value codes_read_by(const Formula& formula) {
-  const Values leaves = formula.leaves();
-  const auto codes = std::ranges::find_if(leaves, is_quantized);
-  const bool reads =
-      codes != leaves.end() && formula.evaluated() == converted(*codes, formula.value->type);
-  return reads ? *codes : Value();
 }
 
 /// Whether all of a constant's elements are among the integers that `type` holds.
@@ -105,6 +104,14 @@ Value Formula::evaluated() const {
   return value->graph->add({value->op, value->type, inputs[0]->shape, inputs});
 }
 
+Value codes_read_by(const Formula& formula) {
+  const Values leaves = formula.leaves();
+  const auto codes = std::ranges::find_if(leaves, is_quantized);
+  const bool reads =
+      codes != leaves.end() && formula.evaluated() == converted(*codes, formula.value->type);
+  return reads ? *codes : Value();
+}
+
 bool is_quantized(Value x) {
   if (x->is(Opcode::Bitcast) && is_code(x->inputs[0]->type)) return false;
   return size_of(x->type) == 1 && x->type != DType::Bool;
@@ -112,11 +119,21 @@ bool is_quantized(Value x) {
 
 Digest quantization_of(Value x) {
   Hasher steps;
-  for (; rearranges(x) || x->is<Elementwise>(); x = x->inputs[0]) {
-    if (is_quantized(x)) break;
-    if (const auto* op = x->as<Elementwise>()) steps.add(static_cast<int64_t>(op->opcode));
+  bool has_codes = false;
+  std::set<int> seen;
+  for (Values unvisited{x}; !unvisited.empty();) {
+    const Value next = unvisited.back();
+    unvisited.pop_back();
+    if (!seen.insert(next->id).second) continue;
+    has_codes = has_codes || is_quantized(next);
+    if (is_quantized(next) || is_field(next)) {
+      steps.add(static_cast<int64_t>(next->type));
+    } else if (rearranges(next) || next->is<Elementwise>()) {
+      if (const auto* op = next->as<Elementwise>()) steps.add(static_cast<int64_t>(op->opcode));
+      unvisited = concatenated(std::move(unvisited), next->inputs);
+    }
   }
-  return is_quantized(x) ? steps.add(static_cast<int64_t>(x->type)).digest() : Digest();
+  return has_codes ? steps.digest() : Digest();
 }
 
 std::optional<Formula> formula_of(Value x) {

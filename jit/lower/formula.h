@@ -27,6 +27,9 @@ Digest quantization_of(Value x);
 /// Nothing if no leaf is quantized, or if it is too long.
 std::optional<Formula> formula_of(Value x);
 
+/// The codes, if it does no more than give the numbers that they stand for. Else null.
+Value codes_read_by(const Formula& formula);
+
 /// (the number that a code stands for − zero) · scale
 struct Affine {
   Value codes;

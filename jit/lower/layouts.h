@@ -18,8 +18,10 @@ Value copy(Value x);
 /// The parts of a value, each of its shape, from which codegen::Nibbles can be made.
 struct Nibbles {
   Value codes;
+  Value high;  ///< May be null.
   Value zero;
   Value scale;
+  Value offset;
 };
 
 class Layouts {

@@ -9,13 +9,13 @@
 namespace ingot::jit {
 namespace {
 
-/// Where each row chooses among packed matrices, the product's kernel looks its choice up.
-void read_choices_in_place(Value a, Value b, Layouts& layouts) {
+/// Where each few rows choose among matrices, the product's kernel looks its choice up. A lone row
+/// of plain weights becomes a reduction, which does so anyway.
+void read_choices_in_place(Value a, Value b, bool are_weights, Layouts& layouts) {
   const Value chosen = base_of(b);
-  if (a->dim(-2) == 1 && chosen->is<Gather>() &&
-      layouts.is_expanded_in_registers(base_of(chosen->inputs[0]))) {
+  if (!chosen->is<Gather>() || !are_weights || a->dim(-2).range().high > kRowsOfExpert) return;
+  if (a->dim(-2) != 1 || layouts.is_expanded_in_registers(base_of(chosen->inputs[0])))
     layouts.expand_in_registers(chosen);
-  }
 }
 
 Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen::Target& target,
@@ -36,16 +36,24 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
     return variance[x->is<Broadcast>() ? x->inputs[0] : x] != Variance::Varies;
   };
   const auto pack = [&](size_t input, int64_t axis) {
-    if (target.is_gpu() && is_constant(input) && variance[old] == Variance::Varies)
-      inputs[input] = keep_packed(inputs[input], axis, layouts);
+    if (is_constant(input) && variance[old] == Variance::Varies)
+      inputs[input] = keep_packed(inputs[input], axis, target, layouts);
   };
   ProductLowering products(target, layouts);
   NarrowLowering narrow(target, layouts);
   return std::visit(
       Match{[&](const MatMul&) {
               if (const Value y = narrow.multiply(inputs[0], inputs[1], is_constant(1))) return y;
-              pack(1, inputs[1]->rank() - 2);
-              read_choices_in_place(inputs[0], inputs[1], layouts);
+              // A CPU expands them again for each few rows, which pays only where memory is the
+              // limit.
+              if (target.is_gpu() ||
+                  (product(old->shape) / old->dim(-1)).range().low <= kRowsOfExpert)
+                pack(1, inputs[1]->rank() - 2);
+              const Value source = base_of(old->inputs[1]);
+              read_choices_in_place(
+                  inputs[0], inputs[1],
+                  source->is<Gather>() && variance[source->inputs[0]] == Variance::Weights,
+                  layouts);
               return products.multiply(inputs[0], inputs[1], is_constant(1));
             },
             [&](const Gather& op) {
@@ -105,7 +113,7 @@ void give_outputs_buffers(Lowered& lowered, const Aliases& aliases, const Frames
 }  // namespace
 
 Lowered lower(const Graph& graph, const Annotations& annotations, const codegen::Target& target) {
-  const Graph merged = cut_chains(merge_siblings(graph));
+  const Graph merged = cut_chains(group_experts(merge_siblings(graph)));
   const NodeMap<bool> is_coordinate = find_coordinates(merged, annotations.coordinates);
   const NodeMap<Variance> variance = find_variance(merged);
   Lowered lowered;

@@ -116,7 +116,7 @@ Value NarrowLowering::multiply(Value a, Value b, bool b_is_constant) {
   const Value of_columns = rows.zero ? rows.zero * sum(cast(matrix, Int32), {last - 1}) : Value();
   const Value of_rows = columns.zero ? columns.zero * sum(rows.steps(), {last}) : Value();
   const Value weights = b_is_constant && columns.codes->type == Float16
-                            ? keep_packed(columns.codes, last - 1, layouts_)
+                            ? keep_packed(columns.codes, last - 1, target_, layouts_)
                             : columns.codes;
   Value y = ProductLowering(target_, layouts_, type).multiply(rows.codes, weights, b_is_constant);
   if (of_columns) y = y - of_columns;

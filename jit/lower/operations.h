@@ -30,7 +30,7 @@ class ProductLowering {
   [[nodiscard]] int64_t piece_width(DType type) const;
 
  private:
-  [[nodiscard]] bool expands_on_tensor_cores(Value b) const;
+  [[nodiscard]] bool expands_as_product(Value b) const;
 
   Value multiply_once(Value a, Value b, bool b_is_constant);
   Value multiply_by_reducing(Value a, Value b, bool b_is_constant);
@@ -97,11 +97,11 @@ class NarrowLowering {
   Layouts& layouts_;
 };
 
-// Quantized weights stay as small in a GPU's memory as they are in the model, and the kernels that
-// read them expand them in registers.
+// Quantized weights stay as small in a device's memory as they are in the model, and the kernels
+// that read them expand them in registers.
 
 /// A value equal to the constant `x`. If arithmetic makes `x` of much less, such as codes and a few
 /// scales, only that is stored, with the codes packed along `axis`.
-Value keep_packed(Value x, int64_t axis, Layouts& layouts);
+Value keep_packed(Value x, int64_t axis, const codegen::Target& target, Layouts& layouts);
 
 }  // namespace ingot::jit

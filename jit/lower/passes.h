@@ -31,6 +31,12 @@ NodeMap<Variance> find_variance(const Graph& graph);
 /// queries, keys and values. The weights and their biases are joined at load.
 Graph merge_siblings(const Graph& graph);
 
+constexpr int64_t kRowsOfExpert = 32;
+
+/// In a mixture of experts each row is multiplied by a matrix of its own choice. Where rows are
+/// many, this gathers those that chose alike into tiles of kRowsOfExpert, which read it once.
+Graph group_experts(const Graph& graph);
+
 // Views and concats cost no kernel: their readers work out where each element lies. That
 // arithmetic doubles with each reshape of a transposed tensor, and grows with each part of a
 // concat.

@@ -81,7 +81,7 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
     b = reshape(b, {b->dim(-2), b->dim(-1)});
   }
   const bool has_kernel = sums_ || (is_float(type) && type != DType::Float64);
-  if (!has_kernel || (a->dim(-2) == 1 && !expands_on_tensor_cores(b)) || b->dim(-1) == 1) {
+  if (!has_kernel || (a->dim(-2) == 1 && !expands_as_product(b)) || b->dim(-1) == 1) {
     return reshape(multiply_by_reducing(a, b, b_is_constant), shape);
   }
   const int64_t width = piece_width(a->type);
@@ -96,7 +96,7 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
   a = layouts_.demand(pad_to_multiple(a, last_axis(a), width), last_axis(a), width);
   if (target_.is_gpu()) {
     b = layouts_.demand(pad_to_multiple(b, b->rank() - 2, width), b->rank() - 2, width);
-  } else {
+  } else if (!layouts_.is_expanded_in_registers(base_of(b))) {
     b = b_is_constant ? in_panels(b) : layouts_.demand(b, last_axis(b), 1);
   }
   const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
@@ -109,10 +109,12 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
   return reshape(slice(y, last_axis(y), 0, wanted), shape);
 }
 
-/// Even for one row, they leave more of the GPU's time for expanding.
-bool ProductLowering::expands_on_tensor_cores(Value b) const {
-  return layouts_.is_expanded_in_registers(base_of(b)) && is_16_bit_float(b->type) &&
-         codegen::uses_tensor_cores(b->type, target_);
+/// Even for one row, tensor cores leave more of a GPU's time for expanding, and a CPU's product
+/// reads each scale once for several weights.
+bool ProductLowering::expands_as_product(Value b) const {
+  return layouts_.is_expanded_in_registers(base_of(b)) &&
+         (!target_.is_gpu() ||
+          (is_16_bit_float(b->type) && codegen::uses_tensor_cores(b->type, target_)));
 }
 
 Value ProductLowering::multiply_by_reducing(Value a, Value b, bool b_is_constant) {

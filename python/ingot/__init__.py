@@ -11,7 +11,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _native, _nvrtc, llm
+from . import _native, _nvrtc, llm, speech
 from .builder import Builder, Subgraph, Value, build
 from .context import Context, KernelTime
 from .engine import Engine, Port
@@ -76,6 +76,7 @@ __all__ = [
     "load",
     "operators",
     "progress",
+    "speech",
     "validate",
 ]
 

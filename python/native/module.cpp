@@ -6,12 +6,15 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "calls.h"
+#include "ingot/chat.hpp"
 #include "ingot/ingot.hpp"
+#include "ingot/speech.hpp"
 
 namespace ingot::python {
 namespace {
@@ -199,6 +202,57 @@ void bind_tools(nb::module_& module) {
       .def("set_progress", set_progress, nb::arg().none());
 }
 
+void bind_chat(nb::module_& module) {
+  using Fields = std::tuple<std::string, int64_t, double, std::vector<std::pair<int64_t, double>>>;
+  const auto open = [](Name path, const Options& options) { return shared(Llm(path, options)); };
+  const auto of_model = [](const Runtime& runtime, const Model& model, const Options& options) {
+    return shared(Llm(runtime, model, options));
+  };
+  const auto create = [](const Llm& llm, const Options& options) { return shared(Conversation(llm, options)); };
+  const auto next = [](Conversation& self) -> std::optional<Fields> {
+    const std::optional<Piece> piece = self.next();
+    if (!piece) return std::nullopt;
+    Fields fields{piece->text, piece->token, piece->logprob, {}};
+    for (const auto& [token, logprob] : piece->alternatives) std::get<3>(fields).emplace_back(token, logprob);
+    return fields;
+  };
+  module.def("build_from_checkpoint", build_from_checkpoint, kUnlocked).def("adapt_llm", adapt_llm, kUnlocked);
+  nb::class_<Tokenizer>(module, "Tokenizer")
+      .def(nb::init<std::string>(), kUnlocked)
+      .def("encode", &Tokenizer::encode, kUnlocked)
+      .def("decode", &Tokenizer::decode, kUnlocked)
+      .def("render", &Tokenizer::render, kUnlocked);
+  nb::class_<Llm>(module, "Llm")
+      .def_static("open", open, kUnlocked)
+      .def_static("create", of_model, kUnlocked)
+      .def("describe", &Llm::describe, kUnlocked);
+  nb::class_<Conversation>(module, "Conversation")
+      .def_static("create", create, kUnlocked)
+      .def_static("logits", Conversation::logits, kUnlocked)
+      .def("add_json", &Conversation::add_json, kUnlocked)
+      .def("add_text", &Conversation::add_text, kUnlocked)
+      .def("add_tokens", &Conversation::add_tokens, kUnlocked)
+      .def("begin", &Conversation::begin, kUnlocked)
+      .def("next", next, kUnlocked)
+      .def("cancel", &Conversation::cancel)
+      .def("rewind", &Conversation::rewind, kUnlocked)
+      .def("save", &Conversation::save, kUnlocked)
+      .def("restore", &Conversation::restore, kUnlocked)
+      .def("describe", &Conversation::describe, kUnlocked);
+}
+
+void bind_speech(nb::module_& module) {
+  using Samples = const nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>&;
+  const auto open = [](Name path, const Options& options) { return shared(Transcriber(path, options)); };
+  const auto of_samples = [](Transcriber& self, Samples samples, int rate, const Options& options) {
+    return self.transcribe({samples.data(), samples.size()}, rate, options);
+  };
+  nb::class_<Transcriber>(module, "Transcriber")
+      .def_static("open", open, kUnlocked)
+      .def("of_file", nb::overload_cast<Name, const Options&>(&Transcriber::transcribe), kUnlocked)
+      .def("of_samples", of_samples, kUnlocked);
+}
+
 void bind(nb::module_& module) {
   // Frameworks keep compiled models until the process ends.
   nb::set_leak_warnings(false);
@@ -209,6 +263,8 @@ void bind(nb::module_& module) {
   bind_runtimes(module);
   bind_contexts(module);
   bind_tools(module);
+  bind_chat(module);
+  bind_speech(module);
 }
 
 }  // namespace

@@ -219,6 +219,11 @@ void allow_many_open_files() {
 
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
 bool is_in_a_folder(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 && status.st_nlink > 0;

@@ -201,6 +201,11 @@ bool exists(const std::string& path) {
   return GetFileAttributesW(wide_path(path).c_str()) != INVALID_FILE_ATTRIBUTES;
 }
 
+bool is_folder(const std::string& path) {
+  const DWORD attributes = GetFileAttributesW(wide_path(path).c_str());
+  return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
+}
+
 bool is_in_a_folder(const std::string& path) { return exists(path); }
 
 /// A file that OneDrive keeps is a reparse point too, but stands for no other name.

@@ -10,28 +10,12 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file, save_file
-from test_llm import STRETCHED, seeded, theirs
+from checkpoints import STRETCHED, edit, edit_weights, seeded, theirs
 
 import ingot
 
 PROMPT = [5, 17, 5, 80, 33, 2, 61, 17]
 LINEAR = {"rope_type": "linear", "factor": 4.0}
-
-
-def edit(file, **changes):
-    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
-
-
-def edit_weights(folder, change):
-    """It leaves them in one file."""
-    weights = {}
-    for file in folder.glob("model*"):
-        weights |= load_file(file) if file.suffix == ".safetensors" else {}
-        file.unlink()
-    weights = {name: x.clone() for name, x in weights.items()}
-    change(weights)
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
 
 def ours(folder, dtype="float32"):

@@ -7,56 +7,33 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from checkpoints import SETTINGS, error_of, seeded, theirs
 from huggingface_hub import snapshot_download
 
 import ingot
 
-SMALL = {"vocab_size": 99, "eos_token_id": None, "bos_token_id": None, "initializer_range": 0.3}
-LLAMA = SMALL | {
-    "hidden_size": 32,
-    "intermediate_size": 40,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 600,
-}
-STRETCHED = {
-    "rope_type": "llama3",
-    "rope_theta": 500.0,
-    "factor": 8.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 64,
-}
-CONFIGS = {
-    "llama": lambda: transformers.LlamaConfig(**LLAMA, rope_parameters=STRETCHED, head_dim=16),
-    "qwen2": lambda: transformers.Qwen2Config(**LLAMA, tie_word_embeddings=True),
-    "gpt2": lambda: transformers.GPT2Config(
-        **SMALL, n_embd=32, n_layer=2, n_head=2, n_positions=600
-    ),
-}
+QUICK = ["gemma2", "gpt_oss", "phi3"]
+FAMILIES = [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in SETTINGS]
 
 
-def seeded(family, folder, **settings):
-    config = CONFIGS[family]()
-    config.update(settings)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    for parameter in model.parameters():  # Biases and norms start as zeros and ones.
-        parameter += 0.1 * torch.randn_like(parameter)
-    model.save_pretrained(folder, max_shard_size="40KB")
-    return model
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_gives_the_logits_of_transformers(family, device, tmp_path):
+    model = seeded(family, tmp_path)
+    assert error_of(ingot.llm.build(tmp_path), model, device, 62, 67) < 1e-4
 
 
-def theirs(model, prompt, count):
-    tokens = model.generate(torch.tensor([prompt]), max_new_tokens=count, do_sample=False)
-    return tokens[0, len(prompt) :].tolist()
+@pytest.mark.slow
+@pytest.mark.parametrize("family", SETTINGS)
+def test_each_family_is_close_in_float16(family, device, tmp_path):
+    model = seeded(family, tmp_path, initializer_range=0.1)
+    assert error_of(ingot.llm.build(tmp_path, "float16"), model, device) < 5e-3
 
 
-@pytest.mark.parametrize("family", CONFIGS)
+@pytest.mark.parametrize("family", ["llama", "qwen2", "gpt2"])
 def test_gives_the_greedy_tokens_of_transformers(family, device, tmp_path):
     model = seeded(family, tmp_path)
     ours = ingot.load(ingot.llm.build(tmp_path, "float32"), device=device, tf32=False)
-    for length in (1, 230, 530):  # The window grows, and the longest prompt comes in two pieces.
+    for length in (1, 230, 530):  # The cache grows, and the longest prompt comes in chunks.
         prompt = torch.randint(99, [length]).tolist()
         assert list(itertools.islice(ingot.llm.generate(ours, prompt), 50)) == theirs(
             model, prompt, 50
@@ -68,19 +45,17 @@ def test_packed_texts_of_unequal_lengths_go_on_as_each_would_alone(family, devic
     model = seeded(family, tmp_path)
     engine = ingot.llm.build(tmp_path, "float32", capacity=700, packed=True)
     prompts = [torch.randint(99, [length]).tolist() for length in (7, 520, 1, 113)]
-    texts = [[] for _ in prompts]
-    for text, token in ingot.llm.generate_many(
-        ingot.load(engine, device=device, tf32=False), prompts
-    ):
+    texts, ours = [[] for _ in prompts], ingot.load(engine, device=device, tf32=False)
+    for text, token in itertools.islice(ingot.llm.generate_many(ours, prompts), 60):
         texts[text].append(token)
-    assert sum(map(len, prompts + texts)) == 700 + len(prompts)  # No slot went to padding.
-    assert texts == [theirs(model, x, len(y)) for x, y in zip(prompts, texts, strict=True)]
+    assert texts == [theirs(model, x, 15) for x in prompts]
 
 
-def test_several_texts_need_a_packed_engine(tmp_path):
-    seeded("llama", tmp_path)
-    with pytest.raises(ingot.ArgumentError, match="packed=True"):
-        next(ingot.llm.generate_many(ingot.load(ingot.llm.build(tmp_path)), [[1], [2]]))
+def test_a_stored_engine_of_fixed_caches_still_generates(root):
+    model = ingot.load(root / "tests/formats/engine_v1_language.ingot", tf32=False)
+    assert list(ingot.llm.generate_many(model, [[1, 2, 3], [4]])) == STORED
+    with pytest.raises(ingot.ArgumentError, match="build it again"):
+        ingot.llm.Llm(model)
 
 
 def test_in_float16_it_is_close_and_stops_when_full(tmp_path):
@@ -112,24 +87,23 @@ def test_quantized_it_is_smaller_and_computes_with_the_rounded_matrices(device, 
 def test_the_caches_are_written_in_place(tmp_path):
     seeded("qwen2", tmp_path)
     engine = ingot.llm.build(tmp_path, "float16")
-    plan = engine.plan("sm_86", shape={"tokens": [1], "window": (256, 0)})
-    assert plan["arena_bytes"] < 2 * 600 * 8 * 2  # That of one cache.
+    caches = {port.name: (4096, 2, 8) for port in engine.inputs[4:]}
+    shapes = {"tokens": (1, 1), "starts": [1], "pages": (1, 1), "last": [1]} | caches
+    assert engine.plan("sm_86", shape=shapes)["arena_bytes"] < 4096 * 2 * 8 * 2  # One cache's.
 
 
-def test_inputs_beyond_their_limits_fail(tmp_path):
-    seeded("qwen2", tmp_path)
-    model = ingot.load(ingot.llm.build(tmp_path, capacity=8))
-    caches = {port.name: np.zeros(port.shape, port.dtype) for port in model.engine.inputs[3:]}
+def test_inputs_beyond_their_limits_fail(device, tmp_path):
+    seeded("qwen2", tmp_path, head_dim=16)
+    model = ingot.load(ingot.llm.build(tmp_path, "float16"), device=device)
+    caches = {port.name: np.zeros((256, 2, 16), port.dtype) for port in model.engine.inputs[4:]}
 
-    def run(token, start, window):
-        return model(np.int64([token]), np.int64(start), np.empty((window, 0), bool), **caches)
+    def run(token, start, page):
+        return model(np.int64([[token]]), np.int64([start]), np.int64([[page]]), np.int64([0]), **caches)
 
-    assert np.isfinite(run(98, 7, 8)["logits"]).all()
-    for mistake in [(1, 4, 4), (1, -1, 4), (-1, 0, 4), (99, 0, 4)]:
+    assert np.isfinite(run(98, 127, 1)["logits"]).all()
+    for mistake in [(1, 128, 0), (1, 0, 2), (-1, 0, 0), (99, 0, 0)]:
         with pytest.raises(ingot.ArgumentError, match="out of range"):
             run(*mistake)
-    with pytest.raises(ingot.ArgumentError):
-        run(1, 8, 9)
 
 
 @pytest.mark.slow
@@ -145,9 +119,7 @@ def test_two_commands_turn_a_trained_checkpoint_into_text(root, tmp_path):
 
     prompt = "The best way to learn a language is"
     python("-m", "ingot.llm", folder, "-o", "engine")
-    text = python(
-        root / "samples/stream_text.py", "engine", f"{folder}/tokenizer.json", prompt, "12"
-    )
+    text = python(root / "samples/stream_text.py", "engine", prompt, "12")
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=f"{folder}/tokenizer.json")
     tokens = theirs(
         transformers.AutoModelForCausalLM.from_pretrained(folder), tokenizer.encode(prompt), 12

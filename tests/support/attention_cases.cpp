@@ -144,10 +144,42 @@ void attention_that_skips_masked_keys(Network& net) {
                        {0.3}));
 }
 
+/// Two sequences whose pages are interleaved. The second starts in its third page.
+Value attend_to_pages(Network& net, const PagedAttention& op, const Sym& tokens, Value keys,
+                      Value values, Value sinks) {
+  const auto numbers = [&](const Shape& shape, const Ints& all) {
+    return net.input(shape, DType::Int64, std::vector<Scalar>(all.begin(), all.end()));
+  };
+  const Value q = net.input({2, tokens, sinks->dim(0), keys->dim(2)}) * 3;
+  return net.graph().add({op,
+                          net.type(),
+                          q->shape,
+                          {q, keys, values, numbers({2, 4}, {5, 0, 3, 6, 1, 4, 2, 7}),
+                           numbers({2}, {3, 2 * op.page + 9}), sinks}});
+}
+
+void paged_attention(Network& net) {
+  const Value no_sinks = filled(net.graph(), DType::Float32, {12}, -INFINITY);
+  net.output(attend_to_pages(net, {64, 0.25}, net.size("tokens", {1, 7, 23}),
+                             net.input({512, 2, 16}), net.input({512, 2, 16}), no_sinks));
+}
+
+void paged_attention_with_window_cap_sinks_and_codes(Network& net) {
+  const auto cache = [&] {
+    const Value codes = cast(net.input({256, 1, 32}, DType::Int8), DType::Float32);
+    return cast((codes - 50) * net.input({256, 1, 1}, DType::Float32) * 0.02, net.type());
+  };
+  net.output(attend_to_pages(net, {32, 0.3, 2, 40}, net.size("tokens", {1, 50, 3}), cache(), cache(),
+                             net.input({11}, DType::Float32)));
+}
+
 }  // namespace
 
 Cases attention_cases() {
   return {
+      {"paged_attention", {DType::Float16, DType::Float32}, paged_attention},
+      {"paged_attention_with_window_cap_sinks_and_codes", kHalf,
+       paged_attention_with_window_cap_sinks_and_codes},
       {"attention_without_a_mask", kFloats, attention_without_a_mask},
       {"attention_of_odd_heads", {DType::Float16, DType::Float32}, attention_of_odd_heads},
       {"attention_of_wide_heads", kHalf, attention_of_wide_heads},

@@ -49,6 +49,15 @@ Value Network::codes(const Ints& shape, DType type, int64_t limit) {
   return add_weight(random(type, shape, 1, limit));
 }
 
+Value Network::blocks(int64_t count, int64_t bytes, const Ints& exponents) {
+  std::vector<Scalar> all;
+  for (int64_t i = 0; i < count * bytes; ++i) {
+    const auto bits = static_cast<int64_t>(generator_() % 256);
+    all.emplace_back(contains(exponents, i % bytes) ? 0x20 + bits % 4 : bits);
+  }
+  return add_weight(Tensor::of(DType::UInt8, {count, bytes}, all));
+}
+
 std::string Network::output(Value value) {
   std::string name = fmt::format("y{}", graph().outputs().size());
   graph().add_output(name, value);
@@ -151,7 +160,7 @@ std::string compare_with_interpreter(Network& network,
   runtime::Context context(std::make_shared<runtime::Model>(runtime, network.engine()));
   codegen::Target target = runtime->device().target();
   target.allow_tf32 &= std::ranges::any_of(
-      network.graph().live_nodes(), [](Value x) { return x->is<MatMul, Conv, Attention>(); });
+      network.graph().live_nodes(), [](Value x) { return x->is<MatMul, Conv, Attention, PagedAttention>(); });
   std::vector<SymValues> rounds = network.rounds();
   const size_t generic_rounds = rounds.size();
   if (!rounds.back().empty()) rounds.push_back(rounds.back());

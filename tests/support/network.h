@@ -25,6 +25,8 @@ class Network {
   Value weight(const Ints& shape, int64_t fan_in = 1);
   /// A weight of integers or codes, from 0 up to `limit`.
   Value codes(const Ints& shape, DType type, int64_t limit);
+  /// A weight of any bytes, but that those at `exponents` in each block make its scales alike.
+  Value blocks(int64_t count, int64_t bytes, const Ints& exponents);
   /// Gives its name.
   std::string output(Value value);
 

@@ -96,6 +96,37 @@ void chosen_experts_of_four_bits(Network& net) {
   net.output(matmul(net.input({3, 1, 1, 64}), transposed(chosen)));
 }
 
+void multiply_by_blocks(Network& net, const std::map<std::string, Ints>& formats, const Sym& rows) {
+  const Value x = net.input({rows, 256});
+  for (const auto& [name, exponents] : formats) {
+    const BlockFormat& format = block_format(name);
+    const int64_t count = 16 * 256 / format.elements;
+    const Value blocks = net.blocks(count, format.bytes, exponents);
+    const Value weights =
+        net.graph().add({DecodeBlocks{name}, Float32, {count, format.elements}, {blocks}});
+    net.output(matmul(x, transposed(cast(reshape(weights, {16, 256}), net.type()))));
+  }
+}
+
+void blocks_of_four_to_six_bits(Network& net) {
+  multiply_by_blocks(net, {{"gguf:q4_0", {1}}, {"gguf:q5_1", {1, 3}}, {"gguf:q4_k", {1, 3}}, {"gguf:q6_k", {209}}},
+                     net.size("rows", {3, 20}));
+}
+
+void blocks_of_other_kinds(Network& net) {
+  multiply_by_blocks(net, {{"gguf:q3_k", {109}}, {"gguf:iq4_xs", {1}}, {"gguf:nvfp4", {0, 1, 2, 3}}}, 2);
+}
+
+void experts_for_few_rows_and_for_many(Network& net) {
+  const Sym rows = net.size("rows", {2, 41});
+  const Value scales = ir::repeat_each(widened(net.weight({3, 24, 2}, 64)), 2, 32);
+  const Value packed = cast((numbers(net, {3, 24, 64}, UInt4, 16) - 8) * scales, net.type());
+  const Value choices = net.input({rows, 2}, Int64, 3);
+  const Value x = net.input({rows, 1, 1, 64});
+  for (const Value experts : {packed, net.weight({3, 16, 64}, 64)})
+    net.output(matmul(x, transposed(take(experts, 0, choices))));
+}
+
 }  // namespace
 
 Cases quantized_cases() {
@@ -104,6 +135,9 @@ Cases quantized_cases() {
       {"few_rows_of_four_bits", kHalf, few_rows_of_four_bits},
       {"normalized_rows_of_four_bits", kHalf, normalized_rows_of_four_bits},
       {"chosen_experts_of_four_bits", kHalf, chosen_experts_of_four_bits},
+      {"experts_for_few_rows_and_for_many", kHalf, experts_for_few_rows_and_for_many},
+      {"blocks_of_four_to_six_bits", kHalf, blocks_of_four_to_six_bits},
+      {"blocks_of_other_kinds", kHalf, blocks_of_other_kinds},
       {"gated_layers_of_eight_bits", kHalf, gated_layers_of_eight_bits},
       {"quantized_layers_of_odd_sizes", kHalf, quantized_layers_of_odd_sizes},
       {"tied_embedding_of_eight_bits", kHalf, tied_embedding_of_eight_bits},

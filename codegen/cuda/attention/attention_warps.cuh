@@ -18,6 +18,10 @@ struct WarpProducts {
     wait_for_copies<0>();
     sync_block();
     fetch();
+    multiply(scores, keys);
+  }
+
+  static INGOT_INLINE void multiply(typename Tile::Scores& scores, unsigned keys) {
     const unsigned q =
         Queries::offset(Tile::warp_row() + first_operand_row(), first_operand_piece());
     const unsigned k = keys + Keys::offset(second_operand_row(), second_operand_piece());

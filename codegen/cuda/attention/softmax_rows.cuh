@@ -73,11 +73,16 @@ struct SoftmaxRows {
     return true;
   }
 
+  /// Of all four lanes that share the row.
+  [[nodiscard]] INGOT_INLINE float total_of(int lower) const {
+    const float two = total[lower] + exchange(total[lower], 1);
+    return two + exchange(two, 2);
+  }
+
   INGOT_INLINE void normalize(bool zero_if_masked) {
 #pragma unroll
     for (int lower = 0; lower < 2; ++lower) {
-      float all = total[lower] + exchange(total[lower], 1);
-      all += exchange(all, 2);
+      const float all = total_of(lower);
       rescale(lower, zero_if_masked && all == 0 ? 0 : approximate_reciprocal(all));
     }
   }

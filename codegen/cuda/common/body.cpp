@@ -102,6 +102,11 @@ Body::Value Body::compute_load(const Address& address) {
     const std::string all = parts.size() == 1 ? loads[0] : fmt::format("joined({})", join(loads));
     return {define("auto", 'v', all, false).name + "[lane]", true};
   }
+  if (const auto repeats = defers_arithmetic_ ? lanes_.repeats(address) : std::nullopt) {
+    const Value all =
+        define("auto", 'v', load_vector(lanes_.width() / repeats->times, repeats->vector), false);
+    return {fmt::format("{}[lane / {}]", all.name, repeats->times), true};
+  }
   const Lanes::Access access = lanes_.access(address);
   if (access.pattern == Pattern::Uniform && defers_arithmetic_)
     return {define("auto", 'v', load_vector(1, access), false).name + "[0]", true};

@@ -39,10 +39,11 @@ void print_expansion(Source& source, const Expr& element, const Lanes& lanes) {
 /// A lane is a word. Those past the end of K give finite numbers, which meet zeros.
 void print_expansion(Source& source, const Nibbles& nibbles, DType type, const Lanes& lanes) {
   const auto expand = [&](Body& body) {
-    const auto parts = transformed(Exprs{nibbles.word, nibbles.zero, nibbles.scale},
-                                   [&](const Expr& x) { return body.value(x); });
-    return fmt::format("expand_nibbles<{}, {}>({})", memory_type(type), nibbles.is_signed,
-                       join(parts));
+    const auto parts =
+        transformed(Exprs{nibbles.word, nibbles.high, nibbles.zero, nibbles.scale, nibbles.offset},
+                    [&](const Expr& x) { return body.value(x); });
+    return fmt::format("expand_nibbles<{}, {}, {}>({})", memory_type(type), nibbles.is_signed,
+                       nibbles.high_bits, join(parts));
   };
   print_loader(source, lanes, "Words<4>", expand,
                fmt::format("bit_cast<Words<{}>>", 4 * lanes.width()));

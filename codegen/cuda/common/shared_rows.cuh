@@ -20,7 +20,8 @@ struct SharedRows {
     return kByPieces ? piece * kPitch + row * 16 : row * kPitch + piece * 16;
   }
 
-  /// Starts to copy `source(row, piece)` for all of them, as one of `kThreads` threads.
+  /// Starts to copy `source(row, piece)` for all of them, as one of `kThreads` threads. That is a
+  /// Piece, or else its very words.
   template <int kThreads, int kUnrolled = 64, class Source>
   static INGOT_INLINE void copy(unsigned start, const Source& source) {
     constexpr bool kKeepsPiece = kThreads % kPieces == 0;
@@ -31,9 +32,14 @@ struct SharedRows {
           kKeepsPiece ? first / kPieces + thread / kPieces : (first + thread) / kPieces;
       const unsigned piece = (kKeepsPiece ? thread : first + thread) % kPieces;
       if (first + kThreads > kRows * kPieces && row >= kRows) continue;
-      Piece from = source(row, piece);
-      if (kRowBytes % 32 != 0 && piece == kPieces - 1) from.is_valid = false;
-      copy_async(start + offset(row, piece), from);
+      auto from = source(row, piece);
+      if constexpr (kIsSame<decltype(from), Piece>) {
+        if (kRowBytes % 32 != 0 && piece == kPieces - 1) from.is_valid = false;
+        copy_async(start + offset(row, piece), from);
+      } else {
+        static_assert(kRowBytes % 32 == 0);
+        write_shared(start + offset(row, piece), from);
+      }
     }
   }
 };

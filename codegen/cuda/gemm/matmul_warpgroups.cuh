@@ -28,6 +28,7 @@ struct WarpgroupLoop {
     pin(sums[0]);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
+      const auto refill = fetch(step + kStepsAhead);
       wait_for_copies<kStepsAhead - 1>();
       publish_to_warpgroups();
       sync_block();
@@ -38,7 +39,7 @@ struct WarpgroupLoop {
         warpgroup_mma<typename Tile::Element>(sums[0], a + start, b + start);
       }
       commit_products();
-      fetch(step + kStepsAhead)(spent);
+      refill(spent);
       wait_for_products<Tile::kOverlap>();
       stage = after(stage);
       spent = after(spent);

@@ -75,7 +75,7 @@ bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& targe
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
   // wgmma would truncate float32 rather than round it.
   const bool has_wgmma = target.has(Feature::Wgmma) && sizes.type != DType::Float32;
-  if (shape.loop == Warpgroup && (!has_wgmma || sizes.expands_b)) return false;
+  if (shape.loop == Warpgroup && !has_wgmma) return false;
   // There, mma.sync has no instruction of its own for floats of 8 bits.
   if (shape.loop == TensorCore && has_wgmma && is_code(sizes.type)) return false;
   if (shape.loop == Pipeline && (!has_wgmma || !sizes.suits_tma)) return false;
@@ -83,7 +83,7 @@ bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& targe
   // Operands that pass through registers leave no room for the largest tiles.
   const bool is_tight =
       !target.has(Feature::CpAsync) || sizes.type == DType::Float32 || sizes.expands_b;
-  if (is_tight && shape.sums_per_thread() > 64) return false;
+  if (is_tight && shape.loop != Warpgroup && shape.sums_per_thread() > 64) return false;
   return shape.columns / shape.warps_n % (32 * sizes.parts) == 0;
 }
 

@@ -91,7 +91,9 @@ Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target
                 const ir::SymValues& sizes) {
   constexpr int64_t kWarpsInFullSm = 24;
   const int64_t pieces = pieces_for(product);
-  const int64_t tiles = estimate(tiles_of(product), 1, sizes);
+  // It does not count the rows, so that a row's sums are the same whatever others come with it.
+  const int64_t tiles = estimate(
+      product.batch.extent * ceil_div(product.n.extent, kColumns / product.part.extent), 1, sizes);
   const int64_t steps = std::max<int64_t>(
       ceil_div(estimate(product.k.extent, kTypicalSize, sizes), kLanesInRow * pieces * kPiece), 1);
   int64_t best = kFewestWarps;

@@ -1,12 +1,14 @@
-"""Language models from Hugging Face checkpoints, with no ONNX step and no PyTorch.
+"""Language models from Hugging Face folders and GGUF files, with no ONNX step and no PyTorch.
 
-    model = ingot.load(ingot.llm.build("SmolLM2-135M-Instruct"))
-    for token in ingot.llm.generate(model, prompt_ids): ...
+    chat = ingot.llm.Llm("SmolLM2-135M-Instruct").conversation()
+    chat.add("user", "What is an ingot?")
+    print(chat.reply())
 
-docs/llm.md describes the engine's inputs, for apps in other languages.
+docs/llm.md has the options and the reports.
 """
 
-from ._families import build
+from ._building import adapt, build
+from ._chat import Conversation, Llm, Piece, Tokenizer
 from ._generation import generate, generate_many
 
-__all__ = ["build", "generate", "generate_many"]
+__all__ = ["Conversation", "Llm", "Piece", "Tokenizer", "adapt", "build", "generate", "generate_many"]
