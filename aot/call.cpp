@@ -40,6 +40,12 @@ Values Call::inputs() {
   return all;
 }
 
+Values Call::inputs_up_to(size_t count) {
+  Values all;
+  while (all.size() < count) all.push_back(optional_input(all.size()));
+  return all;
+}
+
 Value Call::zero_points(size_t index) {
   const Value x = optional_input(index);
   const bool is_zero =
@@ -132,10 +138,25 @@ std::optional<Syms> Call::moved_list(const std::string& name, int64_t since, siz
   return transformed(attribute<Ints>(name), [](int64_t number) { return Sym(number); });
 }
 
+Values Call::lower_other(Layer other) {
+  if (const size_t dot = other.op.rfind('.'); dot != std::string::npos) {
+    other.domain = other.op.substr(0, dot);
+    other.op.erase(0, dot + 1);
+  }
+  Call call(builder_, other, other.inputs, name_);
+  return call.finish(lower(call));
+}
+
 Value Call::lower_as(const std::string& op, const Values& inputs, const Attributes& attributes) {
-  const Layer other{op, inputs, attributes};
-  Call call(builder_, other, inputs, name_);
-  return call.finish(lower(call))[0];
+  return lower_other({op, inputs, attributes})[0];
+}
+
+Values Call::hand_on(const std::string& op, const Values& inputs) {
+  Layer other{.op = op, .inputs = inputs, .output_count = layer_.output_count};
+  for (const auto& attribute : layer_.attributes) {
+    if (read_.insert(attribute.first).second) other.attributes.insert(attribute);
+  }
+  return lower_other(std::move(other));
 }
 
 Value Call::constant(const Tensor& tensor) { return builder_.add_constant(name_, tensor); }

@@ -34,6 +34,8 @@ class Call {
   Value any_input(size_t index);
   /// One or more.
   Values inputs();
+  /// The first so many, with a null for each that was left out.
+  Values inputs_up_to(size_t count);
 
   // Inputs that decide shapes. What depends on data comes as data-dependent sizes.
   Syms numbers(size_t index);
@@ -71,6 +73,8 @@ class Call {
 
   /// The first output of another operator.
   Value lower_as(const std::string& op, const Values& inputs, const Attributes& attributes);
+  /// The outputs of another operator, which gets the attributes that have not been read.
+  Values hand_on(const std::string& op, const Values& inputs);
   Value constant(const Tensor& tensor);
 
   /// Fails if the lowering overlooked an input or an attribute, or gave too few outputs.
@@ -81,6 +85,8 @@ class Call {
   T get(const std::string& name, const T& otherwise) {
     return has(name) ? attribute<T>(name) : otherwise;
   }
+
+  Values lower_other(Layer other);
 
   Builder& builder_;
   const Layer& layer_;

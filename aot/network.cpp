@@ -143,6 +143,7 @@ void Network::perform(const Step& step) {
             [&](const request::Layer& x) {
               std::optional<ir::Values> outputs;
               attempt(findings_, x.layer.name, x.layer.op, [&] { outputs = add_layer(x); });
+              if (outputs && layer_listener_) layer_listener_(x.layer, *outputs);
               assign(step.ids, outputs);
             },
             [&](const request::Output& x) {

@@ -21,6 +21,10 @@ class Network {
   /// Stands for a value that a blocker lies before.
   Id blocked();
 
+  /// Hears of each layer that has been added, with its outputs, which it may not keep.
+  using LayerListener = std::function<void(const Layer&, const ir::Values&)>;
+  void listen(LayerListener listener) { layer_listener_ = std::move(listener); }
+
   [[nodiscard]] Findings* findings() const { return findings_; }
   [[nodiscard]] const Builder& builder() const { return builder_; }
   [[nodiscard]] ir::Engine build(const BuildOptions& options = {}) const;
@@ -64,6 +68,7 @@ class Network {
 
   Builder builder_;
   Findings* findings_;
+  LayerListener layer_listener_;
   std::vector<Slot> slots_{{0, true, ir::Value()}};
   std::map<Id, Body> graphs_;
   std::vector<OpenGraph> open_;

@@ -20,6 +20,8 @@ const Operators& all_operators() {
                               loss_operators,
                               microsoft_attention_operators,
                               microsoft_fusion_operators,
+                              microsoft_grouped_attention_operators,
+                              microsoft_quantized_operators,
                               microsoft_weight_operators,
                               ngram_operators,
                               normalization_operators,
@@ -32,6 +34,7 @@ const Operators& all_operators() {
                               recurrent_operators,
                               reduction_operators,
                               resize_operators,
+                              retired_operators,
                               sampling_operators,
                               scattering_operators,
                               sequence_operators,
@@ -39,6 +42,7 @@ const Operators& all_operators() {
                               signal_operators,
                               slicing_operators,
                               sorting_operators,
+                              tensorrt_nms_operators,
                               transposed_convolution_operators}) {
       all = concatenated(std::move(all), family());
     }
@@ -55,10 +59,17 @@ const Operator& find_operator(const Layer& layer) {
          layer.opset, kOldestOpset, kNewestOpset);
   }
   check(layer.output_count > 0, "a layer needs at least one output");
-  const std::string name = is_standard ? layer.op : layer.domain + "." + layer.op;
+  // TensorRT finds its plugins by name alone, so exporters give them all sorts of domains.
+  const bool has_no_domain = is_standard || layer.op.ends_with("_TRT");
+  const std::string name = has_no_domain ? layer.op : layer.domain + "." + layer.op;
   const auto found = std::ranges::lower_bound(all_operators(), name, {}, &Operator::name);
   const bool is_plain = layer.op.find('.') == std::string::npos;
   if (found != all_operators().end() && found->name == name && is_plain) return *found;
+  if (layer.domain == "com.microsoft.nchwc") {
+    fail(Fault::Unsupported,
+         "ONNX Runtime laid this model out for one processor, and the file does not say which: use "
+         "the original, or save it at the level ORT_ENABLE_EXTENDED");
+  }
   if (is_standard) {
     fail(Fault::Unsupported,
          "this operator is not supported: express it with those in docs/operators.md");

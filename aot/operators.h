@@ -28,6 +28,8 @@ Operators linear_operators();
 Operators loss_operators();
 Operators microsoft_attention_operators();
 Operators microsoft_fusion_operators();
+Operators microsoft_grouped_attention_operators();
+Operators microsoft_quantized_operators();
 Operators microsoft_weight_operators();
 Operators ngram_operators();
 Operators normalization_operators();
@@ -40,6 +42,7 @@ Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators retired_operators();
 Operators sampling_operators();
 Operators scattering_operators();
 Operators sequence_operators();
@@ -47,6 +50,7 @@ Operators shape_operators();
 Operators signal_operators();
 Operators slicing_operators();
 Operators sorting_operators();
+Operators tensorrt_nms_operators();
 Operators transposed_convolution_operators();
 
 /// In alphabetical order.

@@ -25,9 +25,24 @@ Value gated(Call& call) {
 
 Value relu(Call& call) { return activate(Activation::Relu, call.input(0)); }
 
+/// Before opset 7, a list had a slope for each channel, and converted files still have such lists.
+/// That is how one is read if it does not fit the last axis.
+Value slopes_for(Value x, Value slope) {
+  if (slope->rank() != 1 || x->rank() < 3) return broadcast_to(slope, x->shape);
+  const Sym& count = slope->dim(0);
+  const Sym fits_last = max(equal(count, x->dim(-1)), equal(count, 1));
+  if (fits_last == 1 || count != x->dim(1)) return broadcast_to(slope, x->shape);
+  if (fits_last == 0) return per_channel(slope, x);
+  Graph& graph = *x->graph;
+  const Value channel = iota(graph, x->shape, 1);
+  return take(slope, 0,
+              where(is_zero(size_value(graph, equal(count, x->dim(-1)))), channel,
+                    iota(graph, x->shape, x->rank() - 1)));
+}
+
 Value prelu(Call& call) {
   const Value x = call.input(0);
-  return where(is_negative(x), x * broadcast_to(call.input(1), x->shape), x);
+  return where(is_negative(x), x * slopes_for(x, call.input(1)), x);
 }
 
 Value leaky_relu(Value x, Call& call) {

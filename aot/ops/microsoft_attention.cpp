@@ -1,54 +1,12 @@
-// ONNX Runtime's kinds of attention, as the standard one. Heads are [batch, heads, length, size].
+#include "aot/ops/microsoft_attention.h"
+
 #include <cmath>
 
 #include "aot/operators.h"
+#include "aot/ops/quantization.h"
 
 namespace ingot::aot {
 namespace {
-
-int64_t head_count(Call& call, const std::string& attribute) {
-  const auto count = call.attribute<int64_t>(attribute);
-  check(count > 0, "{} must be positive", attribute);
-  return count;
-}
-
-Value heads_of(Value x, int64_t count) {
-  check(x->rank() == 3, "{} needs a batch, a length and features", x);
-  return move_axis(with_axes_as(x, 2, 1, {count, x->dim(2) / count}), 2, 1);
-}
-
-Value side_by_side(Value heads) {
-  return with_axes_as(move_axis(heads, 1, 2), 2, 2, {heads->dim(1) * heads->dim(3)});
-}
-
-/// `bias` may be null.
-Value attend(Call& call, Value q, Value k, Value v, Value bias, double cap = 0) {
-  Attributes attributes{{"softcap", cap}};
-  if (const double scale = call.real("scale", 0); scale != 0) attributes["scale"] = scale;
-  if (bias) bias = broadcast_to(bias, broadcast_shapes(bias->shape, {k->dim(2)}));
-  return side_by_side(call.lower_as("Attention", {q, k, v, bias}, attributes));
-}
-
-/// `positions` has one for each token, or else only the first token's.
-Value rotated(Call& call, Value heads, Value positions, size_t first_table, bool interleaves,
-              int64_t features = 0) {
-  const Value cosines = call.input(first_table);
-  check(cosines->rank() == 2 && cosines->dim(1).is_constant(),
-        "its tables need 2 dimensions, of which the second is fixed");
-  const Shape tokens{heads->dim(0), heads->dim(2)};
-  if (positions->rank() < 2)
-    positions = cast(reshape(positions, {}), DType::Int64) + iota(call.graph(), tokens, 1);
-  const int64_t pairs = features == 0 ? cosines->dim(1).constant() : features / 2;
-  check(pairs > 0 && pairs <= cosines->dim(1).constant(), "its tables lack {} angles", pairs);
-  const auto table = [&](size_t i) {
-    check(call.input(i)->shape == cosines->shape, "its tables differ in shape");
-    return slice(call.input(i), 1, 0, pairs);
-  };
-  return call.lower_as(
-      "RotaryEmbedding",
-      {heads, table(first_table), table(first_table + 1), broadcast_to(positions, tokens)},
-      {{"interleaved", int64_t{interleaves}}, {"rotary_embedding_dim", 2 * pairs}});
-}
 
 Value rotate_heads(Call& call) {
   call.only("is_packed_batching", 0);
@@ -82,20 +40,19 @@ Value keys_in_use(Value mask, const Sym& batch, const Sym& keys) {
               at_most(column(slice(mask, 0, batch, batch)), key));
 }
 
-/// Of the two kinds that take padding's mask and a bias, in these inputs.
-Value attend_with_masks(Call& call, Value q, Value k, Value v, size_t mask, size_t given_bias) {
+/// Padding's mask and the bias may be null.
+Value attend_with_masks(Call& call, Value q, Value k, Value v, Value mask, Value bias) {
   const Shape scores{q->dim(2), k->dim(2)};
   const Value filter = scalar_like(widened(q), call.real("mask_filter_value", -10000));
-  Value bias = call.has_input(given_bias) ? widened(call.input(given_bias)) : Value();
+  if (bias) bias = widened(bias);
   const auto add = [&](Value more) { bias = bias ? bias + more : more; };
-  if (call.has_input(mask))
-    add(where(keys_in_use(call.input(mask), q->dim(0), scores[1]), scalar_like(filter, 0), filter));
+  if (mask) add(where(keys_in_use(mask, q->dim(0), scores[1]), scalar_like(filter, 0), filter));
   if (call.flag("unidirectional")) {
     const Value lead = iota(call.graph(), scores, 1) - iota(call.graph(), scores, 0);
     add(or_zero(less(size_value(call.graph(), scores[1] - scores[0]), lead),
                 scalar_like(filter, -INFINITY)));
   }
-  return attend(call, q, k, v, bias);
+  return attend_heads(call, q, k, v, bias);
 }
 
 /// `past` may be null.
@@ -104,11 +61,12 @@ Value after(Value past, Value heads) {
   return past ? concat({past, heads}, 2) : heads;
 }
 
-Values project_and_attend(Call& call) {
+/// `all` has the queries, the keys and the values, before the bias in input 2. The rest may be
+/// null.
+Values attend_projected(Call& call, Value all, Value mask, Value past, Value scores_bias) {
   call.only("do_rotary", 0);
   call.only("past_present_share_buffer", 0);
   call.ignore("rotary_embedding_dim");
-  Value all = multiply_like_numpy(call.input(0), call.input(1));
   check(all->rank() == 3, "its input needs 3 dimensions");
   if (const Value bias = call.optional_input(2)) all = all + broadcast_to(bias, all->shape);
   const Ints given = call.list("qkv_hidden_sizes", {});
@@ -116,14 +74,25 @@ Values project_and_attend(Call& call) {
   const Values parts = split_along(
       all, 2, given.empty() ? Syms(3, all->dim(2) / 3) : Syms(given.begin(), given.end()));
   const int64_t count = head_count(call, "num_heads");
-  const Value past = call.optional_input(4);
   check(!past || (past->rank() == 5 && past->dim(0) == 2),
         "the past needs 5 dimensions, of which the first is 2");
   const Value k = after(past ? row_of(past, 0) : past, heads_of(parts[1], count));
   const Value v = after(past ? row_of(past, 1) : past, heads_of(parts[2], count));
-  const Value y = attend_with_masks(call, heads_of(parts[0], count), k, v, 3, 5);
+  const Value y = attend_with_masks(call, heads_of(parts[0], count), k, v, mask, scores_bias);
   if (call.layer().output_count == 1) return {y};
   return {y, concat({unsqueeze(k, 0), unsqueeze(v, 0)}, 0)};
+}
+
+Values project_and_attend(Call& call) {
+  return attend_projected(call, multiply_like_numpy(call.input(0), call.input(1)),
+                          call.optional_input(3), call.optional_input(4), call.optional_input(5));
+}
+
+Values project_codes_and_attend(Call& call) {
+  const Quantized x{call.input(0), call.input(3), call.optional_input(6)};
+  const Quantized weights{call.input(1), call.input(4), call.zero_points(7)};
+  return attend_projected(call, scaled_sums(integer_product(x, weights), x, weights),
+                          call.optional_input(5), call.optional_input(8), {});
 }
 
 Values attend_by_heads(Call& call) {
@@ -151,109 +120,93 @@ Values attend_by_heads(Call& call) {
   }
   const Value k = after(call.optional_input(6), parts[1]);
   const Value v = after(call.optional_input(7), parts[2]);
-  return {attend_with_masks(call, parts[0], k, v, 4, 5), k, v};
+  return {attend_with_masks(call, parts[0], k, v, call.optional_input(4), call.optional_input(5)),
+          k, v};
 }
 
-/// Where a step's tokens go in each sequence's cache. Values are [batch, 1, 1, 1].
-class Step {
- public:
-  Step(Call& call, Value q)
-      : graph_(call.graph()),
-        count_(q->dim(2)),
-        longest_(call.size(6)),
-        end_(cast(reshape(call.input(5), {q->dim(0), 1, 1, 1}), DType::Int64) + 1),
-        // A prompt may be padded at its end.
-        start_(maximum(end_ - size_value(graph_, count_), scalar_like(end_, 0))) {}
-
-  [[nodiscard]] const Sym& longest() const { return longest_; }
-  /// As [batch, 1, tokens, 1].
-  [[nodiscard]] Value places() const { return start_ + count_along(graph_, count_, 2, 4); }
-
-  /// `past` may be null, and may have room to spare.
-  [[nodiscard]] Value append(Value past, Value heads) const {
-    if (!past) past = slice(heads, 2, 0, 0);
-    check(past->rank() == 4, "the past needs 4 dimensions");
-    past = with_shape(past, {heads->dim(0), heads->dim(1), past->dim(2), heads->dim(3)});
-    const Sym room = max(past->dim(2), longest_);
-    // What is not in use may hold anything, and zero times a NaN is no zero.
-    const Value kept =
-        or_zero(less(count_along(graph_, room, 2, 4), start_), window_on(past, 2, 0, room));
-    // A length that makes no sense fails the run, as an index out of range.
-    const Value is_sound = both(is_within(end_ - 1, longest_), is_within(start_, past->dim(2) + 1));
-    Values positions =
-        transformed(count_up(0, 4), [&](int64_t i) { return iota(graph_, heads->shape, i); });
-    positions[2] = where(is_sound, places(), size_value(graph_, room));
-    return scatter(kept, heads, positions);
-  }
-
-  /// A window that is not positive has no end.
-  [[nodiscard]] Value sees(int64_t window) const {
-    const Value key = iota(graph_, {longest_}, 0);
-    const Value is_earlier = at_most(key, places());
-    return window > 0 ? both(is_earlier, less(places() - key, size_value(graph_, window)))
-                      : is_earlier;
-  }
-
- private:
-  Graph& graph_;
-  Sym count_;
-  Sym longest_;
-  Value end_;
-  Value start_;
-};
-
-Values read_grouped_heads(Call& call) {
-  const int64_t queries = head_count(call, "num_heads");
-  const int64_t keys = head_count(call, "kv_num_heads");
-  check(queries < INT32_MAX && queries % keys == 0, "num_heads must be a multiple of kv_num_heads");
-  if (!call.has_input(1))
-    return split_along(heads_of(call.input(0), queries + 2 * keys), 1, {queries, keys, keys});
-  return {heads_of(call.input(0), queries), heads_of(call.input(1), keys),
-          heads_of(call.input(2), keys)};
-}
-
-Values attend_in_groups(Call& call) {
-  call.only("causal", 1);
-  call.only("qk_output", 0);
-  call.only("sliding_window_cache", 0);
-  for (const char* name : {"k_quant_type", "v_quant_type"}) call.choice(name, {"NONE"});
-  Values heads = read_grouped_heads(call);
-  const Step step(call, heads[0]);
-  const bool interleaves = call.flag("rotary_interleaved");
-  const Value given_positions = call.optional_input(9);
-  if (call.flag("do_rotary")) {
-    const Value positions = given_positions ? given_positions : without_axes(step.places(), {1, 3});
-    for (const size_t i : {0, 1}) heads[i] = rotated(call, heads[i], positions, 7, interleaves);
-  }
-  const Value keys = step.append(call.optional_input(3), heads[1]);
-  const Value values = step.append(call.optional_input(4), heads[2]);
-  const Value q = heads[0];
-  Value bias = call.has_input(10) ? call.input(10) : scalar_like(q, 0);
-  bias = where(step.sees(call.integer("local_window_size", -1)), bias, scalar_like(q, -INFINITY));
-
-  // A sink is the score of one more key, whose value is zero.
-  const bool has_sink = call.integer("smooth_softmax", 0) == 1 || call.has_input(11);
-  if (has_sink) {
-    const Value sink = call.has_input(11) ? placed_at(call.input(11), 1, 4) : scalar_like(q, 0);
-    const Shape rows = part(q->shape, 0, 3);
-    bias = concat({broadcast_to(bias, concatenated(rows, {step.longest()})),
-                   broadcast_to(sink, concatenated(rows, {1}))},
-                  3);
-  }
-  const auto in_use = [&](Value x) {
-    return window_on(slice(x, 2, 0, step.longest()), 2, 0, step.longest() + (has_sink ? 1 : 0));
+/// T5's bias. Near distances have a bucket each, and further ones share theirs by their logarithm.
+Value bias_by_distance(Call& call) {
+  Graph& graph = call.graph();
+  const Value given = call.input(0);
+  check(given->rank() == 2 && given->dim(0).is_constant(),
+        "its table needs 2 dimensions, of which the first is fixed");
+  const Value table = reshape(given, {given->dim(1), given->dim(0)});  // It is stored by columns.
+  const bool looks_ahead = call.flag("is_bidirectional");
+  const int64_t buckets = given->dim(0).constant() / (looks_ahead ? 2 : 1);
+  const int64_t exact = buckets / 2;
+  const auto furthest = call.attribute<int64_t>("max_distance");
+  check(exact > 0 && buckets <= kLargestLiteral && furthest > exact && furthest < INT32_MAX,
+        "it needs 2 to {} buckets a side, and a max_distance beyond half of them", kLargestLiteral);
+  const auto nearest_in = [&](int64_t bucket) -> Element {
+    if (bucket <= exact) return bucket;
+    const double share = static_cast<double>(bucket - exact) / static_cast<double>(buckets - exact);
+    const auto first = static_cast<double>(exact);
+    const double bound = first * std::pow(static_cast<double>(furthest) / first, share);
+    return static_cast<int64_t>(std::ceil(bound - 1e-9));
   };
-  return {attend(call, q, in_use(keys), in_use(values), bias, call.real("softcap", 0)), keys,
-          values};
+  const Value bounds =
+      literal(graph, DType::Int64, {buckets - 1}, transformed(count_up(1, buckets), nearest_in));
+
+  const Shape scores{call.size(1), call.size(2)};
+  const Value lead = iota(graph, {scores[0] + scores[1], 1}, 0) - size_value(graph, scores[0]);
+  const Value distance = looks_ahead ? unary(Opcode::Abs, lead) : -lead;
+  Value bucket = sum(cast(at_most(bounds, distance), DType::Int64), {1});
+  if (looks_ahead) bucket = bucket + or_zero(is_negative(-lead), size_value(graph, buckets));
+  const Value place =
+      iota(graph, scores, 1) - iota(graph, scores, 0) + size_value(graph, scores[0]);
+  return unsqueeze(take(take(table, 1, flattened(bucket)), 1, place), 0);
 }
 
 }  // namespace
 
+int64_t head_count(Call& call, const std::string& attribute) {
+  const auto count = call.attribute<int64_t>(attribute);
+  check(count > 0, "{} must be positive", attribute);
+  return count;
+}
+
+Value heads_of(Value x, int64_t count) {
+  check(x->rank() == 3, "{} needs a batch, a length and features", x);
+  return move_axis(with_axes_as(x, 2, 1, {count, x->dim(2) / count}), 2, 1);
+}
+
+Value side_by_side(Value heads) {
+  return with_axes_as(move_axis(heads, 1, 2), 2, 2, {heads->dim(1) * heads->dim(3)});
+}
+
+Value attend_heads(Call& call, Value q, Value k, Value v, Value bias, double cap) {
+  Attributes attributes{{"softcap", cap}};
+  if (const double scale = call.real("scale", 0); scale != 0) attributes["scale"] = scale;
+  if (bias) bias = broadcast_to(bias, broadcast_shapes(bias->shape, {k->dim(2)}));
+  return side_by_side(call.lower_as("Attention", {q, k, v, bias}, attributes));
+}
+
+Value rotated(Call& call, Value heads, Value positions, size_t first_table, bool interleaves,
+              int64_t features) {
+  const Value cosines = call.input(first_table);
+  check(cosines->rank() == 2 && cosines->dim(1).is_constant(),
+        "its tables need 2 dimensions, of which the second is fixed");
+  const Shape tokens{heads->dim(0), heads->dim(2)};
+  if (positions->rank() < 2)
+    positions = cast(reshape(positions, {}), DType::Int64) + iota(call.graph(), tokens, 1);
+  const int64_t pairs = features == 0 ? cosines->dim(1).constant() : features / 2;
+  check(pairs > 0 && pairs <= cosines->dim(1).constant(), "its tables lack {} angles", pairs);
+  const auto table = [&](size_t i) {
+    check(call.input(i)->shape == cosines->shape, "its tables differ in shape");
+    return slice(call.input(i), 1, 0, pairs);
+  };
+  return call.lower_as(
+      "RotaryEmbedding",
+      {heads, table(first_table), table(first_table + 1), broadcast_to(positions, tokens)},
+      {{"interleaved", int64_t{interleaves}}, {"rotary_embedding_dim", 2 * pairs}});
+}
+
 Operators microsoft_attention_operators() {
   return {
       {"com.microsoft.Attention", project_and_attend, "No rotation, and no shared buffer"},
-      {"com.microsoft.GroupQueryAttention", attend_in_groups, "The cache is not quantized"},
       {"com.microsoft.MultiHeadAttention", attend_by_heads, "No shared buffer"},
+      {"com.microsoft.QAttention", project_codes_and_attend, "As Attention"},
+      {"com.microsoft.RelativePositionBias", bias_by_distance},
       {"com.microsoft.RotaryEmbedding", rotate_heads},
   };
 }

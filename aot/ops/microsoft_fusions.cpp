@@ -1,7 +1,6 @@
 // What ONNX Runtime's optimizers write for a few standard operators in a row. They are spelled out
 // again here, and the JIT fuses them in its own way.
 #include "aot/operators.h"
-#include "aot/ops/windows.h"
 
 namespace ingot::aot {
 namespace {
@@ -21,6 +20,33 @@ Value fast_gelu(Call& call) {
   return call.lower_as("Gelu", {plus(call.input(0), call.optional_input(1))},
                        {{"approximate", "tanh"}});
 }
+
+Value multiply_and_fast_gelu(Call& call) {
+  const Value y = multiply_like_numpy(call.input(0), call.input(1));
+  return call.lower_as("Gelu", {plus(y, call.optional_input(2))}, {{"approximate", "tanh"}});
+}
+
+Value add_bias_and_skip(Call& call) {
+  return plus(plus(call.input(0), call.input(1)), call.input(2));
+}
+
+/// The bias has rows that each serve several in a row, or else that repeat as a whole.
+Value biased_softmax(Call& call) {
+  const Value x = call.input(0);
+  const int64_t axis = checked_axis(call.integer("axis", 1), x->rank());
+  const Sym width = product(part(x->shape, axis, x->rank()));
+  const Sym given = product(call.input(1)->shape) / max(width, 1);
+  const Sym repeats = product(part(x->shape, 0, axis)) / max(given, 1);
+  const bool is_inner = call.flag("is_inner_broadcast");
+  const Value bias = unsqueeze(reshape(call.input(1), {given, width}), is_inner ? 1 : 0);
+  const Shape rows = is_inner ? Shape{given, repeats, width} : Shape{repeats, given, width};
+  return reshape(normalize(Norm::Softmax, reshape(x, rows) + bias, {2}), x->shape);
+}
+
+Value keep_triangle(Call& call) { return call.hand_on("Trilu", call.inputs_up_to(2))[0]; }
+
+/// From one of its providers to another.
+Value copy_between_devices(Call& call) { return call.input(0); }
 
 Value quick_gelu(Call& call) {
   return call.lower_as("Swish", {call.input(0)}, {{"alpha", call.real("alpha", 1.702F)}});
@@ -106,12 +132,37 @@ Value activated(Call& call, Value x, const Reals& parameters) {
   return name.empty() ? x : call.lower_as(name, {x}, attributes);
 }
 
-Value fused_convolve(Call& call) {
-  Value y = convolve_as_told(call, call.input(0), call.input(1));
-  if (const Value bias = call.optional_input(2)) y = y + per_channel(bias, y);
-  return activated(
-      call, plus(y, call.optional_input(3)),
-      call.has("activation_params") ? call.attribute<Reals>("activation_params") : Reals());
+/// Of an image whose channels are at this axis, as are those of the result and of what is added.
+Value convolve_and_activate(Call& call, Value weights, int64_t channels) {
+  check(call.input(0)->rank() > 2, "the image needs at least 3 dimensions");
+  const Value x = move_axis(call.input(0), channels, 1);
+  const Reals parameters =
+      call.has("activation_params") ? call.attribute<Reals>("activation_params") : Reals();
+  call.ignore("activation");
+  const Value y = call.hand_on("Conv", {x, weights, call.optional_input(2)})[0];
+  return activated(call, plus(move_axis(y, 1, channels), call.optional_input(3)), parameters);
+}
+
+int64_t last_of(Value x) { return checked_axis(-1, x->rank()); }
+
+Value fused_convolve(Call& call) { return convolve_and_activate(call, call.input(1), 1); }
+
+Value fused_convolve_channels_last(Call& call) {
+  return convolve_and_activate(call, call.input(1), last_of(call.input(0)));
+}
+
+/// Its weights have their channels last too.
+Value convolve_channels_last(Call& call) {
+  const Value weights = call.input(1);
+  check(weights->rank() > 2, "the weight needs at least 3 dimensions");
+  return convolve_and_activate(call, move_axis(weights, last_of(weights), 1),
+                               last_of(call.input(0)));
+}
+
+Value max_pool_channels_last(Call& call) {
+  const Value x = call.input(0);
+  check(x->rank() > 2, "the image needs at least 3 dimensions");
+  return move_axis(call.hand_on("MaxPool", {move_axis(x, last_of(x), 1)})[0], 1, last_of(x));
 }
 
 Value fused_gemm(Call& call) {
@@ -144,7 +195,11 @@ Value fused_multiply(Call& call) {
 
 Operators microsoft_fusion_operators() {
   return {
+      {"MemcpyFromHost", copy_between_devices},
+      {"MemcpyToHost", copy_between_devices},
+      {"com.microsoft.BiasAdd", add_bias_and_skip},
       {"com.microsoft.BiasGelu", biased_gelu},
+      {"com.microsoft.BiasSoftmax", biased_softmax},
       {"com.microsoft.BiasSplitGelu", split_gelu},
       {"com.microsoft.EmbedLayerNormalization", embed_and_normalize},
       {"com.microsoft.FastGelu", fast_gelu},
@@ -152,11 +207,17 @@ Operators microsoft_fusion_operators() {
       {"com.microsoft.FusedGemm", fused_gemm},
       {"com.microsoft.FusedMatMul", fused_multiply},
       {"com.microsoft.Gelu", plain_gelu},
+      {"com.microsoft.GemmFastGelu", multiply_and_fast_gelu},
       {"com.microsoft.GroupNorm", normalize_groups},
+      {"com.microsoft.NhwcConv", convolve_channels_last},
+      {"com.microsoft.NhwcFusedConv", fused_convolve_channels_last},
+      {"com.microsoft.NhwcMaxPool", max_pool_channels_last},
       {"com.microsoft.QuickGelu", quick_gelu},
       {"com.microsoft.SkipGroupNorm", normalize_groups_of_sum},
       {"com.microsoft.SkipLayerNormalization", normalize_sum<Norm::Standard>},
       {"com.microsoft.SkipSimplifiedLayerNormalization", normalize_sum<Norm::Rms>},
+      {"com.microsoft.TransposeMatMul", fused_multiply},
+      {"com.microsoft.Trilu", keep_triangle},
   };
 }
 

@@ -3,15 +3,22 @@
 
 #include "aot/operators.h"
 #include "aot/ops/blocks.h"
+#include "ir/vocabulary/conversions.h"
 
 namespace ingot::aot {
 namespace {
 
+/// GPTQ may gather each block from all over a row. `groups` has the block of each place.
+Value reordered(Value groups, Value codes, Value scales, Value zeros) {
+  groups = slice(flattened(groups), 0, 0, codes->dim(1));
+  const auto real = [&](Value x) { return converted(x, DType::Float32); };
+  const auto spread = [&](Value x) { return x->rank() == 0 ? real(x) : take(real(x), 1, groups); };
+  return cast((real(codes) - spread(zeros)) * spread(scales), scales->type);
+}
+
 Value multiply_packed(Call& call) {
   call.ignore("accuracy_level");  // It allows less than this gives.
   call.only("weight_prepacked", 0);
-  if (call.has_input(4))
-    fail(Fault::Unsupported, "g_idx is not supported: quantize without reordering");
   const auto size = call.attribute<int64_t>("block_size");
   const auto columns = call.attribute<int64_t>("N");
   const auto depth = call.attribute<int64_t>("K");
@@ -24,10 +31,42 @@ Value multiply_packed(Call& call) {
   zeros = !zeros                  ? blocks.middle(call.graph())
           : is_float(zeros->type) ? in_shape(zeros, grid, "zero points")
                                   : blocks.unpacked(zeros, grid);
-  const Value weights =
-      blocks.dequantized(codes, in_shape(call.input(2), grid, "scales"), zeros, 1);
+  const Value scales = in_shape(call.input(2), grid, "scales");
+  const Value weights = call.has_input(4) ? reordered(call.input(4), codes, scales, zeros)
+                                          : blocks.dequantized(codes, scales, zeros, 1);
   const Value y = multiply_like_numpy(call.input(0), transposed(weights));
   return call.has_input(5) ? y + broadcast_to(call.input(5), y->shape) : y;
+}
+
+/// What the codes of bitsandbytes stand for: FP4's, and then NF4's quantiles of a normal variable.
+constexpr std::array<std::array<double, 16>, 2> kBitsAndBytesLevels{{
+    {0, 1. / 192, 2. / 3, 1, 1. / 3, 0.5, 1. / 6, 0.25,  //
+     0, -1. / 192, -2. / 3, -1, -1. / 3, -0.5, -1. / 6, -0.25},
+    {-1, -0.696192801, -0.525073051, -0.394917488, -0.284441382, -0.184773430, -0.0910500363, 0,
+     0.0795802996, 0.160930201, 0.246112302, 0.337915242, 0.440709829, 0.562617004, 0.722956836, 1},
+}};
+
+/// Its blocks run on from one row into the next, and a byte's first code is in its high bits.
+Value multiply_bits_and_bytes(Call& call) {
+  call.ignore("training_mode");
+  const auto size = call.attribute<int64_t>("block_size");
+  const auto kind = call.attribute<int64_t>("quant_type");
+  const auto columns = call.attribute<int64_t>("N");
+  const auto depth = call.attribute<int64_t>("K");
+  check(size > 0 && columns > 0 && depth > 0 && (kind == 0 || kind == 1),
+        "N, K and block_size must be positive, and quant_type 0 or 1");
+  check(call.input(1)->type == DType::UInt8, "packed elements are uint8");
+  const Sym count = Sym(columns) * depth;
+  const Value bytes = in_shape(call.input(1), {ceil_div(count, Sym(2)), 1}, "packed bytes");
+  const Value scales = in_shape(call.input(2), {ceil_div(count, Sym(size))}, "scales");
+  const Value codes = flattened(concat({bits_in(bytes, 4, 4), bits_in(bytes, 0, 4)}, 1));
+  const auto& levels = kBitsAndBytesLevels[kind];
+  const Value table = literal(call.graph(), DType::Float32, {16}, {levels.begin(), levels.end()});
+  const Value reals = take(table, 0, cast(slice(codes, 0, 0, count), DType::Int64)) *
+                      slice(repeat_each(cast(scales, DType::Float32), 0, size), 0, 0, count);
+  const Value weights = reshape(cast(reals, scales->type), {columns, depth});
+  return multiply_like_numpy(call.input(0),
+                             call.flag("transB", true) ? transposed(weights) : weights);
 }
 
 /// Only the rows that are taken are expanded.
@@ -169,7 +208,8 @@ Value mix_packed_experts(Call& call) {
 Operators microsoft_weight_operators() {
   return {
       {"com.microsoft.GatherBlockQuantized", take_packed},
-      {"com.microsoft.MatMulNBits", multiply_packed},
+      {"com.microsoft.MatMulBnb4", multiply_bits_and_bytes, "The weights are expanded at load"},
+      {"com.microsoft.MatMulNBits", multiply_packed, "With g_idx, as MatMulBnb4"},
       {"com.microsoft.MoE", mix_experts, "Each token reads its experts by itself"},
       {"com.microsoft.QMoE", mix_packed_experts, "As MoE. Integers only"},
   };

@@ -104,7 +104,10 @@ Values batch_normalization(Call& call) {
 Value mean_variance_normalization(Call& call) {
   const Value x = widened(call.input(0));
   Ints axes = checked_axes(call.list("axes", {0, 2, 3}), x->rank());
-  if (axes.empty()) axes = count_up(0, x->rank());
+  const bool is_old = call.opset() < 9;
+  if (axes.empty() || (is_old && call.flag("across_channels"))) axes = count_up(0, x->rank());
+  if (is_old && !call.flag("normalize_variance", true))
+    return cast(x - mean(x, axes), call.input(0)->type);
   const Value spread = unary(Opcode::Sqrt, variance_of(x, axes)) + call.real("epsilon", 1e-9F);
   return cast((x - mean(x, axes)) / spread, call.input(0)->type);
 }

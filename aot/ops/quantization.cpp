@@ -1,4 +1,5 @@
-// Integers that stand for (integer - zero point) × scale.
+#include "aot/ops/quantization.h"
+
 #include "aot/operators.h"
 #include "aot/ops/windows.h"
 #include "ir/vocabulary/conversions.h"
@@ -94,17 +95,8 @@ Value dequantize(Call& call) {
 }
 
 Values quantize_to_fit(Call& call) {
-  const Value x = call.input(0);
-  check(x->type == DType::Float32, "it takes float32");
-  const auto extreme = [&](Opcode combiner) {
-    const Value all = reshape(reduce(combiner, x, count_up(0, x->rank())), {});
-    return elementwise(combiner, {all, scalar_like(x, 0)});
-  };
-  const Value lowest = extreme(Opcode::Min);
-  const Value range = extreme(Opcode::Max) - lowest;
-  const Value scale = where(is_zero(range), scalar_like(x, 1), range / scalar_like(x, 255));
-  const Value zero = saturated(-lowest / scale, DType::UInt8);
-  return {quantized(x / scale, zero), scale, zero};
+  const auto [codes, scale, zero] = quantized_to_fit(call.input(0));
+  return {codes, scale, zero};
 }
 
 /// A list has one for each row.
@@ -122,11 +114,6 @@ Value scalar_if_single(Value parameter) {
   return parameter && product(parameter->shape) == 1 ? reshape(parameter, {}) : parameter;
 }
 
-Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
-  return multiply_like_numpy(centered(a, by_row(scalar_if_single(a_zero))),
-                             centered(b, scalar_if_single(b_zero)));
-}
-
 Value integer_convolution(Call& call, Value x_zero, Value weights, Value weight_zero) {
   return convolve_as_told(call, centered(call.input(0), x_zero ? reshape(x_zero, {}) : x_zero),
                           centered(weights, by_filter(weight_zero, weights)));
@@ -141,12 +128,13 @@ Value requantized(Call& call, Value sums, Value first_scale, Value second_scale)
 }
 
 Value multiply_integers(Call& call) {
-  return integer_product(call.input(0), call.optional_input(2), call.input(1), call.zero_points(3));
+  return integer_product({call.input(0), {}, call.optional_input(2)},
+                         {call.input(1), {}, call.zero_points(3)});
 }
 
 Value multiply_quantized(Call& call) {
   const Value sums =
-      integer_product(call.input(0), call.input(2), call.input(3), call.zero_points(5));
+      integer_product({call.input(0), {}, call.input(2)}, {call.input(3), {}, call.zero_points(5)});
   return requantized(call, sums, by_row(scalar_if_single(call.input(1))),
                      scalar_if_single(call.input(4)));
 }
@@ -163,6 +151,38 @@ Value convolve_quantized(Call& call) {
 }
 
 }  // namespace
+
+Quantized quantized_to_fit(Value x) {
+  check(x->type == DType::Float32, "it takes float32");
+  const auto extreme = [&](Opcode combiner) {
+    const Value all = reshape(reduce(combiner, x, count_up(0, x->rank())), {});
+    return elementwise(combiner, {all, scalar_like(x, 0)});
+  };
+  const Value lowest = extreme(Opcode::Min);
+  const Value range = extreme(Opcode::Max) - lowest;
+  const Value scale = where(is_zero(range), scalar_like(x, 1), range / scalar_like(x, 255));
+  const Value zero = saturated(-lowest / scale, DType::UInt8);
+  return {quantized(x / scale, zero), scale, zero};
+}
+
+Value dequantized(const Quantized& x) {
+  check(is_float(x.scale->type), "a scale is real, not {}", x.scale->type);
+  const Value steps = centered(x.codes, scalar_if_single(x.zero), DType::Float32);
+  const Value scale = cast(scalar_if_single(x.scale), DType::Float32);
+  return cast(steps * broadcast_to(scale, steps->shape), x.scale->type);
+}
+
+Value integer_product(const Quantized& a, const Quantized& b) {
+  return multiply_like_numpy(centered(a.codes, by_row(scalar_if_single(a.zero))),
+                             centered(b.codes, scalar_if_single(b.zero)));
+}
+
+Value scaled_sums(Value sums, const Quantized& a, const Quantized& b) {
+  check(is_float(a.scale->type), "a scale is real, not {}", a.scale->type);
+  const Value scale =
+      widened(by_row(scalar_if_single(a.scale))) * widened(scalar_if_single(b.scale));
+  return cast(cast(sums, scale->type) * broadcast_to(scale, sums->shape), a.scale->type);
+}
 
 Operators quantization_operators() {
   return {

@@ -15,7 +15,7 @@ void check_image(Value x) {
 Sample read_sampling(Call& call) {
   using enum Sample::Filter;
   using enum Sample::Border;
-  const std::string mode = call.opset() < 20
+  const std::string mode = call.opset() < 20 || call.layer().domain == "com.microsoft"
                                ? call.choice("mode", {"bilinear", "nearest", "bicubic"})
                                : call.choice("mode", {"linear", "nearest", "cubic"});
   const std::string outside = call.choice("padding_mode", {"zeros", "border", "reflection"});
@@ -140,6 +140,7 @@ Operators sampling_operators() {
       {"AffineGrid", affine_grid},
       {"DeformConv", convolve_deformed, kNote},
       {"GridSample", sample_grid, kNote},
+      {"com.microsoft.GridSample", sample_grid},
   };
 }
 

@@ -4,55 +4,8 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 from torch.nn import functional as F
-
-
-@pytest.fixture
-def random():
-    return np.random.default_rng(1)
-
-
-@pytest.fixture
-def save(ingot):
-    """A model of one node. Its first input and those of int32 are fed, with a dynamic batch."""
-
-    def write(op, operands, outputs=("y",), **attributes):
-        names = [f"x{i}" if x is not None else "" for i, x in enumerate(operands)]
-        given = {name: x for name, x in zip(names, operands, strict=True) if name}
-        constants = {
-            n: x if isinstance(x, TensorProto) else numpy_helper.from_array(np.asarray(x))
-            for n, x in given.items()
-        }
-        first = 1 if op == "GatherBlockQuantized" else 0
-        fed = {
-            n: x
-            for n, x in given.items()
-            if n == names[first] or constants[n].data_type == TensorProto.INT32
-        }
-        for name, tensor in constants.items():
-            tensor.name = name
-        graph = helper.make_graph(
-            [helper.make_node(op, names, outputs, domain="com.microsoft", **attributes)],
-            op,
-            [
-                helper.make_tensor_value_info(
-                    n, constants[n].data_type, [None, *x.shape[1:]][: x.ndim]
-                )
-                for n, x in fed.items()
-            ],
-            [helper.make_empty_tensor_value_info(name) for name in outputs if name],
-            [tensor for name, tensor in constants.items() if name not in fed],
-        )
-        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-        return ingot.save(helper.make_model(graph, opset_imports=opsets, ir_version=10)), fed
-
-    return write
-
-
-@pytest.fixture
-def agrees(ingot, save):
-    return lambda *node, **attributes: ingot.agrees(*save(*node, **attributes), tolerance=2e-5)
 
 
 def oracle(ingot, file, inputs):
@@ -97,6 +50,9 @@ def test_those_that_onnx_runtime_has_only_for_cuda(ingot, save, normal):
 
     total = x + skip[:, None, None] + bias
     linear, gate = torch.tensor(x[0] + bias).chunk(2, -1)
+    filters = normal(4, 3, 2, 8)
+    image, weights = (torch.tensor(each).permute(0, 3, 1, 2) for each in (x, filters))
+    convolved = F.conv2d(image, weights, torch.tensor(bias[:4]), padding=(1, 0))
     for node, expected in [
         (
             lambda: save("GroupNorm", [x, scale, bias], groups=2, activation=1),
@@ -109,6 +65,23 @@ def test_those_that_onnx_runtime_has_only_for_cuda(ingot, save, normal):
             [normalized(total), total],
         ),
         (lambda: save("BiasSplitGelu", [x[0], bias]), [linear * F.gelu(gate)]),
+        (lambda: save("BiasAdd", [x[0], bias, x[1]]), [x[0] + bias + x[1]]),
+        (
+            lambda: save("GemmFastGelu", [x[0], skip.T, bias[:2]]),
+            [F.gelu(torch.tensor(x[0] @ skip.T + bias[:2]), approximate="tanh")],
+        ),
+        (
+            lambda: save("BiasSoftmax", [x, x[:, :1, :1]], axis=3, is_inner_broadcast=1),
+            [torch.tensor(x + x[:, :1, :1]).softmax(3)],
+        ),
+        (
+            lambda: save("BiasSoftmax", [x, x[0, 0]], axis=3, is_inner_broadcast=0),
+            [torch.tensor(x + x[0, 0]).softmax(3)],
+        ),
+        (
+            lambda: save("NhwcConv", [x, filters, bias[:4]], pads=[1, 0, 1, 0]),
+            [convolved.permute(0, 2, 3, 1)],
+        ),
     ]:
         ingot.gives(*node(), *map(np.asarray, expected), tolerance=1e-5)
 
@@ -139,6 +112,34 @@ def test_fused_products(agrees, normal):
     agrees(
         "FusedMatMul", [normal(3, 2, 5), normal(4, 2, 5)], transBatchA=1, transBatchB=1, transB=1
     )
+
+
+def test_those_that_became_standard(agrees, normal):
+    agrees("GridSample", [normal(2, 3, 4, 5), normal(2, 3, 3, 2)], mode="bilinear", align_corners=1)
+    agrees("Trilu", [normal(2, 4, 5), np.int64(1)], upper=0)
+    agrees("TransposeMatMul", [normal(2, 5, 3), normal(5, 4)], transA=1, alpha=0.5)
+
+
+@pytest.mark.parametrize("looks_ahead", [False, True])
+def test_bias_by_distance(ingot, save, normal, looks_ahead):
+    """ONNX Runtime has it only for CUDA. The buckets are those of T5's paper."""
+    table, lead = normal(32, 3), np.arange(150) - np.arange(140)[:, None]
+    count, distance = (16, abs(lead)) if looks_ahead else (32, np.maximum(-lead, 0))
+    exact = count // 2
+    far = exact + exact * np.log2(np.maximum(distance, 1) / exact) / np.log2(128 / exact)
+    bucket = np.where(distance < exact, distance, np.minimum(np.int64(far), count - 1))
+    expected = table[bucket + count * (looks_ahead & (lead > 0))].transpose(2, 0, 1)[None]
+    model = f"""<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+    g (int64 q, int64 k) => (float y) {{
+        y = com.microsoft.RelativePositionBias<max_distance = 128,
+            is_bidirectional = {looks_ahead:d}>(table, q, k) }}"""
+    file = ingot.save(model, table=table.T.reshape(32, 3))
+    ingot.gives(file, {"q": np.int64(140), "k": np.int64(150)}, expected)
+
+
+def test_a_layout_for_one_processor_is_refused(ingot, save, normal):
+    file, _ = save("ReorderInput", [normal(1, 8, 2, 2)], domain="com.microsoft.nchwc")
+    ingot.fails(3, "save it at the level ORT_ENABLE_EXTENDED", "build", file, "-o", "engine")
 
 
 def test_rotations(agrees, normal):
@@ -236,6 +237,65 @@ def test_attention_in_groups_with_packed_heads_a_bias_and_sinks(agrees, normal):
     agrees("GroupQueryAttention", operands, ["y", "k", "v"], **GROUPS)
 
 
+@pytest.mark.parametrize(
+    ("count", "capacity", "ends"),
+    [(2, 3, [2]), (7, 3, [7]), (4, 5, [11]), (1, 5, [3, 6, 9, 10])],
+)
+def test_a_cache_that_slides(ingot, save, normal, count, capacity, ends):
+    batch, window = len(ends), 3
+    cache = [*normal(2, batch, 2, capacity, 16), np.int32(ends) - 1, np.int32(max(ends))]
+    rest = [normal(12, 8), normal(12, 8), None, normal(batch, 1, count, max(ends))]
+    file, inputs = save(
+        "GroupQueryAttention",
+        [normal(batch, count, 128), None, None, *cache, *rest],
+        ["y", "k", "v"],
+        **GROUPS,
+        do_rotary=1,
+        local_window_size=window,
+        sliding_window_cache=1,
+    )
+    (y, *ours), (expected, *theirs) = (
+        ingot.run(file, inputs, "--no-tf32"),
+        oracle(ingot, file, inputs),
+    )
+    np.testing.assert_allclose(y, expected, atol=2e-5, strict=True)
+    for i, end in enumerate(ends):
+        held = end if end <= capacity else window + (end - window) % (capacity - window + 1)
+        for a, b in zip(ours, theirs, strict=True):
+            assert a.shape == b.shape
+            np.testing.assert_allclose(a[i, :, :held], b[i, :, :held], atol=2e-5)
+
+
+def test_padded_chunks_of_a_prompt(ingot, save, normal):
+    ends, counts = np.int32([5, 3]), np.int32([3, 1])
+    cache = [*normal(2, 2, 2, 8, 16), ends - 1, np.int32(8)]
+    operands = [normal(2, 3, 128), None, None, *cache, *[None] * 9, counts]
+    file, inputs = save("GroupQueryAttention", operands, ["y", "k", "v"], **GROUPS)
+    (y, k, _), (expected, keys, _) = (
+        ingot.run(file, inputs, "--no-tf32"),
+        oracle(ingot, file, inputs),
+    )
+    for i, (end, count) in enumerate(zip(ends, counts, strict=True)):
+        np.testing.assert_allclose(y[i, :count], expected[i, :count], atol=2e-5)
+        np.testing.assert_array_equal(k[i, :, :end], keys[i, :, :end])
+
+
+def test_normalized_queries_and_keys_are_as_if_given_so(ingot, save, normal):
+    """ONNX Runtime does this only on a GPU."""
+    q, k, v, gains = normal(1, 3, 64), normal(1, 3, 32), normal(1, 3, 32), normal(2, 16)
+    rest = [v, *normal(2, 1, 2, 2, 16), np.int32([4]), np.int32(5), normal(9, 8), normal(9, 8)]
+    heads = [x.reshape(1, 3, -1, 16) for x in (q, k)]
+    normalized = [
+        (x / np.sqrt((x * x).mean(3, keepdims=True) + np.float32(0.1)) * gain).reshape(1, 3, -1)
+        for x, gain in zip(heads, gains, strict=True)
+    ]
+    node = {"outputs": ["y", "k", "v"], "do_rotary": 1, **GROUPS}
+    expected = oracle(ingot, *save("GroupQueryAttention", [*normalized, *rest], **node))
+    operands = [q, k, *rest, *[None] * 5, *gains]
+    fused = save("GroupQueryAttention", operands, qk_norm_epsilon=0.1, **node)
+    ingot.gives(*fused, *expected, tolerance=2e-5)
+
+
 @pytest.mark.parametrize(("last", "longest"), [(-2, 4), (4, 4), (8, 9)])
 def test_a_senseless_length_fails(ingot, save, normal, last, longest):
     operands = [
@@ -266,6 +326,14 @@ def test_packed_products(agrees, normal, random, bits):
     )
     if bits == 4:
         agrees("MatMulNBits", [*layer, normal(5, 3) + 8], **sizes)
+        groups = np.int32(random.permutation(48) // 16)
+        agrees("MatMulNBits", [normal(3, 48), *layer[1:], None, groups], **sizes | {"K": 48})
+
+
+@pytest.mark.parametrize("kind", [0, 1])
+def test_bits_and_bytes(agrees, normal, random, kind):
+    layer = [normal(2, 3, 21), random.integers(256, size=53, dtype=np.uint8), normal(7)]
+    agrees("MatMulBnb4", layer, K=21, N=5, block_size=16, quant_type=kind)
 
 
 @pytest.mark.parametrize(
