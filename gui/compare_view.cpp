@@ -70,6 +70,10 @@ class CompareView : public QWidget {
     status_->setText(
         "Choose another engine, model or profile. Their kernels are matched by source node.");
     session.watch(loading_);
+    session.compared.listen([this](const QString& path) {
+      path_ = path;
+      load();
+    });
     session.planned.listen([this] { load(); });
     session.profiled.listen([this] { fill(); });
     session.selected.listen([this] { follow_selection(); });
@@ -80,9 +84,8 @@ class CompareView : public QWidget {
   void choose() {
     const QString path = ask_to_open(this, "Engines, models and profiles (*.ingot *.onnx *.json)");
     if (path.isEmpty()) return;
-    path_ = path;
     session_.complained("");
-    load();
+    session_.compared(path);
   }
 
   void load() {

@@ -87,6 +87,20 @@ class Sheet {
 
 QString typed_shape(const TensorFacts& tensor) { return tensor.type + ' ' + tensor.shape_text(); }
 
+void add_model_node(Sheet& sheet, const ModelNode& node, const ModelFacts& model) {
+  const auto typed = [&](QStringList names) {
+    for (QString& name : names) {
+      if (name.isEmpty()) name = "(left out)";
+      if (model.types.contains(name)) name += ": " + model.types[name];
+    }
+    return names;
+  };
+  sheet.add("Does not build", node.obstacles);
+  sheet.add("Attributes", node.attributes);
+  sheet.add("Inputs", typed(node.inputs));
+  sheet.add("Outputs", typed(node.outputs));
+}
+
 }  // namespace
 
 Timings::Timings(Plan profile) : profile_(std::move(profile)) {
@@ -132,7 +146,6 @@ void Details::show_nothing() {
 }
 
 void Details::show_box(const Box& box, const Outline& outline, const Plan& plan) {
-  const EngineFacts& engine = session_.facts();
   const Item& item = outline.at(box.group.items.first());
   Sheet sheet(box.group.scope.isEmpty() ? item.title : title_of(box.group.scope));
   if (!box.group.scope.isEmpty()) {
@@ -140,12 +153,18 @@ void Details::show_box(const Box& box, const Outline& outline, const Plan& plan)
     sheet.add("Holds", box.caption);
   } else if (item.kernel >= 0) {
     const KernelFacts& kernel = plan->kernels.at(item.kernel);
+    sheet.add("Precision", kernel.precision);
     sheet.add("Tile", kernel.tactic);
     sheet.add("Work", count_text(kernel.flops) + " operations, " + bytes_text(kernel.bytes));
     QStringList results;
     for (const int buffer : kernel.writes) results << typed_shape(plan->buffers.at(buffer).tensor);
     sheet.add("Writes", results);
+  } else if (item.model_node >= 0) {
+    add_model_node(sheet, session_.model()->nodes.at(item.model_node), *session_.model());
+  } else if (item.node < 0) {
+    sheet.add("Type", item.caption);
   } else {
+    const EngineFacts& engine = session_.facts();
     const NodeFacts node = engine.nodes[item.node];
     QStringList inputs;
     for (const int id : node.inputs)
@@ -159,18 +178,22 @@ void Details::show_box(const Box& box, const Outline& outline, const Plan& plan)
     sheet.add("Time of its kernels", time_text(time));
   sheet.add("Source nodes", box.origins);
   facts_->setHtml(sheet.html());
+  offer_weights(session_.file() ? weights_in(box, item) : QList<int>());
+}
 
+QList<int> Details::weights_in(const Box& box, const Item& item) const {
+  const EngineFacts& engine = session_.facts();
   const QSet<QString> origins(box.origins.begin(), box.origins.end());
   QList<int> weights;
   for (const NodeFacts& node : engine.nodes) {
-    const bool is_shown =
-        box.group.items.size() == 1 && item.kernel < 0
-            ? node.result.node == item.node
-            : std::ranges::any_of(
-                  node.origins, [&](const QString& name) { return origins.contains(name); });
+    const bool is_shown = box.group.items.size() == 1 && item.node >= 0
+                              ? node.result.node == item.node
+                              : std::ranges::any_of(node.origins, [&](const QString& name) {
+                                  return origins.contains(name);
+                                });
     if (is_shown) weights += engine.weights_of(node.result.node);
   }
-  offer_weights(weights);
+  return weights;
 }
 
 void Details::offer_weights(const QList<int>& weights) {

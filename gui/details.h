@@ -19,6 +19,8 @@ class Details : public QWidget {
   void show_nothing();
 
  private:
+  /// `item` is the first in the box.
+  [[nodiscard]] QList<int> weights_in(const Box& box, const Item& item) const;
   void offer_weights(const QList<int>& weights);
   void measure_weight();
 

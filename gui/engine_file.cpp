@@ -77,7 +77,8 @@ Plan EngineFile::plan(const Setup& setup) const {
   Options options{{"target", setup.target.toStdString()}, {"source", "true"}};
   for (const auto& [name, shape] : setup.shapes.asKeyValueRange())
     options.emplace_back("shape", (name + '=' + shape).toStdString());
-  return std::make_shared<PlanFacts>(parse_json(ingot::plan(outline_, options)));
+  return std::make_shared<PlanFacts>(
+      PlanFacts(parse_json(ingot::plan(outline_, options))).with_convolutions_of(*facts_));
 }
 
 Plan EngineFile::profile(const Setup& setup, const QString& device) const {

@@ -11,13 +11,6 @@
 namespace ingot::gui {
 namespace {
 
-QStringList texts_of(const QJsonValue& list) {
-  QStringList texts;
-  for (const QJsonValue item : list.toArray())
-    texts << (item.isDouble() ? QString::number(item.toInteger()) : printable(item.toString()));
-  return texts;
-}
-
 QList<int> integers_of(const QJsonValue& list) {
   QList<int> integers;
   for (const QJsonValue item : list.toArray()) integers << item.toInt();
@@ -67,6 +60,24 @@ KernelFacts kernel_of(const QJsonValue& json) {
           number("floor_us")};
 }
 
+QString precision_of(const KernelFacts& kernel, const QList<BufferFacts>& buffers) {
+  const auto type_of_largest = [&](const QList<int>& used) {
+    const BufferFacts* largest = nullptr;
+    const auto rank = [](const BufferFacts& x) {
+      return std::pair(x.space != "weight" && x.space != "prepared", x.tensor.bytes);
+    };
+    for (const int i : used) {
+      if (i < 0 || i >= buffers.size()) continue;
+      if (largest == nullptr || rank(buffers[i]) > rank(*largest)) largest = &buffers[i];
+    }
+    return largest != nullptr ? largest->tensor.type : QString();
+  };
+  QStringList types{type_of_largest(kernel.reads), type_of_largest(kernel.writes)};
+  types.removeAll(QString());
+  types.removeDuplicates();
+  return types.join(" → ");
+}
+
 }  // namespace
 
 QJsonObject parse_json(const QByteArray& text) {
@@ -75,6 +86,13 @@ QJsonObject parse_json(const QByteArray& text) {
   if (!document.isObject())
     throw std::runtime_error("it is not a JSON object: " + error.errorString().toStdString());
   return document.object();
+}
+
+QStringList texts_of(const QJsonValue& list) {
+  QStringList texts;
+  for (const QJsonValue item : list.toArray())
+    texts << (item.isDouble() ? QString::number(item.toInteger()) : printable(item.toString()));
+  return texts;
 }
 
 EngineFacts::EngineFacts(const QJsonObject& report)
@@ -151,6 +169,28 @@ PlanFacts::PlanFacts(const QJsonObject& report)
                            json["segment"].toInt(), json["offset"].toDouble(),
                            json["first"].toInt(),   json["last"].toInt()};
   }
+  for (KernelFacts& kernel : kernels) kernel.precision = precision_of(kernel, buffers);
+}
+
+PlanFacts PlanFacts::with_convolutions_of(const EngineFacts& engine) const {
+  QHash<QString, QSet<QString>> operations;  // By source node.
+  for (const NodeFacts& node : engine.nodes) {
+    if (node.is_constant) continue;
+    for (const QString& name : node.origins) operations[name] << node.op;
+  }
+  PlanFacts plan = *this;
+  for (KernelFacts& kernel : plan.kernels) {
+    QSet<QString> own;
+    for (const QString& name : std::as_const(kernel.origins)) own += operations.value(name);
+    // Another kernel may have a convolution among its nodes, if it adds that one's bias.
+    const bool is_other = own.contains("matmul") ||
+                          (kernel.family == "reduce" && own.intersects({"reduce", "normalize"}));
+    if (!own.contains("conv") || is_other) continue;
+    if (kernel.family != "matmul" && kernel.family != "reduce") continue;
+    kernel.name.replace(0, kernel.family.size(), "conv");
+    kernel.family = "conv";
+  }
+  return plan;
 }
 
 double PlanFacts::total(double KernelFacts::* measure) const {

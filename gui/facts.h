@@ -14,6 +14,9 @@ inline QJsonObject parse_json(const std::string& text) {
   return parse_json(QByteArray::fromStdString(text));
 }
 
+/// Of a list of names or numbers, printable.
+QStringList texts_of(const QJsonValue& list);
+
 struct TensorFacts {
   QString name;  ///< As the library takes it, so it may not be printable.
   QString type;
@@ -66,6 +69,8 @@ struct KernelFacts {
   double bytes;
   double us;  ///< Zero unless it was timed, as is its floor.
   double floor_us;
+  /// The types of its largest operand but for weights, and of its result, such as "int8 → float16".
+  QString precision{};
 };
 
 struct BufferFacts {
@@ -89,6 +94,9 @@ struct PlanFacts {
   double median_ms;
   double peak_flops;  ///< In a second. Zero if it is not known.
   double peak_bytes;
+
+  /// A plan has them as the products and the reductions that they have become.
+  [[nodiscard]] PlanFacts with_convolutions_of(const EngineFacts& engine) const;
 
   [[nodiscard]] bool is_timed() const { return median_ms > 0; }
   [[nodiscard]] double total(double KernelFacts::* measure) const;

@@ -15,7 +15,9 @@ namespace {
 
 class GraphView : public QWidget {
  public:
-  explicit GraphView(Session& session) : session_(session) {
+  /// Given something to put beside it, it shows the model's own graph.
+  GraphView(Session& session, QWidget* beside)
+      : session_(session), shows_model_(beside != nullptr) {
     QPushButton* exporter = button("Export", "export", [] {});
     exporter->setMenu(new QMenu(exporter));
     exporter->menu()->addAction("&SVG…", this, [this] { export_as("svg", to_svg); });
@@ -29,7 +31,12 @@ class GraphView : public QWidget {
                  button("Fold all", "fold_all", [this] { refold(scopes_from(outline_, 0)); }),
                  button("Unfold all", "unfold_all", [this] { refold({}); }),
                  button("Fit", "fit", [this] { canvas_->fit(); }), exporter}),
-            split("graph", Qt::Horizontal, {{canvas_, 3}, {details_, 1}}));
+            shows_model_
+                ? split("model", Qt::Horizontal,
+                        {{canvas_, 3},
+                         {split("beside_model", Qt::Vertical, {{beside, 1}, {details_, 1}}), 2}})
+                : split("graph", Qt::Horizontal, {{canvas_, 3}, {details_, 1}}));
+    level_->setHidden(shows_model_);
     setFocusProxy(canvas_);
 
     connect(search_, &QLineEdit::textChanged, this, [this] { search(); });
@@ -61,12 +68,16 @@ class GraphView : public QWidget {
       return take({}, {}, {}, nullptr);
     }
     status_->setText("Laying out…");
-    laying_out_.start([this, facts = session_.file()->facts(), plan, font = font()] {
-      const Outline outline = plan ? outline_of(*plan, *facts) : outline_of(*facts);
+    const SourceModel model = shows_model_ ? session_.model() : nullptr;
+    laying_out_.start([this, model, file = session_.file(), plan, font = font()] {
+      const Outline outline = model  ? outline_of(*model)
+                              : plan ? outline_of(*plan, *file->facts())
+                                     : outline_of(*file->facts());
       const Scopes folded = usual_folds(outline);
       return [=, this, diagram = lay_out(outline, folded, font)] {
         focus_ = -1;
         take(outline, folded, diagram, plan);
+        if (shows_model_) unfold_selection();
       };
     });
   }
@@ -103,7 +114,9 @@ class GraphView : public QWidget {
     QList<double> times;
     for (int i = 0; i < boxes().size(); ++i) {
       const Box& box = boxes()[i];
-      styling.colours << colour_of(by == "kind" ? box.kind : by == "type" ? box.type : "");
+      styling.colours << colour_of(by == "kind" || box.kind == "blocker" ? box.kind
+                                   : by == "type"                        ? box.type
+                                                                         : "");
       times << timings.of(box.origins);
       if (session_.is_selected(box.origins) || box.group.items.contains(focus_))
         styling.selected << i;
@@ -136,6 +149,17 @@ class GraphView : public QWidget {
   void follow_selection() {
     if (!is_selecting_) focus_ = -1;
     show_selection();
+    if (!is_selecting_ && shows_model_) unfold_selection();
+  }
+
+  /// So that what was chosen beside the graph is seen as nodes.
+  void unfold_selection() {
+    Scopes folded = folded_;
+    for (const Item& item : std::as_const(outline_)) {
+      if (session_.is_selected(item.origins))
+        folded -= Scopes(item.scopes.begin(), item.scopes.end());
+    }
+    if (isVisible() && folded != folded_) refold(folded);
   }
 
   void select(int item, const QStringList& origins) {
@@ -201,6 +225,7 @@ class GraphView : public QWidget {
   }
 
   Session& session_;
+  bool shows_model_;
   Outline outline_;
   Scopes folded_;
   Plan plan_;       ///< That the outline shows.
@@ -223,6 +248,10 @@ class GraphView : public QWidget {
 
 }  // namespace
 
-QWidget* make_graph_view(Session& session) { return new GraphView(session); }
+QWidget* make_graph_view(Session& session) { return new GraphView(session, nullptr); }
+
+QWidget* make_model_graph(Session& session, QWidget* beside) {
+  return new GraphView(session, beside);
+}
 
 }  // namespace ingot::gui

@@ -30,7 +30,7 @@ class KernelsView : public QWidget {
   }
 
  private:
-  enum Column : uint8_t { kRegisters = 9, kSpills };
+  enum Column : uint8_t { kRegisters = 10, kSpills };
 
   void showEvent(QShowEvent* /*event*/) override { compile_next(); }
 
@@ -43,6 +43,7 @@ class KernelsView : public QWidget {
     for (const KernelFacts& x : plan_ ? plan_->kernels : QList<KernelFacts>()) {
       rows << Row{static_cast<double>(rows.size()),
                   marked(x.family),
+                  x.precision,
                   x.name,
                   x.tactic,
                   x.blocks,
@@ -120,9 +121,9 @@ class KernelsView : public QWidget {
   QHash<QString, QJsonObject> compiled_;  ///< By source.
   bool wants_all_ = false;
   Table* table_ = new Table("kernels",
-                            {"#", "Kind", "Kernel", "Tile", "Grid", "Threads", "Shared", "Ops",
-                             "Bytes", "Registers", "Spills", "Source nodes"},
-                            11);
+                            {"#", "Kind", "Precision", "Kernel", "Tile", "Grid", "Threads",
+                             "Shared", "Ops", "Bytes", "Registers", "Spills", "Source nodes"},
+                            12);
   CodePane* source_ = new CodePane("source");
   CodePane* ptx_ = new CodePane("ptx");
   QLabel* status_ = paragraph("kernels_status");

@@ -16,10 +16,10 @@ constexpr double kGapBetweenPieces = 44;
 constexpr int kLargestPiece = 120;
 constexpr int kFar = 50;  // In boxes.
 
-/// The kind that most likely takes its time.
+/// The kind that most likely takes its time, unless something is in its way.
 int heaviest(const Group& group, const Outline& outline) {
-  const QStringList kinds{"elementwise", "map",    "reduce", "normalize",
-                          "norm",        "matmul", "conv",   "attention"};
+  const QStringList kinds{"elementwise", "map",  "reduce",    "normalize", "norm",
+                          "matmul",      "conv", "attention", "blocker"};
   return std::ranges::max(group.items, {}, [&](int i) { return kinds.indexOf(outline[i].kind); });
 }
 

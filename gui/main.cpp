@@ -41,7 +41,7 @@ int run(const QCommandLineParser& parser) {
   window.show();
   for (const QString& path : parser.positionalArguments()) {
     wait_for_tasks();
-    window.open(path);
+    if (window.complaint().isEmpty()) window.add(path);
   }
   if (parser.isSet("view")) {
     wait_for_tasks();
@@ -72,9 +72,10 @@ int main(int argc, char** argv) {
   parser.setApplicationDescription("Shows what an engine does, and why it is slow.");
   parser.addHelpOption();
   parser.addVersionOption();
-  parser.addPositionalArgument(
-      "file", "An engine, a model, a profile, a cache or a trace. A profile may follow its engine.",
-      "[FILE...]");
+  parser.addPositionalArgument("file",
+                               "An engine, a model, a profile, a cache or a trace. A profile may "
+                               "follow its engine, and a further file is compared with the first.",
+                               "[FILE...]");
   parser.addOption({"view", "Start at this view, such as graph.", "NAME"});
   parser.addOption(
       {"screenshot", "Write a picture of the window once it is ready, and exit.", "FILE.png"});

@@ -52,11 +52,12 @@ QHash<QString, QStringList> paths_from_weights(const EngineFacts& engine) {
   return paths;
 }
 
-void enter_names(Outline& outline, const EngineFacts& engine) {
+/// `engine` may be null.
+void enter_names(Outline& outline, const EngineFacts* engine) {
   const bool has_paths = std::ranges::any_of(
       outline, [](const Item& item) { return item.origins.value(0).contains('/'); });
   const QHash<QString, QStringList> guessed =
-      has_paths ? QHash<QString, QStringList>() : paths_from_weights(engine);
+      has_paths || engine == nullptr ? QHash<QString, QStringList>() : paths_from_weights(*engine);
   for (Item& item : outline) {
     item.subgraphs = static_cast<int>(item.scopes.size());
     // What a kernel computes again comes first among its nodes.
@@ -72,6 +73,32 @@ void enter_subgraphs(Item& item, int scope, const EngineFacts& engine) {
   const NodeFacts head = engine.nodes[scope];
   enter_subgraphs(item, head.scope, engine);
   enter(item, head.op + ' ' + QString::number(scope) + " of " + head.origins.value(0));
+}
+
+void enter_graphs(Item& item, const ModelNode& node, const ModelFacts& model) {
+  if (node.owner < 0) return;
+  const ModelNode& owner = model.nodes[node.owner];
+  enter_graphs(item, owner, model);
+  enter(item, node.graph + " of " + owner.name);
+}
+
+/// The kind of the engine's nodes that an operator is like, for its colour.
+QString kind_like(const QString& op) {
+  static const std::initializer_list<std::pair<QString, QStringList>> kKinds{
+      {"attention", {"Attention"}},
+      {"conv", {"Conv"}},
+      {"matmul", {"MatMul", "Gemm", "Einsum"}},
+      {"normalize", {"Norm", "Softmax"}},
+      {"reduce", {"Reduce", "Pool"}},
+      {"gather", {"Gather", "Scatter"}},
+      {"recurrence", {"LSTM", "GRU", "RNN"}},
+      {"loop", {"If", "Loop", "Scan"}},
+      {"elementwise", {"Add", "Sub", "Mul", "Div", "elu", "Sigmoid", "Tanh", "Swish", "Clip"}}};
+  for (const auto& [kind, words] : kKinds) {
+    if (std::ranges::any_of(words, [&](const QString& word) { return op.contains(word); }))
+      return kind;
+  }
+  return "other";
 }
 
 Item port_item(const char* kind, const TensorFacts& port) {
@@ -111,7 +138,48 @@ Outline outline_of(const EngineFacts& engine) {
     places[result.node] = place;
   }
   for (const TensorFacts& output : engine.outputs) add(port_item("output", output), {output.node});
-  enter_names(outline, engine);
+  enter_names(outline, &engine);
+  return outline;
+}
+
+Outline outline_of(const ModelFacts& model) {
+  Outline outline;
+  QHash<QString, int> places;
+  const auto add = [&](Item item, const QStringList& read, const QStringList& made) {
+    for (const QString& name : read) {
+      if (!name.isEmpty() && places.contains(name)) item.sources << places[name];
+    }
+    for (const QString& name : made) places[name] = static_cast<int>(outline.size());
+    outline << item;
+  };
+  const auto item_for = [&](const QString& kind, const QString& title, const QString& value) {
+    const QString type = model.types.value(value);
+    return Item{.kind = kind, .title = title, .caption = type, .type = type.section(' ', 0, 0)};
+  };
+  QSet<QString> blocked_inputs;
+  for (const Blocker& blocker : model.blockers) {
+    if (blocker.op.isEmpty()) blocked_inputs << blocker.name;
+  }
+  for (const QString& name : model.inputs) {
+    const bool is_blocked = blocked_inputs.contains(name);
+    Item item = item_for(is_blocked ? "blocker" : "input", name, name);
+    if (is_blocked) item.origins << name;
+    add(item, {}, {name});
+  }
+  for (int i = 0; i < model.nodes.size(); ++i) {
+    const ModelNode& node = model.nodes[i];
+    const bool is_blocked = !node.obstacles.isEmpty();
+    if (node.op == "Constant" && !is_blocked) continue;
+    Item item =
+        item_for(is_blocked ? "blocker" : kind_like(node.op), node.op, node.outputs.value(0));
+    if (is_blocked) item.caption = "does not build";
+    item.origins = node.origins;
+    item.model_node = i;
+    enter_graphs(item, node, model);
+    add(item, node.inputs + node.captures, node.outputs);
+  }
+  for (const QString& name : model.outputs) add(item_for("output", name, name), {name}, {});
+  enter_names(outline, nullptr);
   return outline;
 }
 
@@ -147,7 +215,7 @@ Outline outline_of(const PlanFacts& plan, const EngineFacts& engine) {
     outline << port_item("output", output);
     outline.last().sources = writers.value(~output.node);
   }
-  enter_names(outline, engine);
+  enter_names(outline, &engine);
   return outline;
 }
 

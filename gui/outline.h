@@ -1,10 +1,11 @@
-// A graph as the inspector shows it: an engine's nodes or a plan's kernels, within scopes that
-// fold.
+// A graph as the inspector shows it: a model's nodes, an engine's nodes or a plan's kernels, within
+// scopes that fold.
 #pragma once
 
 #include <QSet>
 
 #include "gui/facts.h"
+#include "gui/model_facts.h"
 
 namespace ingot::gui {
 
@@ -20,6 +21,7 @@ struct Item {
   int subgraphs = 0;  ///< How many of those are branches and loops, and not names.
   int node = -1;      ///< The one that it stands for, or else its kernel.
   int kernel = -1;
+  int model_node = -1;  ///< Or else the model's own.
 };
 
 /// Each item comes after its sources.
@@ -28,6 +30,7 @@ using Scopes = QSet<QString>;
 
 /// Constants are left out: they show with the nodes that read them.
 Outline outline_of(const EngineFacts& engine);
+Outline outline_of(const ModelFacts& model);
 Outline outline_of(const PlanFacts& plan, const EngineFacts& engine);
 
 /// The last part of a scope's key.

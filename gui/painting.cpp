@@ -41,7 +41,7 @@ void paint_box(QPainter& painter, const Diagram& diagram, int i, const Styling& 
     painter.setBrush(QColor(255, 200, 0, 150));
     painter.drawRoundedRect(box.area.adjusted(-6, -6, 6, 6), radius + 4, radius + 4);
   }
-  painter.setBrush(mixed(palette.base().color(), colour, 0.22));
+  painter.setBrush(mixed(palette.base().color(), colour, box.kind == "blocker" ? 0.6 : 0.22));
   painter.setPen(QPen(colour, 1.1));
   if (!box.group.scope.isEmpty())
     painter.drawRoundedRect(box.area.translated(4, 4), radius, radius);

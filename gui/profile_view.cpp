@@ -85,6 +85,7 @@ class ProfileView : public QWidget {
       time.colour = colour_of(x.family);
       rows << Row{static_cast<double>(rows.size()),
                   marked(x.family),
+                  x.precision,
                   x.name,
                   time,
                   {100 * x.us / total, percent},
@@ -94,7 +95,8 @@ class ProfileView : public QWidget {
                   listed(x.origins)};
     }
     table_->set_rows(rows);
-    table_->setColumnHidden(5, profile.total(&KernelFacts::floor_us) == 0);
+    table_->setColumnHidden(2, profile.buffers.isEmpty());
+    table_->setColumnHidden(6, profile.total(&KernelFacts::floor_us) == 0);
     status_->setText(time_text(1000 * profile.median_ms) + " on " + profile.hardware +
                      ". One by one, its " + counted(profile.kernels.size(), "kernel") + " take " +
                      time_text(total) + '.');
@@ -108,9 +110,10 @@ class ProfileView : public QWidget {
   }
 
   Session& session_;
-  Table* table_ = new Table(
-      "times",
-      {"#", "Kind", "Kernel", "Time", "Share", "Floor", "Ops/s", "Bytes/s", "Source nodes"}, 8);
+  Table* table_ = new Table("times",
+                            {"#", "Kind", "Precision", "Kernel", "Time", "Share", "Floor", "Ops/s",
+                             "Bytes/s", "Source nodes"},
+                            9);
   Roofline* roofline_ = new Roofline(session_);
   QComboBox* device_ =
       choice("device", {{"GPU, or else CPU", "auto"}, {"GPU", "cuda"}, {"CPU", "cpu"}});

@@ -2,8 +2,8 @@
 
 namespace ingot::gui {
 
-Session::Session(QString path, std::shared_ptr<const EngineFile> file)
-    : path_(std::move(path)), file_(std::move(file)) {
+Session::Session(QString path, std::shared_ptr<const EngineFile> file, SourceModel model)
+    : path_(std::move(path)), file_(std::move(file)), model_(std::move(model)) {
   watch(planning_);
   // The plan for another setup must not pass for this one's.
   planning_.failed.listen([this](const QString&) {
@@ -25,7 +25,8 @@ void Session::set_setup(Setup setup) {
 }
 
 void Session::set_profile(Plan profile) {
-  profile_ = std::move(profile);
+  profile_ = file_ && profile ? std::make_shared<PlanFacts>(profile->with_convolutions_of(facts()))
+                              : std::move(profile);
   profiled();
 }
 

@@ -8,6 +8,9 @@
 namespace ingot::gui {
 
 QWidget* make_overview(Session& session);
+QWidget* make_model_view(Session& session);
+/// The part of that which draws, with room for something beside it.
+QWidget* make_model_graph(Session& session, QWidget* beside);
 QWidget* make_graph_view(Session& session);
 QWidget* make_kernels_view(Session& session);
 QWidget* make_profile_view(Session& session);

@@ -93,7 +93,7 @@ void Window::add_menus() {
     action->setCheckable(true);
     action->setChecked(QSettings().value("theme", "system") == name);
   }
-  for (int i = 0; i < 6; ++i) {
+  for (int i = 0; i < 7; ++i) {
     connect(new QShortcut(QString("Ctrl+%1").arg(i + 1), this), &QShortcut::activated, this,
             [this, i] {
               if (views_ != nullptr) views_->setCurrentIndex(i);
@@ -126,13 +126,24 @@ void Window::open(const QString& path) {
       case FileKind::Profile:
         return [=, this, profile = read_profile(path)] { show_profile(path, profile); };
       default:
-        return
-            [=, this, file = std::make_shared<const EngineFile>(path)] { show_engine(path, file); };
+        const SourceModel model = kind_of(path) == FileKind::Model ? read_model(path) : nullptr;
+        if (model && !model->blockers.isEmpty()) return [=, this] { show_blocked(path, model); };
+        return [=, this, file = std::make_shared<const EngineFile>(path)] {
+          show_engine(path, file, model);
+        };
     }
   });
 }
 
-Session& Window::begin(const QString& path, std::shared_ptr<const EngineFile> file) {
+void Window::add(const QString& path) {
+  const bool joins =
+      session_ && session_->file() && !session_->profile() && kind_of(path) == FileKind::Profile;
+  if (joins || !show_view("Compare")) return open(path);
+  session_->compared(QFileInfo(path).absoluteFilePath());
+}
+
+Session& Window::begin(const QString& path, std::shared_ptr<const EngineFile> file,
+                       SourceModel model) {
   constexpr int kMostRecent = 10;
   delete std::exchange(views_, new QTabWidget);
   views_->setObjectName("views");
@@ -143,7 +154,7 @@ Session& Window::begin(const QString& path, std::shared_ptr<const EngineFile> fi
       "QTabBar::tab:selected { border-color: #3d7fe0 }");
   welcome_->hide();
   static_cast<QBoxLayout*>(centralWidget()->layout())->addWidget(views_, 1);
-  session_ = std::make_unique<Session>(path, std::move(file));
+  session_ = std::make_unique<Session>(path, std::move(file), std::move(model));
   session_->complained.listen([this](const QString& message) { complain(message); });
   setWindowTitle(printable(QFileInfo(path).fileName()).replace("[*]", "[*][*]") +
                  " – Ingot Inspector");
@@ -156,18 +167,30 @@ Session& Window::begin(const QString& path, std::shared_ptr<const EngineFile> fi
   return *session_;
 }
 
-void Window::show_engine(const QString& path, std::shared_ptr<const EngineFile> file) {
-  Session& session = begin(path, std::move(file));
+void Window::show_blocked(const QString& path, SourceModel model) {
+  Session& session = begin(path, nullptr, std::move(model));
+  views_->addTab(make_model_view(session), "Model");
+  const QList<Blocker>& blockers = session.model()->blockers;
+  complain("The model has " + counted(blockers.size(), "blocker") + ". " +
+           blockers.first().message);
+  session.select({blockers.first().name});
+}
+
+void Window::show_engine(const QString& path, std::shared_ptr<const EngineFile> file,
+                         SourceModel model) {
+  Session& session = begin(path, std::move(file), std::move(model));
   views_->addTab(make_overview(session), "Overview");
+  if (session.model()) views_->addTab(make_model_view(session), "Model");
   views_->addTab(make_graph_view(session), "Graph");
   views_->addTab(make_kernels_view(session), "Kernels");
   views_->addTab(make_profile_view(session), "Profile");
   views_->addTab(make_memory_view(session), "Memory");
   views_->addTab(make_compare_view(session), "Compare");
   views_->setCornerWidget(make_setup_bar(session));
-  views_->setCurrentIndex(QSettings().value("layout/view").toInt());
-  connect(views_, &QTabWidget::currentChanged, this,
-          [](int index) { QSettings().setValue("layout/view", index); });
+  show_view(QSettings().value("layout/view").toString());
+  connect(views_, &QTabWidget::currentChanged, this, [views = views_](int index) {
+    QSettings().setValue("layout/view", views->tabText(index));
+  });
 }
 
 void Window::show_profile(const QString& path, Plan profile) {

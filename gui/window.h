@@ -17,6 +17,8 @@ class Window : public QMainWindow {
 
   /// In the background. If it fails, what was open stays. A profile joins an engine that is open.
   void open(const QString& path);
+  /// The same, but what cannot join the open file is compared with it.
+  void add(const QString& path);
   /// Gives whether there is one with this title, in any case.
   bool show_view(const QString& title);
   /// What it is telling the user has gone wrong.
@@ -35,8 +37,10 @@ class Window : public QMainWindow {
   void find();
 
   /// Each replaces the views.
-  Session& begin(const QString& path, std::shared_ptr<const EngineFile> file = {});
-  void show_engine(const QString& path, std::shared_ptr<const EngineFile> file);
+  Session& begin(const QString& path, std::shared_ptr<const EngineFile> file = {},
+                 SourceModel model = {});
+  void show_blocked(const QString& path, SourceModel model);
+  void show_engine(const QString& path, std::shared_ptr<const EngineFile> file, SourceModel model);
   void show_profile(const QString& path, Plan profile);
 
   std::unique_ptr<Session> session_;

@@ -4,6 +4,7 @@
 #include "aot/onnx/wire.h"
 #include "aot/operators.h"
 #include "api/boundary.h"
+#include "api/builder/model_graph.h"
 #include "support/lazy_file.h"
 #include "support/options.h"
 #include "support/os.h"
@@ -20,21 +21,37 @@ Findings check_engine(const ir::Engine& engine) {
   return {{{"", "", "the engine was built without its weights: refit it with them"}}};
 }
 
-Findings check_model(const std::string& path, const aot::onnx::ReadOptions& options) {
+Findings check_model(const std::string& path, const aot::onnx::ReadOptions& options,
+                     aot::Network::LayerListener listener = {}) {
   Findings findings;
   aot::Network network(&findings);
+  network.listen(std::move(listener));
   aot::onnx::read(path, options, network);
   if (findings.blockers.empty())
     attempt(&findings, "", "", [&] { return network.build({.strip_weights = true}); });
   return findings;
 }
 
-std::string describe(const Findings& findings) {
+Json verdict_on(const Findings& findings) {
   Json blockers = Json::array();
   for (const auto& [name, op, message] : findings.blockers)
     blockers.push_back({{"name", name}, {"op", op}, {"message", message}});
-  return to_report(
-      {{"ok", blockers.empty()}, {"blockers", blockers}, {"unchecked", findings.unchecked}});
+  return {{"ok", blockers.empty()}, {"blockers", blockers}, {"unchecked", findings.unchecked}};
+}
+
+Json verdict_with_graph(const SharedBytes& file, const std::string& path,
+                        const aot::onnx::ReadOptions& options) {
+  LayerResults results;
+  const Findings findings =
+      check_model(path, options, [&](const aot::Layer& layer, const ir::Values& outputs) {
+        results[layer.name] = transformed(outputs, [](ir::Value x) {
+          return x->is<ir::Compound>() ? "a sequence or an optional" : ir::to_string(x);
+        });
+      });
+  Json verdict = verdict_on(findings);
+  verdict["graph"] = graph_report(aot::onnx::decode_model(file, os::parent_folder(path), false),
+                                  results, findings);
+  return verdict;
 }
 
 void collect_operators(const aot::onnx::Body& body, std::set<std::string>& operators) {
@@ -95,13 +112,18 @@ ingot_status ingot_operators(char** report) {
 ingot_status ingot_check(const char* path, const ingot_option* options, char** report) {
   return api::report(report, [&] {
     const std::string name = required(path, "path");
-    const OptionList list(options, {"outline", "plugin", "shape"});
+    const OptionList list(options, {"graph", "outline", "plugin", "shape"});
     const aot::onnx::ReadOptions reading{list.shapes(), list.all("plugin"), false};
     const LazyFile lazy(name);
     const SharedBytes& file = lazy.contents();
     if (list.flag("outline", false)) return outline_of(file, name);
-    if (!ir::looks_like_engine(file.bytes)) return describe(check_model(name, reading));
+    const bool wants_graph = list.flag("graph", false);
+    if (!ir::looks_like_engine(file.bytes)) {
+      return to_report(wants_graph ? verdict_with_graph(file, name, reading)
+                                   : verdict_on(check_model(name, reading)));
+    }
     check(reading.shapes.empty(), "shapes are given to a model, and '{}' is an engine", name);
-    return describe(check_engine(ir::read_engine(file, name)));
+    check(!wants_graph, "the option graph is for a model, and '{}' is an engine", name);
+    return to_report(verdict_on(check_engine(ir::read_engine(file, name))));
   });
 }

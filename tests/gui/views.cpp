@@ -186,6 +186,15 @@ TEST_F(Inspector, ComparesEnginesBySourceNode) {
   EXPECT_EQ(column("pairings", "Kernels here")[3], "");
 }
 
+TEST_F(Inspector, ASecondEngineIsComparedWithTheFirst) {
+  for (const QString& file : {save(blocks(2)), save(blocks(3), "other")}) {
+    window->add(file);
+    settle();
+  }
+  EXPECT_TRUE(find("pairings")->isVisible());
+  EXPECT_TRUE(holds(text_of("compare_status"), "in 3 kernels in other"));
+}
+
 TEST_F(Inspector, LoadsAndComparesProfilesFromElsewhere) {
   const auto profile = [&](const std::string& name, const std::string& steps) {
     folder.write(name, R"({"median_ms": 1, "hardware": "RTX 4060", "steps": [)" + steps + "]}");
