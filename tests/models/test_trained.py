@@ -73,6 +73,27 @@ def test_kokoro(ingot):
         assert error_of(*pair) <= TOLERANCE
 
 
+def test_quantized_kokoro(ingot):
+    """A code that rounds the other way changes all that follows, down to the number of samples. So
+    each quantized LSTM is compared on ONNX Runtime's input for it."""
+    file, inputs = trained.kokoro("model_quantized.onnx")
+    model = onnx.load(file)
+    layers = [node for node in model.graph.node if node.op_type == "DynamicQuantizeLSTM"]
+    for name in [*(node.input[0] for node in layers), *(node.output[0] for node in layers)]:
+        model.graph.output.add(name=name)
+    their_audio, *theirs = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    (audio,) = ingot.run(file, inputs)
+    assert np.isfinite(audio).all() and audio.size == pytest.approx(their_audio.size, rel=0.05)
+
+    del model.graph.output[: 1 + len(layers)]
+    for i, node in enumerate(layers):
+        node.input[0] = f"given{i}"
+        model.graph.input.append(onnx.helper.make_tensor_value_info(f"given{i}", 1, [None] * 3))
+        inputs[f"given{i}"] = theirs[i]
+    ours = ingot.run(ingot.save(model), inputs, "--no-tf32")
+    assert max(map(error_of, ours, theirs[len(layers) :])) < 0.02
+
+
 @with_each_exporter
 def test_whisper_writes_down_what_piper_says(ingot, exporter):
     file, inputs, rate = trained.piper()

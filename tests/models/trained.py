@@ -30,11 +30,11 @@ def piper():
     return hf_hub_download("rhasspy/piper-voices", voice), inputs, config["audio"]["sample_rate"]
 
 
-def kokoro():
+def kokoro(file="model.onnx"):
     """Its file and its inputs. The style is made up."""
     name = "onnx-community/Kokoro-82M-v1.0-ONNX"
     ids = json.loads(Path(hf_hub_download(name, "tokenizer.json")).read_text())["model"]["vocab"]
-    return hf_hub_download(name, "onnx/model.onnx"), {
+    return hf_hub_download(name, f"onnx/{file}"), {
         "input_ids": np.int64([[0, *(ids[symbol] for symbol in PHONEMES), 0]]),
         "style": np.zeros((1, 256), np.float32),
         "speed": np.float32([1]),

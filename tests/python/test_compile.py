@@ -331,6 +331,21 @@ def test_a_recurrent_layer_stays_in_pytorch_with_a_warning(kind, around, device)
     torch.testing.assert_close(actual, model(x))
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.LSTM(4, 6, 2, batch_first=True, bidirectional=True),
+        lambda: nn.GRU(4, 6, bias=False),
+        lambda: nn.RNN(4, 6, nonlinearity="relu"),
+    ],
+)
+def test_a_recurrent_layer_that_dynamo_may_trace_stays_whole(make, device, engines):
+    model, x = Stack([make()]).to(device), torch.randn(5, 2, 4, device=device)
+    with torch._dynamo.config.patch(allow_rnn=True):
+        torch.testing.assert_close(compiled(model)(x), model(x))
+    assert "recurrence" in {node["op"] for node in engines[0].describe()["nodes"]}
+
+
 def test_a_recurrent_layer_that_compiles_itself_warns_too():
     model = nn.LSTM(4, 4)
     model.compile(backend="ingot")
@@ -359,10 +374,21 @@ def test_what_dynamo_keeps_at_a_graph_break_is_named(device):
 def test_a_size_from_data_passes_between_sections(device):
     def function(x):
         picked = x[(x > 0).nonzero()[:, 0]]
-        return picked.exp() + picked.shape[0]
+        return picked.exp() + picked.shape[0], x.lgamma() + x.new_ones(picked.shape[0]).sum()
+
+    fast = compiled(function)
+    with pytest.warns(FallbackWarning, match=r"^.*\n  aten.lgamma.*$"):
+        fast(torch.randn(9, device=device))
+    for x in (torch.randn(9, device=device), -torch.rand(9, device=device)):
+        torch.testing.assert_close(fast(x), function(x))
+
+
+def test_a_number_from_data_is_read_by_pytorch(device):
+    def function(x):
+        return x.new_ones((x > 0).sum().item()).cumsum(0)
 
     x = torch.randn(9, device=device)
-    with pytest.warns(FallbackWarning, match="data decides"):
+    with pytest.warns(FallbackWarning, match="a Python number"):
         torch.testing.assert_close(compiled(function)(x), function(x))
 
 

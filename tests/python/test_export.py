@@ -85,6 +85,34 @@ def test_sizes_may_depend_on_data():
     assert [y.tolist() for y in model(np.int64([0, 2, 1])).values()] == [[[1], [2]], [1, 1, 1]]
 
 
+@pytest.mark.filterwarnings("ignore:The tensor attributes")
+@pytest.mark.parametrize("projection", [0, 3])
+def test_recurrent_layers(projection):
+    """One with a projection is written out step by step."""
+    layer, x = nn.LSTM(4, 6, 2, bidirectional=True, proj_size=projection), torch.randn(3, 2, 4)
+    engine = export(layer, x)
+    assert ("recurrence" in {node["op"] for node in engine.describe()["nodes"]}) == (not projection)
+    y, states = layer(x)
+    torch.testing.assert_close(list(load(engine)(x).values()), [y, *states])
+
+
+def test_a_branch_and_a_loop_with_dynamic_sizes():
+    def function(x):
+        (y,) = torch.while_loop(lambda y: y.sum() < 99, lambda y: (y * 2 + y.shape[0],), (x + 1,))
+        return torch.cond(x.shape[0] > 4, lambda: y.sqrt(), lambda: y + x)
+
+    model = load(export(Function(function), torch.ones(3), ({0: Dim.AUTO},)))
+    for x in (torch.rand(3), torch.rand(6), torch.rand(2) + 99):
+        torch.testing.assert_close(model(x)["output"], function(x))
+
+
+def test_an_engine_without_weights_takes_them_later():
+    network, x = nn.Sequential(nn.Linear(32, 4), nn.BatchNorm1d(4)).eval(), torch.randn(3, 32)
+    engine = export(network, x, strip_weights=True)
+    whole = engine.refit(network.state_dict(), ignore_unknown=True)
+    torch.testing.assert_close(load(whole)(x)["output"], network(x))
+
+
 def test_shapes_that_the_trace_does_not_cover_are_refused():
     half = Dim("half", min=3, max=8)
     model = load(

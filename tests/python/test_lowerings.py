@@ -8,6 +8,7 @@ import torch
 from torch import fft
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torchvision import ops
 
 from ingot.torch import FallbackWarning
 
@@ -342,6 +343,43 @@ def fourier(z, x):
         fft.rfft2(x),
         fft.fft(x, norm="forward"),
         fft.irfft(fft.rfft(x) * 2, 6),
+    ]
+
+
+@case(lambda: real(2, 4, 3, 5), lambda: real(40))
+def strides_diagonals_and_histograms(x, y):
+    pooled = F.adaptive_avg_pool2d(x.contiguous(memory_format=torch.channels_last), 1)
+    return [
+        pooled * 2,
+        torch.diagonal_scatter(x, x[:, :3, 0, :3] * 2, -1, 1, 3),
+        torch.histc(y, 5, -1, 1),
+        torch.histc(y.round(), 3, -1, 1),
+    ]
+
+
+@case(lambda: real(9, 8).bfloat16(), lambda: real(3, 16, 8).bfloat16())
+def grouped_products(x, stack):
+    return torch._grouped_mm(x, stack.mT, x.new_tensor([4, 4, 9], dtype=torch.int32))
+
+
+@case(lambda: real(3, 4), lambda: whole(3) + 2)
+def branches_and_loops(x, count):
+    def step(i, y):
+        return i + 1, torch.cond(i % 2 == 0, lambda: y.sin() + x, lambda: y * 2)
+
+    chosen = torch.cond(x.sum() > 0, lambda: (x + 1, x.T.exp()), lambda: (x - 1, x.T.cos()))
+    return *chosen, *torch.while_loop(lambda i, _: i < count, step, (count * 0, x * 3))
+
+
+@case(lambda: real(2, 3, 12, 12), lambda: torch.rand(20, 4) * 6, lambda: real(20))
+def detection(image, numbers, scores):
+    boxes = torch.cat([numbers[:, :2], numbers[:, :2] + numbers[:, 2:]], 1)
+    kept = ops.nms(boxes, scores, 0.2)
+    regions = torch.cat([(scores > 0)[:, None], boxes], 1)
+    return [
+        kept,
+        ops.roi_align(image, regions[kept], 3, sampling_ratio=2),
+        ops.roi_align(image, regions, (2, 3), 0.8, aligned=True),
     ]
 
 

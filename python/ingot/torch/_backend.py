@@ -17,6 +17,7 @@ from ._decompositions import decompositions
 from ._examples import describe, example_of, is_symbolic, numbers_in
 from ._fallbacks import warn_of, warn_of_graph_break, watch_recurrent_layers
 from ._network import BATCH_NORM
+from ._ops.recurrent import keep_layers_whole
 from ._partition import Partition, Section
 from ._section import CompiledSection, Settings
 
@@ -44,6 +45,8 @@ def backend(
             "changes: if they will have none, add the option freeze='all'"
         )
     warn_of_graph_break(module)
+    if not torch.is_grad_enabled():
+        keep_layers_whole(module)
     return aot_autograd(
         inference_compiler=functools.partial(_compile, options),
         fw_compiler=_leave_for_training,
@@ -149,16 +152,20 @@ class _Rewriter:
     def _copy(self, node: Node) -> Node:
         if node not in self._nodes:
             self._nodes[node] = self._new.node_copy(node, self._copy)
-            if not isinstance(example_of(node), list | tuple):
-                for axis, number in enumerate(numbers_in(example_of(node))):
-                    self._sources.setdefault(number, (node, axis))
+            self._note_numbers(node)
         return self._nodes[node]
+
+    def _note_numbers(self, node: Node) -> None:
+        if not isinstance(example_of(node), list | tuple):
+            for axis, number in enumerate(numbers_in(example_of(node))):
+                self._sources.setdefault(number, (node, axis))
 
     def _call(self, section: Section) -> None:
         arguments = (*map(self._copy, section.inputs), *map(self._number, section.symbols))
         results = self._new.call_function(self._compiled(section), arguments)
         for place, node in enumerate(section.outputs):
             self._nodes[node] = self._new.call_function(operator.getitem, (results, place))
+            self._note_numbers(node)
 
     def _number(self, symbol: sympy.Symbol) -> Node:
         node, axis = self._sources[symbol]

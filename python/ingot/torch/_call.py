@@ -43,6 +43,7 @@ class Call:
     name: str
     dtype: torch.dtype
     shape: Shape
+    result_count: int = 1
 
     def add(self, op: str, *inputs: Any, **attributes: Any) -> Value:
         return self.add_many(1, op, *inputs, **attributes)[0]

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 
-from . import _ops  # noqa: F401
 from ._call import lowers
+from ._ops import recurrent
 
 # Those of core ATen, and a few others, that PyTorch can write in simpler ones.
 _FURTHER = (
@@ -24,6 +24,14 @@ def decompositions() -> dict[Any, Any]:
     table = torch.export.default_decompositions().materialize()
     table |= get_decompositions([getattr(torch.ops.aten, name) for name in _FURTHER.split()])
     return {operator: rule for operator, rule in table.items() if not _stays_whole(operator)}
+
+
+def decompositions_for_export() -> dict[Any, Any]:
+    table = dict(decompositions())
+    for kind in recurrent.KINDS:
+        layer = getattr(torch.ops.aten, kind).input
+        table[layer] = recurrent.kept_whole(kind, table[layer])
+    return table
 
 
 def _stays_whole(operator: Any) -> bool:

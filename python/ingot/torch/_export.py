@@ -14,7 +14,7 @@ from torch.utils._sympy.functions import ToFloat
 from ..builder import Value
 from ..engine import Engine
 from ..errors import ArgumentError, Error, UnsupportedError
-from ._decompositions import decompositions
+from ._decompositions import decompositions_for_export
 from ._examples import describe, example_of, expression_of, is_symbolic, shape_of, tensors_in
 from ._network import Network, is_assertion, is_number
 from ._partition import obstacle_to
@@ -35,7 +35,7 @@ def export(
             first, named = (example_inputs,) if is_one else tuple(example_inputs), {}
         with torch.no_grad():
             model = torch.export.export(model, first, named, dynamic_shapes=dynamic_shapes)
-    return _Exporter(model.run_decompositions(decompositions())).build(options)
+    return _Exporter(model.run_decompositions(decompositions_for_export())).build(options)
 
 
 class _Exporter:
@@ -48,7 +48,9 @@ class _Exporter:
     def build(self, options: dict[str, object]) -> Engine:
         nodes = list(self._program.graph.nodes)
         calls = [node for node in nodes if node.op == "call_function" and not is_number(node)]
-        self._add_inputs([node for node in nodes if node.op == "placeholder"])
+        # A change of precision looks at the weights, even if it then strips them.
+        strips = options.get("strip_weights") is True and not options.get("precision")
+        self._add_inputs([node for node in nodes if node.op == "placeholder"], strips)
         try:
             for node in calls:
                 self._add(node)
@@ -76,7 +78,7 @@ class _Exporter:
         elif not is_assertion(node):
             self._network.lower(node)
 
-    def _add_inputs(self, placeholders: list[Node]) -> None:
+    def _add_inputs(self, placeholders: list[Node], strips_weights: bool) -> None:
         network = self._network
         tensors = {**self._program.state_dict, **self._program.constants}
         updated = {
@@ -88,7 +90,10 @@ class _Exporter:
             name = spec.target or node.name
             if spec.kind != InputKind.USER_INPUT and name not in updated:
                 if node.users:
-                    network.constant(node, name, tensors[name])
+                    is_left_out = strips_weights and spec.kind == InputKind.PARAMETER
+                    (network.placeholder if is_left_out else network.constant)(
+                        node, name, tensors[name]
+                    )
             elif tensors_in(example):
                 ports.append((name, network.input(node, name), shape_of(example)))
                 self._inputs[name] = node

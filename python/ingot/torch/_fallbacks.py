@@ -29,15 +29,16 @@ def warn_of_graph_break(module: GraphModule) -> None:
 
 
 def watch_recurrent_layers(backend: object) -> None:
-    """Dynamo traces no RNN, GRU or LSTM, and often none of the model around one, so a backend may
-    never be called. Only the layer itself can tell that it runs where `backend` was asked for."""
+    """Unless it is told to, Dynamo traces no RNN, GRU or LSTM, and often none of the model around
+    one, so a backend may never be called. Only the layer itself can tell that it runs where
+    `backend` was asked for."""
 
     def call(layer: torch.nn.RNNBase, *first: Any, **named: Any) -> Any:
-        if not torch.compiler.is_compiling():
+        if not torch.compiler.is_compiling() and not torch._dynamo.config.allow_rnn:
             callback = set_eval_frame(None)  # Which keeps Dynamo from compiling the warning.
             try:
                 if _backend_of(callback) is backend:
-                    why = "Dynamo does not trace recurrent layers"
+                    why = "Dynamo does not trace it: set torch._dynamo.config.allow_rnn = True"
                     warn_of({repr(layer): why})
             finally:
                 set_eval_frame(callback)

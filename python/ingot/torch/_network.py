@@ -1,13 +1,15 @@
 """An engine in the making, and what each node of a graph has become in it."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import sympy
 import torch
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
+from torch.utils import _pytree
 
 from ..builder import Builder, Value
 from ..errors import UnsupportedError
@@ -25,6 +27,7 @@ from ._ops import complex_numbers, layers
 from ._sizes import Sizes
 
 _ASSERTIONS = ("aten._assert_scalar", "aten._assert_tensor_metadata", "aten.sym_constrain_range")
+_ASSERT_METADATA = torch.ops.aten._assert_tensor_metadata.default
 BATCH_NORM = torch.ops.aten._native_batch_norm_legit_no_training.default
 _MOST_POOLED = 64  # Each is a parameter of one kernel.
 
@@ -64,6 +67,14 @@ class Network:
 
     def constant(self, node: Node, name: str, tensor: torch.Tensor) -> None:
         value = self.builder.constant(name, as_pairs(tensor.detach()))
+        self._enter(node, value, list(range(tensor.dim())))
+
+    def placeholder(self, node: Node, name: str, tensor: torch.Tensor) -> None:
+        """A constant that the build will strip, and that therefore need not be copied."""
+        if not tensor.is_floating_point() or tensor.numel() <= 1:  # Such a one is not stripped.
+            self.constant(node, name, tensor)
+            return
+        value = self.builder.placeholder(name, tensor.dtype, list(tensor.shape))
         self._enter(node, value, list(range(tensor.dim())))
 
     def pool_variances(self, inputs: list[Node]) -> None:
@@ -117,9 +128,12 @@ class Network:
             any(x.layout != torch.strided or x.is_nested for x in tensors),
             "on sparse or nested tensors",
         )
+        if _only_restates_strides(node):
+            self._lowered[node] = self._lowered[node.args[0]]
+            return
         is_complex = any(x.is_complex() for x in tensors)
         lowering = complex_numbers.find(node.target) if is_complex else lowers.find(node.target)
-        if lowering is None or not isinstance(node.target, torch._ops.OpOverload):
+        if lowering is None or not isinstance(node.target, torch._ops.OperatorBase):
             raise UnsupportedError(_why_not(node, is_complex))
         call = self._call(node, example)
         result = lowering(call, *self._arguments(node))
@@ -131,6 +145,19 @@ class Network:
             any(i >= len(result) or result[i] is None for i in read), "with its further results"
         )
         self._lowered[node] = {i: self._settle(call, result[i], example[i]) for i in read}
+
+    def _lower_graph(self, module: GraphModule, arguments: list[Any]) -> list[Value]:
+        """The graph of a branch or of a loop."""
+        *nodes, output = module.graph.nodes
+        self._lowered.update(zip(module.graph.find_nodes(op="placeholder"), arguments, strict=True))
+        for node in nodes:
+            refuse_if(is_assertion(node) and node.target != _ASSERT_METADATA, "around an assertion")
+            refuse_if(node.op == "get_attr" and tensors_in(example_of(node)), "around a constant")
+            if node.op == "call_function" and not is_number(node) and not is_assertion(node):
+                self.lower(node)
+        results = [self._lowered.get(x) for x in _pytree.tree_leaves(output.args)]
+        refuse_if(not all(isinstance(x, Operand) for x in results), "that gives other than tensors")
+        return [x.value for x in results if x]
 
     def _order_of(self, example: torch.Tensor) -> list[int]:
         return memory_order(example) if self._keeps_layouts else list(range(example.dim()))
@@ -150,18 +177,26 @@ class Network:
         modules = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
         name = f"{modules[-1]}/{node.name}" if modules and modules[-1] else node.name
         for first in tensors_in(example):
-            return Call(self.builder, self.sizes, name, first.dtype.to_real(), shape_of(first))
+            count = len(example) if isinstance(example, list | tuple) else 1
+            return Call(
+                self.builder, self.sizes, name, first.dtype.to_real(), shape_of(first), count
+            )
         dtype = torch.float64 if isinstance(example, torch.SymFloat) else torch.int64
         return Call(self.builder, self.sizes, name, dtype, ())
 
     def _arguments(self, node: Node) -> list[Any]:
         def lowered(other: Node) -> Any:
             example = example_of(other)
+            if other.op == "get_attr" and not tensors_in(example):
+                module = operator.attrgetter(other.target)(other.graph.owning_module)
+                return functools.partial(self._lower_graph, module)
             return self._lowered[other] if tensors_in(example) else expression_of(example)
 
         given = list(map_arg(node.args, lowered))
         named = map_arg(node.kwargs, lowered)
-        rest = node.target._schema.arguments[len(given) :]
+        rest = (
+            node.target._schema.arguments[len(given) :] if hasattr(node.target, "_schema") else []
+        )
         arguments = given + [named.get(x.name, x.default_value) for x in rest]
         return [list(x) if isinstance(x, list) or type(x) is tuple else x for x in arguments]
 
@@ -179,6 +214,18 @@ class Network:
         ]
         self.sizes.learn(parts[0].value, shape)
         return Complex(*parts) if example.is_complex() else parts[0]
+
+
+def _only_restates_strides(node: Node) -> bool:
+    """Pools use `as_strided` to mark a result as channels-last, and move no element."""
+    if node.target != torch.ops.aten.as_strided.default:
+        return False
+
+    def places(x: torch.Tensor) -> list[Any]:
+        steps = [expression_of(x.stride(i)) for i, size in enumerate(shape_of(x)) if size != 1]
+        return [shape_of(x), steps, expression_of(x.storage_offset())]
+
+    return places(example_of(node)) == places(example_of(node.args[0]))
 
 
 def _why_not(node: Node, is_complex: bool) -> str:

@@ -34,13 +34,21 @@ class Section:
 
     @functools.cached_property
     def symbols(self) -> list[sympy.Symbol]:
-        """Those that it may need, and that are not an input's size."""
+        """Those that it may need, and that are neither an input's size nor found by itself."""
         nodes = {other for node in self.nodes for other in (node, *node.all_input_nodes)}
         numbers = {x for node in nodes for x in numbers_in(example_of(node))}
         symbols = {symbol for x in numbers for symbol in getattr(x, "free_symbols", ())}
-        return sorted(
-            symbols - {x for node in self.inputs for x in numbers_in(example_of(node))}, key=str
-        )
+        given = {x for node in self.inputs for x in numbers_in(example_of(node))}
+        found = {x for node in self.nodes for x in _sizes_found_by(node)}
+        return sorted(symbols - given - found, key=str)
+
+
+def _sizes_found_by(node: Node) -> set[sympy.Expr]:
+    """Those of its results that depend on data."""
+    if not node.meta.get("unbacked_bindings"):
+        return set()
+    given = {x for other in node.all_input_nodes for x in numbers_in(example_of(other))}
+    return set(numbers_in(example_of(node))) - given
 
 
 def obstacle_to(node: Node) -> str | None:
@@ -112,8 +120,8 @@ class Partition:
             self._open.nodes.append(node)
 
     def _obstacle(self, node: Node) -> str | None:
-        if node.meta.get("unbacked_bindings"):
-            return "data decides its result's size, which PyTorch needs to know"
+        if node.meta.get("unbacked_bindings") and not tensors_in(example_of(node)):
+            return "it makes a Python number of a tensor"
         results = [x for x in tensors_in(example_of(node))[:1] if not self._may_move(node, x)]
         inputs = [x for other in node.all_input_nodes for x in tensors_in(example_of(other))]
         for tensor in results + [x for x in inputs if not x.is_cpu]:
@@ -187,6 +195,12 @@ class Partition:
         sections = [step for step in self.steps if isinstance(step, Section)]
         readers = [output, *(step for step in self.steps if isinstance(step, Node))]
         wanted = self._behind(x for node in readers for x in node.all_input_nodes)
+        first_with_size = {
+            size: node
+            for node in reversed(places)
+            if isinstance(example_of(node), torch.Tensor)
+            for size in numbers_in(example_of(node))
+        }
         for section in reversed(sections):
             read = [x for node in section.nodes for x in node.all_input_nodes]
             behind = self._behind([*read, *section.updates.values()], passes_numbers=False)
@@ -195,3 +209,4 @@ class Partition:
                 {*section.nodes, *(behind.keys() & self._loose)}, key=places.__getitem__
             )
             wanted |= dict.fromkeys(section.inputs)
+            wanted |= {first_with_size[x]: None for x in section.symbols if x in first_with_size}

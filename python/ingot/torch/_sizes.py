@@ -1,6 +1,7 @@
 """PyTorch's symbolic numbers as a builder's values, which the builder works out on the host."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,13 @@ class Sizes:
         for axis, size in enumerate(shape):
             if not isinstance(size, int):
                 self._places.setdefault(size, (value, axis))
+
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
+        """What is made within one of a layer's graphs cannot be used after it."""
+        outer = dict(self._places), dict(self._values)
+        yield
+        self._places, self._values = outer
 
     def define(self, symbol: sympy.Symbol, value: Value) -> None:
         self._values[symbol] = value

@@ -1,5 +1,25 @@
 """The lowerings of ATen's operators, by family. Importing one fills the tables in `_call`."""
 
-from . import complex_numbers, indexing, layers, pointwise, reductions, shapes
+from . import (
+    complex_numbers,
+    detection,
+    flow,
+    indexing,
+    layers,
+    pointwise,
+    recurrent,
+    reductions,
+    shapes,
+)
 
-__all__ = ["complex_numbers", "indexing", "layers", "pointwise", "reductions", "shapes"]
+__all__ = [
+    "complex_numbers",
+    "detection",
+    "flow",
+    "indexing",
+    "layers",
+    "pointwise",
+    "recurrent",
+    "reductions",
+    "shapes",
+]

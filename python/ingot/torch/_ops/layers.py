@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
+
 from ...builder import Value
 from .._call import Call, Operand, lowers, refuse_if, widened
 from .._examples import Size
@@ -23,6 +25,23 @@ def multiply_add(call: Call, bias: Operand, x: Operand, y: Operand, beta: Any, a
     if beta == 0:
         return product
     return call.add("Add", product, bias if beta == 1 else bias.value * call.cast(beta))
+
+
+@lowers("_int_mm")
+def multiply_integers(call: Call, x: Operand, y: Operand) -> Value:
+    return call.add("MatMulInteger", x, y)
+
+
+@lowers("_grouped_mm", "transformers.grouped_mm_fallback")
+def multiply_in_groups(
+    call: Call, x: Operand, stack: Operand, ends: Any, bias: Any = None, *_: Any
+) -> Value:
+    """The rows before each of `ends` take the next matrix. Those after the last are not defined."""
+    refuse_if((x.rank, stack.rank) != (2, 3) or not ends or bias, "but for rows and a stack")
+    row = call.unsqueeze(call.count(x.shape[0]), [1])
+    is_past = call.slice(call.cast(ends, torch.int64), 0, 0, -1) <= row
+    groups = call.add("ReduceSum", is_past.astype("int64"), [1])
+    return call.reshape(call.add("GroupedMatMul", x, stack, groups), call.shape)
 
 
 @lowers("linear")

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 
 from ...builder import Value
-from .._call import Call, Operand, lowers, widened
+from .._call import Call, Operand, lowers, refuse_if, widened
 from .._examples import Size
+
+_MOST_BINS = 1024  # Each reads every element.
 
 
 def _axes(x: Operand, axes: Any) -> list[int]:
@@ -94,6 +96,20 @@ def variance_and_mean(call: Call, x: Operand, axes: Any, correction: Any, *_: An
 @lowers("var.correction", "prims.var")
 def variance(call: Call, x: Operand, axes: Any, correction: Any, *_: Any) -> Value:
     return variance_and_mean(call, x, axes, correction)[0]
+
+
+@lowers("histc")
+def histogram(call: Call, x: Operand, bins: int, low: Any, high: Any) -> Value:
+    refuse_if(low == high, "without a range")
+    refuse_if(bins > _MOST_BINS, f"with over {_MOST_BINS} bins")
+    dtype = widened(x.dtype) if x.dtype.is_floating_point else torch.float64
+    values = call.add("Reshape", call.cast(x, dtype), [1, -1])
+    start, end = call.cast(low, dtype), call.cast(high, dtype)
+    place = call.add("Floor", (values - start) * bins / (end - start))
+    own = call.add("Min", place, call.cast(bins - 1, dtype))
+    is_own = call.add("Equal", own, call.unsqueeze(call.cast(call.count(bins), dtype), [1]))
+    is_counted = call.add("And", is_own, values <= end)
+    return call.add("ReduceSum", is_counted.astype("int64"), [1], keepdims=0)
 
 
 @lowers("topk")

@@ -8,7 +8,7 @@ import torch
 from ..._types import code_of
 from ...builder import Value
 from .._call import Call, Operand, lowers, refuse_if, widened
-from .._examples import Size
+from .._examples import Size, inverse_of
 
 
 @lowers("alias", "clone", "detach", "lift_fresh_copy", "_to_copy", "prims.convert_element_type")
@@ -120,17 +120,33 @@ def pad(call: Call, x: Operand, pads: list[Size], number: Any) -> Value:
     return call.add("Pad", x, call.sizes.list_of(pads[::2] + pads[1::2]), call.cast(number), axes)
 
 
+class _Diagonal:
+    """Its places in `flat`, whose last axis holds the matrices of `x`."""
+
+    def __init__(self, call: Call, x: Operand, length: Size, offset: int, *axes: int) -> None:
+        rows, columns = map(x.axis, axes)
+        self.order = [axis for axis in range(x.rank) if axis not in (rows, columns)] + [
+            rows,
+            columns,
+        ]
+        self.shape = *leading, height, width = [x.shape[axis] for axis in self.order]
+        self.flat = call.reshape(call.transpose(x, self.order), [*leading, height * width])
+        first = call.sizes.value_of(offset if offset >= 0 else -offset * width)
+        self.places = call.count(length) * call.sizes.value_of(width + 1) + first
+
+
 @lowers("diagonal")
-def diagonal(call: Call, x: Operand, offset: int, row_axis: int, column_axis: int) -> Value:
-    rows, columns = x.axis(row_axis), x.axis(column_axis)
-    others = [axis for axis in range(x.rank) if axis not in (rows, columns)]
-    width = x.shape[columns]
-    flat = call.reshape(
-        call.transpose(x, [*others, rows, columns]), [*call.shape[:-1], x.shape[rows] * width]
-    )
-    first = call.sizes.value_of(offset if offset >= 0 else -offset * width)
-    places = call.count(call.shape[-1]) * call.sizes.value_of(width + 1) + first
-    return call.add("Gather", flat, places, axis=-1)
+def diagonal(call: Call, x: Operand, offset: int, *axes: int) -> Value:
+    line = _Diagonal(call, x, call.shape[-1], offset, *axes)
+    return call.add("Gather", line.flat, line.places, axis=-1)
+
+
+@lowers("diagonal_scatter")
+def put_diagonal(call: Call, x: Operand, values: Operand, offset: int, *axes: int) -> Value:
+    line = _Diagonal(call, x, values.shape[-1], offset, *axes)
+    places = call.expand(line.places, values.shape)
+    flat = call.add("ScatterElements", line.flat, places, call.cast(values), axis=-1)
+    return call.transpose(call.reshape(flat, line.shape), inverse_of(line.order))
 
 
 @lowers("unfold")
