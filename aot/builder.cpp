@@ -9,6 +9,7 @@
 #include "aot/passes/grow_in_place.h"
 #include "aot/passes/phases.h"
 #include "aot/passes/quantize.h"
+#include "aot/passes/receptive_field.h"
 #include "ir/passes/raise.h"
 #include "ir/passes/rewrite.h"
 #include "support/lazy_file.h"
@@ -57,11 +58,37 @@ void add_aliases(const std::string& rule, Engine& engine) {
         join(engine.graph.output_names()));
 }
 
+/// The passes that trade digits for speed.
+void reduce_precision(Engine& engine, const BuildOptions& options) {
+  const Names& kept = options.precision.kept;
+  if (options.observes_activations) observe_activations(engine.graph, kept);
+  std::set<std::string> calibrated;
+  if (options.codes && !options.activations.empty())
+    calibrated = quantize_activations(engine.graph, options.activations, *options.codes, kept);
+  lower_precision(engine, options.precision, calibrated);
+  if (options.codes && (options.activations.empty() || !calibrated.empty()))
+    quantize_weights(engine, *options.codes, kept, calibrated);
+}
+
+/// Whoever feeds an engine must know these, of which its graph keeps only the effect.
+void note_pictures(Engine& engine, const std::optional<ReceptiveField>& field,
+                   const BuildOptions& options) {
+  for (const Frame& frame : engine.frames) {
+    const std::string key = (frame.is_output ? "output_frame " : "input_frame ") + frame.port;
+    for (const std::string& rule : frame.is_output ? options.output_frames : options.input_frames) {
+      if (rule.starts_with(frame.port + "="))
+        engine.metadata[key] = rule.substr(frame.port.size() + 1);
+    }
+  }
+  if (field)
+    engine.metadata["receptive_field"] =
+        fmt::format("radius={},period={}", field->radius, field->period);
+}
+
 }  // namespace
 
 bool BuildOptions::reads(DType type) const {
-  const bool is_rounded =
-      weight_bits != 0 || (type == DType::Float32 && is_16_bit_float(precision.type));
+  const bool is_rounded = codes || (type == DType::Float32 && is_16_bit_float(precision.type));
   return !strip_weights || !is_float(type) || is_rounded;
 }
 
@@ -228,14 +255,14 @@ Engine Builder::build(const BuildOptions& options) const {
   }
   if (std::ranges::any_of(optimized.graph.live_nodes(), [](Value x) { return x->is<Fft>(); }))
     optimized.graph = widen_phases(optimized.graph);
-  lower_precision(optimized, options.precision);
-  if (options.weight_bits != 0)
-    quantize_weights(optimized, options.weight_bits, options.precision.kept);
+  const std::optional<ReceptiveField> field = receptive_field(optimized.graph);
+  reduce_precision(optimized, options);
   if (!options.input_types.empty() || !options.output_types.empty())
     optimized.graph = convert_ports(optimized.graph, options.input_types, options.output_types);
   convert_frames(optimized, options.input_frames, options.output_frames);
   Engine result = with_live_weights(optimized);
   result.metadata = engine_.metadata;
+  note_pictures(result, field, options);
   for (size_t i = 0; options.strip_weights && i < result.weights.size(); ++i) {
     // Other integer weights may be indices and masks, for which random values would not do.
     if (is_float(result.weights[i].type) || result.is_part(result.weight_names[i]))

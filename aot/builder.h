@@ -7,6 +7,7 @@
 #include "aot/layer.h"
 #include "aot/passes/port_types.h"
 #include "aot/passes/precision.h"
+#include "aot/passes/quantize_activations.h"
 #include "aot/plugin.h"
 #include "ir/engine/engine.h"
 
@@ -21,11 +22,14 @@ struct BuildOptions {
   std::vector<ir::Profile> profiles{};
   PortTypes input_types{};
   PortTypes output_types{};
-  /// 8 or 4 rounds the weights of products to integers. Layers that the precision keeps are exempt.
-  int64_t weight_bits = 0;
+  /// What the weights of products are rounded to. Layers that the precision keeps are exempt.
+  std::optional<ir::DType> codes{};
   /// See aot/passes/frames.h.
   ir::Names input_frames{};
   ir::Names output_frames{};
+  /// If there are any, they are rounded too, and only the weights that they meet.
+  ActivationRanges activations{};
+  bool observes_activations = false;
 
   /// Whether the build may look at the values of weights of this type.
   [[nodiscard]] bool reads(ir::DType type) const;

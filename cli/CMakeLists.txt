@@ -1,15 +1,15 @@
 # The files that both programs read and write.
 ingot_component(ingot_tensor_files
   SOURCES
-    conversion.cpp frames.cpp inputs.cpp npy.cpp npz.cpp outline.cpp outputs.cpp pictures.cpp
-    tensor_files.cpp
+    conversion.cpp file_sets.cpp frames.cpp inputs.cpp npy.cpp npz.cpp outline.cpp outputs.cpp
+    pictures.cpp tensor_files.cpp
   USES ingot ingot_support
   HIDES ingot_uses_minizip)
 if(WIN32)
-  target_sources(ingot_tensor_files PRIVATE picture_decoder_wic.cpp)
+  target_sources(ingot_tensor_files PRIVATE picture_codec_wic.cpp)
   target_link_libraries(ingot_tensor_files PRIVATE ole32 windowscodecs)
 else()
-  target_sources(ingot_tensor_files PRIVATE picture_decoder_vips.cpp)
+  target_sources(ingot_tensor_files PRIVATE picture_codec_vips.cpp)
 endif()
 
 add_executable(ingot_cli)
@@ -22,7 +22,9 @@ target_link_libraries(ingot_cli PRIVATE
   ingot_replay ingot_tasks ingot_tensor_files ingot_uses_cli11)
 
 if(INGOT_RUNTIME)
-  ingot_sources(ingot_cli cache_command.cpp runtime_commands.cpp)
+  ingot_sources(ingot_cli
+    cache_command.cpp calibrate_command.cpp fitting.cpp labels.cpp results.cpp run_command.cpp
+    runtime_commands.cpp)
 
   add_executable(ingot_exec)
   ingot_sources(ingot_exec exec/*.cpp)

@@ -48,6 +48,9 @@ class Parser {
     if (!a_.target.empty()) a_.runtime.emplace_back("target", a_.target);
     if (a_.fp16_sums) a_.runtime.emplace_back("fp16_sums", "true");
     if (a_.no_tf32) a_.runtime.emplace_back("tf32", "false");
+    if (const auto [black, white] = a_.pictures.output_range;
+        black == white || !std::isfinite(white - black))
+      wrong_usage("--output-range needs two different numbers, such as -1,1");
     take_archive_of_inputs();
     return a_;
   }
@@ -56,9 +59,9 @@ class Parser {
   /// `--input FILE.npz`, with no name, gives every input.
   void take_archive_of_inputs() {
     const auto archive = std::ranges::find_if(a_.inputs, [](const std::string& given) {
-      return given.ends_with(".npz") && given.find('=') == std::string::npos;
+      return given.ends_with(".npz") && given.find_first_of("=*") == std::string::npos;
     });
-    if (archive == a_.inputs.end() || !a_.input_dir.empty()) return;
+    if (archive == a_.inputs.end() || !a_.input_dir.empty() || !a_.others.empty()) return;
     a_.input_dir = *archive;
     a_.inputs.erase(archive);
   }
@@ -143,10 +146,46 @@ class Parser {
                 "How many kernels compile at once");
   }
 
+  /// Gives the flags.
+  std::vector<CLI::Option*> add_picture_options(CLI::App& command) {
+    PictureArguments& pictures = a_.pictures;
+    const auto add_numbers = [&](const std::string& name, std::vector<double>& numbers,
+                                 const std::string& help) {
+      return command.add_option(name, numbers, help)
+          ->type_name("R,G,B")
+          ->delimiter(',')
+          ->allow_extra_args(false);
+    };
+    return {command.add_option("--fit", pictures.fit, "How a picture gets the input's size")
+                ->type_name("stretch|crop[:SHARE]|pad[:GRAY]"),
+            command.add_option("--filter", pictures.filter, "To resize with; bicubic if not given")
+                ->check(CLI::IsMember({"bilinear", "bicubic"})),
+            add_numbers("--mean", pictures.mean, "Is subtracted from a picture"),
+            add_numbers("--std", pictures.deviation, "Then divides it"),
+            command.add_option("--scale", pictures.scale,
+                               "What white is before those; 1 if not given")};
+  }
+
+  void add_calibration(CLI::App& command) {
+    CLI::Option* samples =
+        command
+            .add_option("--calibrate", a_.samples,
+                        "Quantize activations too, to suit the inputs in this folder")
+            ->type_name("DIR");
+    add_setting(command, "--tolerance", a_.settings, "tolerance",
+                "The largest error of a calibrated output; 0.1 if not given")
+        ->needs(samples);
+    add_setting(command, "--device", a_.runtime, "device",
+                "To calibrate on: auto, cpu, cuda or cuda:N")
+        ->needs(samples);
+    for (CLI::Option* flag : add_picture_options(command)) flag->needs(samples);
+  }
+
   void add_inference(CLI::App& command) {
     command.add_option("file", a_.file, "An engine, or an ONNX model")->required();
-    add_list(command, "--input", a_.inputs, "NAME=FILE",
+    add_list(command, "--input", a_.inputs, "[NAME=]FILE",
              "An input: .npy, .npz, .pb, .bin or a picture");
+    add_picture_options(command);
     command.add_option("--input-dir", a_.input_dir,
                        "A folder with NAME.npy for each other input, or a .npz file");
     add_list(command, "--shape", a_.shapes, "NAME=1x3x224x224", "The shape of an input");
@@ -177,7 +216,7 @@ class Parser {
     add_setting(command, "--precision", a_.building, "precision",
                 "model, or fp16 or bf16 for a float32 model's products");
     add_setting(command, "--quantize", a_.building, "quantize",
-                "int8 or int4: round the weights of products, and list the errors");
+                "int8, int4 or fp8: round the weights of products, and list the errors");
     add_settings(command, "--keep-fp32", a_.building, "keep_fp32", "NODE",
                  "Exempt this node from --precision and --quantize; a * stands for any text");
     add_settings(command, "--input-type", a_.building, "input_type", "NAME=float16",
@@ -193,6 +232,7 @@ class Parser {
     add_settings(command, "--profile", a_.building, "profile", "NAME=LEAST:USUAL:MOST,...",
                  "A hint of the shapes to come");
     add_plugins(command);
+    if (INGOT_RUNTIME) add_calibration(command);
     add_checkpoint_options(command);
   }
 
@@ -356,9 +396,28 @@ class Parser {
   }
 
   void add_run() {
-    CLI::App& command = add_command("run", "Run one inference");
+    CLI::App& command =
+        add_command("run", "Run a model on its inputs, or on each file of a folder");
     add_inference(command);
     command.add_option("--output-dir", a_.output_dir, "Write NAME.npy here for each output");
+    command.add_option("more", a_.others, "More files for the last --input");
+    add_list(command, "-o,--output", a_.outputs, "[NAME=]FILE",
+             "Write a .png, .jpg or .npy file; for many, a folder or a name with a *");
+    command
+        .add_option("--output-range", a_.pictures.output_range,
+                    "The black and the white of a picture of floats; 0,1 if not given")
+        ->type_name("BLACK,WHITE")
+        ->delimiter(',');
+    command
+        .add_option("--labels", a_.labels,
+                    "Print the likeliest of the classes that this file names")
+        ->type_name("FILE");
+    add_setting(command, "--tile", a_.tiling, "tile",
+                "Run a picture in tiles of at most so many pixels a side");
+    add_setting(command, "--overlap", a_.tiling, "overlap",
+                "The pixels that a tile takes from each neighbour");
+    add_setting(command, "--memory", a_.tiling, "memory",
+                "Run in tiles that keep the device's memory under this, such as 1G");
   }
 
   void add_bench() {

@@ -29,6 +29,20 @@ struct TaskArguments {
   bool is_raw = false;
 };
 
+struct PictureArguments {
+  std::string fit;  ///< Empty if it is not given, as is the next.
+  std::string filter;
+  double scale = 1;
+  std::vector<double> mean{0};
+  std::vector<double> deviation{1};
+  std::pair<double, double> output_range{0, 1};
+
+  /// As a frame says how it is resized.
+  [[nodiscard]] std::string words() const {
+    return "fit=" + (fit.empty() ? "stretch" : fit) + (filter.empty() ? "" : "," + filter);
+  }
+};
+
 struct Arguments {
   std::string command;
   std::string action;  ///< Of the command "cache".
@@ -36,12 +50,15 @@ struct Arguments {
   std::string output;
   std::vector<std::string> shapes;
   std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
   std::vector<std::string> kept_inputs;
   std::string input_dir;
   std::string output_dir;
   std::string expected_dir;
+  std::string labels;
+  std::string samples;               ///< To calibrate on.
   std::vector<std::string> plugins;  ///< Their files.
-  std::vector<std::string> others;   ///< The files of weights to refit with, or of caches to merge.
+  std::vector<std::string> others;   ///< More files: weights, caches to merge, or inputs.
   std::optional<std::string> cache;  ///< Of the command "cache".
   Options settings;                  ///< Of the one call that the command makes.
   Options loading;
@@ -50,6 +67,8 @@ struct Arguments {
   Options runtime;   ///< As a Runtime takes them.
   Options tuning;
   Options verifying;
+  Options tiling;
+  PictureArguments pictures;
   ReplayArguments replay;
   TaskArguments task;
   std::string target;

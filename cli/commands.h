@@ -2,13 +2,16 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "cli/outputs.h"
+#include "cli/progress_bar.h"
+#include "ingot/builder.hpp"
 
 namespace ingot::cli {
 
 /// Opens an engine, or builds one if the file is a model.
 Engine open_engine(const std::string& path, const Options& reading = {});
 
-ExitCode build(const Arguments& arguments);
+ExitCode build(const Arguments& arguments, ProgressBar& bar);
 ExitCode check(const Arguments& arguments);
 ExitCode inspect(const Arguments& arguments);
 ExitCode refit(const Arguments& arguments);
@@ -23,11 +26,15 @@ ExitCode refit_adapter(const Arguments& arguments);
 // Not in a build for build servers.
 ExitCode chat(const Arguments& arguments);
 ExitCode transcribe(const Arguments& arguments);
-ExitCode run(const Arguments& arguments);
+ExitCode build_calibrated(const Arguments& arguments, const Builder& builder, ProgressBar& bar);
+ExitCode run(const Arguments& arguments, ProgressBar& bar);
 ExitCode bench(const Arguments& arguments);
 ExitCode verify(const Arguments& arguments);
 ExitCode validate_engine(const Arguments& arguments);
 ExitCode tend_cache(const Arguments& arguments);
 ExitCode doctor(const Arguments& arguments);
+
+/// Before the run, which may take long. A cache is both read and written.
+void check_output_files(const Arguments& arguments, const Paths& read, const Paths& written);
 
 }  // namespace ingot::cli

@@ -26,7 +26,9 @@ Engine open_engine(const std::string& path, const Options& reading) {
   return is_onnx(path) ? Builder::from_onnx(path, reading).build() : Engine::open(path);
 }
 
-ExitCode build(const Arguments& arguments) {
+ExitCode build(const Arguments& arguments, [[maybe_unused]] ProgressBar& bar) {
+  if (is_checkpoint(arguments.file) && !arguments.samples.empty())
+    wrong_usage("--calibrate is for ONNX models, not checkpoints");
   if (is_checkpoint(arguments.file)) return build_checkpoint(arguments);
   if (!arguments.task.building.empty())
     wrong_usage(
@@ -36,7 +38,11 @@ ExitCode build(const Arguments& arguments) {
   Options reading = reading_options(arguments);
   if (contains(arguments.building, Options::value_type("strip_weights", "true")))
     reading.emplace_back("load_weights", "false");
-  const Engine engine = Builder::from_onnx(arguments.file, reading).build(arguments.building);
+  const Builder builder = Builder::from_onnx(arguments.file, reading);
+#if INGOT_RUNTIME
+  if (!arguments.samples.empty()) return build_calibrated(arguments, builder, bar);
+#endif
+  const Engine engine = builder.build(arguments.building);
   engine.save(arguments.output);
   print_build(arguments, engine.describe());
   return kDone;

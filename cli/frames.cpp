@@ -26,23 +26,31 @@ bool is_reversed_at_once(const Json& engine, const std::string& name, bool is_pl
   return false;
 }
 
-bool is_bgr(const Json& engine, const std::string& name, bool is_planar) {
-  const std::string key = "input_frame " + name;
-  if (!engine["metadata"].contains(key)) return is_reversed_at_once(engine, name, is_planar);
+std::optional<bool> is_bgr(const Json& engine, const Json& frame) {
+  const std::string name = frame["name"];
+  const std::string key = (frame["output"] == true ? "output_frame " : "input_frame ") + name;
+  if (!engine["metadata"].contains(key)) {
+    if (frame["output"] == true) return std::nullopt;
+    return is_reversed_at_once(engine, name, frame["planar"]);
+  }
   const std::vector<std::string> words = split(engine["metadata"][key].get<std::string>(), ',');
   return contains(words, "bgr") || contains(words, "bgra");
 }
 
 }  // namespace
 
-Frames input_frames(const Engine& engine) {
+EngineFrames frames_of(const Engine& engine) {
   const Json report = Json::parse(engine.describe());
-  Frames frames;
-  for (const Json& frame : report["frames"]) {
-    if (frame["output"] == true) continue;
-    frames[frame["name"]] = Frame{frame["planar"], is_bgr(report, frame["name"], frame["planar"])};
-  }
+  EngineFrames frames;
+  for (const Json& frame : report["frames"])
+    (frame["output"] == true ? frames.outputs : frames.inputs)[frame["name"]] = {
+        frame["planar"], is_bgr(report, frame)};
   return frames;
+}
+
+std::optional<Frame> frame_of(const Frames& frames, const std::string& port) {
+  const auto found = frames.find(port);
+  return found != frames.end() ? std::optional(found->second) : std::nullopt;
 }
 
 }  // namespace ingot::cli

@@ -6,19 +6,12 @@
 #include <charconv>
 #include <random>
 
+#include "cli/file_sets.h"
+
 namespace ingot::cli {
 namespace {
 
 using Names = std::vector<std::string>;
-
-/// The name in NAME=VALUE, or an empty one. Either side may hold an equals sign, so `names` decide.
-std::string name_in(const std::string& pair, const Names& names) {
-  std::string longest;
-  for (const std::string& name : names) {
-    if (name.size() > longest.size() && pair.starts_with(name + "=")) longest = name;
-  }
-  return longest;
-}
 
 /// A short tensor may decide a shape or an axis, which only a constant can do.
 bool suits_a_constant(const Port& port) {
@@ -28,6 +21,14 @@ bool suits_a_constant(const Port& port) {
 }
 
 }  // namespace
+
+std::string name_in(const std::string& pair, const Names& names) {
+  std::string longest;
+  for (const std::string& name : names) {
+    if (name.size() > longest.size() && pair.starts_with(name + "=")) longest = name;
+  }
+  return longest;
+}
 
 Shape parse_shape(const std::string& given) {
   constexpr double kMostElements = 1e12;
@@ -64,7 +65,10 @@ Array invent_input(const Port& port) {
 }
 
 GivenInputs::GivenInputs(const Arguments& arguments)
-    : arguments_(arguments), outline_(outline_of(arguments.file)), names_(outline_.inputs) {
+    : arguments_(arguments),
+      pairs_(arguments.inputs),
+      outline_(outline_of(arguments.file)),
+      names_(outline_.inputs) {
   if (!arguments.input_dir.empty()) folder_.emplace(arguments.input_dir);
   for (const std::string& name : outline_.constants) {
     const auto is_for_it = [&](const std::string& pair) {
@@ -87,7 +91,9 @@ Options GivenInputs::overrides() {
       options.emplace_back("keep_input", port.name);
       continue;
     }
-    const Array array = read(port);
+    const Input input = read(port);
+    const Array array = input.picture() != nullptr ? read_tensor(input.path, port)
+                                                   : std::get<Array>(input.contents);
     fixed_.push_back(port.name);
     options.emplace_back("initializer", port.name + "=" + to_text(array));
     options.emplace_back("shape", fmt::format("{}={}", port.name, fmt::join(array.shape, "x")));
@@ -95,20 +101,56 @@ Options GivenInputs::overrides() {
   return options;
 }
 
-NamedArrays GivenInputs::gather(const Engine& engine, bool may_invent) {
-  const std::vector<Port> ports = engine.inputs();
+void GivenInputs::name_files(const std::vector<Port>& ports) {
   names_ = concatenated(transformed(ports, [](const Port& port) { return port.name; }), fixed_);
-  for (const std::string& pair : concatenated(arguments_.inputs, arguments_.shapes)) {
+  for (std::string& pair : pairs_) {
+    const bool is_bare =
+        name_in(pair, names_).empty() && (!contains(pair, '=') || os::exists(pair));
+    if (is_bare && ports.size() == 1) pair.insert(0, ports[0].name + "=");
+  }
+  for (const std::string& pair : concatenated(pairs_, arguments_.shapes)) {
     if (!name_in(pair, names_).empty()) continue;
     wrong_usage(fmt::format("'{}' must start with an input's name and =; the inputs are: {}", pair,
                             fmt::join(names_, ", ")));
   }
+}
 
-  Frames frames = input_frames(engine);
-  NamedArrays inputs;
+Paths GivenInputs::expand(const Engine& engine) {
+  const std::vector<Port> ports = engine.inputs();
+  name_files(ports);
+  // A shell turns a pattern into several words, of which only the first follows --input.
+  const Paths& more = arguments_.others;
+  Paths members;
+  for (const Port& port : ports) {
+    const std::optional<std::string> path = value_for(port.name, pairs_);
+    if (!path) continue;
+    const bool has_more = !more.empty() && pairs_.back() == port.name + "=" + *path;
+    if (!has_more && !is_file_set(*path)) continue;
+    if (expanded_) {
+      wrong_usage(fmt::format("only one input may have many files, but '{}' and '{}' have",
+                              expanded_->name, port.name));
+    }
+    expanded_ = port;
+    for (const std::string& each : concatenated({*path}, has_more ? more : Paths()))
+      members =
+          concatenated(std::move(members), is_file_set(each) ? files_in_set(each) : Paths{each});
+  }
+  if (!more.empty() && !expanded_)
+    wrong_usage(fmt::format("'{}' is for no input: put --input before it", more[0]));
+  return members;
+}
+
+Input GivenInputs::read_member(const std::string& path) const { return read(*expanded_, path); }
+
+Inputs GivenInputs::gather(const Engine& engine, bool may_invent) {
+  const std::vector<Port> ports = engine.inputs();
+  name_files(ports);
+  frames_ = frames_of(engine);
+  Inputs inputs;
   for (Port port : ports) {
+    if (expanded_ && expanded_->name == port.name) continue;
     if (folder_ || has(port.name)) {
-      inputs.emplace_back(port.name, read(port, frames[port.name]));
+      inputs.push_back(read(port));
       continue;
     }
     if (!may_invent) {
@@ -117,7 +159,7 @@ NamedArrays GivenInputs::gather(const Engine& engine, bool may_invent) {
     }
     if (const auto shape = value_for(port.name, arguments_.shapes))
       port.shape = parse_shape(*shape);
-    inputs.emplace_back(port.name, invent_input(port));
+    inputs.push_back({port, {}, "", invent_input(port)});
   }
   return inputs;
 }
@@ -134,21 +176,27 @@ std::optional<std::string> GivenInputs::value_for(const std::string& name,
 }
 
 bool GivenInputs::has(const std::string& name) const {
-  return value_for(name, arguments_.inputs) || (folder_ && folder_->has(name));
+  return value_for(name, pairs_) || (folder_ && folder_->has(name));
 }
 
-Array GivenInputs::read(Port port, const std::optional<Frame>& frame) {
+Input GivenInputs::read(const Port& port) {
+  Input input = read(port, value_for(port.name, pairs_));
+  outline_.files.push_back(input.path);
+  return input;
+}
+
+Input GivenInputs::read(Port port, const std::optional<std::string>& own) const {
   const std::optional<std::string> shape = value_for(port.name, arguments_.shapes);
   if (shape) port.shape = parse_shape(*shape);
-  const std::optional<std::string> own = value_for(port.name, arguments_.inputs);
-  const std::string path = outline_.files.emplace_back(own ? *own : folder_->file_of(port.name));
-  Array array =
-      own ? read_tensor(path, port, frame) : converted(folder_->read(port.name), port, path);
-  if (shape && array.shape != port.shape) {
+  const std::string path = own ? *own : folder_->file_of(port.name);
+  Input input = own ? read_input(path, port, frame_of(frames_.inputs, port.name))
+                    : Input{port, {}, path, converted(folder_->read(port.name), port, path)};
+  const auto* array = std::get_if<Array>(&input.contents);
+  if (shape && array != nullptr && array->shape != port.shape) {
     wrong_usage(fmt::format("--shape makes '{}' {}, but its file is {}", port.name,
-                            to_string(port.shape), to_string(array.shape)));
+                            to_string(port.shape), to_string(array->shape)));
   }
-  return array;
+  return input;
 }
 
 }  // namespace ingot::cli

@@ -12,9 +12,9 @@
 namespace ingot::cli {
 namespace {
 
-ExitCode dispatch(const Arguments& arguments) {
+ExitCode dispatch(const Arguments& arguments, ProgressBar& bar) {
 #if INGOT_RUNTIME
-  if (arguments.command == "run") return run(arguments);
+  if (arguments.command == "run") return run(arguments, bar);
   if (arguments.command == "chat") return chat(arguments);
   if (arguments.command == "transcribe") return transcribe(arguments);
   if (arguments.command == "bench") return bench(arguments);
@@ -27,7 +27,7 @@ ExitCode dispatch(const Arguments& arguments) {
   if (arguments.command == "refit") return refit(arguments);
   if (arguments.command == "operators") return list_operators(arguments);
   if (arguments.command == "check") return check(arguments);
-  return arguments.command == "build" ? build(arguments) : inspect(arguments);
+  return arguments.command == "build" ? build(arguments, bar) : inspect(arguments);
 }
 
 ExitCode carry_out(const std::vector<std::string>& words) {
@@ -35,8 +35,8 @@ ExitCode carry_out(const std::vector<std::string>& words) {
   const std::optional<Arguments> arguments = parse_arguments(words);
   // INGOT_CAPTURE may still name the very trace that is replayed.
   if (arguments && arguments->command == "replay") ingot_capture_stop();
-  const ProgressBar bar;
-  return arguments ? dispatch(*arguments) : kDone;
+  ProgressBar bar;
+  return arguments ? dispatch(*arguments, bar) : kDone;
 }
 
 ExitCode complain(const char* message, ingot_status status) {

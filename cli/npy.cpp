@@ -104,7 +104,7 @@ ingot_type numpy_type(ingot_type type) {
   return type == INGOT_UINT4 || type == INGOT_UINT2 ? INGOT_UINT8 : INGOT_FLOAT32;
 }
 
-std::string to_npy(const Array& array) {
+std::string to_npy(const TensorView& array) {
   if (numpy_type(array.type) != array.type)
     return to_npy(Array::convert(array, numpy_type(array.type)));
   std::string dict = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}",
@@ -113,7 +113,8 @@ std::string to_npy(const Array& array) {
   dict += std::string(63 - (dict.size() + 10) % 64, ' ') + '\n';
   std::string file = std::string(kNpyMagic) + '\1' + '\0' + static_cast<char>(dict.size()) +
                      static_cast<char>(dict.size() >> 8) + dict;
-  return file.append(static_cast<const char*>(array.data), array.bytes().size());
+  return file.append(static_cast<const char*>(array.data),
+                     array.size() * ingot_type_size(array.type));
 }
 
 }  // namespace ingot::cli

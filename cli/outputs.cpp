@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "cli/arguments.h"
@@ -30,17 +31,29 @@ std::string identity_of(const std::string& path) {
   return name;
 }
 
+/// All the names of a file have one, and few other files do.
+std::pair<int64_t, int64_t> likeness_of(const std::string& path) try {
+  const os::FileStamp stamp = os::InputFile(path).stamp();
+  return {stamp.size, stamp.written};
+} catch (const Error&) {
+  return {};
+}
+
 }  // namespace
 
 void refuse_overwrites(const Paths& read, const Paths& written) {
+  std::map<std::pair<int64_t, int64_t>, Paths> alike;
+  for (const std::string& input : read) {
+    if (!input.empty() && !written.empty()) alike[likeness_of(input)].push_back(input);
+  }
   std::set<std::string> taken;
   for (const std::string& output : written) {
     if (output.empty()) continue;
     if (!taken.insert(identity_of(output)).second)
       wrong_usage(fmt::format("two outputs would be written to '{}': rename one", output));
     if (!os::exists(output)) continue;
-    for (const std::string& input : read) {
-      if (input.empty() || !os::are_same_file(input, output)) continue;
+    for (const std::string& input : alike[likeness_of(output)]) {
+      if (!os::are_same_file(input, output)) continue;
       wrong_usage(fmt::format(
           "writing '{}' would replace '{}', which this command reads: write it somewhere else",
           output, input));
@@ -48,17 +61,15 @@ void refuse_overwrites(const Paths& read, const Paths& written) {
   }
 }
 
-OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
-  os::allow_many_open_files();  // Each stays open until the commit.
-  if (const std::optional<std::string> reason = os::make_folders(path_))
-    throw Exception(INGOT_ERROR_SYSTEM, fmt::format("cannot write '{}': {}", path_, *reason));
+void OutputFiles::add(const std::string& path, const std::string& contents) {
+  if (files_.empty()) os::allow_many_open_files();  // Each stays open until the commit.
+  const std::string folder = os::parent_folder(path);
+  if (const std::optional<std::string> reason = os::make_folders(folder))
+    throw Exception(INGOT_ERROR_SYSTEM, fmt::format("cannot write '{}': {}", folder, *reason));
+  writing([&] { files_.emplace_back(path).write(bytes_of(contents)); });
 }
 
-void OutputFolder::add(const std::string& name, const std::string& contents) {
-  writing([&] { files_.emplace_back(path_ + "/" + name).write(bytes_of(contents)); });
-}
-
-void OutputFolder::commit() {
+void OutputFiles::commit() {
   for (; !files_.empty(); files_.pop_front()) writing([&] { files_.front().commit(); });
 }
 

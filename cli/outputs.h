@@ -15,15 +15,13 @@ using Paths = std::vector<std::string>;
 void refuse_overwrites(const Paths& read, const Paths& written);
 
 /// Files that appear whole at `commit`, and together, or not at all.
-class OutputFolder {
+class OutputFiles {
  public:
-  explicit OutputFolder(std::string path);
-
-  void add(const std::string& name, const std::string& contents);
+  /// It makes the file's folder.
+  void add(const std::string& path, const std::string& contents);
   void commit();
 
  private:
-  std::string path_;
   std::list<os::AtomicFile> files_;
 };
 

@@ -1,11 +1,10 @@
-// From a decoded picture to the tensor that an input takes: upright, and in the input's layout,
-// channels and range.
+#include "cli/pictures.h"
+
 #include <fmt/format.h>
 
 #include <array>
 #include <cmath>
 
-#include "cli/picture_decoder.h"
 #include "cli/tensor_files.h"
 
 namespace ingot::cli {
@@ -13,76 +12,112 @@ namespace {
 
 using Rgba = std::array<double, 4>;
 
-/// The picture as a viewer shows it.
-class Upright {
- public:
-  explicit Upright(const Picture& picture)
-      : picture_(picture), is_transposed_(picture.orientation >= 5) {}
+double white_of(ingot_type type) {
+  if (is_float(type)) return 1;
+  return type == INGOT_UINT16 ? UINT16_MAX : UINT8_MAX;
+}
 
-  [[nodiscard]] int64_t width() const { return is_transposed_ ? picture_.height : picture_.width; }
-  [[nodiscard]] int64_t height() const { return is_transposed_ ? picture_.width : picture_.height; }
+double sample_at(const Picture& picture, int64_t index) {
+  const void* samples = picture.samples.get();
+  if (picture.type == INGOT_UINT8) return static_cast<const uint8_t*>(samples)[index];
+  if (picture.type == INGOT_UINT16) return static_cast<const uint16_t*>(samples)[index];
+  return static_cast<const float*>(samples)[index];
+}
 
-  [[nodiscard]] double white() const {
-    if (picture_.type == INGOT_FLOAT32) return 1;
-    return picture_.type == INGOT_UINT8 ? UINT8_MAX : UINT16_MAX;
+/// From 0 to the picture's white, which is `white`.
+Rgba pixel_at(const Picture& picture, int64_t place, double white) {
+  const int64_t first = place * picture.bands;
+  const int64_t colors = picture.colors;
+  Rgba pixel{0, 0, 0, picture.bands > colors ? sample_at(picture, first + colors) : white};
+  for (int64_t i = 0; i < 3; ++i) {
+    pixel[i] = sample_at(picture, colors == 1 ? first : first + i);
+    if (colors == 4) pixel[i] = (white - pixel[i]) * (1 - sample_at(picture, first + 3) / white);
   }
+  return pixel;
+}
 
-  /// From 0 to `white`.
-  [[nodiscard]] Rgba at(int64_t row, int64_t column) const {
-    const int64_t first = place_of(row, column) * picture_.bands;
-    const int64_t colors = picture_.colors;
-    Rgba pixel{0, 0, 0, picture_.bands > colors ? sample(first + colors) : white()};
-    for (int64_t i = 0; i < 3; ++i) {
-      pixel[i] = sample(colors == 1 ? first : first + i);
-      if (colors == 4) pixel[i] = (white() - pixel[i]) * (1 - sample(first + 3) / white());
+/// The nearest that T has. A NaN is black.
+template <class T>
+T nearest(double level) {
+  if constexpr (std::is_floating_point_v<T>) return static_cast<T>(level);
+  return level > 0
+             ? static_cast<T>(std::lrint(std::min<double>(level, std::numeric_limits<T>::max())))
+             : 0;
+}
+
+/// `picture` with new samples. `paint` gives the bands of the pixel at each place.
+template <class Paint>
+Picture painted(Picture picture, const Paint& paint) {
+  const auto fill = [&]<class T>(T /*type*/) {
+    const int64_t pixels = picture.width * picture.height;
+    const auto samples = std::make_shared<std::vector<T>>(pixels * picture.bands);
+    for (int64_t place = 0; place < pixels; ++place) {
+      const Rgba pixel = paint(place);
+      for (int64_t band = 0; band < picture.bands; ++band)
+        (*samples)[place * picture.bands + band] = nearest<T>(pixel[band]);
     }
-    return pixel;
+    picture.samples = {samples, samples->data()};
+  };
+  if (picture.type == INGOT_UINT8) fill(uint8_t{});
+  if (picture.type == INGOT_UINT16) fill(uint16_t{});
+  if (picture.type == INGOT_FLOAT32) fill(float{});
+  return picture;
+}
+
+/// The orientations 1 to 4 flip nothing, the columns, both and the rows. 5 to 8 do the same, and
+/// then transpose.
+int64_t stored_place(const Picture& stored, const Picture& shown, int64_t place) {
+  int64_t row = place / shown.width;
+  int64_t column = place % shown.width;
+  const int flips = (stored.orientation - 1) % 4;
+  if (flips == 1 || flips == 2) column = shown.width - 1 - column;
+  if (flips == 2 || flips == 3) row = shown.height - 1 - row;
+  return stored.orientation >= 5 ? column * stored.width + row : row * stored.width + column;
+}
+
+/// The first `channels` are the tensor's.
+Rgba arranged(const Rgba& pixel, const Layout& layout) {
+  const auto [red, green, blue, alpha] = pixel;
+  // JPEG's weights, written so that a gray stays exact.
+  if (layout.channels == 1) return {green + 0.299 * (red - green) + 0.114 * (blue - green)};
+  return layout.is_bgr ? Rgba{blue, green, red, alpha} : pixel;
+}
+
+int64_t element_at(const Layout& layout, int64_t pixels, int64_t place, int64_t channel) {
+  return layout.is_planar ? channel * pixels + place : place * layout.channels + channel;
+}
+
+/// `level` makes an element of each sample and its channel.
+template <class Level>
+auto lay_out(const Picture& picture, const Layout& layout, const Level& level) {
+  const int64_t pixels = picture.height * picture.width;
+  const double white = white_of(picture.type);
+  std::vector<decltype(level(0.0, 0))> elements(pixels * layout.channels);
+  for (int64_t place = 0; place < pixels; ++place) {
+    const Rgba pixel = arranged(pixel_at(picture, place, white), layout);
+    for (int64_t channel = 0; channel < layout.channels; ++channel)
+      elements[element_at(layout, pixels, place, channel)] = level(pixel[channel], channel);
   }
+  return elements;
+}
 
- private:
-  /// The orientations 1 to 4 flip nothing, the columns, both and the rows. 5 to 8 do the same, and
-  /// then transpose.
-  [[nodiscard]] int64_t place_of(int64_t row, int64_t column) const {
-    const int flips = (picture_.orientation - 1) % 4;
-    if (flips == 1 || flips == 2) column = width() - 1 - column;
-    if (flips == 2 || flips == 3) row = height() - 1 - row;
-    return is_transposed_ ? column * picture_.width + row : row * picture_.width + column;
-  }
+Picture with_bands(Picture picture, int64_t colors, int64_t bands) {
+  picture.colors = colors;
+  picture.bands = bands;
+  return picture;
+}
 
-  [[nodiscard]] double sample(int64_t index) const {
-    const void* samples = picture_.samples.get();
-    if (picture_.type == INGOT_UINT8) return static_cast<const uint8_t*>(samples)[index];
-    if (picture_.type == INGOT_UINT16) return static_cast<const uint16_t*>(samples)[index];
-    return static_cast<const float*>(samples)[index];
-  }
+}  // namespace
 
-  const Picture& picture_;
-  bool is_transposed_;
-};
-
-struct Layout {
-  int64_t channels;
-  bool is_planar;
-  bool is_bgr;
-
-  /// The first `channels` are the input's.
-  [[nodiscard]] Rgba arrange(const Rgba& pixel) const {
-    const auto [red, green, blue, alpha] = pixel;
-    // JPEG's weights, written so that a gray stays exact.
-    if (channels == 1) return {green + 0.299 * (red - green) + 0.114 * (blue - green)};
-    return is_bgr ? Rgba{blue, green, red, alpha} : pixel;
-  }
-};
-
-Layout layout_of(const Port& port, const std::optional<Frame>& frame) {
+Layout Layout::of(const Port& port, const std::optional<Frame>& frame) {
   const size_t rank = port.shape.size();
   const auto is_channels = [&](size_t axis) {
     return port.shape[axis] == 1 || port.shape[axis] == 3 || port.shape[axis] == 4;
   };
   const auto refuse_unless = [&](bool is_picture) {
     if (is_picture) return;
-    wrong_usage(fmt::format("the input '{}', {}, is not a picture of 1, 3 or 4 channels", port.name,
-                            to_string(port.shape)));
+    wrong_usage(fmt::format("'{}', {}, is not a picture of 1, 3 or 4 channels: use a .npy file",
+                            port.name, to_string(port.shape)));
   };
   refuse_unless(rank == 3 || rank == 4);
   const bool is_planar =
@@ -90,44 +125,98 @@ Layout layout_of(const Port& port, const std::optional<Frame>& frame) {
             : is_channels(rank - 3) && (port.shape[rank - 3] == 3 || port.shape[rank - 1] != 3);
   const size_t axis = is_planar ? rank - 3 : rank - 1;
   refuse_unless(is_channels(axis));
-  return {port.shape[axis], is_planar, frame && frame->is_bgr};
-}
-
-/// `level` makes an element of each sample.
-template <class Level>
-auto lay_out(const Upright& picture, const Layout& layout, const Level& level) {
-  const int64_t pixels = picture.height() * picture.width();
-  const int64_t pixel_stride = layout.is_planar ? 1 : layout.channels;
-  const int64_t channel_stride = layout.is_planar ? pixels : 1;
-  std::vector<decltype(level(0.0))> elements(pixels * layout.channels);
-  for (int64_t i = 0; i < pixels; ++i) {
-    const Rgba pixel = layout.arrange(picture.at(i / picture.width(), i % picture.width()));
-    for (int64_t channel = 0; channel < layout.channels; ++channel)
-      elements[i * pixel_stride + channel * channel_stride] = level(pixel[channel]);
+  if (frame && !frame->is_bgr && port.shape[axis] > 1) {
+    wrong_usage(fmt::format("this engine does not say whether '{}' is RGB or BGR: build it again",
+                            port.name));
   }
-  return elements;
+  return {port.shape[axis], rank - (is_planar ? 2 : 3), is_planar, frame && frame->is_bgr == true};
 }
 
-}  // namespace
+Picture open_picture(const std::string& path, std::string_view file) {
+  Picture stored = decode_picture(path, file);
+  const bool has_alpha = stored.bands > stored.colors;
+  const int64_t bands = has_alpha ? 4 : std::min<int64_t>(stored.colors, 3);
+  if (stored.orientation == 1 && stored.colors != 4 && stored.bands == bands) return stored;
 
-Array read_picture(const std::string& path, std::string_view file, const Port& port,
-                   const std::optional<Frame>& frame) {
-  const Picture stored = decode_picture(path, file);
-  const Upright picture(stored);
-  const Layout layout = layout_of(port, frame);
-  Shape shape{picture.height(), picture.width()};
+  Picture shown = with_bands(stored, std::min<int64_t>(bands, 3), bands);
+  shown.orientation = 1;
+  if (stored.orientation >= 5) std::swap(shown.width, shown.height);
+  if (shown.colors != stored.colors) shown.profile.clear();
+  const double white = white_of(stored.type);
+  return painted(shown, [&](int64_t place) {
+    return pixel_at(stored, stored_place(stored, shown, place), white);
+  });
+}
+
+Array to_tensor(const Picture& picture, const Port& port, const Layout& layout,
+                const Normalization& normalization, const std::string& path) {
+  Shape shape{picture.height, picture.width};
   shape.insert(layout.is_planar ? shape.begin() : shape.end(), layout.channels);
   shape.insert(shape.begin(), port.shape.size() - 3, 1);
   const auto tensor_of = [&](const auto& level) {
     return converted({lay_out(picture, layout, level), shape}, port, path);
   };
 
-  const double white = picture.white();
-  if (is_float(port.type) || stored.type == INGOT_FLOAT32)
-    return tensor_of([&](double x) { return static_cast<float>(x / white); });
+  const double white = white_of(picture.type);
+  if (is_float(port.type) || picture.type == INGOT_FLOAT32) {
+    return tensor_of([&](double x, int64_t channel) {
+      const auto own = [&](const std::vector<double>& list) {
+        return list[list.size() == 1 ? 0 : channel];
+      };
+      return static_cast<float>((x / white * normalization.scale - own(normalization.mean)) /
+                                own(normalization.deviation));
+    });
+  }
   if (port.type == INGOT_UINT8)
-    return tensor_of([&](double x) { return static_cast<uint8_t>(std::lround(x / white * 255)); });
-  return tensor_of([](double x) { return static_cast<uint16_t>(std::lround(x)); });
+    return tensor_of([&](double x, int64_t) { return nearest<uint8_t>(x / white * UINT8_MAX); });
+  return tensor_of([](double x, int64_t) { return nearest<uint16_t>(x); });
+}
+
+Picture to_picture(const TensorView& tensor, const Layout& layout, std::pair<double, double> range,
+                   ingot_type type) {
+  const bool is_plain =
+      tensor.type == INGOT_UINT8 || tensor.type == INGOT_UINT16 || tensor.type == INGOT_FLOAT32;
+  const std::optional<Array> floats =
+      is_plain ? std::nullopt : std::optional(Array::convert(tensor, INGOT_FLOAT32));
+  const TensorView& plain = floats ? *floats : tensor;
+  const Picture elements{.type = plain.type, .samples = {std::shared_ptr<void>(), plain.data}};
+
+  const double black = is_float(tensor.type) ? range.first : 0;
+  const double white = is_float(tensor.type) ? range.second : white_of(tensor.type);
+  const double gain = white_of(type) / (white - black);
+  const Picture outline{.width = tensor.shape[layout.row_axis + 1],
+                        .height = tensor.shape[layout.row_axis],
+                        .colors = std::min<int64_t>(layout.channels, 3),
+                        .bands = layout.channels,
+                        .type = type};
+  return painted(outline, [&](int64_t place) {
+    Rgba pixel{};
+    for (int64_t channel = 0; channel < layout.channels; ++channel) {
+      const int64_t index = element_at(layout, outline.width * outline.height, place, channel);
+      pixel[channel] = (sample_at(elements, index) - black) * gain;
+    }
+    return layout.is_bgr ? arranged(pixel, layout) : pixel;
+  });
+}
+
+Picture alpha_of(const Picture& picture) {
+  return painted(with_bands(picture, 1, 1), [&](int64_t place) {
+    return Rgba{sample_at(picture, (place + 1) * picture.bands - 1)};
+  });
+}
+
+Picture with_alpha(const Picture& colors, const Picture& alpha) {
+  const double gain = white_of(colors.type) / white_of(alpha.type);
+  return painted(with_bands(colors, 3, 4), [&](int64_t place) {
+    Rgba pixel = pixel_at(colors, place, 0);
+    pixel[3] = sample_at(alpha, place) * gain;
+    return pixel;
+  });
+}
+
+Picture without_alpha(const Picture& picture) {
+  return painted(with_bands(picture, picture.colors, picture.colors),
+                 [&](int64_t place) { return pixel_at(picture, place, 0); });
 }
 
 }  // namespace ingot::cli

@@ -20,18 +20,24 @@ ProgressBar::ProgressBar() : next_(Clock::now() + kPatience) {
   if (!os::has_terminal()) return;
   // What the command prints waits in this buffer, until the bar has been wiped.
   std::setvbuf(stdout, nullptr, _IOFBF, BUFSIZ);
-  listener_.emplace([this](const char* stage, int64_t done, int64_t total) {
-    show(stage, done, total);
-    return true;
-  });
+  listener_.emplace(callback());
 }
 
-ProgressBar::~ProgressBar() {
-  if (is_shown_) std::fputs(kWipe, stderr);
+ProgressBar::~ProgressBar() { wipe(); }
+
+ProgressListener::Callback ProgressBar::callback() {
+  return [this](const char* stage, int64_t done, int64_t total) {
+    show(stage, done, total);
+    return true;
+  };
+}
+
+void ProgressBar::wipe() {
+  if (std::exchange(is_shown_, false)) std::fputs(kWipe, stderr);
 }
 
 void ProgressBar::show(const char* stage, int64_t done, int64_t total) {
-  if (Clock::now() < next_) return;
+  if (!listener_ || Clock::now() < next_) return;
   next_ = Clock::now() + kInterval;
   is_shown_ = true;
   const std::string bar =

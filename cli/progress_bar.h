@@ -16,9 +16,13 @@ class ProgressBar {
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
 
- private:
+  /// For work that the library does not tell of.
   void show(const char* stage, int64_t done, int64_t total);
+  ProgressListener::Callback callback();
+  /// Before a command prints.
+  void wipe();
 
+ private:
   std::chrono::steady_clock::time_point next_;
   bool is_shown_ = false;
   std::optional<ProgressListener> listener_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <deque>
 #include <set>
 
@@ -135,7 +136,7 @@ void print_kernel_times(const Json& steps) {
   }
 }
 
-std::string first_elements(const Array& array) {
+std::string first_elements(const TensorView& array) {
   constexpr size_t kShown = 6;
   const auto count = static_cast<int64_t>(std::min(array.size(), kShown));
   const auto values =
@@ -169,16 +170,76 @@ std::string blame_in(const Json& verdict) {
                      difference_in(kernel));
 }
 
+Json report_of(const Outcome& outcome) {
+  Json report{{"outputs", Json::array()}, {"notes", outcome.notes}, {"written", outcome.written}};
+  if (!outcome.file.empty()) report["file"] = outcome.file;
+  for (const auto& [name, array] : outcome.outputs)
+    report["outputs"].push_back(
+        {{"name", name}, {"type", ingot_type_name(array.type)}, {"shape", array.shape}});
+  if (!outcome.tiles.empty()) report["tiles"] = Json::parse(outcome.tiles)["tiles"];
+  for (const auto& [index, label, score] : outcome.top)
+    report["top"].push_back({{"index", index}, {"label", label}, {"score", score}});
+  return report;
+}
+
+void print_outcome(const Outcome& outcome) {
+  for (const std::string& note : outcome.notes) fmt::print("note     {}\n", note);
+  const Json tiles = report_of(outcome).value("tiles", Json{{"count", 1}});
+  if (tiles["count"] != 1) {
+    fmt::print("tiles    {} of {} x {}, with an overlap of {}; {}\n", plain(tiles["count"]),
+               plain(tiles["width"]), plain(tiles["height"]), plain(tiles["overlap"]),
+               tiles["exact"] == true ? "the result is that of the whole picture"
+                                      : "the seams are blended");
+  }
+  for (const auto& [name, array] : outcome.outputs) {
+    fmt::print("output   {}: {} {} = {}\n", name, ingot_type_name(array.type),
+               to_string(array.shape), first_elements(array));
+  }
+  for (const Guess& guess : outcome.top)
+    fmt::print("{:5.1f}%   {}\n", 100 * guess.score, guess.label);
+  for (const std::string& path : outcome.written) fmt::print("wrote    {}\n", path);
+}
+
+void print_quantized(const Json& engine) {
+  std::set<std::string> floats;
+  for (const Json& weight : engine["weights"]) {
+    if (weight["type"] == ingot_type_name(INGOT_FLOAT8E4M3FN)) floats.insert(weight["name"]);
+  }
+  for (const Json& weight : engine["quantized"]) {
+    if (weight["error"].is_null()) continue;
+    const std::string name = weight["name"];
+    fmt::print("{}{}, error {:5.2f}%: {}\n", floats.contains(name + ".codes") ? "fp" : "int",
+               plain(weight["bits"]), 100 * weight["error"].get<double>(), name);
+  }
+}
+
+void print_calibration(const Json& report) {
+  const auto percent = [](const Json& x) {
+    return x["error"].is_null() ? INFINITY : 100 * x["error"].get<double>();
+  };
+  size_t count = 0;
+  for (const Json& site : report["activations"]) {
+    if (site["quantized"] == true) {
+      ++count;
+    } else {
+      fmt::print("not quantized, as it alone gives an error of {:.1f}%: {}\n", percent(site),
+                 plain(site["name"]));
+    }
+  }
+  fmt::print("quantized {} of {} activations, on {} samples\n", count, report["activations"].size(),
+             plain(report["samples"]));
+  for (const Json& output : report["outputs"])
+    fmt::print("the output '{}' has an error of {:.1f}%\n", plain(output["name"]), percent(output));
+}
+
 }  // namespace
 
-void print_build(const Arguments& arguments, const std::string& engine) {
+void print_build(const Arguments& arguments, const std::string& engine,
+                 const std::string& calibration) {
   Json report = Json::parse(engine);
+  if (!calibration.empty()) report["calibration"] = Json::parse(calibration);
   if (!arguments.json) {
-    for (const Json& weight : report["quantized"]) {
-      if (weight["error"].is_null()) continue;
-      fmt::print("int{}, error {:5.2f}%: {}\n", plain(weight["bits"]),
-                 100 * weight["error"].get<double>(), plain(weight["name"]));
-    }
+    calibration.empty() ? print_quantized(report) : print_calibration(report["calibration"]);
     fmt::print("wrote {}: {} nodes, {} of weights{}\n", arguments.output, report["nodes"].size(),
                megabytes(weight_bytes(report)), report["stripped"] == true ? " left out" : "");
     return;
@@ -214,19 +275,42 @@ void print_inspect(const Arguments& arguments, const std::string& engine, const 
 }
 
 void print_run(const Arguments& arguments, const std::string& context, double startup_ms,
-               const NamedArrays& outputs) {
+               const Outcome& outcome) {
   Json report = Json::parse(context);
   report["startup_ms"] = startup_ms;
-  for (const auto& [name, array] : outputs) {
-    report["outputs"].push_back(
-        {{"name", name}, {"type", ingot_type_name(array.type)}, {"shape", array.shape}});
-  }
+  report.update(report_of(outcome));
   if (arguments.json) return print_json(report);
   print_start(report);
-  for (const auto& [name, array] : outputs) {
-    fmt::print("output   {}: {} {} = {}\n", name, ingot_type_name(array.type),
-               to_string(array.shape), first_elements(array));
+  print_outcome(outcome);
+}
+
+void ManyOutcomes::add(const Outcome& outcome) {
+  ++done_;
+  if (arguments_.json) return reports_.push_back(dump(report_of(outcome)));
+  fmt::print("file     {}\n", outcome.file);
+  print_outcome(outcome);
+  flush_standard_output();
+}
+
+void ManyOutcomes::add_failure(const std::string& file, const std::string& error) {
+  ++failed_;
+  reports_.push_back(dump({{"file", file}, {"error", error}}));
+  fmt::print(stderr, "error: {}{}\n", error.find(file) == std::string::npos ? file + ": " : "",
+             error);
+}
+
+ExitCode ManyOutcomes::finish(const std::string& context, double startup_ms) const {
+  if (arguments_.json) {
+    Json report = Json::parse(context);
+    report.erase("tiles");
+    report["startup_ms"] = startup_ms;
+    report["files"] =
+        transformed(reports_, [](const std::string& each) { return Json::parse(each); });
+    print_json(report);
+  } else {
+    fmt::print("{} of {} files are done\n", done_, done_ + failed_);
   }
+  return failed_ == 0 ? kDone : kBadFile;
 }
 
 void print_bench(const Arguments& arguments, const std::string& bench, double startup_ms) {

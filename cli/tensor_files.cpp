@@ -24,12 +24,6 @@ std::string escaped(const std::string& tensor_name, std::string_view special) {
   return name + ".npy";
 }
 
-std::string extension_of(const std::string& path) {
-  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension;
-}
-
 /// The array of that name, or the only one.
 Array read_npz(const std::string& path, const std::string& name) {
   const Npz archive(path);
@@ -53,15 +47,30 @@ Array read_raw(const std::string& path, const Port& port) {
 
 }  // namespace
 
-Array read_tensor(const std::string& path, const Port& port, const std::optional<Frame>& frame) {
+Input read_input(const std::string& path, const Port& port, const std::optional<Frame>& frame) {
+  const auto holding = [&](auto contents) { return Input{port, frame, path, std::move(contents)}; };
   const std::string extension = extension_of(path);
-  if (extension == ".bin") return read_raw(path, port);
-  if (extension == ".pb") return converted(Array::read_onnx(path), port, path);
-  if (extension == ".npz") return converted(read_npz(path, port.name), port, path);
+  if (extension == ".bin") return holding(read_raw(path, port));
+  if (extension == ".pb") return holding(converted(Array::read_onnx(path), port, path));
+  if (extension == ".npz") return holding(converted(read_npz(path, port.name), port, path));
   std::string file = read_file(path);
   if (extension == ".npy" || file.starts_with(kNpyMagic))
-    return converted(parse_npy(path, std::move(file)), port, path);
-  return read_picture(path, file, port, frame);
+    return holding(converted(parse_npy(path, std::move(file)), port, path));
+  Input input = holding(open_picture(path, file));
+  Layout::of(port, frame);
+  return input;
+}
+
+Array read_tensor(const std::string& path, const Port& port) {
+  const Input input = read_input(path, port, {});
+  if (input.picture() == nullptr) return std::get<Array>(input.contents);
+  return to_tensor(*input.picture(), port, input.layout(), {}, path);
+}
+
+std::string extension_of(const std::string& path) {
+  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
 }
 
 std::string read_file(const std::string& path) {

@@ -2,31 +2,37 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 
 #include "cli/npz.h"
+#include "cli/pictures.h"
 
 namespace ingot::cli {
 
-/// How an input that was built as a video frame takes a picture.
-struct Frame {
-  bool is_planar = false;
-  bool is_bgr = false;
+/// What a file gives to an input.
+struct Input {
+  Port port;
+  std::optional<Frame> frame;
+  std::string path;
+  std::variant<Array, Picture> contents;
+
+  /// Null if it is a tensor.
+  [[nodiscard]] const Picture* picture() const { return std::get_if<Picture>(&contents); }
+  [[nodiscard]] Layout layout() const { return Layout::of(port, frame); }
 };
 
-/// Tells the kind of file by its name, or else by its contents, and gives it the type of `port`.
-/// Raw bytes and pictures take their shape from it too, as far as they can.
-Array read_tensor(const std::string& path, const Port& port,
-                  const std::optional<Frame>& frame = {});
+/// Tells the kind of file by its name, or else by its contents. A tensor gets the type of `port`,
+/// and raw bytes its shape too.
+Input read_input(const std::string& path, const Port& port, const std::optional<Frame>& frame);
+/// The same as a tensor. A picture keeps its size.
+Array read_tensor(const std::string& path, const Port& port);
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 /// Errors speak of the file as `path`.
 Array parse_npy(const std::string& path, std::string file);
 /// What a .npy file holds for a type: float32 or a byte, if NumPy lacks it.
 ingot_type numpy_type(ingot_type type);
-std::string to_npy(const Array& array);
-/// White is 1 for a floating-point input and 255 for uint8. Other integers get what is stored.
-Array read_picture(const std::string& path, std::string_view file, const Port& port,
-                   const std::optional<Frame>& frame);
+std::string to_npy(const TensorView& array);
 
 /// Gives a dense tensor the type of `port`. Floats are rounded to floats, and any other change of a
 /// value is an error that blames `path`.
@@ -35,6 +41,8 @@ Array converted(const TensorView& tensor, const Port& port, const std::string& p
 std::string to_text(const TensorView& tensor);
 
 std::string read_file(const std::string& path);
+/// In lower case, and with its dot.
+std::string extension_of(const std::string& path);
 
 /// The name of a tensor's file: its own, with what a file name cannot hold as %XX, and ".npy".
 std::string file_name_of(const std::string& tensor_name);

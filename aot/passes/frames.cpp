@@ -1,10 +1,10 @@
 #include "aot/passes/frames.h"
 
-#include <charconv>
-#include <cmath>
+#include <set>
 
+#include "aot/passes/frame_format.h"
 #include "ir/passes/rewrite.h"
-#include "ir/vocabulary/ops.h"
+#include "ir/vocabulary/idioms.h"
 
 namespace ingot::aot {
 namespace {
@@ -12,61 +12,32 @@ namespace {
 using namespace ir;  // NOLINT(google-build-using-namespace)
 using Reals = std::vector<double>;
 
-/// The model's value is (pixel · scale − mean) / deviation, for a pixel from 0 to 1.
-struct Format {
-  DType type = DType::UInt8;
-  std::string order = "rgb";
-  bool is_planar = false;
-  Reals scale{1};
-  Reals mean{0};
-  Reals deviation{1};
+/// The second port of a YUV frame.
+std::string chroma_port(const std::string& port) { return port + ".uv"; }
 
-  [[nodiscard]] int64_t channels() const { return order == "gray" ? 1 : std::ssize(order); }
-  [[nodiscard]] int64_t colors() const { return std::min<int64_t>(channels(), 3); }
-  [[nodiscard]] double white() const { return type == DType::UInt8 ? 255 : 1; }
-};
-
-Reals parse_numbers(const std::string& word) {
-  return transformed(split(word.substr(word.find('=') + 1), ':'), [&](const std::string& digits) {
-    double value = 0;
-    const char* end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, value);
-    check(error == std::errc() && stop == end && std::isfinite(value),
-          "'{}' must give a number, or one for each channel with colons between them", word);
-    check(value != 0 || word.starts_with("mean"), "'{}' would divide by zero", word);
-    return value;
-  });
-}
-
-Format parse_format(const std::string& words) {
-  Format format;
-  for (const std::string& word : split(words, ',')) {
-    if (word == "uint8" || word == "float16") {
-      format.type = word == "uint8" ? DType::UInt8 : DType::Float16;
-    } else if (contains(Names{"gray", "rgb", "bgr", "rgba", "bgra"}, word)) {
-      format.order = word;
-    } else if (word == "planar" || word == "interleaved") {
-      format.is_planar = word == "planar";
-    } else if (word.starts_with("scale=")) {
-      format.scale = parse_numbers(word);
-    } else if (word.starts_with("mean=")) {
-      format.mean = parse_numbers(word);
-    } else if (word.starts_with("std=")) {
-      format.deviation = parse_numbers(word);
-    } else {
-      fail(Fault::Argument,
-           "'{}' is none of uint8, float16, gray, rgb, bgr, rgba, bgra, planar, interleaved, "
-           "scale=X, mean=X and std=X",
-           word);
+/// Names for the sizes that a frame has and its model has not.
+class FreshSizes {
+ public:
+  explicit FreshSizes(const Graph& graph) {
+    for (const Value input : graph.inputs()) {
+      for (const Sym& size : input->shape) taken_.insert(to_string(size));
     }
   }
-  return format;
-}
+
+  Sym operator()(const std::string& stem) {
+    std::string name = stem;
+    for (int i = 2; !taken_.insert(name).second; ++i) name = fmt::format("{}_{}", stem, i);
+    return Sym::size(name);
+  }
+
+ private:
+  std::set<std::string> taken_;
+};
 
 /// Between one port of a model and its frames.
 class Conversion {
  public:
-  Conversion(Format format, Value port) : format_(std::move(format)), type_(port->type) {
+  Conversion(FrameFormat format, Value port) : format_(std::move(format)), type_(port->type) {
     const auto has_channels = [&](int64_t axis) {
       return port->dim(axis) == format_.colors() || port->dim(axis) == format_.channels();
     };
@@ -80,34 +51,80 @@ class Conversion {
       check(list.size() == 1 || std::ssize(list) == channels_,
             "it gives {} numbers for the model's {} channels", list.size(), channels_);
     }
+    if (!format_.fit) return;
+    const auto fixed = std::ranges::count_if(size_of_picture(port), &Sym::is_constant);
+    check(fixed == 2 || (fixed == 1 && format_.fit->mode == Fit::Mode::Stretch),
+          "the model has {}, and so no size to fit a frame to: fix its shape, or leave out fit=",
+          port);
   }
 
-  [[nodiscard]] const Format& format() const { return format_; }
-
-  [[nodiscard]] Shape frame_shape(Shape shape) const {
-    shape.erase(shape.begin() + model_axis_);
-    shape.insert(shape.begin() + frame_axis(), format_.channels());
-    return shape;
-  }
-
-  [[nodiscard]] Value decode(Value frame) const {
-    const Value pixels = reordered(slice(frame, frame_axis(), 0, channels_));
-    const Value x = cast(move_axis(pixels, frame_axis(), model_axis_), DType::Float32);
+  /// Adds the frame's ports to `graph`, and gives what the model's input was.
+  [[nodiscard]] Value decode(Value input, Graph& graph, FreshSizes& fresh) const {
+    const std::string& name = input->as<Input>()->name;
+    const Value frame = graph.add_input(name, format_.type, frame_shape(input, fresh));
+    Value x = format_.yuv ? to_rgb({frame, add_chroma(frame, fresh)}, *format_.yuv)
+                          : reordered(slice(frame, frame_axis(), 0, channels_));
+    if (format_.fit) {
+      x = fitted(cast(x, DType::Float32), format_.type, frame_row_axis(), size_of_picture(input),
+                 *format_.fit);
+    }
+    x = cast(move_axis(x, frame_axis(), model_axis_), DType::Float32);
     return cast(affine(x, [](double gain, double bias) { return std::pair(gain, bias); }), type_);
   }
 
-  [[nodiscard]] Value encode(Value y) const {
+  /// Puts the frame's ports in place of the model's output.
+  void encode(const std::string& name, Graph& graph) const {
+    const size_t index = graph.output_index(name);
+    const Value output = graph.outputs()[index].value;
+    graph.set_origins(output->origins);
+    const Value frame = to_pixels(output);
+    if (!format_.yuv) return graph.set_output(index, frame);
+    const YuvPlanes planes = to_yuv(frame, *format_.yuv);
+    graph.set_output(index, planes.luma);
+    graph.add_output(chroma_port(name), planes.chroma);
+  }
+
+ private:
+  [[nodiscard]] int64_t frame_axis() const { return format_.is_planar ? 1 : 3; }
+  [[nodiscard]] int64_t frame_row_axis() const { return format_.is_planar ? 2 : 1; }
+
+  /// The height and the width of the model's port.
+  [[nodiscard]] Shape size_of_picture(Value port) const {
+    return model_axis_ == 1 ? part(port->shape, 2, 4) : part(port->shape, 1, 3);
+  }
+
+  [[nodiscard]] Shape frame_shape(Value input, FreshSizes& fresh) const {
+    Shape size = size_of_picture(input);
+    if (format_.fit && size[0].is_constant()) size[0] = fresh("frame_height");
+    if (format_.fit && size[1].is_constant()) size[1] = fresh("frame_width");
+    Shape shape{input->dim(0), size[0], size[1]};
+    shape.insert(shape.begin() + frame_axis(), format_.yuv ? 1 : format_.channels());
+    return shape;
+  }
+
+  [[nodiscard]] static Value add_chroma(Value luma, FreshSizes& fresh) {
+    const std::string name = chroma_port(luma->as<Input>()->name);
+    const Shape wanted = chroma_shape(luma->shape);
+    Graph& graph = *luma->graph;
+    graph.set_origins({}, fmt::format("the input '{}'", name));
+    Shape shape = wanted;
+    int64_t axis = 0;
+    for (const char* stem : {"uv_batch", "uv_height", "uv_width"}) {
+      if (!shape[axis].is_constant()) shape[axis] = fresh(stem);
+      ++axis;
+    }
+    return with_shape(graph.add_input(name, luma->type, shape), wanted);
+  }
+
+  [[nodiscard]] Value to_pixels(Value y) const {
     y = affine(cast(y, DType::Float32),
                [](double gain, double bias) { return std::pair(1 / gain, -bias / gain); });
-    if (format_.type == DType::UInt8) y = unary(Opcode::Round, clamp(y, 0, format_.white()));
+    if (!is_float(format_.type)) y = unary(Opcode::Round, clamp(y, 0, format_.white()));
     y = reordered(move_axis(cast(y, format_.type), model_axis_, frame_axis()));
     Syms alpha(4, 0);
     alpha[frame_axis()] = format_.channels() - channels_;
     return pad(y, Syms(4, 0), alpha, scalar_like(y, format_.white()));
   }
-
- private:
-  [[nodiscard]] int64_t frame_axis() const { return format_.is_planar ? 1 : 3; }
 
   /// From the frame's order of channels to the model's, or back.
   [[nodiscard]] Value reordered(Value x) const {
@@ -142,7 +159,7 @@ class Conversion {
     return are_all(biases, 0) ? x : x + by_channel(biases);
   }
 
-  Format format_;
+  FrameFormat format_;
   DType type_;
   int64_t model_axis_ = 1;
   int64_t channels_ = 0;  ///< Of the model.
@@ -157,11 +174,16 @@ std::map<std::string, Conversion> read_rules(const Names& rules, bool are_output
     check(name != names.end(), "the frame '{}' must have the form NAME=uint8,rgba, for one of: {}",
           rule, join(names));
     try {
-      const Format format = parse_format(rule.substr(name->size() + 1));
+      const FrameFormat format = FrameFormat::parse(rule.substr(name->size() + 1));
+      check(!are_outputs || !format.fit, "only an input can be fitted: leave out fit=");
       const Frame frame{*name, are_outputs, format.is_planar};
       check(conversions.try_emplace(*name, format, frame.value_in(engine.graph)).second,
             "it is given twice");
       engine.frames.push_back(frame);
+      if (!format.yuv) continue;
+      check(!contains(names, chroma_port(*name)),
+            "its chroma needs the name '{}': rename the port that has it", chroma_port(*name));
+      engine.frames.push_back({chroma_port(*name), are_outputs});
     } catch (const Error& error) {
       fail(error.fault(), "the frame '{}': {}", *name, error.what());
     }
@@ -175,19 +197,13 @@ void convert_frames(Engine& engine, const Names& input_rules, const Names& outpu
   const std::map<std::string, Conversion> inputs = read_rules(input_rules, false, engine);
   const std::map<std::string, Conversion> outputs = read_rules(output_rules, true, engine);
   if (engine.frames.empty()) return;
+  FreshSizes fresh(engine.graph);
   engine.graph = rewrite(engine.graph, [&](Value old, Rewriter& rewriter) -> Value {
     const auto* input = old->as<Input>();
     if (input == nullptr || !inputs.contains(input->name)) return {};
-    const Conversion& conversion = inputs.at(input->name);
-    return conversion.decode(rewriter.graph().add_input(input->name, conversion.format().type,
-                                                        conversion.frame_shape(old->shape)));
+    return inputs.at(input->name).decode(old, rewriter.graph(), fresh);
   });
-  for (const auto& [name, conversion] : outputs) {
-    const size_t index = engine.graph.output_index(name);
-    const Value value = engine.graph.outputs()[index].value;
-    engine.graph.set_origins(value->origins);
-    engine.graph.set_output(index, conversion.encode(value));
-  }
+  for (const auto& [name, conversion] : outputs) conversion.encode(name, engine.graph);
 }
 
 }  // namespace ingot::aot

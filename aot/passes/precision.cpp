@@ -3,7 +3,6 @@
 #include "aot/passes/precision.h"
 
 #include <ranges>
-#include <set>
 
 #include "ir/engine/weights.h"
 #include "ir/passes/coordinates.h"
@@ -44,7 +43,7 @@ Values operands_of(Value x) {
 
 class Narrowing {
  public:
-  Narrowing(Engine& engine, const Precision& precision)
+  Narrowing(Engine& engine, const Precision& precision, const std::set<std::string>& quantized)
       : engine_(engine),
         type_(precision.type),
         nodes_(engine.graph.live_nodes()),
@@ -56,7 +55,7 @@ class Narrowing {
     for (const Value node : nodes_) {
       if (is_coordinate[node]) facts_[node].is_kept = facts_[node].is_exact = true;
     }
-    choose_products();
+    choose_products(quantized);
     find_operands();
   }
 
@@ -82,7 +81,7 @@ class Narrowing {
     Value narrow{};            ///< In the new graph.
   };
 
-  void choose_products() {
+  void choose_products(const std::set<std::string>& quantized) {
     for (const Value node : nodes_) {
       Facts& facts = facts_[node];
       const bool reads_unfit = any(operands_of(node), &Facts::is_unfit);
@@ -92,9 +91,11 @@ class Narrowing {
         log(LogLevel::Info, "{} stays in float32: its weights are beyond the range of {}",
             join(node->origins), type_);
       }
-      facts.is_narrowed = is_product(node) && is_single(node) && !facts.is_kept && !reads_unfit &&
-                          !is_shallow(node);
-      facts.is_rough = facts.is_narrowed || any(node->inputs, &Facts::is_rough);
+      const bool takes_codes = node->is<Conv, MatMul>() && !node->origins.empty() &&
+                               quantized.contains(node->origins.back());
+      facts.is_narrowed = is_product(node) && !takes_codes && is_single(node) && !facts.is_kept &&
+                          !reads_unfit && !is_shallow(node);
+      facts.is_rough = facts.is_narrowed || takes_codes || any(node->inputs, &Facts::is_rough);
     }
   }
 
@@ -175,8 +176,9 @@ Values nodes_named(const Values& nodes, const Names& patterns) {
   return named;
 }
 
-void lower_precision(Engine& engine, const Precision& precision) {
-  if (is_16_bit_float(precision.type)) Narrowing(engine, precision).apply();
+void lower_precision(Engine& engine, const Precision& precision,
+                     const std::set<std::string>& quantized) {
+  if (is_16_bit_float(precision.type)) Narrowing(engine, precision, quantized).apply();
 }
 
 }  // namespace ingot::aot

@@ -1,12 +1,11 @@
 #include "aot/passes/quantize.h"
 
-#include <set>
-
 #include "aot/ops/blocks.h"
 #include "aot/passes/precision.h"
 #include "ir/engine/weights.h"
 #include "ir/passes/coordinates.h"
 #include "ir/passes/rewrite.h"
+#include "ir/vocabulary/conversions.h"
 #include "support/progress.h"
 
 namespace ingot::aot {
@@ -61,7 +60,7 @@ Value expanded(const Quantized& format, const Values& parts) {
   const Value y = format.bits == 4
                       ? blocks.dequantized(blocks.unpacked(parts[0], {rows.count(), rows.length}),
                                            parts[1], blocks.unpacked(parts[2], parts[1]->shape), 1)
-                      : cast(cast(parts[0], DType::Float32) * parts[1], format.type);
+                      : cast(converted(parts[0], DType::Float32) * parts[1], format.type);
   return reshape(transposed(reshape(y, {rows.outer, rows.inner, rows.length})),
                  {format.shape.begin(), format.shape.end()});
 }
@@ -80,19 +79,16 @@ std::set<int64_t> looked_up_weights(const Values& nodes) {
 }
 
 /// By the weight's index. One that products read in several ways suits the first.
-std::map<int64_t, Quantized> choose_formats(const Graph& graph, int64_t bits, const Names& kept) {
-  const Values nodes = graph.live_nodes();
+std::map<int64_t, Quantized> choose_formats(const Graph& graph, int64_t bits, const Names& kept,
+                                            const std::set<std::string>& only) {
+  const auto is_listed = [&](const std::string& layer) { return only.contains(layer); };
   std::map<int64_t, Quantized> formats;
-  for (const Value node : nodes) {
-    if (const std::optional<Use> use = use_in(node, bits)) formats.emplace(use->index, use->format);
+  for (const Value product : products_to_quantize(graph, kept)) {
+    const std::optional<Use> use = use_in(product, bits);
+    if (use && (only.empty() || std::ranges::any_of(product->origins, is_listed)))
+      formats.emplace(use->index, use->format);
   }
-  const NodeMap<bool> is_coordinate = find_coordinates(graph);
-  Values exact = nodes_named(nodes, kept);
-  std::ranges::copy_if(nodes, std::back_inserter(exact), [&](Value x) { return is_coordinate[x]; });
-  for (const Value node : exact) {
-    if (const std::optional<Use> use = use_in(node, bits)) formats.erase(use->index);
-  }
-  for (const int64_t index : looked_up_weights(nodes)) {
+  for (const int64_t index : looked_up_weights(graph.live_nodes())) {
     if (formats.contains(index)) formats[index].bits = 8;
   }
   return formats;
@@ -100,8 +96,26 @@ std::map<int64_t, Quantized> choose_formats(const Graph& graph, int64_t bits, co
 
 }  // namespace
 
-void quantize_weights(Engine& engine, int64_t bits, const Names& kept) {
-  std::map<int64_t, Quantized> formats = choose_formats(engine.graph, bits, kept);
+Values products_to_quantize(const Graph& graph, const Names& kept) {
+  Values nodes = graph.live_nodes();
+  const NodeMap<bool> is_coordinate = find_coordinates(graph);
+  Values exact = nodes_named(nodes, kept);
+  std::ranges::copy_if(nodes, std::back_inserter(exact), [&](Value x) { return is_coordinate[x]; });
+  std::set<int64_t> exact_weights;
+  for (const Value node : exact) {
+    if (const std::optional<Use> use = use_in(node, 8)) exact_weights.insert(use->index);
+  }
+  std::erase_if(nodes, [&](Value node) {
+    const std::optional<Use> use = use_in(node, 8);
+    return !use || exact_weights.contains(use->index);
+  });
+  return nodes;
+}
+
+void quantize_weights(Engine& engine, DType codes, const Names& kept,
+                      const std::set<std::string>& only) {
+  std::map<int64_t, Quantized> formats =
+      choose_formats(engine.graph, codes == DType::Int4 ? 4 : 8, kept, only);
   check(
       !formats.empty(),
       "there is nothing to quantize: no product has floating-point weights with rows of {} or more",
@@ -116,7 +130,7 @@ void quantize_weights(Engine& engine, int64_t bits, const Names& kept) {
     Quantized& format = engine.quantized[name] = formats[weight->index];
     const Names names = format.parts(name);
     Values parts;
-    for (const Tensor& part : round_to_integers(engine.weights[weight->index], name, format)) {
+    for (const Tensor& part : round_to_codes(engine.weights[weight->index], name, codes, format)) {
       const std::string& own = names[parts.size()];
       check(!taken.contains(own), "quantizing needs the name '{}': rename the weight that has it",
             own);

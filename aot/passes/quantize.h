@@ -1,12 +1,18 @@
-// Rounds the weights of products to integers. docs/quantization.md has the rules, for users.
+// Rounds the weights of products to codes. docs/quantization.md has the rules, for users.
 #pragma once
+
+#include <set>
 
 #include "ir/engine/engine.h"
 
 namespace ingot::aot {
 
-/// Adds the weights' parts to the engine, and leaves those that they replace unread. The layers
-/// that match `kept` keep their weights.
-void quantize_weights(ir::Engine& engine, int64_t bits, const ir::Names& kept);
+/// Those whose weights can be rounded, and need not be exact. The layers that match `kept` must.
+ir::Values products_to_quantize(const ir::Graph& graph, const ir::Names& kept);
+
+/// Adds the weights' parts to the engine, and leaves those that they replace unread. `codes` is
+/// Int8, Int4 or Float8E4M3FN. Unless `only` is empty, just those layers are quantized.
+void quantize_weights(ir::Engine& engine, ir::DType codes, const ir::Names& kept,
+                      const std::set<std::string>& only);
 
 }  // namespace ingot::aot

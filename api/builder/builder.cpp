@@ -1,4 +1,6 @@
 #include <atomic>
+#include <charconv>
+#include <cmath>
 
 #include "aot/onnx/reader.h"
 #include "api/recording.h"
@@ -11,20 +13,6 @@
 using namespace ingot;       // NOLINT(google-build-using-namespace)
 using namespace ingot::api;  // NOLINT(google-build-using-namespace)
 namespace request = aot::request;
-
-namespace {
-
-/// Whoever feeds an engine must know its frames' formats, of which the graph keeps only the effect.
-void note_frames(const ir::Names& rules, ir::Engine& engine) {
-  for (const ir::Frame& frame : engine.frames) {
-    for (const std::string& rule : rules) {
-      if (!frame.is_output && rule.starts_with(frame.port + "="))
-        engine.metadata["input_frame " + frame.port] = rule.substr(frame.port.size() + 1);
-    }
-  }
-}
-
-}  // namespace
 
 /// A value is its builder's serial number, and then its id.
 struct ingot_builder : aot::Network {
@@ -46,9 +34,7 @@ struct ingot_builder : aot::Network {
 
   [[nodiscard]] ir::Engine build_engine(const aot::BuildOptions& options) const {
     if (capture::is_on()) deferred_.write_all([&](ir::DType type) { return options.reads(type); });
-    ir::Engine engine = build(options);
-    note_frames(options.input_frames, engine);
-    return engine;
+    return build(options);
   }
 
   [[nodiscard]] ingot_value name(aot::Id id) const { return serial_ << kIdBits | id; }
@@ -190,16 +176,37 @@ aot::Precision precision_of(const OptionList& options) {
   if (name == "fp16") return {ir::DType::Float16, kept};
   if (name == "bf16") return {ir::DType::BFloat16, kept};
   check(name == "model", "the precision is model, fp16 or bf16, not '{}'", name);
-  check(kept.empty() || options.string("quantize"),
+  check(kept.empty() || options.string("quantize") || options.flag("observe_activations", false),
         "keeping nodes in float32 needs a precision of fp16 or bf16 for the rest, or quantizing");
   return {ir::DType::Float32, kept};
 }
 
-int64_t weight_bits(const OptionList& options) {
+std::optional<ir::DType> codes_of(const OptionList& options) {
   const std::optional<std::string> name = options.string("quantize");
-  if (!name) return 0;
-  check(name == "int8" || name == "int4", "weights are quantized to int8 or int4, not '{}'", *name);
-  return name == "int8" ? 8 : 4;
+  check(options.all("activation").empty() || name == "int8" || name == "fp8",
+        "the range of an activation is for quantizing to int8 or fp8");
+  if (!name) return std::nullopt;
+  if (name == "fp8") return ir::DType::Float8E4M3FN;
+  check(name == "int8" || name == "int4", "weights are quantized to int8, int4 or fp8, not '{}'",
+        *name);
+  return name == "int8" ? ir::DType::Int8 : ir::DType::Int4;
+}
+
+aot::ActivationRanges activation_ranges(const OptionList& options) {
+  aot::ActivationRanges ranges;
+  for (const std::string& rule : options.all("activation")) {
+    const size_t equals = std::min(rule.rfind('='), rule.size());
+    const auto bounds = transformed(
+        split(rule.substr(std::min(equals + 1, rule.size())), ':'), [](const std::string& digits) {
+          float value = NAN;
+          const char* end = digits.data() + digits.size();
+          return std::from_chars(digits.data(), end, value).ptr == end ? value : NAN;
+        });
+    check(bounds.size() == 2 && bounds[0] <= bounds[1] && std::isfinite(bounds[1] - bounds[0]),
+          "the activation '{}' must have the form NAME=LEAST:MOST", rule);
+    ranges[rule.substr(0, equals)] = {bounds[0], bounds[1]};
+  }
+  return ranges;
 }
 
 aot::PortTypes port_types(const OptionList& options, const std::string& key) {
@@ -339,14 +346,16 @@ ingot_status ingot_builder_build(const ingot_builder* builder, const ingot_optio
   return create(
       __func__, engine, [&](Call& call) { call.uses(builder).add(options); },
       [&] {
-        const OptionList list(options,
-                              {"alias", "input_frame", "input_type", "keep_fp32", "output_frame",
-                               "output_type", "precision", "profile", "quantize", "strip_weights"});
+        const OptionList list(
+            options,
+            {"activation", "alias", "input_frame", "input_type", "keep_fp32", "observe_activations",
+             "output_frame", "output_type", "precision", "profile", "quantize", "strip_weights"});
         return required(builder, "builder")
             .build_engine({list.flag("strip_weights", false), list.all("alias"), precision_of(list),
                            transformed(list.all("profile"), parse_profile),
                            port_types(list, "input_type"), port_types(list, "output_type"),
-                           weight_bits(list), list.all("input_frame"), list.all("output_frame")});
+                           codes_of(list), list.all("input_frame"), list.all("output_frame"),
+                           activation_ranges(list), list.flag("observe_activations", false)});
       },
       [&](Call& call) { call.add("structure", (*engine)->engine->structure()); });
 }

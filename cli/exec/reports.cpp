@@ -16,10 +16,9 @@ namespace {
 void export_to(const Flags& flags, const std::string& flag, const Json& contents) {
   if (!flags.has(flag)) return;
   const std::string path = flags.text(flag);
-  cli::OutputFolder folder(os::parent_folder(path));
-  folder.add(os::file_name(path),
-             contents.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
-  folder.commit();
+  cli::OutputFiles files;
+  files.add(path, contents.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+  files.commit();
 }
 
 class Sample {

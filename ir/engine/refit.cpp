@@ -90,8 +90,10 @@ Engine refit(const Engine& engine, const NamedTensors& given, const RefitOptions
     Quantized& format = quantized.at(name);
     const Names names = format.parts(name);
     filled.insert(names.begin(), names.end());
+    const auto place = places.find(names[0]);
+    const DType codes = place != places.end() ? engine.weights[place->second].type : DType::Int8;
     const std::vector<Tensor> parts =
-        round_to_integers(conformed(tensor, format.type, format.shape), name, format);
+        round_to_codes(conformed(tensor, format.type, format.shape), name, codes, format);
     for (size_t i = 0; i < parts.size(); ++i) fill(names[i], parts[i]);
   };
   std::vector<std::string> problems;

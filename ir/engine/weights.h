@@ -18,9 +18,10 @@ bool fits(const Tensor& weight, DType type);
 /// Each element is what `convert` gives.
 Tensor rounded(const Tensor& weight, DType type);
 
-// Rounds a weight to the nearest integers, fast enough for billions of elements.
+// Rounds a weight to the nearest codes, fast enough for billions of elements.
 
 constexpr int64_t kBlockOfFourBits = 32;
+constexpr double kLargestFloat8 = 448;  ///< Of float8e4m3fn.
 
 /// A weight as [outer, length, inner]. Its parts have a row for each place of the outer and inner.
 struct Rows {
@@ -34,10 +35,11 @@ struct Rows {
 
 /// Gives the parts of a weight that has the format's type and shape, and sets the format's error.
 ///
-/// With 8 bits, codes are signed, and each row has one float32 scale. With 4 bits, each block has a
-/// scale of the weight's type and a zero point, and two codes or zero points share a byte.
-std::vector<Tensor> round_to_integers(const Tensor& weight, const std::string& name,
-                                      Quantized& format);
+/// With 8 bits, codes are int8, or float8e4m3fn if `codes` says so, and each row has one float32
+/// scale. With 4 bits, each block has a scale of the weight's type and a zero point, and two codes
+/// or zero points share a byte.
+std::vector<Tensor> round_to_codes(const Tensor& weight, const std::string& name, DType codes,
+                                   Quantized& format);
 
 /// Makes up values for a stripped weight, and passes them to `write` piece by piece. They depend
 /// on the seed alone, are never zero, and are small enough that activations stay finite.

@@ -208,19 +208,26 @@ Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& lat
 }
 
 /// Leaves out each cast to a wider type, with all that follows from it, unless that ends narrow
-/// again or must be stored. Its readers then load half as many bytes, and finish it themselves.
-void end_narrow(Group& group, const Layouts& layouts) {
+/// again or must be stored. Its readers then load fewer bytes, and finish it themselves.
+void end_narrow(Group& group, const Lowered& lowered) {
+  // What the build narrowed may be too large for its type, which does no harm until it is stored.
+  const auto may_end_at = [&](Value x) {
+    if (!is_16_bit_float(x->type)) return x->type == DType::Int8 || x->type == DType::UInt8;
+    return lowered.narrowed.empty() || lowered.layouts.minor_axis(x);
+  };
   for (size_t i = 1; i < group.members.size(); ++i) {
     const Value cast = group.members[i].value;
-    if (!cast->is(Opcode::Cast) || !is_16_bit_float(cast->inputs[0]->type) ||
-        size_of(cast->type) <= 2)
-      continue;
+    if (!cast->is(Opcode::Cast) || !may_end_at(cast->inputs[0])) continue;
+    const int64_t narrow = size_of(cast->inputs[0]->type);
     Values tail{cast};
     for (const Member& later : std::span(group.members).subspan(i + 1)) {
       const Values& inputs = later.value->inputs;
       if (std::ranges::find_first_of(inputs, tail) != inputs.end()) tail.push_back(later.value);
     }
-    const auto is_needed = [&](Value x) { return size_of(x->type) <= 2 || layouts.minor_axis(x); };
+    const auto is_needed = [&](Value x) {
+      const bool is_narrow = x->type == DType::Bool ? narrow > 1 : size_of(x->type) <= narrow;
+      return is_narrow || lowered.layouts.minor_axis(x);
+    };
     if (std::ranges::any_of(tail, is_needed)) continue;
     std::erase_if(group.members,
                   [&](const Member& member) { return contains(tail, member.value); });
@@ -286,8 +293,7 @@ std::vector<Group> find_groups(const Lowered& lowered, const NodeMap<Variance>& 
   return transformed(followers, [&](const auto& entry) {
     const Values& nodes = entry.second;
     Group group = best_group(nodes.front(), part(nodes, 1, std::ssize(nodes)), latest);
-    // What the build narrowed may be too large for its type, which does no harm until it is stored.
-    if (lowered.narrowed.empty()) end_narrow(group, lowered.layouts);
+    end_narrow(group, lowered);
     return group;
   });
 }

@@ -1,6 +1,7 @@
 """`ingot build --quantize`."""
 
 import numpy as np
+import onnx
 import pytest
 
 LAYERS = """g (float[n, 70] x) => (float[n, 5] y) {
@@ -68,10 +69,20 @@ def test_a_node_can_be_exempt_and_what_has_no_integers_is_refused(ingot, weights
     weights["v"][1, 2] = np.inf
     build = ["build", ingot.save(LAYERS, **weights), "-o", "engine"]
     ingot.fails(2, "'v' has an infinity", *build, "--quantize=int8")
-    ingot.fails(2, "int8 or int4, not 'int3'", *build, "--quantize=int3")
+    ingot.fails(2, "int8, int4 or fp8, not 'int3'", *build, "--quantize=int3")
     ingot.fails(2, "nothing to quantize", *build, "--quantize=int8", "--keep-fp32=*")
     ingot.fails(2, "no node named 'third'", *build, "--quantize=int8", "--keep-fp32=third")
     assert list(errors(ingot(*build, "--quantize=int8", "--keep-fp32=second"))) == ["w"]
+
+
+def test_fp8_weights_are_the_nearest_codes(ingot, normal):
+    w = normal(64, 64) * np.float32(2) ** -np.arange(64, dtype=np.float32)[:, None].clip(0, 20)
+    model = ingot.save("m (float[64,64] x) => (float[64,64] y) { y = MatMul(x, w) }", w=w)
+    assert "fp8, error" in ingot.attempt("build", model, "-o", "engine", "--quantize=fp8").stdout
+    scales = np.abs(w).max(0) / np.float32(448)
+    float8 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT8E4M3FN)
+    (y,) = ingot.run("engine", {"x": np.eye(64, dtype=np.float32)}, "--no-tf32")
+    np.testing.assert_allclose(y, np.float32((w / scales).astype(float8)) * scales, rtol=1e-6)
 
 
 def test_opens_engine_format_version_1_with_quantized_weights(ingot, root):

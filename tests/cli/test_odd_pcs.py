@@ -110,8 +110,8 @@ def test_without_nvrtc(ingot, pc):
 
 
 def test_without_the_cpu_module(ingot, pc, root, nvrtc):
-    for file in ["bin/ingot", "lib/libingot.so.1"]:
-        (ingot.folder / file).parent.mkdir()
+    for file in ["bin/ingot", "lib/libingot.so.1", "lib/libingot_tasks.so.1"]:
+        (ingot.folder / file).parent.mkdir(exist_ok=True)
         shutil.copy(root / "build" / file, ingot.folder / file)
     ingot.program = ingot.folder / "bin/ingot"
     pc(INGOT_NVRTC=nvrtc)

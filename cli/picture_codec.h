@@ -1,4 +1,4 @@
-// A picture's stored samples, from libvips on Linux and from WIC on Windows.
+// Pictures' files, which libvips reads and writes on Linux, and WIC on Windows.
 #pragma once
 
 #include "cli/arguments.h"
@@ -14,10 +14,22 @@ struct Picture {
   ingot_type type = INGOT_UINT8;          ///< Or uint16 or float32.
   int orientation = 1;                    ///< As EXIF numbers it, from 1 to 8.
   std::shared_ptr<const void> samples{};  ///< Row by row, with each pixel's bands together.
+  std::string profile{};                  ///< An ICC profile's bytes, if it has one.
 };
 
 /// The first picture in the file, whatever its name.
 Picture decode_picture(const std::string& path, std::string_view file);
+
+enum class PictureFormat : uint8_t { Png, Jpeg };
+constexpr int kJpegQuality = 95;
+
+/// The bytes of the file `path`. It is gray or RGB. A JPEG has 8 bits, and no alpha.
+std::string encode_picture(const std::string& path, const Picture& picture, PictureFormat format);
+
+[[noreturn]] inline void cannot_encode(const std::string& path, const std::string& reason) {
+  bad_file(path,
+           "the picture cannot be written in that format (" + reason + "): write a .npy file");
+}
 
 [[noreturn]] inline void bad_picture(const std::string& path, const std::string& reason) {
   bad_file(path, "it is not a whole picture of a known format (" + reason +

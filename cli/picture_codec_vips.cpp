@@ -3,13 +3,27 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/picture_decoder.h"
+#include "cli/picture_codec.h"
 #include "support/os.h"
 
 namespace ingot::cli {
 namespace {
 
 struct VipsImage;
+
+enum BandFormat : uint8_t { kUChar = 0, kUShort = 2, kFloat = 6 };
+enum Interpretation : uint8_t {
+  kGray = 1,
+  kXyz = 12,
+  kLab = 13,
+  kCmyk = 15,
+  kLabQ = 16,
+  kLabS = 21,
+  kSrgb = 22,
+  kRgb16 = 25,
+  kGray16 = 26,
+};
+constexpr const char* kProfileField = "icc-profile-data";
 
 /// The system's, or else that of pyvips-binary, which pip installs beside Ingot's package.
 os::Library open_library(const std::string& picture) {
@@ -20,8 +34,8 @@ os::Library open_library(const std::string& picture) {
     if (!name.starts_with("libvips")) continue;
     if (const auto library = os::Library::open(folder + name, &reason)) return *library;
   }
-  bad_file(picture, "pictures are read by libvips, which did not load (" + reason +
-                        "): run `apt install libvips42`, or give a .npy file");
+  bad_file(picture, "pictures are read and written by libvips, which did not load (" + reason +
+                        "): run `apt install libvips42`, or use a .npy file");
 }
 
 class Vips {
@@ -53,6 +67,40 @@ class Vips {
     return picture;
   }
 
+  [[nodiscard]] std::string encode(const std::string& path, const Picture& picture,
+                                   PictureFormat format) const {
+    const auto ensure = [&](bool is_done) {
+      if (!is_done) cannot_encode(path, last_error());
+    };
+    const bool is_deep = picture.type == INGOT_UINT16;
+    const size_t bytes =
+        picture.width * picture.height * picture.bands * ingot_type_size(picture.type);
+    VipsImage* raw = call<VipsImage*(const void*, size_t, int, int, int, int)>(
+        "vips_image_new_from_memory", picture.samples.get(), bytes, picture.width, picture.height,
+        picture.bands, is_deep ? kUShort : kUChar);
+    ensure(raw != nullptr);
+    const auto samples = owning(path, "g_object_unref", raw);
+
+    const int space =
+        picture.colors == 1 ? (is_deep ? kGray16 : kGray) : (is_deep ? kRgb16 : kSrgb);
+    ensure(call<int(VipsImage*, VipsImage**, ...)>("vips_copy", samples.get(), &raw,
+                                                   "interpretation", space, nullptr) == 0);
+    const auto image = owning(path, "g_object_unref", raw);
+    if (!picture.profile.empty()) {
+      call<void(VipsImage*, const char*, const void*, size_t)>(
+          "vips_image_set_blob_copy", raw, kProfileField, picture.profile.data(),
+          picture.profile.size());
+    }
+
+    const std::string suffix =
+        format == PictureFormat::Png ? ".png" : ".jpg[Q=" + std::to_string(kJpegQuality) + "]";
+    char* file = nullptr;
+    size_t size = 0;
+    ensure(call<int(VipsImage*, const char*, char**, size_t*, ...)>(
+               "vips_image_write_to_buffer", raw, suffix.c_str(), &file, &size, nullptr) == 0);
+    return {owning(path, "g_free", file).get(), size};
+  }
+
  private:
   template <class Function, class... Arguments>
   std::invoke_result_t<Function*, Arguments...> call(const char* name,
@@ -68,15 +116,22 @@ class Vips {
   }
 
   /// libvips explains in lines, of which the first says most.
-  [[noreturn]] void refuse(const std::string& path) const {
+  [[nodiscard]] std::string last_error() const {
     const std::string lines = call<const char*()>("vips_error_buffer");
     call<void()>("vips_error_clear");
-    bad_picture(path, lines.empty() ? "it is damaged" : lines.substr(0, lines.find('\n')));
+    return lines.empty() ? "it is damaged" : lines.substr(0, lines.find('\n'));
+  }
+  [[noreturn]] void refuse(const std::string& path) const { bad_picture(path, last_error()); }
+
+  std::string profile_of(VipsImage* image) const {
+    const char* bytes = nullptr;
+    size_t size = 0;
+    const int status = call<int(VipsImage*, const char*, const char**, size_t*)>(
+        "vips_image_get_blob", image, kProfileField, &bytes, &size);
+    return status == 0 ? std::string(bytes, size) : "";
   }
 
   Picture describe(const std::string& path, VipsImage* image) const {
-    enum BandFormat : uint8_t { kUChar = 0, kUShort = 2, kFloat = 6 };
-    enum Interpretation : uint8_t { kXyz = 12, kLab = 13, kCmyk = 15, kLabQ = 16, kLabS = 21 };
     const std::map<int, ingot_type> types{
         {kUChar, INGOT_UINT8}, {kUShort, INGOT_UINT16}, {kFloat, INGOT_FLOAT32}};
     const auto get = [&](const char* name) { return call<int(VipsImage*)>(name, image); };
@@ -93,17 +148,26 @@ class Vips {
             .colors = bands < 3 ? 1 : (space == kCmyk && bands > 3 ? 4 : 3),
             .bands = bands,
             .type = type->second,
-            .orientation = get("vips_image_get_orientation")};
+            .orientation = get("vips_image_get_orientation"),
+            .profile = profile_of(image)};
   }
 
   os::Library library_;
 };
 
+const Vips& vips_for(const std::string& path) {
+  static const Vips kVips(open_library(path));
+  return kVips;
+}
+
 }  // namespace
 
 Picture decode_picture(const std::string& path, std::string_view file) {
-  static const Vips kVips(open_library(path));
-  return kVips.decode(path, file);
+  return vips_for(path).decode(path, file);
+}
+
+std::string encode_picture(const std::string& path, const Picture& picture, PictureFormat format) {
+  return vips_for(path).encode(path, picture, format);
 }
 
 }  // namespace ingot::cli
