@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "ingot/cache.hpp"
+#include "ingot/chat.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -35,6 +36,14 @@ void print_warmed(const Json& warmed) {
   }
 }
 
+/// A language model also needs the engine that draws its tokens.
+std::string warm(CacheFile& cache, const Arguments& arguments) {
+  const Engine engine = open_engine(arguments.file);
+  const Options options = arguments.settings + arguments.runtime + arguments.loading;
+  if (engine.metadata("language_model")) cache.warm(Llm::sampler_of(engine), options);
+  return cache.warm(engine, options + each_as("shape", arguments.shapes));
+}
+
 }  // namespace
 
 ExitCode tend_cache(const Arguments& arguments) {
@@ -44,9 +53,7 @@ ExitCode tend_cache(const Arguments& arguments) {
   if (action == "prune") cache.prune(arguments.settings);
   for (const std::string& other : arguments.others) cache.merge(other);
   const std::string report =
-      action == "warm" ? cache.warm(open_engine(arguments.file),
-                                    arguments.settings + arguments.runtime + arguments.loading +
-                                        each_as("shape", arguments.shapes))
+      action == "warm" ? warm(cache, arguments)
                        : cache.describe({{"list", action == "list" ? "true" : "false"}});
   if (arguments.json) {
     fmt::print("{}\n", report);

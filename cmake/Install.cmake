@@ -41,9 +41,11 @@ install(FILES ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake DESTINATION ${confi
   COMPONENT development)
 file(RELATIVE_PATH headers_from_libraries
   ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/ingot.pc.in ingot.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/ingot.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
-  COMPONENT development)
+foreach(package ingot ingot-tasks)
+  configure_file(cmake/${package}.pc.in ${package}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+    COMPONENT development)
+endforeach()
 
 if(TARGET ingot_inspector)
   ingot_install_program(ingot_inspector inspector)

@@ -140,7 +140,9 @@ def main() -> None:
     # Flux and its T5 leave the range of float16.
     usual_type = "bfloat16" if (given.folder / "transformer").is_dir() else "float16"
     pipeline = diffusers.DiffusionPipeline.from_pretrained(
-        str(given.folder), torch_dtype=getattr(torch, given.type or usual_type), variant=given.variant
+        str(given.folder),
+        torch_dtype=getattr(torch, given.type or usual_type),
+        variant=given.variant,
     )
     if given.lora:
         pipeline.load_lora_weights(given.lora.parent, weight_name=given.lora.name)

@@ -31,7 +31,9 @@ word, pixel_format, sample = ("p010", "p010le", "<u2") if is_deep else ("nv12", 
 span = "full" if video.get("color_range") == "pc" else "limited"
 space = video.get("color_space", "bt709" if height >= 720 else "smpte170m")  # As players guess.
 matrix = {"bt470bg": "bt601", "smpte170m": "bt601", "bt2020nc": "bt2020"}.get(space, "bt709")
-keep_colors = "scale=" + ":".join(f"{x}_color_matrix={matrix}:{x}_range={span}" for x in ("in", "out"))
+keep_colors = "scale=" + ":".join(
+    f"{x}_color_matrix={matrix}:{x}_range={span}" for x in ("in", "out")
+)
 
 plain = ingot.build(model, strip_weights=True)
 (given,), (made,) = ([port.name for port in ports] for ports in (plain.inputs, plain.outputs))

@@ -7,7 +7,7 @@ target_compile_definitions(ingot_tasks_code PRIVATE
 target_link_libraries(ingot_tasks_code
   PUBLIC ingot ingot_support PRIVATE ingot_uses_pcre2 ingot_uses_utf8proc)
 if(INGOT_RUNTIME)
-  ingot_sources(ingot_tasks_code chat/*.cpp speech/*.cpp)
+  ingot_sources(ingot_tasks_code chat/*.cpp pictures/*.cpp speech/*.cpp)
   target_link_libraries(ingot_tasks_code PRIVATE ingot_uses_speexdsp)
 endif()
 

@@ -26,7 +26,7 @@ ingot_sources(ingot_tests api/*.cpp capture_replay/*.cpp fuzz/*.cpp jit/*.cpp ru
 ingot_sources(ingot_tests TOGETHER
   aot/*_test.cpp emulator/*_test.cpp ir/*.cpp runtime_cache/*.cpp)
 target_link_libraries(ingot_tests PRIVATE
-  ingot ingot_aot ingot_capture ingot_emulator ingot_replay ingot_tensor_files
+  ingot ingot_aot ingot_capture ingot_emulator ingot_replay ingot_tasks ingot_tensor_files
   ingot_uses_cuda ingot_uses_sqlite
   ${INGOT_gtest_main_LIBRARY} ${INGOT_gtest_LIBRARY} ${INGOT_rapidcheck_LIBRARY})
 

@@ -22,6 +22,9 @@ class Transcriber:
         """One channel, from -1 to 1, with `rate` samples a second."""
         given = np.asarray(samples)
         if given.ndim != 1 or given.dtype.kind != "f":
-            raise ArgumentError("the samples must be a list of floats: mix the channels, and scale integers to the range from -1 to 1")
+            raise ArgumentError(
+                "the samples must be a list of floats: mix the channels, and scale integers to "
+                "the range from -1 to 1"
+            )
         floats = np.ascontiguousarray(given, np.float32)
         return report_of(self._handle.of_samples(floats, rate, options_of(options)))

@@ -208,15 +208,19 @@ void bind_chat(nb::module_& module) {
   const auto of_model = [](const Runtime& runtime, const Model& model, const Options& options) {
     return shared(Llm(runtime, model, options));
   };
-  const auto create = [](const Llm& llm, const Options& options) { return shared(Conversation(llm, options)); };
+  const auto create = [](const Llm& llm, const Options& options) {
+    return shared(Conversation(llm, options));
+  };
   const auto next = [](Conversation& self) -> std::optional<Fields> {
     const std::optional<Piece> piece = self.next();
     if (!piece) return std::nullopt;
     Fields fields{piece->text, piece->token, piece->logprob, {}};
-    for (const auto& [token, logprob] : piece->alternatives) std::get<3>(fields).emplace_back(token, logprob);
+    for (const auto& [token, logprob] : piece->alternatives)
+      std::get<3>(fields).emplace_back(token, logprob);
     return fields;
   };
-  module.def("build_from_checkpoint", build_from_checkpoint, kUnlocked).def("adapt_llm", adapt_llm, kUnlocked);
+  module.def("build_from_checkpoint", build_from_checkpoint, kUnlocked)
+      .def("adapt_llm", adapt_llm, kUnlocked);
   nb::class_<Tokenizer>(module, "Tokenizer")
       .def(nb::init<std::string>(), kUnlocked)
       .def("encode", &Tokenizer::encode, kUnlocked)
@@ -243,7 +247,9 @@ void bind_chat(nb::module_& module) {
 
 void bind_speech(nb::module_& module) {
   using Samples = const nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>&;
-  const auto open = [](Name path, const Options& options) { return shared(Transcriber(path, options)); };
+  const auto open = [](Name path, const Options& options) {
+    return shared(Transcriber(path, options));
+  };
   const auto of_samples = [](Transcriber& self, Samples samples, int rate, const Options& options) {
     return self.transcribe({samples.data(), samples.size()}, rate, options);
   };

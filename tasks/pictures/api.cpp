@@ -5,8 +5,6 @@
 #include "tasks/pictures/calibration.h"
 #include "tasks/pictures/tiled_model.h"
 
-#if INGOT_RUNTIME
-
 struct ingot_tiler {
   ingot::tasks::TiledModel model;
   std::optional<ingot::TensorView> result{};
@@ -113,5 +111,3 @@ ingot_status ingot_calibrate(ingot_runtime* runtime, const ingot_builder* builde
     return scales.report;
   });
 }
-
-#endif

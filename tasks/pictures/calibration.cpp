@@ -8,8 +8,6 @@
 #include "support/basics.h"
 #include "support/error.h"
 
-#if INGOT_RUNTIME
-
 namespace ingot::tasks {
 namespace {
 
@@ -215,5 +213,3 @@ class Calibrator {
 Scales choose_scales(const Calibration& job) { return Calibrator(job).run(); }
 
 }  // namespace ingot::tasks
-
-#endif

@@ -6,8 +6,6 @@
 #include "support/options.h"
 #include "support/os.h"
 
-#if INGOT_RUNTIME
-
 namespace ingot::tasks {
 namespace {
 
@@ -235,5 +233,3 @@ Json TiledModel::describe() {
 }
 
 }  // namespace ingot::tasks
-
-#endif

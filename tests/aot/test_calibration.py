@@ -76,7 +76,10 @@ def test_a_sensitive_layer_stays_in_16_bits(ingot, normal):
     build = ["build", ingot.save(LAYERS, **weights), "--quantize=int8", "--calibrate=samples"]
     report = ingot(*build, "-o", "engine")
     sites = report["calibration"]["activations"]
-    assert [(x["name"], x["quantized"]) for x in sites] == [("second", False), ("first + third", True)]
+    assert [(x["name"], x["quantized"]) for x in sites] == [
+        ("second", False),
+        ("first + third", True),
+    ]
     types = {x["name"]: x["type"] for x in ingot("inspect", "engine")["weights"]}
     assert (types["w0.codes"], types["w1"]) == ("int8", "float16")
     expected = inputs["x"] @ (weights["w0"] + weights["w2"]) + inputs["z"] @ weights["w1"]

@@ -40,7 +40,9 @@ def padded(picture, how):
     scale = min(WIDTH / picture.width, HEIGHT / picture.height)
     width, height = (int(side * scale + 0.5) for side in picture.size)
     result = Image.new("RGB", (WIDTH, HEIGHT), (51, 51, 51))
-    result.paste(resized(picture, (width, height), how), ((WIDTH - width) // 2, (HEIGHT - height) // 2))
+    result.paste(
+        resized(picture, (width, height), how), ((WIDTH - width) // 2, (HEIGHT - height) // 2)
+    )
     return result
 
 

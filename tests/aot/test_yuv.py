@@ -25,7 +25,9 @@ CASES = [
 def ffmpeg(frame, given, filters, wanted):
     command = ["ffmpeg", "-v", "error", "-f", "rawvideo", "-pix_fmt", given]
     command += ["-s", f"{WIDTH}x{HEIGHT}", "-i", "-", "-vf", filters]
-    return subprocess.check_output([*command, "-f", "rawvideo", "-pix_fmt", wanted, "-"], input=frame)
+    return subprocess.check_output(
+        [*command, "-f", "rawvideo", "-pix_fmt", wanted, "-"], input=frame
+    )
 
 
 def build(ingot, *flags):
@@ -51,7 +53,9 @@ def test_agrees_with_ffmpeg_both_ways(ingot, word, matrix, span):
         np.testing.assert_allclose(ours / step, theirs / step, atol=2)
 
     build(ingot, f"--input-frame=x={word},{matrix},{span}", "--output-frame=y=rgb")
-    decode = f"{unchanged},format={planar},zscale=f=bilinear:{colors.replace('=', 'in=')},format=gbrp"
+    decode = (
+        f"{unchanged},format={planar},zscale=f=bilinear:{colors.replace('=', 'in=')},format=gbrp"
+    )
     theirs = np.frombuffer(ffmpeg(frame, name, decode, "rgb24"), np.uint8)
     (ours,) = ingot.run("engine", planes)
     np.testing.assert_allclose(ours.ravel().astype(int), theirs, atol=2)

@@ -27,7 +27,9 @@ def test_a_picture_is_stretched_and_normalized_and_the_command_says_so(ingot, ph
     (y,) = ingot.run(model, {}, *flags)
     expected = (np.asarray(photo.resize((16, 12))) / 255 - [0.4, 0.5, 0.6]) / 0.25
     np.testing.assert_allclose(y[0].transpose(1, 2, 0), expected, atol=1.01 / 255 / 0.25)
-    assert "x.png was stretched from 44 x 30 to 16 x 12" in ingot.attempt("run", model, *flags).stdout
+    assert (
+        "x.png was stretched from 44 x 30 to 16 x 12" in ingot.attempt("run", model, *flags).stdout
+    )
     assert "stretched" in ingot.attempt("verify", model, *flags).stderr
 
 
@@ -145,7 +147,9 @@ def test_many_files_run_past_a_bad_one(ingot, given):
     assert "not a whole picture" in bad["error"] and good["written"] == ["out/c.d.png"]
     assert len(files) == (2 if "*" in given[0] else 3)
     for made in (ingot.folder / "out").iterdir():
-        np.testing.assert_array_equal(Image.open(made), pictures[made.name.replace("b.png", "b.PNG")])
+        np.testing.assert_array_equal(
+            Image.open(made), pictures[made.name.replace("b.png", "b.PNG")]
+        )
 
 
 def test_each_of_many_files_has_a_folder_of_tensors(ingot):

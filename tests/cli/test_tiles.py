@@ -35,7 +35,13 @@ GLOBAL = {
 
 @pytest.fixture
 def save(ingot, normal):
-    shapes = {"first": (8, 3), "middle": (8, 8), "last": (3, 8), "phases": (12, 8), "square": (12, 12)}
+    shapes = {
+        "first": (8, 3),
+        "middle": (8, 8),
+        "last": (3, 8),
+        "phases": (12, 8),
+        "square": (12, 12),
+    }
     weights = {name: normal(*shape, 3, 3) / (4 * shape[1] ** 0.5) for name, shape in shapes.items()}
     weights["spread"] = normal(8, 3, 4, 4) / 6
 

@@ -6,6 +6,7 @@
 #include "capture_replay/replay/writers.h"
 #include "cli/tensor_files.h"
 #include "ingot/builder.hpp"
+#include "ingot/chat.hpp"
 #include "ir/engine/header.h"
 #include "support/error.h"
 #include "support/os.h"
@@ -78,6 +79,29 @@ void read_trace(const std::string& bytes) {
   }
 }
 
+void use_tokenizer(const std::string& path) {
+  const Tokenizer tokenizer(path);
+  std::ignore = tokenizer.decode(tokenizer.encode("Grüß  dich, <s>12\n日本 😀", {{"special", "true"}}));
+}
+
+void read_gguf(const std::string& bytes) {
+  const std::string path = file_with("model.gguf", bytes);
+  std::ignore = build_from_checkpoint(path).describe();
+  use_tokenizer(path);
+}
+
+void read_template(const std::string& bytes) {
+  static const Tokenizer kTokenizer(file_with(
+      "plain.json", R"({"model": {"type": "WordPiece", "unk_token": "?", "vocab": {"?": 0}}})"));
+  try {
+    std::ignore = kTokenizer.render(
+        R"([{"role": "user", "content": " é\n"}, {"role": "tool", "content": [1, 2.5, null]}])",
+        {{"template", bytes}, {"tools", R"([{"function": {"name": "f"}}])"}});
+  } catch (const Exception& error) {
+    if (error.status() != INGOT_ERROR_ARGUMENT) throw;  // Else it refuses these messages.
+  }
+}
+
 }  // namespace
 
 bool feed(const std::string& reader, std::string bytes) {
@@ -92,9 +116,15 @@ bool feed(const std::string& reader, std::string bytes) {
       read_weights(bytes);
     } else if (reader == "trace") {
       read_trace(bytes);
+    } else if (reader == "gguf") {
+      read_gguf(bytes);
+    } else if (reader == "tokenizer") {
+      use_tokenizer(file_with("tokenizer.json", bytes));
+    } else if (reader == "template") {
+      read_template(bytes);
     } else {
       throw std::invalid_argument(
-          "the readers are model, engine, tensor, weights and trace, not '" + reader + "'");
+          "there is no reader '" + reader + "': scripts/fuzz lists them");
     }
     return true;
   } catch (const Exception& error) {

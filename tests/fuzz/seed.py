@@ -1,4 +1,4 @@
-"""Fills FOLDER/{model,engine,tensor,weights} with good files for the fuzzers to start from."""
+"""Fills FOLDER/READER with good files for the fuzzers to start from."""
 
 import copy
 import io
@@ -10,9 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import torch
 from PIL import Image
 
-sys.path.append(str(Path(__file__).parents[1] / "aot"))
+sys.path += [str(Path(__file__).parents[1] / x) for x in ("aot", "python", "../build/python")]
+import checkpoints  # noqa: E402
+import test_text  # noqa: E402
 from node_cases import CASES, model_of  # noqa: E402
 
 
@@ -74,9 +77,21 @@ def tensor_files():
         yield b"\3" + file.getvalue()
 
 
+def add_language_files(folder):
+    for place, template in enumerate([checkpoints.CHATML, *test_text.TEMPLATES]):
+        (folder / f"template/{place}").write_text(template)
+    for make in test_text.KINDS:
+        make().save(str(folder / "tokenizer" / make.__name__), pretty=False)
+    tiny = {"hidden_size": 4, "intermediate_size": 4, "head_dim": 2, "num_hidden_layers": 1}
+    with torch.no_grad():
+        model = checkpoints.talkative(folder / "checkpoint", **tiny).requires_grad_(False)
+    checkpoints.as_gguf(model, folder / "gguf/llama", tokenizer=folder / "checkpoint")
+
+
 def main(folder, ingot):
-    for reader in ("model", "engine", "tensor", "weights", "trace"):
+    for reader in ("model", "engine", "tensor", "weights", "trace", "gguf", "tokenizer", "template"):
         (folder / reader).mkdir(parents=True, exist_ok=True)
+    add_language_files(folder)
     for place, contents in enumerate(tensor_files()):
         (folder / f"tensor/{place}").write_bytes(contents)
     for kind, size in {"F16": 8, "BF16": 8, "F32": 16, "F64": 32, "I8": 4}.items():

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
+from checkpoints import as_gguf, theirs
+from huggingface_hub import hf_hub_download, snapshot_download
 
 import ingot
 
@@ -29,6 +30,26 @@ def test_fifty_greedy_tokens_are_the_same(name):
     ours = ingot.load(ingot.llm.build(folder, "float32", capacity=64), tf32=False)
     actual = list(itertools.islice(ingot.llm.generate(ours, prompt), 50))
     assert len(actual) == 50 and prompt + actual == expected[0].tolist()
+
+
+def test_three_turns_are_the_same_from_the_folder_and_from_gguf(tmp_path):
+    folder = Path(snapshot_download(NAMES[1], allow_patterns=["*.json", "model.safetensors"]))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    file = as_gguf(model.requires_grad_(False), tmp_path / "model.gguf", tokenizer=folder, pre="smollm")
+    for source in (folder, file):
+        chat = ingot.llm.Llm(source, dtype="float32", tf32=False).conversation()
+        known = 0
+        for words in ["What is the capital of France?", "And of Österreich?", "Add 12 and 345."]:
+            chat.add("user", words)
+            messages = chat.describe()["messages"]
+            prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True).input_ids
+            text = chat.reply(max_tokens=40, temperature=0)
+            expected = [x for x in theirs(model, prompt, 40) if x != tokenizer.eos_token_id]
+            report = chat.describe()["reply"]
+            assert (report["prompt_tokens"], report["tokens"]) == (prompt, expected)
+            assert text == tokenizer.decode(expected) and report["reused"] >= known
+            known = len(prompt) + len(expected) - 1
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -65,7 +65,9 @@ def classify():
 
 
 def test_the_readme_classifies_its_photo(fetched):
-    session = re.search(r"```console\n\$ (.*?[^\\])\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    session = re.search(
+        r"```console\n\$ (.*?[^\\])\n(.*?)```", (ROOT / "README.md").read_text(), re.S
+    )
     command, quoted = session.groups()
     (fetched / "build").symlink_to(ROOT / "build")
     printed = subprocess.check_output(command, shell=True, cwd=fetched, text=True)
@@ -81,7 +83,9 @@ def test_resnet_gives_timms_answers_from_jpeg_files(ingot, fetched, photos, clas
     for way in [[fetched / "resnet50.onnx", "--fit=crop:0.95", *NORMALIZED], ["engine"]]:
         ingot("run", *way, *files, "--no-tf32")
         actual = [np.load(ingot.folder / f"logits/{x.stem}.npy")[0] for x in photos]
-        errors = np.linalg.norm(np.subtract(actual, expected), axis=1) / np.linalg.norm(expected, axis=1)
+        errors = np.linalg.norm(np.subtract(actual, expected), axis=1) / np.linalg.norm(
+            expected, axis=1
+        )
         print(f"{len(photos)} photos, the worst error is {errors.max():.2%}")
         assert errors.max() < 0.02
         np.testing.assert_array_equal(np.argmax(actual, 1), np.argmax(expected, 1))
@@ -96,7 +100,9 @@ def crops_of(photos):
         for picture in pictures:
             side = int(min(picture.size) * random.uniform(0.4, 1))
             left, top = (int(random.integers(size - side + 1)) for size in picture.size)
-            yield picture.crop((left, top, left + side, top + side)).convert("RGB").resize((224, 224))
+            yield (
+                picture.crop((left, top, left + side, top + side)).convert("RGB").resize((224, 224))
+            )
 
 
 def test_resnet_in_int8_keeps_its_answers(ingot, fetched, photos, classify):
@@ -129,7 +135,9 @@ def test_draw_boxes_finds_what_transformers_finds(tmp_path, photos):
     lines = run_sample("draw_boxes.py", tmp_path, "photo.png", "boxes.png").splitlines()
 
     name = "facebook/detr-resnet-50"
-    processor = transformers.DetrImageProcessor.from_pretrained(name, size={"height": 640, "width": 640})
+    processor = transformers.DetrImageProcessor.from_pretrained(
+        name, size={"height": 640, "width": 640}
+    )
     network = transformers.DetrForObjectDetection.from_pretrained(name)
     with torch.no_grad():
         outputs = network(**processor(photo, return_tensors="pt"))

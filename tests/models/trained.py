@@ -17,11 +17,11 @@ EXPORTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ingo
 PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."
 
 
-def piper():
+def piper(phonemes=PHONEMES):
     """Its file, its inputs, and its sample rate."""
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     config = json.loads(Path(hf_hub_download("rhasspy/piper-voices", f"{voice}.json")).read_text())
-    ids = [config["phoneme_id_map"][symbol][0] for symbol in "_".join(f"^{PHONEMES}$")]
+    ids = [config["phoneme_id_map"][symbol][0] for symbol in "_".join(f"^{phonemes}$")]
     inputs = {
         "input": np.int64([ids]),
         "input_lengths": np.int64([len(ids)]),

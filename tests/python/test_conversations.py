@@ -66,7 +66,9 @@ def test_three_turns_give_the_tokens_of_transformers_and_read_nothing_twice(benc
     chat.add("system", "Be brief.")
     for words in ["Grüß dich! " * 12, "And then?", "Why?"]:
         chat.add("user", words)
-        prompt = bench.tokenizer.apply_chat_template(chat.describe()["messages"], add_generation_prompt=True)["input_ids"]
+        prompt = bench.tokenizer.apply_chat_template(
+            chat.describe()["messages"], add_generation_prompt=True
+        )["input_ids"]
         report = reply(chat)
         assert report["prompt_tokens"] == prompt and report["reused"] >= known
         assert report["tokens"] == theirs(bench.reference, prompt, 12)
@@ -104,7 +106,9 @@ def test_rewinding_forgets_what_came_later(bench):
 
 def test_many_together_go_on_as_each_would_alone(bench):
     prompts = [some(length) for length in [1, 127, 128, 300, *range(2, 17)]]
-    streams = [bench.text(x).stream(**GREEDY | {"max_tokens": 3 + i}) for i, x in enumerate(prompts)]
+    streams = [
+        bench.text(x).stream(**GREEDY | {"max_tokens": 3 + i}) for i, x in enumerate(prompts)
+    ]
     with concurrent.futures.ThreadPoolExecutor(3) as pool:
         written = list(pool.map(lambda pieces: [x.token for x in pieces if x.token >= 0], streams))
     assert written == [theirs(bench.reference, x, 3 + i) for i, x in enumerate(prompts)]
@@ -125,7 +129,10 @@ def test_a_full_context_is_a_clear_stop_that_loses_nothing(bench):
     prompt = some(595)
     text = bench.text(prompt)
     report = reply(text)
-    assert (report["stop_reason"], report["tokens"]) == ("context_full", theirs(bench.reference, prompt, 5))
+    assert (report["stop_reason"], report["tokens"]) == (
+        "context_full",
+        theirs(bench.reference, prompt, 5),
+    )
     text.add_tokens([1])
     assert reply(text)["stop_reason"] == "context_full"
     assert text.describe()["tokens"] == [*prompt, *report["tokens"], 1]
@@ -172,7 +179,9 @@ def test_eight_bits_halve_the_cache(bench, device):
     assert llm.describe()["token_bytes"] == 2 * 2 * 2 * (16 + 4)
 
 
-@pytest.mark.parametrize("source", ["text", "itself", pytest.param("another", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "source", ["text", "itself", pytest.param("another", marks=pytest.mark.slow)]
+)
 def test_guessing_ahead_changes_no_token(source, bench, device, tmp_path):
     drafts = {"text": None, "itself": bench.folder, "another": tmp_path}
     seeded("llama", tmp_path, vocab_size=258, num_hidden_layers=1)
@@ -181,7 +190,9 @@ def test_guessing_ahead_changes_no_token(source, bench, device, tmp_path):
     report = reply(bench.text(prompt, llm), speculate=4, max_tokens=120)
     assert report["tokens"] == theirs(bench.reference, prompt, 120)
     assert source != "itself" or report["guessed"] > 90
-    drawn = [reply(bench.text(prompt, llm), speculate=n, temperature=1, seed=5)["tokens"] for n in (0, 4)]
+    drawn = [
+        reply(bench.text(prompt, llm), speculate=n, temperature=1, seed=5)["tokens"] for n in (0, 4)
+    ]
     assert drawn[0] == drawn[1]
 
 
@@ -214,12 +225,16 @@ def test_penalties_and_log_probabilities(bench):
         if piece.token < 0:
             break
         text = torch.tensor([prompt + written])
-        logits = transformers.RepetitionPenaltyLogitsProcessor(1.3)(text, bench.reference(text).logits[:, -1])[0]
+        logits = transformers.RepetitionPenaltyLogitsProcessor(1.3)(
+            text, bench.reference(text).logits[:, -1]
+        )[0]
         for token, times in collections.Counter(written).items():
             logits[token] -= 0.7 * times - 2
         values, tokens = logits.log_softmax(0).topk(3)
         assert [x for x, _ in piece.alternatives] == tokens.tolist() and piece.token == tokens[0]
-        np.testing.assert_allclose([piece.logprob] + [x for _, x in piece.alternatives], values[[0, 0, 1, 2]], atol=1e-3)
+        np.testing.assert_allclose(
+            [piece.logprob] + [x for _, x in piece.alternatives], values[[0, 0, 1, 2]], atol=1e-3
+        )
         written.append(piece.token)
     assert len(written) == 12
 
@@ -248,7 +263,16 @@ SCHEMA = {
 
 def test_replies_keep_to_a_schema(bench):
     for seed in range(25):
-        report = reply(bench.text([1]), schema=SCHEMA, temperature=2, top_k=0, seed=seed, max_tokens=400, ignore_end=False, speculate=seed % 2)
+        report = reply(
+            bench.text([1]),
+            schema=SCHEMA,
+            temperature=2,
+            top_k=0,
+            seed=seed,
+            max_tokens=400,
+            ignore_end=False,
+            speculate=seed % 2,
+        )
         value = json.loads(report["text"])
         assert report["stop_reason"] == "end" and value.keys() <= SCHEMA["properties"].keys()
         assert 2 <= len(value["name"]) <= 5 and value["age"] in range(-12, 131)

@@ -98,7 +98,9 @@ def test_inputs_beyond_their_limits_fail(device, tmp_path):
     caches = {port.name: np.zeros((256, 2, 16), port.dtype) for port in model.engine.inputs[4:]}
 
     def run(token, start, page):
-        return model(np.int64([[token]]), np.int64([start]), np.int64([[page]]), np.int64([0]), **caches)
+        return model(
+            np.int64([[token]]), np.int64([start]), np.int64([[page]]), np.int64([0]), **caches
+        )
 
     assert np.isfinite(run(98, 127, 1)["logits"]).all()
     for mistake in [(1, 128, 0), (1, 0, 2), (-1, 0, 0), (99, 0, 0)]:

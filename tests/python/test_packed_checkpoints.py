@@ -1,20 +1,38 @@
 """GGUF files and quantized folders keep their values, and stay packed."""
 
-import json
-
 import gguf
 import numpy as np
 import pytest
 import torch
-from checkpoints import as_gguf, edit, edit_weights, error_of, seeded
-from safetensors.torch import save_file
+from checkpoints import as_gguf, edit, edit_weights, error_of, lora, seeded
 
 import ingot
 
 PLAIN = {"rope_parameters": {"rope_type": "default", "rope_theta": 500.0}}
-WIDE = PLAIN | {"hidden_size": 256, "intermediate_size": 256, "head_dim": 64, "num_hidden_layers": 1, "vocab_size": 128, "initializer_range": 0.05}
+WIDE = PLAIN | {
+    "hidden_size": 256,
+    "intermediate_size": 256,
+    "head_dim": 64,
+    "num_hidden_layers": 1,
+    "vocab_size": 128,
+    "initializer_range": 0.05,
+}
 # Where each type's float16 scales lie in a block.
-SCALES = {"Q4_0": [0], "Q4_1": [0, 2], "Q5_0": [0], "Q5_1": [0, 2], "Q8_0": [0], "Q2_K": [80, 82], "Q3_K": [108], "Q4_K": [0, 2], "Q5_K": [0, 2], "Q6_K": [208], "IQ4_NL": [0], "IQ4_XS": [0], "MXFP4": []}
+SCALES = {
+    "Q4_0": [0],
+    "Q4_1": [0, 2],
+    "Q5_0": [0],
+    "Q5_1": [0, 2],
+    "Q8_0": [0],
+    "Q2_K": [80, 82],
+    "Q3_K": [108],
+    "Q4_K": [0, 2],
+    "Q5_K": [0, 2],
+    "Q6_K": [208],
+    "IQ4_NL": [0],
+    "IQ4_XS": [0],
+    "MXFP4": [],
+}
 
 
 def slow_but(quick, names):
@@ -44,7 +62,9 @@ def test_blocks_decode_to_the_bits_of_the_gguf_package(name, device):
     blocks, _, expected = random_blocks(name, (24, 512), np.random.default_rng(1))
     builder = ingot.Builder()
     codes = builder.input("codes", "uint8", [blocks.size])
-    builder.output("y", builder.add("DequantizePacked", codes, format=f"gguf:{name.lower()}", shape=[24, 512]))
+    builder.output(
+        "y", builder.add("DequantizePacked", codes, format=f"gguf:{name.lower()}", shape=[24, 512])
+    )
     actual = ingot.load(builder.build(), device=device)(blocks.ravel())["y"]
     np.testing.assert_array_equal(actual.view(np.uint32), expected.view(np.uint32))
 
@@ -85,39 +105,61 @@ def test_a_file_in_parts_is_read_from_any(family, tmp_path):
 def words(codes, order=range(8)):
     """Eight numbers of four bits in each, along the last axis."""
     groups = codes.reshape(*codes.shape[:-1], -1, 8)[..., list(order)].astype(np.uint32)
-    return torch.tensor((groups << np.arange(0, 32, 4, np.uint32)).sum(-1, np.uint32).view(np.int32))
+    return torch.tensor(
+        (groups << np.arange(0, 32, 4, np.uint32)).sum(-1, np.uint32).view(np.int32)
+    )
 
 
 def integers(random, rows, columns):
     zeros = random.integers(6, 10, (rows, columns // 64))
-    return random.integers(16, size=(rows, columns)), zeros, random.uniform(0.005, 0.015, zeros.shape).astype(np.float16)
+    return (
+        random.integers(16, size=(rows, columns)),
+        zeros,
+        random.uniform(0.005, 0.015, zeros.shape).astype(np.float16),
+    )
 
 
 def awq(random, rows, columns):
     codes, zeros, scales = integers(random, rows, columns)
     order = [0, 2, 4, 6, 1, 3, 5, 7]
-    parts = {"qweight": words(codes.T, order), "qzeros": words(zeros.T, order), "scales": torch.tensor(scales.T)}
+    parts = {
+        "qweight": words(codes.T, order),
+        "qzeros": words(zeros.T, order),
+        "scales": torch.tensor(scales.T),
+    }
     return parts, (codes - zeros.repeat(64, 1)) * scales.repeat(64, 1)
 
 
 def gptq(random, rows, columns):
     codes, zeros, scales = integers(random, rows, columns)
     groups = random.permutation(columns) // 64
-    parts = {"qweight": words(codes).T, "qzeros": words(zeros.T - 1), "scales": torch.tensor(scales.T), "g_idx": torch.tensor(groups, dtype=torch.int32)}
+    parts = {
+        "qweight": words(codes).T,
+        "qzeros": words(zeros.T - 1),
+        "scales": torch.tensor(scales.T),
+        "g_idx": torch.tensor(groups, dtype=torch.int32),
+    }
     return parts, (codes - zeros[:, groups]) * scales[:, groups]
 
 
 def fp8(random, rows, columns):
     codes = torch.tensor(random.normal(0, 50, (rows, columns))).to(torch.float8_e4m3fn)
     scales = random.uniform(5e-4, 2e-3, (rows // 128, columns // 128)).astype(np.float32)
-    return {"weight": codes, "weight_scale_inv": torch.tensor(scales)}, codes.float().numpy() * np.kron(scales, np.ones((128, 128)))
+    return {
+        "weight": codes,
+        "weight_scale_inv": torch.tensor(scales),
+    }, codes.float().numpy() * np.kron(scales, np.ones((128, 128)))
 
 
 def nvfp4(random, rows, columns):
     codes = random.integers(16, size=(rows, columns), dtype=np.uint8)
     sizes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])[codes % 8] * np.where(codes < 8, 1, -1)
     scales = torch.tensor(random.uniform(1, 3, (rows, columns // 16))).to(torch.float8_e4m3fn)
-    parts = {"weight": torch.tensor(codes[:, ::2] | codes[:, 1::2] << 4), "weight_scale": scales, "weight_scale_2": torch.tensor(0.01)}
+    parts = {
+        "weight": torch.tensor(codes[:, ::2] | codes[:, 1::2] << 4),
+        "weight_scale": scales,
+        "weight_scale_2": torch.tensor(0.01),
+    }
     return parts, sizes * scales.float().numpy().repeat(16, 1) * 0.01
 
 
@@ -146,19 +188,6 @@ def test_a_quantized_folder_gives_its_logits_and_stays_packed(scheme, device, tm
     assert error_of(engine, model, device, 20, 22) < 3e-3
     packed = sum(x.numel() for x in matrices.values()) * bits / 8
     assert device_bytes(engine, device) < 1.2 * packed + 2 * 128 * 256 * 2
-
-
-def lora(model, folder):
-    """Saves an adapter as PEFT does. The function that it gives adds it to the model."""
-    folder.mkdir()
-    layers = {name: x for name, x in model.named_modules() if name.endswith(("q_proj", "down_proj"))}
-    factors = {
-        name: (0.2 * torch.randn(4, x.in_features), 0.1 * torch.randn(x.out_features, 4)) for name, x in layers.items()
-    }
-    tensors = {f"base_model.model.{name}.lora_{side}.weight": x for name, pair in factors.items() for side, x in zip("AB", pair, strict=True)}
-    save_file(tensors, folder / "adapter_model.safetensors")
-    (folder / "adapter_config.json").write_text(json.dumps({"peft_type": "LORA", "r": 4, "lora_alpha": 8}))
-    return lambda sign=1: [layers[name].weight.add_(sign * 2 * b @ a) for name, (a, b) in factors.items()]
 
 
 def test_an_adapter_applies_at_the_build_or_by_a_refit(tmp_path):

@@ -31,7 +31,16 @@ def test_keeps_the_frames_the_colours_and_the_sound(ingot, root, pixels, space, 
         raw = ["-s", "64x48", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
         return np.frombuffer(output_of("ffmpeg", "-v", "error", "-i", file, *raw), np.uint8)
 
-    sources = ["-f", "lavfi", "-i", "gradients=64x48:d=1:r=10:seed=1", "-f", "lavfi", "-i", "sine=d=1"]
+    sources = [
+        "-f",
+        "lavfi",
+        "-i",
+        "gradients=64x48:d=1:r=10:seed=1",
+        "-f",
+        "lavfi",
+        "-i",
+        "sine=d=1",
+    ]
     tags = ["-pix_fmt", pixels, "-colorspace", space, "-color_range", span]
     output_of("ffmpeg", "-v", "error", *sources, *tags, "-c:v", "ffv1", "-c:a", "flac", "small.mkv")
     sample = [sys.executable, root / "samples/upscale_film.py", ingot.save(DOUBLE)]

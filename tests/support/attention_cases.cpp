@@ -169,8 +169,8 @@ void paged_attention_with_window_cap_sinks_and_codes(Network& net) {
     const Value codes = cast(net.input({256, 1, 32}, DType::Int8), DType::Float32);
     return cast((codes - 50) * net.input({256, 1, 1}, DType::Float32) * 0.02, net.type());
   };
-  net.output(attend_to_pages(net, {32, 0.3, 2, 40}, net.size("tokens", {1, 50, 3}), cache(), cache(),
-                             net.input({11}, DType::Float32)));
+  net.output(attend_to_pages(net, {32, 0.3, 2, 40}, net.size("tokens", {1, 50, 3}), cache(),
+                             cache(), net.input({11}, DType::Float32)));
 }
 
 }  // namespace

@@ -159,8 +159,9 @@ std::string compare_with_interpreter(Network& network,
                                      double scale) {
   runtime::Context context(std::make_shared<runtime::Model>(runtime, network.engine()));
   codegen::Target target = runtime->device().target();
-  target.allow_tf32 &= std::ranges::any_of(
-      network.graph().live_nodes(), [](Value x) { return x->is<MatMul, Conv, Attention, PagedAttention>(); });
+  target.allow_tf32 &= std::ranges::any_of(network.graph().live_nodes(), [](Value x) {
+    return x->is<MatMul, Conv, Attention, PagedAttention>();
+  });
   std::vector<SymValues> rounds = network.rounds();
   const size_t generic_rounds = rounds.size();
   if (!rounds.back().empty()) rounds.push_back(rounds.back());

@@ -109,12 +109,14 @@ void multiply_by_blocks(Network& net, const std::map<std::string, Ints>& formats
 }
 
 void blocks_of_four_to_six_bits(Network& net) {
-  multiply_by_blocks(net, {{"gguf:q4_0", {1}}, {"gguf:q5_1", {1, 3}}, {"gguf:q4_k", {1, 3}}, {"gguf:q6_k", {209}}},
-                     net.size("rows", {3, 20}));
+  multiply_by_blocks(
+      net, {{"gguf:q4_0", {1}}, {"gguf:q5_1", {1, 3}}, {"gguf:q4_k", {1, 3}}, {"gguf:q6_k", {209}}},
+      net.size("rows", {3, 20}));
 }
 
 void blocks_of_other_kinds(Network& net) {
-  multiply_by_blocks(net, {{"gguf:q3_k", {109}}, {"gguf:iq4_xs", {1}}, {"gguf:nvfp4", {0, 1, 2, 3}}}, 2);
+  multiply_by_blocks(net,
+                     {{"gguf:q3_k", {109}}, {"gguf:iq4_xs", {1}}, {"gguf:nvfp4", {0, 1, 2, 3}}}, 2);
 }
 
 void experts_for_few_rows_and_for_many(Network& net) {

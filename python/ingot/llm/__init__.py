@@ -11,4 +11,13 @@ from ._building import adapt, build
 from ._chat import Conversation, Llm, Piece, Tokenizer
 from ._generation import generate, generate_many
 
-__all__ = ["Conversation", "Llm", "Piece", "Tokenizer", "adapt", "build", "generate", "generate_many"]
+__all__ = [
+    "Conversation",
+    "Llm",
+    "Piece",
+    "Tokenizer",
+    "adapt",
+    "build",
+    "generate",
+    "generate_many",
+]

@@ -21,7 +21,9 @@ try:
     kinds = ("*.jinja", "*.json", "*.safetensors")
     files = [arguments.checkpoint, *(x for kind in kinds for x in arguments.checkpoint.glob(kind))]
     files += arguments.checkpoint.parent.glob("*.gguf")
-    if arguments.output.exists() and any(x.exists() and x.samefile(arguments.output) for x in files):
+    if arguments.output.exists() and any(
+        x.exists() and x.samefile(arguments.output) for x in files
+    ):
         raise ArgumentError(f"'{arguments.output}' is part of the checkpoint: name another output")
     engine = build(
         arguments.checkpoint,

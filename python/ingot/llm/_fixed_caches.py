@@ -83,7 +83,9 @@ class _Session:
         )
 
 
-def generate_many(model: Model, prompts: Sequence[Sequence[int]], choose: Choose) -> Iterator[tuple[int, int]]:
+def generate_many(
+    model: Model, prompts: Sequence[Sequence[int]], choose: Choose
+) -> Iterator[tuple[int, int]]:
     """The texts share the caches, and all end when those are full."""
     session = _Session(model, prompts)
     texts = [list(prompt) for prompt in prompts]
