@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tokenizers
-import transformers
+import torch
+from checkpoints import talkative
 from PIL import Image
 
 ROOT = Path(__file__).parents[2]
@@ -46,7 +46,7 @@ def programs(page):
 
 
 @pytest.fixture
-def run(ingot, normal):
+def run(ingot, normal, page):
     """In a folder with the files that the examples name."""
     folder = ingot.folder
     ingot("build", ingot.save(CLASSIFIER, w=normal(4, 3, 4, 4)), "-o", "model.ingot")
@@ -55,6 +55,9 @@ def run(ingot, normal):
     np.save(folder / "inputs/image.npy", normal(1, 3, 224, 224))
     (folder / "app").write_text("#!/bin/sh\n! ingot build model.onnx -o none --alias logits=image")
     (folder / "app").chmod(0o755)
+    if page.stem == "llm":
+        with torch.no_grad():
+            talkative(folder / "checkpoint")
     environment = os.environ | {
         "PATH": f"{ROOT}/build/bin:{os.environ['PATH']}",
         "PYTHONPATH": f"{ROOT}/build/python",
@@ -65,11 +68,7 @@ def run(ingot, normal):
 
 @pytest.mark.slow
 @pages_with(lambda page: blocks(page, "python"))
-def test_python(page, run, tmp_path):
-    config = transformers.GPT2Config(vocab_size=99, n_embd=32, n_layer=1, n_head=2)
-    transformers.GPT2LMHeadModel(config).save_pretrained(tmp_path / "checkpoint")
-    words = tokenizers.models.WordLevel({"?": 0}, unk_token="?")
-    tokenizers.Tokenizer(words).save(str(tmp_path / "checkpoint/tokenizer.json"))
+def test_python(page, run):
     run(sys.executable, "-c", "".join(blocks(page, "python")))
 
 
@@ -85,6 +84,7 @@ def test_cpp(page, run, tmp_path):
         f"-I{ROOT}/include",
         "example.cpp",
         f"-L{library}",
+        "-lingot_tasks",
         "-lingot",
         f"-Wl,-rpath,{library}",
     )
