@@ -1,6 +1,7 @@
 // What every entry point of the C ABI does: checks its pointers, and lets no exception out.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "ingot/ingot.h"
@@ -22,6 +23,7 @@ struct ingot_engine {
   std::deque<ingot::Ints> shapes;
   std::vector<ingot_port> inputs;
   std::vector<ingot_port> outputs;
+  std::atomic<int64_t> owners = 1;
 };
 
 namespace ingot::api {

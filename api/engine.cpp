@@ -154,4 +154,12 @@ ingot_status ingot_engine_describe(const ingot_engine* engine, char** report) {
   return api::report(report, [&] { return describe_engine(*required(engine, "engine").engine); });
 }
 
-void ingot_engine_destroy(ingot_engine* engine) { destroy(__func__, engine); }
+ingot_engine* ingot_engine_retain(const ingot_engine* engine) {
+  auto* same = const_cast<ingot_engine*>(engine);
+  if (same != nullptr) ++same->owners;
+  return same;
+}
+
+void ingot_engine_destroy(ingot_engine* engine) {
+  if (engine != nullptr && --engine->owners == 0) destroy(__func__, engine);
+}

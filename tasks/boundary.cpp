@@ -40,14 +40,12 @@ void give_array(ingot_array** result, const TensorView& view) {
   abi::check(ingot_array_convert(&tensor, view.type, result));
 }
 
-Engine borrow(const ingot_engine* engine) {
-  return Engine({const_cast<ingot_engine*>(&required(engine, "engine")), [](ingot_engine*) {}});
+Engine share(const ingot_engine* engine) {
+  return Engine({ingot_engine_retain(&required(engine, "engine")), ingot_engine_destroy});
 }
 
-Engine share(const ingot_engine* engine) { return borrow(engine).refit({}); }
-
 void give_engine(ingot_engine** result, const Engine& engine) {
-  abi::check(ingot_engine_refit(engine.get(), nullptr, nullptr, 0, nullptr, result));
+  *result = ingot_engine_retain(engine.get());
 }
 
 Options all_options(const ingot_option* options, const std::vector<std::string_view>& keys) {

@@ -27,9 +27,6 @@ ingot_status report(char** result, const std::function<Json()>& make);
 /// Gives a copy that ingot_array_destroy frees.
 void give_array(ingot_array** result, const TensorView& view);
 
-/// Over the caller's handle, which must outlive it.
-Engine borrow(const ingot_engine* engine);
-/// A handle of its own, which shares the engine's weights.
 Engine share(const ingot_engine* engine);
 void give_engine(ingot_engine** result, const Engine& engine);
 

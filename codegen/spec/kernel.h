@@ -155,6 +155,8 @@ struct Kernel {
   std::vector<Parameter> buffers;
   bool wide_indices = false;  ///< Some offset may pass 2³¹.
   bool is_exact = false;      ///< It uses no tf32 and no float16 sums, whatever the target allows.
+  /// It writes tokens. A few rows must then each get the same sums, whatever others come with them.
+  bool keeps_rows_apart = false;
 
   /// Null if its body is of another kind.
   template <class Body>

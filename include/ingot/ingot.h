@@ -183,6 +183,8 @@ INGOT_API ingot_status ingot_engine_weight(const ingot_engine* engine, const cha
 /* It lives as long as the engine. Null if there is no such key. */
 INGOT_API const char* ingot_engine_metadata(const ingot_engine* engine, const char* key);
 INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, char** report);
+/* Gives the same handle, which then takes one more ingot_engine_destroy. */
+INGOT_API ingot_engine* ingot_engine_retain(const ingot_engine* engine);
 INGOT_API void ingot_engine_destroy(ingot_engine* engine);
 
 /* Each makes an engine that has other values for the weights of these names, or fails for all. The

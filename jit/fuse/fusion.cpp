@@ -226,7 +226,14 @@ void end_narrow(Group& group, const Lowered& lowered) {
     }
     const auto is_needed = [&](Value x) {
       const bool is_narrow = x->type == DType::Bool ? narrow > 1 : size_of(x->type) <= narrow;
-      return is_narrow || lowered.layouts.minor_axis(x);
+      // Readers of a wide residual stream would load both of its terms.
+      const auto is_wide_term = [&](Value input) {
+        const Value base = base_of(input);
+        return !contains(tail, input) && !base->is<Literal, Iota>() && base->type == x->type &&
+               product(base->shape) == product(x->shape);
+      };
+      return is_narrow || lowered.layouts.minor_axis(x) ||
+             (x->is(Opcode::Add) && std::ranges::any_of(x->inputs, is_wide_term));
     };
     if (std::ranges::any_of(tail, is_needed)) continue;
     std::erase_if(group.members,

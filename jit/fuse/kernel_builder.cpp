@@ -29,6 +29,10 @@ bool runs_along(const Expr& load, const Loop& loop, const Loops& loops) {
 
 /// The axis along which the most bytes of these values' loads are adjacent; of equals, the last.
 int64_t fastest_axis(const Loops& loops, const Exprs& values) {
+  // Loads that are far smaller than the result, such as a lookup's indices, decide nothing.
+  constexpr int64_t kSmallShare = 16;
+  const auto elements =
+      static_cast<double>(estimate(codegen::trip_count(loops), codegen::kTypicalSize));
   std::vector<double> scores(loops.size());
   for (const Expr& expr : post_order(values)) {
     if (expr->as<codegen::Address>() == nullptr) continue;
@@ -37,6 +41,7 @@ int64_t fastest_axis(const Loops& loops, const Exprs& values) {
       if (varies_with(expr, loop))
         bytes *= static_cast<double>(estimate(loop.extent, codegen::kTypicalSize));
     }
+    if (bytes * kSmallShare < elements) continue;
     for (size_t axis = 0; axis < loops.size(); ++axis)
       scores[axis] += runs_along(expr, loops[axis], loops) ? bytes : 0;
   }

@@ -41,6 +41,8 @@ class Planner {
         graph_(lowered.graph),
         target_(target),
         wide_indices_(wide_indices),
+        writes_tokens_(std::ranges::any_of(graph_.live_nodes(),
+                                           [](Value x) { return x->is<PagedAttention>(); })),
         users_(find_users(graph_)),
         variance_(find_variance_of_plan(graph_)),
         groups_(find_groups(lowered, variance_)),
@@ -129,6 +131,7 @@ class Planner {
     if (contains(root->shape, Sym(0))) return;
     Step step{std::move(built.kernel), {}, {}, origins_of(built.credited)};
     step.kernel.wide_indices = wide_indices_;
+    step.kernel.keeps_rows_apart = writes_tokens_;
     step.kernel.is_exact = lowered_.layouts.is_exact(root);
     step.hazards = transformed(built.checks, [&](const Check& check) {
       return check.is_of_position ? bad_index(check.node)
@@ -195,6 +198,7 @@ class Planner {
   const Graph& graph_;
   const codegen::Target& target_;
   bool wide_indices_;
+  bool writes_tokens_;
   NodeMap<Values> users_;
   NodeMap<Variance> variance_;
   std::vector<Group> groups_;

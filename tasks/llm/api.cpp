@@ -32,7 +32,7 @@ ingot_status ingot_llm_adapt(const ingot_engine* engine, const char* folder,
                              ingot_engine** adapted) {
   return guard([&] {
     required(adapted, "place for the result") = nullptr;
-    give_engine(adapted, Adapter::read(required(folder, "folder")).refit(borrow(engine)));
+    give_engine(adapted, Adapter::read(required(folder, "folder")).refit(share(engine)));
   });
 }
 

@@ -57,7 +57,7 @@ using namespace ingot::tasks;  // NOLINT(google-build-using-namespace)
 ingot_status ingot_tiler_create(ingot_runtime* runtime, const ingot_engine* engine,
                                 const ingot_option* options, ingot_tiler** tiler) {
   return create(tiler, [&] {
-    return load_for_tiles(Runtime::borrow(&required(runtime, "runtime")), borrow(engine), options);
+    return load_for_tiles(Runtime::borrow(&required(runtime, "runtime")), share(engine), options);
   });
 }
 

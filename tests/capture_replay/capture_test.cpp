@@ -326,7 +326,8 @@ void run_in_every_way(const Options& options, const Engine& engine) {
 TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
   const std::regex changes_nothing(
       "version|last_error|free|type_.*|array_.*|capture_(start|stop)|allow_capture|.*_describe|"
-      "check|operators|engine_(inputs|outputs|weight)|compile_kernel|diagnose|validate(_memory)?|"
+      "check|operators|engine_(inputs|outputs|weight|retain)|compile_kernel|diagnose|validate(_"
+      "memory)?|"
       "runtime_export_cache|buffer_(data|read)|user_message|fail|engine_metadata|download_.*|"
       "context_stream|model_(refit_count|fingerprint)");
   const std::set<std::string> in_test_sharing_py{"semaphore_destroy"};

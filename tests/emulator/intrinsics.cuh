@@ -62,6 +62,7 @@ void write(T* address, T value) {
 }
 
 inline Float4 read_coherent(const Float4* address) { return read(address); }
+inline Words<4> read_once(const Words<4>* address) { return read(address); }
 inline void prefetch(const void* address) { machine->touch(address, 1, false); }
 
 inline unsigned count_arrival(unsigned* counter, unsigned last) {

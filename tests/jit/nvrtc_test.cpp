@@ -79,6 +79,7 @@ TEST_P(Compiling, EveryKindOfKernelInEveryType) {
                                     "attention_of_wide_heads",
                                     "encoder_layer_of_dynamic_sizes",
                                     "decoder_layer_for_three_tokens",
+                                    "paged_attention",
                                     "scans_of_any_length",
                                     "top_k_of_long_rows",
                                     "suppression_of_boxes",

@@ -88,7 +88,7 @@ def test_biases_are_where_the_settings_say(tmp_path):
     [
         ({"model_type": "mamba"}, "model_type is 'mamba'"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "architectures is"),
-        ({"quantization_config": {"quant_method": "fp8"}}, "has quantization_config"),
+        ({"quantization_config": {"quant_method": "bitsandbytes"}}, "bitsandbytes"),
         ({"auto_map": {"AutoModelForCausalLM": "own.Model"}}, "has auto_map"),
         ({"is_causal": False}, "is_causal"),
         ({"sliding_window": 4}, "sliding_window"),
@@ -100,7 +100,7 @@ def test_biases_are_where_the_settings_say(tmp_path):
         ({"intermediate_size": 8}, "mlp"),
         ({"hidden_size": "wide"}, "positive integer"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
-        ({"rope_parameters": {"rope_type": "yarn"}}, "yarn"),
+        ({"rope_parameters": {"rope_type": "yarn"}}, "positive number for 'factor'"),
         ({"rope_parameters": {"rope_type": "linear"}}, "positive number for 'factor'"),
         ({"rope_parameters": {"full_attention": STRETCHED}}, "full_attention"),
         ({"rope_scaling": {"type": "dynamic", "rope_theta": 500.0}}, "dynamic"),
@@ -135,7 +135,7 @@ def test_other_settings_for_generation_are_refused(key, value, tmp_path):
 def test_an_adapter_is_refused(tmp_path):
     seeded("llama", tmp_path)
     (tmp_path / "adapter_config.json").write_text('{"peft_type": "LORA"}')
-    with pytest.raises(ingot.UnsupportedError, match="adapter_config.json.*merge_and_unload"):
+    with pytest.raises(ingot.UnsupportedError, match="adapter_config.json.*as `lora`"):
         ingot.llm.build(tmp_path)
 
 
@@ -195,7 +195,9 @@ def test_codes_are_not_taken_for_weights(tmp_path):
     seeded("llama", tmp_path)
     name = "lm_head.weight"
     edit_weights(tmp_path, lambda x: x.update({name: x[name].to(torch.float8_e4m3fn)}))
-    with pytest.raises(ingot.UnsupportedError, match="'lm_head.weight' is F8_E4M3"):
+    with pytest.raises(
+        ingot.UnsupportedError, match="'lm_head.weight' is float8e4m3fn, with no scales"
+    ):
         ingot.llm.build(tmp_path)
 
 
@@ -211,7 +213,7 @@ def scale_in(dtype, name, factor):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("model.layers.0.mlp.up_proj.weight", r"own dtype is .*up_proj.*range of float16"),
+        ("model.layers.0.mlp.up_proj.weight", r"leave it out.*up_proj.*range of float16"),
         ("model.layers.0.post_attention_layernorm.weight", "not finite.*dtype bfloat16 or float32"),
     ],
     ids=["a weight", "an activation"],

@@ -25,7 +25,9 @@ def test_each_family_gives_the_logits_of_transformers(family, device, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("family", SETTINGS)
 def test_each_family_is_close_in_float16(family, device, tmp_path):
-    model = seeded(family, tmp_path, initializer_range=0.1)
+    # Rounding may choose another of two experts that nearly tie, so here all are chosen.
+    experts = {"num_experts_per_tok": 4} if family == "qwen3_moe" else {}
+    model = seeded(family, tmp_path, initializer_range=0.1, **experts)
     assert error_of(ingot.llm.build(tmp_path, "float16"), model, device) < 5e-3
 
 
@@ -52,8 +54,11 @@ def test_packed_texts_of_unequal_lengths_go_on_as_each_would_alone(family, devic
 
 
 def test_a_stored_engine_of_fixed_caches_still_generates(root):
-    model = ingot.load(root / "tests/formats/engine_v1_language.ingot", tf32=False)
-    assert list(ingot.llm.generate_many(model, [[1, 2, 3], [4]])) == STORED
+    model = ingot.load(root / "tests/formats/engine_v2_fixed_caches.ingot", tf32=False)
+    texts = [[], []]
+    for text, token in ingot.llm.generate_many(model, [[1, 2, 3], [4]]):
+        texts[text].append(token)
+    assert texts == [[3, 87, 11, 11, 11], [55, 55, 97, 78, 50]]  # As transformers gave.
     with pytest.raises(ingot.ArgumentError, match="build it again"):
         ingot.llm.Llm(model)
 

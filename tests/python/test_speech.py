@@ -13,15 +13,29 @@ import ingot as package
 
 MARKS = ["endoftext", "startoftranscript", "en", "de", "translate", "transcribe", "notimestamps"]
 END, START, ENGLISH, GERMAN, TRANSLATE, TRANSCRIBE, NO_TIMESTAMPS = range(256, 263)
-TOKENS = {"decoder_start_token_id": START, "bos_token_id": END, "eos_token_id": END, "pad_token_id": END}
+TOKENS = {
+    "decoder_start_token_id": START,
+    "bos_token_id": END,
+    "eos_token_id": END,
+    "pad_token_id": END,
+}
 
 
 class Listener:
     def __init__(self, folder):
         torch.manual_seed(0)
         config = transformers.WhisperConfig(
-            vocab_size=NO_TIMESTAMPS + 1502, d_model=32, max_target_positions=24, init_std=0.3, begin_suppress_tokens=None, **TOKENS,
-            **{f"{half}_{key}": x for half in ("encoder", "decoder") for key, x in {"layers": 1, "attention_heads": 2, "ffn_dim": 48}.items()},
+            vocab_size=NO_TIMESTAMPS + 1502,
+            d_model=32,
+            max_target_positions=24,
+            init_std=0.3,
+            begin_suppress_tokens=None,
+            **TOKENS,
+            **{
+                f"{half}_{key}": x
+                for half in ("encoder", "decoder")
+                for key, x in {"layers": 1, "attention_heads": 2, "ffn_dim": 48}.items()
+            },
         )
         self.folder = folder
         self.model = transformers.WhisperForConditionalGeneration(config).eval()
@@ -38,14 +52,18 @@ class Listener:
         )
         self.model.save_pretrained(folder)
         alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-        words = tokenizers.Tokenizer(tokenizers.models.BPE({x: i for i, x in enumerate(alphabet)}, []))
+        words = tokenizers.Tokenizer(
+            tokenizers.models.BPE({x: i for i, x in enumerate(alphabet)}, [])
+        )
         words.decoder = tokenizers.decoders.ByteLevel()
         words.add_special_tokens([f"<|{mark}|>" for mark in MARKS])
         words.save(str(folder / "tokenizer.json"))
 
     def theirs(self, sound, **options):
         """The tokens of its words. Timestamps are forbidden, as they are without them in Ingot."""
-        features = transformers.WhisperFeatureExtractor()(sound, sampling_rate=16_000, return_tensors="pt")
+        features = transformers.WhisperFeatureExtractor()(
+            sound, sampling_rate=16_000, return_tensors="pt"
+        )
         forbidden = list(range(START, self.model.config.vocab_size))
         tokens = self.model.generate(features.input_features, suppress_tokens=forbidden, **options)
         return [token for token in tokens[0].tolist() if token < END]
@@ -58,7 +76,9 @@ def listener(tmp_path_factory):
 
 def chirps(seconds, rate=16_000):
     time = np.arange(int(seconds * rate)) / rate
-    return (0.4 * np.sin(2 * np.pi * (900 * time + 90 * np.sin(7 * time))) * np.sin(2 * time)).astype(np.float32)
+    return (
+        0.4 * np.sin(2 * np.pi * (900 * time + 90 * np.sin(7 * time))) * np.sin(2 * time)
+    ).astype(np.float32)
 
 
 def tokens_in(report):
@@ -69,8 +89,14 @@ def test_it_gives_the_tokens_of_transformers(listener, device, normal):
     ours = package.speech.Transcriber(listener.folder, device=device, tf32=False)
     sound = chirps(4) + 0.05 * normal(64_000)
     for options in [{}, {"language": "de"}, {"language": "en", "task": "translate"}]:
-        expected = listener.theirs(sound, **options)
-        report = ours.transcribe_samples(sound, 16_000, language=options.get("language"), translate="task" in options, timestamps=False)
+        expected = listener.theirs(sound, **{"task": "transcribe"} | options)
+        report = ours.transcribe_samples(
+            sound,
+            16_000,
+            language=options.get("language"),
+            translate="task" in options,
+            timestamps=False,
+        )
         assert len(expected) > 5 and tokens_in(report) == expected
 
 
@@ -88,7 +114,9 @@ def test_a_file_of_any_kind_gives_what_its_samples_give(listener, tmp_path):
 def test_the_command_writes_subtitles_for_a_long_recording(listener, ingot):
     soundfile.write(ingot.folder / "long.wav", chirps(70), 16_000)
     ingot("build", listener.folder, "-o", "engine")
-    (result,) = ingot("transcribe", "engine", "long.wav", "--language=de", "--srt=long.srt")["files"]
+    (result,) = ingot("transcribe", "engine", "long.wav", "--language=de", "--srt=long.srt")[
+        "files"
+    ]
     times = [x[key] for x in result["segments"] for key in ("start", "end")]
     assert result["language"] == "de" and times == sorted(times) and 30 < times[-1] <= 70
     stamps = re.findall(rb"00:(\d\d):(\d\d),(\d{3})", (ingot.folder / "long.srt").read_bytes())

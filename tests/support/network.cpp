@@ -74,11 +74,13 @@ void Network::alias(const std::string& output, Value input) {
 }
 
 void Network::lower_precision(DType type) {
-  aot::lower_precision(*engine_, {type});
+  aot::lower_precision(*engine_, {type}, {});
   type_ = type;
 }
 
-void Network::quantize(int64_t bits) { aot::quantize_weights(*engine_, bits, {}); }
+void Network::quantize(int64_t bits) {
+  aot::quantize_weights(*engine_, bits == 8 ? DType::Int8 : DType::Int4, {}, {});
+}
 
 std::vector<SymValues> Network::rounds() const {
   std::vector<SymValues> result(1);

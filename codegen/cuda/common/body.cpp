@@ -92,8 +92,11 @@ Body::Value Body::compute_position(const Position& position, const Value& operan
 
 Body::Value Body::compute_load(const Address& address) {
   const auto load_vector = [&](int64_t count, const Lanes::Access& part) {
-    return fmt::format("load_vector<{}>({}{})", count, pointer(address.buffer, part.offset),
-                       guard_argument(part.guard));
+    const Parameter& buffer = source_.kernel().buffers[address.buffer];
+    const bool streams = streams_constants_ && buffer.is_constant &&
+                         count * size_of(buffer.type) == kVectorBytes && !getenv("NO_STREAM");
+    return fmt::format("{}_vector<{}>({}{})", streams ? "stream" : "load", count,
+                       pointer(address.buffer, part.offset), guard_argument(part.guard));
   };
   if (const std::vector<Lanes::Access> parts = lanes_.vectors(address); !parts.empty()) {
     const auto loads = transformed(parts, [&](const Lanes::Access& part) {

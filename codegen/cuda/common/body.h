@@ -18,6 +18,9 @@ class Body {
   /// between the two parts while the loads are in flight.
   void defer_arithmetic() { defers_arithmetic_ = true; }
 
+  /// Says that no other block reads its constants.
+  void stream_constants() { streams_constants_ = true; }
+
   /// Computes `expr`, and gives its name in the loop over the lanes.
   std::string value(const Expr& expr) { return compute(expr).name; }
   /// Adds a statement to that loop.
@@ -66,6 +69,7 @@ class Body {
   std::unordered_map<Digest, Value> known_;
   int names_ = 0;
   bool defers_arithmetic_ = false;
+  bool streams_constants_ = false;
 };
 
 }  // namespace ingot::codegen::cuda

@@ -12,11 +12,12 @@ constexpr std::string_view kParametersOfB =
 
 /// Defines `b`, a functor that starts its loads, and gives one that makes a `Vector<type>` of them,
 /// with `element` in each lane, and gives that after `last_step`.
-void print_loader(Source& source, const Lanes& lanes, std::string_view type,
+void print_loader(Source& source, const Walk& walk, const Lanes& lanes, std::string_view type,
                   const std::function<std::string(Body&)>& element, std::string_view last_step) {
   source.open("const auto b = [=]({})", kParametersOfB);
   Body body(source, lanes);
   body.defer_arithmetic();
+  if (walk.loads_b) body.stream_constants();
   body.in_each_lane(fmt::format("elements.at[lane] = {};", element(body)));
   body.print_shared();
   source.open("return [=]");
@@ -28,16 +29,17 @@ void print_loader(Source& source, const Lanes& lanes, std::string_view type,
   source.close(";");
 }
 
-void print_expansion(Source& source, const Expr& element, const Lanes& lanes) {
+void print_expansion(Source& source, const Walk& walk, const Expr& element, const Lanes& lanes) {
   const Expr is_inside = make_expr(Index{Sym::index(kIsInside, 2)}, DType::Bool);
   const Expr or_zero = compute(Opcode::Select, {is_inside, element, constant(0.0, element->type)});
   print_loader(
-      source, lanes, "float", [&](Body& body) { return body.value(or_zero); },
+      source, walk, lanes, "float", [&](Body& body) { return body.value(or_zero); },
       fmt::format("narrow_vector<{}>", memory_type(element->type)));
 }
 
 /// A lane is a word. Those past the end of K give finite numbers, which meet zeros.
-void print_expansion(Source& source, const Nibbles& nibbles, DType type, const Lanes& lanes) {
+void print_expansion(Source& source, const Walk& walk, const Nibbles& nibbles, DType type,
+                     const Lanes& lanes) {
   const auto expand = [&](Body& body) {
     const auto parts =
         transformed(Exprs{nibbles.word, nibbles.high, nibbles.zero, nibbles.scale, nibbles.offset},
@@ -45,7 +47,7 @@ void print_expansion(Source& source, const Nibbles& nibbles, DType type, const L
     return fmt::format("expand_nibbles<{}, {}, {}>({})", memory_type(type), nibbles.is_signed,
                        nibbles.high_bits, join(parts));
   };
-  print_loader(source, lanes, "Words<4>", expand,
+  print_loader(source, walk, lanes, "Words<4>", expand,
                fmt::format("bit_cast<Words<{}>>", 4 * lanes.width()));
 }
 
@@ -103,9 +105,10 @@ void print_operands(Source& source, const MatrixProduct& product, const Walk& wa
                   lanes_for(1, 1));
   }
   if (product.nibbles && uses_tensor_cores(product.type, target)) {
-    print_expansion(source, *product.nibbles, product.type, lanes_for(walk.pieces_of_b, in_piece));
+    print_expansion(source, walk, *product.nibbles, product.type,
+                    lanes_for(walk.pieces_of_b, in_piece));
   } else if (product.expands_b()) {
-    print_expansion(source, product.b, lanes_for(walk.pieces_of_b, 1));
+    print_expansion(source, walk, product.b, lanes_for(walk.pieces_of_b, 1));
   } else if (walk.loads_b) {
     print_load(source, *product.b->as<Address>(), lanes_for(1, 1));
   } else {

@@ -52,6 +52,19 @@ INGOT_INLINE Float4 read_coherent(const Float4* address) {
   return v;
 }
 
+/// Reads a constant that nothing will want again, and has L2 fetch what follows it.
+INGOT_INLINE Words<4> read_once(const Words<4>* address) {
+  if constexpr (INGOT_HAS_CP_ASYNC) {
+    Words<4> v;
+    asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(v.at[0]), "=r"(v.at[1]), "=r"(v.at[2]), "=r"(v.at[3])
+                 : "l"(address));
+    return v;
+  } else {
+    return *address;
+  }
+}
+
 INGOT_INLINE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }

@@ -70,6 +70,14 @@ INGOT_INLINE Packed<T, kCount> load_vector(const T* address, bool guard = true) 
   return vector;
 }
 
+/// As `load_vector`, by `read_once`.
+template <int kCount, class T>
+INGOT_INLINE Packed<T, kCount> stream_vector(const T* address, bool guard = true) {
+  Words<4> words{};
+  if (guard) words = read_once(reinterpret_cast<const Words<4>*>(address));
+  return bit_cast<Packed<T, kCount>>(words);
+}
+
 /// Shorter vectors, read as one.
 template <class Part, int kInPart, int kParts>
 struct Joined {

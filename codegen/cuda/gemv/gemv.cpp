@@ -15,16 +15,20 @@ constexpr int64_t kPiece = 8;  ///< Elements.
 constexpr int64_t kFewestWarps = 4;
 constexpr int64_t kMostWarps = 16;
 
+int64_t knob(const char* name, int64_t usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
+
 /// See the kernel's Config.
 struct Sharing {
   int64_t pieces;
   int64_t warps;
   int64_t steps_at_once;
+  int64_t blocks;
 };
 
 std::string to_string(const Sharing& sharing) {
-  return fmt::format("mma gemv, {} warps, {} steps of {} at once", sharing.warps,
-                     sharing.steps_at_once, sharing.pieces * kPiece * kLanesInRow);
+  return fmt::format("mma gemv, {} warps, {} steps of {} at once{}", sharing.warps,
+                     sharing.steps_at_once, sharing.pieces * kPiece * kLanesInRow,
+                     sharing.blocks > 0 ? ", persistent" : "");
 }
 
 bool can_run(const MatrixProduct& product, const Target& target) {
@@ -59,6 +63,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kPieces", sharing.pieces);
   source.configure("kWarps", sharing.warps);
   source.configure("kStepsAtOnce", sharing.steps_at_once);
+  source.configure("kBlocks", sharing.blocks);
   source.configure("kParts", parts);
   source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
   print_epilogue(source, product.batch, product.m, product.n, 1);
@@ -66,7 +71,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
                  {rounds * steps_in_round, kLanesInRow * sharing.pieces, sharing.pieces, true},
                  target);
   const int threads = static_cast<int>(32 * sharing.warps);
-  int64_t shared_bytes = sharing.warps * kRows * kColumns * 4;
+  int64_t shared_bytes = (sharing.blocks > 0 ? 2 : 1) * sharing.warps * kRows * kColumns * 4;
   if (product.prologue) {
     source.line("const SharedRow<{}, {}, {}> a;", shared_bytes, product.k.extent / kPiece,
                 kLanesInRow * sharing.pieces);
@@ -76,14 +81,17 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   }
   const auto sizes = transformed(Syms{product.m.extent, product.n.extent, rounds},
                                  [&](const Sym& extent) { return source.size(extent); });
-  source.line("gemv<Config, Index>({}, a, b, prologue, epilogue);", join(sizes));
+  const Sym tiles = tiles_of(product);
+  source.line("gemv<Config, Index>({}, {}, a, b, prologue, epilogue);", join(sizes),
+              source.size(tiles));
   return source.finish({.source = {},
                         .entry = {},
                         .tactic = to_string(sharing),
-                        .blocks = tiles_of(product),
+                        .blocks = sharing.blocks > 0 ? min(tiles, Sym(sharing.blocks)) : tiles,
                         .threads = threads,
                         .shared_bytes = shared_bytes},
-                       {"team.cuh", "gemv.cuh"});
+                       {"team.cuh", "gemv.cuh"},
+                       std::max<int64_t>(knob("G_REG", 0) / sharing.warps, 1));
 }
 
 /// The most promising first. Warps multiply until the device is full, or each has one step.
@@ -99,11 +107,18 @@ Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target
   int64_t best = kFewestWarps;
   while (best < std::min(kMostWarps, steps) && tiles * best < target.processors * kWarpsInFullSm)
     best *= 2;
+  while (best < std::min(knob("G_W", 8), steps / 2)) best *= 2;
+  const auto blocks_for = [&](int64_t warps) -> int64_t {
+    const int64_t resident = target.processors * (knob("G_RES", 32) / warps);
+    return resident == 0 || tiles <= resident ? 0 : ceil_div(tiles, ceil_div(tiles, resident));
+  };
   Candidates candidates;
-  for (const int64_t most_at_once : {4, 2, 1}) {
+  for (const int64_t most_at_once :
+       {knob("G_U", pieces == 4 ? 2 : 4), int64_t{2}, int64_t{4}, int64_t{1}}) {
     for (const int64_t warps : {best, best * 2, best / 2, best / 4}) {
       const int64_t own = ceil_div(steps, std::max(warps, kFewestWarps));
-      const Sharing sharing{pieces, warps, ceil_div(own, ceil_div(own, most_at_once))};
+      const Sharing sharing{pieces, warps, ceil_div(own, ceil_div(own, most_at_once)),
+                            blocks_for(warps)};
       const std::string tactic = to_string(sharing);
       if (warps < kFewestWarps || warps > kMostWarps ||
           std::ranges::count(candidates, tactic, &Candidate::tactic) > 0) {
@@ -116,13 +131,15 @@ Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target
   return candidates;
 }
 
-/// With no tuner to ask, it takes only packed weights, for which it surely beats tiles.
+/// With no tuner to ask, it takes packed weights, for which it surely beats tiles, and rows that
+/// must be kept apart.
 Programs programs(const Kernel& kernel, const Target& target) {
   const auto* product = kernel.as<MatrixProduct>();
   if (product == nullptr || !can_run(*product, target)) return {};
-  const Sym suits = product->prologue      ? 1
-                    : product->expands_b() ? non_negative(kMostRows - product->m.extent)
-                                           : 0;
+  const Sym suits = product->prologue ? 1
+                    : product->expands_b() || kernel.keeps_rows_apart
+                        ? non_negative(kMostRows - product->m.extent)
+                        : 0;
   if (suits == 0) return {};
   Program best = rank(*product, kernel, target, {}).front().generate();
   best.suits = suits;

@@ -33,30 +33,35 @@ struct SharedRow {
 ///   kWarps                   four or more
 ///   kStepsAtOnce             adjacent ones, that a warp loads before it multiplies: a round
 ///   kParts, kConstantB       as for MatmulTile. With two parts, each has eight of the columns
+///   kBlocks                  that take the tiles in turn; or zero, if each tile has its own
 ///
 /// `a` and `epilogue` are as for `matmul`, with runs of one. `b` starts to load kPieces, and gives
 /// a function that gives their words. A is ready once `prologue` has run.
 template <class Config, class Index, class A, class B, class Prologue, class Epilogue>
-INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, const A& a, const B& b,
-                       const Prologue& prologue, const Epilogue& epilogue) {
+INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, const A& a,
+                       const B& b, const Prologue& prologue, const Epilogue& epilogue) {
   constexpr int kRows = 8;
   constexpr int kWidth = 16 / Config::kParts;
   const int warp = thread_index() / 32;
-  const unsigned down = (rows + kRows - 1) / kRows;
-  const unsigned across = (columns + kWidth - 1) / kWidth;
-  const Index top = block_index() % down * kRows;
-  const Index left = block_index() / down % across * kWidth;
-  const Index batch = block_index() / down / across;
+  struct Tile {
+    Index top, left, batch;
+  };
+  const auto tile_at = [&](unsigned place) {
+    const unsigned down = (rows + kRows - 1) / kRows;
+    const unsigned across = (columns + kWidth - 1) / kWidth;
+    return Tile{Index(place % down * kRows), Index(place / down % across * kWidth),
+                Index(place / down / across)};
+  };
 
   Float4 sums = {};
-  const auto run_round = [&](Index round, const auto& meanwhile) {
+  const auto run_round = [&](const Tile& tile, Index round, const auto& meanwhile) {
     const auto step_of = [&](int i) {
       return (round * Config::kWarps + warp) * Config::kStepsAtOnce + i;
     };
     const auto load_columns = [&](int i) {
       const auto load = [&](int place) {
-        const Index column = clamp_to<kWidth>(left + place % kWidth + lane_row(), columns);
-        return b(batch, place / kWidth, column, step_of(i), lane_run());
+        const Index column = clamp_to<kWidth>(tile.left + place % kWidth + lane_row(), columns);
+        return b(tile.batch, place / kWidth, column, step_of(i), lane_run());
       };
       return [&, upper = load(0), lower = load(8)](const auto& row) {
         const auto first = upper();
@@ -73,46 +78,71 @@ INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, const A& a, cons
       Vector<Words<4>, Config::kPieces> row;
 #pragma unroll
       for (int piece = 0; piece < Config::kPieces; ++piece) {
-        auto own = a(batch, clamp_to<kRows>(top + lane_row(), rows), step_of(i),
+        auto own = a(tile.batch, clamp_to<kRows>(tile.top + lane_row(), rows), step_of(i),
                      lane_run() * Config::kPieces + piece);
-        own.is_valid = own.is_valid && top + lane_row() < rows;
+        own.is_valid = own.is_valid && tile.top + lane_row() < rows;
         row.at[piece] = load_piece(own);
       }
       return row;
     };
-    finish_runs<0, Config::kStepsAtOnce>(load_columns, load_row, meanwhile);
+    finish_runs<0, Config::kStepsAtOnce>(load_columns, load_row, [&] {
+      meanwhile();
+      return true;
+    });
   };
 
-  // Each of the first threads finishes one result.
+  // The warps meet in two places by turns, so a tile takes one barrier.
+  int turn = 0;
+  const auto slot = [&](int of_warp, int row, int place) -> unsigned {
+    return (((turn * Config::kWarps + of_warp) * kRows + row) * 16 + place) * sizeof(float);
+  };
+  const auto run_other_rounds = [&](const Tile& tile) {
+#pragma unroll 1
+    for (Index round = 1; round < rounds; ++round) run_round(tile, round, [] {});
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      write_shared(slot(warp, 2 * lane_run() + i % 2, lane_row() + i / 2 * 8), sums.at[i]);
+    sums = {};
+  };
+  // Each of the first threads finishes one result. This starts its loads, and gives the rest.
   const int own_row = thread_index() / kWidth;
   const int own_column = thread_index() % kWidth;
-  const bool is_inside = own_row < kRows && top + own_row < rows && left + own_column < columns;
-  if constexpr (!Config::kConstantB) wait_for_inputs();
-  run_round(0, [&] {
-    prologue();
-    return true;
-  });
-  const auto finish = epilogue(batch, least(top + own_row, rows - 1),
-                               least(left + own_column, columns - 1), is_inside);
-#pragma unroll 1
-  for (Index round = 1; round < rounds; ++round) run_round(round, [] { return true; });
-
-  const auto slot = [](int of_warp, int row, int place) -> unsigned {
-    return ((of_warp * kRows + row) * 16 + place) * sizeof(float);
+  const auto begin_results = [&](const Tile& tile) {
+    const bool is_inside =
+        own_row < kRows && tile.top + own_row < rows && tile.left + own_column < columns;
+    return [&, is_inside,
+            finish = epilogue(tile.batch, least(tile.top + own_row, rows - 1),
+                              least(tile.left + own_column, columns - 1), is_inside)] {
+      sync_block();
+      if (!is_inside) return;
+      Vector<float, Config::kParts> totals = {};
+#pragma unroll
+      for (int i = 0; i < Config::kWarps * Config::kParts; ++i) {
+        const int part = i % Config::kParts;
+        totals.at[part] +=
+            read_shared<float>(slot(i / Config::kParts, own_row, part * kWidth + own_column));
+      }
+      finish(totals);
+    };
   };
-#pragma unroll
-  for (int i = 0; i < 4; ++i)
-    write_shared(slot(warp, 2 * lane_run() + i % 2, lane_row() + i / 2 * 8), sums.at[i]);
-  sync_block();
-  if (!is_inside) return;
-  Vector<float, Config::kParts> totals = {};
-#pragma unroll
-  for (int i = 0; i < Config::kWarps * Config::kParts; ++i) {
-    const int part = i % Config::kParts;
-    totals.at[part] +=
-        read_shared<float>(slot(i / Config::kParts, own_row, part * kWidth + own_column));
+
+  Tile tile = tile_at(block_index());
+  if constexpr (!Config::kConstantB) wait_for_inputs();
+  run_round(tile, 0, prologue);
+  if constexpr (Config::kBlocks > 0) {
+    // A tile is finished while the next one's weights are on their way.
+#pragma unroll 1
+    for (unsigned next = block_index() + Config::kBlocks; next < tiles;
+         next += Config::kBlocks, turn ^= 1) {
+      run_other_rounds(tile);
+      const Tile done = tile;
+      tile = tile_at(next);
+      run_round(tile, 0, [&] { begin_results(done)(); });
+    }
   }
-  finish(totals);
+  const auto finish = begin_results(tile);
+  run_other_rounds(tile);
+  finish();
 }
 
 }  // namespace ingot

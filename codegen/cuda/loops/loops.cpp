@@ -62,7 +62,8 @@ int choose_width(const LoopNest& nest, const Kernel& kernel) {
 /// Teams grow until the device is full, or each member has little to do.
 Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Target& target,
                          const ir::SymValues& sizes, int width) {
-  const int64_t items = estimate(item_count(nest, width), kTypicalSize, sizes);
+  const int64_t items =
+      kernel.keeps_rows_apart ? 1 : estimate(item_count(nest, width), kTypicalSize, sizes);
   const int64_t count = estimate(inner_count(nest, width), kTypicalSize, sizes);
   const int64_t full = target.processors * kMostThreads;
   const bool keeps = !all_of_kind<Kept>(kernel).empty();
@@ -80,7 +81,8 @@ Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Targe
   while (schedule.team * schedule.stride < kMostThreads) {
     const int64_t steps = ceil_div(count, schedule.team);
     const bool overflows = keeps && steps * width > kMostKept;
-    if (steps <= 4 || (items * schedule.team >= full && !overflows)) break;
+    if (steps <= (kernel.keeps_rows_apart ? 1 : 4) || (items * schedule.team >= full && !overflows))
+      break;
     schedule.team *= 2;
   }
   return schedule;
