@@ -13,10 +13,11 @@ UPSCALER = f"""a = Conv {SAME} (x, first)  b = Relu(a)  c = Conv {SAME} (b, phas
     e = Resize <mode = "nearest"> (x, , twice)  y = Add(d, e)"""
 LOCAL = {
     "upscaler": UPSCALER,
-    "u-net": f"""a = Conv {SAME} (x, first)  b = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (a)
+    "u-net": f"""a = Conv {SAME} (x, first)
+        b = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (a)
         c = Conv {SAME} (b, middle)  d = Resize <mode = "linear"> (c, , twice)
         e = Add(a, d)  y = Conv {SAME} (e, last)""",
-    "transposed": f"""a = Conv <pads = [1, 1, 1, 1], strides = [2, 2]> (x, first)
+    "transposed": """a = Conv <pads = [1, 1, 1, 1], strides = [2, 2]> (x, first)
         y = ConvTranspose <pads = [1, 1, 1, 1], strides = [2, 2]> (a, spread)""",
     "mirrored": """a = Pad <mode = "reflect"> (x, border)  b = Conv(a, first)
         c = Conv <pads = [3, 3, 3, 3], dilations = [3, 3]> (b, last)

@@ -114,6 +114,33 @@ def test_many_together_go_on_as_each_would_alone(bench):
     assert written == [theirs(bench.reference, x, 3 + i) for i, x in enumerate(prompts)]
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("quantize", [None, "int4"])
+def test_in_sixteen_bits_a_gpu_writes_the_same_in_company_and_with_guesses(quantize, tmp_path):
+    sizes = {
+        "hidden_size": 1024,
+        "intermediate_size": 2048,
+        "num_attention_heads": 8,
+        "head_dim": 128,
+    }
+    talkative(tmp_path, initializer_range=0.05, **sizes)
+    prompts = [some(length) * 4 for length in range(3, 120, 9)]
+
+    def replies(count, specialize, **options):
+        llm = ingot.llm.Llm(tmp_path, dtype="float16", quantize=quantize, specialize=specialize)
+        texts = [llm.conversation() for _ in range(count)]
+        for text, prompt in zip(texts, prompts, strict=False):
+            text.add_tokens(prompt)
+        for stream in [text.stream(max_tokens=40, ignore_end=True, **options) for text in texts]:
+            list(stream)
+        return [text.describe()["reply"] for text in texts]
+
+    (alone,) = replies(1, None)
+    for other in [replies(13, None)[0], replies(1, None, speculate=11)[0], replies(5, "eager")[0]]:
+        assert other["tokens"] == alone["tokens"]
+        np.testing.assert_allclose(other["logprobs"], alone["logprobs"], rtol=0, atol=1e-5)
+
+
 def test_cancelling_keeps_what_was_written(bench):
     prompt = some(9)
     text = bench.text(prompt)

@@ -93,8 +93,8 @@ Body::Value Body::compute_position(const Position& position, const Value& operan
 Body::Value Body::compute_load(const Address& address) {
   const auto load_vector = [&](int64_t count, const Lanes::Access& part) {
     const Parameter& buffer = source_.kernel().buffers[address.buffer];
-    const bool streams = streams_constants_ && buffer.is_constant &&
-                         count * size_of(buffer.type) == kVectorBytes && !getenv("NO_STREAM");
+    const bool streams =
+        streams_constants_ && buffer.is_constant && count * size_of(buffer.type) == kVectorBytes;
     return fmt::format("{}_vector<{}>({}{})", streams ? "stream" : "load", count,
                        pointer(address.buffer, part.offset), guard_argument(part.guard));
   };

@@ -8,25 +8,25 @@ namespace ingot::codegen::cuda::gemv {
 namespace {
 
 constexpr int64_t kMostRows = 16;  ///< Of a product that it is offered for.
-constexpr int64_t kRows = 8;
+constexpr int64_t kFewestRows = 8;
 constexpr int64_t kColumns = 16;
 constexpr int64_t kLanesInRow = 4;
 constexpr int64_t kPiece = 8;  ///< Elements.
 constexpr int64_t kFewestWarps = 4;
 constexpr int64_t kMostWarps = 16;
 
-int64_t knob(const char* name, int64_t usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-
 /// See the kernel's Config.
 struct Sharing {
   int64_t pieces;
   int64_t warps;
   int64_t steps_at_once;
+  int64_t rows;
   int64_t blocks;
 };
 
 std::string to_string(const Sharing& sharing) {
-  return fmt::format("mma gemv, {} warps, {} steps of {} at once{}", sharing.warps,
+  return fmt::format("mma gemv{}, {} warps, {} steps of {} at once{}",
+                     sharing.rows == kFewestRows ? "" : " of 16 rows", sharing.warps,
                      sharing.steps_at_once, sharing.pieces * kPiece * kLanesInRow,
                      sharing.blocks > 0 ? ", persistent" : "");
 }
@@ -47,9 +47,15 @@ int64_t pieces_for(const MatrixProduct& product) {
   return pieces;
 }
 
-Sym tiles_of(const MatrixProduct& product) {
-  return product.batch.extent * ceil_div(product.m.extent, Sym(kRows)) *
-         ceil_div(product.n.extent, kColumns / product.part.extent);
+/// How many warps an SM is to hold, where the registers that a thread needs are known. Such kernels
+/// are persistent.
+int64_t resident_warps(const MatrixProduct& product, int64_t rows) {
+  if (!product.nibbles || product.prologue) return 0;
+  return rows > kFewestRows ? 16 : product.nibbles->high_bits > 0 ? 24 : 32;
+}
+
+Sym tiles_across(const MatrixProduct& product) {
+  return product.batch.extent * ceil_div(product.n.extent, kColumns / product.part.extent);
 }
 
 Program print(const MatrixProduct& product, const Kernel& kernel, const Target& target,
@@ -63,6 +69,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kPieces", sharing.pieces);
   source.configure("kWarps", sharing.warps);
   source.configure("kStepsAtOnce", sharing.steps_at_once);
+  source.configure("kRows", sharing.rows);
   source.configure("kBlocks", sharing.blocks);
   source.configure("kParts", parts);
   source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
@@ -71,7 +78,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
                  {rounds * steps_in_round, kLanesInRow * sharing.pieces, sharing.pieces, true},
                  target);
   const int threads = static_cast<int>(32 * sharing.warps);
-  int64_t shared_bytes = (sharing.blocks > 0 ? 2 : 1) * sharing.warps * kRows * kColumns * 4;
+  int64_t shared_bytes = (sharing.blocks > 0 ? 2 : 1) * sharing.warps * sharing.rows * kColumns * 4;
   if (product.prologue) {
     source.line("const SharedRow<{}, {}, {}> a;", shared_bytes, product.k.extent / kPiece,
                 kLanesInRow * sharing.pieces);
@@ -81,7 +88,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   }
   const auto sizes = transformed(Syms{product.m.extent, product.n.extent, rounds},
                                  [&](const Sym& extent) { return source.size(extent); });
-  const Sym tiles = tiles_of(product);
+  const Sym tiles = tiles_across(product) * ceil_div(product.m.extent, Sym(sharing.rows));
   source.line("gemv<Config, Index>({}, {}, a, b, prologue, epilogue);", join(sizes),
               source.size(tiles));
   return source.finish({.source = {},
@@ -91,34 +98,35 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
                         .threads = threads,
                         .shared_bytes = shared_bytes},
                        {"team.cuh", "gemv.cuh"},
-                       std::max<int64_t>(knob("G_REG", 0) / sharing.warps, 1));
+                       std::max<int64_t>(resident_warps(product, sharing.rows) / sharing.warps, 1));
 }
 
-/// The most promising first. Warps multiply until the device is full, or each has one step.
+/// The most promising first. Warps multiply until the device is full, or each has one step. Their
+/// shares do not depend on the rows, so a row's sums are the same whatever others come with it.
 Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target& target,
-                const ir::SymValues& sizes) {
+                const ir::SymValues& sizes, int64_t rows) {
   constexpr int64_t kWarpsInFullSm = 24;
+  constexpr int64_t kUsualWarps = 8;
   const int64_t pieces = pieces_for(product);
-  // It does not count the rows, so that a row's sums are the same whatever others come with it.
-  const int64_t tiles = estimate(
-      product.batch.extent * ceil_div(product.n.extent, kColumns / product.part.extent), 1, sizes);
+  const int64_t tiles = estimate(tiles_across(product), 1, sizes);
   const int64_t steps = std::max<int64_t>(
       ceil_div(estimate(product.k.extent, kTypicalSize, sizes), kLanesInRow * pieces * kPiece), 1);
-  int64_t best = kFewestWarps;
+  const bool is_persistent = resident_warps(product, rows) > 0;
+  int64_t best = is_persistent && steps > kUsualWarps ? kUsualWarps : kFewestWarps;
   while (best < std::min(kMostWarps, steps) && tiles * best < target.processors * kWarpsInFullSm)
     best *= 2;
-  while (best < std::min(knob("G_W", 8), steps / 2)) best *= 2;
   const auto blocks_for = [&](int64_t warps) -> int64_t {
-    const int64_t resident = target.processors * (knob("G_RES", 32) / warps);
+    const int64_t resident = target.processors * (resident_warps(product, rows) / warps);
     return resident == 0 || tiles <= resident ? 0 : ceil_div(tiles, ceil_div(tiles, resident));
   };
   Candidates candidates;
-  for (const int64_t most_at_once :
-       {knob("G_U", pieces == 4 ? 2 : 4), int64_t{2}, int64_t{4}, int64_t{1}}) {
+  for (const int64_t most_at_once : is_persistent ? Ints{2, 1} : Ints{4, 2, 1}) {
     for (const int64_t warps : {best, best * 2, best / 2, best / 4}) {
       const int64_t own = ceil_div(steps, std::max(warps, kFewestWarps));
+      // Each result takes a thread.
       const Sharing sharing{pieces, warps, ceil_div(own, ceil_div(own, most_at_once)),
-                            blocks_for(warps)};
+                            std::min(rows, std::max(32 * warps / kColumns, kFewestRows)),
+                            blocks_for(std::max(warps, kFewestWarps))};
       const std::string tactic = to_string(sharing);
       if (warps < kFewestWarps || warps > kMostWarps ||
           std::ranges::count(candidates, tactic, &Candidate::tactic) > 0) {
@@ -136,21 +144,24 @@ Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target
 Programs programs(const Kernel& kernel, const Target& target) {
   const auto* product = kernel.as<MatrixProduct>();
   if (product == nullptr || !can_run(*product, target)) return {};
-  const Sym suits = product->prologue ? 1
-                    : product->expands_b() || kernel.keeps_rows_apart
-                        ? non_negative(kMostRows - product->m.extent)
-                        : 0;
-  if (suits == 0) return {};
-  Program best = rank(*product, kernel, target, {}).front().generate();
-  best.suits = suits;
-  return {best};
+  if (!product->prologue && !product->expands_b() && !kernel.keeps_rows_apart) return {};
+  Programs programs;
+  for (const int64_t rows : {kFewestRows, kMostRows}) {
+    const Sym suits = non_negative(rows - product->m.extent);
+    if (suits == 0) continue;
+    programs.push_back(rank(*product, kernel, target, {}, rows).front().generate());
+    programs.back().suits = suits;
+    if (suits == 1) break;
+  }
+  return programs;
 }
 
 Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
   const auto* product = kernel.as<MatrixProduct>();
-  const bool is_offered = product != nullptr && can_run(*product, target) &&
-                          estimate(product->m.extent, kTypicalSize, sizes) <= kMostRows;
-  return is_offered ? rank(*product, kernel, target, sizes) : Candidates();
+  if (product == nullptr || !can_run(*product, target)) return {};
+  const int64_t rows =
+      round_up(std::max<int64_t>(estimate(product->m.extent, kTypicalSize, sizes), 1), kFewestRows);
+  return rows <= kMostRows ? rank(*product, kernel, target, sizes, rows) : Candidates();
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ struct SharedRow {
 /// `Config` has:
 ///   Element
 ///   kPieces                  that a lane has of a column in each step
-///   kWarps                   four or more
+///   kRows                    of a tile: 8, or 16, which share the work of expanding B
+///   kWarps                   at least half as many
 ///   kStepsAtOnce             adjacent ones, that a warp loads before it multiplies: a round
 ///   kParts, kConstantB       as for MatmulTile. With two parts, each has eight of the columns
 ///   kBlocks                  that take the tiles in turn; or zero, if each tile has its own
@@ -40,7 +41,7 @@ struct SharedRow {
 template <class Config, class Index, class A, class B, class Prologue, class Epilogue>
 INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, const A& a,
                        const B& b, const Prologue& prologue, const Epilogue& epilogue) {
-  constexpr int kRows = 8;
+  constexpr int kRows = Config::kRows;
   constexpr int kWidth = 16 / Config::kParts;
   const int warp = thread_index() / 32;
   struct Tile {
@@ -53,7 +54,7 @@ INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, 
                 Index(place / down / across)};
   };
 
-  Float4 sums = {};
+  Vector<Float4, kRows / 8> sums = {};
   const auto run_round = [&](const Tile& tile, Index round, const auto& meanwhile) {
     const auto step_of = [&](int i) {
       return (round * Config::kWarps + warp) * Config::kStepsAtOnce + i;
@@ -63,29 +64,35 @@ INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, 
         const Index column = clamp_to<kWidth>(tile.left + place % kWidth + lane_row(), columns);
         return b(tile.batch, place / kWidth, column, step_of(i), lane_run());
       };
-      return [&, upper = load(0), lower = load(8)](const auto& row) {
+      return [&, upper = load(0), lower = load(8)](const auto& rows_of_a) {
         const auto first = upper();
         const auto second = lower();
 #pragma unroll
         for (int word = 0; word < 4 * Config::kPieces; word += 2) {
-          mma<typename Config::Element>(
-              sums, {first.at[word], second.at[word], first.at[word + 1], second.at[word + 1]},
-              row.at[word / 4].at[word % 4], row.at[word / 4].at[word % 4 + 1]);
+#pragma unroll
+          for (int eighth = 0; eighth < kRows / 8; ++eighth) {
+            const Words<4>& row = rows_of_a.at[eighth].at[word / 4];
+            mma<typename Config::Element>(
+                sums.at[eighth],
+                {first.at[word], second.at[word], first.at[word + 1], second.at[word + 1]},
+                row.at[word % 4], row.at[word % 4 + 1]);
+          }
         }
       };
     };
-    const auto load_row = [&](int i) {
-      Vector<Words<4>, Config::kPieces> row;
+    const auto load_rows = [&](int i) {
+      Vector<Vector<Words<4>, Config::kPieces>, kRows / 8> rows_of_a;
 #pragma unroll
-      for (int piece = 0; piece < Config::kPieces; ++piece) {
-        auto own = a(tile.batch, clamp_to<kRows>(tile.top + lane_row(), rows), step_of(i),
-                     lane_run() * Config::kPieces + piece);
-        own.is_valid = own.is_valid && tile.top + lane_row() < rows;
-        row.at[piece] = load_piece(own);
+      for (int j = 0; j < kRows / 8 * Config::kPieces; ++j) {
+        const Index row = tile.top + j / Config::kPieces * 8 + lane_row();
+        auto own = a(tile.batch, clamp_to<kRows>(row, rows), step_of(i),
+                     lane_run() * Config::kPieces + j % Config::kPieces);
+        own.is_valid = own.is_valid && row < rows;
+        rows_of_a.at[j / Config::kPieces].at[j % Config::kPieces] = load_piece(own);
       }
-      return row;
+      return rows_of_a;
     };
-    finish_runs<0, Config::kStepsAtOnce>(load_columns, load_row, [&] {
+    finish_runs<0, Config::kStepsAtOnce>(load_columns, load_rows, [&] {
       meanwhile();
       return true;
     });
@@ -100,8 +107,9 @@ INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, 
 #pragma unroll 1
     for (Index round = 1; round < rounds; ++round) run_round(tile, round, [] {});
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      write_shared(slot(warp, 2 * lane_run() + i % 2, lane_row() + i / 2 * 8), sums.at[i]);
+    for (int i = 0; i < kRows / 2; ++i)
+      write_shared(slot(warp, i / 4 * 8 + 2 * lane_run() + i % 2, lane_row() + i / 2 % 2 * 8),
+                   sums.at[i / 4].at[i % 4]);
     sums = {};
   };
   // Each of the first threads finishes one result. This starts its loads, and gives the rest.
