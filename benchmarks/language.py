@@ -1,6 +1,6 @@
 """Times a language model by the wall clock, through the public calls, beside llama.cpp.
 
-    python benchmarks/language.py MODEL.gguf [--target sm_86] [--llama-bench PROGRAM]
+    python benchmarks/language.py MODEL.gguf [--targets sm_86] [--llama-bench PROGRAM]
 
 It prints one JSON object. Prompts are random tokens, so the file needs no vocabulary.
 """
@@ -30,13 +30,13 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def settled(measure: Callable[[], float]) -> float:
-    """The median of three, after two in which kernels are compiled."""
+    """The median of three, after two that warm it up."""
     return statistics.median([measure() for _ in range(5)][2:])
 
 
 class Bench:
     def __init__(self, engine: Path, options: dict[str, Any]) -> None:
-        self.llm = ingot.llm.Llm(engine, specialize="eager", **options)
+        self.llm = ingot.llm.Llm(engine, **options)
         self.words = self.llm.describe()["words"]
 
     def text(self, length: int) -> ingot.llm.Conversation:
@@ -60,6 +60,11 @@ class Bench:
                 next(stream)
             return len(texts) * TOKENS / seconds_of(lambda: list(map(list, streams)))
 
+        # Kernels are specialized in the background, during the first replies.
+        for _ in range(50):
+            measure()
+            if self.llm.describe()["specialized"]:
+                break
         return settled(measure)
 
     def short_turn(self, depth: int) -> float:
@@ -87,14 +92,16 @@ def time_ingot(model: Path, options: dict[str, Any]) -> dict[str, Any]:
             "short_turn_ms": bench.short_turn(3584),
         }
         del bench
+        probe = ingot.Runtime()
+        free = probe.describe()["free_bytes"]
         start = time.perf_counter()
         bench = Bench(engine, options)
         bench.reading(16)
         results["warm_start_s"] = time.perf_counter() - start
         text = bench.text(3584)
         text.reply(max_tokens=TOKENS, **SAMPLING)
-        report = bench.llm.describe()
-        beyond = report["device_bytes"] - model.stat().st_size - report["cache_bytes_in_use"]
+        used = free - probe.describe()["free_bytes"]
+        beyond = used - model.stat().st_size - bench.llm.describe()["cache_bytes_in_use"]
         return results | {"megabytes_beyond_file_and_cache": beyond / 1e6}
 
 
@@ -113,10 +120,12 @@ def time_peer(program: str, model: Path) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
-    parser.add_argument("--target", help="use the kernels of this architecture")
+    parser.add_argument("--targets", nargs="*", default=[], help="older architectures to time too")
     parser.add_argument("--llama-bench", help="the peer's program")
     arguments = parser.parse_args()
-    results = {"ingot": time_ingot(arguments.model, {"target": arguments.target})}
+    results = {
+        x or "ingot": time_ingot(arguments.model, {"target": x}) for x in [None, *arguments.targets]
+    }
     if arguments.llama_bench:
         results["llama.cpp"] = time_peer(arguments.llama_bench, arguments.model)
     print(json.dumps(results))

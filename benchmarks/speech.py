@@ -1,4 +1,4 @@
-"""Times 30 s of sound to 100 tokens, by the wall clock, on a seeded model of whisper-base's shape."""
+"""Times 30 s of sound to 100 tokens, by the wall clock, on a model of whisper-base's shape."""
 
 import argparse
 import json

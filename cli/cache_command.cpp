@@ -52,9 +52,9 @@ ExitCode tend_cache(const Arguments& arguments) {
   if (action == "clear") cache.clear();
   if (action == "prune") cache.prune(arguments.settings);
   for (const std::string& other : arguments.others) cache.merge(other);
-  const std::string report =
-      action == "warm" ? warm(cache, arguments)
-                       : cache.describe({{"list", action == "list" ? "true" : "false"}});
+  const std::string report = action == "warm"
+                                 ? warm(cache, arguments)
+                                 : cache.describe({{"list", action == "list" ? "true" : "false"}});
   if (arguments.json) {
     fmt::print("{}\n", report);
   } else {

@@ -38,7 +38,8 @@ class Call(torch.nn.Module):
 
     def signature(self) -> str:
         leaves = [(x.dtype, x.shape) if torch.is_tensor(x) else x for x in self.leaves]
-        return repr(pytree.tree_unflatten(leaves, self.structure))
+        dtype = next(self.parameters()).dtype
+        return f"{dtype} {pytree.tree_unflatten(leaves, self.structure)}"
 
     def weights(self) -> dict[str, torch.Tensor]:
         named = [*self.named_parameters(remove_duplicate=False), *self.named_buffers()]

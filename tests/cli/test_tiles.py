@@ -109,6 +109,16 @@ def test_tiles_keep_under_a_cap_on_memory(ingot, save):
     ingot.fails(4, "not even a tile", "run", model, "--input=x.png", "-oz.png", "--memory=1K")
 
 
+@pytest.mark.slow
+def test_8k_takes_less_than_a_gigabyte(ingot, save):
+    model = save(UPSCALER)
+    expected = np.clip(whole(ingot, model, photo(ingot, 2160, 3840))[0] * 255, 0, 255)
+    report = ingot("run", model, "--input=x.png", "-oy.png", "--memory=950M", "--no-tf32")
+    print(report["tiles"], report["device_bytes"])
+    assert report["tiles"]["count"] > 1 and report["device_bytes"] < 1e9
+    assert np.abs(np.asarray(Image.open(ingot.folder / "y.png")).T - expected.mT).max() < 0.51
+
+
 def test_other_seams_are_blended(ingot, save):
     """Each tile is flat, at the mean of its part of a ramp."""
     model = save("a = ReduceMean(x, sides)  b = Sub(x, x)  y = Add(a, b)")

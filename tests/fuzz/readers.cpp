@@ -81,7 +81,8 @@ void read_trace(const std::string& bytes) {
 
 void use_tokenizer(const std::string& path) {
   const Tokenizer tokenizer(path);
-  std::ignore = tokenizer.decode(tokenizer.encode("Grüß  dich, <s>12\n日本 😀", {{"special", "true"}}));
+  std::ignore =
+      tokenizer.decode(tokenizer.encode("Grüß  dich, <s>12\n日本 😀", {{"special", "true"}}));
 }
 
 void read_gguf(const std::string& bytes) {
@@ -123,8 +124,7 @@ bool feed(const std::string& reader, std::string bytes) {
     } else if (reader == "template") {
       read_template(bytes);
     } else {
-      throw std::invalid_argument(
-          "there is no reader '" + reader + "': scripts/fuzz lists them");
+      throw std::invalid_argument("there is no reader '" + reader + "': scripts/fuzz lists them");
     }
     return true;
   } catch (const Exception& error) {

@@ -89,7 +89,16 @@ def add_language_files(folder):
 
 
 def main(folder, ingot):
-    for reader in ("model", "engine", "tensor", "weights", "trace", "gguf", "tokenizer", "template"):
+    for reader in (
+        "model",
+        "engine",
+        "tensor",
+        "weights",
+        "trace",
+        "gguf",
+        "tokenizer",
+        "template",
+    ):
         (folder / reader).mkdir(parents=True, exist_ok=True)
     add_language_files(folder)
     for place, contents in enumerate(tensor_files()):

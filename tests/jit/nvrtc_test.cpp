@@ -69,6 +69,7 @@ TEST_P(Compiling, EveryKindOfKernelInEveryType) {
                                     "gated_layers",
                                     "gated_layers_of_eight_bits",
                                     "few_rows_of_four_bits",
+                                    "many_columns_of_four_bits",
                                     "quantized_products",
                                     "products_of_eight_bit_floats",
                                     "attention_of_eight_bit_floats",

@@ -36,7 +36,9 @@ def test_three_turns_are_the_same_from_the_folder_and_from_gguf(tmp_path):
     folder = Path(snapshot_download(NAMES[1], allow_patterns=["*.json", "model.safetensors"]))
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    file = as_gguf(model.requires_grad_(False), tmp_path / "model.gguf", tokenizer=folder, pre="smollm")
+    file = as_gguf(
+        model.requires_grad_(False), tmp_path / "model.gguf", tokenizer=folder, pre="smollm"
+    )
     for source in (folder, file):
         chat = ingot.llm.Llm(source, dtype="float32", tf32=False).conversation()
         known = 0

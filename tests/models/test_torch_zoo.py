@@ -21,11 +21,11 @@ TIMM = {
     "test_nfnet": {},
     "convnext_atto": ONE_BLOCK_A_STAGE,
     "convnextv2_atto": ONE_BLOCK_A_STAGE,
-    "poolformer_s12": ONE_BLOCK_A_STAGE,
+    "poolformer_s12": {},
     "swin_tiny_patch4_window7_224": {"img_size": 64, "depths": (2, 1, 1, 1)},
     "vit_tiny_patch16_224": {"img_size": 64, "depth": 2},
     "eva02_tiny_patch14_224": {"img_size": 64, "patch_size": 16, "depth": 2},
-    "mixer_s16_224": {"img_size": 64, "num_blocks": 2},
+    "mixer_s16_224": {"img_size": 64},
 }
 TORCHVISION = {
     "resnet18": {},

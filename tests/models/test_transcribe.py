@@ -35,7 +35,9 @@ def test_it_gives_the_text_of_transformers(count, ingot):
     assert (len(sound_16k) > 30 * 16_000) == (count == 17)
     processor = transformers.WhisperProcessor.from_pretrained(folder)
     whole = {"truncation": False, "padding": "longest"} if count == 17 else {}
-    features = processor(sound_16k, sampling_rate=16_000, return_tensors="pt", return_attention_mask=True, **whole)
+    features = processor(
+        sound_16k, sampling_rate=16_000, return_tensors="pt", return_attention_mask=True, **whole
+    )
     model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
     tokens = model.generate(**features, return_timestamps=True)
     expected = processor.decode(tokens[0], skip_special_tokens=True).strip()

@@ -215,5 +215,3 @@ def lora(model, folder):
     return lambda sign=1: [
         layers[name].weight.add_(sign * 2 * b @ a) for name, (a, b) in factors.items()
     ]
-
-

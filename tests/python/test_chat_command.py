@@ -106,13 +106,21 @@ HOSTILE = {
     "cut off": ("model.gguf", lambda x: x[: len(x) // 2]),
     "many tensors": ("model.gguf", lambda x: header(1 << 60, 0)),
     "a long key": ("model.gguf", lambda x: header(0, 1) + struct.pack("<Q", 1 << 62)),
-    "a long list": ("model.gguf", lambda x: header(0, 1) + string(b"a") + struct.pack("<IIQ", 9, 0, 1 << 62) + bytes(9_000_000)),
+    "a long list": (
+        "model.gguf",
+        lambda x: (
+            header(0, 1) + string(b"a") + struct.pack("<IIQ", 9, 0, 1 << 62) + bytes(9_000_000)
+        ),
+    ),
     "lists in lists": ("model.gguf", lambda x: header(0, 1) + NESTED),
     "many layers": ("model.gguf", setting(b"llama.block_count", 2, 1 << 30)),
     "no heads": ("model.gguf", setting(b"llama.attention.head_count", 4, 0)),
     "deep": ("model/tokenizer.json", lambda x: b"[" * 1_000_000),
     "a far token": ("model/tokenizer.json", lambda x: x.replace(b'"id": 256', b'"id": 2000000000')),
-    "growing": ("model/tokenizer.json", in_tokenizer(normalizer={"type": "Sequence", "normalizers": [GROWING] * 15})),
+    "growing": (
+        "model/tokenizer.json",
+        in_tokenizer(normalizer={"type": "Sequence", "normalizers": [GROWING] * 15}),
+    ),
     "backtracking": ("model/tokenizer.json", in_tokenizer(pre_tokenizer=SLOW_SPLIT)),
 }
 

@@ -129,9 +129,7 @@ PUBLISHED = [
 ]
 
 
-@pytest.mark.parametrize(
-    "make", [*KINDS, *map(published, PUBLISHED)]
-)
+@pytest.mark.parametrize("make", [*KINDS, *map(published, PUBLISHED)])
 def test_ten_thousand_strings_get_the_tokens_of_tokenizers(make, tmp_path):
     theirs = make()
     theirs.save(str(tmp_path / "tokenizer.json"))
@@ -245,9 +243,9 @@ def test_a_special_token_in_a_message_stays_text(shown, folder):
         "{{ range(10**9) | list }}",
         "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
         "{% set n = namespace(x='ab') %}"
-"{% for i in range(99) %}{% set n.x = n.x + n.x %}{% endfor %}",
+        "{% for i in range(99) %}{% set n.x = n.x + n.x %}{% endfor %}",
         "{% set n = namespace(x=[]) %}"
-"{% for i in range(9999) %}{% set n.x = [n.x, n.x] %}{% endfor %}{{ n.x }}",
+        "{% for i in range(9999) %}{% set n.x = [n.x, n.x] %}{% endfor %}{{ n.x }}",
         "{{ " + "(" * 9999 + "1" + ")" * 9999 + " }}",
         "{{ raise_exception('no') }}",
         "{% if %}",

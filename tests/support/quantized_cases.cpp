@@ -79,6 +79,12 @@ void few_rows_of_four_bits(Network& net) {
   net.quantize(4);
 }
 
+/// It has more tiles than a GPU holds at once.
+void many_columns_of_four_bits(Network& net) {
+  net.output(relu(linear(net, net.input({net.size("rows", {1, 9}), 32}), 17000)));
+  net.quantize(4);
+}
+
 void normalized_rows_of_four_bits(Network& net) {
   const auto normalized = [&](Norm norm, Value x) { return normalize(norm, x, {2}, 1e-5); };
   const Value rms = normalized(Norm::Rms, net.input({1, 1, 1184})) * net.weight({1184});
@@ -135,6 +141,7 @@ Cases quantized_cases() {
   return {
       {"layers_of_four_bits", kFloats, layers_of_four_bits},
       {"few_rows_of_four_bits", kHalf, few_rows_of_four_bits},
+      {"many_columns_of_four_bits", kHalf, many_columns_of_four_bits},
       {"normalized_rows_of_four_bits", kHalf, normalized_rows_of_four_bits},
       {"chosen_experts_of_four_bits", kHalf, chosen_experts_of_four_bits},
       {"experts_for_few_rows_and_for_many", kHalf, experts_for_few_rows_and_for_many},

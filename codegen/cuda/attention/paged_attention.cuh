@@ -114,40 +114,82 @@ INGOT_INLINE void mask_scores(typename Tile::Scores& scores, const PagedJob<Tile
   }
 }
 
-/// The last of a tile's blocks to arrive joins their parts, in the order of their splits.
-/// finish(row, pair, part) takes each result.
+/// The last of a tile's blocks to arrive joins their parts, a row in each warp. A split always has
+/// the same place in a sum, and one that is idle adds nothing. finish(row, pair, part) takes each
+/// result.
 template <class Tile, class Parts, class Finish>
 INGOT_INLINE void join_parts(const PagedJob<Tile>& job, int splits, int active, float slope,
                              unsigned* counter, const Parts& parts_of, const Finish& finish) {
   constexpr int kQuads = Tile::kWidth / 4;
-  constexpr int kAtOnce = 8;
+  constexpr int kMostSplits = 64;
+  constexpr int kAtOnce = 18;
   if (!from_first_thread([&] { return count_arrival(counter, active - 1) == active - 1U; })) return;
   const int first = modulo(job.first_step, splits);
   const int wrapped = most(first + active - splits, 0);
-  const int items = least(job.rows - job.top, Tile::kRows) * kQuads;
-  for (int item = thread_index(); item < items; item += Tile::kThreads) {
-    const int row = job.top + item / kQuads;
-    SoftmaxPart wholes[2];
+  const auto nth_active = [&](int nth) { return nth < wrapped ? nth : first + nth - wrapped; };
+  const int warp = thread_index() / 32;
+  const auto weight_of = [&](int split) -> unsigned {
+    return ((warp + 1) * kMostSplits + split) * sizeof(float);
+  };
+
+  // Leaves each split's weight in shared memory, and gives the row's peak and total.
+  const auto weigh = [&](int row) {
+    Float4 statistics[kMostSplits / 32];
+    Vector<float, 1> peak{minus_infinity()};
+#pragma unroll
+    for (int i = 0; i < kMostSplits / 32; ++i) {
+      const int split = 32 * i + lane_index();
+      const bool is_active =
+          split < wrapped || (split >= first && split < first + active - wrapped);
+      statistics[i] =
+          is_active ? read_coherent(parts_of(row, split) + kQuads) : Float4{minus_infinity()};
+    }
+#pragma unroll
+    for (const Float4& own : statistics) peak.at[0] = ::fmaxf(peak.at[0], own.at[0]);
+    reduce_in_team<32, 1>(peak, 0, [](float a, float b) { return ::fmaxf(a, b); });
+    const float base = peak.at[0] == minus_infinity() ? 0 : peak.at[0];
+    Vector<float, 1> total = {};
+    sync_warp();
+#pragma unroll
+    for (int i = 0; i < kMostSplits / 32; ++i) {
+      const float weight = approximate_exp2((statistics[i].at[0] - base) * slope);
+      write_shared(weight_of(32 * i + lane_index()), weight);
+      total.at[0] += rounded_product(statistics[i].at[1], weight);
+    }
+    sync_warp();
+    reduce_in_team<32, 1>(total, 0, [](float a, float b) { return a + b; });
+    return SoftmaxPart{peak.at[0], total.at[0]};
+  };
+
+  constexpr int kInRow = (kQuads + 31) / 32;
+#pragma unroll 1
+  for (int item = warp; item < least(job.rows - job.top, Tile::kRows) * kInRow;
+       item += Tile::kWarps) {
+    const int row = job.top + item / kInRow;
+    const int quad = item % kInRow * 32 + lane_index();
+    SoftmaxPart whole;
+    Float4 sums = {};
+#pragma unroll 1
     for (int done = 0; done < active; done += kAtOnce) {
-      Float4 statistics[kAtOnce];
-      Float4 sums[kAtOnce];
+      Float4 parts[kAtOnce] = {};
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        const int nth = least(done + i, active - 1);
-        const Float4* part = parts_of(row, nth < wrapped ? nth : first + nth - wrapped);
-        statistics[i] = read_coherent(part + kQuads);
-        sums[i] = read_coherent(part + item % kQuads);
+        if (done + i < active && quad < kQuads)
+          parts[i] = read_coherent(parts_of(row, nth_active(done + i)) + quad);
       }
+      if (done == 0) whole = weigh(row);
 #pragma unroll
-      for (int i = 0; i < 2 * kAtOnce; ++i) {
-        const float* pair = sums[i / 2].at + i % 2 * 2;
-        if (done + i / 2 < active)
-          wholes[i % 2].add({statistics[i / 2].at[0], statistics[i / 2].at[1], {pair[0], pair[1]}},
-                            slope);
+      for (int i = 0; i < kAtOnce; ++i) {
+        const auto weight = read_shared<float>(weight_of(nth_active(least(done + i, active - 1))));
+#pragma unroll
+        for (int j = 0; j < 4; ++j) sums.at[j] = ::fmaf(parts[i].at[j], weight, sums.at[j]);
       }
     }
 #pragma unroll
-    for (int i = 0; i < 2; ++i) finish(row, item % kQuads * 2 + i, wholes[i]);
+    for (int i = 0; i < 2; ++i) {
+      if (quad < kQuads)
+        finish(row, 2 * quad + i, {whole.peak, whole.total, {sums.at[2 * i], sums.at[2 * i + 1]}});
+    }
   }
 }
 
