@@ -12,8 +12,8 @@ using ir::DType;
 
 std::optional<double> finite_number(std::string_view digits) {
   double value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, value);
+  const char* end = std::to_address(digits.end());
+  const auto [stop, error] = std::from_chars(std::to_address(digits.begin()), end, value);
   const bool is_whole = error == std::errc() && stop == end && std::isfinite(value);
   return is_whole ? std::optional(value) : std::nullopt;
 }

@@ -52,8 +52,6 @@ bool has_attribute(const std::string& path, DWORD attribute) {
   return all != INVALID_FILE_ATTRIBUTES && (all & attribute) != 0;
 }
 
-bool is_folder(const std::string& path) { return has_attribute(path, FILE_ATTRIBUTE_DIRECTORY); }
-
 bool move(const std::string& from, const std::string& to) {
   return MoveFileExW(wide_path(from).c_str(), wide_path(to).c_str(), MOVEFILE_REPLACE_EXISTING) !=
          0;
@@ -201,10 +199,7 @@ bool exists(const std::string& path) {
   return GetFileAttributesW(wide_path(path).c_str()) != INVALID_FILE_ATTRIBUTES;
 }
 
-bool is_folder(const std::string& path) {
-  const DWORD attributes = GetFileAttributesW(wide_path(path).c_str());
-  return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
-}
+bool is_folder(const std::string& path) { return has_attribute(path, FILE_ATTRIBUTE_DIRECTORY); }
 
 bool is_in_a_folder(const std::string& path) { return exists(path); }
 

@@ -141,7 +141,8 @@ ingot_status ingot_conversation_next(ingot_conversation* conversation, const ing
     while (!next) {
       const std::unique_lock lock = conversation->model->lock();
       check(self.reply.has_value(), "no reply has begun: begin one first");
-      if ((next = self.reply->take_piece())) break;
+      next = self.reply->take_piece();
+      if (next) break;
       if (self.failure) std::rethrow_exception(std::exchange(self.failure, nullptr));
       if (self.reply->is_over()) return;
       conversation->model->step(self);

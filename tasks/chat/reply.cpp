@@ -29,8 +29,9 @@ std::vector<Draw> Reply::draws(Ints& guesses) {
     rows.push_back(rules_.draw_after(text.first(length + rows.size()), prompt_size_));
     if (matcher_) rows.back().allowed = matcher_->allowed(state);
     if (rows.size() > guesses.size()) return rows;
-    if (matcher_ && ((state = matcher_->after(state, guesses[rows.size() - 1])) < 0 ||
-                     matcher_->is_over(state))) {
+    if (!matcher_) continue;
+    state = matcher_->after(state, guesses[rows.size() - 1]);
+    if (state < 0 || matcher_->is_over(state)) {
       guesses.resize(rows.size() - 1);
       return rows;
     }
@@ -49,8 +50,8 @@ void Reply::add(const Drawn& drawn) {
   bool has_stopped = false;
   pieces_.push_back({drawn, release(stream_.add(bytes), has_stopped)});
   if (has_stopped) return end("stop");
-  if (matcher_ && matcher_->is_over(state_ = matcher_->after(state_, drawn.token)))
-    return end("end");
+  if (matcher_) state_ = matcher_->after(state_, drawn.token);
+  if (matcher_ && matcher_->is_over(state_)) return end("end");
   if (room() == 0) end(std::ssize(tokens_) < capacity_ ? "max_tokens" : "context_full");
 }
 

@@ -1,6 +1,7 @@
 // A JSON schema as a grammar. All that the grammar allows is valid, though not all that is valid is
 // allowed: properties come in the schema's order, and space and numbers are kept short.
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "support/error.h"
@@ -68,8 +69,8 @@ class SchemaCompiler {
     character_ = any_character();
     grammar_.define(whole, {{space_, rule_for(root_)}});
     // References may chain far, so they are not followed by recursion.
-    for (size_t i = 0; i < pending_.size(); ++i) {
-      const auto [rule, schema] = pending_[i];
+    for (size_t done = 0; done < pending_.size();) {
+      const auto [rule, schema] = pending_[done++];
       grammar_.define(rule, alternatives_for(*schema));
     }
     return std::move(grammar_);
@@ -112,6 +113,7 @@ class SchemaCompiler {
   }
 
   [[nodiscard]] const Json& resolved(const Json& schema) const {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is a part of the root.
     if (!schema.contains("$ref")) return schema;
     const std::string target = schema["$ref"];
     if (!target.starts_with('#') || keywords_of(schema).size() > 1)
@@ -166,8 +168,7 @@ class SchemaCompiler {
     if (keywords == std::set<std::string>{"enum"} || keywords == std::set<std::string>{"const"}) {
       for (const Json& value :
            schema.contains("enum") ? schema["enum"] : Json::array({schema["const"]})) {
-        if (std::any_of(types.begin(), types.end(),
-                        [&](const Json& type) { return is_of_type(value, type); }))
+        if (std::ranges::any_of(types, [&](const Json& type) { return is_of_type(value, type); }))
           alternatives.push_back(spelled(value.dump()));
       }
       return alternatives;
@@ -319,12 +320,12 @@ class SchemaCompiler {
     // The members from some place on: if none has come before them, and if one has.
     Symbol first = grammar_.either({{}});
     Symbol later = grammar_.either({{space_}});
-    for (auto next = members.rbegin(); next != members.rend(); ++next) {
-      const Phrase member = Phrase{space_} + spelled(Json(next->first).dump() + ":") +
-                            Phrase{space_, rule_for(*next->second), later};
+    for (const auto& [name, form] : std::views::reverse(members)) {
+      const Phrase member = Phrase{space_} + spelled(Json(name).dump() + ":") +
+                            Phrase{space_, rule_for(*form), later};
       const Symbol without_first = std::exchange(first, grammar_.either({member}));
       const Symbol without_later = std::exchange(later, grammar_.either({spelled(",") + member}));
-      if (required.contains(next->first)) continue;
+      if (required.contains(name)) continue;
       grammar_.define(first, {{without_first}});
       grammar_.define(later, {{without_later}});
     }

@@ -106,7 +106,8 @@ void Stepper::write_drawn(const Sequences& sequences) {
       {INGOT_INT64, sampler_.chosen().data(), {std::ssize(sequences), 1}, INGOT_DEVICE}, {0});
 }
 
-void Stepper::run(Lane& lane, const Sequences& sequences, const TensorView& tokens, Ints wanted) {
+void Stepper::run(Lane& lane, const Sequences& sequences, const TensorView& tokens,
+                  const Ints& wanted) {
   const int64_t batch = std::ssize(sequences);
   // A GPU's kernel reads only as much of the table as is in use.
   int64_t width = is_on_gpu() ? 32 : 1;

@@ -65,7 +65,7 @@ class Stepper {
     HostInput<int64_t> last{};
   };
 
-  void run(Lane& lane, const Sequences& sequences, const TensorView& tokens, Ints wanted);
+  void run(Lane& lane, const Sequences& sequences, const TensorView& tokens, const Ints& wanted);
 
   Model model_;
   Settings facts_;

@@ -77,8 +77,8 @@ class GgufReader {
     int64_t total = 0;
     for (auto& [name, tensor] : gguf.tensors) {
       tensor = stored_at(file_, start + offsets[name], tensor);
-      if ((total += tensor.bytes()) > file_->stamp().size)
-        unreadable(place_, "its tensors overlap");
+      total += tensor.bytes();
+      if (total > file_->stamp().size) unreadable(place_, "its tensors overlap");
     }
     return gguf;
   }

@@ -137,8 +137,8 @@ class GgufTokenizer {
       for (size_t cut = 1; cut < token.size() && kinds_[id] == kNormal; ++cut) {
         if (!known.contains(token.substr(0, cut)) || !known.contains(token.substr(cut))) continue;
         merges.push_back(Document::array({token.substr(0, cut), token.substr(cut)}));
-        if ((bytes += std::ssize(token) + 32) > kMostBytes)
-          settings_.needs("fewer strings", "tokenizer.ggml.tokens");
+        bytes += std::ssize(token) + 32;
+        if (bytes > kMostBytes) settings_.needs("fewer strings", "tokenizer.ggml.tokens");
       }
     }
     return merges;
@@ -184,7 +184,8 @@ class GgufTokenizer {
     for (size_t id = 0; id < tokens_.size(); ++id) {
       std::string& token = tokens_[id];
       if (kinds_[id] != kNormal || (token.starts_with('[') && token.ends_with(']'))) continue;
-      token = token.starts_with(kSpaceMark) ? token.substr(kSpaceMark.size()) : "##" + token;
+      token = token.starts_with(kSpaceMark) ? token.substr(kSpaceMark.size())
+                                            : fmt::format("##{}", token);
     }
     starts_texts_ = true;
     file_["normalizer"] =
@@ -240,7 +241,9 @@ Ints end_tokens_of(const Gguf& gguf) {
     ends = concatenated(std::move(ends),
                         gguf.settings.tokens(fmt::format("tokenizer.ggml.{}_token_id", name)));
   const Document& tokens = gguf.settings["tokenizer.ggml.tokens"];
-  const auto find = [&](const char* text) { return std::find(tokens.begin(), tokens.end(), text); };
+  const auto find = [&](const char* text) {
+    return std::ranges::find_if(tokens, [&](const auto& x) { return x == text; });
+  };
   // Where a reply has channels, <|end|> ends only one of them.
   const char* last = find("<|return|>") != tokens.end() ? "<|return|>" : "<|end|>";
   for (const char* text : {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>",

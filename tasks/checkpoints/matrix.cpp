@@ -30,7 +30,7 @@ class Fields {
 /// `pick(fields, row, column)` finds each number of the result in `source`.
 template <class Pick>
 StoredTensor repacked(const StoredTensor& source, int64_t rows, int64_t columns, int64_t bits,
-                      Pick pick) {
+                      const Pick& pick) {
   const int64_t width = ceil_div(columns * bits, 8);
   const auto read = [=] {
     constexpr int64_t kBand = 64;  // Of rows, whose sources share their lines of the cache.

@@ -60,8 +60,8 @@ class StatementParser {
     std::vector<Statement> statements;
     while (lexer_.peek().kind != Lexeme::Kind::End || !ends.empty()) {
       if (lexer_.peek().kind == Lexeme::Kind::Output) {
-        const Value text = std::make_shared<const MarkedText>(lexer_.take().text);
-        statements.push_back(writing([text](const Run&) { return text; }));
+        Value text = std::make_shared<const MarkedText>(lexer_.take().text);
+        statements.push_back(writing([text = std::move(text)](const Run&) { return text; }));
       } else if (lexer_.accept("{{")) {
         statements.push_back(writing(parser_.tuple()));
         lexer_.expect("}}");

@@ -47,7 +47,7 @@ const Collection& Value::collection() const {
 const Value* Value::find(const Value& key) const {
   if (!is_dictionary()) is_no("dictionary");
   const Values& keys = collection().items;
-  const auto found = std::find(keys.begin(), keys.end(), key);
+  const auto found = std::ranges::find(keys, key);
   return found != keys.end() ? &collection().values[found - keys.begin()] : nullptr;
 }
 
@@ -145,7 +145,7 @@ Value Heap::dictionary(const Values& keys, const Values& values) {
   Collection made{Collection::Kind::Dictionary, {}, {}};
   for (size_t i = 0; i < keys.size(); ++i) {
     tick();
-    const auto known = std::find(made.items.begin(), made.items.end(), keys[i]);
+    const auto known = std::ranges::find(made.items, keys[i]);
     if (known != made.items.end()) {
       made.values[known - made.items.begin()] = values[i];
     } else {

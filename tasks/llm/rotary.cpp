@@ -108,8 +108,7 @@ class RotaryReader {
     const auto slowed_by = [&](const std::string& key) {
       const Document& factors = rope_[key];
       if (!factors.is_array() || std::ssize(factors) != pairs_ ||
-          !std::all_of(factors.begin(), factors.end(),
-                       [](const Document& x) { return x.is_number() && x > 0; }))
+          !std::ranges::all_of(factors, [](const Document& x) { return x.is_number() && x > 0; }))
         rope_.needs(fmt::format("{} positive numbers", pairs_), key);
       return speeds([&](int64_t pair) { return 1 / factors[pair].get<double>(); });
     };

@@ -141,11 +141,10 @@ class Transformer {
               with_last_two_swapped(checkpoint_.take(whole, {{count, inputs, outputs}}))};
     if (checkpoint_.has(whole))
       return {Matrix::Kind::Plain, checkpoint_.take(whole, {{count, outputs, inputs}})};
-    std::vector<Matrix> each;
-    for (int64_t i = 0; i < count; ++i)
-      each.push_back(
-          take_matrix(checkpoint_, fmt::format("{}.{}.{}", experts, i, layer), {outputs, inputs}));
-    return stacked(each);
+    return stacked(transformed(count_up(0, count), [&](int64_t i) {
+      return take_matrix(checkpoint_, fmt::format("{}.{}.{}", experts, i, layer),
+                         {outputs, inputs});
+    }));
   }
 
   /// For each of the rows, and each of its choices.

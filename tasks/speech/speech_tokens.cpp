@@ -40,7 +40,16 @@ int64_t SpeechTokens::choose(std::span<float> logits, const Ints& said, bool has
     std::fill(logits.begin() + first, logits.begin() + last, -INFINITY);
   };
   const auto best = [&](int64_t first, int64_t last) {
-    return std::max_element(logits.begin() + first, logits.begin() + last) - logits.begin();
+    // Unlike max_element's, these comparisons do not wait for each other.
+    int64_t place = first;
+    for (int64_t next = first; next < last;) {
+      place = next;
+      const float peak = logits[place];
+      next = std::find_if(logits.begin() + place, logits.begin() + last,
+                          [peak](float x) { return x > peak; }) -
+             logits.begin();
+    }
+    return place;
   };
   const auto is_time = [&](int64_t token) { return token >= first_timestamp; };
   for (const int64_t token :

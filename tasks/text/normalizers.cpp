@@ -13,7 +13,10 @@ std::string from_base64(std::string_view digits) {
   int count = 0;
   for (const char digit : digits.substr(0, digits.find('='))) {
     bits = bits << 6 | (kDigits.find(digit) & 63);
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+    count += 6;
+    if (count < 8) continue;
+    count -= 8;
+    bytes += static_cast<char>(bits >> count);
   }
   return bytes;
 }
@@ -145,7 +148,8 @@ Normalizer make_normalizer(const Settings& settings) {
     constexpr size_t kMostGrowth = 40;  // NFKC makes 33 bytes of one character.
     std::string text(given);
     for (const Normalizer& step : steps) {
-      if ((text = step(text)).size() > kMostGrowth * (given.size() + 1))
+      text = step(text);
+      if (text.size() > kMostGrowth * (given.size() + 1))
         fail(Fault::File, "the tokenizer's normalizer blows the text up: check its file");
     }
     return text;

@@ -67,7 +67,8 @@ TokenDecoder make_token_decoder(const Settings& settings) {
   }
   return [steps](std::string token, bool is_first) {
     for (const TokenDecoder& step : steps) {
-      if ((token = step(std::move(token), is_first)).size() > kLongestToken + 1)
+      token = step(std::move(token), is_first);
+      if (token.size() > kLongestToken + 1)
         fail(Fault::File, "the tokenizer's decoder blows a token up: check its file");
     }
     return token;

@@ -11,8 +11,8 @@ bool is_word_character(std::string_view character) {
 }
 
 bool stands_alone(std::string_view text, size_t start, size_t end) {
-  size_t before = start;
-  while (before > 0 && (text[--before] & 0xC0) == 0x80) continue;
+  size_t before = start > 0 ? start - 1 : 0;
+  while (before > 0 && (text[before] & 0xC0) == 0x80) --before;
   return !is_word_character(text.substr(before, start - before)) &&
          (end == text.size() || !is_word_character(text.substr(end, character_length(text[end]))));
 }

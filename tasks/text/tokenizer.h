@@ -23,7 +23,7 @@ class AddedTokens {
   void add(const Token& token);
   /// Appends those that it finds, the longest at each place. `between` gets the rest, and the place
   /// where each part of it starts. A special token must have no quoted byte.
-  void cut(const MarkedText& text, Ints& tokens,
+  void cut(const MarkedText& marked, Ints& tokens,
            const std::function<void(size_t start, size_t end)>& between) const;
 
  private:

@@ -109,7 +109,8 @@ class BytePairs {
       if (merge == nullptr || merge->rank != rank) continue;
       parts[left] = merge->result;
       parts[next[left]] = kGone;
-      if ((next[left] = next[next[left]]) < count) previous[next[left]] = left;
+      next[left] = next[next[left]];
+      if (next[left] < count) previous[next[left]] = left;
       offer(previous[left]);
       offer(left);
     }

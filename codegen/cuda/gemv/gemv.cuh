@@ -27,6 +27,11 @@ struct SharedRow {
   }
 };
 
+template <class Index>
+struct GemvTile {
+  Index top, left, batch;
+};
+
 /// `Config` has:
 ///   Element
 ///   kPieces                  that a lane has of a column in each step
@@ -44,9 +49,7 @@ INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, 
   constexpr int kRows = Config::kRows;
   constexpr int kWidth = 16 / Config::kParts;
   const int warp = thread_index() / 32;
-  struct Tile {
-    Index top, left, batch;
-  };
+  using Tile = GemvTile<Index>;
   const auto tile_at = [&](unsigned place) {
     const unsigned down = (rows + kRows - 1) / kRows;
     const unsigned across = (columns + kWidth - 1) / kWidth;
