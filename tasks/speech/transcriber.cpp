@@ -3,12 +3,33 @@
 #include <cmath>
 
 #include "support/options.h"
-#include "tasks/checkpoints/checkpoint.h"
+#include "tasks/checkpoints/network.h"
 
 namespace ingot::tasks {
 namespace {
 
 constexpr int64_t kFrameMilliseconds = 1000 * kFrameStep / kSampleRate;
+
+constexpr int64_t kLikeliest = -1;
+
+/// Its output is the token that it is given, or else the likeliest of the first `choices`.
+Engine picker_engine(int64_t words, int64_t choices) {
+  Network net;
+  net.name_layers("picker");
+  const Term given = net.input("given", INGOT_INT64, {1, 1});
+  const Term likeliest = net.input("logits", INGOT_FLOAT32, {1, words})
+                             .sliced(1, 0, choices)
+                             .then("ArgMax", {}, {{"axis", int64_t{1}}});
+  net.output("token", where(given < net.integer(0), likeliest, given));
+  return net.finish({});
+}
+
+std::vector<float> finite_logits(Download& logits) {
+  std::vector<float> values = logits.finish().to_vector<float>();
+  check(std::isfinite(values[0]),
+        "the model's logits are not finite: build it with the dtype float32, or download it again");
+  return values;
+}
 
 Settings speech_facts(const Engine& engine) {
   const std::optional<std::string_view> facts = engine.metadata("speech_model");
@@ -51,12 +72,20 @@ struct Transcriber::Request {
 Transcriber::Transcriber(const Runtime& runtime, const Engine& engine, const Options& loading)
     : facts_(speech_facts(engine)),
       bands_(last_size_of(engine.inputs(), "features")),
-      tokens_(facts_, last_size_of(engine.outputs(), "logits")),
+      words_(last_size_of(engine.outputs(), "logits")),
+      tokens_(facts_, words_),
       tokenizer_(Settings::parse(TextFiles::of(engine).tokenizer, "the model's tokenizer")),
       spectrogram_(runtime, bands_),
       cache_(runtime, engine, facts_.size("page_size"), [] {}),
       text_(cache_.make_sequence()),
-      context_(runtime.load(engine, loading)) {
+      logits_(runtime.allocate(words_ * sizeof(float))),
+      token_(runtime.allocate(sizeof(int64_t))),
+      context_(runtime.load(engine, loading)),
+      picker_(context_after(context_, runtime.load(picker_engine(words_, tokens_.no_timestamps)))) {
+  context_.bind_output("logits", logits_.data(), words_ * sizeof(float));
+  picker_.set_input("logits", {INGOT_FLOAT32, logits_.data(), {1, words_}, INGOT_DEVICE});
+  picker_.bind_output("token", token_.data(), sizeof(int64_t));
+  context_.set_input("tokens", {INGOT_INT64, token_.data(), {1, 1}, INGOT_DEVICE});
   for (const Port& port : engine.inputs()) {
     if (!port.name.starts_with("heard.")) continue;
     const Buffer& memory =
@@ -89,50 +118,67 @@ Transcriber::Request Transcriber::request_of(const ingot_option* options) const 
   return request;
 }
 
-void Transcriber::hear(const std::vector<float>& window) {
-  text_.tokens.clear();
+Download Transcriber::hear(const std::vector<float>& window) {
+  length_ = 0;
   context_.set_input("features", {window, {1, kWindowFrames, bands_}});
-  feed(tokens_.start);
+  Download logits = feed(tokens_.start);
   context_.set_input("features", {INGOT_FLOAT32, window.data(), {0, kWindowFrames, bands_}});
+  return logits;
 }
 
-void Transcriber::feed(int64_t token) {
-  context_.set_input("tokens", {Ints{token}, {1, 1}});
-  context_.set_input("starts", {Ints{std::ssize(text_.tokens)}, {1}});
+void Transcriber::pick(int64_t token) {
+  given_.set(picker_, "given", {token}, {1, 1});
+  picker_.enqueue();
+}
+
+Download Transcriber::step() {
+  context_.set_input("starts", {Ints{length_}, {1}});
   context_.enqueue();
-  text_.tokens.push_back(token);
-  pending_.emplace(context_.download("logits"));
+  ++length_;
+  return context_.download("logits");
 }
 
-std::vector<float> Transcriber::logits() {
-  std::vector<float> values = pending_->finish().to_vector<float>();
-  check(std::isfinite(values[0]),
-        "the model's logits are not finite: build it with the dtype float32, or download it again");
-  return values;
+Download Transcriber::feed(int64_t token) {
+  pick(token);
+  return step();
 }
 
-std::string Transcriber::detect_language() {
-  const std::vector<float> values = logits();
+std::string Transcriber::language_in(Download logits) const {
+  const std::vector<float> values = finite_logits(logits);
   return std::ranges::max_element(tokens_.languages, {},
                                   [&](const auto& entry) { return values[entry.second]; })
       ->first;
 }
 
-Ints Transcriber::write_down(const Request& request) {
+/// A GPU goes on with the likeliest word while the host applies the rules. If those choose another
+/// token, that step is taken again.
+Ints Transcriber::write_down(const Request& request, Download logits) {
   if (!tokens_.languages.empty()) {
     feed(tokens_.languages.at(request.language));
-    feed(tokens_.tasks.at(request.task));
+    logits = feed(tokens_.tasks.at(request.task));
   }
-  if (!request.has_timestamps) feed(tokens_.no_timestamps);
-  const int64_t room =
-      std::min(request.max_tokens, facts_.size("capacity") - std::ssize(text_.tokens));
+  if (!request.has_timestamps) logits = feed(tokens_.no_timestamps);
+  const int64_t room = std::min(request.max_tokens, facts_.size("capacity") - length_);
   Ints said;
   while (std::ssize(said) < room) {
-    if (!said.empty()) feed(said.back());
-    std::vector<float> values = logits();
+    const bool is_last = std::ssize(said) + 1 == room;
+    std::optional<Download> ahead;
+    std::optional<Download> guess;
+    if (!is_last && context_.stream() != nullptr) {
+      pick(kLikeliest);
+      guess = picker_.download("token");
+      ahead = step();
+    }
+    std::vector<float> values = finite_logits(logits);
     const int64_t token = tokens_.choose(values, said, request.has_timestamps, request.may_end);
     if (token == tokens_.end) break;
     said.push_back(token);
+    if (guess && guess->finish().to_vector<int64_t>()[0] == token) {
+      logits = *ahead;
+    } else if (!is_last) {
+      if (ahead) --length_;
+      logits = feed(token);
+    }
   }
   return said;
 }
@@ -147,10 +193,10 @@ Json Transcriber::transcribe(const std::function<Sound()>& read, const ingot_opt
     std::vector<float> window = part(
         features, first * bands_, std::min((first + kWindowFrames) * bands_, std::ssize(features)));
     window.resize(kWindowFrames * bands_);
-    hear(window);
-    if (request.language.empty()) request.language = detect_language();
-    first =
-        tokens_.cut(write_down(request), first, std::min(first + kWindowFrames, frames), segments);
+    const Download logits = hear(window);
+    if (request.language.empty()) request.language = language_in(logits);
+    first = tokens_.cut(write_down(request, logits), first, std::min(first + kWindowFrames, frames),
+                        segments);
   }
 
   const auto seconds = [](int64_t frame) {

@@ -33,3 +33,14 @@ def test_a_family_of_kernels_needs_no_other(root):
         assert used <= {family.name, "common", "families.h"}
     templates = [file.name for file in (root / "codegen/cuda").rglob("*.cuh")]
     assert len(families) > 1 and len(set(templates)) == len(templates), "names alone include them"
+
+
+def test_kernels_list_all_of_a_vectors_elements(root):
+    """See Vector, in codegen/cuda/common/types.cuh."""
+    source = "".join(file.read_text() for file in root.glob("codegen/cuda/*/*.cuh"))
+    lists = re.findall(
+        r"(?:Float|Int|Words<|Vector<\w+, )(\d+)>?(?: \w+(?: = )?)?\{([^{}]+)\}", source
+    )
+    assert lists
+    for count, elements in lists:
+        assert re.sub(r"\([^()]*\)", "", elements).count(",") + 1 == int(count), elements

@@ -137,3 +137,13 @@ def test_mistakes_are_named(listener, ingot):
     ]:
         ingot.fails(code, words, "transcribe", listener.folder, *arguments)
     assert ingot("transcribe", listener.folder, "empty.wav")["files"][0]["segments"] == []
+
+
+def test_running_ahead_of_the_rules_for_timestamps_changes_nothing(listener, device):
+    reports = [
+        package.speech.Transcriber(listener.folder, device=x, tf32=False).transcribe_samples(
+            chirps(40), 16_000
+        )
+        for x in ("cpu", device)
+    ]
+    assert reports[0] == reports[1] and len(reports[0]["segments"]) > 1

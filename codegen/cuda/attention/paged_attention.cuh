@@ -141,8 +141,8 @@ INGOT_INLINE void join_parts(const PagedJob<Tile>& job, int splits, int active, 
       const int split = 32 * i + lane_index();
       const bool is_active =
           split < wrapped || (split >= first && split < first + active - wrapped);
-      statistics[i] =
-          is_active ? read_coherent(parts_of(row, split) + kQuads) : Float4{minus_infinity()};
+      statistics[i] = is_active ? read_coherent(parts_of(row, split) + kQuads)
+                                : Float4{minus_infinity(), 0, 0, 0};
     }
 #pragma unroll
     for (const Float4& own : statistics) peak.at[0] = ::fmaxf(peak.at[0], own.at[0]);
@@ -290,7 +290,7 @@ INGOT_INLINE void paged_attention(const PagedSizes& sizes, const Scratch& scratc
     const float total = own.total_of(eighth % 2);
     if (row >= job.rows) continue;
     if (!is_alone && lane_run() == 0)
-      write(parts_of(row, job.split) + Tile::kWidth / 4, Float4{peak, total});
+      write(parts_of(row, job.split) + Tile::kWidth / 4, Float4{peak, total, 0, 0});
 #pragma unroll
     for (int j = 0; j < Tile::kValueTiles; ++j) {
       const Vector<float, 2> sums{own.sums[j].at[eighth % 2 * 2],

@@ -43,7 +43,8 @@ constexpr bool kIs16BitFloat = kIsSame<T, half> || kIsSame<T, bfloat16>;
 template <class T>
 using SumOf = Either<kIsSame<T, int8> || kIsSame<T, uint8>, int32, float>;
 
-/// Values in registers, moved to and from memory as one.
+/// Values in registers, moved to and from memory as one. Braces must list all of them, or none:
+/// after one that is not a constant, NVRTC 13.0 may leave the rest undefined instead of zero.
 template <class T, int kCount>
 struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Vector {
   T at[kCount];
