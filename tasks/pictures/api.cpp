@@ -15,8 +15,8 @@ namespace {
 
 using Keys = std::vector<std::string_view>;
 
-void tell(ingot_progress_callback progress, void* user, const char* stage, int64_t done,
-          int64_t total) {
+void report_progress(ingot_progress_callback progress, void* user, const char* stage, int64_t done,
+                     int64_t total) {
   if (progress != nullptr && progress(user, stage, done, total) == 0)
     throw Exception(INGOT_ERROR_CANCELLED, "the progress callback cancelled it");
 }
@@ -70,7 +70,7 @@ ingot_status ingot_tiler_run(ingot_tiler* tiler, const ingot_tensor* picture,
     const TensorView made =
         required(tiler, "tiler")
             .model.run(TensorView::from_c(*picture), [&](int64_t done, int64_t total) {
-              tell(progress, user, "tiles", done, total);
+              report_progress(progress, user, "tiles", done, total);
             });
     *result = tiler->result.emplace(made).to_c();
   });
@@ -106,7 +106,7 @@ ingot_status ingot_calibrate(ingot_runtime* runtime, const ingot_builder* builde
     const Scales scales =
         choose_scales({Runtime::borrow(&required(runtime, "runtime")), build,
                        building_options(options), own.real("tolerance", kUsualTolerance),
-                       sample_count, feed, std::bind_front(tell, progress, user)});
+                       sample_count, feed, std::bind_front(report_progress, progress, user)});
     abi::check(ingot_builder_build(builder, abi::list(scales.options).data(), engine));
     return scales.report;
   });
