@@ -210,8 +210,8 @@ Operators microsoft_weight_operators() {
       {"com.microsoft.GatherBlockQuantized", take_packed},
       {"com.microsoft.MatMulBnb4", multiply_bits_and_bytes, "The weights are expanded at load"},
       {"com.microsoft.MatMulNBits", multiply_packed, "With g_idx, as MatMulBnb4"},
-      {"com.microsoft.MoE", mix_experts, "Each token reads its experts by itself"},
-      {"com.microsoft.QMoE", mix_packed_experts, "As MoE. Integers only"},
+      {"com.microsoft.MoE", mix_experts},
+      {"com.microsoft.QMoE", mix_packed_experts, "Integers only"},
   };
 }
 

@@ -43,8 +43,8 @@ Value attend_by_pages(Call& call) {
 }  // namespace
 
 Operators paging_operators() {
-  return {{"ingot.PagedAttention", attend_by_pages,
-           "See [the engine of a language model](llm.md#the-engine)"}};
+  return {
+      {"ingot.PagedAttention", attend_by_pages, "Ingot's own, for the engines of language models"}};
 }
 
 }  // namespace ingot::aot

@@ -110,8 +110,9 @@ def test_tiles_keep_under_a_cap_on_memory(ingot, save):
 
 
 @pytest.mark.slow
-def test_8k_takes_less_than_a_gigabyte(ingot, save):
-    model = save(UPSCALER)
+def test_8k_takes_less_than_a_gigabyte(ingot, normal):
+    text = f"m (float[1,3,h,w] x) => (float[1,3,a,b] y) {CONSTANTS} {{ {UPSCALER} }}"
+    model = ingot.save(text, first=normal(64, 3, 3, 3) / 7, phases=normal(12, 64, 3, 3) / 32)
     expected = np.clip(whole(ingot, model, photo(ingot, 2160, 3840))[0] * 255, 0, 255)
     report = ingot("run", model, "--input=x.png", "-oy.png", "--memory=950M", "--no-tf32")
     print(report["tiles"], report["device_bytes"])

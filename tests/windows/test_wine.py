@@ -4,6 +4,8 @@ import subprocess
 
 import numpy as np
 import pytest
+import torch
+from checkpoints import talkative
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +61,12 @@ def expect_the_same_engine(ingot, windows, *arguments):
 )
 def test_a_build_gives_the_same_bytes(ingot, windows, model, flags):
     expect_the_same_engine(ingot, windows, model, *flags)
+
+
+def test_so_does_a_checkpoint_with_its_tokenizer(ingot, windows):
+    with torch.no_grad():
+        talkative(ingot.folder / "checkpoint")
+    expect_the_same_engine(ingot, windows, "checkpoint", "--dtype=float16", "--quantize=int8")
 
 
 def test_so_does_one_that_folds_constants(ingot, windows, normal):
