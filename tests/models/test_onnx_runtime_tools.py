@@ -201,6 +201,14 @@ def test_modes_that_round_activations(ingot, model, steps):
     assert ours < original
 
 
+def test_onnx_runtime_is_as_far_from_itself_on_a_static_minilm(ingot):
+    file, inputs = after(ROUNDING["qdq"], minilm, ingot.folder)
+    levels = LEVELS.ORT_DISABLE_ALL, LEVELS.ORT_ENABLE_ALL
+    plain, fast = (session(file, level).run(None, inputs)[0] for level in levels)
+    (ours,) = ingot.run(file, inputs, "--no-tf32")
+    assert distance(ours, plain) < distance(fast, plain)
+
+
 @each_model
 @pytest.mark.parametrize("mode", [mode for mode in ROUNDING if mode.startswith("q")])
 def test_each_layer_of_a_static_model(tmp_path, model, mode):

@@ -25,7 +25,7 @@ TIMM = {
     "swin_tiny_patch4_window7_224": {"img_size": 64, "depths": (2, 1, 1, 1)},
     "vit_tiny_patch16_224": {"img_size": 64, "depth": 2},
     "eva02_tiny_patch14_224": {"img_size": 64, "patch_size": 16, "depth": 2},
-    "mixer_s16_224": {"img_size": 64},
+    "mixer_s16_224": {"img_size": 64, "num_classes": 0},  # Its head starts as zeros.
 }
 TORCHVISION = {
     "resnet18": {},
