@@ -38,6 +38,15 @@ void fold_shared_heads(Values& inputs) {
   }
 }
 
+/// In a row that float16's lowest number masks wholly, a sum would keep only 8 bits of each score's
+/// fraction. Softmax is the same without the row's highest bias, so that goes first.
+Value bias_for(Value scores, Value bias) {
+  const Value wide = cast(bias, scores->type);
+  if (bias->type != DType::Float16) return wide;
+  const Value highest = reduce(Opcode::Max, wide, {last_axis(wide)});
+  return wide - maximum(highest, scalar_like(highest, -65504));
+}
+
 class AttentionLowering {
  public:
   AttentionLowering(const Attention& op, const codegen::Target& target, Layouts& layouts)
@@ -146,7 +155,7 @@ class AttentionLowering {
     const Value q = operand(0);
     Value scores = widened(products_.multiply(q, transposed(operand(1)), false)) * op_.scale;
     if (op_.cap > 0) scores = unary(Opcode::Tanh, scores * (1 / op_.cap)) * op_.cap;
-    if (inputs.size() > 3) scores = scores + cast(inputs[3], scores->type);
+    if (inputs.size() > 3) scores = scores + bias_for(scores, inputs[3]);
     Value weights = normalize(Norm::Softmax, scores, {last_axis(scores)});
     if (op_.zero_if_masked)
       weights =
