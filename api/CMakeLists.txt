@@ -12,6 +12,13 @@ ingot_api_part(ingot_api_builder builder/*.cpp USES ingot_capture_builder)
 ingot_library(ingot ingot_api ingot_api_builder)
 add_library(Ingot::ingot ALIAS ingot)
 
+# The same library, for users of the C header, who should not have to compile as C++20.
+add_library(ingot_c INTERFACE)
+target_include_directories(ingot_c INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(ingot_c INTERFACE $<LINK_ONLY:ingot>)
+set_target_properties(ingot_c PROPERTIES EXPORT_NAME c)
+add_library(Ingot::c ALIAS ingot_c)
+
 if(INGOT_RUNTIME)
   ingot_api_part(ingot_api_runtime runtime/*.cpp USES ingot_capture ingot_runtime)
   target_link_libraries(ingot PRIVATE ingot_api_runtime)

@@ -16,15 +16,17 @@ add_executable(ingot_cli)
 ingot_sources(ingot_cli
   arguments.cpp engine_commands.cpp main.cpp progress_bar.cpp replay_command.cpp reports.cpp)
 ingot_sources(ingot_cli task_commands.cpp)
-set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
+set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot EXPORT_NAME cli)
+add_executable(Ingot::cli ALIAS ingot_cli)
 target_compile_definitions(ingot_cli PRIVATE INGOT_RUNTIME=$<BOOL:${INGOT_RUNTIME}>)
 target_link_libraries(ingot_cli PRIVATE
   ingot_replay ingot_tasks ingot_tensor_files ingot_uses_cli11)
 
 if(INGOT_RUNTIME)
   ingot_sources(ingot_cli
-    cache_command.cpp calibrate_command.cpp fitting.cpp labels.cpp results.cpp run_command.cpp
-    runtime_commands.cpp)
+    bundle_check.cpp bundle_command.cpp cache_command.cpp calibrate_command.cpp fitting.cpp
+    labels.cpp results.cpp run_command.cpp runtime_commands.cpp)
+  add_dependencies(ingot_cli ingot_lean)
 
   add_executable(ingot_exec)
   ingot_sources(ingot_exec exec/*.cpp)

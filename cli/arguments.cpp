@@ -26,6 +26,7 @@ class Parser {
       add_verify();
       add_validate();
       add_cache();
+      add_bundle();
       add_device(add_command("doctor", "Say what this machine has and lacks, and the cures"));
     }
   }
@@ -374,6 +375,18 @@ class Parser {
              "Add the specialized kernels for this shape");
     add_kernel_options(warm);
     add_allow_code(warm);
+  }
+
+  void add_bundle() {
+    CLI::App& command = add_command("bundle", "Write the folder that an app ships. Needs no GPU");
+    command.add_option("engines", a_.others, "The app's engines")->required();
+    command.add_option("-o,--output", a_.output, "A folder that is new or empty")->required();
+    add_settings(command, "--target", a_.settings, "target", "sm_86",
+                 "Warm a cache for it; every GeForce card's if neither this nor --nvrtc is given");
+    command.add_flag("--nvrtc", a_.bundles_nvrtc, "Add the compiler of kernels");
+    command.add_flag("--cpu", a_.bundles_cpu, "Add the module that runs without a GPU");
+    add_kernel_options(command);
+    add_allow_code(command);
   }
 
   void add_check() {

@@ -58,7 +58,7 @@ struct Arguments {
   std::string labels;
   std::string samples;               ///< To calibrate on.
   std::vector<std::string> plugins;  ///< Their files.
-  std::vector<std::string> others;   ///< More files: weights, caches to merge, or inputs.
+  std::vector<std::string> others;   ///< More files: weights, caches, engines or inputs.
   std::optional<std::string> cache;  ///< Of the command "cache".
   Options settings;                  ///< Of the one call that the command makes.
   Options loading;
@@ -74,6 +74,8 @@ struct Arguments {
   std::string target;
   bool no_tf32 = false;
   bool fp16_sums = false;
+  bool bundles_nvrtc = false;
+  bool bundles_cpu = false;
   bool tune = false;
   bool per_kernel = false;
   bool graph = false;

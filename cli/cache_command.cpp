@@ -36,25 +36,26 @@ void print_warmed(const Json& warmed) {
   }
 }
 
-/// A language model also needs the engine that draws its tokens.
-std::string warm(CacheFile& cache, const Arguments& arguments) {
-  const Engine engine = open_engine(arguments.file);
-  const Options options = arguments.settings + arguments.runtime + arguments.loading;
-  if (engine.metadata("language_model")) cache.warm(Llm::sampler_of(engine), options);
-  return cache.warm(engine, options + each_as("shape", arguments.shapes));
-}
-
 }  // namespace
 
+// A language model also needs the engine that draws its tokens.
+std::string warm_cache(CacheFile cache, const Engine& engine, const Options& options,
+                       const Options& shapes) {
+  if (engine.metadata("language_model")) cache.warm(Llm::sampler_of(engine), options);
+  return cache.warm(engine, options + shapes);
+}
+
 ExitCode tend_cache(const Arguments& arguments) {
-  CacheFile cache = arguments.cache ? CacheFile(*arguments.cache) : CacheFile();
+  const CacheFile cache = arguments.cache ? CacheFile(*arguments.cache) : CacheFile();
   const std::string& action = arguments.action;
   if (action == "clear") cache.clear();
   if (action == "prune") cache.prune(arguments.settings);
   for (const std::string& other : arguments.others) cache.merge(other);
-  const std::string report = action == "warm"
-                                 ? warm(cache, arguments)
-                                 : cache.describe({{"list", action == "list" ? "true" : "false"}});
+  const std::string report =
+      action == "warm" ? warm_cache(cache, open_engine(arguments.file),
+                                    arguments.settings + arguments.runtime + arguments.loading,
+                                    each_as("shape", arguments.shapes))
+                       : cache.describe({{"list", action == "list" ? "true" : "false"}});
   if (arguments.json) {
     fmt::print("{}\n", report);
   } else {

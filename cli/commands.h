@@ -5,6 +5,7 @@
 #include "cli/outputs.h"
 #include "cli/progress_bar.h"
 #include "ingot/builder.hpp"
+#include "ingot/cache.hpp"
 
 namespace ingot::cli {
 
@@ -32,7 +33,11 @@ ExitCode bench(const Arguments& arguments);
 ExitCode verify(const Arguments& arguments);
 ExitCode validate_engine(const Arguments& arguments);
 ExitCode tend_cache(const Arguments& arguments);
+ExitCode bundle(const Arguments& arguments);
 ExitCode doctor(const Arguments& arguments);
+
+std::string warm_cache(CacheFile cache, const Engine& engine, const Options& options,
+                       const Options& shapes = {});
 
 /// Before the run, which may take long. A cache is both read and written.
 void check_output_files(const Arguments& arguments, const Paths& read, const Paths& written);

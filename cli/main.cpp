@@ -22,6 +22,7 @@ ExitCode dispatch(const Arguments& arguments, ProgressBar& bar) {
   if (arguments.command == "doctor") return doctor(arguments);
   if (arguments.command == "validate") return validate_engine(arguments);
   if (arguments.command == "cache") return tend_cache(arguments);
+  if (arguments.command == "bundle") return bundle(arguments);
 #endif
   if (arguments.command == "replay") return replay_trace(arguments);
   if (arguments.command == "refit") return refit(arguments);

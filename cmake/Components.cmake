@@ -23,6 +23,8 @@ if(MSVC)
   add_compile_options(/bigobj /permissive- /utf-8 /Zc:preprocessor)
 else()
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${INGOT_WERROR}>:-Werror>)
+  # Arm's defaults differ, and an engine must get the same bytes on any machine.
+  add_compile_options(-ffp-contract=off -fsigned-char)
 endif()
 if(WIN32)
   add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0A00)
@@ -96,6 +98,11 @@ function(ingot_embed target output)
   target_sources(${target} PRIVATE ${output})
 endfunction()
 
+# Apps bring their own SQLite, fmt and LLVM, so nothing but a C ABI is exported. And a library's calls
+# of its own functions stay within it, whichever other is loaded.
+set(INGOT_EXPORTS_ONLY_C
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map LINKER:-Bsymbolic-functions)
+
 # ingot_library(NAME part...)
 # A shared library with a C ABI.
 function(ingot_library name)
@@ -106,10 +113,8 @@ function(ingot_library name)
   if(WIN32)
     set_target_properties(${name} PROPERTIES PREFIX "" IMPORT_PREFIX "" IMPORT_SUFFIX .lib)
   else()
-    # Apps bring their own SQLite and fmt, so nothing but the C ABI is exported. A compiling thread
-    # may outlive the last handle, so the library is never unloaded.
-    target_link_options(${name} PRIVATE
-      LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map LINKER:-z,nodelete
+    # A compiling thread may outlive the last handle, so the library is never unloaded.
+    target_link_options(${name} PRIVATE ${INGOT_EXPORTS_ONLY_C} LINKER:-z,nodelete
       $<$<NOT:$<BOOL:${INGOT_FUZZ}>>:LINKER:--no-undefined>)
     set_target_properties(${name} PROPERTIES SOVERSION 1)
   endif()

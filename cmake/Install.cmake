@@ -9,36 +9,38 @@ function(ingot_install_program target component)
   if(TARGET ${target})
     file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
-    install(TARGETS ${target} COMPONENT ${component})
+    install(TARGETS ${target} ${ARGN} COMPONENT ${component})
   endif()
 endfunction()
 
-install(TARGETS ingot ingot_tasks EXPORT Ingot
-  LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
-  RUNTIME COMPONENT runtime
-  ARCHIVE COMPONENT development
-  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-# Nothing of Ingot's own uses it: it is for apps to bundle.
-if(TARGET ingot_lean)
-  install(TARGETS ingot_lean EXPORT Ingot COMPONENT development
-    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set(library_folder ${CMAKE_INSTALL_LIBDIR})
+if(WIN32)
+  set(library_folder ${CMAKE_INSTALL_BINDIR})
 endif()
-if(TARGET ingot_cpu)
-  install(TARGETS ingot_cpu LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
-endif()
-ingot_install_program(ingot_cli runtime)
+foreach(library ingot ingot_c ingot_cpu ingot_executorch ingot_lean ingot_onnxruntime ingot_tasks)
+  if(TARGET ${library})
+    install(TARGETS ${library} EXPORT Ingot
+      LIBRARY DESTINATION ${library_folder}
+              COMPONENT runtime NAMELINK_COMPONENT development
+      RUNTIME COMPONENT runtime
+      ARCHIVE COMPONENT development
+      INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  endif()
+endforeach()
+ingot_install_program(ingot_cli runtime EXPORT Ingot)
 ingot_install_program(ingot_exec runtime)
 install(FILES CHANGELOG.md LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/ingot COMPONENT runtime)
+install(FILES ${INGOT_NOTICES} DESTINATION ${CMAKE_INSTALL_DATADIR}/ingot COMPONENT runtime)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
 install(DIRECTORY include/ingot TYPE INCLUDE COMPONENT development)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/ingot COMPONENT development)
-install(EXPORT Ingot NAMESPACE Ingot:: FILE IngotConfig.cmake DESTINATION ${config_folder}
+install(EXPORT Ingot NAMESPACE Ingot:: FILE IngotTargets.cmake DESTINATION ${config_folder}
   COMPONENT development)
 # A program that was written against one version works with every later one.
 write_basic_package_version_file(IngotConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake DESTINATION ${config_folder}
-  COMPONENT development)
+install(FILES cmake/IngotApps.cmake cmake/IngotConfig.cmake ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake
+  DESTINATION ${config_folder} COMPONENT development)
 file(RELATIVE_PATH headers_from_libraries
   ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 foreach(package ingot ingot-tasks)
@@ -56,7 +58,7 @@ if(TARGET ingot_inspector)
 endif()
 
 # NVRTC that was fetched, since the machine then has no other.
-if(INGOT_RUNTIME AND NOT WIN32)
+if(INGOT_RUNTIME AND NOT CMAKE_CROSSCOMPILING)
   file(GLOB links ${INGOT_FETCHED}/nvrtc/libnvrtc*)
   foreach(link IN LISTS links)
     file(REAL_PATH ${link} library)

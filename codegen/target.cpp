@@ -28,11 +28,13 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {75, false, kTuring | kGeForce},
     {80, false, kAmpere},
     {86, false, kAmpere | kGeForce},
+    {87, false, kAmpere},
     {89, false, kAda | kGeForce},
     {90, true, kHopper | set_of(Wgmma)},
     {100, false, kBlackwell},
     {120, false, kBlackwell | kGeForce},
     {120, true, kBlackwell | kGeForce | set_of(BlockScaledMma)},
+    {121, false, kBlackwell},
 });
 
 struct Card {
@@ -48,10 +50,13 @@ constexpr auto kCards = std::to_array<Card>({
     {75, 36, 64, 512, 275},       // RTX 2070
     {80, 108, 163, 2048, 1100},   // A100
     {86, 46, 99, 512, 260},       // RTX 3070
+    {87, 16, 163, 2048, 160},     // Jetson AGX Orin
     {89, 46, 99, 512, 205},       // RTX 4070
     {90, 132, 227, 4096, 1700},   // H100
     {100, 148, 227, 4096, 4000},  // B200
+    {110, 20, 227, 4096, 175},    // Jetson AGX Thor
     {120, 48, 99, 512, 270},      // RTX 5070
+    {121, 48, 99, 1024, 115},     // GB10
 });
 
 constexpr int kTuringNumber = kArchitectures.front().number;
@@ -102,8 +107,8 @@ Target Target::gpu(int architecture, std::string_view card) {
   return target;
 }
 
-Target Target::cpu(int vector_bytes) {
-  return {.vector_bytes = vector_bytes, .vector_registers = vector_bytes == 64 ? 32 : 16};
+Target Target::cpu(int vector_bytes, int vector_registers) {
+  return {.vector_bytes = vector_bytes, .vector_registers = vector_registers};
 }
 
 Target Target::keeping_to(const Target& other) const {

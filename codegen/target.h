@@ -51,7 +51,7 @@ struct Target {
   /// A mid-range card of this architecture, with the features of the card of this name. Fails for
   /// one that Ingot does not run on.
   static Target gpu(int architecture, std::string_view card = {});
-  static Target cpu(int vector_bytes);
+  static Target cpu(int vector_bytes, int vector_registers);
   /// Takes a name such as sm_86, sm_120a or gtx16.
   static Target parse(const std::string& name);
   static bool supports(int architecture);

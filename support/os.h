@@ -125,8 +125,8 @@ class FileLock {
   Descriptor descriptor_;
 };
 
-/// A new folder, for its owner alone, that goes when this does or when the process is killed. As
-/// with `run_apart`, the process must have one thread.
+/// A new folder that goes when this does. On Linux it is for its owner alone, and also goes when
+/// the process is killed. As with `run_apart`, the process must have one thread.
 class TemporaryFolder {
  public:
   explicit TemporaryFolder(std::string path);

@@ -7,6 +7,7 @@
 #include "runtime/tools/validity.h"
 #include "runtime_cache/store.h"
 #include "support/lazy_file.h"
+#include "support/log.h"
 #include "support/statuses.h"
 
 using namespace ingot;       // NOLINT(google-build-using-namespace)
@@ -43,10 +44,15 @@ std::string diagnose(const runtime::DeviceOptions& options, const std::string& c
   const auto find_nvrtc = [&] {
     const jit::Nvrtc nvrtc(codegen::Target::gpu(86), {false, cuda.version});
     nvrtc.try_out();
-    const auto [version, folder] = nvrtc.installation();
-    return fmt::format("{}, in {}", version, folder);
+    return nvrtc.installation();
   };
-  checks.push_back(check_part("nvrtc", find_nvrtc));
+  std::string nvrtc_folder;
+  checks.push_back(check_part("nvrtc", [&] {
+    const auto [version, folder] = find_nvrtc();
+    nvrtc_folder = folder;
+    return fmt::format("{}, in {}", version, folder);
+  }));
+  if (!nvrtc_folder.empty()) checks.back()["folder"] = nvrtc_folder;
   checks.push_back(check_part("cpu", [] { return jit::CpuCompiler().version(); }));
   checks.push_back(check_part("cache", [&]() -> std::string {
     if (cache_path.empty() || cache_path == ":memory:") return "none";
@@ -66,6 +72,33 @@ std::string diagnose(const runtime::DeviceOptions& options, const std::string& c
   return to_report({{"version", INGOT_VERSION}, {"ok", verdict["ok"]}, {"checks", checks}});
 }
 
+/// Most PCs lack one kind or the other, which is for `diagnose` to explain.
+std::string list_devices() {
+  Json devices = Json::array();
+  const auto look = [](const auto& add) {
+    try {
+      add();
+    } catch (const Error& error) {
+      log(LogLevel::Info, "{}", error.what());
+    }
+  };
+  look([&] {
+    for (const int64_t i : count_up(0, runtime::find_cuda().gpus)) {
+      const runtime::GpuFacts gpu = runtime::find_gpu(i);
+      if (!codegen::Target::supports(gpu.architecture)) continue;
+      devices.push_back({{"device", fmt::format("cuda:{}", i)},
+                         {"hardware", gpu.name},
+                         {"target", to_string(codegen::Target::gpu(gpu.architecture))},
+                         {"bytes", gpu.bytes}});
+    }
+  });
+  look([&] {
+    const auto cpu = runtime::open_device({.name = "cpu", .threads = 1});
+    devices.push_back({{"device", "cpu"}, {"hardware", cpu->description()}, {"target", "cpu"}});
+  });
+  return to_report({{"devices", devices}});
+}
+
 std::string validate(const SharedBytes& file, const std::string& name,
                      const ingot_option* options) {
   const OptionList list(options, runtime_keys({"allow_code", "full", "shape", "weight_budget"}));
@@ -82,6 +115,8 @@ std::string validate(const SharedBytes& file, const std::string& name,
 }
 
 }  // namespace
+
+ingot_status ingot_devices(char** report) { return api::report(report, list_devices); }
 
 ingot_status ingot_diagnose(const ingot_option* options, char** report) {
   return api::report(report, [&] {

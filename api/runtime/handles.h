@@ -1,11 +1,15 @@
 // The handles that more than one file opens.
 #pragma once
 
+#include <mutex>
+
 #include "api/boundary.h"
 #include "runtime/exec/context.h"
 
 struct ingot_runtime {
   std::shared_ptr<ingot::runtime::Runtime> runtime;
+  std::mutex copying{};
+  std::unique_ptr<ingot::runtime::Queue> copies{};  ///< Made for the first of ingot_runtime_copy.
 };
 
 struct ingot_model {

@@ -144,6 +144,22 @@ ingot_status ingot_runtime_set_tactics(ingot_runtime* runtime, const ingot_optio
   });
 }
 
+ingot_status ingot_runtime_copy(ingot_runtime* runtime, void* to, const void* from, size_t size) {
+  return guard([&] {
+    ingot_runtime& self = required(runtime, "runtime");
+    const auto target = required(static_cast<std::byte*>(to), size, "place to copy to");
+    const std::scoped_lock lock(self.copying);
+    if (!self.copies) self.copies = self.runtime->device().make_queue({});
+    self.copies->copy(runtime::address_of(to), runtime::address_of(bytes_at(from, size).data()),
+                      std::ssize(target));
+    self.copies->wait();
+  });
+}
+
+ingot_status ingot_runtime_wait(ingot_runtime* runtime) {
+  return guard([&] { required(runtime, "runtime").runtime->device().wait(); });
+}
+
 ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report) {
   return api::report(report,
                      [&] { return describe_runtime(*required(runtime, "runtime").runtime); });

@@ -1,12 +1,14 @@
-find_program(INGOT_LLVM_CONFIG NAMES llvm-config-19 REQUIRED)
-foreach(part includedir libfiles)
-  execute_process(COMMAND ${INGOT_LLVM_CONFIG} --link-shared --${part} OUTPUT_VARIABLE llvm_${part}
-                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-endforeach()
+find_path(INGOT_LLVM_ROOT lib/libLLVMOrcJIT.a PATHS /usr/lib/llvm-19 REQUIRED)
+file(GLOB llvm ${INGOT_LLVM_ROOT}/lib/libLLVM*.a)
+ingot_static_library(zstd zstd.h zstd)
 
-add_library(ingot_cpu MODULE module.cpp routines.cpp)
-# NMS rounds each step as ONNX does.
-target_compile_options(ingot_cpu PRIVATE -ffp-contract=off)
+add_library(ingot_cpu MODULE module.cpp old_glibc.cpp routines.cpp)
+add_library(Ingot::cpu ALIAS ingot_cpu)
+set_target_properties(ingot_cpu PROPERTIES EXPORT_NAME cpu)
 target_include_directories(ingot_cpu PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(ingot_cpu SYSTEM PRIVATE ${llvm_includedir})
-target_link_libraries(ingot_cpu PRIVATE ${llvm_libfiles})
+target_include_directories(ingot_cpu SYSTEM PRIVATE ${INGOT_LLVM_ROOT}/include)
+# It takes only the functions that it reaches, and shows none of them to an app that has an LLVM of
+# its own. Their names alone would be a fifth of its size.
+target_link_libraries(ingot_cpu PRIVATE "$<LINK_GROUP:RESCAN,${llvm}>"
+  ingot_uses_zstd ${INGOT_ZLIB_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(ingot_cpu PRIVATE ${INGOT_EXPORTS_ONLY_C} LINKER:--gc-sections,--no-undefined,--strip-all)

@@ -53,6 +53,9 @@ struct Host {
     if (features.find("+avx512bw") != std::string::npos) return 64;
     return features.find("+avx2") != std::string::npos ? 32 : 16;
   }
+  [[nodiscard]] int vector_registers() const {
+    return vector_bytes() == 64 || triple.starts_with("aarch64") ? 32 : 16;
+  }
 };
 
 const Host& host() {
@@ -216,6 +219,7 @@ Interface start() {
           host().description.c_str(),
           "LLVM " LLVM_VERSION_STRING,
           host().vector_bytes(),
+          host().vector_registers(),
           compile,
           open,
           close,

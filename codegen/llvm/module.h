@@ -6,7 +6,7 @@
 
 namespace ingot::codegen::llvm_module {
 
-constexpr int kVersion = 3;
+constexpr int kVersion = 4;
 /// It rises when objects that were compiled before must not be used again.
 constexpr int kObjectVersion = 1;
 
@@ -25,6 +25,7 @@ struct Interface {
   const char* machine;
   const char* compiler;
   int vector_bytes;
+  int vector_registers;
 
   /// From LLVM IR to an object file.
   bool (*compile)(const char* source, size_t size, Sink sink);

@@ -306,6 +306,8 @@ INGOT_API ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot
 /* The PTX and the registers of a kernel whose source a plan gave. Needs NVRTC, but no GPU. */
 INGOT_API ingot_status ingot_compile_kernel(const char* source, const ingot_option* options,
                                             char** report);
+/* Lists the GPUs that are new enough, and then the CPU if its module is there. It opens no GPU. */
+INGOT_API ingot_status ingot_devices(char** report);
 /* What this machine has and lacks, with the cures. Takes a runtime's options. */
 INGOT_API ingot_status ingot_diagnose(const ingot_option* options, char** report);
 
@@ -365,6 +367,12 @@ INGOT_API ingot_status ingot_runtime_import_cache(ingot_runtime* runtime, const 
  * up when it is created or configured. */
 INGOT_API ingot_status ingot_runtime_set_tactics(ingot_runtime* runtime,
                                                  const ingot_option* tactics);
+/* Between any memory of the host and of the device, the app's too, that no work is using and that
+ * does not overlap. It waits for the copy. */
+INGOT_API ingot_status ingot_runtime_copy(ingot_runtime* runtime, void* to, const void* from,
+                                          size_t size);
+/* Waits for all the work in its CUDA context, the app's too. */
+INGOT_API ingot_status ingot_runtime_wait(ingot_runtime* runtime);
 INGOT_API ingot_status ingot_runtime_describe(const ingot_runtime* runtime, char** report);
 INGOT_API void ingot_runtime_destroy(ingot_runtime* runtime);
 

@@ -147,6 +147,11 @@ class Runtime {
         abi::make(ingot_semaphore_destroy, ingot_semaphore_import, get(), kind, handle));
   }
 
+  void copy(void* to, const void* from, size_t bytes) const {
+    abi::check(ingot_runtime_copy(get(), to, from, bytes));
+  }
+  void wait() const { abi::check(ingot_runtime_wait(get())); }
+
   void set_tactics(const Options& tactics) {
     abi::check(ingot_runtime_set_tactics(get(), abi::list(tactics).data()));
   }
@@ -340,6 +345,8 @@ inline std::string validate(const std::string& path, const Options& options = {}
 inline std::string validate(std::span<const std::byte> bytes, const Options& options = {}) {
   return abi::report(ingot_validate_memory, bytes.data(), bytes.size(), abi::list(options).data());
 }
+
+inline std::string devices() { return abi::report(ingot_devices); }
 
 inline std::string diagnose(const Options& options = {}) {
   return abi::report(ingot_diagnose, abi::list(options).data());

@@ -22,8 +22,7 @@ const llvm_module::Interface& open_module() {
     }
     if (reasons.empty()) reasons = reason;
   }
-  fail(Fault::NoCpuModule,
-       "running on the CPU needs libingot_cpu.so beside libingot, and LLVM 19: {}", reasons);
+  fail(Fault::NoCpuModule, "running on the CPU needs libingot_cpu.so beside libingot: {}", reasons);
 }
 
 llvm_module::Sink into(std::string& result) {

@@ -25,7 +25,7 @@ class CpuCompiler : public Compiler {
   [[nodiscard]] Linked link(const std::string& object, const std::string& entry) const;
 
   [[nodiscard]] codegen::Target target() const {
-    return codegen::Target::cpu(module_.vector_bytes);
+    return codegen::Target::cpu(module_.vector_bytes, module_.vector_registers);
   }
   [[nodiscard]] std::string version() const override { return module_.compiler; }
 

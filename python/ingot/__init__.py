@@ -11,7 +11,8 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _native, _nvrtc, llm, speech
+from . import _files as _files  # It must come first.
+from . import _native, llm, speech
 from .builder import Builder, Subgraph, Value, build
 from .context import Context, KernelTime
 from .engine import Engine, Port
@@ -34,9 +35,17 @@ from .errors import (
     UnsupportedError,
 )
 from .runtime import Model, Needs, Runtime, load
-from .tools import CacheFile, allow_capture, capture, check, diagnose, operators, progress, validate
-
-_nvrtc.announce_packages()
+from .tools import (
+    CacheFile,
+    allow_capture,
+    capture,
+    check,
+    devices,
+    diagnose,
+    operators,
+    progress,
+    validate,
+)
 
 __version__ = _native.version()
 __all__ = [
@@ -71,6 +80,7 @@ __all__ = [
     "build",
     "capture",
     "check",
+    "devices",
     "diagnose",
     "llm",
     "load",
@@ -81,11 +91,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from . import executorch as executorch
+    from . import onnxruntime as onnxruntime
     from . import torch as torch
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        """PyTorch is imported only by those who use `ingot.torch`."""
-        if name != "torch":
+        """Another framework is imported only by those who use it."""
+        if name not in ("executorch", "onnxruntime", "torch"):
             raise AttributeError(f"module 'ingot' has no attribute '{name}'")
-        return importlib.import_module(".torch", __name__)
+        return importlib.import_module(f".{name}", __name__)

@@ -2,17 +2,20 @@
 
 import os
 import signal
+import subprocess
 import sys
-from pathlib import Path
 from typing import NoReturn
+
+from ._files import program_path
 
 
 def _become(name: str) -> NoReturn:
-    program = Path(__file__).parent / "bin" / name
-    if not program.exists():
-        sys.exit(
-            f"error: this package was built without {name}: use the one that came with libingot"
-        )
+    try:
+        program = program_path(name)
+    except FileNotFoundError as error:
+        sys.exit(f"error: {error}")
+    if sys.platform == "win32":  # There, exec would return to the shell at once.
+        sys.exit(subprocess.call([program, *sys.argv[1:]]))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(program, [name, *sys.argv[1:]])

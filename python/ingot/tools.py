@@ -74,6 +74,11 @@ def validate(path: PathLike, **options: object) -> Report:
     return report_of(_native.validate(c_text(path), options_of(options)))
 
 
+def devices() -> list[Report]:
+    """The GPUs that are new enough, and then the CPU if its module is there."""
+    return list(report_of(_native.devices())["devices"])
+
+
 def diagnose(**options: object) -> Report:
     """What this machine has and lacks, with the cures."""
     return report_of(_native.diagnose(options_of(options)))

@@ -195,6 +195,7 @@ void bind_tools(nb::module_& module) {
       .def("operators", operators)
       .def("check", check_file, kUnlocked)
       .def("validate", nb::overload_cast<Name, const Options&>(validate), kUnlocked)
+      .def("devices", devices, kUnlocked)
       .def("diagnose", diagnose, kUnlocked)
       .def("allow_capture", allow_capture, kUnlocked)
       .def("start_capture", start_capture, kUnlocked)

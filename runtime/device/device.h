@@ -169,6 +169,8 @@ class Device {
   virtual Allocation allocate_on_host(int64_t bytes) { return allocate(bytes); }
   /// `stream` is a caller's CUstream, if the queue is not to have its own.
   virtual std::unique_ptr<Queue> make_queue(std::optional<void*> stream) = 0;
+  /// For all of its work, the app's too.
+  virtual void wait() {}
 
   /// These fail unless it is a GPU.
   [[nodiscard]] virtual ArraySize measure_array(Address array) const;

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -148,7 +149,7 @@ void before_exit(void (*finish)()) {
     void (*call)();
     ~Finisher() { call(); }
   };
-  if (gettid() == getpid()) thread_local const Finisher kFinisher{finish};
+  if (syscall(SYS_gettid) == getpid()) thread_local const Finisher kFinisher{finish};
   std::atexit(finish);
 }
 

@@ -42,9 +42,11 @@ void commit_pages(std::span<std::byte> pages) {
 }
 
 TemporaryFolder::TemporaryFolder(std::string path) : path_(std::move(path)) {
-  cannot_copy_process();
+  if (exists(path_)) fail(Fault::System, "'{}' is in the way: remove it", path_);
+  if (const std::optional<std::string> reason = make_folders(path_))
+    fail(Fault::System, "cannot make the folder '{}': {}", path_, *reason);
 }
-TemporaryFolder::~TemporaryFolder() = default;
+TemporaryFolder::~TemporaryFolder() { remove(path_); }
 
 std::optional<Library> Library::open(const std::string& path, std::string* reason) {
   const bool is_bare = file_name(path) == path;

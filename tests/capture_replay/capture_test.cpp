@@ -328,7 +328,8 @@ TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
       "version|last_error|free|type_.*|array_.*|capture_(start|stop)|allow_capture|.*_describe|"
       "check|operators|engine_(inputs|outputs|weight|retain)|compile_kernel|diagnose|validate(_"
       "memory)?|"
-      "runtime_export_cache|buffer_(data|read)|user_message|fail|engine_metadata|download_.*|"
+      "devices|runtime_(export_cache|copy|wait)|buffer_(data|read)|user_message|fail|engine_"
+      "metadata|download_.*|"
       "context_stream|model_(refit_count|fingerprint)");
   const std::set<std::string> in_test_sharing_py{"semaphore_destroy"};
   start();

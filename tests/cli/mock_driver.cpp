@@ -148,6 +148,11 @@ CUresult open_context(void** context, CUdevice gpu) {
   return make(context);
 }
 
+CUresult wait_for_all() {
+  note("wait for all");
+  return work();
+}
+
 CUresult load(void** module, const char* image) {
   note(std::strncmp(image, "\177ELF", 4) == 0 ? "load cubin" : "load ptx");
   return make(module);
@@ -208,7 +213,9 @@ CUresult change_node(CUgraphExec executable, CUgraphNode node,
   return working(mock::change(executable, node, *kernel));
 }
 
-CUresult launch_graph(CUgraphExec executable) {
+CUresult launch_graph(CUgraphExec executable, CUstream stream) {
+  std::ofstream(word("MOCK_STREAMS", ""), std::ios::app)
+      << std::bit_cast<uintptr_t>(stream) << '\n';
   std::ofstream log(word("MOCK_GRAPHS", ""), std::ios::app);
   mock::write(*executable->graph, log);
   return work();
@@ -248,6 +255,7 @@ struct Entry {
                                            {"cuDevicePrimaryCtxRetain", open_context},
                                            {"cuCtxPushCurrent", agree},
                                            {"cuCtxPopCurrent", agree},
+                                           {"cuCtxSynchronize", wait_for_all},
                                            {"cuThreadExchangeStreamCaptureMode", agree},
                                            {"cuMemGetInfo", memory},
                                            {"cuMemPoolCreate", make},

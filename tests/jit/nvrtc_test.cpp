@@ -183,7 +183,8 @@ TEST_P(Compiling, IndicesOf64Bits) {
 }
 
 INSTANTIATE_TEST_SUITE_P(For, Compiling,
-                         testing::Values("sm_75", "sm_86", "sm_89", "sm_90a", "sm_120", "sm_120a"),
+                         testing::Values("sm_75", "sm_86", "sm_87", "sm_89", "sm_90a", "sm_110",
+                                         "sm_120", "sm_120a", "sm_121"),
                          [](const auto& x) { return x.param; });
 
 }  // namespace

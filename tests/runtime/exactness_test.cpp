@@ -146,7 +146,7 @@ TEST(Attention, NeedsMemoryInProportionToItsLengthWithoutTensorCores) {
   };
   const Sym length = Sym::size("length");
   for (const codegen::Target& target :
-       {kAmpere.exact(), codegen::Target::parse("sm_75"), codegen::Target::cpu(32)}) {
+       {kAmpere.exact(), codegen::Target::parse("sm_75"), codegen::Target::cpu(32, 16)}) {
     for (const int64_t features : {30, 512}) {
       EXPECT_LE(bytes(target, features, 20480, 20480), 10 * bytes(target, features, 2048, 2048));
       EXPECT_LE(bytes(target, features, length, 20480), 10 * bytes(target, features, length, 2048));

@@ -13,22 +13,24 @@ namespace {
 
 using codegen::Target;
 
-std::string name_of(const CudaContext& cuda) {
+std::string name_of(const CudaDriver& cuda, CUdevice gpu) {
   std::array<char, 256> name{};
-  cuda.verify(cuda.cuDeviceGetName(name.data(), name.size() - 1, cuda.device()), "name the GPU");
+  cuda.verify(cuda.cuDeviceGetName(name.data(), name.size() - 1, gpu), "name the GPU");
   return name.data();
 }
 
 /// The instructions and limits that were asked for, with this GPU's size and speed.
 Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
   const auto attribute = [&](auto which) { return cuda.attribute(cuda.device(), which); };
-  Target target = Target::gpu(cuda.architecture(cuda.device()), name_of(cuda));
+  Target target = Target::gpu(cuda.architecture(cuda.device()), name_of(cuda, cuda.device()));
   target.processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   target.clock_hz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   // Two transfers a clock, in kHz, over a bus in bits.
-  target.bytes_per_clock = 250.0 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-                           attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / target.clock_hz;
+  const double bytes_per_second = 250.0 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                                  attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+  // A GPU that shares the host's memory may not know.
+  if (bytes_per_second > 0) target.bytes_per_clock = bytes_per_second / target.clock_hz;
   target = options.applied_to(target);
   return options.target.empty() ? target : target.keeping_to(Target::parse(options.target));
 }
@@ -48,7 +50,7 @@ class CudaDevice : public Device {
     return fmt::format("cuda:{}", cuda_->device());
   }
   [[nodiscard]] std::string description() const override {
-    return fmt::format("{}, {} SMs", name_of(*cuda_), target_.processors);
+    return fmt::format("{}, {} SMs", name_of(*cuda_, cuda_->device()), target_.processors);
   }
   [[nodiscard]] std::string driver() const override {
     return fmt::format("CUDA {}.{}", cuda_->version() / 1000, cuda_->version() % 1000 / 10);
@@ -85,6 +87,7 @@ class CudaDevice : public Device {
   std::unique_ptr<Queue> make_queue(std::optional<void*> stream) override {
     return make_cuda_queue(cuda_, memory_, stream, target_.has(codegen::Feature::Pdl));
   }
+  void wait() override { cuda_->call("finish work on the GPU", cuda_->cuCtxSynchronize); }
 
   [[nodiscard]] ArraySize measure_array(Address array) const override {
     return measure_cuda_array(*cuda_, array);
@@ -132,7 +135,8 @@ GpuFacts find_gpu(std::optional<int> ordinal) {
   const CUdevice device = driver.gpu(ordinal);
   size_t bytes = 0;
   driver.verify(driver.cuDeviceTotalMem(&bytes, device), "ask about the GPU");
-  return {driver.version(), driver.architecture(device), static_cast<int64_t>(bytes)};
+  return {driver.version(), driver.architecture(device), static_cast<int64_t>(bytes),
+          name_of(driver, device)};
 }
 
 CudaInstallation find_cuda() {

@@ -23,6 +23,7 @@ struct GpuFacts {
   int cuda_version = 0;
   int architecture = 0;
   int64_t bytes = 0;
+  std::string name;
 };
 
 /// It makes no context, and so is quick.

@@ -50,6 +50,7 @@ class CudaDriver {
   INGOT_BIND(cuCtxPopCurrent);
   INGOT_BIND(cuCtxGetCurrent);
   INGOT_BIND(cuCtxGetDevice);
+  INGOT_BIND(cuCtxSynchronize);
   INGOT_BIND(cuDevicePrimaryCtxGetState);
   INGOT_BIND(cuThreadExchangeStreamCaptureMode);
   INGOT_BIND(cuMemGetInfo);

@@ -1,0 +1,7 @@
+include(${CMAKE_CURRENT_LIST_DIR}/IngotTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/IngotApps.cmake)
+if(WIN32)
+  set_property(GLOBAL PROPERTY INGOT_NVRTC_FOLDER ${CMAKE_CURRENT_LIST_DIR}/../../../bin)
+else()
+  set_property(GLOBAL PROPERTY INGOT_NVRTC_FOLDER ${CMAKE_CURRENT_LIST_DIR}/../../nvrtc)
+endif()
