@@ -2,7 +2,6 @@
 # scripts/setup installs it all.
 
 find_package(Threads REQUIRED)
-find_program(INGOT_FLATC flatc REQUIRED)
 
 function(ingot_header_library name header)
   find_path(INGOT_${name}_INCLUDE ${header} ${ARGN} REQUIRED)
@@ -18,6 +17,9 @@ endfunction()
 
 ingot_header_library(cli11 CLI/CLI.hpp)
 ingot_header_library(flatbuffers flatbuffers/flatbuffers.h)
+# It must be the headers' own, and some Python packages put another on the PATH.
+file(REAL_PATH ${INGOT_flatbuffers_INCLUDE}/flatbuffers flatbuffers_headers)
+find_program(INGOT_FLATC flatc HINTS ${flatbuffers_headers}/../../bin REQUIRED)
 ingot_header_library(fmt fmt/format.h)
 ingot_header_library(json nlohmann/json.hpp)
 ingot_header_library(protozero protozero/pbf_reader.hpp)

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -54,7 +55,7 @@ std::string target_of(const std::string& path) {
 
 /// Tries hidden names beside `path` until `make` can take one. It is empty if that fails.
 std::string name_beside(const std::string& path, const std::function<bool(const char*)>& make) {
-  for (int64_t number = gettid();; ++number) {
+  for (int64_t number = syscall(SYS_gettid);; ++number) {
     std::string name = fmt::format("{}/.ingot-{}.partial", parent_folder(path), number);
     if (make(name.c_str())) return name;
     if (errno != EEXIST) return "";

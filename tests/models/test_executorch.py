@@ -1,5 +1,7 @@
 """A .pte file gives PyTorch's results in ExecuTorch's own runtime."""
 
+import re
+
 import pytest
 import timm
 import torch
@@ -129,3 +131,26 @@ def test_a_failed_inference_and_a_damaged_engine_are_errors():
     place = file.index(module.weight[7].numpy().tobytes())
     with pytest.raises(RuntimeError):
         method_of(file[:place] + b"damage" + file[place + 6 :])
+
+
+def test_the_manuals_example(root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"```py\n(.*?)```", (root / "docs/executorch.md").read_text(), re.DOTALL)[1], names)
+    assert names["features"].shape == (5, 8, 62, 62)
+
+
+def test_a_branch_is_taken_whole():
+    def forward(x):
+        return torch.cond(x.sum() > 0, lambda x: x.exp() + 1, lambda x: x.tanh() * 2, (x,))
+
+    file, engines, kept = lowered(Function(forward), (torch.rand(3),))
+    assert (engines, kept) == (1, set())
+    for x in (torch.rand(3), -torch.rand(3)):
+        expect_close(method_of(file)(x), forward(x))
+
+
+def test_a_stored_file_still_runs(root):
+    """It was made of `calls.add_(1); return x * calls`, where `calls` starts as 3."""
+    run = method_of((root / "tests/formats/delegate_v1.pte").read_bytes())
+    assert [run(torch.ones(2))[0].tolist() for _ in range(2)] == [[4, 4], [5, 5]]

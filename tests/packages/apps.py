@@ -18,17 +18,23 @@ def run(*command, **environment):
     return result.stdout
 
 
-def build_app(folder, *settings):
+def check_app(folder, minilm, *settings):
+    """Builds it, and runs it from a copy of what the build put beside it."""
     shutil.copytree(Path(__file__).with_name("consumer"), folder)
-    for name in ("rank_sentences.cpp", "word_pieces.h"):
-        shutil.copy(ROOT / "samples" / name, folder)
-    run("cmake", "-GNinja", "-S", folder, "-B", folder / "build", *settings)
-    run("cmake", "--build", folder / "build")
-    return folder / "build/app"
+    for file in (ROOT / "samples/rank_sentences.cpp", ROOT / "samples/word_pieces.h", minilm / "model.onnx"):
+        shutil.copyfile(file, folder / file.name)
+    build, shipped = folder / "build", folder / "shipped"
+    run("cmake", "-GNinja", "-S", folder, "-B", build, *settings)
+    run("cmake", "--build", build)
+    run(build / "old_app")
+    assert "model.ingot" not in run("cmake", "--build", build)
+    (folder / "model.onnx").touch()
+    assert "model.ingot" in run("cmake", "--build", build)
 
-
-def check_app(app, compiler, minilm):
-    engine = app.with_name("minilm.ingot")
-    run(compiler, "build", minilm / "model.onnx", "-o", engine)
-    ranking = run(app, engine, minilm / "vocab.txt", *SENTENCES).splitlines()
-    assert ranking[1].endswith(SENTENCES[-1])
+    shipped.mkdir()
+    for file in [build / "app", build / "model.ingot", *build.glob("lib*.so*")]:
+        file.rename(shipped / file.name)
+    assert {"libingot_cpu.so", "libnvrtc.so.13"} < {file.name for file in shipped.iterdir()}
+    assert f"{shipped}/libingot.so.1" in run("ldd", shipped / "app")
+    ranking = run(shipped / "app", shipped / "model.ingot", minilm / "vocab.txt", *SENTENCES)
+    assert ranking.splitlines()[1].endswith(SENTENCES[-1])

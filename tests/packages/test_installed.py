@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from apps import ROOT, build_app, check_app, run
+from apps import ROOT, check_app, run
 from PIL import Image
 
 pytestmark = pytest.mark.slow
@@ -83,9 +83,7 @@ def test_a_wheel_takes_the_libvips_that_pip_put_beside_it(tree, ingot, monkeypat
 
 
 def test_cmake_finds_it(tree, tmp_path, minilm):
-    check_app(
-        build_app(tmp_path / "app", f"-DCMAKE_PREFIX_PATH={tree}"), tree / "bin/ingot", minilm
-    )
+    check_app(tmp_path / "app", minilm, f"-DCMAKE_PREFIX_PATH={tree}")
 
 
 def test_pkg_config_finds_it(tree, tmp_path):

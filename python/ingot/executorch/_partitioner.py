@@ -70,12 +70,11 @@ class IngotPartitioner(Partitioner):
 
 
 def _is_taken(node: Node) -> bool:
+    if node.op == "get_attr":  # A branch, or a loop's body.
+        return all(map(_is_taken, node.users))
     if node.op != "call_function" or is_assertion(node):
         return False
     if node.target is operator.getitem:
         return _is_taken(node.args[0])
     tensors = [x for other in (node, *node.all_input_nodes) for x in tensors_in(example_of(other))]
-    has_graphs = any(other.op == "get_attr" for other in node.all_input_nodes)
-    if has_graphs or any(x.dtype not in _TYPES for x in tensors):
-        return False
-    return is_number(node) or obstacle_to(node) is None
+    return all(x.dtype in _TYPES for x in tensors) and (is_number(node) or not obstacle_to(node))

@@ -152,7 +152,10 @@ class Network:
         self._lowered.update(zip(module.graph.find_nodes(op="placeholder"), arguments, strict=True))
         for node in nodes:
             refuse_if(is_assertion(node) and node.target != _ASSERT_METADATA, "around an assertion")
-            refuse_if(node.op == "get_attr" and tensors_in(example_of(node)), "around a constant")
+            if node.op == "get_attr" and tensors_in(example_of(node)):
+                tensor = operator.attrgetter(node.target)(module)
+                refuse_if(type(tensor) is not torch.Tensor, "around a constant")
+                self.constant(node, node.name, tensor)
             if node.op == "call_function" and not is_number(node) and not is_assertion(node):
                 self.lower(node)
         results = [self._lowered.get(x) for x in _pytree.tree_leaves(output.args)]

@@ -12,3 +12,10 @@ endif()
 
 add_executable(app rank_sentences.cpp)
 target_link_libraries(app PRIVATE Ingot::ingot)
+ingot_copy_runtime(app CPU NVRTC)
+ingot_add_engine(engine model.onnx model.ingot OPTIONS --precision fp16)
+
+# A program on an older C++ can still use the C header.
+add_executable(old_app old_app.cpp)
+set_target_properties(old_app PROPERTIES CXX_STANDARD 11)
+target_link_libraries(old_app PRIVATE Ingot::c)

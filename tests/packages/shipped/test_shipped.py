@@ -2,7 +2,7 @@
 
 import sys
 
-from apps import ROOT, SENTENCES, build_app, check_app, run
+from apps import ROOT, SENTENCES, check_app, run
 
 
 def check_python(folder, requirement, minilm):
@@ -23,19 +23,17 @@ def test_the_archive(tmp_path, minilm):
     (archive,) = tmp_path.glob("*.tar.gz")
     run("tar", "-xf", archive, "-C", tmp_path)
     tree = tmp_path / archive.name.removesuffix(".tar.gz")
-    check_app(
-        build_app(tmp_path / "app", f"-DCMAKE_PREFIX_PATH={tree}"), tree / "bin/ingot", minilm
-    )
+    check_app(tmp_path / "app", minilm, f"-DCMAKE_PREFIX_PATH={tree}")
 
 
 def test_fetch_content(tmp_path, minilm):
-    app = build_app(
+    check_app(
         tmp_path / "app",
+        minilm,
         f"-DINGOT_SOURCE={ROOT}",
         "-DCMAKE_BUILD_TYPE=Release",
         "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG",
     )
-    check_app(app, next(app.parent.rglob("bin/ingot")), minilm)
 
 
 def test_a_wheel(tmp_path, minilm):
