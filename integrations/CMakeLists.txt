@@ -1,6 +1,12 @@
 # Other runtimes' ways into Ingot. Each is built if its headers are there, as they are after
 # `scripts/setup integrations`. Neither links with its runtime, which is what loads it.
 set(fetched ${PROJECT_SOURCE_DIR}/.deps/integrations)
+if(SKBUILD AND NOT EXISTS ${fetched})  # pip builds a checkout of its own.
+  set(fetched ${PROJECT_BINARY_DIR}/fetched-for-pip/integrations)
+  # The environment that pip builds in would hide the one that the script makes.
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH
+    ${PROJECT_SOURCE_DIR}/scripts/fetch-integrations ${PROJECT_BINARY_DIR}/fetched-for-pip)
+endif()
 
 find_path(INGOT_ONNXRUNTIME_INCLUDE onnxruntime_ep_c_api.h
   PATHS ${fetched}/onnxruntime NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)

@@ -4,6 +4,7 @@ scripts/build-wheels calls it. `pip wheel .` cannot do this, since it runs the P
 """
 
 import asyncio
+import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -28,6 +29,18 @@ PLATFORMS = {
 
 def run(*command: str | Path) -> None:
     subprocess.run(command, check=True)
+
+
+def add_notices(notices: Path) -> None:
+    """Of what only the extension holds."""
+    files = {
+        x.name: x.read_text()
+        for x in importlib.metadata.files("nanobind") or []
+        if x.name in ("LICENSE", "robin_map.h")
+    }
+    with notices.open("a") as text:
+        text.write(f"\n\n======== nanobind ========\n\n{files['LICENSE']}")
+        text.write(f"\n\n======== robin-map ========\n\n{files['robin_map.h'].partition('*/')[0]}")
 
 
 @dataclass
@@ -111,6 +124,7 @@ class Wheel:
             ]
             subprocess.run([*install, "--prefix", package], check=True, stdout=subprocess.DEVNULL)
             self.compile_extension(package)
+            add_notices(package / "share/ingot/NOTICES.txt")
             facts = shutil.copytree(metadata, Path(name) / metadata.name)
             (facts / "WHEEL").write_text(
                 f"Wheel-Version: 1.0\nGenerator: ingot\nRoot-Is-Purelib: false\nTag: {self.tag}\n"

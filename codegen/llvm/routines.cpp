@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <functional>
 
+#include "codegen/llvm/fourier.h"
+
 namespace ingot::codegen::llvm_module {
 namespace {
 
@@ -115,7 +117,8 @@ std::vector<Routine> routines() {
           named("scan.float32", scan<float>),  named("scan.float64", scan<double>),
           named("scan.int64", scan<uint64_t>), named("scan.uint64", scan<uint64_t>),
           named("compact.bool", compact),      named("nms.float32", nms<float>),
-          named("nms.float64", nms<double>)};
+          named("nms.float64", nms<double>),   named("fft.plan", plan_fft),
+          named("fft.float32", fft<float>),    named("fft.float64", fft<double>)};
 }
 
 }  // namespace ingot::codegen::llvm_module

@@ -121,11 +121,6 @@ Value transform(Value z, const codegen::Target& target) {
   const Sym& length = z->dim(1);
   const std::optional<Ints> radices =
       length.is_constant() ? radices_of(length.constant()) : std::nullopt;
-  if (!target.is_gpu()) {
-    if (radices) return in_passes(z, *radices);
-    // Three longer transforms round far more often than one, and a CPU has digits to spare.
-    return cast(by_convolving(cast(z, DType::Float64), target), z->type);
-  }
   if (!radices) return by_convolving(z, target);
   if (radices->size() == 1) return in_passes(z, *radices);
   auto height = static_cast<int64_t>(std::sqrt(length.constant()));

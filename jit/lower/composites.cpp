@@ -38,7 +38,7 @@ Value suppress_in_order(const Node& node) {
 
 }  // namespace
 
-Value lower_composite(const Node& node, Layouts& layouts) {
+Value lower_composite(const Node& node, const codegen::Target& target, Layouts& layouts) {
   const Value x = node.inputs[0];
   if (node.is<Nms>()) return suppress_in_order(node);
   if (node.is<Sort>())
@@ -49,6 +49,12 @@ Value lower_composite(const Node& node, Layouts& layouts) {
   }
   // Each step waits for its gates, so they must be ready to use.
   if (node.is<Recurrence>()) layouts.try_demand(x, last_axis(x), 1);
+  // A CPU reads the weights anew in each step, where a GPU keeps them in registers.
+  if (node.is<Recurrence>() && !target.is_gpu()) {
+    Node laid_out = node;
+    laid_out.inputs[Recurrence::kWeights] = layouts.demand(node.inputs[Recurrence::kWeights], 2, 1);
+    return x->graph->add(laid_out);
+  }
   if (node.is<PagedAttention>())
     layouts.try_demand(x, last_axis(x), codegen::kVectorBytes / size_of(x->type));
   return x->graph->add(node);

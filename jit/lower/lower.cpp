@@ -24,7 +24,7 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
   if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
   Values inputs = transformed(old->inputs, std::cref(rewriter));
   if (old->is_composite())
-    return lower_composite({old->op, old->type, old->shape, inputs}, layouts);
+    return lower_composite({old->op, old->type, old->shape, inputs}, target, layouts);
   if (old->is<Custom>()) {
     const auto dense = [&](Value x) {
       return x->is<Input, Weight>() && !layouts.has_strides(x) ? x : copy(x);

@@ -64,7 +64,7 @@ Value lower_attention(Values inputs, const Attention& op, const codegen::Target&
 
 /// A Sort's and a Scan's operand becomes a matrix. An Nms gets one class in each image, whose boxes
 /// are in order, with the eligible ones first.
-Value lower_composite(const Node& node, Layouts& layouts);
+Value lower_composite(const Node& node, const codegen::Target& target, Layouts& layouts);
 
 // Group norms, as kernels can walk them best, and norms of so few rows that they need many blocks.
 

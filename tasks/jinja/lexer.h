@@ -1,6 +1,7 @@
 // A template as lexemes, with its spaces trimmed as `transformers` has Jinja do it.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 

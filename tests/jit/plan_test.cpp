@@ -56,6 +56,19 @@ TEST(Plan, FusesCompositeOperationsWithTheirNeighbours) {
   EXPECT_EQ(families_of_case("fourier_transforms_of_any_length"), "fft");
   EXPECT_EQ(families_of_case("a_fourier_transform_too_long_for_a_block"), "fft fft");
 }
+TEST(Plan, GivesTheCpuKernelsForRecurrencesAndTransforms) {
+  for (const auto& [name, family, count] :
+       {std::tuple("recurrent_layers_with_the_usual_functions", "recurrence", 4),
+        {"fourier_transforms_of_any_length", "fft", 1}}) {
+    const std::vector<jit::Plan> plans =
+        plans_of(network_of_case(name), codegen::Target::cpu(32, 16));
+    const auto is_own = [&, own = family](const jit::Step& step) {
+      return family_of(step.kernel) == own;
+    };
+    EXPECT_EQ(plans.size(), 1);
+    EXPECT_EQ(std::ranges::count_if(plans.back().steps, is_own), count);
+  }
+}
 TEST(Plan, SelectsAFewOfALongRow) {
   EXPECT_TRUE(kernels_of_case("top_k_of_long_rows").starts_with("sort 2x20 of 9000: selection"));
 }

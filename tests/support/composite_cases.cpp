@@ -111,6 +111,20 @@ void recurrent_layers(Network& net) {
   add({Simple, false, false, INFINITY, {Softplus}}, 1, 5);
 }
 
+void recurrent_layers_with_the_usual_functions(Network& net) {
+  using enum Activation;
+  using enum Recurrence::Cell;
+  const Value lengths =
+      net.input({6}, DType::Int64, {int64_t{5}, int64_t{0}, int64_t{3}, int64_t{1}});
+  const auto add = [&](const Recurrence& op, int64_t directions, int64_t hidden) {
+    net.output(recurrent(net, op, {directions, 6, hidden}, 5, lengths));
+  };
+  add({Lstm, true, false, 1.5, {Sigmoid, Tanh, Tanh, Sigmoid, Tanh, Tanh}}, 2, 20);
+  add({Lstm, false, true, INFINITY, {Sigmoid, Tanh, Relu}}, 1, 7);
+  add({Gru, true, false, INFINITY, {Sigmoid, Tanh}}, 1, 18);
+  add({Simple, true, false, INFINITY, {Relu, Relu}}, 2, 16);
+}
+
 void recurrent_layers_of_any_size(Network& net) {
   using enum Activation;
   const Sym steps = net.size("steps", {3, 0, 4});
@@ -181,6 +195,8 @@ Cases composite_cases() {
        a_fourier_transform_too_long_for_a_block},
       {"fourier_transforms_of_quiet_bins", kSingle, fourier_transforms_of_quiet_bins},
       {"recurrent_layers", kSingle, recurrent_layers},
+      {"recurrent_layers_with_the_usual_functions", kSingle,
+       recurrent_layers_with_the_usual_functions},
       {"recurrent_layers_of_any_size", kSingle, recurrent_layers_of_any_size},
       {"samples_beyond_each_border", kSingle, samples_beyond_each_border},
       {"samples_of_many_channels", kSingle, samples_of_many_channels},

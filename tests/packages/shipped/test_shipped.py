@@ -14,6 +14,7 @@ def check_python(folder, requirement, minilm):
     run(folder / "bin/ingot", "cache", "warm", engine, "--target=sm_86")
     warming = f"import ingot; ingot.CacheFile().warm(ingot.Engine.open('{engine}'), target='sm_89')"
     run(folder / "bin/python", "-c", warming, INGOT_CACHE=str(folder / "cache"))
+    run(folder / "bin/python", "-c", "import ingot; ingot.onnxruntime.get_library_path()")
     ranking = run(folder / "bin/python", ROOT / "samples/search_sentences.py", minilm, *SENTENCES)
     assert ranking.splitlines()[0].endswith(SENTENCES[-1])
 
