@@ -13,7 +13,15 @@ import onnxruntime
 from common import HERE, INGOT, export, report_of
 
 THREADS = len(os.sched_getaffinity(0))
-USUAL = "minilm resnet50_b1 nms_2000 top50_of_128k stft_30s inpainter_fft bilstm_300".split()
+USUAL = [
+    "minilm",
+    "resnet50_b1",
+    "nms_2000",
+    "top50_of_128k",
+    "stft_30s",
+    "inpainter_fft",
+    "bilstm_300",
+]
 
 
 def compare(name: str, model: Path, inputs: dict[str, np.ndarray]) -> None:

@@ -5,6 +5,7 @@ conda_forge.py FOLDER PLATFORM SPEC...      such as: .deps/x win-64 'python 3.12
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 
 import rattler
@@ -49,6 +50,7 @@ def main() -> None:
     parser.add_argument("--no-deps", action="store_true", help="only unpack these")
     given = parser.parse_args()
     asyncio.run((unpack if given.no_deps else install)(given.folder, given.platform, given.specs))
+    os._exit(0)  # Its threads now and then crash a Python that is shutting down.
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """Compiles the extension for a platform's Pythons, and packs each with the build for that platform.
 
-scripts/build-wheels calls it. `pip wheel .` cannot do this, since it runs the Python that it builds for.
+scripts/build-wheels calls it. pip cannot do this, since it runs the Python that it builds for.
 """
 
-import asyncio
 import importlib.metadata
 import os
 import shutil
@@ -14,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import conda_forge
 import nanobind
 from scikit_build_core.build import prepare_metadata_for_build_wheel
 
@@ -59,10 +57,13 @@ class Wheel:
 
     def fetch_python(self) -> None:
         if not (self.python / "conda-meta").exists():
-            asyncio.run(
-                conda_forge.install(
-                    self.python, PLATFORMS[self.platform][0], [f"python 3.{self.minor}.*"]
-                )
+            spec = f"python 3.{self.minor}.*"
+            run(
+                sys.executable,
+                "scripts/conda_forge.py",
+                self.python,
+                PLATFORMS[self.platform][0],
+                spec,
             )
 
     def compile_extension(self, package: Path) -> None:
@@ -80,6 +81,7 @@ class Wheel:
         flags += ["-DPy_LIMITED_API=0x030C0000"] * is_stable
         headers = [ROOT / "include", library / "include", library / "ext/robin_map/include"]
         headers.append(next(self.python.glob("include/**/Python.h")).parent)
+        links: list[str | Path]
         if self.platform == "windows":
             extension = package / "_native.pyd"
             python = self.python / ("python3.dll" if is_stable else f"python3{self.minor}.dll")

@@ -2,10 +2,9 @@
 
 import ctypes
 
-import numpy as np
 import onnx
 import onnxruntime
-from node_cases import as_written, expect_right, inputs_of, expected_of, model_of, tensors_at
+from node_cases import as_written, expect_right, expected_of, inputs_of, model_of, tensors_at
 from onnxruntime import OrtValue
 from test_node_cases import RIGHT, SAMPLE, each_of
 
@@ -78,7 +77,7 @@ def as_context_model(case):
 
 
 def is_beyond_onnx_runtime(case):
-    """It loads no model of opset 29, and lacks the kernels that would take an optional of 28 from the caller."""
+    """It loads no model of opset 29, and has no kernels for the optionals of 28."""
     opsets = {x.domain: x.version for x in case.model.opset_import}
     reads_optionals = case.name.startswith("test_optional_") and not has_only_tensors(
         case.model.graph

@@ -10,7 +10,8 @@ APP = r"""
 #include "ingot/ingot.h"
 
 int main(int argc, char** argv) {
-  const ingot_option options[] = {{"device", argv[1]}, {"cache", ""}, {"shipped_cache", "kernels.sqlite"}, {0}};
+  const ingot_option options[] = {{"device", argv[1]}, {"cache", ""},
+                                  {"shipped_cache", "kernels.sqlite"}, {0}};
   const float x[] = {1, 2};
   const int64_t shape[] = {2};
   const ingot_tensor input = {INGOT_FLOAT32, INGOT_HOST, 1, shape, NULL, x};

@@ -262,7 +262,8 @@ def test_a_context_model_holds_the_engines_and_can_be_moved(open_session, save, 
 
 
 WRAPPER = """g (float[n, 3, h, 8] x) => (float[n, 4] %s) {
-    %s = com.microsoft.EPContext <source = "IngotExecutionProvider", embed_mode = 0, ep_cache_context = "%s"> (x)
+    %s = com.microsoft.EPContext <source = "IngotExecutionProvider", embed_mode = 0,
+                                  ep_cache_context = "%s"> (x)
 }"""
 
 

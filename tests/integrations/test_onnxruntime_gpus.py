@@ -41,7 +41,7 @@ def test_it_offers_each_usable_gpu_and_opens_none(run, mock_gpu):
     mock_gpu("MOCK_ARCHITECTURES", "61 86 120")
     printed, heard = run("""
         own = [x for x in ort.get_ep_devices() if x.ep_name == NAME]
-        print(*(f"{x.ep_metadata['device']}/{x.ep_metadata['target']}/{x.device.type.name}" for x in own))
+        print(*("{device}/{target}/".format(**x.ep_metadata) + x.device.type.name for x in own))
     """)
     assert (printed, heard) == ("cuda:1/sm_86/GPU cuda:2/sm_120/GPU cpu/cpu/CPU", [])
 

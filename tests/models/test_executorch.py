@@ -21,7 +21,7 @@ def registered():
 
 
 def lowered(module, example, dynamic_shapes=None, **options):
-    """Gives the .pte file's bytes, its number of engines, and the operators that ExecuTorch kept."""
+    """Gives the file's bytes, its number of engines, and the operators that ExecuTorch kept."""
     exported = torch.export.export(module.eval(), example, dynamic_shapes=dynamic_shapes)
     edge = to_edge_transform_and_lower(exported, partitioner=[IngotPartitioner(**options)])
     program = edge.to_executorch()
@@ -136,7 +136,10 @@ def test_a_failed_inference_and_a_damaged_engine_are_errors():
 def test_the_manuals_example(root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(re.search(r"```py\n(.*?)```", (root / "docs/executorch.md").read_text(), re.DOTALL)[1], names)
+    exec(
+        re.search(r"```py\n(.*?)```", (root / "docs/executorch.md").read_text(), re.DOTALL)[1],
+        names,
+    )
     assert names["features"].shape == (5, 8, 62, 62)
 
 

@@ -21,7 +21,11 @@ def run(*command, **environment):
 def check_app(folder, minilm, *settings):
     """Builds it, and runs it from a copy of what the build put beside it."""
     shutil.copytree(Path(__file__).with_name("consumer"), folder)
-    for file in (ROOT / "samples/rank_sentences.cpp", ROOT / "samples/word_pieces.h", minilm / "model.onnx"):
+    for file in (
+        ROOT / "samples/rank_sentences.cpp",
+        ROOT / "samples/word_pieces.h",
+        minilm / "model.onnx",
+    ):
         shutil.copyfile(file, folder / file.name)
     build, shipped = folder / "build", folder / "shipped"
     run("cmake", "-GNinja", "-S", folder, "-B", build, *settings)

@@ -24,7 +24,16 @@ def test_a_program_of_clang_cl_links_and_runs(ingot, unpacked, installed, wine):
     ingot("build", ingot.save("g (float[42] x) => (float[42] y) { y = Neg(x) }"), "-o", "engine")
     (folder / "app.c").write_text(APP)
     (folder / "ingot.dll").symlink_to(installed / "ingot.dll")
-    compiler = ["clang-19", "--driver-mode=cl", "/c", "/GS-", "/W4", "/WX", "-Xclang", "-ffreestanding"]
+    compiler = [
+        "clang-19",
+        "--driver-mode=cl",
+        "/c",
+        "/GS-",
+        "/W4",
+        "/WX",
+        "-Xclang",
+        "-ffreestanding",
+    ]
     run(*compiler, f"/I{unpacked}/include", f"/Fo{folder}/app.obj", "--", folder / "app.c")
     flags = ["/entry:start", "/subsystem:console", "/nodefaultlib", f"/out:{folder}/app.exe"]
     run("lld-link-19", *flags, folder / "app.obj", unpacked / "lib/ingot.lib")

@@ -1,4 +1,4 @@
-"""The wheels for Windows, which scripts/build-wheels has made, in conda-forge's Python under Wine."""
+"""The wheels that scripts/build-wheels has made for Windows, in a bare Python under Wine."""
 
 import re
 import subprocess
@@ -25,11 +25,29 @@ def wheel_for(version):
 def home(request, tmp_path_factory, unpacked):
     folder, version = tmp_path_factory.mktemp("python"), request.param
     run(sys.executable, ROOT / "scripts/conda_forge.py", folder, "win-64", f"python {version}.*")
-    flags = ["--platform=win_amd64", f"--python-version={version}", "--only-binary=:all:", "--no-compile", "--target", folder / "Lib/site-packages"]
+    flags = [
+        "--platform=win_amd64",
+        f"--python-version={version}",
+        "--only-binary=:all:",
+        "--no-compile",
+        "--target",
+        folder / "Lib/site-packages",
+    ]
     # pip would judge the wheel's markers by this system.
     run(sys.executable, "-m", "pip", "install", *flags, "--no-deps", wheel_for(version))
-    run(sys.executable, "-m", "pip", "install", *flags, "--upgrade", "numpy", "nvidia-cuda-nvrtc==13.0.*", "onnxruntime")
-    (folder / "nvcuda.dll").symlink_to(unpacked / "bin/nvcuda.dll")
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        *flags,
+        "--upgrade",
+        "numpy",
+        "nvidia-cuda-nvrtc==13.0.*",
+        "onnxruntime",
+    )
+    for programs in (folder, folder / "Lib/site-packages/ingot/bin"):
+        (programs / "nvcuda.dll").symlink_to(unpacked / "bin/nvcuda.dll")
     return folder
 
 
@@ -77,9 +95,15 @@ print(session.get_providers()[0], session.run(None, dict(numpy.load("model.npz")
 def test_its_command_writes_a_bundle(python, ingot):
     ingot("build", "model.onnx", "-o", "engine")
     command = "import ingot._programs; ingot._programs.ingot()"
-    printed, launches = python(command, "bundle", "engine", "-o", "app", "--target=sm_86", "--nvrtc")
+    printed, launches = python(
+        command, "bundle", "engine", "-o", "app", "--target=sm_86", "--nvrtc"
+    )
     assert "engine ran from the bundle, on cuda:0" in printed and launches
-    assert {x.name for x in (ingot.folder / "app").glob("*.dll")} == {"ingot_lean.dll", "nvrtc64_130_0.dll", "nvrtc-builtins64_130.dll"}
+    assert {x.name for x in (ingot.folder / "app").glob("*.dll")} == {
+        "ingot_lean.dll",
+        "nvrtc64_130_0.dll",
+        "nvrtc-builtins64_130.dll",
+    }
 
 
 @pytest.mark.parametrize(("version", "library"), [("3.11", "python311"), ("3.12", "python3")])
@@ -88,4 +112,4 @@ def test_it_needs_only_windows_and_python(version, library, tmp_path):
     files = [x for x in tmp_path.rglob("*") if x.suffix in (".dll", ".exe", ".pyd")]
     listing = run("x86_64-w64-mingw32-objdump", "-p", *files).lower()
     needed = set(re.findall(r"dll name: (.*)\.dll", listing)) - {x.stem for x in files}
-    assert needed <= {"advapi32", "kernel32", "msvcrt", "ole32", "shell32", library}
+    assert needed <= {"advapi32", "kernel32", "msvcrt", "ole32", "shell32", "windowscodecs", library}

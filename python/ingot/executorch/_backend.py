@@ -82,7 +82,8 @@ class _Part:
                 factor, offset = map(int, line.all_coeffs())
                 return (self._network.sizes.value_of(size) - offset) / factor
         raise UnsupportedError(
-            f"a part of the model needs the size {symbol}, which its inputs do not show: export with that size fixed"
+            f"a part of the model needs the size {symbol}, which its inputs do not show: "
+            "export with that size fixed"
         )
 
 

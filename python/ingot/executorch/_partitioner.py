@@ -43,8 +43,8 @@ class IngotPartitioner(Partitioner):
     def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], None]:
         """Attention and the norms, among others, have better kernels than their expansions.
 
-        An operator stays whole in all of its nodes or in none. To tell them apart, ExecuTorch would trace stand-ins,
-        whose results have other strides than the views after them expect.
+        An operator stays whole in all of its nodes or in none. To tell them apart, ExecuTorch
+        would trace stand-ins, whose results have other strides than the views after them expect.
         """
         nodes = [x for x in ep.graph.nodes if isinstance(x.target, torch._ops.OpOverload)]
         nodes = [x for x in nodes if torch.Tag.core not in x.target.tags and not x.target.is_view]

@@ -1,4 +1,4 @@
-"""The wheels for Linux, each in a Python that has nothing else. Those for Arm run under QEMU, on glibc 2.28."""
+"""The wheels for Linux, each in a bare Python. Those for Arm run under QEMU, on glibc 2.28."""
 
 import json
 import shutil
@@ -23,7 +23,9 @@ def machine(request):
 
 def wheel_for(machine, version):
     tag = "cp311-cp311" if version == "3.11" else "cp312-abi3"
-    return max(ROOT.glob(f"dist/*-{tag}-manylinux_2_28_{machine}.whl"), key=lambda x: x.stat().st_mtime)
+    return max(
+        ROOT.glob(f"dist/*-{tag}-manylinux_2_28_{machine}.whl"), key=lambda x: x.stat().st_mtime
+    )
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.12"])
@@ -38,11 +40,29 @@ def test_auditwheel_agrees_with_the_tag(machine, version):
 class Python:
     def __init__(self, folder, machine, version):
         self.folder, self.launcher = folder, []
-        run(sys.executable, ROOT / "scripts/conda_forge.py", folder, PLATFORMS[machine], f"python {version}.*")
+        run(
+            sys.executable,
+            ROOT / "scripts/conda_forge.py",
+            folder,
+            PLATFORMS[machine],
+            f"python {version}.*",
+        )
         self.packages = folder / f"lib/python{version}/site-packages"
-        platforms = [f"--platform=manylinux_2_{x}_{machine}" for x in range(5, 29)] + [f"--platform=manylinux2014_{machine}", f"--platform=manylinux2010_{machine}"]
+        platforms = [f"--platform=manylinux_2_{x}_{machine}" for x in range(5, 29)] + [
+            f"--platform=manylinux2014_{machine}",
+            f"--platform=manylinux2010_{machine}",
+        ]
         flags = [*platforms, f"--python-version={version}", "--only-binary=:all:", "--no-compile"]
-        run(sys.executable, "-m", "pip", "install", *flags, "--target", self.packages, f"{wheel_for(machine, version)}[onnxruntime]")
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            *flags,
+            "--target",
+            self.packages,
+            f"{wheel_for(machine, version)}[onnxruntime]",
+        )
         if machine == "aarch64":
             (system,) = ROOT.glob(".deps/manylinux-aarch64/toolchain/*/sysroot")
             self.launcher = ["qemu-aarch64", "-cpu", "cortex-a76", "-L", system]
@@ -58,7 +78,9 @@ def has_numpys_types(case):
 
 # The one for 3.12 serves later versions too.
 @pytest.mark.parametrize(("version", "every"), [("3.11", 20), ("3.13", 1)])
-def test_it_gives_onnxs_answers_and_compiles_for_gpus(machine, version, every, ingot, minilm, tmp_path_factory):
+def test_it_gives_onnxs_answers_and_compiles_for_gpus(
+    machine, version, every, ingot, minilm, tmp_path_factory
+):
     python, folder = Python(tmp_path_factory.mktemp("python"), machine, version), ingot.folder
     cases = [case for case in RIGHT if case.name in SAMPLE and has_numpys_types(case)][::every]
     for case in cases:
@@ -73,7 +95,9 @@ def test_it_gives_onnxs_answers_and_compiles_for_gpus(machine, version, every, i
 
     for case in cases:
         expect_right(case, np.load(folder / f"{case.name}.out.npz").values())
-    ingot.gives("minilm.onnx", sentence, *np.load(folder / "minilm.out.npz").values(), tolerance=1e-5)
+    ingot.gives(
+        "minilm.onnx", sentence, *np.load(folder / "minilm.out.npz").values(), tolerance=1e-5
+    )
     ingot("build", "minilm.onnx", "-o", "here")
     assert (folder / "here").read_bytes() == (folder / "minilm.ingot").read_bytes()
     assert set(ingot("cache", "stats", "--cache=kernels.sqlite")["targets"]) == {"cpu", *targets}
@@ -88,7 +112,9 @@ def test_it_gives_onnxs_answers_and_compiles_for_gpus(machine, version, every, i
         print(open("/proc/self/maps").read())
     """
     libraries = python(folder, "-c", program)
-    assert f"{python.packages}/ingot/lib/libingot_cpu.so" in libraries and "libLLVM" not in libraries
+    assert (
+        f"{python.packages}/ingot/lib/libingot_cpu.so" in libraries and "libLLVM" not in libraries
+    )
 
     ingot.program, ingot.launcher = python.packages / "ingot/bin/ingot", python.launcher
     (nvrtc,) = python.packages.glob("nvidia/cu13/lib")
