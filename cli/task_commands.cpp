@@ -48,7 +48,9 @@ Options contents_as(const std::string& key, const std::string& path) {
 void for_each_turn(const Arguments& arguments,
                    const std::function<bool(const std::string&)>& take) {
   if (!arguments.task.prompts.empty()) {
-    std::ranges::all_of(arguments.task.prompts, take);
+    for (const std::string& prompt : arguments.task.prompts) {
+      if (!take(prompt)) break;
+    }
     return;
   }
   for (std::string line;;) {

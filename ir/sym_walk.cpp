@@ -36,7 +36,7 @@ class Replacer {
       const auto factors = transformed(term.factors, [&](const AtomPtr& factor) {
         return memo_(*factor, [&] { return in_atom(*factor); });
       });
-      if (std::ranges::none_of(factors, &std::optional<Sym>::has_value)) {
+      if (std::ranges::none_of(factors, [](const auto& x) { return x.has_value(); })) {
         kept.push_back(term);
         continue;
       }

@@ -6,6 +6,13 @@
 namespace ingot::ort {
 namespace {
 
+OrtEp* make_provider(std::span<const OrtKeyValuePairs* const> devices,
+                     const OrtSessionOptions& session, const OrtLogger& logger) {
+  check(devices.size() == 1, "a session runs on one of Ingot's devices, but was given {}",
+        devices.size());
+  return new Provider(session, Ort::ConstKeyValuePairs(devices[0]).GetValue("device"), logger);
+}
+
 class Factory : public OrtEpFactory {
  public:
   Factory() : OrtEpFactory{} {
@@ -24,11 +31,7 @@ class Factory : public OrtEpFactory {
                   const OrtKeyValuePairs* const* facts, size_t count,
                   const OrtSessionOptions* session, const OrtLogger* logger,
                   OrtEp** provider) noexcept {
-      return guard([&] {
-        check(count == 1, "a session runs on one of Ingot's devices, but was given {}", count);
-        *provider =
-            new Provider(*session, Ort::ConstKeyValuePairs(facts[0]).GetValue("device"), *logger);
-      });
+      return guard([&] { *provider = make_provider({facts, count}, *session, *logger); });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
       delete static_cast<Provider*>(provider);

@@ -34,16 +34,14 @@ class DataTransfer : public OrtDataTransferImpl {
   }
 
  private:
-  static bool is_on_host(const OrtMemoryDevice* device) {
-    return Ort::GetEpApi().MemoryDevice_GetDeviceType(device) == OrtMemoryInfoDeviceType_CPU ||
-           Ort::GetEpApi().MemoryDevice_GetMemoryType(device) ==
-               OrtDeviceMemoryType_HOST_ACCESSIBLE;
+  bool is_on_host(const OrtMemoryDevice* device) const {
+    return api_.MemoryDevice_GetDeviceType(device) == OrtMemoryInfoDeviceType_CPU ||
+           api_.MemoryDevice_GetMemoryType(device) == OrtDeviceMemoryType_HOST_ACCESSIBLE;
   }
 
   GpuMemory* gpu_of(const OrtMemoryDevice* device) const {
-    if (is_on_host(device) || Ort::GetEpApi().MemoryDevice_GetVendorId(device) != kNvidia)
-      return nullptr;
-    const auto found = gpus_.find(Ort::GetEpApi().MemoryDevice_GetDeviceId(device));
+    if (is_on_host(device) || api_.MemoryDevice_GetVendorId(device) != kNvidia) return nullptr;
+    const auto found = gpus_.find(api_.MemoryDevice_GetDeviceId(device));
     return found != gpus_.end() ? &found->second : nullptr;
   }
 
@@ -54,7 +52,7 @@ class DataTransfer : public OrtDataTransferImpl {
 
   /// A stream is another provider's.
   void copy(const OrtValue* from, OrtValue* to, bool follows_a_stream) const {
-    const auto device_of = Ort::GetEpApi().Value_GetMemoryDevice;
+    const auto device_of = api_.Value_GetMemoryDevice;
     const Runtime runtime = copier_between(device_of(from), device_of(to))->runtime();
     if (follows_a_stream) runtime.wait();
     const Ort::ConstValue source(from);
@@ -63,6 +61,7 @@ class DataTransfer : public OrtDataTransferImpl {
       runtime.copy(target, source.GetTensorRawData(), source.GetTensorSizeInBytes());
   }
 
+  const OrtEpApi& api_ = Ort::GetEpApi();
   GpuMemories& gpus_;
 };
 

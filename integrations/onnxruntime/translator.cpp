@@ -105,8 +105,8 @@ Engine Translator::build(const Settings& settings) const {
 
 Value Translator::find(Ort::ConstValueInfo value) {
   const std::string name = value.GetName();
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  for (size_t depth = scopes_.size(); depth-- > 0;) {
+    if (scopes_[depth].contains(name)) return scopes_[depth].at(name);
   }
   const Value made = value.IsConstantInitializer() ? add_constant(value) : add_input(value);
   return scopes_.back()[name] = made;

@@ -1,6 +1,7 @@
 """The wheels for Linux, each in a bare Python. Those for Arm run under QEMU, on glibc 2.28."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -37,6 +38,21 @@ def test_auditwheel_agrees_with_the_tag(machine, version):
     assert int(facts["overall_tag"].split("_")[2]) <= 28
 
 
+def arm_system(folder):
+    """QEMU would show this machine's list of processors, which LLVM and ONNX Runtime both read."""
+    (folder / "proc").mkdir(parents=True)
+    for part in ROOT.glob(".deps/manylinux-aarch64/toolchain/*/sysroot/*"):
+        (folder / part.name).symlink_to(part)
+    core = (
+        "Features\t: fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp asimdrdm asimddp\n"
+        "CPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x4\n"
+        "CPU part\t: 0xd0b\nCPU revision\t: 1\n\n"
+    )
+    cores = (f"processor\t: {i}\n{core}" for i in range(os.cpu_count()))
+    (folder / "proc/cpuinfo").write_text("".join(cores))
+    return folder
+
+
 class Python:
     def __init__(self, folder, machine, version):
         self.folder, self.launcher = folder, []
@@ -46,6 +62,7 @@ class Python:
             folder,
             PLATFORMS[machine],
             f"python {version}.*",
+            "libstdcxx",  # For ONNX Runtime.
         )
         self.packages = folder / f"lib/python{version}/site-packages"
         platforms = [f"--platform=manylinux_2_{x}_{machine}" for x in range(5, 29)] + [
@@ -64,8 +81,8 @@ class Python:
             f"{wheel_for(machine, version)}[onnxruntime]",
         )
         if machine == "aarch64":
-            (system,) = ROOT.glob(".deps/manylinux-aarch64/toolchain/*/sysroot")
-            self.launcher = ["qemu-aarch64", "-cpu", "cortex-a76", "-L", system]
+            flags = ["-L", arm_system(folder / "system"), "-E", f"LD_LIBRARY_PATH={folder}/lib"]
+            self.launcher = ["qemu-aarch64", "-cpu", "cortex-a76", *flags]
 
     def __call__(self, cwd, *arguments):
         command = [*self.launcher, self.folder / "bin/python", "-I", *arguments]
