@@ -31,7 +31,7 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {87, false, kAmpere},
     {89, false, kAda | kGeForce},
     {90, true, kHopper | set_of(Wgmma)},
-    {100, false, kBlackwell},
+    {100, false, kBlackwell | set_of(SpillsSooner)},
     {120, false, kBlackwell | kGeForce},
     {120, true, kBlackwell | kGeForce | set_of(BlockScaledMma)},
     {121, false, kBlackwell},

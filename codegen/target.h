@@ -20,6 +20,7 @@ enum class Feature : uint8_t {
   Pdl,           ///< Programmatic dependent launch: a kernel starts before the one before it ends.
   FastFp16Sums,  ///< GeForce cards sum in float16 at twice the rate of float32.
   EagerLoads,    ///< Its compiler hoists all the loads of an unrolled loop, whatever then spills.
+  SpillsSooner,  ///< Its compiler needs more registers for the same use of tensor cores.
 };
 
 /// A bit for each.

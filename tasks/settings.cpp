@@ -103,6 +103,13 @@ int64_t Settings::size(const std::string& key, std::optional<int64_t> otherwise)
   return size;
 }
 
+int32_t Settings::token(const std::string& key) const {
+  const Document& value = (*this)[key];
+  if (!value.is_number_integer() || value.get<uint64_t>() > INT32_MAX)
+    needs("a token's number", key);
+  return value.get<int32_t>();
+}
+
 double Settings::number(const std::string& key, std::optional<double> otherwise) const {
   const Document& value = (*this)[key];
   const double number = value.is_null()     ? otherwise.value_or(0)

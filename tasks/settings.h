@@ -31,7 +31,8 @@ class Settings {
   static Settings parse(std::string_view text, const std::string& place);
   static Settings read(const std::string& path);
 
-  [[nodiscard]] const Document& all() const { return *values_; }
+  [[nodiscard]] const Document& all() const& { return *values_; }
+  void all() const&& = delete;  ///< An absent section is the only owner of its values.
   /// Such as "'config.json'".
   [[nodiscard]] const std::string& place() const { return place_; }
   [[nodiscard]] bool has(const std::string& key) const { return !(*this)[key].is_null(); }
@@ -49,6 +50,8 @@ class Settings {
   [[nodiscard]] bool flag(const std::string& key, bool otherwise = false) const;
   [[nodiscard]] std::string text(const std::string& key,
                                  const std::optional<std::string>& otherwise = {}) const;
+  /// A token's number.
+  [[nodiscard]] int32_t token(const std::string& key) const;
   /// One token's number, or a list of them.
   [[nodiscard]] Ints tokens(const std::string& key) const;
 

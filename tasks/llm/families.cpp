@@ -153,7 +153,8 @@ Architecture gemma3(const Settings& config) {
   for (const auto& entry : by_type.all().items()) {
     if (!entry.key().ends_with("_attention")) by_type.refuse(entry.key());
   }
-  const Settings far = config.section("rope_scaling").over(by_type.section("full_attention").all());
+  const Settings of_full_layers = by_type.section("full_attention");
+  const Settings far = config.section("rope_scaling").over(of_full_layers.all());
   for (Block& block : model.blocks) {
     block.rotary = block.window > 0
                        ? read_rotary(config, by_type.section("sliding_attention"),

@@ -82,9 +82,8 @@ Tokenizer::Tokenizer(const Settings& file) {
 
 void Tokenizer::add_tokens(const Settings& file) {
   for (const Settings& added : file.sections("added_tokens")) {
-    AddedTokens::Token token{added.text("content"), added["id"].get<int64_t>(),
-                             added.flag("special"), added.flag("single_word"),
-                             added.flag("lstrip"),  added.flag("rstrip")};
+    AddedTokens::Token token{added.text("content"),     added.token("id"),    added.flag("special"),
+                             added.flag("single_word"), added.flag("lstrip"), added.flag("rstrip")};
     vocabulary_.add(token.text, token.id, false);
     if (token.is_special) special_.push_back(token.id);
     const bool is_normalized = added.flag("normalized", !token.is_special);

@@ -18,8 +18,10 @@ bool spell_in_bytes(std::string_view text, const Vocabulary& vocabulary, Ints& t
 }
 
 void read_numbered(const Settings& settings, Vocabulary& vocabulary) {
-  for (const auto& entry : settings.section("vocab").all().items())
-    vocabulary.add(entry.key(), entry.value().get<int64_t>());
+  if (!settings.has("vocab")) settings.needs("the tokens and their numbers", "vocab");
+  const Settings numbers = settings.section("vocab");
+  for (const auto& entry : numbers.all().items())
+    vocabulary.add(entry.key(), numbers.token(entry.key()));
 }
 
 /// Joins neighbours, the pair that was learnt first before any other.
@@ -131,7 +133,7 @@ class Unigram {
  public:
   Unigram(const Settings& settings, Vocabulary& vocabulary)
       : vocabulary_(vocabulary),
-        unknown_(settings.has("unk_id") ? settings["unk_id"].get<int32_t>() : -1),
+        unknown_(settings.has("unk_id") ? settings.token("unk_id") : -1),
         falls_back_(settings.flag("byte_fallback")) {
     constexpr double kUnknownPenalty = 10;
     for (const Document& entry : settings["vocab"]) {

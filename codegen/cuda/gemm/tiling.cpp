@@ -113,7 +113,10 @@ void add_stagings(const Tiling& tiling, const ProductSizes& sizes, const Target&
 
 /// A thread of a wide scalar warp keeps two slices of 16 columns in registers. For Blackwell,
 /// NVRTC 12 hoists so many loads of an unrolled whole step that the rest no longer fits.
+/// With tensor cores, 128 sums leave just enough registers for a whole step's addresses.
 bool needs_half_steps(const Tiling& tiling, const Target& target) {
+  if (tiling.loop == TensorCore)
+    return tiling.sums_per_thread() >= 128 && target.has(Feature::SpillsSooner);
   return tiling.loop == Scalar && tiling.columns / tiling.warps_n >= 64 &&
          target.has(Feature::EagerLoads);
 }

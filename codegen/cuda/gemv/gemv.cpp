@@ -49,9 +49,10 @@ int64_t pieces_for(const MatrixProduct& product) {
 
 /// How many warps an SM is to hold, where the registers that a thread needs are known. Such kernels
 /// are persistent.
-int64_t resident_warps(const MatrixProduct& product, int64_t rows) {
+int64_t resident_warps(const MatrixProduct& product, int64_t rows, const Target& target) {
   if (!product.nibbles || product.prologue) return 0;
-  return rows > kFewestRows ? 16 : product.nibbles->high_bits > 0 ? 24 : 32;
+  const bool needs_registers = product.nibbles->high_bits > 0 || target.has(Feature::SpillsSooner);
+  return rows > kFewestRows ? 16 : needs_registers ? 24 : 32;
 }
 
 Sym tiles_across(const MatrixProduct& product) {
@@ -91,14 +92,15 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   const Sym tiles = tiles_across(product) * ceil_div(product.m.extent, Sym(sharing.rows));
   source.line("gemv<Config, Index>({}, {}, a, b, prologue, epilogue);", join(sizes),
               source.size(tiles));
-  return source.finish({.source = {},
-                        .entry = {},
-                        .tactic = to_string(sharing),
-                        .blocks = sharing.blocks > 0 ? min(tiles, Sym(sharing.blocks)) : tiles,
-                        .threads = threads,
-                        .shared_bytes = shared_bytes},
-                       {"team.cuh", "gemv.cuh"},
-                       std::max<int64_t>(resident_warps(product, sharing.rows) / sharing.warps, 1));
+  return source.finish(
+      {.source = {},
+       .entry = {},
+       .tactic = to_string(sharing),
+       .blocks = sharing.blocks > 0 ? min(tiles, Sym(sharing.blocks)) : tiles,
+       .threads = threads,
+       .shared_bytes = shared_bytes},
+      {"team.cuh", "gemv.cuh"},
+      std::max<int64_t>(resident_warps(product, sharing.rows, target) / sharing.warps, 1));
 }
 
 /// The most promising first. Warps multiply until the device is full, or each has one step. Their
@@ -111,12 +113,12 @@ Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target
   const int64_t tiles = estimate(tiles_across(product), 1, sizes);
   const int64_t steps = std::max<int64_t>(
       ceil_div(estimate(product.k.extent, kTypicalSize, sizes), kLanesInRow * pieces * kPiece), 1);
-  const bool is_persistent = resident_warps(product, rows) > 0;
+  const bool is_persistent = resident_warps(product, rows, target) > 0;
   int64_t best = is_persistent && steps > kUsualWarps ? kUsualWarps : kFewestWarps;
   while (best < std::min(kMostWarps, steps) && tiles * best < target.processors * kWarpsInFullSm)
     best *= 2;
   const auto blocks_for = [&](int64_t warps) -> int64_t {
-    const int64_t resident = target.processors * (resident_warps(product, rows) / warps);
+    const int64_t resident = target.processors * (resident_warps(product, rows, target) / warps);
     return resident == 0 || tiles <= resident ? 0 : ceil_div(tiles, ceil_div(tiles, resident));
   };
   Candidates candidates;
