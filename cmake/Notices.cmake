@@ -28,12 +28,12 @@ ingot_package_notices(CLI11=libcli11-dev FlatBuffers=libflatbuffers-dev fmt=libf
   zlib=zlib1g-dev)
 if(INGOT_RUNTIME)
   ingot_package_notices(SpeexDSP=libspeexdsp-dev SQLite=libsqlite3-dev)
-  # NVIDIA's wheels lie three folders above their headers, and a toolkit one.
-  foreach(part cuda_nvrtc nvtx)
-    file(GLOB found ${INGOT_FETCHED}/cuda/nvidia_${part}-*/licenses/* ${INGOT_cuda_INCLUDE}/../../../nvidia_${part}-*/licenses/*)
+  # They come from NVIDIA's wheels, or from a toolkit.
+  foreach(part nvrtc nvtx)
+    file(GLOB found ${INGOT_FETCHED}/cuda/nvidia*_${part}-*/licenses/*
+      ${INGOT_cuda_INCLUDE}/../../../nvidia*_${part}-*/licenses/* /usr/share/doc/cuda-${part}-*/copyright)
     list(APPEND found ${INGOT_cuda_INCLUDE}/../EULA.txt)
     list(GET found 0 found)
-    string(REPLACE cuda_ "" part ${part})
     string(TOUPPER ${part} part)
     ingot_notice("NVIDIA's ${part}" ${found})
   endforeach()

@@ -93,7 +93,7 @@ std::string list_devices() {
     }
   });
   look([&] {
-    const auto cpu = runtime::open_device({.name = "cpu", .threads = 1});
+    const auto cpu = runtime::open_device({"cpu"});
     devices.push_back({{"device", "cpu"}, {"hardware", cpu->description()}, {"target", "cpu"}});
   });
   return to_report({{"devices", devices}});
