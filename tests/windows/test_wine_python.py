@@ -112,4 +112,12 @@ def test_it_needs_only_windows_and_python(version, library, tmp_path):
     files = [x for x in tmp_path.rglob("*") if x.suffix in (".dll", ".exe", ".pyd")]
     listing = run("x86_64-w64-mingw32-objdump", "-p", *files).lower()
     needed = set(re.findall(r"dll name: (.*)\.dll", listing)) - {x.stem for x in files}
-    assert needed <= {"advapi32", "kernel32", "msvcrt", "ole32", "shell32", "windowscodecs", library}
+    assert needed <= {
+        "advapi32",
+        "kernel32",
+        "msvcrt",
+        "ole32",
+        "shell32",
+        "windowscodecs",
+        library,
+    }
