@@ -8,6 +8,7 @@ const Operators& all_operators() {
     for (const auto family : {activation_operators,
                               arithmetic_operators,
                               attention_operators,
+                              collective_operators,
                               control_operators,
                               conversion_operators,
                               convolution_operators,

@@ -16,6 +16,7 @@ using Operators = std::vector<Operator>;
 Operators activation_operators();
 Operators arithmetic_operators();
 Operators attention_operators();
+Operators collective_operators();
 Operators control_operators();
 Operators conversion_operators();
 Operators convolution_operators();

@@ -3,6 +3,7 @@
 
 #include "api/boundary.h"
 #include "api/reports.h"
+#include "ir/flow.h"
 
 namespace ingot::api {
 namespace {
@@ -154,6 +155,7 @@ std::string describe_engine(const ir::Engine& engine) {
        {"files", files},
        {"profiles", transformed(engine.profiles, describe_profile)},
        {"plugins", engine.plugins()},
+       {"ranks", ranks_of(graph)},
        {"stripped", engine.is_stripped()},
        {"structure", to_string(engine.structure())},
        {"weights", weights},

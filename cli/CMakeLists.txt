@@ -25,7 +25,7 @@ target_link_libraries(ingot_cli PRIVATE
 if(INGOT_RUNTIME)
   ingot_sources(ingot_cli
     bundle_check.cpp bundle_command.cpp cache_command.cpp calibrate_command.cpp fitting.cpp
-    labels.cpp results.cpp run_command.cpp runtime_commands.cpp)
+    labels.cpp ranks.cpp results.cpp run_command.cpp runtime_commands.cpp)
   add_dependencies(ingot_cli ingot_lean)
 
   add_executable(ingot_exec)

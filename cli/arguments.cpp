@@ -120,20 +120,25 @@ class Parser {
 
   void add_target(CLI::App& command, const std::string& help) {
     command.add_option("--target", a_.target, help)->type_name("sm_86");
-    add_setting(command, "--sms", a_.runtime, "sms", "Plan for at most this many SMs");
+    add_setting(command, "--sms", a_.runtime, "sms", "Keep to at most this many SMs");
     add_kernel_options(command);
   }
 
   void add_kernel_options(CLI::App& command) {
     add_setting(command, "--shared-memory", a_.runtime, "shared_memory",
                 "The most for a block, from 48K up");
+    add_setting(command, "--longest-kernel-ms", a_.runtime, "longest_kernel_ms",
+                "Cut kernels that would hold the GPU for longer");
     command.add_flag("--no-tf32", a_.no_tf32, "Multiply float32 exactly on a GPU");
     command.add_flag("--fp16-sums", a_.fp16_sums,
                      "Sum float16 products in float16 on a GeForce card: faster, and less exact");
   }
 
   void add_device(CLI::App& command) {
-    add_setting(command, "--device", a_.runtime, "device", "auto, cpu, cuda, cuda:N or luid:HEX");
+    add_setting(command, "--device", a_.runtime, "device",
+                "auto, cpu, cuda, cuda:N or luid:HEX; a list divides the model by layers");
+    add_setting(command, "--split", a_.runtime, "split", "Each listed device's share, as in 3,2");
+    add_setting(command, "--priority", a_.runtime, "priority", "Of the GPU's streams, from 0 to 5");
     add_target(command, "Use only this older architecture's instructions and limits");
     CLI::Option* cache =
         add_setting(command, "--cache", a_.runtime, "cache", "The file that keeps kernels");
@@ -235,6 +240,8 @@ class Parser {
     add_plugins(command);
     if (INGOT_RUNTIME) add_calibration(command);
     add_checkpoint_options(command);
+    add_setting(command, "--ranks", a_.task.building, "ranks",
+                "Share a language model's work among so many GPUs, through NCCL");
   }
 
   void add_checkpoint_options(CLI::App& command) {
@@ -278,6 +285,12 @@ class Parser {
     add_setting(command, "--quantize", a_.building, "quantize",
                 "int8 or int4: round a checkpoint's weights");
     add_checkpoint_options(command);
+    CLI::Option* parallel =
+        command.add_flag("--tensor-parallel", task.is_parallel,
+                         "Have all the listed devices work on each layer, through NCCL");
+    add_setting(command, "--rank-timeout", a_.runtime, "rank_timeout",
+                "How many seconds they wait for each other; 60 if not given")
+        ->needs(parallel);
     add_budget(command);
     add_device(command);
   }

@@ -27,6 +27,7 @@ struct TaskArguments {
   Options building;  ///< Of an engine, from a checkpoint.
   Options opening;
   bool is_raw = false;
+  bool is_parallel = false;
 };
 
 struct PictureArguments {

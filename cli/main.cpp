@@ -1,11 +1,10 @@
-#include <fmt/core.h>
-
 #include <csignal>
 #include <cstdio>
 
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "cli/progress_bar.h"
+#include "cli/reports.h"
 #include "ingot/observers.hpp"
 #include "support/os.h"
 
@@ -38,13 +37,6 @@ ExitCode carry_out(const std::vector<std::string>& words) {
   if (arguments && arguments->command == "replay") ingot_capture_stop();
   ProgressBar bar;
   return arguments ? dispatch(*arguments, bar) : kDone;
-}
-
-ExitCode complain(const char* message, ingot_status status) {
-  // fmt knows how to show UTF-8 in a console of Windows.
-  abi::shielded(false, [&] { return fmt::print(stderr, "error: {}\n", message), true; });
-  if (status == INGOT_ERROR_ARGUMENT) return kWrongUsage;
-  return status == INGOT_ERROR_FILE || status == INGOT_ERROR_UNSUPPORTED ? kBadFile : kFailed;
 }
 
 }  // namespace

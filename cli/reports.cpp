@@ -69,6 +69,7 @@ void print_engine(const Json& engine, bool lists_all) {
     fmt::print("size     {}: {}\n", plain(size["name"]), plain(size["definition"]));
   for (const auto& entry : engine["metadata"].items())
     fmt::print("metadata {}: {}\n", entry.key(), plain(entry.value()));
+  if (engine["ranks"] != 1) fmt::print("ranks    {}\n", plain(engine["ranks"]));
   for (const Json& plugin : engine["plugins"]) fmt::print("plugin   {}\n", plain(plugin));
   for (const auto& profile : engine["profiles"].items()) {
     for (const auto& input : profile.value().items()) {
@@ -104,7 +105,14 @@ void print_plan(const Json& plan) {
   fmt::print("plan     {}: {} kernels at load, {} in an inference, {} of working memory\n",
              plain(plan["target"]), plan["preparation"].size(), plan["steps"].size(),
              megabytes(plan["arena_bytes"]));
-  for (const Json& step : plan["steps"]) {
+  for (size_t done = 0; done <= plan["steps"].size(); ++done) {
+    for (const Json& x : plan["collectives"]) {
+      if (x["after_steps"] != done) continue;
+      fmt::print("  {:<34} {:>6} bytes   {:<54} {}\n", "nccl", plain(x["bytes"]), plain(x["name"]),
+                 first_origin(x));
+    }
+    if (done == plan["steps"].size()) return;
+    const Json& step = plan["steps"][done];
     fmt::print("  {:<34} {:>6} blocks  {:<54} {}\n", plain(step["name"]), plain(step["blocks"]),
                plain(step["tactic"]), first_origin(step));
     if (step.contains("source")) fmt::print("\n{}\n", plain(step["source"]));
@@ -112,8 +120,15 @@ void print_plan(const Json& plan) {
 }
 
 void print_start(const Json& report) {
-  fmt::print("device   {} ({}), as {}\n", plain(report["device"]), plain(report["hardware"]),
-             plain(report["target"]));
+  const Json& devices = report["devices"];
+  for (const Json& x : devices) {
+    fmt::print("device   {} ({}), as {}{}\n", plain(x["device"]), plain(x["hardware"]),
+               plain(x["target"]),
+               devices.size() > 1 ? ", with " + megabytes(x["weight_bytes"]) + " of weights" : "");
+  }
+  if (devices.size() > 1)
+    fmt::print("crossing {} bytes in an inference\n", plain(report["crossing_bytes"]));
+  if (report["confined"] == true) fmt::print("share    {} SMs\n", plain(report["sms"]));
   fmt::print("start    {:.0f} ms, with {} kernels compiled and {} from the cache\n",
              report["startup_ms"].get<double>(), plain(report["kernels_compiled"]),
              plain(report["kernels_cached"]));
@@ -233,6 +248,13 @@ void print_calibration(const Json& report) {
 }
 
 }  // namespace
+
+ExitCode complain(const char* message, ingot_status status) {
+  // fmt knows how to show UTF-8 in a console of Windows.
+  abi::shielded(false, [&] { return fmt::print(stderr, "error: {}\n", message), true; });
+  if (status == INGOT_ERROR_ARGUMENT) return kWrongUsage;
+  return status == INGOT_ERROR_FILE || status == INGOT_ERROR_UNSUPPORTED ? kBadFile : kFailed;
+}
 
 void print_build(const Arguments& arguments, const std::string& engine,
                  const std::string& calibration) {

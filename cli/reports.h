@@ -7,6 +7,9 @@
 
 namespace ingot::cli {
 
+/// Prints the error, and gives the code to exit with.
+ExitCode complain(const char* message, ingot_status status);
+
 /// `calibration` may be empty.
 void print_build(const Arguments& arguments, const std::string& engine,
                  const std::string& calibration = "");

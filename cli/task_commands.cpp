@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/outputs.h"
+#include "cli/ranks.h"
 #include "cli/reports.h"
 #include "ingot/chat.hpp"
 #include "ingot/speech.hpp"
@@ -44,22 +45,52 @@ Options contents_as(const std::string& key, const std::string& path) {
   return {{key, std::string(text_of(file.bytes))}};
 }
 
-/// The prompts, or else the lines of standard input that are not empty.
-void for_each_turn(const Arguments& arguments,
-                   const std::function<bool(const std::string&)>& take) {
-  if (!arguments.task.prompts.empty()) {
-    for (const std::string& prompt : arguments.task.prompts) {
-      if (!take(prompt)) break;
-    }
-    return;
-  }
+/// The next line of standard input that is not empty.
+std::optional<std::string> typed_turn() {
   for (std::string line;;) {
     if (os::has_terminal()) fmt::print(stderr, "> ");
-    if (!std::getline(std::cin, line)) return;
+    if (!std::getline(std::cin, line)) return std::nullopt;
     if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     if (line.ends_with('\r')) line.pop_back();
-    if (!line.empty() && !take(line)) return;
+    if (!line.empty()) return line;
   }
+}
+
+Turns turns_of(const std::vector<std::string>& prompts) {
+  if (prompts.empty()) return typed_turn;
+  return [&prompts, next = prompts.begin()]() mutable {
+    return next != prompts.end() ? std::optional(*next++) : std::nullopt;
+  };
+}
+
+void converse(const Arguments& arguments, const Options& runtime, const Turns& next_turn) {
+  const TaskArguments& task = arguments.task;
+  const Options rules = arguments.settings + contents_as("schema", task.schema);
+  const Options tools = contents_as("tools", task.tools);
+  const Llm llm(arguments.file,
+                arguments.building + task.building + arguments.loading + runtime + task.opening);
+  Conversation conversation(llm, tools);
+  if (task.system) conversation.add("system", *task.system);
+  Json turns = Json::array();
+  while (const std::optional<std::string> prompt = next_turn()) {
+    task.is_raw ? conversation.add_text(*prompt) : conversation.add("user", *prompt);
+    conversation.begin(rules);
+    while (const std::optional<Piece> piece = conversation.next()) {
+      if (arguments.json) continue;
+      fmt::print("{}", piece->text);
+      std::fflush(stdout);
+    }
+    if (!arguments.json) fmt::print("\n");
+    turns.push_back(Json::parse(conversation.describe())["reply"]);
+    if (turns.back()["stop_reason"] != "context_full") continue;
+    fmt::print(stderr, "The conversation has filled the model's {} tokens, and ends here.\n",
+               Json::parse(llm.describe())["capacity"].dump());
+    break;
+  }
+  if (!arguments.json) return;
+  Json report = Json::parse(llm.describe());
+  report["turns"] = turns;
+  fmt::print("{}\n", dump(report));
 }
 #endif
 
@@ -85,33 +116,10 @@ ExitCode refit_adapter(const Arguments& arguments) {
 
 #if INGOT_RUNTIME
 ExitCode chat(const Arguments& arguments) {
-  const TaskArguments& task = arguments.task;
-  const Options rules = arguments.settings + contents_as("schema", task.schema);
-  const Options tools = contents_as("tools", task.tools);
-  const Llm llm(arguments.file, arguments.building + task.building + arguments.loading +
-                                    arguments.runtime + task.opening);
-  Conversation conversation(llm, tools);
-  if (task.system) conversation.add("system", *task.system);
-  Json turns = Json::array();
-  for_each_turn(arguments, [&](const std::string& prompt) {
-    task.is_raw ? conversation.add_text(prompt) : conversation.add("user", prompt);
-    conversation.begin(rules);
-    while (const std::optional<Piece> piece = conversation.next()) {
-      if (arguments.json) continue;
-      fmt::print("{}", piece->text);
-      std::fflush(stdout);
-    }
-    if (!arguments.json) fmt::print("\n");
-    turns.push_back(Json::parse(conversation.describe())["reply"]);
-    if (turns.back()["stop_reason"] != "context_full") return true;
-    fmt::print(stderr, "The conversation has filled the model's {} tokens, and ends here.\n",
-               Json::parse(llm.describe())["capacity"].dump());
-    return false;
-  });
-  if (!arguments.json) return kDone;
-  Json report = Json::parse(llm.describe());
-  report["turns"] = turns;
-  fmt::print("{}\n", dump(report));
+  const Talk talk = std::bind_front(converse, std::cref(arguments));
+  const Turns turns = turns_of(arguments.task.prompts);
+  arguments.task.is_parallel ? talk_on_ranks(arguments.runtime, turns, talk)
+                             : talk(arguments.runtime, turns);
   return kDone;
 }
 

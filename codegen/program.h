@@ -34,7 +34,8 @@ struct TensorMap {
 using TensorMaps = std::vector<TensorMap>;
 
 /// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
-/// counters; and the scalars. The maps follow. Every Sym here depends on sizes alone.
+/// counters; and the scalars. On a GPU, the launch's first block and the maps follow. Every Sym
+/// here depends on sizes alone.
 struct Program {
   std::string source;  ///< CUDA C++ or LLVM IR.
   std::string entry;

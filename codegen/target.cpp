@@ -126,12 +126,21 @@ Target Target::keeping_to(const Target& other) const {
   return kept;
 }
 
+Target Target::in_common_with(const Target& other) const {
+  Target common = architecture <= other.architecture ? *this : other;
+  common.features = features & other.features;
+  common.processors = std::min(processors, other.processors);
+  common.shared_bytes = std::min(shared_bytes, other.shared_bytes);
+  return common;
+}
+
 Target Target::portable() const {
   if (!is_gpu()) return *this;
   Target usual = typical(architecture, is_specific);
   usual.features = features;
   usual.allow_tf32 = allow_tf32;
   usual.allow_fp16_sums = allow_fp16_sums;
+  usual.longest_kernel_ms = longest_kernel_ms;
   usual.shared_bytes = std::min(usual.shared_bytes, shared_bytes);
   return usual;
 }

@@ -44,6 +44,7 @@ struct Target {
   double flops_per_clock = 0;  ///< Of one SM, in 16-bit products summed in float32.
   double bytes_per_clock = 0;  ///< From the whole device's memory.
   double clock_hz = 1.75e9;
+  double longest_kernel_ms = 0;  ///< Zero for no limit.
 
   // A CPU.
   int vector_bytes = 0;
@@ -59,6 +60,8 @@ struct Target {
 
   /// This card, with only the instructions and the limits of `other`. Fails if it lacks them.
   [[nodiscard]] Target keeping_to(const Target& other) const;
+  /// What both this and `other` have.
+  [[nodiscard]] Target in_common_with(const Target& other) const;
   /// What any card of this architecture is taken for by a cache that is warmed without one.
   [[nodiscard]] Target portable() const;
   /// That, for each kind of card that has this target's name.
@@ -71,6 +74,8 @@ struct Target {
   [[nodiscard]] bool is_gpu() const { return architecture != 0; }
   [[nodiscard]] bool has(Feature feature) const { return (features & set_of(feature)) != 0; }
   [[nodiscard]] bool sums_in_fp16() const { return allow_fp16_sums && has(Feature::FastFp16Sums); }
+  /// A kernel is cut between its blocks, so none of those may live for as long as it does.
+  [[nodiscard]] bool cuts_kernels() const { return longest_kernel_ms > 0; }
   /// The columns of a CPU's register block, and so of a panel of packed weights.
   [[nodiscard]] int64_t panel_width() const {
     return int64_t{vector_registers} / 8 * vector_bytes / 4;

@@ -123,6 +123,8 @@ EngineFacts::EngineFacts(const QJsonObject& report)
   };
   add_all("metadata", "");
   add_all("aliases", "Alias of ");
+  if (report["ranks"].toInt() > 1)
+    properties.emplace_back("Ranks", QString::number(report["ranks"].toInt()));
   for (const QString& plugin : texts_of(report["plugins"]))
     properties.emplace_back("Plugin", plugin);
   for (const TensorFacts& input : inputs) {

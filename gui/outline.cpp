@@ -85,6 +85,7 @@ void enter_graphs(Item& item, const ModelNode& node, const ModelFacts& model) {
 /// The kind of the engine's nodes that an operator is like, for its colour.
 QString kind_like(const QString& op) {
   static const std::initializer_list<std::pair<QString, QStringList>> kKinds{
+      {"collective", {"AllGather", "AllReduce", "AllToAll", "Broadcast", "ReduceScatter"}},
       {"attention", {"Attention"}},
       {"conv", {"Conv"}},
       {"matmul", {"MatMul", "Gemm", "Einsum"}},

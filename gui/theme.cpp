@@ -55,6 +55,7 @@ QColor colour_of(const QString& kind) {
       {0xd4568f, {"gather", "scatter", "custom", "plugin", "int8", "uint8"}},
       {0x6b8e23, {"sort", "scan", "compact", "nms", "fft", "recurrence", "sample"}},
       {0xc2a616, {"input", "output", "bool"}},
+      {0x8a6d4b, {"collective", "shard"}},
       {0xf01414, {"blocker"}},
       {0xdc5549, {"branch", "loop", "merge", "measure", "carried", "repeat", "final"}}};
   for (const auto& [colour, kinds] : kColours) {

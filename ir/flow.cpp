@@ -57,7 +57,27 @@ Values early_flow(const Graph& graph) {
     return node->is<Constraint>() ||
            (node->is<flow::Measure>() && !host_arithmetic(node->inputs[0]).empty());
   };
-  return {graph.flow().begin(), std::ranges::find_if_not(graph.flow(), is_early)};
+  Values early;
+  for (const Value node : graph.flow()) {
+    if (node->is<flow::Collective, flow::Shard>()) continue;
+    if (!is_early(node)) break;
+    early.push_back(node);
+  }
+  return early;
+}
+
+int64_t ranks_of(const Graph& graph) {
+  int64_t ranks = 1;
+  for (const Value node : graph.flow()) {
+    const int64_t own = std::visit(
+        Match{[](const flow::Collective& op) { return op.ranks; },
+              [](const flow::Shard& op) { return op.ranks; }, [&](const auto&) { return ranks; }},
+        node->op);
+    check(ranks == 1 || own == ranks,
+          "one layer is for {} ranks, and another for {}: use one number", ranks, own);
+    ranks = own;
+  }
+  return ranks;
 }
 
 void assign(const Sym& size, int64_t value, SymValues& sizes) {

@@ -18,6 +18,9 @@ int64_t compute_on_host(const Values& arithmetic, const SymValues& sizes);
 /// The flow at the start of a graph that the inputs' shapes alone decide. `bind_sizes` does it.
 Values early_flow(const Graph& graph);
 
+/// How many ranks run the graph together. Fails if its nodes disagree.
+int64_t ranks_of(const Graph& graph);
+
 /// `size` is a symbol, or else is left alone.
 void assign(const Sym& size, int64_t value, SymValues& sizes);
 void assign(const flow::Measure& op, int64_t value, SymValues& sizes);

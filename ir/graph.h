@@ -60,10 +60,11 @@ struct Node {
     return is<Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, Dequantize, DecodeBlocks,
               PagedAttention>();
   }
-  /// Whether it is one of the operations in flow_ops.h.
+  /// Whether it is one of the operations in flow_ops.h or rank_ops.h.
   [[nodiscard]] bool is_flow() const {
     return is<Constraint, flow::Measure, flow::Draw, flow::Branch, flow::Merge, flow::Loop,
-              flow::Carried, flow::Repeat, flow::Final, flow::Trim>();
+              flow::Carried, flow::Repeat, flow::Final, flow::Trim, flow::Collective,
+              flow::Shard>();
   }
 
   [[nodiscard]] int64_t rank() const { return std::ssize(shape); }

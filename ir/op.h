@@ -9,6 +9,7 @@
 #include "ir/composite_ops.h"
 #include "ir/flow_ops.h"
 #include "ir/opcode.h"
+#include "ir/rank_ops.h"
 #include "ir/sym.h"
 
 namespace ingot::ir {
@@ -206,12 +207,13 @@ struct Compound {
   auto fields() { return std::tie(kind, detail); }
 };
 
-using Op = std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad,
-                        Concat, Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul,
-                        Conv, Attention, Sort, Scan, Compact, Nms, Fft, Recurrence, Sample,
-                        Dequantize, DecodeBlocks, PagedAttention, Custom, Compound, Constraint,
-                        flow::Measure, flow::Draw, flow::Branch, flow::Merge, flow::Loop,
-                        flow::Carried, flow::Repeat, flow::Final, flow::Trim>;
+using Op =
+    std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad, Concat,
+                 Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul, Conv, Attention,
+                 Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, Dequantize, DecodeBlocks,
+                 PagedAttention, Custom, Compound, Constraint, flow::Measure, flow::Draw,
+                 flow::Branch, flow::Merge, flow::Loop, flow::Carried, flow::Repeat, flow::Final,
+                 flow::Trim, flow::Collective, flow::Shard>;
 
 /// An attribute of any operation, in one form.
 struct Field {

@@ -1,4 +1,6 @@
 // The graph as text, for people.
+#include <array>
+
 #include "ir/graph.h"
 #include "support/text.h"
 
@@ -22,6 +24,18 @@ std::string describe(const Attention& op) {
   if (op.keys_before >= 0) words += fmt::format(", {} keys before", op.keys_before);
   if (op.keys_after > 0) words += fmt::format(", {} keys after", op.keys_after);
   return op.zero_if_masked ? words + ", zero if masked" : words;
+}
+
+std::string describe(const flow::Collective& op) {
+  constexpr std::array kKinds{"all_reduce", "reduce",  "reduce_scatter", "all_gather",
+                              "gather",     "scatter", "broadcast",      "all_to_all"};
+  constexpr std::array kReductions{"sum", "product", "max", "min", "mean"};
+  const auto word = [](const auto& words, auto which) {
+    return static_cast<size_t>(which) < words.size() ? words[static_cast<size_t>(which)] : "?";
+  };
+  return fmt::format("{}<{}{} ranks{}>", word(kKinds, op.kind),
+                     op.reduces() ? fmt::format("{} of ", word(kReductions, op.reduction)) : "",
+                     op.ranks, op.has_root() ? fmt::format(", root {}", op.root) : "");
 }
 
 std::string_view to_string(Norm norm) {
@@ -55,6 +69,10 @@ std::string describe(const Op& op, const SizePrinter& print_size) {
           },
           [&](const Attention& a) {
             name += fmt::format("<{}>", describe(a));
+            fields.clear();
+          },
+          [&](const flow::Collective& c) {
+            name = describe(c);
             fields.clear();
           },
           [&](const Custom&) { fields.resize(1); }, [](const auto&) {}},

@@ -283,6 +283,28 @@ class Verifier {
   void operator()(const flow::Loop& /*op*/) const {}
   void operator()(const flow::Trim& /*op*/) const { takes_alike(1); }
 
+  void operator()(const flow::Collective& op) const {
+    using Op = flow::Collective;
+    takes_alike(1);
+    expect(op.kind <= Op::Kind::AllToAll && op.reduction <= Op::Reduction::Mean);
+    expect(op.ranks <= flow::kMostRanks && op.root >= 0 && op.root < op.ranks && node_.rank() > 0);
+    const bool is_number = is_float(node_.type) || size_of(node_.type) > 2 ||
+                           node_.type == DType::Int8 || node_.type == DType::UInt8;
+    check(!op.reduces() || is_number, "NCCL cannot reduce {}: cast it first", node_.type);
+    if (op.reduces() && op.reduction == Op::Reduction::Mean) expect_float();
+    Shape shape = in(0).shape;
+    shape[0] = op.joins() ? shape[0] * op.ranks : op.divides() ? shape[0] / op.ranks : shape[0];
+    expect(node_.shape == shape);
+  }
+
+  void operator()(const flow::Shard& op) const {
+    takes_alike(1);
+    expect(is_axis(op.axis) && op.ranks > 0 && op.ranks <= flow::kMostRanks);
+    Shape shape = in(0).shape;
+    shape[op.axis] = shape[op.axis] / op.ranks;
+    expect(node_.shape == shape);
+  }
+
   void operator()(const flow::Measure& /*op*/) const {
     takes(1);
     expect(in(0).type == DType::Int64 && in(0).rank() == 0);

@@ -7,9 +7,11 @@
 namespace ingot {
 
 std::vector<std::string_view> runtime_keys(const std::vector<std::string_view>& others) {
-  return concatenated({"cache", "cache_limit", "compile_threads", "device", "fp16_sums",
-                       "shared_memory", "shipped_cache", "sms", "target", "tf32", "threads"},
-                      others);
+  return concatenated(
+      {"cache", "cache_limit", "compile_threads", "device", "fp16_sums", "longest_kernel_ms",
+       "nccl_id", "priority", "rank", "rank_timeout", "ranks", "shared_memory", "shipped_cache",
+       "sms", "split", "target", "tf32", "threads"},
+      others);
 }
 
 std::string keys_of(const ingot_option* options) {
@@ -61,6 +63,14 @@ int OptionList::count(const std::string& key, int otherwise) const {
   const int64_t value = whole_number(*given);
   check(value > 0 && value <= kMost, "the option '{}' is a number from 1 to {}, not '{}'", key,
         kMost, *given);
+  return static_cast<int>(value);
+}
+
+int OptionList::place(const std::string& key, int last) const {
+  const std::string given = string(key).value_or("0");
+  const int64_t value = whole_number(given);
+  check(value >= 0 && value <= last, "the option '{}' is a number from 0 to {}, not '{}'", key,
+        last, given);
   return static_cast<int>(value);
 }
 

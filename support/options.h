@@ -21,6 +21,8 @@ class OptionList {
   [[nodiscard]] bool flag(const std::string& key, bool otherwise) const;
   /// A positive one.
   [[nodiscard]] int count(const std::string& key, int otherwise) const;
+  /// One from zero to `last`, and zero if it is not given.
+  [[nodiscard]] int place(const std::string& key, int last) const;
   /// One that is not negative.
   [[nodiscard]] double real(const std::string& key, double otherwise) const;
   /// Such as 4096, 48K, 512M or 2G, in powers of two. Given a `whole`, 25% will do too.

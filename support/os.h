@@ -203,6 +203,32 @@ void rename(const std::string& from, const std::string& to);
 /// may crash, and what it prints is lost.
 void run_apart(const std::function<void()>& work);
 
+/// One end of a connection between two processes.
+class Channel {
+ public:
+  explicit Channel(std::shared_ptr<const Descriptor> socket) : socket_(std::move(socket)) {}
+
+  /// What the other end no longer listens to is lost.
+  void send(std::string_view message) const;
+  void stop_sending() const;
+  /// Waits. Gives nothing once the other end has stopped, or its process has ended.
+  [[nodiscard]] std::optional<std::string> receive() const;
+
+ private:
+  std::shared_ptr<const Descriptor> socket_;
+};
+
+/// As `run_apart`, but the copy works meanwhile, and is killed when the last copy of this goes.
+struct Child {
+  static Child start(const std::function<void(const Channel&)>& work);
+
+  Channel channel;
+  std::shared_ptr<const void> life;
+};
+
+/// The process must have one thread.
+void set_environment(const char* name, const std::string& value);
+
 int64_t process_id();
 /// Has `finish` called at the exit, before any global is destroyed, if other threads still run
 /// then.

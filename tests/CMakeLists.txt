@@ -41,6 +41,10 @@ target_link_libraries(ingot_mock_driver PRIVATE ingot_uses_cuda)
 set_target_properties(ingot_mock_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-driver)
 
+add_library(ingot_mock_nccl MODULE cli/mock_nccl.cpp)
+target_link_libraries(ingot_mock_nccl PRIVATE ingot_uses_cuda ${CMAKE_DL_LIBS})
+set_target_properties(ingot_mock_nccl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-driver)
+
 add_executable(ingot_sharing_app cli/sharing_app.cpp)
 target_link_libraries(ingot_sharing_app PRIVATE ingot)
 

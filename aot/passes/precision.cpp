@@ -23,7 +23,7 @@ bool is_single(Value x) { return x->type == DType::Float32; }
 bool selects(Value x) {
   if (const auto* op = x->as<Reduce>())
     return op->combiner == Opcode::Min || op->combiner == Opcode::Max;
-  return x->is<Reshape, Broadcast, Transpose, Slice, Pad, Concat, Unfold, Gather>();
+  return x->is<Reshape, Broadcast, Transpose, Slice, Pad, Concat, Unfold, Gather, flow::Shard>();
 }
 
 /// The inputs that a product multiplies, or that a selection picks from. Attention's bias is not

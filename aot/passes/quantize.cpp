@@ -39,7 +39,8 @@ std::optional<Use> use_in(Value product, int64_t bits) {
   std::optional<int64_t> axis = x->rank() - 2;
   for (; axis && !x->is<Weight>(); x = x->inputs[0]) {
     if (x->is(Opcode::Cast)) continue;
-    if (is_filter || !x->is<Reshape, Broadcast, Transpose, Slice>()) return std::nullopt;
+    if (is_filter || !x->is<Reshape, Broadcast, Transpose, Slice, flow::Shard>())
+      return std::nullopt;
     if (x->is<Reshape>()) axis = axis_before_reshape(x, *axis);
     if (const auto* op = x->as<Transpose>()) axis = op->order[*axis];
   }
@@ -72,7 +73,7 @@ std::set<int64_t> looked_up_weights(const Values& nodes) {
   for (const Value node : nodes) {
     if (!node->is<Gather>()) continue;
     Value x = node->inputs[0];
-    while (x->is(Opcode::Cast) || x->is<Reshape, Transpose>()) x = x->inputs[0];
+    while (x->is(Opcode::Cast) || x->is<Reshape, Transpose, flow::Shard>()) x = x->inputs[0];
     if (const auto* weight = x->as<Weight>()) tables.insert(weight->index);
   }
   return tables;

@@ -20,16 +20,29 @@ void touch(const ingot_buffer& buffer, size_t offset, size_t count,
   queue->wait();
 }
 
+ingot_buffer zeros_on(const std::shared_ptr<runtime::Runtime>& owner, size_t size) {
+  const auto bytes = static_cast<int64_t>(std::clamp<size_t>(size, 1, INT64_MAX / 2));
+  ingot_buffer made{owner, size, owner->allocate(bytes)};
+  touch(made, 0, size, [&](auto& queue, auto address) { queue.zero(address, bytes); });
+  return made;
+}
+
 }  // namespace
 
 ingot_status ingot_buffer_create(ingot_runtime* runtime, size_t size, ingot_buffer** buffer) {
   const auto arguments = [&](Call& call) { call.uses(runtime).add("size", size); };
+  return create(__func__, buffer, arguments,
+                [&] { return zeros_on(required(runtime, "runtime").runtime, size); });
+}
+
+ingot_status ingot_buffer_create_for(ingot_model* model, const char* input, size_t size,
+                                     ingot_buffer** buffer) {
+  const auto arguments = [&](Call& call) { call.uses(model).add("name", input).add("size", size); };
   return create(__func__, buffer, arguments, [&] {
-    const auto& owner = required(runtime, "runtime").runtime;
-    const auto bytes = static_cast<int64_t>(std::clamp<size_t>(size, 1, INT64_MAX / 2));
-    ingot_buffer made{owner, size, owner->allocate(bytes)};
-    touch(made, 0, size, [&](auto& queue, auto address) { queue.zero(address, bytes); });
-    return made;
+    const runtime::Model& self = *required(model, "model").model;
+    return zeros_on(
+        {self.shared_runtime(), &self.runtime().on(self.device_for(required(input, "name")))},
+        size);
   });
 }
 

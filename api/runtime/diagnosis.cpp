@@ -65,9 +65,9 @@ std::string diagnose(const runtime::DeviceOptions& options, const std::string& c
     }
   }));
   const Json& verdict = checks.emplace_back(check_part("device", [&] {
-    const auto device = open_device(options);
-    if (device->target().is_gpu()) find_nvrtc();
-    return device->name();
+    const runtime::Devices devices = open_devices(options);
+    if (devices[0]->target().is_gpu()) find_nvrtc();
+    return join(transformed(devices, [](const auto& device) { return device->name(); }), ",");
   }));
   return to_report({{"version", INGOT_VERSION}, {"ok", verdict["ok"]}, {"checks", checks}});
 }

@@ -16,16 +16,17 @@ ingot_status ingot_download_start(ingot_context* context, const char* name,
     runtime::Context& self = *required(context, "context").context;
     const runtime::Result& result = self.ports().result(required(name, "name"));
     check(result.is_dense(), "the output '{}' has gaps between its rows: read it instead", name);
-    return ingot_download{context->context, result.type, result.shape,
-                          self.queue().start_download(result.address, result.dense_bytes())};
+    return ingot_download{
+        context->context, result.type, result.shape,
+        self.queue(result.device).start_download(result.address, result.dense_bytes())};
   });
 }
 
 ingot_status ingot_download_finish(ingot_download* download, ingot_array** array) {
   return create(array, [&] {
     const Bytes bytes = required(download, "download").transfer->finish();
-    const std::shared_ptr<runtime::Context> context = download->context.lock();
-    if (context && context->queue().faults().first() != nullptr) context->wait();
+    if (const std::shared_ptr<runtime::Context> context = download->context.lock())
+      context->expect_sound();
     return ir::Tensor{download->type, download->shape,
                       SharedBytes::holding({bytes.begin(), bytes.end()})};
   });

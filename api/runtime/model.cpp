@@ -61,6 +61,7 @@ ingot_status ingot_model_load(ingot_runtime* runtime, const ingot_engine* engine
                                                 chosen);
       },
       [&](Call& call) {
+        if (model_of(*model).ranks() > 1) call.add("rank", model_of(*model).rank());
         call.add(
             "portable",
             kPortabilities.at(static_cast<size_t>(model_of(*model).usual_plan(0).portability())));

@@ -35,13 +35,31 @@ Json describe_step(const jit::Plan& plan, const jit::BoundStep& bound, const ir:
           {"origins", bound.step->origins}};
 }
 
+Json device_facts(const runtime::Device& device) {
+  return {{"device", device.name()},
+          {"hardware", device.description()},
+          {"target", to_string(device.target())}};
+}
+
 Json runtime_facts(runtime::Runtime& runtime) {
-  return {{"device", runtime.device().name()},
-          {"hardware", runtime.device().description()},
-          {"target", to_string(runtime.device().target())},
-          {"cache", runtime.loader().cache().options().path},
-          {"kernels_compiled", runtime.loader().kernels_compiled()},
-          {"kernels_cached", runtime.loader().kernels_cached()}};
+  Json facts = device_facts(runtime.device());
+  Json devices = Json::array();
+  int64_t compiled = 0;
+  int64_t cached = 0;
+  for (size_t i = 0; i < runtime.device_count(); ++i) {
+    devices.push_back(device_facts(runtime.on(i).device()));
+    compiled += runtime.on(i).loader().kernels_compiled();
+    cached += runtime.on(i).loader().kernels_cached();
+  }
+  const auto [confined_to, why_not] = runtime.device().confinement();
+  facts.update({{"devices", devices},
+                {"sms", confined_to > 0 ? confined_to : runtime.device().target().processors},
+                {"confined", confined_to > 0},
+                {"why_not_confined", confined_to > 0 ? Json() : Json(why_not)},
+                {"cache", runtime.loader().cache().options().path},
+                {"kernels_compiled", compiled},
+                {"kernels_cached", cached}});
+  return facts;
 }
 
 Json context_facts(runtime::Context& context) {
@@ -63,7 +81,11 @@ Json context_facts(runtime::Context& context) {
                 {"device_bytes", weight_bytes + context.device_bytes()},
                 {"weight_bytes", weight_bytes},
                 {"streamed_bytes", weights ? weights->streamed_bytes() : 0},
-                {"arena_bytes", stats.arena_bytes}});
+                {"arena_bytes", stats.arena_bytes},
+                {"collectives", stats.collectives},
+                {"crossing_bytes", stats.crossing_bytes}});
+  for (size_t i = 0; i < facts["devices"].size(); ++i)
+    facts["devices"][i]["weight_bytes"] = weights ? weights->bytes_on(model.runtime().on(i)) : 0;
   return facts;
 }
 
@@ -120,17 +142,36 @@ class PlanReport {
     ++segments_;
   }
 
+  void add(const jit::Tasks& tasks) {
+    for (const jit::Task& task : tasks) {
+      if (!task.flow) add(schedule_.subgraphs[task.subgraph]);
+      if (task.flow && task.flow->is<ir::flow::Collective>()) add_collective(task.flow);
+      add(task.body);
+    }
+  }
+
   std::string finish() && {
     Json report{
         {"target", to_string(target_)}, {"arena_bytes", arena_bytes_}, {"segments", segments_}};
     add_peak_rates(target_, report);
     report["preparation"] = std::move(preparation_);
     report["steps"] = std::move(steps_);
+    report["collectives"] = std::move(collectives_);
     report["buffers"] = std::move(buffers_);
     return to_report(report);
   }
 
  private:
+  void add_collective(ir::Value node) {
+    const ir::Value operand = node->inputs[0];
+    collectives_.push_back(
+        {{"name", ir::describe(node->op)},
+         {"node", schedule_.sources[node->id]},
+         {"bytes", evaluate(product(operand->shape), sizes_) * size_of(operand->type)},
+         {"after_steps", steps_.size()},
+         {"origins", node->origins}});
+  }
+
   /// The engine's node that an input or an output of a subgraph is for.
   [[nodiscard]] std::optional<int> node_of(const jit::Buffer& buffer,
                                            const jit::Subgraph& subgraph) const {
@@ -185,6 +226,7 @@ class PlanReport {
   int64_t arena_bytes_ = 0;
   Json preparation_ = Json::array();
   Json steps_ = Json::array();
+  Json collectives_ = Json::array();
   Json buffers_ = Json::array();
 };
 
@@ -210,7 +252,7 @@ std::string describe_plan(const std::shared_ptr<const ir::Engine>& engine,
                           bool with_source) {
   const jit::Schedule schedule(*engine, target);
   PlanReport report(*engine, schedule, target, with_guesses(schedule.graph, sizes), with_source);
-  for (const jit::Subgraph& subgraph : schedule.subgraphs) report.add(subgraph);
+  report.add(schedule.tasks);
   return std::move(report).finish();
 }
 
@@ -224,7 +266,9 @@ std::string describe_kernel(const std::string& source, const codegen::Target& ta
 
 std::string describe_runtime(runtime::Runtime& runtime) {
   Json facts = runtime_facts(runtime);
-  facts["free_bytes"] = runtime.device().free_bytes();
+  for (size_t i = 0; i < runtime.device_count(); ++i)
+    facts["devices"][i]["free_bytes"] = runtime.on(i).device().free_bytes();
+  facts["free_bytes"] = facts["devices"][0]["free_bytes"];
   Json& tactics = facts["tactics"] = Json::object();
   for (const auto& [work, tactic] : runtime.loader().tactics()) tactics[to_string(work)] = tactic;
   return to_report(facts);

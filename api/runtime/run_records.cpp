@@ -35,6 +35,7 @@ void add_inference(runtime::Context& context, capture::Call& call) {
   runtime::Queue& queue = context.queue();
   const runtime::InferenceStats& stats = context.stats();
   call.add("specialized", stats.was_special).add("kernels", stats.kernels_name());
+  if (stats.collectives > 0) call.add("collectives", stats.collectives);
   if (const runtime::Tactics tactics = context.model().runtime().loader().tactics();
       !tactics.empty())
     call.add("tactics", list_tactics(tactics, call));
@@ -47,8 +48,9 @@ void add_inference(runtime::Context& context, capture::Call& call) {
   const bool has_values = call.has_data() && queue.faults().first() == nullptr;
   const auto output = [&](const std::string& name) {
     const runtime::Result& result = context.ports().result(name);
-    return capture::named(name, has_values ? call.data(download(queue, result))
-                                           : capture::outline(result.type, result.shape));
+    return capture::named(name, has_values
+                                    ? call.data(download(context.queue(result.device), result))
+                                    : capture::outline(result.type, result.shape));
   };
   call.add("outputs", transformed(context.model().engine().graph.output_names(), output));
 }

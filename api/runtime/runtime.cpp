@@ -64,8 +64,8 @@ ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* o
   const auto arguments = [&](Call& call) { call.uses(engine).add(options); };
   return api::report(__func__, report, arguments, [&] {
     const auto& contents = required(engine, "engine").engine;
-    const OptionList list(
-        options, {"fp16_sums", "shape", "shared_memory", "sms", "source", "target", "tf32"});
+    const OptionList list(options, {"fp16_sums", "longest_kernel_ms", "shape", "shared_memory",
+                                    "sms", "source", "target", "tf32"});
     const std::string name = list.string("target").value_or("");
     const codegen::Target target =
         name == "cpu" ? runtime::open_device({name})->target() : named_target(name, list);
@@ -97,7 +97,7 @@ ingot_status ingot_runtime_create_with_allocator(const ingot_option* options,
             "an allocator needs both of its functions");
       chosen.allocator = [app = *allocator](int64_t bytes) { return allocate(app, bytes); };
     }
-    return std::make_shared<runtime::Runtime>(open_device(device_options(list)), chosen);
+    return std::make_shared<runtime::Runtime>(open_devices(device_options(list)), chosen);
   };
   return create(
       allocator != nullptr ? __func__ : "ingot_runtime_create", runtime,
@@ -111,9 +111,21 @@ ingot_status ingot_runtime_register_plugin(ingot_runtime* runtime, const char* n
   return guard(__func__, arguments, [&] {
     const std::string plugin = required(name, "name");
     check(callback != nullptr, "the callback is null");
-    loader_of(runtime).add_host_plugins(
-        {{plugin, [=](const auto& call) { call_plugin(callback, user, plugin, call); }}});
+    runtime::Runtime& self = *required(runtime, "runtime").runtime;
+    for (size_t i = 0; i < self.device_count(); ++i)
+      self.on(i).loader().add_host_plugins(
+          {{plugin, [=](const auto& call) { call_plugin(callback, user, plugin, call); }}});
   });
+}
+
+ingot_status ingot_nccl_id(char** id) {
+  return api::report(id, [] { return runtime::Nccl::open().make_id(); });
+}
+
+ingot_status ingot_runtime_set_communicator(ingot_runtime* runtime, void* communicator) {
+  return guard(
+      __func__, [&](Call& call) { call.extends(runtime); },
+      [&] { required(runtime, "runtime").runtime->set_communicator(communicator); });
 }
 
 ingot_status ingot_runtime_export_cache(ingot_runtime* runtime, ingot_array** bytes) {
@@ -140,7 +152,8 @@ ingot_status ingot_runtime_set_tactics(ingot_runtime* runtime, const ingot_optio
             next->key);
       chosen[*work] = required(next->value, "tactic");
     }
-    loader_of(runtime).set_tactics(std::move(chosen));
+    runtime::Runtime& self = *required(runtime, "runtime").runtime;
+    for (size_t i = 0; i < self.device_count(); ++i) self.on(i).loader().set_tactics(chosen);
   });
 }
 

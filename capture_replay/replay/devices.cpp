@@ -38,14 +38,14 @@ Runtime open_nearest(const Field& recorded, Options options, const Settings& set
 
 Machine open_machine(const Call& creation, const Settings& settings, const std::string& cache) {
   if (!creation.has_result("target")) {
-    Options options = creation.options({"cache", "shipped_cache"});
+    Options options = creation.options({"cache", "nccl_id", "shipped_cache"});
     options.emplace_back("cache", cache);
     if (!settings.device.empty()) options.emplace_back("device", settings.device);
     return {Runtime(options), false};
   }
   const Field& recorded = *creation.result;
-  Options options =
-      creation.options({"cache", "device", "shared_memory", "shipped_cache", "sms", "target"});
+  Options options = creation.options(
+      {"cache", "device", "nccl_id", "shared_memory", "shipped_cache", "sms", "split", "target"});
   options.emplace_back("cache", cache);
   const Runtime runtime = open_nearest(recorded, options, settings);
   const auto identity = [](const Field& facts) {

@@ -6,8 +6,9 @@ namespace ingot::replay {
 namespace {
 
 /// Calls that touch the app's own code, files or memory; and those that only hold other calls.
-constexpr std::array<std::string_view, 20> kNeverRepeated{"buffer_copy",
+constexpr std::array<std::string_view, 22> kNeverRepeated{"buffer_copy",
                                                           "buffer_create",
+                                                          "buffer_create_for",
                                                           "buffer_destroy",
                                                           "buffer_import",
                                                           "buffer_write",
@@ -22,6 +23,7 @@ constexpr std::array<std::string_view, 20> kNeverRepeated{"buffer_copy",
                                                           "engine_refit_from_memory",
                                                           "runtime_import_cache",
                                                           "runtime_register_plugin",
+                                                          "runtime_set_communicator",
                                                           "semaphore_destroy",
                                                           "semaphore_import",
                                                           "set_log_callback",

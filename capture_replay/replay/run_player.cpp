@@ -85,6 +85,11 @@ class RunPlayer {
   void load(const Call& call) {
     const std::shared_ptr<PlayedRuntime>& runtime = runtimes_.of(call);
     const auto& [engine, is_invented] = scene_.engines.of(call);
+    if (read_report(engine.describe())["ranks"].integer() > 1) {
+      scene_.notice(
+          "an engine for several ranks is built again but not run, since the others are not here");
+      throw PassOver();
+    }
     Model model = runtime->runtime.load(engine, loading_options(call, scene_.settings));
     models_.make(call, std::make_shared<PlayedModel>(
                            PlayedModel{runtime, std::move(model), is_invented, has_state(engine)}));

@@ -359,6 +359,12 @@ INGOT_API ingot_status ingot_runtime_create_with_allocator(const ingot_option* o
 /* The CPU form of the plugin DOMAIN.OPERATOR, for the models that are loaded after this. */
 INGOT_API ingot_status ingot_runtime_register_plugin(ingot_runtime* runtime, const char* name,
                                                      ingot_plugin_callback callback, void* user);
+/* For engines with collectives: see docs/gpus.md. One rank makes an id, a text that ingot_free
+ * frees, and all give it to their runtimes. Or each gives its own ncclComm_t, before it loads such
+ * an engine. That must outlive all that is made from the runtime. If the ranks fail, Ingot aborts
+ * it. */
+INGOT_API ingot_status ingot_nccl_id(char** id);
+INGOT_API ingot_status ingot_runtime_set_communicator(ingot_runtime* runtime, void* communicator);
 /* The runtime's own cache, as the bytes of a cache file. */
 INGOT_API ingot_status ingot_runtime_export_cache(ingot_runtime* runtime, ingot_array** bytes);
 INGOT_API ingot_status ingot_runtime_import_cache(ingot_runtime* runtime, const void* data,
@@ -455,6 +461,10 @@ INGOT_API ingot_status ingot_model_reload_weights(ingot_model* model, const ingo
 INGOT_API uint64_t ingot_model_refit_count(const ingot_model* model);
 INGOT_API ingot_status ingot_model_fingerprint(ingot_model* model, uint64_t* words);
 INGOT_API void ingot_model_destroy(ingot_model* model);
+/* As ingot_buffer_create, on the GPU that this input must be on. For a model on several, that is
+ * the first, unless an output is written over the input. */
+INGOT_API ingot_status ingot_buffer_create_for(ingot_model* model, const char* input, size_t size,
+                                               ingot_buffer** buffer);
 
 /* The inputs, outputs and working memory of one stream of inferences. */
 typedef struct ingot_context ingot_context;

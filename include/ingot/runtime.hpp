@@ -121,6 +121,11 @@ class Runtime {
                                              &callbacks_->plugins.emplace_back(std::move(plugin))));
   }
 
+  /// The app's ncclComm_t.
+  void set_communicator(void* communicator) {
+    abi::check(ingot_runtime_set_communicator(get(), communicator));
+  }
+
   /// Over a handle of the C ABI, which must outlive it.
   static Runtime borrow(ingot_runtime* handle) { return Runtime(*handle); }
 
@@ -133,6 +138,15 @@ class Runtime {
 
   [[nodiscard]] Buffer allocate(size_t bytes) const {
     auto buffer = abi::make(ingot_buffer_destroy, ingot_buffer_create, get(), bytes);
+    const auto destroy = [kept = callbacks_](ingot_buffer* x) { ingot_buffer_destroy(x); };
+    return Buffer({buffer.release(), destroy});
+  }
+
+  /// On the GPU that this input of one of its models must be on.
+  [[nodiscard]] Buffer allocate_for(const Model& model, const std::string& input,
+                                    size_t bytes) const {
+    auto buffer =
+        abi::make(ingot_buffer_destroy, ingot_buffer_create_for, model.get(), input.c_str(), bytes);
     const auto destroy = [kept = callbacks_](ingot_buffer* x) { ingot_buffer_destroy(x); };
     return Buffer({buffer.release(), destroy});
   }
@@ -345,6 +359,9 @@ inline std::string validate(const std::string& path, const Options& options = {}
 inline std::string validate(std::span<const std::byte> bytes, const Options& options = {}) {
   return abi::report(ingot_validate_memory, bytes.data(), bytes.size(), abi::list(options).data());
 }
+
+/// For the option of that name, which all the ranks' runtimes take.
+inline std::string nccl_id() { return abi::report(ingot_nccl_id); }
 
 inline std::string devices() { return abi::report(ingot_devices); }
 

@@ -69,6 +69,13 @@ class GraphInterpreter {
   void run(Value /*node*/, const Constraint& op) { enforce(op, sizes_); }
   void run(Value node, const flow::Draw& op) { assign(op.count, draws_.next(node), sizes_); }
 
+  static void run(Value /*node*/, const flow::Collective& /*op*/) { needs_ranks(); }
+  static void run(Value /*node*/, const flow::Shard& /*op*/) { needs_ranks(); }
+
+  static void needs_ranks() {
+    fail(Fault::Unsupported, "an engine for several ranks cannot be interpreted alone: run it");
+  }
+
   void run(Value node, const flow::Measure& op) {
     assign(op, std::get<int64_t>(read(node->inputs[0]).elements.at(0)), sizes_);
   }

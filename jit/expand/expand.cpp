@@ -4,6 +4,7 @@
 
 #include "ir/flow.h"
 #include "ir/passes/rewrite.h"
+#include "ir/passes/views.h"
 #include "ir/vocabulary/conversions.h"
 #include "ir/vocabulary/interpolation.h"
 #include "jit/expand/expansions.h"
@@ -101,9 +102,27 @@ bool is_pooled(Value x, const Rewriter& rewriter) {
   return users[0]->is<Reduce>() || (users[0]->is<Elementwise>() && is_pooled(users[0], rewriter));
 }
 
+/// A part of a weight is copied at load, so that the rest takes no room on the device.
+Value shard_of(Value x, const flow::Shard& op, int64_t rank) {
+  const Sym size = x->dim(op.axis) / op.ranks;
+  const Value own = slice(x, op.axis, size * rank, size);
+  return base_of(own)->is<Weight>() ? unary(Opcode::Copy, own) : own;
+}
+
+/// It reads a copy of an input, which is dense, and stays where it is from one inference to the
+/// next.
+Value collective_on(Value x, Value old, int64_t rank) {
+  const auto& op = *old->as<flow::Collective>();
+  if (x->is<Input>()) x = unary(Opcode::Copy, x);
+  const Value y = x->graph->add({op, old->type, old->shape, {x}});
+  return op.ends_at_root() && rank != op.root ? filled(*x->graph, y->type, y->shape, 0.0) : y;
+}
+
 /// Null for a node that stays as it is.
-Value expand_node(Value old, Rewriter& rewriter, const codegen::Target& target) {
+Value expand_node(Value old, Rewriter& rewriter, const codegen::Target& target, int64_t rank) {
   const auto inputs = [&] { return transformed(old->inputs, std::cref(rewriter)); };
+  if (const auto* op = old->as<flow::Shard>()) return shard_of(inputs()[0], *op, rank);
+  if (old->is<flow::Collective>()) return collective_on(inputs()[0], old, rank);
   if (const auto* op = old->as<Attention>()) return without_structure(*op, old, inputs());
   if (old->is<Slice>() && old->inputs[0]->is<Recurrence>())
     return result_of_recurrence(old, inputs()[0]);
@@ -115,14 +134,14 @@ Value expand_node(Value old, Rewriter& rewriter, const codegen::Target& target) 
 
 }  // namespace
 
-Expanded expand(const Graph& graph, const codegen::Target& target) {
+Expanded expand(const Graph& graph, const codegen::Target& target, int64_t rank) {
   NodeMap<bool> is_early(graph);
   for (const Value node : early_flow(graph)) is_early[node] = true;
   Expanded result;
   result.graph = rewrite(graph, [&](Value old, Rewriter& rewriter) {
     rewriter.graph().set_size_prefix("x");
     Value made = is_early[old] ? filled(rewriter.graph(), DType::Bool, {}, 1.0)
-                               : expand_node(old, rewriter, target);
+                               : expand_node(old, rewriter, target, rank);
     if (!made) made = rewriter.copy(old);
     result.sources.resize(rewriter.graph().size(), old->id);
     return made;

@@ -14,6 +14,7 @@ struct Expanded {
 
 /// Spells out each composite operation that no family of kernels takes, which may add loops, and
 /// attention's masks and groups. The early flow is left out, since binding the sizes has done it.
-Expanded expand(const ir::Graph& graph, const codegen::Target& target);
+/// Each Shard becomes that of `rank`.
+Expanded expand(const ir::Graph& graph, const codegen::Target& target, int64_t rank);
 
 }  // namespace ingot::jit

@@ -7,16 +7,10 @@
 #include "ir/flow.h"
 #include "ir/passes/coordinates.h"
 #include "jit/lower/passes.h"
+#include "jit/schedule/partition.h"
 
 namespace ingot::jit {
 namespace {
-
-/// The scope directly within `outer` that holds `node`. Null if there is none.
-Value scope_within(Value outer, Value node) {
-  Value scope = node->scope;
-  while (scope && scope->scope != outer) scope = scope->scope;
-  return scope;
-}
 
 void add_symbols(const Sym& size, std::set<std::string>& names) {
   for_each_atom(size, [&](const Atom& atom) {
@@ -56,171 +50,6 @@ std::set<std::string> given_symbols(const Graph& graph) {
   }
   return names;
 }
-
-/// Decides which subgraph computes each node, and lists the tasks.
-class Partition {
- public:
-  Partition(const Aliases& aliases, Schedule& schedule)
-      : schedule_(schedule),
-        graph_(schedule.graph),
-        variance_(find_variance(graph_)),
-        scopes_(graph_),
-        homes_(graph_) {
-    for (const Value node : graph_.live_nodes()) {
-      if (node->is_flow()) (node->scope ? scopes_[node->scope].flow : top_flow_).push_back(node);
-      for (const Value input : node->inputs) note_crossing(input, node);
-    }
-    for (const auto& [output, input] : aliases)
-      overwritten_[graph_.output_index(output)] = graph_.inputs()[graph_.input_index(input)];
-  }
-
-  /// Gives the nodes of each subgraph, in order.
-  std::vector<Values> run() && {
-    add_tasks(top_flow_, schedule_.tasks);
-    add_last_subgraph(write_caches_in_place());
-    return std::move(members_);
-  }
-
- private:
-  struct Scope {
-    Values flow;
-    Values captured;  ///< From outside, by the nodes within.
-    Values leaving;   ///< To a Merge.
-  };
-
-  [[nodiscard]] static bool is_given(Value x) { return x->is<Input>() || x->is_flow(); }
-
-  [[nodiscard]] bool is_in_memory(Value x) const { return is_given(x) || homes_[x]; }
-
-  [[nodiscard]] bool is_free(Value x) const {
-    return variance_[x] != Variance::Varies ||
-           x->is<Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad, Unfold>();
-  }
-
-  void note_crossing(Value input, Value reader) {
-    if (input->scope == reader->scope || input->is_source() || is_given(input)) return;
-    if (const Value entered = scope_within(input->scope, reader)) {
-      scopes_[entered].captured.push_back(input);
-    } else if (input->scope) {
-      scopes_[input->scope].leaving.push_back(input);
-    }
-  }
-
-  void add_tasks(const Values& flow, Tasks& tasks) {
-    for (const Value node : flow) {
-      if (node->is<flow::Trim>()) continue;  // It only changes the shape that the caller hears.
-      Task task{node};
-      if (node->is<flow::Measure>()) task.arithmetic = host_arithmetic(node->inputs[0]);
-      schedule_.needs_host = schedule_.needs_host || node->is<flow::Draw>() ||
-                             (node->is<flow::Measure>() && task.arithmetic.empty());
-      Values inputs = task.arithmetic.empty() ? node->inputs : Values();
-      if (node->is<flow::Merge>())
-        std::erase_if(inputs, [&](Value x) { return x->scope && x->scope->scope == node->scope; });
-      provide(inputs, scopes_[node].captured, tasks);
-
-      const bool was_in_loop = std::exchange(is_in_loop_, is_in_loop_ || node->is<flow::Loop>());
-      add_tasks(scopes_[node].flow, task.body);
-      provide(scopes_[node].leaving, {}, task.body);
-      is_in_loop_ = was_in_loop;
-      tasks.push_back(std::move(task));
-    }
-  }
-
-  /// Adds a subgraph, if one is needed, after which `wanted` are in memory and `captured` need no
-  /// more computing.
-  void provide(const Values& wanted, const Values& captured, Tasks& tasks) {
-    Values roots = concatenated(wanted, captured);
-    std::erase_if(roots, [&](Value x) { return is_in_memory(x); });
-    Subgraph subgraph;
-    const Values members = claim(std::move(roots), subgraph);
-    for (const Value node : wanted) {
-      if (!is_given(node) && is_free(node)) add_export(subgraph, node);
-    }
-    const auto is_at_home = [&](Value x) { return homes_[x] == members_.size(); };
-    if (!subgraph.exports.empty() || std::ranges::any_of(members, is_at_home))
-      add(std::move(subgraph), members, tasks);
-    for (const Value node : wanted) export_from_home(node);
-  }
-
-  /// Makes the next subgraph the home of all that the roots need and no other has computed.
-  Values claim(Values unvisited, Subgraph& subgraph) {
-    std::map<int, Value> members;
-    while (!unvisited.empty()) {
-      const Value node = unvisited.back();
-      unvisited.pop_back();
-      if (!members.emplace(node->id, node).second) continue;
-      if (is_in_memory(node)) {
-        subgraph.imports.push_back(node);
-        continue;
-      }
-      if (!is_free(node)) homes_[node] = members_.size();
-      unvisited.insert(unvisited.end(), node->inputs.begin(), node->inputs.end());
-    }
-    std::ranges::sort(subgraph.imports, {}, [](Value x) { return x->id; });
-    return transformed(members, [](const auto& entry) { return entry.second; });
-  }
-
-  void add(Subgraph subgraph, Values members, Tasks& tasks) {
-    for (const Value node : subgraph.imports) export_from_home(node);
-    subgraph.is_in_loop = is_in_loop_;
-    tasks.push_back({{}, members_.size()});
-    members_.push_back(std::move(members));
-    schedule_.subgraphs.push_back(std::move(subgraph));
-  }
-
-  /// A scatter into an input that nothing else reads can go to that input's memory at once. Gives
-  /// the other outputs.
-  std::vector<size_t> write_caches_in_place() {
-    const NodeMap<Values> users = find_users(graph_);
-    std::vector<size_t> others;
-    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
-      const Value value = graph_.outputs()[i].value;
-      const auto alias = overwritten_.find(i);
-      if (alias == overwritten_.end() || !homes_[value] || !value->is<Scatter>() ||
-          value->inputs[0] != alias->second || users[alias->second].size() > 1) {
-        others.push_back(i);
-        continue;
-      }
-      add_export(schedule_.subgraphs[*homes_[value]], value).output = i;
-    }
-    return others;
-  }
-
-  void add_last_subgraph(const std::vector<size_t>& outputs) {
-    Subgraph subgraph;
-    Values roots;
-    for (const size_t i : outputs) {
-      const Value value = graph_.outputs()[i].value;
-      roots.push_back(value->is<flow::Trim>() ? value->inputs[0] : value);
-      subgraph.exports.push_back({roots.back(), i});
-      if (overwritten_.contains(i)) roots.push_back(overwritten_[i]);
-    }
-    Values members = claim(std::move(roots), subgraph);
-    add(std::move(subgraph), std::move(members), schedule_.tasks);
-  }
-
-  static Subgraph::Export& add_export(Subgraph& subgraph, Value node) {
-    const auto found = std::ranges::find(subgraph.exports, node, &Subgraph::Export::value);
-    return found != subgraph.exports.end() ? *found
-                                           : subgraph.exports.emplace_back(Subgraph::Export{node});
-  }
-
-  void export_from_home(Value node) {
-    if (const std::optional<size_t> home = homes_[node])
-      add_export(schedule_.subgraphs[*home], node);
-  }
-
-  Schedule& schedule_;
-  const Graph& graph_;
-  NodeMap<Variance> variance_;
-  NodeMap<Scope> scopes_;
-  Values top_flow_;
-  std::map<size_t, Value> overwritten_;  ///< By the index of the output that takes its memory.
-  /// The one subgraph that computes a node that is not free.
-  NodeMap<std::optional<size_t>> homes_;
-  std::vector<Values> members_;
-  bool is_in_loop_ = false;
-};
 
 /// Copies a subgraph's nodes into a graph of its own. The engine's ports keep their names, and so
 /// their aliases and frames.
@@ -327,6 +156,17 @@ void add_guards(const Tasks& tasks, const Sym& is_allowed, bool is_steered,
   }
 }
 
+codegen::Target common_target(const Cards& cards) {
+  codegen::Target common = cards[0].target;
+  for (const Card& card : cards) common = common.in_common_with(card.target);
+  return common;
+}
+
+SymValues usual_sizes(const Engine& engine, const Cards& cards) {
+  if (engine.profiles.empty() || cards.size() == 1) return {};
+  return engine.sizes_for(shapes_of(engine.profiles[0], &ShapeRange::usual));
+}
+
 }  // namespace
 
 SymValues Subgraph::own_sizes(const SymValues& given) const {
@@ -361,9 +201,10 @@ std::vector<Plan> Subgraph::all_plans(const codegen::Target& target, int threads
   return plans;
 }
 
-Schedule::Schedule(const Engine& engine, const codegen::Target& target)
-    : Expanded(expand(engine.graph, target)) {
-  const std::vector<Values> members = Partition(engine.aliases, *this).run();
+Schedule::Schedule(const Engine& engine, const Cards& cards, int64_t rank)
+    : Expanded(expand(engine.graph, common_target(cards), rank)), is_straight(cards.size() == 1) {
+  const std::vector<Values> members =
+      partition(engine, divide(graph, cards, usual_sizes(engine, cards)), *this);
   const Extractor extractor(engine, graph);
   for (size_t i = 0; i < members.size(); ++i) extractor.fill(subgraphs[i], members[i]);
   NodeMap<bool> is_read_later(graph);
@@ -371,9 +212,13 @@ Schedule::Schedule(const Engine& engine, const codegen::Target& target)
   add_guards(tasks, 1, false, given_symbols(engine.graph), *this);
 }
 
-std::vector<Plan> Schedule::usual_plans(const codegen::Target& target, int threads) const {
-  return transformed(subgraphs,
-                     [&](const Subgraph& subgraph) { return subgraph.plan(target, {}, threads); });
+std::vector<Plan> Schedule::usual_plans(const codegen::Target& target, int threads,
+                                        size_t device) const {
+  std::vector<Plan> plans;
+  for (const Subgraph& subgraph : subgraphs) {
+    if (subgraph.device == device) plans.push_back(subgraph.plan(target, {}, threads));
+  }
+  return plans;
 }
 
 }  // namespace ingot::jit

@@ -1,10 +1,13 @@
 // An engine as a tree of tasks. Most run a subgraph, which has no flow and is planned as a list of
-// kernels. Between them the host branches, loops, or waits for a count. A model that data does not
-// steer is the simplest case: one task, with one subgraph.
+// kernels. Between them the host branches, loops or waits for a count, or ranks exchange a tensor.
+// The simplest case is one task, with one subgraph.
 #pragma once
+
+#include <set>
 
 #include "jit/expand/expand.h"
 #include "jit/fuse/plan.h"
+#include "jit/schedule/cards.h"
 
 namespace ingot::jit {
 
@@ -19,6 +22,8 @@ struct Subgraph {
   // The nodes of the schedule's graph that its inputs and its outputs stand for.
   ir::Values imports;
   std::vector<Export> exports;
+  size_t device = 0;        ///< Among the cards.
+  bool is_closing = false;  ///< It is its device's last, and writes the outputs that are there.
 
   ir::Names shaping;   ///< The sizes that its kernels are specialized or bound for.
   ir::Names shifting;  ///< The others that it reads, such as a loop's trip: mere arguments.
@@ -48,7 +53,8 @@ struct Subgraph {
 };
 
 struct Task {
-  ir::Value flow;  ///< One of ir/flow_ops.h, or null if it runs a subgraph.
+  ir::Value flow;  ///< Null if it runs a subgraph.
+  size_t device = 0;
   size_t subgraph = 0;
   std::vector<Task> body{};  ///< Of a Branch or a Loop.
   ir::Values arithmetic{};   ///< Of a Measure that the host can work out alone.
@@ -57,20 +63,32 @@ struct Task {
 
 using Tasks = std::vector<Task>;
 
-/// The last task runs the last subgraph, which writes the engine's outputs. Only a cache that grows
-/// in place may be written sooner.
+/// The last tasks run the closing subgraphs, which write the engine's outputs. Only a cache that
+/// grows in place may be written sooner.
 struct Schedule : Expanded {
   /// Nodes are computed as late as their scope allows, which keeps subgraphs large. Views and what
   /// follows from weights are not passed between subgraphs: each has its own.
-  Schedule(const ir::Engine& engine, const codegen::Target& target);
+  Schedule(const ir::Engine& engine, const Cards& cards, int64_t rank);
+  Schedule(const ir::Engine& engine, const codegen::Target& target, int64_t rank = 0)
+      : Schedule(engine, Cards{{target}}, rank) {}
 
-  /// For the sizes that engines mostly meet.
-  [[nodiscard]] std::vector<Plan> usual_plans(const codegen::Target& target, int threads) const;
+  /// Of one device's subgraphs, for the sizes that engines mostly meet.
+  [[nodiscard]] std::vector<Plan> usual_plans(const codegen::Target& target, int threads,
+                                              size_t device = 0) const;
 
   std::deque<Subgraph> subgraphs;
   Tasks tasks;
   /// It waits for a count, or draws random numbers. Else equal shapes lead to equal launches.
   bool needs_host = false;
+  /// Nothing repeats, waits or copies, so all its launches can be listed before the first is made.
+  bool is_straight;
+  ir::Values collectives;
+
+  // Where each of the engine's ports lies, unless the app's memory is elsewhere.
+  std::vector<size_t> input_devices;
+  std::vector<size_t> output_devices;
+  /// If there are several: by a node's id, those whose subgraphs import it.
+  std::map<int, std::set<size_t>> readers;
 };
 
 }  // namespace ingot::jit

@@ -34,7 +34,7 @@ from .errors import (
     SystemCallError,
     UnsupportedError,
 )
-from .runtime import Model, Needs, Runtime, load
+from .runtime import Model, Needs, Runtime, load, nccl_id
 from .tools import (
     CacheFile,
     allow_capture,
@@ -84,6 +84,7 @@ __all__ = [
     "diagnose",
     "llm",
     "load",
+    "nccl_id",
     "operators",
     "progress",
     "speech",

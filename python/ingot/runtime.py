@@ -26,6 +26,10 @@ class Runtime:
         engine = engine if isinstance(engine, Engine) else Engine.open(engine)
         return Model(self, engine, self._handle.load(engine._handle, options_of(options)))
 
+    def set_communicator(self, address: int) -> None:
+        """The app's `ncclComm_t`, for engines with collectives. It must outlive their use."""
+        self._handle.set_communicator(address)
+
     def export_cache(self) -> bytes:
         return self._handle.export_cache().bytes().tobytes()
 
@@ -99,6 +103,11 @@ class Model:
 
     def reload_weights(self, **options: object) -> None:
         self._handle.reload_weights(options_of(options))
+
+
+def nccl_id() -> str:
+    """For the option of that name. One rank makes it, and hands it to the others."""
+    return _native.nccl_id()
 
 
 def load(engine: Engine | PathLike, **options: object) -> Model:

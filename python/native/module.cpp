@@ -121,6 +121,12 @@ void bind_runtimes(nb::module_& module) {
       .def_static("create", create, kUnlocked)
       .def("load", load, kUnlocked)
       .def("set_tactics", &Runtime::set_tactics, kUnlocked)
+      .def(
+          "set_communicator",
+          [](Runtime& self, uintptr_t handle) {
+            self.set_communicator(std::bit_cast<void*>(handle));
+          },
+          kUnlocked)
       .def("export_cache", &Runtime::export_cache, kUnlocked)
       .def("import_cache", import_cache, kUnlocked)
       .def("describe", &Runtime::describe, kUnlocked);
@@ -196,6 +202,7 @@ void bind_tools(nb::module_& module) {
       .def("check", check_file, kUnlocked)
       .def("validate", nb::overload_cast<Name, const Options&>(validate), kUnlocked)
       .def("devices", devices, kUnlocked)
+      .def("nccl_id", nccl_id, kUnlocked)
       .def("diagnose", diagnose, kUnlocked)
       .def("allow_capture", allow_capture, kUnlocked)
       .def("start_capture", start_capture, kUnlocked)

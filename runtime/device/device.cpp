@@ -48,6 +48,7 @@ codegen::Target DeviceOptions::applied_to(codegen::Target gpu) const {
         "kernels need at least 48K of shared memory, not {} bytes", shared_bytes);
   gpu.allow_tf32 = allow_tf32;
   gpu.allow_fp16_sums = allow_fp16_sums;
+  gpu.longest_kernel_ms = longest_kernel_ms;
   if (processors != 0) gpu.processors = std::min<int64_t>(gpu.processors, processors);
   gpu.shared_bytes = std::min(gpu.shared_bytes, shared_bytes);
   return gpu;
@@ -73,6 +74,24 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options) {
            no_cpu.what());
     }
   }
+}
+
+Devices open_devices(DeviceOptions options) {
+  constexpr size_t kMostDevices = 16;
+  const std::vector<std::string> names = split(options.name, ',');
+  check(names.size() <= kMostDevices, "an engine is divided among at most {} devices",
+        kMostDevices);
+  const auto is_cpu = [](const std::string& name) { return name == "cpu"; };
+  check(names.size() == 1 || std::ranges::all_of(names, is_cpu) ||
+            (std::ranges::none_of(names, is_cpu) && !contains(names, "auto")),
+        "the devices '{}' cannot share an engine: name each GPU, as in cuda:0,cuda:1",
+        options.name);
+  Devices devices;
+  for (const std::string& name : names) {
+    options.name = name;
+    devices.push_back(open_device(options));
+  }
+  return devices;
 }
 
 }  // namespace ingot::runtime

@@ -23,6 +23,16 @@ class Function {
   virtual ~Function() = default;
 };
 
+struct Launch;
+
+/// What another library, or the app, does in a kernel's place. It gets a GPU's CUstream.
+struct ForeignFunction : Function {
+  using Start = std::function<void(const Launch& launch, void* stream)>;
+
+  explicit ForeignFunction(Start body) : start(std::move(body)) {}
+  Start start;
+};
+
 struct Copy {
   Address to;
   Address from;
@@ -77,7 +87,12 @@ struct Launch {
   codegen::TensorMaps maps{};
   Ints follows{1};  ///< In a recording, how far back the launches are that this one must wait for.
   std::vector<Copy> fetches{};  ///< Made first. A launch that has any cannot be recorded.
+  int64_t first_block = 0;      ///< Among all of the kernel's, if this is a slice of it.
 
+  /// Null for a kernel.
+  [[nodiscard]] const ForeignFunction* foreign() const {
+    return dynamic_cast<const ForeignFunction*>(function);
+  }
   bool operator==(const Launch&) const = default;
 };
 
@@ -97,6 +112,13 @@ class Transfer {
   virtual ~Transfer() = default;
   /// Waits for them, and not for later work. They live as long as this does.
   virtual Bytes finish() = 0;
+};
+
+/// A point in a queue's work. Safe on any thread.
+class Event {
+ public:
+  virtual ~Event() = default;
+  [[nodiscard]] virtual bool is_reached() const { return true; }
 };
 
 class FaultLog;
@@ -130,6 +152,11 @@ class Queue {
   virtual void await(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
   virtual void signal(const std::shared_ptr<Semaphore>& semaphore, uint64_t value);
 
+  /// After the work so far.
+  virtual std::shared_ptr<const Event> mark() { return std::make_shared<Event>(); }
+  /// The work that comes next waits for that of another queue so far, which may be another GPU's.
+  virtual void follow(Queue& /*other*/) {}
+
   /// A GPU's CUstream.
   [[nodiscard]] virtual void* stream() const { return nullptr; }
   virtual void wait() = 0;
@@ -143,6 +170,12 @@ class Queue {
   virtual double milliseconds(const std::function<void()>& enqueue) = 0;
 
   virtual FaultLog& faults() = 0;
+};
+
+/// The SMs that a device's kernels cannot leave.
+struct Confinement {
+  int64_t processors = 0;  ///< Zero if they can.
+  std::string why_not{};
 };
 
 class Device {
@@ -159,13 +192,19 @@ class Device {
   [[nodiscard]] virtual std::shared_ptr<const jit::Compiler> compiler() const = 0;
   [[nodiscard]] virtual bool reads_host_memory() const = 0;
 
+  [[nodiscard]] virtual Confinement confinement() const { return {0, "the device is not a GPU"}; }
+
   [[nodiscard]] virtual int64_t free_bytes() const = 0;
+  /// False if the address is known to be another GPU's.
+  [[nodiscard]] virtual bool may_hold(Address /*address*/) const { return true; }
+  /// For other libraries, which expect its CUDA context to be this thread's.
+  virtual void while_current(const std::function<void()>& work) const { work(); }
 
   /// May be called on many threads at once, as may the rest.
   virtual std::unique_ptr<Function> load(const codegen::Program& program,
                                          const std::string& binary) = 0;
   virtual Allocation allocate(int64_t bytes) = 0;
-  /// The host's memory, where kernels and copies can reach it.
+  /// The host's memory, where the kernels and the copies of all GPUs can reach it.
   virtual Allocation allocate_on_host(int64_t bytes) { return allocate(bytes); }
   /// `stream` is a caller's CUstream, if the queue is not to have its own.
   virtual std::unique_ptr<Queue> make_queue(std::optional<void*> stream) = 0;
@@ -186,8 +225,10 @@ struct DeviceOptions {
   bool allow_tf32 = true;
   int threads = 0;  ///< Of the CPU device. Zero for one on each processor.
   bool allow_fp16_sums = false;
-  int processors = 0;                ///< Plans for this many SMs, if the GPU has more.
+  int processors = 0;                ///< Keeps to this many SMs, if the GPU has more.
   int64_t shared_bytes = INT64_MAX;  ///< The most that a block may use.
+  int priority = 0;                  ///< Of its own streams, in steps above the lowest.
+  double longest_kernel_ms = 0;
 
   /// With these options' precisions and caps.
   [[nodiscard]] codegen::Target applied_to(codegen::Target gpu) const;
@@ -196,5 +237,10 @@ struct DeviceOptions {
 };
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options);
+
+using Devices = std::vector<std::unique_ptr<Device>>;
+
+/// The name may be a list, such as "cuda:0,cuda:1".
+Devices open_devices(DeviceOptions options);
 
 }  // namespace ingot::runtime

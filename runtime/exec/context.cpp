@@ -12,15 +12,14 @@ namespace ingot::runtime {
 Context::Context(std::shared_ptr<Model> model, std::optional<void*> stream)
     : model_(std::move(model)),
       graph_(model_->engine().graph),
-      queue_(model_->runtime().device().make_queue(stream)),
-      guard_(model_->weights().guard(*queue_)),
-      state_{*model_, *queue_},
-      ports_(model_->engine(), model_->runtime(), *queue_),
+      state_{*model_, make_device_states(model_->runtime(), stream)},
+      guard_(model_->weights().guard(queue())),
+      ports_(model_->engine(), model_->schedule(), state_.devices),
       executor_(state_, ports_) {}
 
 Context::~Context() {
-  wait_quietly(*queue_);
-  if (const jit::Hazard* unheard = queue_->faults().first())
+  for (const DeviceState& device : state_.devices) wait_quietly(*device.queue);
+  if (const jit::Hazard* unheard = queue().faults().first())
     log(LogLevel::Warning, "an inference that nothing waited for failed: {}", unheard->message);
   guard_->end();
 }
@@ -38,7 +37,7 @@ void Context::configure(const ContextOptions& options) {
 void Context::borrow_scratch(std::optional<Allocation> memory) {
   check(!memory || memory->address % jit::kAlignment == 0,
         "scratch memory must start at a multiple of {} bytes", jit::kAlignment);
-  state_.scratch.borrow(std::move(memory));
+  state_.devices[0].scratch.borrow(std::move(memory));
   configure(options());
 }
 
@@ -63,7 +62,7 @@ void Context::follow_profile(std::optional<size_t> index) {
       model_->prepare(model_->engine().sizes_for(shapes_of(profile, &ir::ShapeRange::usual)));
     const Needs most = generic_needs(
         *model_, model_->engine().sizes_for(shapes_of(profile, &ir::ShapeRange::most)));
-    state_.scratch.reserve(most.scratch, most.counters);
+    state_.devices[0].scratch.reserve(most.scratch, most.counters);
   } catch (const Error& error) {
     log(LogLevel::Info, "cannot get ready for all of profile {}: {}", *index, error.what());
   }
@@ -72,8 +71,8 @@ void Context::follow_profile(std::optional<size_t> index) {
 Weights::Use Context::begin() {
   Weights::Use weights = model_->weights().use(*guard_);
   state_.constants = weights.constants.get();
-  queue_->faults().set_weights_made_up(weights.constants->are_made_up());
-  state_.is_captured = queue_->is_captured();
+  queue().faults().set_weights_made_up(weights.constants->are_made_up());
+  state_.is_captured = queue().is_captured();
   state_.stats = {};
   ports_.fetch_inputs();
   if (!ports_.are_placed()) {
@@ -85,15 +84,15 @@ Weights::Use Context::begin() {
 
 void Context::enqueue() {
   const Range range("enqueue");
-  if (options().fails_early && queue_->faults().first() != nullptr) wait();
+  if (options().fails_early && queue().faults().first() != nullptr) wait();
   ports_.set_written(false);
   const Weights::Use weights = begin();
   executor_.run();
   ports_.deliver_outputs();
   if (state_.is_captured) {
-    queue_->retire(weights.constants);
-    state_.scratch.keep_for_capture();
-    state_.spare_scratch.keep_for_capture();
+    queue().retire(weights.constants);
+    state_.devices[0].scratch.keep_for_capture();
+    state_.devices[0].spare_scratch.keep_for_capture();
     ports_.keep_for_capture();
   }
   ports_.set_written(true);
@@ -108,15 +107,25 @@ void Context::observe(const Observer& observer) {
 }
 
 void Context::wait() {
-  queue_->wait();
-  if (queue_->faults().first() != nullptr) ports_.set_written(false);
-  finish(*queue_);
+  executor_.wait();
+  try {
+    executor_.expect_sound_ranks();
+    queue().faults().report();
+  } catch (const Error&) {
+    ports_.set_written(false);
+    throw;
+  }
+}
+
+void Context::expect_sound() {
+  executor_.expect_sound_ranks();
+  if (queue().faults().first() != nullptr) wait();
 }
 
 ir::Tensor Context::read_output(std::string_view name) {
   const Result& result = ports_.result(name);
   wait();
-  return download(*queue_, result);
+  return download(queue(result.device), result);
 }
 
 std::vector<ir::Tensor> Context::read_inputs() {
@@ -126,17 +135,24 @@ std::vector<ir::Tensor> Context::read_inputs() {
 }
 
 int64_t Context::device_bytes() const {
-  return state_.scratch.bytes() + ports_.bytes() + state_.spare_scratch.bytes() + executor_.bytes();
+  int64_t bytes = ports_.bytes();
+  for (const DeviceState& device : state_.devices) bytes += device.bytes();
+  return bytes;
 }
 
-SavedState::SavedState(Context& context) : queue_(context.queue()) {
-  for (const Allocation& memory : context.ports().state())
-    queue_.download(saved_.emplace_back(memory.address, memory.bytes).second, memory.address);
+SavedState::SavedState(Context& context) : context_(context) {
+  for (const DeviceTensor& state : context.ports().state()) {
+    context.queue(state.device)
+        .download(saved_.emplace_back(state, state.memory.bytes).second, state.memory.address);
+  }
 }
 
 SavedState::~SavedState() {
   try {
-    for (const auto& [address, bytes] : saved_) queue_.upload(address, bytes);
+    for (const auto& [state, bytes] : saved_) {
+      context_.queue(state.device).follow(context_.queue());
+      context_.queue(state.device).upload(state.memory.address, bytes);
+    }
   } catch (const std::exception& error) {
     log(LogLevel::Warning, "{}", error.what());
   }

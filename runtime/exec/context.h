@@ -27,6 +27,8 @@ class Context {
 
   void enqueue();
   void wait();
+  /// Fails as that would if an inference that has ended went wrong, and else does not wait.
+  void expect_sound();
 
   /// These wait, and copy to the host.
   ir::Tensor read_output(std::string_view name);
@@ -44,7 +46,7 @@ class Context {
 
   [[nodiscard]] Model& model() const { return *model_; }
   [[nodiscard]] const std::shared_ptr<Model>& shared_model() const { return model_; }
-  [[nodiscard]] Queue& queue() const { return *queue_; }
+  [[nodiscard]] Queue& queue(size_t device = 0) const { return *state_.devices[device].queue; }
 
  private:
   Weights::Use begin();
@@ -53,9 +55,8 @@ class Context {
 
   std::shared_ptr<Model> model_;
   const ir::Graph& graph_;
-  std::unique_ptr<Queue> queue_;
-  std::shared_ptr<Weights::Guard> guard_;
   ExecutionState state_;
+  std::shared_ptr<Weights::Guard> guard_;
   Ports ports_;
   Executor executor_;
   std::optional<size_t> profile_;
@@ -70,8 +71,8 @@ class SavedState {
   SavedState& operator=(const SavedState&) = delete;
 
  private:
-  Queue& queue_;
-  std::vector<std::pair<Address, std::vector<std::byte>>> saved_;
+  Context& context_;
+  std::vector<std::pair<DeviceTensor, std::vector<std::byte>>> saved_;
 };
 
 }  // namespace ingot::runtime

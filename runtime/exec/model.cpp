@@ -1,5 +1,6 @@
 #include "runtime/exec/model.h"
 
+#include "ir/flow.h"
 #include "support/error.h"
 #include "support/thread_pool.h"
 
@@ -9,15 +10,24 @@ Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine>
              const ModelOptions& options)
     : runtime_(std::move(runtime)),
       engine_(std::move(engine)),
-      schedule_(std::make_shared<const jit::Schedule>(*engine_, runtime_->device().target())),
+      ranks_(ranks_of(engine_->graph)),
+      rank_(runtime_->rank_among(ranks_)),
+      schedule_(std::make_shared<const jit::Schedule>(*engine_, runtime_->cards(), rank_)),
       portability_(options.portability),
-      weights_(*runtime_, engine_, options.weights) {
+      weights_(engine_, options.weights) {
   if (!options.allows_code) refuse_code(*engine_);
   if (options.loads_weights) expect_values(*engine_, options.weights);
-  const codegen::Target& target = runtime_->device().target();
-  for (auto& plan : load_plans(
-           *runtime_, schedule_->usual_plans(target, runtime_->loader().threads()), portability_))
-    plans_.emplace(Key{plans_.size(), {}}, std::move(plan));
+  if (!schedule_->collectives.empty()) runtime_->communicator();
+  for (size_t device = 0; device < runtime_->device_count(); ++device) {
+    Runtime& own = runtime_->on(device);
+    size_t next = 0;
+    for (auto& plan : load_plans(
+             own, schedule_->usual_plans(own.device().target(), own.loader().threads(), device),
+             portability_)) {
+      while (schedule_->subgraphs[next].device != device) ++next;
+      plans_.emplace(Key{next++, {}}, std::move(plan));
+    }
+  }
   if (options.loads_weights) reload_weights(options.weights);
 }
 
@@ -38,11 +48,11 @@ LoadedPlan& Model::plan_for(const ir::SymValues& sizes, size_t subgraph) {
   while (true) {
     const Key key = key_for(sizes, subgraph);
     if (LoadedPlan* found = find(key)) return *found;
-    auto loaded =
-        load_plans(*runtime_,
-                   {schedule_->subgraphs[subgraph].plan(runtime_->device().target(), key.second,
-                                                        runtime_->loader().threads())},
-                   portability_);
+    Runtime& own = runtime_of(subgraph);
+    auto loaded = load_plans(own,
+                             {schedule_->subgraphs[subgraph].plan(own.device().target(), key.second,
+                                                                  own.loader().threads())},
+                             portability_);
     const std::scoped_lock lock(mutex_);
     plans_.try_emplace(key, std::move(loaded.front()));
     awaited_.erase(key);
@@ -63,14 +73,20 @@ bool Model::prepare(const ir::SymValues& sizes) {
     const std::scoped_lock lock(mutex_);
     std::shared_ptr<const Kernels>& kernels = awaited_[key];
     if (!kernels) {
-      kernels = runtime_->loader().load_later(
-          [schedule = schedule_, key, target = runtime_->device().target()](KernelLoader&) {
+      kernels = runtime_of(i).loader().load_later(
+          [schedule = schedule_, key, target = runtime_of(i).device().target()](KernelLoader&) {
             return programs_of(schedule->subgraphs[key.first].plan(target, key.second, 1));
           });
     }
     has_ended = has_ended && kernels->are_settled();
   }
   return has_ended;
+}
+
+size_t Model::device_for(const std::string& input) const {
+  const size_t home = schedule_->input_devices[engine_->graph.input_index(input)];
+  const auto is_of_input = [&](const auto& alias) { return alias.second == input; };
+  return std::ranges::any_of(engine_->aliases, is_of_input) ? home : 0;
 }
 
 void Model::forget_variants() {
@@ -99,6 +115,7 @@ Digest Model::fingerprint() {
     digests[i] = digest_of(engine->weights[i].data.bytes);
   });
   digests.push_back(engine->structure());
+  if (ranks_ > 1) digests.push_back(Hasher().add(rank_).digest());
   return digest_of(std::as_bytes(std::span(digests)));
 }
 

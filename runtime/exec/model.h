@@ -23,6 +23,8 @@ class Model {
         const ModelOptions& options = {});
 
   [[nodiscard]] const jit::Schedule& schedule() const { return *schedule_; }
+  [[nodiscard]] int64_t ranks() const { return ranks_; }
+  [[nodiscard]] int64_t rank() const { return rank_; }
   /// It lives as long as this does. Sizes that are not usual may have to wait for a compiler.
   LoadedPlan& plan_for(const ir::SymValues& sizes, size_t subgraph);
 
@@ -40,6 +42,9 @@ class Model {
   Digest fingerprint();
 
   [[nodiscard]] Runtime& runtime() const { return *runtime_; }
+  [[nodiscard]] const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
+  /// Where the app's memory for this input must be: on the first device, unless it is state.
+  [[nodiscard]] size_t device_for(const std::string& input) const;
   /// The one that was loaded. After a refit, `weights` has another.
   [[nodiscard]] const ir::Engine& engine() const { return *engine_; }
   Weights& weights() { return weights_; }
@@ -47,6 +52,9 @@ class Model {
  private:
   using Key = std::pair<size_t, jit::Regime>;
 
+  [[nodiscard]] Runtime& runtime_of(size_t subgraph) const {
+    return runtime_->on(schedule_->subgraphs[subgraph].device);
+  }
   LoadedPlan* find(const Key& key);
   /// The first plan on the way to these sizes' own that is not loaded, or else that one.
   Key key_for(const ir::SymValues& sizes, size_t subgraph);
@@ -54,6 +62,8 @@ class Model {
 
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<const ir::Engine> engine_;
+  int64_t ranks_;
+  int64_t rank_;
   std::shared_ptr<const jit::Schedule> schedule_;
   std::optional<Portability> portability_;
   std::mutex mutex_;

@@ -29,12 +29,14 @@ void include(Needs& needs, const Inference& inference, const Placement& constant
   needs.counters = std::max(needs.counters, inference.binding.counter_bytes);
 }
 
-/// The other subgraphs find their own memory once data has decided their sizes.
+/// The other subgraphs find their own memory: on another device, or once data has decided their
+/// sizes.
 void for_each_foreseen(const jit::Schedule& schedule, const ir::SymValues& given,
                        const std::function<void(size_t, const ir::SymValues&)>& visit) {
   for (size_t i = 0; i < schedule.subgraphs.size(); ++i) {
     const jit::Subgraph& subgraph = schedule.subgraphs[i];
-    if (subgraph.is_foreseen && subgraph.may_run(given)) visit(i, subgraph.foreseen_sizes(given));
+    if (subgraph.device == 0 && subgraph.is_foreseen && subgraph.may_run(given))
+      visit(i, subgraph.foreseen_sizes(given));
   }
 }
 
@@ -61,7 +63,7 @@ Needs find_needs(Model& model, const ir::SymValues& sizes) {
     if (wanted.rewrites)
       include(needs, {loaded.plan(), loaded.generic(), own}, *constants->place(loaded));
   });
-  needs.weights = constants->device_bytes();
+  needs.weights = constants->bytes_on(model.runtime());
   return needs;
 }
 

@@ -15,11 +15,11 @@ Ints known_shape(ir::Value output, const ir::SymValues& sizes) {
   });
 }
 
-Ports::Ports(const ir::Engine& engine, Runtime& runtime, Queue& queue)
+Ports::Ports(const ir::Engine& engine, const jit::Schedule& schedule, DeviceStates& devices)
     : graph_(engine.graph),
       aliases_(engine.aliases),
-      runtime_(runtime),
-      queue_(queue),
+      devices_(devices),
+      queue_(*devices[0].queue),
       inputs_(graph_.inputs().size()),
       outputs_(graph_.outputs().size()) {
   for (const ir::Frame& frame : engine.frames) {
@@ -27,6 +27,14 @@ Ports::Ports(const ir::Engine& engine, Runtime& runtime, Queue& queue)
                      : inputs_[graph_.input_index(frame.port)])
         .frame = &frame;
   }
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i].home = schedule.input_devices[i];
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].home = schedule.output_devices[i];
+  for (const auto& [output, input] : aliases_) inputs_[graph_.input_index(input)].is_state = true;
+}
+
+Queue& Ports::queue_of(size_t device) {
+  devices_[device].queue->follow(queue_);
+  return *devices_[device].queue;
 }
 
 Ports::Slot& Ports::check_input(std::string_view name, ir::DType type, const Ints& shape) {
@@ -49,7 +57,7 @@ void Ports::update_input(Slot& slot, const std::optional<Ints>& shape,
 
 void Ports::reserve_input(Slot& slot, int64_t bytes) {
   if (bytes > slot.own.bytes) update_input(slot, {}, {});  // There may be no memory for it.
-  grow(slot.own, bytes, runtime_, queue_);
+  grow(slot.own, bytes, devices_[slot.home].runtime, queue_of(slot.home));
 }
 
 void Ports::set_input(std::string_view name, const ir::Tensor& tensor) {
@@ -58,12 +66,18 @@ void Ports::set_input(std::string_view name, const ir::Tensor& tensor) {
         "the stream is being captured: set the input '{}' before, or in device memory", name);
   reserve_input(slot, tensor.byte_size());
   update_input(slot, tensor.shape, {});
-  queue_.upload(slot.own.address, tensor.data.bytes);
+  devices_[slot.home].queue->upload(slot.own.address, tensor.data.bytes);
 }
 
 void Ports::bind_input(std::string_view name, const Surface& surface) {
   Slot& slot = check_input(name, surface.type, surface.shape);
-  check_surface(name, surface, slot.frame, runtime_.device());
+  check_surface(name, surface, slot.frame, devices_[0].runtime.device());
+  const Device& home = devices_[slot.is_state ? slot.home : 0].runtime.device();
+  if (devices_.size() > 1 && !surface.is_array && !home.may_hold(surface.address)) {
+    fail(Fault::Argument,
+         "the input '{}' must lie on {}: set it from the host, or in a buffer that was made for it",
+         name, home.name());
+  }
   if (surface.is_array) reserve_input(slot, surface.dense_bytes());
   update_input(slot, surface.shape, surface);
 }
@@ -91,7 +105,7 @@ void Ports::bind_output(std::string_view name, const Surface& surface) {
   check(surface.type == output->type && std::ssize(surface.shape) == output->rank(),
         "the output '{}' is {}, but was given {} [{}]", name, output, surface.type,
         join(surface.shape));
-  check_surface(name, surface, outputs_[index].frame, runtime_.device());
+  check_surface(name, surface, outputs_[index].frame, devices_[0].runtime.device());
   lend_output(name, surface, {});
 }
 
@@ -147,8 +161,10 @@ Result Ports::place_output(size_t index, const Ints& shape) {
     check_address(name, result.address, bytes);
     return result;
   }
-  if (!slot.is_in_place()) grow(slot.own, bytes, runtime_, queue_);
+  if (!slot.is_in_place())
+    grow(slot.own, bytes, devices_[slot.home].runtime, *devices_[slot.home].queue);
   result.address = slot.address();
+  result.device = slot.device();
   return result;
 }
 
@@ -161,16 +177,16 @@ void Ports::place_outputs(const std::vector<Ints>& shapes) {
   are_placed_ = true;
 }
 
-Address Ports::output_address(size_t index) const {
+Result Ports::place_of_output(size_t index) const {
   const auto alias = aliases_.find(graph_.outputs()[index].name);
-  return alias == aliases_.end() ? results_[index].address
-                                 : inputs_[graph_.input_index(alias->second)].address();
+  return alias == aliases_.end() ? results_[index] : input(graph_.input_index(alias->second));
 }
 
 void Ports::copy_input(size_t index, Address to) {
   const Surface from = input(index);
-  if (from.is_dense()) return queue_.copy(to, from.address, from.dense_bytes());
-  copy_frame(queue_, *inputs_[index].frame, {from.type, from.shape, to}, from);
+  Queue& queue = *devices_[from.device].queue;
+  if (from.is_dense()) return queue.copy(to, from.address, from.dense_bytes());
+  copy_frame(queue, *inputs_[index].frame, {from.type, from.shape, to}, from);
 }
 
 void Ports::fetch_inputs() {
@@ -217,23 +233,24 @@ void Ports::check_overlaps() const {
 /// As kernels find it.
 Surface Ports::input(size_t index) const {
   const Slot& slot = inputs_[index];
-  if (slot.is_in_place()) return *slot.lent;
-  return {graph_.inputs()[index]->type, slot.shape.value_or(Ints()), slot.own.address};
+  Surface surface = slot.is_in_place() ? *slot.lent
+                                       : Surface{graph_.inputs()[index]->type,
+                                                 slot.shape.value_or(Ints()), slot.own.address};
+  surface.device = slot.device();
+  return surface;
 }
 
 ir::Tensor Ports::read_input(size_t index) {
   fetch_inputs();
-  return download(queue_, input(index));
+  return download(queue_of(inputs_[index].device()), input(index));
 }
 
 DeviceTensors Ports::inputs() const {
-  DeviceTensors tensors;
-  for (const Slot& slot : inputs_) {
-    const Ints shape = slot.shape.value_or(Ints());
-    const int64_t size = size_of(graph_.inputs()[tensors.size()]->type);
-    tensors.push_back({shape, {slot.address(), ir::element_count(shape) * size}});
-  }
-  return tensors;
+  return transformed(count_up(0, std::ssize(inputs_)), [&](int64_t i) {
+    Surface surface = input(i);
+    const Allocation memory{surface.address, surface.span_bytes()};
+    return DeviceTensor{std::move(surface.shape), memory, surface.device};
+  });
 }
 
 const Result& Ports::result(std::string_view name) const {
@@ -242,10 +259,10 @@ const Result& Ports::result(std::string_view name) const {
   return results_[index];
 }
 
-std::vector<Allocation> Ports::state() const {
+DeviceTensors Ports::state() const {
   const DeviceTensors all = inputs();
-  return transformed(
-      aliases_, [&](const auto& alias) { return all[graph_.input_index(alias.second)].memory; });
+  return transformed(aliases_,
+                     [&](const auto& alias) { return all[graph_.input_index(alias.second)]; });
 }
 
 void Ports::keep_for_capture() const {

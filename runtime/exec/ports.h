@@ -1,7 +1,8 @@
 // A context's inputs and outputs: their shapes, and whose memory they are in.
 #pragma once
 
-#include "runtime/memory/scratch.h"
+#include "jit/schedule/schedule.h"
+#include "runtime/exec/device_state.h"
 #include "runtime/memory/surface.h"
 
 namespace ingot::runtime {
@@ -9,6 +10,7 @@ namespace ingot::runtime {
 struct DeviceTensor {
   Ints shape;
   Allocation memory;  ///< It has no owner if it is the caller's.
+  size_t device = 0;
 };
 using DeviceTensors = std::vector<DeviceTensor>;
 
@@ -21,7 +23,9 @@ using OutputAllocator =
 
 class Ports {
  public:
-  Ports(const ir::Engine& engine, Runtime& runtime, Queue& queue);
+  /// The caller's device memory is the first device's, but for state, which lies where it is
+  /// written.
+  Ports(const ir::Engine& engine, const jit::Schedule& schedule, DeviceStates& devices);
 
   /// Copies the tensor to the device.
   void set_input(std::string_view name, const ir::Tensor& tensor);
@@ -40,18 +44,18 @@ class Ports {
   [[nodiscard]] DeviceTensors inputs() const;
   /// Waits, and copies the input with this index to the host.
   [[nodiscard]] ir::Tensor read_input(size_t index);
-  /// Makes a dense copy on the device.
+  /// Makes a dense copy on its device.
   void copy_input(size_t index, Address to);
   /// Whether the input with this index is in the caller's memory.
   [[nodiscard]] bool is_lent(size_t input) const { return inputs_[input].lent.has_value(); }
   /// The memory of the inputs that outputs are written over.
-  [[nodiscard]] std::vector<Allocation> state() const;
+  [[nodiscard]] DeviceTensors state() const;
 
   /// Whether all is as it was when the outputs were last placed.
   [[nodiscard]] bool are_placed() const { return are_placed_ && !allocator_; }
   void place_outputs(const std::vector<Ints>& shapes);
-  /// Where kernels write the output with this index. One that has an alias need not be placed yet.
-  [[nodiscard]] Address output_address(size_t index) const;
+  /// Of the output with this index. One that has an alias need not be placed yet.
+  [[nodiscard]] Result place_of_output(size_t index) const;
   /// Before and after an inference: these copy the frames that kernels cannot use in place.
   void fetch_inputs();
   void deliver_outputs();
@@ -71,12 +75,18 @@ class Ports {
     std::optional<int64_t> capacity;  ///< Of an output that is lent for any shape.
     std::optional<Ints> shape;        ///< Of an input.
     const ir::Frame* frame = nullptr;
+    size_t home = 0;  ///< The device of its own memory.
+    bool is_state = false;
 
     /// Kernels cannot use a CUDA array, so they use its own memory.
     [[nodiscard]] bool is_copied() const { return lent && lent->is_array; }
     [[nodiscard]] bool is_in_place() const { return lent && !lent->is_array; }
     [[nodiscard]] Address address() const { return is_in_place() ? lent->address : own.address; }
+    [[nodiscard]] size_t device() const { return lent && !is_state ? 0 : home; }
   };
+
+  /// What it is given comes after all the inferences so far.
+  Queue& queue_of(size_t device);
 
   Slot& check_input(std::string_view name, ir::DType type, const Ints& shape);
   void update_input(Slot& slot, const std::optional<Ints>& shape,
@@ -89,8 +99,8 @@ class Ports {
 
   const ir::Graph& graph_;
   const ir::Aliases& aliases_;
-  Runtime& runtime_;
-  Queue& queue_;
+  DeviceStates& devices_;
+  Queue& queue_;  ///< The first device's.
   std::vector<Slot> inputs_;
   std::vector<Slot> outputs_;
   OutputAllocator allocator_;

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "runtime/device/slicing.h"
 #include "runtime/exec/subgraph_runner.h"
 #include "support/wildcard.h"
 
@@ -102,7 +103,9 @@ std::optional<Variant> SubgraphRunner::final_variant(const Shape& shape,
   if (strategy == Strategy::Eager || !loaded.specialization(sizes).rewrites)
     return loaded.wait_for(sizes);
   if (strategy == Strategy::None) return loaded.generic();
-  return shape.runs > 0 ? loaded.order(sizes) : loaded.find(sizes);
+  if (shape.runs == 0) return loaded.find(sizes);
+  // NCCL wants all ranks to record their graphs in the same inference.
+  return state_.model.schedule().collectives.empty() ? loaded.order(sizes) : loaded.wait_for(sizes);
 }
 
 Variant SubgraphRunner::pinned_variant(const Shape& shape, const ir::SymValues& sizes) {
@@ -121,7 +124,7 @@ Variant SubgraphRunner::pinned_variant(const Shape& shape, const ir::SymValues& 
   } else if (pin->second) {
     Specialization same = loaded.specialization(sizes);
     same.tactics = pin->second;
-    variant = make_variant(state_.model.runtime().loader(), same);
+    variant = make_variant(device_.runtime.loader(), same);
   }
   return pinned_[key] = std::move(variant);
 }
@@ -133,13 +136,15 @@ void SubgraphRunner::choose_variant(Shape& shape) {
   const auto use = [&](const Variant& variant) {
     if (shape.inference && shape.inference->variant.steps == variant.steps) return;
     shape.inference = std::make_unique<Inference>(shape.loaded->plan(), variant, sizes_);
+    shape.inference->device = subgraph_.device;
     shape.site.reset();
     shape.recording.reset();
+    shape.slice_ends.clear();
   };
   use(last.value_or(shape.loaded->generic()));
   // Tuning may have come since the app asked how much to lend.
   if (!state_.options.pins_kernels && subgraph_.is_foreseen &&
-      !state_.scratch.can_hold(shape.inference->arena_bytes(*site_.constants)))
+      !device_.scratch.can_hold(shape.inference->arena_bytes(*site_.constants)))
     use(shape.loaded->generic());
   if (last) shape.settled_in = era_;
 }
@@ -156,35 +161,67 @@ const Inference& SubgraphRunner::prepare() {
     inference.shift(sizes_);
   }
   const int64_t bytes = inference.arena_bytes(*site_.constants);
-  Scratch& scratch = subgraph_.is_foreseen || state_.scratch.can_hold(bytes) ? state_.scratch
-                                                                             : state_.spare_scratch;
+  Scratch& scratch = subgraph_.is_foreseen || device_.scratch.can_hold(bytes)
+                         ? device_.scratch
+                         : device_.spare_scratch;
   scratch.reserve(bytes, inference.binding.counter_bytes);
   site_.arena = scratch.arena();
   site_.counters = scratch.counters();
   has_moved_ = shape.site != site_;
   if (has_moved_) {
-    shape.is_recorded = false;
     inference.place(site_.inputs, site_.outputs, *site_.constants, scratch);
     shape.site = site_;
+    revise(shape);
   }
   return inference;
 }
 
-const char* SubgraphRunner::why_no_graph(const Shape& shape) const {
-  constexpr size_t kFewestWorthRecording = 4;
+void SubgraphRunner::revise(Shape& shape) {
+  shape.is_recorded = false;
+  shape.revision = ++revisions_;
+  shape.slices =
+      shape.slice_ends.empty() ? Launches() : sliced(shape.inference->launches, shape.slice_ends);
+}
+
+const Launches& SubgraphRunner::launches() const {
+  return now_->slices.empty() ? now_->inference->launches : now_->slices;
+}
+
+bool SubgraphRunner::needs_timing() const {
+  return device_.runtime.device().target().cuts_kernels() &&
+         now_->slice_ends.size() != now_->inference->launches.size();
+}
+
+void SubgraphRunner::launch_and_time() {
+  check(!state_.is_captured,
+        "kernels are timed, to cut them, in a shape's first inference: run one before the capture");
+  now_->slice_ends = transformed(now_->inference->launches, [&](const Launch& launch) {
+    return launch_in_slices(*device_.queue, launch, device_.runtime.device().target());
+  });
+  revise(*now_);
+}
+
+const char* SubgraphRunner::why_not_recordable() const {
   if (state_.is_captured) return "the kernels went into the app's own graph";
   if (state_.profiler) return "a profiler is timing each kernel";
   if (!state_.options.uses_graphs) return "graphs are turned off";
   if (site_.constants->window_bytes > 0) return "weights are being streamed";
+  if (needs_timing()) return "the kernels were being timed, to cut them";
+  if (now_->runs == 0 && !sizes_.empty()) return "a shape gets its graph when it comes again";
+  return nullptr;
+}
+
+const char* SubgraphRunner::why_no_graph() const {
+  constexpr size_t kFewestWorthRecording = 4;
+  if (const char* reason = why_not_recordable()) return reason;
   const bool is_steady = subgraph_.is_foreseen && !subgraph_.is_in_loop;
-  if (!is_steady && (has_moved_ || shape.inference->launches.size() < kFewestWorthRecording))
+  if (!is_steady && (has_moved_ || launches().size() < kFewestWorthRecording))
     return "parts that loop, or whose sizes data decides, get graphs only if they recur unchanged";
-  if (shape.runs == 0 && !sizes_.empty()) return "a shape gets its graph when it comes again";
   return nullptr;
 }
 
 void SubgraphRunner::profile(const Inference& inference) const {
-  Queue& queue = state_.queue;
+  Queue& queue = *device_.queue;
   for (size_t i = 0; i < inference.launches.size(); ++i) {
     state_.profiler(inference, inference.binding.steps[i],
                     queue.milliseconds([&] { queue.launch(inference.launches[i]); }));
@@ -193,31 +230,32 @@ void SubgraphRunner::profile(const Inference& inference) const {
 
 void SubgraphRunner::launch() {
   Shape& shape = *now_;
-  const Inference& inference = *shape.inference;
-  Queue& queue = state_.queue;
-  const char* reason = why_no_graph(shape);
+  Queue& queue = *device_.queue;
+  const char* reason = why_no_graph();
   if (reason == nullptr) {
-    if (!shape.is_recorded)
-      shape.recording = queue.record(inference.launches, std::move(shape.recording));
+    if (!shape.is_recorded) shape.recording = queue.record(launches(), std::move(shape.recording));
     shape.is_recorded = true;
     queue.replay(*shape.recording);
-    if (shape.recording->is_refused()) reason = "the driver refused the graph";
-  } else if (state_.is_captured) {
-    queue.retire(inference.variant.kernels);
-    queue.launch_all(inference.launches);
-  } else if (state_.profiler) {
-    profile(inference);
+    if (shape.recording->is_refused()) reason = kGraphIsRefused;
+  } else if (state_.profiler && !state_.is_captured) {
+    profile(*shape.inference);
+  } else if (needs_timing()) {
+    launch_and_time();
   } else {
-    queue.launch_all(inference.launches);
+    if (state_.is_captured) queue.retire(variant().kernels);
+    queue.launch_all(launches());
   }
-  ++shape.runs;
+  count_run(reason);
+}
 
+void SubgraphRunner::count_run(const char* why_no_graph) {
+  ++now_->runs;
   InferenceStats& stats = state_.stats;
-  stats.launches += std::ssize(inference.launches);
-  stats.arena_bytes = std::max(stats.arena_bytes, inference.arena_bytes(*site_.constants));
-  stats.was_special = stats.was_special && inference.variant.is_special;
-  stats.kernels_checksum += inference.variant.kernels->checksum();
-  if (reason != nullptr) stats.why_no_graph = reason;
+  stats.launches += std::ssize(launches());
+  stats.arena_bytes = std::max(stats.arena_bytes, now_->inference->arena_bytes(*site_.constants));
+  stats.was_special = stats.was_special && variant().is_special;
+  stats.kernels_checksum += variant().kernels->checksum();
+  if (why_no_graph != nullptr) stats.why_no_graph = why_no_graph;
 }
 
 }  // namespace ingot::runtime

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "ir/flow.h"
+#include "runtime/exec/device_state.h"
 #include "runtime/exec/model.h"
-#include "runtime/memory/scratch.h"
 #include "runtime/memory/weights.h"
 
 namespace ingot::runtime {
@@ -23,6 +23,7 @@ struct Inference {
   [[nodiscard]] bool streams_weights() const;
 
   const jit::Plan* plan;
+  size_t device = 0;
   Variant variant;
   ir::SymValues sizes;
   jit::Binding binding;
@@ -51,6 +52,8 @@ struct ContextOptions {
 /// Hears of each kernel, and of the milliseconds that it took.
 using Profiler = std::function<void(const Inference&, const jit::BoundStep&, double)>;
 
+constexpr const char* kGraphIsRefused = "the driver refused the graph";
+
 /// How an inference went.
 struct InferenceStats {
   int64_t launches = 0;
@@ -58,6 +61,8 @@ struct InferenceStats {
   bool was_special = true;
   const char* why_no_graph = nullptr;  ///< Null if it used them.
   uint64_t kernels_checksum = 0;
+  int64_t collectives = 0;
+  int64_t crossing_bytes = 0;  ///< Between the runtime's devices.
 
   /// Equal for inferences that ran the same code.
   [[nodiscard]] std::string kernels_name() const {
@@ -68,10 +73,7 @@ struct InferenceStats {
 /// What the runners of one context share.
 struct ExecutionState {
   Model& model;
-  Queue& queue;
-  Scratch scratch{model.runtime(), queue};
-  /// For subgraphs whose needs no app could have known, if they outgrow what it lent.
-  Scratch spare_scratch{model.runtime(), queue};
+  DeviceStates devices;
   ContextOptions options{};
   Profiler profiler{};
   ir::Draws draws{model.schedule().graph};
@@ -81,18 +83,36 @@ struct ExecutionState {
   Constants* constants = nullptr;
   bool is_captured = false;
   InferenceStats stats{0, 0, false, "nothing has run yet"};
+
+  /// The first device's.
+  [[nodiscard]] Queue& queue() const { return *devices[0].queue; }
 };
 
 class SubgraphRunner {
  public:
   SubgraphRunner(ExecutionState& state, size_t index)
-      : state_(state), index_(index), subgraph_(state.model.schedule().subgraphs[index]) {}
+      : state_(state),
+        index_(index),
+        subgraph_(state.model.schedule().subgraphs[index]),
+        device_(state.devices[subgraph_.device]) {}
+
+  [[nodiscard]] const jit::Subgraph& subgraph() const { return subgraph_; }
 
   /// These hold until they are set again.
   void set(const ir::SymValues& sizes, std::vector<Address> inputs, std::vector<Address> outputs);
   const Inference& prepare();
   /// What was just prepared.
   void launch();
+
+  // In place of that, for a caller who records it together with others.
+
+  /// Null if it can be.
+  [[nodiscard]] const char* why_not_recordable() const;
+  [[nodiscard]] const Launches& launches() const;
+  /// It changes whenever the launches do.
+  [[nodiscard]] int64_t revision() const { return now_->revision; }
+  [[nodiscard]] const Variant& variant() const { return now_->inference->variant; }
+  void count_run(const char* why_no_graph);
 
   /// After a change of the options, or of the tactics.
   void reconsider();
@@ -119,6 +139,9 @@ class SubgraphRunner {
     std::optional<Site> site;  ///< That its launches are for.
     std::unique_ptr<Recording> recording;
     bool is_recorded = false;
+    int64_t revision = 0;
+    std::vector<Ints> slice_ends;  ///< Of each launch, once they have been timed.
+    Launches slices;
   };
 
   /// Gives whether any of them differs from last time.
@@ -129,12 +152,16 @@ class SubgraphRunner {
   std::optional<Variant> final_variant(const Shape& shape, const ir::SymValues& sizes);
   Variant pinned_variant(const Shape& shape, const ir::SymValues& sizes);
   void choose_variant(Shape& shape);
-  [[nodiscard]] const char* why_no_graph(const Shape& shape) const;
+  [[nodiscard]] const char* why_no_graph() const;
+  [[nodiscard]] bool needs_timing() const;
+  void launch_and_time();
+  void revise(Shape& shape);
   void profile(const Inference& inference) const;
 
   ExecutionState& state_;
   size_t index_;
   const jit::Subgraph& subgraph_;
+  DeviceState& device_;
   ir::SymValues sizes_;
   Site site_;
   Recent<ir::SymValues, Shape> shapes_{kMostShapes};
@@ -144,6 +171,7 @@ class SubgraphRunner {
   std::map<Digest, std::shared_ptr<const Tactics>> pins_;
   Recent<Digest, Variant> pinned_{kMostShapes};
   int64_t era_ = 0;
+  int64_t revisions_ = 0;
 };
 
 }  // namespace ingot::runtime

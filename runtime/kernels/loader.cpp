@@ -1,6 +1,5 @@
 #include "runtime/kernels/loader.h"
 
-#include "runtime/device/cpu/cpu.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/os.h"
@@ -32,7 +31,7 @@ class KernelLoader::Claim {
 };
 
 KernelLoader::KernelLoader(std::shared_ptr<const jit::Compiler> compiler, Device* device,
-                           runtime_cache::CacheOptions cache, int threads)
+                           std::shared_ptr<runtime_cache::Cache> cache, int threads)
     : compiler_(std::move(compiler)),
       cache_(std::move(cache)),
       threads_(threads > 0 ? threads : os::processor_count()),
@@ -54,7 +53,7 @@ runtime_cache::Key KernelLoader::cache_key(const Program& program) const {
 
 std::optional<runtime_cache::Entry> KernelLoader::look_up(const runtime_cache::Key& key,
                                                           std::string* why_not) {
-  return cache_.find(key, why_not, [&](const auto& x) { return compiler_->objection_to(x); });
+  return cache_->find(key, why_not, [&](const auto& x) { return compiler_->objection_to(x); });
 }
 
 std::shared_ptr<const Function> KernelLoader::find(const Program& program) {
@@ -65,10 +64,9 @@ std::shared_ptr<const Function> KernelLoader::find(const Program& program) {
       fail(Fault::Unsupported,
            "the plugin '{}' has no CPU form: use a GPU, or register one with the runtime", name);
     }
-    return std::make_shared<HostFunction>(
-        [call = host_plugins_[name], plugin = program.plugin](const Launch& launch) {
-          call({*plugin, launch.arguments});
-        });
+    return std::make_shared<ForeignFunction>(
+        [call = host_plugins_[name], plugin = program.plugin](
+            const Launch& launch, void* /*stream*/) { call({*plugin, launch.arguments}); });
   }
   const auto* found = functions_.find(key_of(program));
   return found != nullptr ? *found : nullptr;
@@ -104,11 +102,11 @@ void KernelLoader::obtain(const Program& program, const Order& order) {
       why_not = fmt::format("its entry, by {}, does not load: {}", entry->maker, error.what());
     }
   }
-  if (!compiler_->is_installed()) expect_loadable_kernels(cache_, *compiler_, target_);
+  if (!compiler_->is_installed()) expect_loadable_kernels(*cache_, *compiler_, target_);
   log(LogLevel::Info, "compiling {}: {}", program.title(), why_not);
   const Range range("compile kernel");
   const runtime_cache::Entry entry = compiler_->compile(program);
-  cache_.put(cache_key(program), entry);
+  cache_->put(cache_key(program), entry);
   ++compiled_;
   load(entry);
 }
@@ -137,7 +135,7 @@ std::shared_ptr<const Kernels> KernelLoader::load(const Programs& programs) {
   if (jobs.empty()) return kernels;
   Stage stage("compile", std::ssize(jobs));
   pool_.run(std::move(jobs), stage);
-  cache_.flush();
+  cache_->flush();
   return kernels;
 }
 
@@ -174,7 +172,7 @@ void KernelLoader::do_latest_job() {
   }
   bool is_last = false;
   with_kernels(latest.order, [&](Kernels& kernels) { is_last = --kernels.missing_ == 0; });
-  if (is_last) cache_.flush();
+  if (is_last) cache_->flush();
 }
 
 std::shared_ptr<const Kernels> KernelLoader::load_later(
@@ -210,15 +208,15 @@ bool KernelLoader::has_all(const Programs& programs) {
 std::optional<std::string> KernelLoader::find_tactic(const Digest& work) {
   if (const std::scoped_lock lock(mutex_); tactics_.contains(work)) return tactics_[work];
   if (tactics_era_ > 0) return std::nullopt;
-  const auto entry = cache_.find({work, Hasher().add(hardware_).add(target_).digest()});
+  const auto entry = cache_->find({work, Hasher().add(hardware_).add(target_).digest()});
   if (!entry) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   return tactics_.try_emplace(work, entry->data).first->second;
 }
 
 void KernelLoader::put_tactic(const Digest& work, const std::string& tactic) {
-  cache_.put({work, Hasher().add(hardware_).add(target_).digest()},
-             {"tactic", tactic, target_, hardware_, tactic});
+  cache_->put({work, Hasher().add(hardware_).add(target_).digest()},
+              {"tactic", tactic, target_, hardware_, tactic});
   const std::scoped_lock lock(mutex_);
   tactics_[work] = tactic;
 }

@@ -55,7 +55,7 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
  public:
   /// Without a device it only fills the cache. With zero threads, it has one for each processor.
   KernelLoader(std::shared_ptr<const jit::Compiler> compiler, Device* device,
-               runtime_cache::CacheOptions cache, int threads);
+               std::shared_ptr<runtime_cache::Cache> cache, int threads);
 
   /// Compiles those that it must, side by side, and waits for them.
   std::shared_ptr<const Kernels> load(const codegen::Programs& programs);
@@ -79,7 +79,7 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
   /// No job uses the device once this returns.
   void detach();
 
-  runtime_cache::Cache& cache() { return cache_; }
+  runtime_cache::Cache& cache() { return *cache_; }
   [[nodiscard]] int threads() const { return threads_; }
   [[nodiscard]] int64_t kernels_compiled() const { return compiled_; }
   [[nodiscard]] int64_t kernels_cached() const { return cached_; }
@@ -106,7 +106,7 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
                                               std::string* why_not = nullptr);
 
   std::shared_ptr<const jit::Compiler> compiler_;
-  runtime_cache::Cache cache_;
+  std::shared_ptr<runtime_cache::Cache> cache_;
   int threads_;
   bool is_on_host_;
   std::string hardware_;
@@ -135,39 +135,5 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
 /// driver.
 void expect_loadable_kernels(runtime_cache::Cache& cache, const jit::Compiler& compiler,
                              const std::string& target);
-
-// A device, with its loader of kernels and of memory.
-
-struct RuntimeOptions {
-  runtime_cache::CacheOptions cache{};
-  int compile_threads = 0;  ///< Zero for one on each processor.
-  /// The app's, in place of the device's own. It fails with Fault::Memory.
-  std::function<Allocation(int64_t bytes)> allocator{};
-};
-
-/// Safe on any thread.
-class Runtime {
- public:
-  explicit Runtime(std::unique_ptr<Device> device, RuntimeOptions options = {})
-      : device_(std::move(device)),
-        loader_(std::make_shared<KernelLoader>(device_->compiler(), device_.get(),
-                                               std::move(options.cache), options.compile_threads)),
-        allocator_(std::move(options.allocator)) {}
-  ~Runtime() { loader_->detach(); }
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
-
-  [[nodiscard]] Device& device() const { return *device_; }
-  [[nodiscard]] KernelLoader& loader() const { return *loader_; }
-
-  [[nodiscard]] Allocation allocate(int64_t bytes) const {
-    return allocator_ && bytes > 0 ? allocator_(bytes) : device_->allocate(bytes);
-  }
-
- private:
-  std::unique_ptr<Device> device_;
-  std::shared_ptr<KernelLoader> loader_;
-  std::function<Allocation(int64_t bytes)> allocator_;
-};
 
 }  // namespace ingot::runtime

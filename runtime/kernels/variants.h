@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jit/schedule/bind.h"
-#include "runtime/kernels/loader.h"
+#include "runtime/kernels/runtime.h"
 
 namespace ingot::runtime {
 
@@ -51,6 +51,7 @@ class LoadedPlan {
   LoadedPlan(Runtime& runtime, jit::Plan plan, std::shared_ptr<const Kernels> kernels,
              Portability portability);
 
+  [[nodiscard]] Runtime& runtime() const { return runtime_; }
   [[nodiscard]] const jit::Plan& plan() const { return *plan_; }
   [[nodiscard]] Portability portability() const { return portability_; }
   /// Its kernels include those of the preparation.

@@ -42,7 +42,7 @@ Launch Scratch::launch(const jit::BoundStep& step, const Kernels& kernels,
                        const std::vector<Address>& addresses) const {
   std::vector<uint64_t> arguments =
       transformed(step.step->buffers, [&](size_t i) { return addresses[i]; });
-  arguments.insert(arguments.end(), {queue_.faults().word_for(*step.step), arena() + step.workspace,
+  arguments.insert(arguments.end(), {faults_.word_for(*step.step), arena() + step.workspace,
                                      counters_.address + step.counters});
   arguments.insert(arguments.end(), step.scalars.begin(), step.scalars.end());
   return {&kernels[*step.program], step.blocks, std::move(arguments), step.maps, step.follows};
@@ -68,7 +68,7 @@ Allocation MemoryPool::take(int64_t bytes) {
   for (const Allocation& block : alike) {
     if (block.owner.use_count() == 1) return block;
   }
-  bytes_ += alike.emplace_back(runtime_.allocate(block_size(bytes))).bytes;
+  bytes_ += alike.emplace_back(source_(block_size(bytes))).bytes;
   return alike.back();
 }
 

@@ -5,14 +5,16 @@
 
 #include "jit/schedule/bind.h"
 #include "runtime/device/fault_log.h"
-#include "runtime/kernels/loader.h"
+#include "runtime/kernels/runtime.h"
 
 namespace ingot::runtime {
 
 /// The memory that steps work in, which grows to fit and is used again.
 class Scratch {
  public:
-  Scratch(Runtime& runtime, Queue& queue) : runtime_(runtime), queue_(queue) {}
+  Scratch(Runtime& runtime, Queue& queue) : Scratch(runtime, queue, queue.faults()) {}
+  Scratch(Runtime& runtime, Queue& queue, FaultLog& faults)
+      : runtime_(runtime), queue_(queue), faults_(faults) {}
 
   /// The app's memory for the arena, which then cannot grow. Nothing ends the loan.
   void borrow(std::optional<Allocation> arena);
@@ -38,6 +40,7 @@ class Scratch {
  private:
   Runtime& runtime_;
   Queue& queue_;
+  FaultLog& faults_;
   Allocation arena_;
   bool is_borrowed_ = false;
   Allocation counters_;  ///< They must stay zero between launches, so they are never the app's.
@@ -53,14 +56,16 @@ ir::Tensor download(Queue& queue, ir::DType type, Ints shape, Address address);
 /// For one queue, whose order makes it safe to use a block again while kernels may still read it.
 class MemoryPool {
  public:
-  explicit MemoryPool(Runtime& runtime) : runtime_(runtime) {}
+  using Source = std::function<Allocation(int64_t bytes)>;
+
+  explicit MemoryPool(Source source) : source_(std::move(source)) {}
 
   /// At least this many bytes. They come back when the last copy of the result goes.
   Allocation take(int64_t bytes);
   [[nodiscard]] int64_t bytes() const { return bytes_; }
 
  private:
-  Runtime& runtime_;
+  Source source_;
   std::map<int64_t, std::vector<Allocation>> blocks_;  ///< By size.
   int64_t bytes_ = 0;
 };

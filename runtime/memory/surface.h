@@ -12,6 +12,7 @@ struct Surface {
   Address address = 0;  ///< Or a CUarray, which has all the rows, one below the other.
   Ints strides{};       ///< In elements. Empty if it is dense, or an array.
   bool is_array = false;
+  size_t device = 0;  ///< Among the runtime's.
 
   [[nodiscard]] bool is_dense() const { return strides.empty() && !is_array; }
   [[nodiscard]] int64_t dense_bytes() const { return ir::element_count(shape) * size_of(type); }

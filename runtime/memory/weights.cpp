@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "ir/engine/weights.h"
+#include "runtime/device/slicing.h"
 #include "runtime/memory/scratch.h"
 #include "runtime/memory/weights.h"
 #include "support/error.h"
@@ -16,7 +17,8 @@ class Constants::Loader {
  public:
   Loader(Constants& constants, const LoadedPlan& loaded)
       : constants_(constants),
-        runtime_(constants.runtime_),
+        runtime_(loaded.runtime()),
+        own_(constants.devices_[&runtime_]),
         plan_(loaded.plan()),
         kernels_(*loaded.generic().kernels),
         queue_(runtime_.device().make_queue({})),
@@ -39,11 +41,11 @@ class Constants::Loader {
     fill(concatenated(resident, streamed));
 
     constants_.allocations_ = concatenated(constants_.allocations_, memory_);
+    own_.bytes += bytes_of(resident);
     constants_.device_bytes_ += bytes_of(resident);
     constants_.streamed_bytes_ += bytes_of(streamed);
-    for (const size_t i : resident) constants_.places_[plan_.buffers[i].contents] = {addresses_[i]};
-    for (const size_t i : streamed)
-      constants_.places_[plan_.buffers[i].contents] = {addresses_[i], true};
+    for (const size_t i : resident) own_.places[plan_.buffers[i].contents] = {addresses_[i]};
+    for (const size_t i : streamed) own_.places[plan_.buffers[i].contents] = {addresses_[i], true};
   }
 
  private:
@@ -55,9 +57,9 @@ class Constants::Loader {
       const jit::Buffer& buffer = plan_.buffers[i];
       if (buffer.space == Space::Weight && runtime_.device().reads_host_memory() &&
           weight(i).has_data())
-        constants_.places_[buffer.contents] = {address_of(weight(i).data.bytes.data())};
-      if (buffer.is_constant() && constants_.places_.contains(buffer.contents)) {
-        addresses_[i] = constants_.places_.at(buffer.contents).address;
+        own_.places[buffer.contents] = {address_of(weight(i).data.bytes.data())};
+      if (buffer.is_constant() && own_.places.contains(buffer.contents)) {
+        addresses_[i] = own_.places.at(buffer.contents).address;
         states_[i] = State::Ready;
       }
     }
@@ -73,8 +75,8 @@ class Constants::Loader {
         states_[wanted.emplace_back(i)] = State::Staying;
       }
     }
-    int64_t room = constants_.budget_ - constants_.device_bytes_;
-    if (bytes_of(wanted) <= room) return {wanted, {}};
+    int64_t room = constants_.budget_ - own_.bytes;
+    if (bytes_of(wanted) <= room || runtime_.device().reads_host_memory()) return {wanted, {}};
     std::ranges::stable_sort(wanted, std::greater(),
                              [&](size_t i) { return footprint(plan_.buffers[i]); });
     Buffers resident;
@@ -113,7 +115,8 @@ class Constants::Loader {
     }
     for (const jit::BoundStep& step : binding.steps) {
       for (const size_t i : step.step->buffers) upload_if_weight(i);
-      queue_->launch(scratch_.launch(step, kernels_, addresses_));
+      launch_in_slices(*queue_, scratch_.launch(step, kernels_, addresses_),
+                       runtime_.device().target());
       stage.advance();
     }
     finish(*queue_);
@@ -154,6 +157,7 @@ class Constants::Loader {
 
   Constants& constants_;
   Runtime& runtime_;
+  OnDevice& own_;
   const jit::Plan& plan_;
   const Kernels& kernels_;
   std::vector<Allocation> memory_;
@@ -163,10 +167,10 @@ class Constants::Loader {
   std::vector<State> states_;
 };
 
-Constants::Constants(Runtime& runtime, std::shared_ptr<const ir::Engine> engine, int64_t budget)
-    : runtime_(runtime),
-      engine_(std::move(engine)),
-      budget_(runtime.device().reads_host_memory() ? INT64_MAX : budget) {}
+int64_t Constants::bytes_on(const Runtime& runtime) {
+  const std::scoped_lock lock(mutex_);
+  return devices_[&runtime].bytes;
+}
 
 std::shared_ptr<const Placement> Constants::place(const LoadedPlan& plan) {
   const std::scoped_lock lock(mutex_);
@@ -179,7 +183,8 @@ std::shared_ptr<const Placement> Constants::place(const LoadedPlan& plan) {
   for (const jit::Step& step : plan.plan().steps) {
     int64_t fetched = 0;
     for (const size_t i : step.buffers) {
-      if (buffers[i].is_constant()) placement.places[i] = places_.at(buffers[i].contents);
+      if (buffers[i].is_constant())
+        placement.places[i] = devices_[&plan.runtime()].places.at(buffers[i].contents);
       if (placement.places[i].is_streamed) fetched += footprint(buffers[i]);
     }
     placement.window_bytes = std::max(placement.window_bytes, fetched);
@@ -196,7 +201,7 @@ void Weights::Guard::end() {
 void Weights::load(std::shared_ptr<const ir::Engine> engine, const WeightOptions& options,
                    const std::vector<const LoadedPlan*>& plans) {
   expect_values(*engine, options);
-  auto constants = std::make_shared<Constants>(runtime_, engine, options.budget);
+  auto constants = std::make_shared<Constants>(engine, options.budget);
   for (const LoadedPlan* plan : plans) constants->place(*plan);
   {
     const std::scoped_lock lock(mutex_);

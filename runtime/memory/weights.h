@@ -25,25 +25,32 @@ struct Placement {
 class Constants {
  public:
   /// Weights that were stripped get seeded values.
-  Constants(Runtime& runtime, std::shared_ptr<const ir::Engine> engine, int64_t budget);
+  /// The budget is for each device.
+  Constants(std::shared_ptr<const ir::Engine> engine, int64_t budget)
+      : engine_(std::move(engine)), budget_(budget) {}
 
   /// Uploads and prepares what the plan's inferences read and is not there yet.
   std::shared_ptr<const Placement> place(const LoadedPlan& plan);
 
   [[nodiscard]] bool are_made_up() const { return are_made_up_; }
   [[nodiscard]] int64_t device_bytes() const { return device_bytes_; }
+  [[nodiscard]] int64_t bytes_on(const Runtime& runtime);
   [[nodiscard]] int64_t streamed_bytes() const { return streamed_bytes_; }
 
  private:
   class Loader;
 
-  Runtime& runtime_;
+  struct OnDevice {
+    std::unordered_map<Digest, Placement::Place> places;
+    int64_t bytes = 0;
+  };
+
   std::shared_ptr<const ir::Engine> engine_;
   bool are_made_up_ = engine_->is_stripped();
   int64_t budget_;
   std::mutex mutex_;
   std::vector<Allocation> allocations_;
-  std::unordered_map<Digest, Placement::Place> places_;
+  std::map<const Runtime*, OnDevice> devices_;
   std::map<const LoadedPlan*, std::shared_ptr<const Placement>> placements_;
   std::atomic<int64_t> device_bytes_ = 0;
   std::atomic<int64_t> streamed_bytes_ = 0;
@@ -82,8 +89,8 @@ class Weights {
   };
 
   /// They are not loaded yet.
-  Weights(Runtime& runtime, std::shared_ptr<const ir::Engine> engine, const WeightOptions& options)
-      : runtime_(runtime), engine_(std::move(engine)), options_(options) {}
+  Weights(std::shared_ptr<const ir::Engine> engine, const WeightOptions& options)
+      : engine_(std::move(engine)), options_(options) {}
 
   /// All or nothing, so the old ones stay until the new ones are there.
   void load(std::shared_ptr<const ir::Engine> engine, const WeightOptions& options,
@@ -101,7 +108,6 @@ class Weights {
  private:
   void revoke_guards();
 
-  Runtime& runtime_;
   std::mutex mutex_;  ///< A guard's is locked before this one, and never after.
   std::shared_ptr<const ir::Engine> engine_;
   WeightOptions options_;

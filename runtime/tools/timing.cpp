@@ -39,7 +39,8 @@ Timings time_inferences(Context& context, int rounds) {
   };
   Stage stage("bench", rounds);
   time(1);
-  const bool is_long = time(1) > kLongMs;
+  // All ranks must run as many.
+  const bool is_long = time(1) > kLongMs && context.model().ranks() == 1;
   std::vector<double> times;
   for (int round = is_long ? 0 : -5; round < rounds; ++round) {
     const double elapsed = time(is_long ? 1 : 10);
@@ -105,16 +106,17 @@ void step_through(Context& context, const Inference& inference,
       visit(*group++);
       stage.advance();
     }
-    context.queue().launch(inference.launches[i]);
+    context.queue(inference.device).launch(inference.launches[i]);
   }
+  context.queue(inference.device).wait();
   context.wait();
 }
 
 std::vector<double> time_kernels(Context& context, const Inference& inference) {
   std::vector<double> times(inference.launches.size());
   step_through(context, inference, [&](const Alike& alike) {
-    const double time =
-        time_kernel(context.queue(), inference, alike, inference.launches[alike.steps.front()]);
+    const double time = time_kernel(context.queue(inference.device), inference, alike,
+                                    inference.launches[alike.steps.front()]);
     for (const size_t step : alike.steps) times[step] = time;
   });
   return times;

@@ -58,8 +58,8 @@ Digest tactic_key(const Inference& inference, const Alike& alike) {
 class Tuner {
  public:
   Tuner(Context& context, const Inference& inference, std::shared_ptr<const Kernels> kernels)
-      : runtime_(context.model().runtime()),
-        queue_(context.queue()),
+      : runtime_(context.model().runtime().on(inference.device)),
+        queue_(context.queue(inference.device)),
         inference_(inference),
         kernels_(std::move(kernels)),
         scratch_(runtime_, queue_) {}
@@ -178,7 +178,7 @@ class Tuner {
 };
 
 void tune(Context& context, const Inference& inference, int candidates) {
-  Runtime& runtime = context.model().runtime();
+  Runtime& runtime = context.model().runtime().on(inference.device);
   std::unordered_map<Digest, codegen::Programs> shortlists;
   codegen::Programs programs;
   for (const Alike& alike : find_alike(inference)) {

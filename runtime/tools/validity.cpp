@@ -65,6 +65,9 @@ class Examination {
       return nullptr;
     }
     if (!options_.allows_code) attempt("code", [&] { refuse_code(*engine); });
+    if (std::ranges::any_of(engine->graph.flow(),
+                            [](ir::Value x) { return x->is<ir::flow::Collective>(); }))
+      attempt("nccl", [] { std::ignore = Nccl::open(); });
     if (engine->is_stripped())
       found_.push_back({"weights", "the engine was built without its weights: refit it with them"});
     return engine;
@@ -78,12 +81,16 @@ class Examination {
       const bool has_module = attempt("cpu", [] { const jit::CpuCompiler compiler; });
       return has_module ? std::optional(os::free_memory()) : std::nullopt;
     }
-    GpuFacts gpu;
-    const bool will_do =
-        attempt("driver", [&] { gpu = find_gpu(find_ordinal(options_.device.name)); }) &&
-        attempt("capability", [&] { take_target(gpu.architecture); });
-    if (gpu.cuda_version != 0) nvrtc_options_.driver = gpu.cuda_version;
-    return will_do ? std::optional(gpu.bytes) : std::nullopt;
+    int64_t bytes = 0;
+    for (const std::string& name : split(options_.device.name, ',')) {
+      GpuFacts gpu;
+      const bool will_do = attempt("driver", [&] { gpu = find_gpu(find_ordinal(name)); }) &&
+                           attempt("capability", [&] { take_target(gpu.architecture); });
+      if (gpu.cuda_version != 0) nvrtc_options_.driver = gpu.cuda_version;
+      if (!will_do) return std::nullopt;
+      bytes += gpu.bytes;
+    }
+    return bytes;
   }
 
   void take_target(int architecture) {
@@ -125,15 +132,20 @@ class Examination {
 
   /// Gives whether its kernels are all in the caches.
   bool plan(const std::shared_ptr<const ir::Engine>& engine) {
-    Runtime runtime(open_device(options_.device), options_.runtime);
-    const codegen::Target& target = runtime.device().target();
-    const jit::Schedule schedule(*engine, target);
-    const Draft draft =
-        choose_programs(runtime, schedule.usual_plans(target, runtime.loader().threads()));
-    expect_room(
-        least_bytes(*engine, schedule, draft.plans, sizes_of(*engine), options_.weight_budget),
-        runtime.device().free_bytes());
-    return draft.is_cached;
+    Runtime whole(open_devices(options_.device), options_.runtime);
+    const jit::Schedule schedule(*engine, whole.cards(), 0);
+    bool is_cached = true;
+    for (size_t device = 0; device < whole.device_count(); ++device) {
+      Runtime& runtime = whole.on(device);
+      const Draft draft = choose_programs(
+          runtime,
+          schedule.usual_plans(runtime.device().target(), runtime.loader().threads(), device));
+      const auto sizes = whole.device_count() == 1 ? sizes_of(*engine) : std::nullopt;
+      expect_room(least_bytes(*engine, schedule, draft.plans, sizes, options_.weight_budget),
+                  runtime.device().free_bytes());
+      is_cached = is_cached && draft.is_cached;
+    }
+    return is_cached;
   }
 
   const std::string& name_;

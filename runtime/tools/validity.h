@@ -6,7 +6,8 @@
 namespace ingot::runtime {
 
 struct Obstacle {
-  /// "version", "damage", "driver", "capability", "nvrtc", "cpu", "memory", "code" or "weights".
+  /// "version", "damage", "driver", "capability", "nvrtc", "nccl", "cpu", "memory", "code" or
+  /// "weights".
   std::string kind;
   std::string message;
 };

@@ -104,7 +104,7 @@ class Search {
     context.observe([&](const Inference& inference) {
       if (is_found_) return;
       const SavedState state(context);
-      probe_kernels(context.queue(), inference, [&](const Probe& probe) {
+      probe_kernels(context.queue(inference.device), inference, [&](const Probe& probe) {
         const Difference own = compare(probe.result, reference(probe.engine, probe.operands)[0]);
         const Suspect suspect{describe(probe.step.kernel, inference.sizes), probe.step.origins,
                               own.error, own.overflows};
@@ -128,6 +128,9 @@ Verdict verify(Context& context, const VerifyOptions& options) {
   const std::shared_ptr<Model>& model = context.shared_model();
   const EnginePtr engine = model->weights().engine();
   check(!engine->is_stripped(), "an engine without weights has no results to verify");
+  if (model->ranks() > 1)
+    fail(Fault::Unsupported,
+         "one rank has no results of its own to verify: verify the engine for a single rank");
   const Reference reference(model->runtime(), options, context.draws().seed());
   const Tensors inputs = context.read_inputs();
   Context first(model);

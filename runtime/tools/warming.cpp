@@ -1,5 +1,6 @@
 #include "runtime/tools/warming.h"
 
+#include "ir/flow.h"
 #include "jit/compile/nvrtc.h"
 #include "runtime/exec/model.h"
 
@@ -7,8 +8,9 @@ namespace ingot::runtime {
 namespace {
 
 std::vector<jit::Plan> plans_for(const ir::Engine& engine, const codegen::Target& card,
-                                 const std::optional<ir::SymValues>& sizes, KernelLoader& loader) {
-  const jit::Schedule schedule(engine, card);
+                                 int64_t rank, const std::optional<ir::SymValues>& sizes,
+                                 KernelLoader& loader) {
+  const jit::Schedule schedule(engine, card, rank);
   std::vector<jit::Plan> plans;
   for (const jit::Subgraph& subgraph : schedule.subgraphs) {
     plans = concatenated(std::move(plans), subgraph.all_plans(card, loader.threads()));
@@ -30,10 +32,15 @@ Warmed warm(const std::shared_ptr<const ir::Engine>& engine, const codegen::Targ
   const int driver = jit::Nvrtc(target, {}).oldest_driver();
   const auto loader = std::make_shared<KernelLoader>(
       std::make_shared<jit::Nvrtc>(target, jit::Nvrtc::Options{.driver = driver}), nullptr,
-      runtime_cache::CacheOptions{cache_path, {}, INT64_MAX}, threads);
+      std::make_shared<runtime_cache::Cache>(
+          runtime_cache::CacheOptions{cache_path, {}, INT64_MAX}),
+      threads);
   Draft draft;
-  for (const codegen::Target& card : target.portable_kinds())
-    draft.plans = concatenated(std::move(draft.plans), plans_for(*engine, card, sizes, *loader));
+  for (const codegen::Target& card : target.portable_kinds()) {
+    for (const int64_t rank : count_up(0, ranks_of(engine->graph)))
+      draft.plans =
+          concatenated(std::move(draft.plans), plans_for(*engine, card, rank, sizes, *loader));
+  }
   loader->load(draft.programs());
   if (!loader->has_all(draft.programs()))
     fail(Fault::System, "cannot fill the cache '{}': {}. Name another file", cache_path,

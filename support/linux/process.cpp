@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,6 +37,22 @@ pid_t copy_process() {
 void wait_for(pid_t child) {
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
+}
+
+pid_t start_silent_copy(const std::function<void()>& work) {
+  if (const pid_t child = copy_process(); child != 0) return child;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  const int nowhere = ::open("/dev/null", O_WRONLY);
+  dup2(nowhere, STDOUT_FILENO);
+  dup2(nowhere, STDERR_FILENO);
+  try {
+    work();
+  } catch (...) {
+    _exit(1);
+  }
+  _exit(0);
 }
 
 }  // namespace
@@ -121,24 +138,56 @@ std::string user_cache_folder() {
   return environment("XDG_CACHE_HOME").value_or(environment("HOME").value_or(".") + "/.cache");
 }
 
-void run_apart(const std::function<void()>& work) {
-  const pid_t child = copy_process();
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const rlimit no_core{};
-    setrlimit(RLIMIT_CORE, &no_core);
-    const int nowhere = ::open("/dev/null", O_WRONLY);
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
-    try {
-      work();
-    } catch (...) {
-      _exit(1);
-    }
-    _exit(0);
+void run_apart(const std::function<void()>& work) { wait_for(start_silent_copy(work)); }
+
+void Channel::send(std::string_view message) const {
+  const uint64_t size = message.size();
+  const std::string whole =
+      std::string(text_of(std::as_bytes(std::span(&size, 1)))).append(message);
+  for (std::string_view rest = whole; !rest.empty();) {
+    const ssize_t sent = ::send(static_cast<int>(*socket_), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return;
+    rest.remove_prefix(std::max<ssize_t>(sent, 0));
   }
-  wait_for(child);
 }
+
+void Channel::stop_sending() const { shutdown(static_cast<int>(*socket_), SHUT_WR); }
+
+std::optional<std::string> Channel::receive() const {
+  const auto fill = [&](std::span<std::byte> rest) {
+    while (!rest.empty()) {
+      const ssize_t got = ::read(static_cast<int>(*socket_), rest.data(), rest.size());
+      if (got == 0 || (got < 0 && errno != EINTR)) return false;
+      rest = rest.subspan(std::max<ssize_t>(got, 0));
+    }
+    return true;
+  };
+  uint64_t size = 0;
+  if (!fill(std::as_writable_bytes(std::span(&size, 1)))) return std::nullopt;
+  std::string message(size, '\0');
+  return fill(std::as_writable_bytes(std::span(message))) ? std::optional(message) : std::nullopt;
+}
+
+Child Child::start(const std::function<void(const Channel&)>& work) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    fail(Fault::System, "cannot start a process: {}", last_error());
+  const auto channel_on = [](int end) {
+    return Channel({new Descriptor(end), [](const Descriptor* x) {
+                      close(static_cast<int>(*x));
+                      delete x;
+                    }});
+  };
+  const Channel own = channel_on(ends[0]);
+  const Channel other = channel_on(ends[1]);
+  const pid_t child = start_silent_copy([&] { work(other); });
+  return {own, {nullptr, [child](const void*) {
+                  kill(child, SIGKILL);
+                  wait_for(child);
+                }}};
+}
+
+void set_environment(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 
 int64_t process_id() { return getpid(); }
 

@@ -94,6 +94,15 @@ std::string user_cache_folder() { return environment("LOCALAPPDATA").value_or(".
 
 void run_apart(const std::function<void()>& /*work*/) { cannot_copy_process(); }
 
+void Channel::send(std::string_view /*message*/) const { cannot_copy_process(); }
+void Channel::stop_sending() const { cannot_copy_process(); }
+std::optional<std::string> Channel::receive() const { cannot_copy_process(); }
+Child Child::start(const std::function<void(const Channel&)>& /*work*/) { cannot_copy_process(); }
+
+void set_environment(const char* name, const std::string& value) {
+  SetEnvironmentVariableW(wide(name).c_str(), wide(value).c_str());
+}
+
 int64_t process_id() { return GetCurrentProcessId(); }
 
 /// Windows ends the other threads before it destroys the globals of a library that stays loaded.

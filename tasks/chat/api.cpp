@@ -80,7 +80,8 @@ ingot_status ingot_llm_describe(ingot_llm* llm, char** report) {
 ingot_status ingot_llm_sampler(const ingot_engine* engine, ingot_engine** sampler) {
   return guard([&] {
     required(sampler, "place for the result") = nullptr;
-    give_engine(sampler, Sampler::engine_for(words_of(share(engine))));
+    const Engine own = share(engine);
+    give_engine(sampler, Sampler::engine_for(words_of(own), ranks_of(own)));
   });
 }
 

@@ -4,10 +4,13 @@
 
 namespace ingot::tasks {
 
-PagedCache::PagedCache(Runtime runtime, const Engine& engine, int64_t page_size,
+PagedCache::PagedCache(Runtime runtime, Model model, int64_t page_size,
                        std::function<void()> settle)
-    : runtime_(std::move(runtime)), page_size_(page_size), settle_(std::move(settle)) {
-  for (const Port& port : engine.inputs()) {
+    : runtime_(std::move(runtime)),
+      model_(std::move(model)),
+      page_size_(page_size),
+      settle_(std::move(settle)) {
+  for (const Port& port : model_.engine().inputs()) {
     if (port.shape.size() != 3 ||
         (!port.name.starts_with("keys.") && !port.name.starts_with("values.")))
       continue;
@@ -114,7 +117,7 @@ void PagedCache::grow_to(int64_t pages) {
   ++era_;
   for (Pool& pool : pools_) {
     if (pool.pages == pages) continue;
-    Buffer larger = runtime_.allocate(pages * pool.page_bytes);
+    Buffer larger = runtime_.allocate_for(model_, pool.port.name, pages * pool.page_bytes);
     if (!holders_.empty()) larger.copy(*pool.memory, holders_.size() * pool.page_bytes);
     pool.memory = larger;
     pool.pages = pages;

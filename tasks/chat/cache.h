@@ -20,8 +20,7 @@ struct Sequence {
 class PagedCache {
  public:
   /// `settle` waits for all the work that uses the cache.
-  PagedCache(Runtime runtime, const Engine& engine, int64_t page_size,
-             std::function<void()> settle);
+  PagedCache(Runtime runtime, Model model, int64_t page_size, std::function<void()> settle);
 
   Sequence& make_sequence() { return live_.emplace_back(); }
   /// Its pages serve those who start alike, until they are wanted for something else.
@@ -63,6 +62,7 @@ class PagedCache {
   int64_t take_page();
 
   Runtime runtime_;
+  Model model_;
   int64_t page_size_;
   std::function<void()> settle_;
   std::vector<Pool> pools_;

@@ -31,10 +31,10 @@ LanguageModel::LanguageModel(const Runtime& runtime, const Model& model, Pending
                              const std::optional<Model>& draft, const Options& options)
     : runtime_(runtime),
       format_(std::move(format)),
-      stepper_(runtime, model, options),
+      stepper_(runtime, model, ranks_of(model.engine()), options),
       rules_(Rules::of(model.engine(), stepper_.words())) {
   if (!draft) return;
-  draft_.emplace(runtime, *draft, options);
+  draft_.emplace(runtime, *draft, ranks_of(model.engine()), options);
   rules_.guesses = kUsualGuesses;
 }
 

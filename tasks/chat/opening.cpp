@@ -18,7 +18,9 @@ void expect_room_for(const Engine& engine, const Runtime& runtime) {
   const Json contents = Json::parse(engine.describe());
   double bytes = 0;
   for (const Json& weight : contents["weights"]) bytes += weight["bytes"].get<double>();
-  const double free = device["free_bytes"];
+  bytes /= static_cast<double>(ranks_of(engine));
+  double free = 0;
+  for (const Json& each : device["devices"]) free += each["free_bytes"].get<double>();
   if (bytes <= free) return;
   const double room = std::max(free - kWorkingBytes, 0.0);
   fail(Fault::Memory,
@@ -26,8 +28,9 @@ void expect_room_for(const Engine& engine, const Runtime& runtime) {
        "{:.1f} billion weights of four "
        "bits, as a Q4_K_M file or --quantize int4 has them. This one runs slowly with "
        "--weight-budget {}M, or with --device cpu",
-       bytes / kGigabyte, device["hardware"].get<std::string>(), free / kGigabyte,
-       room / kBytesOfSmallWeight / 1e9, static_cast<int64_t>(room * 0.7) >> 20);
+       bytes / kGigabyte,
+       device["devices"].size() > 1 ? "the list of GPUs" : device["hardware"].get<std::string>(),
+       free / kGigabyte, room / kBytesOfSmallWeight / 1e9, static_cast<int64_t>(room * 0.7) >> 20);
 }
 
 }  // namespace
@@ -39,9 +42,15 @@ std::shared_ptr<LanguageModel> open_language_model(const std::string& path,
   const OptionList list(options,
                         concatenated(concatenated(checkpoint_keys(), runtime_keys()),
                                      concatenated(loading, concatenated(stepping, {"draft"}))));
-  const Options building = options_among(options, checkpoint_keys());
+  Options building = options_among(options, checkpoint_keys());
+  if (os::exists(path) && !is_checkpoint(path))
+    std::erase_if(building, [](const auto& x) { return x.first == "ranks"; });
   const Runtime runtime(options_among(options, runtime_keys()));
   const Engine engine = open_or_build(path, building);
+  const int ranks = list.count("ranks", 1);
+  check(ranks == 1 || ranks == ranks_of(engine),
+        "'{}' is not for {} ranks: build it with --ranks {}, or name its checkpoint", path, ranks,
+        ranks);
   PendingFormat format = start_reading_format(engine, fmt::format("'{}'", path));
   if (!list.string("weight_budget")) expect_room_for(engine, runtime);
   const Model model = runtime.load(engine, options_among(options, loading));

@@ -61,8 +61,8 @@ Term drawn_place(Network& net, Term candidates, Term rules) {
 }  // namespace
 
 /// Its output `results` is [rows, 2, n]: tokens and their log-probabilities, the drawn one first.
-Engine Sampler::engine_for(int64_t words) {
-  Network net;
+Engine Sampler::engine_for(int64_t words, int64_t ranks) {
+  Network net(ranks);
   net.name_layers("sampler");
   const Term given = net.input("logits", INGOT_FLOAT32, {kAnySize, words});
   const Term logits = only_allowed(net, with_changes(net, given), words);
@@ -81,10 +81,11 @@ Engine Sampler::engine_for(int64_t words) {
   };
   const Term peak = best[0].sliced(1, 0, 1);
   const Term log_total = (logits - peak).then("Exp").reduced("ReduceSum", 1).then("Log");
-  net.output("chosen", best[1].then("GatherElements", {place}, {{"axis", int64_t{1}}}));
+  net.output("chosen", best[1].then("GatherElements", {place}, {{"axis", int64_t{1}}}).agreed());
   net.output("results",
              reported(best[1].as(INGOT_FLOAT32))
-                 .then("Concat", {reported(best[0] - peak - log_total)}, {{"axis", int64_t{1}}}));
+                 .then("Concat", {reported(best[0] - peak - log_total)}, {{"axis", int64_t{1}}})
+                 .agreed());
   return net.finish({});
 }
 
@@ -92,11 +93,11 @@ Context context_after(const Context& leader, const Model& model) {
   return leader.stream() != nullptr ? Context(model, leader.stream()) : Context(model);
 }
 
-Sampler::Sampler(const Runtime& runtime, const Context& leader, int64_t words)
+Sampler::Sampler(const Runtime& runtime, const Context& leader, int64_t words, int64_t ranks)
     : words_(words),
       logits_(runtime.allocate(kMostRows * words * sizeof(float))),
       chosen_(runtime.allocate(kMostRows * sizeof(int64_t))),
-      context_(context_after(leader, runtime.load(engine_for(words)))) {
+      context_(context_after(leader, runtime.load(engine_for(words, ranks)))) {
   // Kernels that came in the middle of a reply might round otherwise, and so spoil its seed.
   context_.configure({{"specialize", "eager"},
                       {"generic_input", "places"},

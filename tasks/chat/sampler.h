@@ -73,8 +73,9 @@ class Sampler {
   static constexpr int64_t kMostRows = 16;
   static constexpr int64_t kMostAlternatives = 20;
 
-  static Engine engine_for(int64_t words);
-  Sampler(const Runtime& runtime, const Context& leader, int64_t words);
+  /// All the ranks get what the first one draws.
+  static Engine engine_for(int64_t words, int64_t ranks);
+  Sampler(const Runtime& runtime, const Context& leader, int64_t words, int64_t ranks);
 
   /// Float32 [rows, words], for a model to write.
   [[nodiscard]] const Buffer& logits() const { return logits_; }

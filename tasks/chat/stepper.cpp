@@ -28,7 +28,9 @@ int64_t words_of(const Engine& engine) {
   fail(Fault::File, "the engine has no logits: build it again");
 }
 
-Stepper::Stepper(const Runtime& runtime, const Model& model, const Options& options)
+int64_t ranks_of(const Engine& engine) { return facts_of(engine).size("ranks", 1); }
+
+Stepper::Stepper(const Runtime& runtime, const Model& model, int64_t ranks, const Options& options)
     : model_(model),
       facts_(facts_of(model.engine())),
       words_(words_of(model.engine())),
@@ -37,8 +39,8 @@ Stepper::Stepper(const Runtime& runtime, const Model& model, const Options& opti
       refits_(model.refit_count()),
       writer_{Context(model)},
       reader_{context_after(writer_.context, model)},
-      sampler_(runtime, writer_.context, words_),
-      cache_(runtime, model.engine(), facts_.size("page_size"), [this] { settle(); }) {
+      sampler_(runtime, writer_.context, words_, ranks),
+      cache_(runtime, model, facts_.size("page_size"), [this] { settle(); }) {
   const OptionList list(abi::list(options).data(), {"chunk", "specialize"});
   chunk_ = list.count("chunk", is_on_gpu() ? 2048 : 256);
   // A few rows get the same sums from any of their kernels. Many do not, so those are kept generic.
@@ -185,6 +187,8 @@ Json Stepper::describe() {
           {"words", words_},
           {"device", writing["device"]},
           {"hardware", writing["hardware"]},
+          {"devices", writing["devices"]},
+          {"ranks", ranks_of(model_.engine())},
           {"weight_bytes", weights},
           {"cache_bytes", cache_.bytes()},
           {"cache_bytes_in_use", cache_.bytes_in_use()},

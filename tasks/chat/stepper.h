@@ -11,13 +11,14 @@ using Sequences = std::vector<Sequence*>;
 
 /// The size of its vocabulary.
 int64_t words_of(const Engine& engine);
+int64_t ranks_of(const Engine& engine);
 
 class Stepper {
  public:
   static constexpr int64_t kMostRows = Sampler::kMostRows;
 
-  /// It reads the options `chunk` and `specialize`.
-  Stepper(const Runtime& runtime, const Model& model, const Options& options);
+  /// It reads the options `chunk` and `specialize`. A draft has the ranks of the model it serves.
+  Stepper(const Runtime& runtime, const Model& model, int64_t ranks, const Options& options);
   ~Stepper();
   Stepper(const Stepper&) = delete;
   Stepper& operator=(const Stepper&) = delete;

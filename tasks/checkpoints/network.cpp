@@ -35,6 +35,17 @@ Term Term::rows(Term places, const std::string& name) const {
   return then("Gather", {where(places < network->integer(0), network->integer(INT64_MAX), places)});
 }
 
+Term Term::shard(int64_t axis) const {
+  return then("ingot.Shard", {}, {{"ranks", network->ranks()}, {"axis", axis}});
+}
+Term Term::all_gathered(int64_t axis) const {
+  return then("ingot.AllGather", {}, {{"ranks", network->ranks()}, {"axis", axis}});
+}
+Term Term::all_reduced() const {
+  return then("ingot.AllReduce", {}, {{"ranks", network->ranks()}});
+}
+Term Term::agreed() const { return then("ingot.Broadcast", {}, {{"ranks", network->ranks()}}); }
+
 Term operator+(Term a, double b) { return b == 0 ? a : a + a.network->real(b); }
 Term operator*(Term a, double b) { return b == 1 ? a : a * a.network->real(b); }
 

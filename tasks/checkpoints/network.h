@@ -14,6 +14,8 @@ struct Term {
   Network* network = nullptr;
   Value value{};
 
+  explicit operator bool() const { return network != nullptr; }
+
   /// An operator whose first input this is.
   [[nodiscard]] Term then(const std::string& op, const std::vector<Term>& more = {},
                           const Attributes& attributes = {}) const;
@@ -31,6 +33,15 @@ struct Term {
   [[nodiscard]] Term places(int64_t axis) const;
   /// Rows of this table. A negative place is out of range, where ONNX would count it from the end.
   [[nodiscard]] Term rows(Term places, const std::string& name) const;
+
+  // Among the network's ranks. With one, they change nothing.
+
+  /// The rank's own among equal parts.
+  [[nodiscard]] Term shard(int64_t axis) const;
+  [[nodiscard]] Term all_gathered(int64_t axis) const;
+  [[nodiscard]] Term all_reduced() const;
+  /// The first rank's. Others may have rounded otherwise, which must not change a choice.
+  [[nodiscard]] Term agreed() const;
 };
 
 inline Term operator+(Term a, Term b) { return a.then("Add", {b}); }
@@ -49,11 +60,12 @@ class Network {
  public:
   static constexpr int64_t kAny = INGOT_DYNAMIC;
 
-  Network() = default;
+  explicit Network(int64_t ranks = 1) : ranks_(ranks) {}
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
 
   Builder& builder() { return builder_; }
+  [[nodiscard]] int64_t ranks() const { return ranks_; }
   Term input(const std::string& name, ingot_type type, const Shape& shape,
              const std::vector<std::string>& labels = {});
   void output(const std::string& name, Term x) { builder_.output(name, x.value); }
@@ -84,6 +96,7 @@ class Network {
   Engine finish(const Options& options);
 
  private:
+  int64_t ranks_;
   Builder builder_;
   std::string name_;
   StoredTensors pending_;

@@ -92,7 +92,7 @@ Engine build_language_model(Checkpoint& checkpoint, const Options& options) {
   const bool keeps_apart = adapter && (is_packed(checkpoint) || list.string("quantize") ||
                                        (model.is_gpt2 && checkpoint.is_gguf));
   Layers layers(checkpoint, product_type(list.string("dtype"), usual_type(checkpoint, model)),
-                keeps_apart ? &*adapter : nullptr);
+                keeps_apart ? &*adapter : nullptr, list.count("ranks", 1));
   Network& network = layers.network();
   Decoder decoder(network, layers.type(), cache_bits);
   network.output("logits", add_transformer(layers, decoder, model));
@@ -105,6 +105,7 @@ Engine build_language_model(Checkpoint& checkpoint, const Options& options) {
                        {"capacity", std::min(capacity, model.positions)},
                        {"page_size", kPageSize},
                        {"short_length", short_length},
+                       {"ranks", network.ranks()},
                        {"dtype", ingot_type_name(layers.type())}};
   network.builder().set_metadata("language_model", facts.dump());
   for (const auto& [key, value] : concatenated(decoding, checkpoint.text.metadata()))
@@ -130,7 +131,8 @@ Engine build_language_model(Checkpoint& checkpoint, const Options& options) {
 }  // namespace
 
 std::vector<std::string_view> checkpoint_keys() {
-  return {"cache_bits", "capacity", "dtype", "keep_fp32", "lora", "quantize", "strip_weights"};
+  return {"cache_bits", "capacity", "dtype", "keep_fp32",
+          "lora",       "quantize", "ranks", "strip_weights"};
 }
 
 Engine build_checkpoint(const std::string& path, const Options& options) {

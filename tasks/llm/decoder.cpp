@@ -2,61 +2,6 @@
 
 namespace ingot::tasks {
 
-Term Layers::vector(const std::string& name, const Shape& shape) {
-  return network_.weight(name, checkpoint_.take(name, shape), INGOT_FLOAT32);
-}
-
-Term Layers::embed(Term ids, const std::string& layer, int64_t rows, int64_t width) {
-  network_.name_layers(layer);
-  const Matrix table = take_matrix(checkpoint_, layer, {rows, width});
-  if (!table.inputs.empty())
-    unreadable(table.codes.file, "its embeddings' features are out of order");
-  return network_.matrix(layer, table, type_).rows(ids, layer).as(INGOT_FLOAT32);
-}
-
-Term Layers::multiply(Term x, Term matrix) {
-  return x.as(type_).then("MatMul", {matrix.then("Transpose")}).as(INGOT_FLOAT32);
-}
-
-Term Layers::linear(Term x, const std::string& layer, int64_t inputs, int64_t outputs,
-                    bool has_bias, bool is_by_columns) {
-  network_.name_layers(layer);
-  const Matrix stored = take_matrix(
-      checkpoint_, layer, is_by_columns ? Shape{inputs, outputs} : Shape{outputs, inputs});
-  const Term matrix = network_.matrix(layer, stored, type_);
-  const auto in_order = [&] {
-    return x.then("Gather", {network_.constant(layer + ".inputs", {stored.inputs, {inputs}})},
-                  {{"axis", int64_t{-1}}});
-  };
-  Term y = multiply(stored.inputs.empty() ? x : in_order(),
-                    is_by_columns ? matrix.then("Transpose") : matrix);
-  if (adapter_ != nullptr && adapter_->layers.contains(layer)) {
-    const auto& [a, b] = adapter_->layers.at(layer);
-    check(a.shape[1] == inputs && b.shape[0] == outputs,
-          "'{}' is for another model: its '{}' has other sizes", adapter_->folder, layer);
-    adapted_.insert(layer);
-    network_.name_layers(layer + ".lora");
-    y = y + multiply(multiply(x, network_.weight(layer + ".lora_A.weight", a, type_)),
-                     network_.weight(layer + ".lora_B.weight", b, type_));
-    network_.name_layers(layer);
-  }
-  return has_bias ? y + vector(layer + ".bias", {outputs}) : y;
-}
-
-Term Layers::rms_norm(Term x, const std::string& layer, int64_t width, double epsilon,
-                      double offset) {
-  network_.name_layers(layer);
-  return x.then("RMSNormalization", {vector(layer + ".weight", {width}) + offset},
-                {{"epsilon", epsilon}});
-}
-
-Term Layers::layer_norm(Term x, const std::string& layer, int64_t width, double epsilon) {
-  network_.name_layers(layer);
-  return x.then("LayerNormalization",
-                {vector(layer + ".weight", {width}), vector(layer + ".bias", {width})},
-                {{"epsilon", epsilon}});
-}
-
 Decoder::Decoder(Network& network, ingot_type type, int64_t cache_bits)
     : network_(network), type_(type), cache_bits_(cache_bits) {
   constexpr int64_t kAny = Network::kAny;
@@ -82,7 +27,7 @@ Term Decoder::rotate(Term heads, int64_t head_size, const Rotary& rotary) {
     network_.name_layers("rotary");
     Term speeds = network_.constant("rotary.speeds", {rotary.speeds, {pairs}});
     if (rotary.short_length > 0) {
-      if (is_long_.network == nullptr)
+      if (!is_long_)
         is_long_ = network_.input("is_long", INGOT_BOOL, {Network::kAny}, {"batch"})
                        .then("Reshape", {tokens_.sizes(0, 1)});
       speeds =

@@ -1,47 +1,13 @@
-// The layers that decoders share. Products run in the weights' type, and all else in float32.
+// What decoders share beyond their layers: positions, and attention over paged caches.
 #pragma once
 
-#include "tasks/checkpoints/adapter.h"
-#include "tasks/checkpoints/network.h"
+#include "tasks/llm/layers.h"
 #include "tasks/llm/rotary.h"
 
 namespace ingot::tasks {
 
 /// In tokens. A page of keys is long enough for the longest step of attention.
 constexpr int64_t kPageSize = 128;
-
-/// Layers by their checkpoint's names. Activations are [batch, tokens, features].
-class Layers {
- public:
-  Layers(Checkpoint& checkpoint, ingot_type type, const Adapter* adapter = nullptr)
-      : checkpoint_(checkpoint), type_(type), adapter_(adapter) {}
-
-  Network& network() { return network_; }
-  Checkpoint& checkpoint() { return checkpoint_; }
-  [[nodiscard]] ingot_type type() const { return type_; }
-  /// Whether it took the adapter's factors for this layer.
-  [[nodiscard]] bool has_adapted(const std::string& layer) const {
-    return adapted_.contains(layer);
-  }
-
-  /// In float32.
-  Term vector(const std::string& name, const Shape& shape);
-  Term embed(Term ids, const std::string& layer, int64_t rows, int64_t width);
-  /// `is_by_columns` says that the checkpoint has a column for each output.
-  Term linear(Term x, const std::string& layer, int64_t inputs, int64_t outputs,
-              bool has_bias = false, bool is_by_columns = false);
-  Term rms_norm(Term x, const std::string& layer, int64_t width, double epsilon, double offset);
-  Term layer_norm(Term x, const std::string& layer, int64_t width, double epsilon);
-
- private:
-  Term multiply(Term x, Term matrix);
-
-  Checkpoint& checkpoint_;
-  ingot_type type_;
-  const Adapter* adapter_;
-  Network network_;
-  std::set<std::string> adapted_;
-};
 
 struct AttentionSettings {
   int64_t key_heads;

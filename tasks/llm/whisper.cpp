@@ -68,7 +68,8 @@ class Whisper {
                       cross, "out");
       x = x + mlp(x, block, config_.size("decoder_ffn_dim"));
     }
-    return layers_.linear(norm(decoder.wanted(x), "model.decoder.layer_norm"), head, width_, words);
+    return layers_.linear(norm(decoder.wanted(x), "model.decoder.layer_norm"),
+                          {head, width_, {words}});
   }
 
  private:
@@ -81,8 +82,8 @@ class Whisper {
   Term norm(Term x, const std::string& layer) { return layers_.layer_norm(x, layer, width_, 1e-5); }
 
   Term project(Term x, const std::string& attention, std::string_view part) {
-    return layers_.linear(x, fmt::format("{}.{}_proj", attention, part), width_, width_,
-                          part != "k");
+    return layers_.linear(
+        x, {fmt::format("{}.{}_proj", attention, part), width_, {width_}, part != "k"});
   }
 
   Term convolve(Term x, const std::string& layer, int64_t inputs, int64_t stride) {
@@ -104,9 +105,10 @@ class Whisper {
 
   Term mlp(Term x, const std::string& block, int64_t inner) {
     const Term hidden =
-        layers_.linear(norm(x, block + ".final_layer_norm"), block + ".fc1", width_, inner, true)
+        layers_
+            .linear(norm(x, block + ".final_layer_norm"), {block + ".fc1", width_, {inner}, true})
             .then("Gelu");
-    return layers_.linear(hidden, block + ".fc2", inner, width_, true);
+    return layers_.linear(hidden, {block + ".fc2", inner, {width_}, true});
   }
 
   /// What the last window gave.

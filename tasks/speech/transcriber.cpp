@@ -76,11 +76,12 @@ Transcriber::Transcriber(const Runtime& runtime, const Engine& engine, const Opt
       tokens_(facts_, words_),
       tokenizer_(Settings::parse(TextFiles::of(engine).tokenizer, "the model's tokenizer")),
       spectrogram_(runtime, bands_),
-      cache_(runtime, engine, facts_.size("page_size"), [] {}),
+      model_(runtime.load(engine, loading)),
+      cache_(runtime, model_, facts_.size("page_size"), [] {}),
       text_(cache_.make_sequence()),
       logits_(runtime.allocate(words_ * sizeof(float))),
       token_(runtime.allocate(sizeof(int64_t))),
-      context_(runtime.load(engine, loading)),
+      context_(model_),
       picker_(context_after(context_, runtime.load(picker_engine(words_, tokens_.no_timestamps)))) {
   context_.bind_output("logits", logits_.data(), words_ * sizeof(float));
   picker_.set_input("logits", {INGOT_FLOAT32, logits_.data(), {1, words_}, INGOT_DEVICE});
@@ -88,8 +89,8 @@ Transcriber::Transcriber(const Runtime& runtime, const Engine& engine, const Opt
   context_.set_input("tokens", {INGOT_INT64, token_.data(), {1, 1}, INGOT_DEVICE});
   for (const Port& port : engine.inputs()) {
     if (!port.name.starts_with("heard.")) continue;
-    const Buffer& memory =
-        heard_.emplace_back(runtime.allocate(StoredTensor{port.type, port.shape, {}}.bytes()));
+    const Buffer& memory = heard_.emplace_back(
+        runtime.allocate_for(model_, port.name, StoredTensor{port.type, port.shape, {}}.bytes()));
     context_.set_input(port.name, {port.type, memory.data(), port.shape, INGOT_DEVICE});
   }
   cache_.extend(text_, facts_.size("capacity"));

@@ -36,6 +36,7 @@ class Transcriber {
   SpeechTokens tokens_;
   Tokenizer tokenizer_;
   Spectrogram spectrogram_;
+  Model model_;
   std::vector<Buffer> heard_;
   PagedCache cache_;
   Sequence& text_;

@@ -2,25 +2,12 @@
 #include <atomic>
 #include <bit>
 
-#include "runtime/device/cuda/driver.h"
 #include "tests/api/app.h"
+#include "tests/api/driver.h"
 #include "tests/support/errors.h"
 
 namespace ingot::tests {
 namespace {
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define DRIVER(name) driver_function<decltype(name)>(#name)
-
-template <class Function>
-Function* driver_function(const char* name) {
-  const std::optional<os::Library> library = os::Library::open("libcuda.so.1");
-  void* address = nullptr;
-  if (library)
-    library->function<decltype(cuGetProcAddress)>("cuGetProcAddress_v2")(name, &address, 12040, 0,
-                                                                         nullptr);
-  return reinterpret_cast<Function*>(address);
-}
 
 /// It works in a CUDA context of its own, which is not the primary one.
 class CudaApp : public App {

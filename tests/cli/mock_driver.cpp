@@ -29,6 +29,8 @@ int number(const char* name, int otherwise) {
   return value.empty() ? otherwise : std::stoi(value);
 }
 
+constexpr int kProcessors = 28;
+
 /// One for each GPU.
 std::vector<int> architectures() {
   std::istringstream list(word("MOCK_ARCHITECTURES", "86"));
@@ -130,7 +132,7 @@ CUresult attribute(int* value, CUdevice_attribute which, CUdevice gpu) {
   const std::map<CUdevice_attribute, int> values{
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, architecture / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, architecture % 10},
-      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 28},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, kProcessors},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 99 << 10},
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'750'000},
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 7'500'000},
@@ -189,6 +191,50 @@ CUresult make_stream(CUstream* stream) {
   return working(give(stream, std::bit_cast<CUstream>(++last)));
 }
 
+CUresult make_stream_with_priority(CUstream* stream, unsigned /*flags*/, int priority) {
+  if (priority != 0) note("priority", priority);
+  return make_stream(stream);
+}
+
+CUresult priority_of(CUstream /*stream*/, int* priority) { return give(priority, 0); }
+
+// Green contexts. The SMs come in groups of four, and each group has its number in its padding.
+
+constexpr unsigned kGroupSize = 4;
+constexpr uintptr_t kFirstGreenStream = 0x100000;
+
+CUresult all_processors(CUdevice /*gpu*/, CUdevResource* whole) {
+  return give(&whole->sm.smCount, kProcessors);
+}
+
+CUresult split_processors(CUdevResource* groups, unsigned* count) {
+  *count = kProcessors / kGroupSize;
+  for (unsigned i = 0; i < *count; ++i) {
+    groups[i].sm.smCount = kGroupSize;
+    groups[i]._internal_padding[0] = i;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult describe_groups(void** description, const CUdevResource* groups, unsigned count) {
+  std::string numbers = "groups";
+  for (unsigned i = 0; i < count; ++i)
+    numbers += " " + std::to_string(groups[i]._internal_padding[0]);
+  note(numbers);
+  return make(description);
+}
+
+CUresult make_green_stream(CUstream* stream, void* /*context*/, unsigned /*flags*/, int priority) {
+  static std::atomic<uintptr_t> last = kFirstGreenStream;
+  if (priority != 0) note("priority", priority);
+  return give(stream, std::bit_cast<CUstream>(++last));
+}
+
+CUresult green_context_of(CUstream stream, void** context) {
+  return std::bit_cast<uintptr_t>(stream) > kFirstGreenStream ? make(context)
+                                                              : give(context, nullptr);
+}
+
 CUresult begin_capture(CUstream stream) { return working(captures().begin(stream)); }
 CUresult end_capture(CUstream stream, CUgraph* graph) {
   return working(captures().end(stream, graph));
@@ -245,49 +291,58 @@ struct Entry {
 [[gnu::visibility("default")]] CUresult cuGetProcAddress(const char* name, void** address, int,
                                                          cuuint64_t,
                                                          CUdriverProcAddressQueryResult*) {
-  const std::map<std::string, Entry> known{{"cuInit", agree},
-                                           {"cuGetErrorString", explain},
-                                           {"cuDeviceGetCount", count},
-                                           {"cuDeviceGet", device},
-                                           {"cuDeviceGetName", name_device},
-                                           {"cuDeviceTotalMem", memory},
-                                           {"cuDeviceGetAttribute", attribute},
-                                           {"cuDevicePrimaryCtxRetain", open_context},
-                                           {"cuCtxPushCurrent", agree},
-                                           {"cuCtxPopCurrent", agree},
-                                           {"cuCtxSynchronize", wait_for_all},
-                                           {"cuThreadExchangeStreamCaptureMode", agree},
-                                           {"cuMemGetInfo", memory},
-                                           {"cuMemPoolCreate", make},
-                                           {"cuMemAllocFromPoolAsync", allocate},
-                                           {"cuMemAlloc", allocate},
-                                           {"cuMemHostAlloc", allocate},
-                                           {"cuMemFreeAsync", release},
-                                           {"cuMemFree", release},
-                                           {"cuMemFreeHost", release},
-                                           {"cuMemcpyAsync", copy},
-                                           {"cuMemcpyDtoHAsync", download},
-                                           {"cuDeviceGetLuid", luid},
-                                           {"cuImportExternalMemory", import_memory},
-                                           {"cuExternalMemoryGetMappedBuffer", map},
-                                           {"cuImportExternalSemaphore", import_semaphore},
-                                           {"cuWaitExternalSemaphoresAsync", await},
-                                           {"cuSignalExternalSemaphoresAsync", announce},
-                                           {"cuModuleLoadData", load},
-                                           {"cuModuleGetFunction", find_function},
-                                           {"cuLaunchKernelEx", launch},
-                                           {"cuStreamCreate", make_stream},
-                                           {"cuStreamGetCaptureInfo", newest_nodes},
-                                           {"cuStreamEndCapture", end_capture},
-                                           {"cuGraphInstantiateWithFlags", instantiate},
-                                           {"cuStreamBeginCapture", begin_capture},
-                                           {"cuStreamUpdateCaptureDependencies", set_dependencies},
-                                           {"cuGraphDestroy", &destroy<CUgraph_st>},
-                                           {"cuGraphExecKernelNodeSetParams", change_node},
-                                           {"cuGraphExecDestroy", &destroy<CUgraphExec_st>},
-                                           {"cuGraphLaunch", launch_graph},
+  const std::map<std::string, Entry> known{
+      {"cuInit", agree},
+      {"cuGetErrorString", explain},
+      {"cuDeviceGetCount", count},
+      {"cuDeviceGet", device},
+      {"cuDeviceGetName", name_device},
+      {"cuDeviceTotalMem", memory},
+      {"cuDeviceGetAttribute", attribute},
+      {"cuDevicePrimaryCtxRetain", open_context},
+      {"cuCtxPushCurrent", agree},
+      {"cuCtxPopCurrent", agree},
+      {"cuCtxSynchronize", wait_for_all},
+      {"cuThreadExchangeStreamCaptureMode", agree},
+      {"cuMemGetInfo", memory},
+      {"cuMemPoolCreate", make},
+      {"cuMemAllocFromPoolAsync", allocate},
+      {"cuMemAlloc", allocate},
+      {"cuMemHostAlloc", allocate},
+      {"cuMemFreeAsync", release},
+      {"cuMemFree", release},
+      {"cuMemFreeHost", release},
+      {"cuMemcpyAsync", copy},
+      {"cuMemcpyDtoHAsync", download},
+      {"cuDeviceGetLuid", luid},
+      {"cuImportExternalMemory", import_memory},
+      {"cuExternalMemoryGetMappedBuffer", map},
+      {"cuImportExternalSemaphore", import_semaphore},
+      {"cuWaitExternalSemaphoresAsync", await},
+      {"cuSignalExternalSemaphoresAsync", announce},
+      {"cuModuleLoadData", load},
+      {"cuModuleGetFunction", find_function},
+      {"cuLaunchKernelEx", launch},
+      {"cuStreamCreate", make_stream},
+      {"cuStreamCreateWithPriority", make_stream_with_priority},
+      {"cuStreamGetPriority", priority_of},
+      {"cuDeviceGetDevResource", all_processors},
+      {"cuDevSmResourceSplitByCount", split_processors},
+      {"cuDevResourceGenerateDesc", describe_groups},
+      {"cuGreenCtxCreate", make},
+      {"cuGreenCtxStreamCreate", make_green_stream},
+      {"cuStreamGetGreenCtx", green_context_of},
+      {"cuStreamGetCaptureInfo", newest_nodes},
+      {"cuStreamEndCapture", end_capture},
+      {"cuGraphInstantiateWithFlags", instantiate},
+      {"cuStreamBeginCapture", begin_capture},
+      {"cuStreamUpdateCaptureDependencies", set_dependencies},
+      {"cuGraphDestroy", &destroy<CUgraph_st>},
+      {"cuGraphExecKernelNodeSetParams", change_node},
+      {"cuGraphExecDestroy", &destroy<CUgraphExec_st>},
+      {"cuGraphLaunch", launch_graph},
 
-                                           {"cuEventCreate", make}};
+      {"cuEventCreate", make}};
   // These have no effect that a test can see.
   const std::set<std::string> idle{"cuDevicePrimaryCtxRelease",
                                    "cuCtxGetCurrent",
@@ -306,6 +361,10 @@ struct Entry {
                                    "cuStreamDestroy",
                                    "cuStreamSynchronize",
                                    "cuStreamIsCapturing",
+                                   "cuStreamWaitEvent",
+                                   "cuGreenCtxDestroy",
+                                   "cuPointerGetAttribute",
+                                   "cuEventQuery",
                                    "cuEventDestroy",
                                    "cuEventRecord",
                                    "cuEventSynchronize",

@@ -69,6 +69,7 @@ class Block final : public Machine {
 
   void run() {
     std::vector<unsigned long long> words(launch_.arguments.begin(), launch_.arguments.end());
+    words.push_back(launch_.first_block);
     for (size_t i = 0; i < launch_.maps.size(); ++i) words.push_back(i);
     for (size_t i = 0; i < threads_.size(); ++i) {
       threads_[i].self = fiber(std::allocator_arg, ReusedStack{i}, [&](fiber&& scheduler) {

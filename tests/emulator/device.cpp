@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstring>
 #include <map>
+#include <mutex>
+#include <set>
 
 #include "codegen/cuda/families.h"
 #include "runtime/device/cpu/cpu.h"
@@ -101,6 +103,29 @@ class ReorderingQueue : public runtime::HostQueue {
   }
 };
 
+/// They are in the host's memory, which the kernels of any device can reach.
+class FaultLogs {
+ public:
+  void add(Address start) {
+    const std::scoped_lock lock(mutex_);
+    starts_.insert(start);
+  }
+  bool hold(Address address) {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(
+        starts_, [&](Address log) { return address - log < runtime::FaultLog::kBytes; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<Address> starts_;
+};
+
+FaultLogs& fault_logs() {
+  static FaultLogs all;
+  return all;
+}
+
 class Emulator : public runtime::Device {
  public:
   explicit Emulator(const codegen::Target& target)
@@ -143,12 +168,11 @@ class Emulator : public runtime::Device {
     auto queue = std::make_unique<ReorderingQueue>([this](const runtime::Launch& launch) {
       run(launch, [&](Address start, int64_t bytes) {
         const auto after = ends_.upper_bound(start);
-        const auto is_in = [&](Address log) { return start - log < runtime::FaultLog::kBytes; };
         return (after != ends_.begin() && start + bytes <= std::prev(after)->second) ||
-               std::ranges::any_of(fault_logs_, is_in);
+               fault_logs().hold(start);
       });
     });
-    fault_logs_.push_back(queue->faults().memory().address);
+    fault_logs().add(queue->faults().memory().address);
     return queue;
   }
 
@@ -156,7 +180,6 @@ class Emulator : public runtime::Device {
   codegen::Target target_;
   std::shared_ptr<HostCompiler> compiler_;
   std::map<Address, Address> ends_;
-  std::vector<Address> fault_logs_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "runtime/kernels/loader.h"
+#include "runtime/kernels/runtime.h"
 #include "support/error.h"
 #include "tests/emulator/device.h"
 

@@ -33,7 +33,7 @@ constexpr To bit_cast(const From& from) {
 }
 
 inline unsigned thread_index() { return machine->thread(); }
-inline unsigned block_index() { return machine->block(); }
+inline unsigned block_in_launch() { return machine->block(); }
 inline void sync_block() { machine->meet(emulator::Scope::Block, false); }
 inline void sync_warp() { machine->meet(emulator::Scope::Warp, false); }
 inline bool warp_all(bool vote) { return !machine->meet(emulator::Scope::Warp, !vote); }

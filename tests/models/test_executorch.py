@@ -5,7 +5,8 @@ import re
 import pytest
 import timm
 import torch
-from executorch.exir import to_edge_transform_and_lower
+from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.passes import MemoryPlanningPass
 from executorch.runtime import Runtime
 from torch.export import Dim
 
@@ -75,8 +76,6 @@ class Decoder(torch.nn.Module):
 @pytest.mark.parametrize("keeps_state", [True, False])
 def test_a_decoder_reads_a_prompt_and_then_a_token_at_a_time(keeps_state):
     module, length = Decoder(), Dim("length", max=8)
-    if not keeps_state:  # ExecuTorch stores no first values for its own buffers.
-        module.calls.zero_()
     example = (torch.zeros(1, 3, dtype=torch.int64), torch.arange(3))
     file, engines, kept = lowered(
         module, example, [{1: length}, {0: length}], keeps_state=keeps_state
@@ -86,6 +85,26 @@ def test_a_decoder_reads_a_prompt_and_then_a_token_at_a_time(keeps_state):
     for start, end in [(0, 5), (5, 6), (6, 7), (7, 12)]:
         inputs = (tokens[:, start:end].contiguous(), torch.arange(start, end))
         expect_close(run(*inputs), module(*inputs))
+
+
+def test_by_default_methods_may_share_a_buffer():
+    class Total(torch.nn.Module):
+        def __init__(self, gain):
+            super().__init__()
+            self.gain = gain
+            self.register_buffer("total", torch.zeros(2))
+
+        def forward(self, x):
+            return self.total.add_(x * self.gain) + 1
+
+    one = torch.ones(2)
+    methods = {name: torch.export.export(Total(n), (one,)) for name, n in [("a", 2), ("b", 10)]}
+    edge = to_edge_transform_and_lower(methods, partitioner=[IngotPartitioner()])
+    sharing = MemoryPlanningPass(share_mutable_buffers=True)
+    file = edge.to_executorch(ExecutorchBackendConfig(memory_planning_pass=sharing)).buffer
+    program = Runtime.get().load_program(file)
+    loaded = {name: program.load_method(name) for name in methods}
+    assert [loaded[name].execute([one])[0][0].item() for name in "abab"] == [3, 13, 15, 25]
 
 
 class Function(torch.nn.Module):

@@ -1,5 +1,8 @@
+import importlib.resources
+
 import pytest
 import torch
+from ranks import Team
 
 import ingot as package
 
@@ -14,6 +17,24 @@ DEVICES = [
 @pytest.fixture(params=DEVICES)
 def device(request):
     return request.param
+
+
+@pytest.fixture
+def nccl(root, monkeypatch, tmp_path_factory):
+    """Its double."""
+    monkeypatch.setenv("INGOT_NCCL", str(root / "build/mock-driver/libingot_mock_nccl.so"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("nccl")))
+
+
+@pytest.fixture
+def team(device, nccl, monkeypatch, tmp_path):
+    """On a GPU they have the NCCL that came with PyTorch, and reach each other over the loopback."""
+    if device == "cuda":
+        library = importlib.resources.files("nvidia.nccl") / "lib/libnccl.so.2"
+        monkeypatch.setenv("INGOT_NCCL", str(library))
+        monkeypatch.setenv("NCCL_NET", "Socket")
+        monkeypatch.setenv("NCCL_SOCKET_IFNAME", "lo")
+    return Team(tmp_path, "cuda:0" if device == "cuda" else device)
 
 
 @pytest.fixture(autouse=True)

@@ -5,15 +5,16 @@
 #include "tests/emulator/device.h"
 
 namespace ingot::tests {
-namespace {
 
-std::unique_ptr<runtime::Device> open(runtime::DeviceOptions options) {
-  if (options.name.starts_with("gpu")) options.name = "cuda";
-  if (!options.name.starts_with("emulated")) return runtime::open_device(options);
+std::unique_ptr<runtime::Device> open_device(const std::string& device,
+                                             runtime::DeviceOptions options) {
+  options.name = device.starts_with("gpu") ? "cuda" : device;
+  options.target = device.find('_') == std::string::npos ? "" : device.substr(device.find('_') + 1);
+  if (!device.starts_with("emulated")) return runtime::open_device(options);
   return emulator::open(options.applied_to(codegen::Target::parse(options.target)));
 }
 
-}  // namespace
+std::string test_cache() { return os::environment("INGOT_TEST_CACHE").value_or(""); }
 
 std::vector<std::string> all_devices() {
   return {"cpu", "emulated_sm_75", "emulated_sm_86", "emulated_sm_90", "emulated_sm_120",
@@ -25,13 +26,11 @@ std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device,
                                                std::string& reason) {
   static std::map<runtime::DeviceOptions, std::shared_ptr<runtime::Runtime>> runtimes;
   options.name = device;
-  options.target = device.find('_') == std::string::npos ? "" : device.substr(device.find('_') + 1);
   auto& found = runtimes[options];
   try {
     if (!found)
-      found = std::make_shared<runtime::Runtime>(
-          open(options),
-          runtime::RuntimeOptions{{os::environment("INGOT_TEST_CACHE").value_or("")}});
+      found = std::make_shared<runtime::Runtime>(open_device(device, options),
+                                                 runtime::RuntimeOptions{{test_cache()}});
   } catch (const Error& error) {
     // The CPU module is part of the build, so it is never excused.
     if (!is_of_device(error.fault()) || !device.starts_with("gpu")) throw;

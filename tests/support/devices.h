@@ -3,12 +3,17 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/kernels/loader.h"
+#include "runtime/kernels/runtime.h"
 
 namespace ingot::tests {
 
 /// "cpu", "gpu", and "gpu_" or "emulated_" with a target, such as "emulated_sm_86".
 std::vector<std::string> all_devices();
+
+std::unique_ptr<runtime::Device> open_device(const std::string& device,
+                                             runtime::DeviceOptions options);
+/// The file that keeps kernels from one run of the tests to the next, if any does.
+std::string test_cache();
 
 /// One for each name and setting, for the whole program. Null, with the reason, if it is absent.
 std::shared_ptr<runtime::Runtime> find_runtime(const std::string& device,

@@ -253,7 +253,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   const std::string queries = source.size(attention.m.extent);
   source.line("const AttentionSizes<Index> sizes{{{}, {}, {}}};", queries,
               source.size(attention.n.extent), literal(attention.scale, DType::Float32));
-  source.line("const Scratch scratch{{fault, workspace, counters}};");
+  source.line("const Scratch scratch{{fault, workspace, counters, block}};");
 
   const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));
   const Sym split_tiles = blocking.splits > 1 ? tiles : 0;

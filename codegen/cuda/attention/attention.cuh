@@ -15,7 +15,7 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
   using Tile = AttentionTile<Config>;
   static_assert(Tile::kKeyRun == kRun);
   wait_for_inputs();
-  const auto job = place_job<Tile>(sizes, spans);
+  const auto job = place_job<Tile>(scratch.block, sizes, spans);
   const auto fetch = [&](int step) {
     const auto rows_of = [&](const auto& operand) {
       return [&](int slot, int piece) {

@@ -150,7 +150,7 @@ INGOT_INLINE void pipelined_attention(const AttentionSizes<int>& sizes, const Sc
   // The queries come with the first keys.
   const auto produce = [&] {
     wait_for_inputs();
-    const auto job = place_job<Tile>(sizes, spans);
+    const auto job = place_job<Tile>(scratch.block, sizes, spans);
 #pragma unroll 1
     for (int step = job.first_step, fill = 0; step < job.end_step; ++step, ++fill) {
       const unsigned barrier = Stages::full(fill);
@@ -165,7 +165,7 @@ INGOT_INLINE void pipelined_attention(const AttentionSizes<int>& sizes, const Sc
 
   const auto consume = [&] {
     wait_for_inputs();
-    const auto job = place_job<Tile>(sizes, spans);
+    const auto job = place_job<Tile>(scratch.block, sizes, spans);
     const auto run = [&](auto& scores, const auto& score, const auto& mix, const auto& finish) {
       attend<Tile>(job, sizes, scratch, scores, score, mix, finish, bias, epilogue);
     };

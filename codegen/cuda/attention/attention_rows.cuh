@@ -35,9 +35,10 @@ struct AttentionJob {
 /// spans(batch, group of queries, i) gives the members of a KeySpan, the second counted from the
 /// end, or for none the largest int. It reads memory, so this follows wait_for_inputs.
 template <class Tile, class Index, class Spans>
-INGOT_INLINE AttentionJob<Index> place_job(const AttentionSizes<Index>& sizes, const Spans& spans) {
+INGOT_INLINE AttentionJob<Index> place_job(unsigned block, const AttentionSizes<Index>& sizes,
+                                           const Spans& spans) {
   const unsigned tiles = (sizes.queries + Tile::kRows - 1) / Tile::kRows;
-  const unsigned tile = block_index() / Tile::kSplits;
+  const unsigned tile = block / Tile::kSplits;
   const Index batch = tile / tiles;
   // Under a causal mask the last queries have the most to do, so they start first.
   const Index top = Index(Tile::kHasSpans ? tiles - 1 - tile % tiles : tile % tiles) * Tile::kRows;
@@ -55,7 +56,7 @@ INGOT_INLINE AttentionJob<Index> place_job(const AttentionSizes<Index>& sizes, c
   }
   const int first = quotient(span.first, Tile::kKeys);
   const int steps = most(quotient(span.end + Tile::kKeys - 1, Tile::kKeys) - first, 0);
-  const int split = block_index() % Tile::kSplits;
+  const int split = block % Tile::kSplits;
   const int own_first = first + quotient(split * steps, Tile::kSplits);
   const int own_end = first + quotient((split + 1) * steps, Tile::kSplits);
   const int plain_steps = quotient(span.plain_end, Tile::kKeys);

@@ -113,7 +113,7 @@ INGOT_INLINE void scalar_attention(const AttentionSizes<Index>& sizes, int piece
   using Tile = ScalarAttentionTile<Config>;
   static_assert(Tile::kKeyRun == kRun);
   wait_for_inputs();
-  const auto job = place_job<Tile>(sizes, spans);
+  const auto job = place_job<Tile>(scratch.block, sizes, spans);
   unsigned filling = 0;
 
   // The slab that starts at this piece of the keys; or past their end, the values.

@@ -108,7 +108,8 @@ class Printer {
                     counts, [&](const Sym& x) { return fmt::format("int({})", source.size(x)); })),
                 literal(op_.scale, DType::Float32), literal(op_.cap, DType::Float32));
     source.line(
-        "paged_attention<Config, {}, Index>(sizes, {{fault, workspace, counters}}, q, k, v, pages, "
+        "paged_attention<Config, {}, Index>(sizes, {{fault, workspace, counters, block}}, q, k, v, "
+        "pages, "
         "starts, sinks, epilogue);",
         tile.by_warpgroups ? "WarpgroupProducts" : "WarpProducts");
     const Sym partials = splits_keys ? paged_.dim(0) * heads_ * rows_ * splits : 0;

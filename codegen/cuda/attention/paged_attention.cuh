@@ -48,10 +48,10 @@ struct SoftmaxPart {
 ///   kWindow, kHasCap, kSplitsKeys
 template <class Tile>
 struct PagedJob {
-  INGOT_INLINE explicit PagedJob(const PagedSizes& sizes)
+  INGOT_INLINE PagedJob(unsigned block, const PagedSizes& sizes)
       : rows(sizes.tokens * Tile::kGroup),
-        tile(block_index() / sizes.splits),
-        split(block_index() % sizes.splits),
+        tile(block / sizes.splits),
+        split(block % sizes.splits),
         head(tile % Tile::kHeads),
         sequence(tile / Tile::kHeads % sizes.sequences),
         // The last queries have the most to do, so they start first.
@@ -201,7 +201,7 @@ INGOT_INLINE void paged_attention(const PagedSizes& sizes, const Scratch& scratc
                                   const K& k, const V& v, const Pages& pages, const Starts& starts,
                                   const Sinks& sinks, const Epilogue& epilogue) {
   using Tile = AttentionTile<Config>;
-  PagedJob<Tile> job(sizes);
+  PagedJob<Tile> job(scratch.block, sizes);
   wait_for_inputs();
   job.start_at(starts(job.sequence), sizes);
   const int active = most(least(job.end_step - job.first_step, sizes.splits), 1);

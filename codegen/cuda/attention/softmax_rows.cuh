@@ -44,8 +44,8 @@ struct SoftmaxRows {
   /// Gives true in the one warp that then has the result for all the keys.
   template <int kSplits, int kThreads>
   INGOT_INLINE bool join_splits(const Scratch& scratch, float slope) {
-    const SplitK<kSplits, kThreads, kVectors> tile(scratch, block_index() / kSplits);
-    const int own = block_index() % kSplits;
+    const SplitK<kSplits, kThreads, kVectors> tile(scratch, scratch.block / kSplits);
+    const int own = scratch.block % kSplits;
     tile.put(own, kTiles, {peak[0], peak[1], total[0], total[1]});
 #pragma unroll
     for (int j = 0; j < kTiles; ++j) tile.put(own, j, sums[j]);

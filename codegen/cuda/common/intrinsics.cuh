@@ -14,7 +14,8 @@ namespace ingot {
 // Threads
 
 INGOT_INLINE unsigned thread_index() { return threadIdx.x; }
-INGOT_INLINE unsigned block_index() { return blockIdx.x; }
+/// A long kernel may be launched as several, each with a range of its blocks.
+INGOT_INLINE unsigned block_in_launch() { return blockIdx.x; }
 INGOT_INLINE void sync_block() { __syncthreads(); }
 INGOT_INLINE void sync_warp() { __syncwarp(); }
 INGOT_INLINE bool warp_all(bool vote) { return __all_sync(~0U, vote) != 0; }

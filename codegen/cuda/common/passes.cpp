@@ -43,7 +43,7 @@ void Passes::print(Lanes lanes, const Exprs& kept, const Exprs& reductions) {
 }
 
 void Passes::join_splits(const Exprs& reductions, int splits) {
-  source_.line("const SplitTeam<{}, {}, {}> team({{fault, workspace, counters}});", splits,
+  source_.line("const SplitTeam<{}, {}, {}> team({{fault, workspace, counters, block}});", splits,
                layout_.stride, reductions.size());
   for (size_t i = 0; i < reductions.size(); ++i) source_.line("team.put({0}, total{0});", i);
   source_.line("if (!team.arrives_last()) return;");

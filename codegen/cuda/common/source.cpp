@@ -95,6 +95,7 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
         fmt::format("{} s{}", is_wide ? "int64" : "Index", program.scalars.size()));
     program.scalars.push_back(value);
   }
+  parameters.emplace_back("unsigned first_block");
   program.maps = maps_;
   for (size_t i = 0; i < maps_.size(); ++i)
     parameters.push_back(fmt::format("INGOT_TENSOR_MAP map{}", i));

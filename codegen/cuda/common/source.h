@@ -56,7 +56,8 @@ class Source {
 
   const Kernel& kernel_;
   std::string config_;
-  std::string body_;
+  std::string body_ =
+      "  [[maybe_unused]] const unsigned block = first_block + block_in_launch();\n";
   size_t depth_ = 1;
   std::vector<std::pair<Sym, bool>> scalars_;
   TensorMaps maps_;

@@ -66,6 +66,7 @@ struct Scratch {
   unsigned* fault;
   Float4* workspace;
   unsigned* counters;
+  unsigned block;  ///< This one's place among all of the kernel's.
 };
 
 constexpr unsigned round_to_bfloat16(unsigned bits) {

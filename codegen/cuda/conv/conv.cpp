@@ -104,8 +104,9 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
                   .shared_bytes = shared_bytes(window, patching)};
   if (patching.by_warpgroups()) {
     program.blocks = min(patches, target.processors);
+    if (target.cuts_kernels()) program.blocks = max(program.blocks, patches / patching.warps);
     source.configure("kWarpgroups", patching.warps / 4);
-    source.line("convolve_by_warpgroups<Config>(sizes, {}, a, b, epilogue);",
+    source.line("convolve_by_warpgroups<Config>(sizes, block, {}, a, b, epilogue);",
                 source.size(program.blocks));
     return source.finish(program, {"halo_warpgroups.cuh"});
   }
@@ -113,7 +114,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kWarps", patching.warps);
   source.configure("kStages", patching.stages);
   source.configure("kHalfSums", product.type == DType::Float16 && target.sums_in_fp16() ? 1 : 0);
-  source.line("convolve_by_warps<Config>(sizes, a, b, epilogue);");
+  source.line("convolve_by_warps<Config>(sizes, block, a, b, epilogue);");
   return source.finish(program, {"halo_warps.cuh"});
 }
 

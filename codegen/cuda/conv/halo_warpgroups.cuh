@@ -10,8 +10,9 @@ namespace ingot {
 
 /// `Config` also has kWarpgroups.
 template <class Config, class Index, class A, class B, class Epilogue>
-INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigned blocks,
-                                         const A& a, const B& b, const Epilogue& epilogue) {
+INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigned block,
+                                         unsigned blocks, const A& a, const B& b,
+                                         const Epilogue& epilogue) {
   using Patch = Patch<Config, Index>;
   using Halo = typename Patch::Halo;
   constexpr int kSide = 8;  // One product has a square of this side, and a patch has two squares.
@@ -34,7 +35,7 @@ INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigne
              piece % Halo::kPieces);
   });
   if constexpr (Config::kConstantB) wait_for_inputs();
-  Index index = group * blocks + block_index();
+  Index index = group * blocks + block;
   fetch(index);
   wait_for_copies<0>();
   publish_to_warpgroups();

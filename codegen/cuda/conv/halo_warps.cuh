@@ -8,8 +8,8 @@ namespace ingot {
 
 /// `Config` also has kColumns, the block's filters; kWarps, kStages and kHalfSums.
 template <class Config, class Index, class A, class B, class Epilogue>
-INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, const A& a, const B& b,
-                                    const Epilogue& epilogue) {
+INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, unsigned block, const A& a,
+                                    const B& b, const Epilogue& epilogue) {
   using T = typename Config::Element;
   using Patch = Patch<Config, Index>;
   using Halo = typename Patch::Halo;
@@ -21,8 +21,8 @@ INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, const A& a, 
   constexpr int kAhead = Config::kStages - 1;
   constexpr unsigned kShares = (Config::kFilters + Config::kColumns - 1) / Config::kColumns;
 
-  const Patch patch(sizes, block_index() / kShares);
-  const int first_column = block_index() % kShares * Config::kColumns;
+  const Patch patch(sizes, block / kShares);
+  const int first_column = block % kShares * Config::kColumns;
   const int first_row = thread_index() / 32 * kRows;
   const auto weights_at = [](int step) {
     return Halo::kBytes + modulo(step, Config::kStages) * Weights::kBytes;

@@ -81,8 +81,8 @@ Program print(const Kernel& kernel, const Blocking& blocking) {
   source.configure("kReadsAcross",
                    runs_across({fft.operands[0].value}, {}, fft.operands[0].loops) ? 1 : 0);
   source.configure("kWritesAcross", runs_across({}, kernel.stores, fft.loops) ? 1 : 0);
-  source.line("transform_in_block<Config, {}>(Index({}), x, epilogue);", join(blocking.radices),
-              source.size(fft.dim(0)));
+  source.line("transform_in_block<Config, {}>(block, Index({}), x, epilogue);",
+              join(blocking.radices), source.size(fft.dim(0)));
   return source.finish({.source = {},
                         .entry = {},
                         .tactic = to_string(blocking),
@@ -113,7 +113,8 @@ Program print_in_phases(const Kernel& kernel) {
               join(transformed(Syms{rows, length, padded, passes, blocks},
                                [&](const Sym& size) { return source.wide_size(size); })));
   source.line(
-      "transform_in_phases<Config, Index>(sizes, {{fault, workspace, counters}}, x, epilogue);");
+      "transform_in_phases<Config, Index>(sizes, {{fault, workspace, counters, block}}, x, "
+      "epilogue);");
   return source.finish({.source = {},
                         .entry = {},
                         .tactic = "Bluestein in phases",

@@ -52,14 +52,15 @@ INGOT_INLINE void run_passes(Index top, int rows, const X& x, const Epilogue& ep
 
 /// x(row, i, part) gives an element, and epilogue(row, bin, 0, real, imaginary) takes a result.
 template <class Config, int... kRadices, class Index, class X, class Epilogue>
-INGOT_INLINE void transform_in_block(Index rows, const X& x, const Epilogue& epilogue) {
+INGOT_INLINE void transform_in_block(unsigned block, Index rows, const X& x,
+                                     const Epilogue& epilogue) {
   using Real = typename Config::Real;
   if constexpr (sizeof...(kRadices) > 1) {
     for (int i = thread_index(); i < Config::kLength; i += Config::kThreads)
       write_shared(i * sizeof(Complex<Real>), turn<Real>(i, Config::kLength));
   }
   wait_for_inputs();
-  const Index top = static_cast<Index>(block_index()) * Config::kRows;
+  const Index top = static_cast<Index>(block) * Config::kRows;
   run_passes<Config, 1, 0, kRadices...>(top, least(rows - top, Config::kRows), x, epilogue);
 }
 

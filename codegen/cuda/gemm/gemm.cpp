@@ -108,10 +108,12 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   const Syms extents{product.m.extent, product.n.extent, steps};
   const auto sizes = transformed(extents, [&](const Sym& extent) { return source.size(extent); });
   source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", sizes[0], sizes[1], sizes[2]);
-  source.line("const Scratch scratch{{fault, workspace, counters}};");
+  source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   if (tiling.loop == MainLoop::Pipeline) {
     print_boxes(source, in_16_bits(product), tiling);
-    program.blocks = min(jobs, target.processors * residents(tiling, target));
+    program.blocks = target.cuts_kernels()
+                         ? ceil_div(jobs, Sym(tiling.teams))
+                         : min(jobs, target.processors * residents(tiling, target));
     source.line("const unsigned jobs = {};", source.size(jobs));
     source.line("pipelined_matmul<Config>(sizes, jobs, {}, scratch, a, b, epilogue);",
                 source.size(program.blocks));

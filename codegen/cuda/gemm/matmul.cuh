@@ -15,7 +15,7 @@ INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch
                          const B& b, const Epilogue& epilogue) {
   using Tile = MatmulTile<Config>;
   using Loop = MainLoop<Tile>;
-  const auto job = place_job<Tile>(block_index(), sizes);
+  const auto job = place_job<Tile>(scratch.block, sizes);
   const int steps = job.steps;
 
   const auto fetch_a = [&](int step, unsigned stage) {

@@ -61,7 +61,7 @@ INGOT_INLINE void pipelined_matmul(const MatmulSizes<int>& sizes, unsigned jobs,
   const auto produce = [&] {
     unsigned fill = 0;
 #pragma unroll 1
-    for (unsigned index = block_index(); index < jobs; index += blocks) {
+    for (unsigned index = scratch.block; index < jobs; index += blocks) {
       const auto job = place_job<Tile>(index, sizes);
       const auto copy_a = a.rows_from(job.batch, job.row);
       int starts[kGroups];
@@ -101,7 +101,7 @@ INGOT_INLINE void pipelined_matmul(const MatmulSizes<int>& sizes, unsigned jobs,
     unsigned fill = team * sizes.steps;
     unsigned round = 0;
 #pragma unroll 1
-    for (unsigned index = team * blocks + block_index(); index < jobs;
+    for (unsigned index = team * blocks + scratch.block; index < jobs;
          index += Tile::kTeams * blocks) {
       const auto job = place_job<Tile>(index, sizes);
       typename Tile::Sums sums = {};

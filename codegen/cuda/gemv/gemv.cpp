@@ -90,7 +90,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   const auto sizes = transformed(Syms{product.m.extent, product.n.extent, rounds},
                                  [&](const Sym& extent) { return source.size(extent); });
   const Sym tiles = tiles_across(product) * ceil_div(product.m.extent, Sym(sharing.rows));
-  source.line("gemv<Config, Index>({}, {}, a, b, prologue, epilogue);", join(sizes),
+  source.line("gemv<Config, Index>(block, {}, {}, a, b, prologue, epilogue);", join(sizes),
               source.size(tiles));
   return source.finish(
       {.source = {},
@@ -119,6 +119,7 @@ Candidates rank(const MatrixProduct& product, const Kernel& kernel, const Target
     best *= 2;
   const auto blocks_for = [&](int64_t warps) -> int64_t {
     const int64_t resident = target.processors * (resident_warps(product, rows, target) / warps);
+    if (target.cuts_kernels()) return 0;
     return resident == 0 || tiles <= resident ? 0 : ceil_div(tiles, ceil_div(tiles, resident));
   };
   Candidates candidates;

@@ -44,8 +44,8 @@ struct GemvTile {
 /// `a` and `epilogue` are as for `matmul`, with runs of one. `b` starts to load kPieces, and gives
 /// a function that gives their words. A is ready once `prologue` has run.
 template <class Config, class Index, class A, class B, class Prologue, class Epilogue>
-INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, const A& a,
-                       const B& b, const Prologue& prologue, const Epilogue& epilogue) {
+INGOT_INLINE void gemv(unsigned block, Index rows, Index columns, Index rounds, unsigned tiles,
+                       const A& a, const B& b, const Prologue& prologue, const Epilogue& epilogue) {
   constexpr int kRows = Config::kRows;
   constexpr int kWidth = 16 / Config::kParts;
   const int warp = thread_index() / 32;
@@ -137,13 +137,13 @@ INGOT_INLINE void gemv(Index rows, Index columns, Index rounds, unsigned tiles, 
     };
   };
 
-  Tile tile = tile_at(block_index());
+  Tile tile = tile_at(block);
   if constexpr (!Config::kConstantB) wait_for_inputs();
   run_round(tile, 0, prologue);
   if constexpr (Config::kBlocks > 0) {
     // A tile is finished while the next one's weights are on their way.
 #pragma unroll 1
-    for (unsigned next = block_index() + Config::kBlocks; next < tiles;
+    for (unsigned next = block + Config::kBlocks; next < tiles;
          next += Config::kBlocks, turn ^= 1) {
       run_other_rounds(tile);
       const Tile done = tile;

@@ -193,7 +193,7 @@ class Printer {
         team == 1 ? "thread_index()" : fmt::format("thread_index() / {}", team * stride);
     if (team > 1 && stride > 1)
       place = fmt::format("{0} * {1} + thread_index() % {1}", place, stride);
-    source_.line("const Index place = Index(block_index(){}) * {} + {};",
+    source_.line("const Index place = Index(block{}) * {} + {};",
                  splits == 1 ? "" : fmt::format(" / {}", splits), items_per_block(), place);
     if (items_.divisor() % items_per_block() == 0) {
       source_.line("const Index item = place;");
@@ -227,7 +227,7 @@ class Printer {
                  schedule_.team == 1 ? "" : fmt::format(" * {} + member", members()),
                  schedule_.splits == 1
                      ? ""
-                     : fmt::format(" + block_index() % {} * {}", schedule_.splits, schedule_.team));
+                     : fmt::format(" + block % {} * {}", schedule_.splits, schedule_.team));
     if (has_tail()) source_.line("const bool is_inside = inner < {};", source_.size(count_));
   }
 

@@ -16,12 +16,13 @@ class SplitTeam {
 
   template <class Total>
   INGOT_INLINE void put(int which, const Total& total) const {
-    if (thread_index() < kStride) write(slot<Total>(which, block_index() % kSplits), total);
+    if (thread_index() < kStride) write(slot<Total>(which, scratch_.block % kSplits), total);
   }
 
   INGOT_INLINE bool arrives_last() const {
     const bool is_last = from_first_thread([&] {
-      return count_arrival(scratch_.counters + block_index() / kSplits, kSplits - 1) == kSplits - 1;
+      return count_arrival(scratch_.counters + scratch_.block / kSplits, kSplits - 1) ==
+             kSplits - 1;
     });
     sync_block();
     return is_last;
@@ -38,7 +39,7 @@ class SplitTeam {
   template <class Total>
   INGOT_INLINE Total* slot(int which, unsigned split) const {
     static_assert(sizeof(Total) <= kSlotBytes);
-    const unsigned team = block_index() / kSplits * kStride + thread_index() % kStride;
+    const unsigned team = scratch_.block / kSplits * kStride + thread_index() % kStride;
     const unsigned index = (team * kTotals + which) * kSplits + split;
     return reinterpret_cast<Total*>(scratch_.workspace + index * (kSlotBytes / sizeof(Float4)));
   }

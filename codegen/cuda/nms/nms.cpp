@@ -27,7 +27,7 @@ Program print(const Kernel& kernel, int threads) {
   print_reader(source, "threshold", nms.operands[4]);
   print_writer(source, Signature(nms.loops));
   source.line("const NmsSizes<Index> sizes{{{}}};", source.sizes({classes, boxes, wanted}));
-  source.line("const Scratch scratch{{fault, workspace, counters}};");
+  source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   source.line("suppress<Config>(sizes, {}, scratch, low, high, is_eligible, threshold, epilogue);",
               source.size(blocks));
   return source.finish({.source = {},

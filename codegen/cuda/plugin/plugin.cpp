@@ -26,7 +26,7 @@ Programs programs(const Kernel& kernel, const Target& /*target*/) {
   for (const double real : op.reals) values.push_back(literal(real, DType::Float32));
 
   // As a lambda's parameters, the plugin's names can hide none of ours.
-  source.line("const int64 place = int64(block_index()) * {} + thread_index();", kThreads);
+  source.line("const int64 place = int64(block) * {} + thread_index();", kThreads);
   source.line("wait_for_inputs();");
   source.open("const auto body = [](const int64 i, const auto {})",
               join(split(op.variables, ','), ", const auto "));

@@ -34,6 +34,7 @@ bool takes(const ir::Node& node, const Target& target) {
   constexpr int64_t kMostProductsInSm = 3 << 19;
   const auto* op = node.as<Recurrence>();
   if (op == nullptr || node.type != DType::Float32 || !node.dim(3).is_constant()) return false;
+  if (target.cuts_kernels()) return false;  // Each block lives through all the steps.
   const ir::Value weights = node.inputs[kWeights];
   const Sym products = product(weights->shape) * node.dim(2);
   return !ir::is_written_out(node.inputs[kGates]->dim(1)) && size_of(weights->type) <= 4 &&
@@ -114,7 +115,7 @@ Program print(const Kernel& kernel, const Target& target, const Jobs& jobs) {
   source.line("const RecurrenceSizes<Index> sizes{{{}, {}}};",
               source.sizes({layer.dim(0) - op.state_count(), batch}),
               literal(op.clip, DType::Float32));
-  source.line("const Scratch scratch{{fault, workspace, counters}};");
+  source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   source.line(
       "recur<Config>(sizes, {}, scratch, gates, weight, bias, peephole, length, first_state, "
       "function, epilogue);",

@@ -100,7 +100,7 @@ Programs programs(const Kernel& kernel, const Target& /*target*/) {
                         source.size(between[i].extent));
   }
   print_writer(source, items.signature(true));
-  source.line("const Index item = Index(block_index()) * {} + thread_index();", kThreads);
+  source.line("const Index item = Index(block) * {} + thread_index();", kThreads);
   source.line("wait_for_inputs();");
   source.line("if (item >= {}) return;", source.size(items.count()));
   source.line("const auto pixel = [&](auto... places) {{ return x(item, places...); }};");

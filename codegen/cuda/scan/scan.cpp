@@ -72,7 +72,7 @@ Program print(const Kernel& kernel, const Chunk& chunk) {
   print_writer(source, Signature(scan.loops));
   op != nullptr ? print_scan(source, scan, *op) : print_compaction(source, scan);
   source.line(
-      "scan_rows<Config, Index>({}, {}, {{fault, workspace, counters}}, monoid, x, finish);",
+      "scan_rows<Config, Index>({}, {}, {{fault, workspace, counters, block}}, monoid, x, finish);",
       source.size(length), source.size(blocks));
   return source.finish({.source = {},
                         .entry = {},

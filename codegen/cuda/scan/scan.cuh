@@ -128,7 +128,7 @@ INGOT_INLINE void scan_rows(Index length, unsigned blocks, const Scratch& scratc
     });
     ticket.retire_and_clear(2 * blocks, Config::kThreads);
   } else {
-    scan_chunk(block_index(), 0, [&](T /*total*/) { return monoid.identity; });
+    scan_chunk(scratch.block, 0, [&](T /*total*/) { return monoid.identity; });
   }
 }
 

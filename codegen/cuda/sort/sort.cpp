@@ -84,7 +84,7 @@ class Sorter {
     print_writer(source, Signature(sort_.loops));
     source.line("const SortSizes<Index> sizes{{{}}};",
                 source.sizes({sort_.dim(0), length_, wanted_, merge_count(config)}));
-    source.line("sort_rows<Config>(sizes, {{fault, workspace, counters}}, x, epilogue);");
+    source.line("sort_rows<Config>(sizes, {{fault, workspace, counters, block}}, x, epilogue);");
     return source.finish(
         {.source = {},
          .entry = {},

@@ -132,7 +132,7 @@ INGOT_INLINE void sort_rows(const SortSizes<Index>& sizes, const Scratch& scratc
 
   wait_for_inputs();
   if constexpr (kFanIn == 0) {
-    const Index row = Index(block_index()) * (Config::kThreads / kTeam) + thread_index() / kTeam;
+    const Index row = Index(scratch.block) * (Config::kThreads / kTeam) + thread_index() / kTeam;
     make_run(row, 0,
              [&](int rank, Item item) { epilogue(row, rank, Items<Config>::place_of(item)); });
   } else {

@@ -29,15 +29,18 @@ _TYPES = {
 
 
 class IngotPartitioner(Partitioner):
-    def __init__(self, keeps_state: bool = True, **options: object) -> None:
-        """If it keeps state, the buffers that a method updates stay on the device. The options are
-        `Builder.build`'s."""
+    def __init__(self, keeps_state: bool = False, **options: object) -> None:
+        """If it keeps state, the buffers that a method updates stay on the device, and no other
+        method sees them. The options are `Builder.build`'s."""
         super().__init__()
         self._keeps_state = keeps_state
+        self._are_zeros: dict[str, bool] = {}  # By the time of `partition`, buffers have no values.
         stored = CompileSpec("options", json.dumps(options_of(options)).encode())
         self._delegation = DelegationSpec(IngotBackend.__name__, [stored])
 
     def transform_for_pre_decomposition(self, exported_program: ExportedProgram) -> ExportedProgram:
+        for name, buffer in exported_program.named_buffers():
+            self._are_zeros[name] = self._are_zeros.get(name, True) and not buffer.any()
         return exported_program.run_decompositions(decompositions())
 
     def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], None]:
@@ -66,7 +69,16 @@ class IngotPartitioner(Partitioner):
         tag_constant_data(exported_program)
         if self._keeps_state:
             tag_mutated_buffer(exported_program)
+        self._keep_first_values(exported_program)
         return PartitionResult(exported_program, tags)
+
+    def _keep_first_values(self, program: ExportedProgram) -> None:
+        """Of a buffer that is updated, ExecuTorch would store only the shape."""
+        signature = program.graph_signature
+        for node in program.graph.find_nodes(op="placeholder"):
+            name = signature.inputs_to_buffers.get(node.name)
+            if name in signature.buffers_to_mutate.values() and not self._are_zeros.get(name):
+                node.meta["et_init_buffer"] = True
 
 
 def _is_taken(node: Node) -> bool:

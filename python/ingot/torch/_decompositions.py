@@ -5,8 +5,10 @@ from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
+from torch.fx import Graph
 
 from ._call import lowers
+from ._examples import example_of
 from ._ops import recurrent
 
 # Those of core ATen, and a few others, that PyTorch can write in simpler ones.
@@ -26,8 +28,12 @@ def decompositions() -> dict[Any, Any]:
     return {operator: rule for operator, rule in table.items() if not _stays_whole(operator)}
 
 
-def decompositions_for_export() -> dict[Any, Any]:
+def decompositions_for_export(graph: Graph) -> dict[Any, Any]:
     table = dict(decompositions())
+    usual = torch.export.default_decompositions()
+    for node in graph.nodes:  # DTensor knows only what such an operator is made of.
+        if hasattr(example_of(node), "placements") and node.target in usual:
+            table[node.target] = usual[node.target]
     for kind in recurrent.KINDS:
         layer = getattr(torch.ops.aten, kind).input
         table[layer] = recurrent.kept_whole(kind, table[layer])

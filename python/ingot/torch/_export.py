@@ -18,6 +18,7 @@ from ._decompositions import decompositions_for_export
 from ._examples import describe, example_of, expression_of, is_symbolic, shape_of, tensors_in
 from ._network import Network, is_assertion, is_number
 from ._partition import obstacle_to
+from ._ranks import allow_export_of_dtensors, groups_in
 
 
 def export(
@@ -33,9 +34,11 @@ def export(
         else:
             is_one = isinstance(example_inputs, torch.Tensor)
             first, named = (example_inputs,) if is_one else tuple(example_inputs), {}
+        allow_export_of_dtensors()
         with torch.no_grad():
             model = torch.export.export(model, first, named, dynamic_shapes=dynamic_shapes)
-    return _Exporter(model.run_decompositions(decompositions_for_export())).build(options)
+    program = model.run_decompositions(decompositions_for_export(model.graph))
+    return _Exporter(program).build(options)
 
 
 class _Exporter:
@@ -48,6 +51,11 @@ class _Exporter:
     def build(self, options: dict[str, object]) -> Engine:
         nodes = list(self._program.graph.nodes)
         calls = [node for node in nodes if node.op == "call_function" and not is_number(node)]
+        if len(groups_in(calls)) > 1:
+            raise UnsupportedError(
+                "the model has collectives of several process groups, and an engine has one "
+                'communicator: export its parts, or use torch.compile with backend="ingot"'
+            )
         # A change of precision looks at the weights, even if it then strips them.
         strips = options.get("strip_weights") is True and not options.get("precision")
         self._add_inputs([node for node in nodes if node.op == "placeholder"], strips)

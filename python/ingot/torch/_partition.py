@@ -13,6 +13,7 @@ from ..builder import Value
 from ..errors import Error
 from ._examples import example_of, numbers_in, tensors_in
 from ._network import Network, is_assertion, is_number
+from ._ranks import group_of, groups_in, has_nccl, is_wait
 
 _COPY_INTO = torch.ops.aten.copy_.default
 
@@ -83,6 +84,7 @@ class Partition:
     def __init__(self, graph: Graph) -> None:
         tensors = [x for node in graph.nodes for x in tensors_in(example_of(node))]
         self.device = next((x.device for x in tensors if x.is_cuda), torch.device("cpu"))
+        self._groups = [x for x in groups_in(graph.nodes) if has_nccl(x, self.device)]
         self.steps: list[Section | Node] = []
         self.obstacles: dict[Node, str] = {}
         self._movable: dict[Node, bool] = {}
@@ -108,7 +110,7 @@ class Partition:
                 self.steps.append(node)
         elif is_number(node):
             self._loose.add(node)
-        elif is_assertion(node) or node.target == _COPY_INTO:
+        elif is_assertion(node) or node.target == _COPY_INTO or is_wait(node) and not all(map(self._is_exchanged_here, node.all_input_nodes)):
             self._leave(node)
         elif obstacle := self._obstacle(node):
             self.obstacles[node] = obstacle
@@ -119,7 +121,13 @@ class Partition:
             self._homes[node] = self._open
             self._open.nodes.append(node)
 
+    def _is_exchanged_here(self, node: Node) -> bool:
+        """Otherwise PyTorch may still be writing it, and only PyTorch can wait for that."""
+        return any(x in self._homes for x in self._behind([node], passes_numbers=False))
+
     def _obstacle(self, node: Node) -> str | None:
+        if (group := group_of(node)) is not None and group not in self._groups[:1]:
+            return "Ingot takes the collectives of one process group, whose backend is NCCL"
         if node.meta.get("unbacked_bindings") and not tensors_in(example_of(node)):
             return "it makes a Python number of a tensor"
         results = [x for x in tensors_in(example_of(node))[:1] if not self._may_move(node, x)]
@@ -195,6 +203,7 @@ class Partition:
         sections = [step for step in self.steps if isinstance(step, Section)]
         readers = [output, *(step for step in self.steps if isinstance(step, Node))]
         wanted = self._behind(x for node in readers for x in node.all_input_nodes)
+        wanted |= {x: None for x in places if is_wait(x) and not x.users}  # Other ranks need it.
         first_with_size = {
             size: node
             for node in reversed(places)

@@ -21,6 +21,7 @@ from ..runtime import Runtime
 from ._examples import example_of, has_fixed_layout, inverse_of, memory_order
 from ._network import Network, as_pairs
 from ._partition import Section
+from ._ranks import groups_in, rank_options
 
 _address_of = torch.Tensor.data_ptr
 _version_of = operator.attrgetter("_version")
@@ -35,8 +36,8 @@ class Settings:
 
 
 @functools.cache
-def _runtime(options: tuple[tuple[str, Any], ...]) -> Runtime:
-    return Runtime(**dict(options))
+def _runtime(options: tuple[tuple[str, Any], ...], group: Any = None) -> Runtime:
+    return Runtime(**dict(options), **({} if group is None else rank_options(group)))
 
 
 class _Layout:
@@ -141,7 +142,7 @@ class _Program:
         aliases = {f"{old.name}.next": old.name for old in section.updates}
         engine = network.builder.build(alias=aliases, **settings.build)
         del self._network
-        self.model = _runtime(settings.runtime).load(engine)
+        self.model = _runtime(settings.runtime, *groups_in(section.nodes)).load(engine)
         self._updated = [section.inputs.index(node) for node in section.updates]
         fixed = {x for x in self._inputs if has_fixed_layout(example_of(section.inputs[x]))}
         self._steady = sorted(fixed - set(self._updated))

@@ -44,8 +44,6 @@ class CpuDevice : public Device {
   static constexpr int64_t kSharesPerThread = 8;
 
   void run(const Launch& launch) {
-    if (const auto* plugin = dynamic_cast<const HostFunction*>(launch.function))
-      return plugin->run(launch);
     auto* entry = static_cast<const CpuFunction*>(launch.function)->linked.entry;
     const int64_t shares = std::min(launch.blocks, kSharesPerThread * pool_.size());
     pool_.for_each(shares, [&](int64_t share) {
@@ -91,6 +89,7 @@ void HostQueue::zero(Address start, int64_t bytes) {
 
 void HostQueue::launch(const Launch& launch) {
   for (const auto& [to, from, bytes] : launch.fetches) copy(to, from, bytes);
+  if (const ForeignFunction* foreign = launch.foreign()) return foreign->start(launch, nullptr);
   runner_(launch);
 }
 

@@ -37,10 +37,4 @@ class HostQueue : public Queue {
   FaultLog faults_{host_memory(FaultLog::kBytes)};
 };
 
-/// A kernel that is a function of the app's, which a queue on the host calls.
-struct HostFunction : Function {
-  explicit HostFunction(HostQueue::Runner body) : run(std::move(body)) {}
-  HostQueue::Runner run;
-};
-
 }  // namespace ingot::runtime

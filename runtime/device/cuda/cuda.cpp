@@ -20,10 +20,13 @@ std::string name_of(const CudaDriver& cuda, CUdevice gpu) {
 }
 
 /// The instructions and limits that were asked for, with this GPU's size and speed.
-Target choose_target(const CudaContext& cuda, const DeviceOptions& options) {
+Target choose_target(const CudaContext& cuda, const DeviceOptions& options,
+                     const Confinement& confinement) {
   const auto attribute = [&](auto which) { return cuda.attribute(cuda.device(), which); };
   Target target = Target::gpu(cuda.architecture(cuda.device()), name_of(cuda, cuda.device()));
-  target.processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.processors = confinement.processors > 0
+                          ? confinement.processors
+                          : attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   target.clock_hz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   // Two transfers a clock, in kHz, over a bus in bits.
@@ -40,7 +43,8 @@ class CudaDevice : public Device {
   CudaDevice(std::optional<int> ordinal, const DeviceOptions& options)
       : cuda_(std::make_shared<CudaContext>(ordinal)),
         memory_(std::make_shared<CudaMemory>(cuda_)),
-        target_(choose_target(*cuda_, options)),
+        streams_(cuda_, options),
+        target_(choose_target(*cuda_, options, streams_.confinement())),
         compiler_(std::make_shared<jit::Nvrtc>(
             target_,
             jit::Nvrtc::Options{target_.architecture != cuda_->architecture(cuda_->device()),
@@ -64,6 +68,16 @@ class CudaDevice : public Device {
     cuda_->call("ask about the GPU", cuda_->cuMemGetInfo, &free, &total);
     return static_cast<int64_t>(free);
   }
+  [[nodiscard]] Confinement confinement() const override { return streams_.confinement(); }
+  [[nodiscard]] bool may_hold(Address address) const override {
+    int ordinal = cuda_->device();
+    cuda_->attempt(cuda_->cuPointerGetAttribute, &ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                   address);
+    return ordinal == cuda_->device();
+  }
+  void while_current(const std::function<void()>& work) const override {
+    cuda_->verify(cuda_->within([&] { return work(), CUDA_SUCCESS; }), "use the GPU");
+  }
 
   std::unique_ptr<Function> load(const codegen::Program& program,
                                  const std::string& binary) override {
@@ -85,7 +99,8 @@ class CudaDevice : public Device {
   Allocation allocate_on_host(int64_t bytes) override { return memory_->on_host(bytes); }
 
   std::unique_ptr<Queue> make_queue(std::optional<void*> stream) override {
-    return make_cuda_queue(cuda_, memory_, stream, target_.has(codegen::Feature::Pdl));
+    return make_cuda_queue(cuda_, memory_, streams_, stream,
+                           target_.has(codegen::Feature::Pdl) && !target_.cuts_kernels());
   }
   void wait() override { cuda_->call("finish work on the GPU", cuda_->cuCtxSynchronize); }
 
@@ -102,6 +117,7 @@ class CudaDevice : public Device {
  private:
   std::shared_ptr<const CudaContext> cuda_;
   std::shared_ptr<CudaMemory> memory_;
+  CudaStreams streams_;
   Target target_;
   std::shared_ptr<jit::Nvrtc> compiler_;
 };

@@ -74,10 +74,12 @@ CudaDriver::CudaDriver() : library_(open_driver()), version_(checked_version(lib
   verify(result, "start the NVIDIA driver");
 }
 
-void* CudaDriver::find(const char* name) const {
+void* CudaDriver::find(const char* name) const { return find(name, kPinnedVersion); }
+
+void* CudaDriver::find(const char* name, int version) const {
   void* address = nullptr;
   library_.function<decltype(cuGetProcAddress)>("cuGetProcAddress_v2")(
-      name, &address, kPinnedVersion, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+      name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
   if (address == nullptr) fail(Fault::OldDriver, "the NVIDIA driver lacks {}: update it", name);
   return address;
 }
@@ -152,18 +154,24 @@ CudaContext::CudaContext(std::optional<int> ordinal) {
 }
 
 void CudaContext::retain_primary() {
-  verify(cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU");
-  holds_primary_ = true;
+  verify(cuDevicePrimaryCtxRetain(&primary_, device_), "open the GPU");
+  context_ = primary_;
 }
 
 CudaContext::~CudaContext() {
-  if (holds_primary_) cuDevicePrimaryCtxRelease(device_);
+  if (primary_ != nullptr) cuDevicePrimaryCtxRelease(device_);
 }
 
 std::shared_ptr<CUstream_st> CudaContext::make_stream() const {
   CUstream stream = nullptr;
   call("make a stream", cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
   return own(stream, cuStreamDestroy);
+}
+
+std::shared_ptr<CUevent_st> CudaContext::make_event(unsigned flags) const {
+  CUevent event = nullptr;
+  call("make an event", cuEventCreate, &event, flags);
+  return own(event, cuEventDestroy);
 }
 
 }  // namespace ingot::runtime

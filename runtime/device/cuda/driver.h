@@ -25,6 +25,8 @@ class CudaDriver {
   [[nodiscard]] int attribute(CUdevice gpu, CUdevice_attribute which) const;
   /// Such as 86.
   [[nodiscard]] int architecture(CUdevice gpu) const;
+  /// As it was in that version, which the driver is as new as.
+  [[nodiscard]] void* find(const char* name, int version) const;
 
  private:
   [[nodiscard]] void* find(const char* name) const;
@@ -54,6 +56,7 @@ class CudaDriver {
   INGOT_BIND(cuDevicePrimaryCtxGetState);
   INGOT_BIND(cuThreadExchangeStreamCaptureMode);
   INGOT_BIND(cuMemGetInfo);
+  INGOT_BIND(cuPointerGetAttribute);
   INGOT_BIND(cuMemPoolCreate);
   INGOT_BIND(cuMemPoolDestroy);
   INGOT_BIND(cuMemAllocFromPoolAsync);
@@ -82,6 +85,9 @@ class CudaDriver {
   INGOT_BIND(cuTensorMapEncodeIm2col);
   INGOT_BIND(cuLaunchKernelEx);
   INGOT_BIND(cuStreamCreate);
+  INGOT_BIND(cuStreamCreateWithPriority);
+  INGOT_BIND(cuStreamGetPriority);
+  INGOT_BIND(cuStreamWaitEvent);
   INGOT_BIND(cuStreamDestroy);
   INGOT_BIND(cuStreamSynchronize);
   INGOT_BIND(cuStreamIsCapturing);
@@ -97,6 +103,7 @@ class CudaDriver {
   INGOT_BIND(cuEventCreate);
   INGOT_BIND(cuEventDestroy);
   INGOT_BIND(cuEventRecord);
+  INGOT_BIND(cuEventQuery);
   INGOT_BIND(cuEventSynchronize);
   INGOT_BIND(cuEventElapsedTime);
 #undef INGOT_BIND
@@ -113,17 +120,21 @@ class CudaContext : public CudaDriver, public std::enable_shared_from_this<CudaC
 
   [[nodiscard]] CUdevice device() const { return device_; }
 
+  [[nodiscard]] bool is_primary() const { return context_ == primary_; }
+
   /// Calls the driver with this context current, and leaves the thread's own as it was. It does not
   /// spoil a graph that the app is capturing on some other stream.
   template <class... Parameters, class... Arguments>
   CUresult attempt(CUresult (*function)(Parameters...), Arguments... arguments) const {
+    return within([&] { return function(arguments...); });
+  }
+
+  /// The same for any work.
+  template <class Work>
+  CUresult within(const Work& work) const {
     if (const CUresult result = cuCtxPushCurrent(context_); result != CUDA_SUCCESS) return result;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    cuThreadExchangeStreamCaptureMode(&mode);
-    const CUresult result = function(arguments...);
-    cuThreadExchangeStreamCaptureMode(&mode);
-    cuCtxPopCurrent(nullptr);
-    return result;
+    const Visit visit(*this);
+    return work();
   }
 
   /// The same, failing with "cannot `action`".
@@ -139,12 +150,33 @@ class CudaContext : public CudaDriver, public std::enable_shared_from_this<CudaC
 
   [[nodiscard]] std::shared_ptr<CUstream_st> make_stream() const;
 
+  [[nodiscard]] std::shared_ptr<CUevent_st> make_event(
+      unsigned flags = CU_EVENT_DISABLE_TIMING) const;
+
  private:
+  /// It pops the context as it goes.
+  class Visit {
+   public:
+    explicit Visit(const CudaDriver& cuda) : cuda_(cuda) {
+      cuda_.cuThreadExchangeStreamCaptureMode(&mode_);
+    }
+    ~Visit() {
+      cuda_.cuThreadExchangeStreamCaptureMode(&mode_);
+      cuda_.cuCtxPopCurrent(nullptr);
+    }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+
+   private:
+    const CudaDriver& cuda_;
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  };
+
   void retain_primary();
 
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
-  bool holds_primary_ = false;
+  CUcontext primary_ = nullptr;  ///< If this holds it.
 };
 
 }  // namespace ingot::runtime

@@ -1,5 +1,3 @@
-
-
 #include "runtime/device/cuda/launch.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -44,8 +42,9 @@ CudaLaunch::CudaLaunch(const CudaContext& cuda, const Launch& launch)
       blocks_(static_cast<unsigned>(launch.blocks)),
       words_(launch.arguments),
       maps_(launch.maps.size()) {
-  if (launch.blocks > INT32_MAX)
+  if (launch.first_block + launch.blocks > INT32_MAX)
     fail(Fault::Unsupported, "a kernel would need {} blocks: use smaller inputs", launch.blocks);
+  words_.push_back(launch.first_block);
   parameters_.reserve(words_.size() + maps_.size());
   for (uint64_t& word : words_) parameters_.push_back(&word);
   for (size_t i = 0; i < maps_.size(); ++i) {
@@ -80,6 +79,22 @@ void CudaLaunch::replace(CUgraphExec graph, CUgraphNode node) {
   kernel.sharedMemBytes = function_.shared_bytes;
   kernel.kernelParams = parameters_.data();
   cuda_.call("update a CUDA graph", cuda_.cuGraphExecKernelNodeSetParams, graph, node, &kernel);
+}
+
+void start_in_order(const CudaContext& cuda, std::span<const Launch> launches, CUstream stream,
+                    bool uses_pdl) {
+  bool follows_kernel = false;
+  for (const Launch& launch : launches) {
+    for (const auto& [to, from, bytes] : launch.fetches)
+      cuda.call("copy to the GPU", cuda.cuMemcpyAsync, to, from, bytes, stream);
+    const ForeignFunction* foreign = launch.foreign();
+    if (foreign != nullptr) {
+      foreign->start(launch, stream);
+    } else {
+      CudaLaunch(cuda, launch).start(stream, uses_pdl && follows_kernel && launch.fetches.empty());
+    }
+    follows_kernel = foreign == nullptr;
+  }
 }
 
 template <class Request>
@@ -122,30 +137,37 @@ std::shared_ptr<CUgraph_st> CudaGraph::end_capture(CUstream capturing) const {
 
 void CudaGraph::add_node(CUstream capturing, const Launch& launch) {
   std::vector<CUgraphNode> parents;
+  bool follows_kernels = true;
   for (const int64_t distance : launch.follows) {
-    if (distance <= std::ssize(nodes_)) parents.push_back(nodes_.end()[-distance]);
+    if (distance > std::ssize(nodes_)) continue;
+    parents = concatenated(std::move(parents), nodes_.end()[-distance]);
+    follows_kernels = follows_kernels && launches_[nodes_.size() - distance].foreign() == nullptr;
   }
   cuda_->call("extend a CUDA graph", cuda_->cuStreamUpdateCaptureDependencies, capturing,
               parents.data(), nullptr, parents.size(), CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-  CudaLaunch(*cuda_, launch).start(capturing, uses_pdl_ && !parents.empty());
+  if (const ForeignFunction* foreign = launch.foreign()) {
+    foreign->start(launch, capturing);
+  } else {
+    CudaLaunch(*cuda_, launch).start(capturing, uses_pdl_ && follows_kernels && !parents.empty());
+  }
   CUstreamCaptureStatus status{};
   const CUgraphNode* newest = nullptr;
   const CUgraphEdgeData* edges = nullptr;
   size_t count = 0;
   cuda_->call("extend a CUDA graph", cuda_->cuStreamGetCaptureInfo, capturing, &status, nullptr,
               nullptr, &newest, &edges, &count);
-  nodes_.push_back(*newest);
+  nodes_.emplace_back(newest, newest + count);
 }
 
 bool CudaGraph::update(const Launches& launches) {
   const auto is_alike = [](const Launch& a, const Launch& b) {
-    return a.function == b.function && a.follows == b.follows;
+    return a.function == b.function && a.follows == b.follows && (a == b || a.foreign() == nullptr);
   };
   if (!std::ranges::equal(launches, launches_, is_alike)) return false;
   for (size_t i = 0; i < launches.size(); ++i) {
     if (launches[i] == launches_[i]) continue;
     if (executable_)
-      attempt([&] { CudaLaunch(*cuda_, launches[i]).replace(executable_.get(), nodes_[i]); });
+      attempt([&] { CudaLaunch(*cuda_, launches[i]).replace(executable_.get(), nodes_[i][0]); });
     launches_[i] = launches[i];
   }
   return true;
@@ -156,9 +178,7 @@ void CudaGraph::launch(CUstream stream) const {
     cuda_->call("launch a CUDA graph", cuda_->cuGraphLaunch, executable_.get(), stream);
   };
   if (!is_refused()) attempt(launch_whole);
-  if (!is_refused()) return;
-  for (const Launch& next : launches_)
-    CudaLaunch(*cuda_, next).start(stream, uses_pdl_ && &next != launches_.data());
+  if (is_refused()) start_in_order(*cuda_, launches_, stream, uses_pdl_);
 }
 
 }  // namespace ingot::runtime

@@ -3,6 +3,7 @@
 
 #include "runtime/device/cuda/driver.h"
 #include "runtime/device/cuda/memory.h"
+#include "runtime/device/cuda/streams.h"
 #include "runtime/device/device.h"
 
 namespace ingot::runtime {
@@ -34,6 +35,10 @@ class CudaLaunch {
   std::vector<void*> parameters_;
 };
 
+/// One after another. With `uses_pdl`, a kernel may start before the one before it ends.
+void start_in_order(const CudaContext& cuda, std::span<const Launch> launches, CUstream stream,
+                    bool uses_pdl);
+
 // Launches as a CUDA graph. A graph only saves time: once the driver has refused to make, update or
 // launch one, its kernels are launched one by one.
 
@@ -62,7 +67,7 @@ class CudaGraph : public Recording {
   Launches launches_;
   bool uses_pdl_;
   std::shared_ptr<CUgraph_st> graph_;
-  std::vector<CUgraphNode> nodes_;
+  std::vector<std::vector<CUgraphNode>> nodes_;  ///< The last of each launch. A kernel has one.
   mutable std::shared_ptr<CUgraphExec_st> executable_;
 };
 
@@ -70,6 +75,7 @@ class CudaGraph : public Recording {
 /// end.
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
                                        std::shared_ptr<CudaMemory> memory,
-                                       std::optional<void*> stream, bool uses_pdl);
+                                       const CudaStreams& streams, std::optional<void*> stream,
+                                       bool uses_pdl);
 
 }  // namespace ingot::runtime

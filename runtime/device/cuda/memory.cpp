@@ -58,7 +58,7 @@ Allocation CudaMemory::on_host(int64_t bytes) {
   if (!block) {
     void* start = nullptr;
     cuda_->call("allocate host memory", cuda_->cuMemHostAlloc, &start, bytes,
-                CU_MEMHOSTALLOC_DEVICEMAP);
+                CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE);
     block = cuda_->own(start, cuda_->cuMemFreeHost);
   }
   if (bytes > kLargestKept) return {address_of(block.get()), bytes, block};
@@ -79,11 +79,7 @@ CudaStaging::CudaStaging(std::shared_ptr<const CudaContext> cuda, CudaMemory& me
 CudaStaging::~CudaStaging() { cuda_->attempt(cuda_->cuStreamSynchronize, stream_); }
 
 CudaStaging::Tray CudaStaging::make_tray(CudaMemory& memory) const {
-  Tray tray{memory.on_host(kTrayBytes), {}};
-  CUevent event = nullptr;
-  cuda_->call("make an event", cuda_->cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
-  tray.emptied = cuda_->own(event, cuda_->cuEventDestroy);
-  return tray;
+  return {memory.on_host(kTrayBytes), cuda_->make_event()};
 }
 
 void CudaStaging::swap_trays() {

@@ -17,7 +17,7 @@ class CudaMemory : public std::enable_shared_from_this<CudaMemory> {
   explicit CudaMemory(std::shared_ptr<const CudaContext> cuda);
 
   Allocation on_device(int64_t bytes);
-  /// Pinned, and mapped into the GPU at the same address. Small blocks are kept to be used again.
+  /// Pinned, and mapped into every GPU at the same address. Small blocks are kept to be used again.
   Allocation on_host(int64_t bytes);
 
  private:

@@ -35,15 +35,32 @@ class CudaTransfer : public Transfer {
   std::shared_ptr<CUevent_st> arrived_;
 };
 
+class CudaEvent : public Event {
+ public:
+  CudaEvent(std::shared_ptr<const CudaContext> cuda, std::shared_ptr<CUevent_st> handle)
+      : cuda_(std::move(cuda)), handle_(std::move(handle)) {}
+
+  /// A GPU that is lost has nothing more to do.
+  [[nodiscard]] bool is_reached() const override {
+    return cuda_->attempt(cuda_->cuEventQuery, handle_.get()) != CUDA_ERROR_NOT_READY;
+  }
+
+ private:
+  std::shared_ptr<const CudaContext> cuda_;
+  std::shared_ptr<CUevent_st> handle_;
+};
+
 class CudaQueue : public Queue {
  public:
   CudaQueue(std::shared_ptr<const CudaContext> cuda, std::shared_ptr<CudaMemory> memory,
-            std::optional<void*> stream, bool uses_pdl)
+            const CudaStreams& streams, std::optional<void*> stream, bool uses_pdl)
       : cuda_(std::move(cuda)),
         memory_(std::move(memory)),
         uses_pdl_(uses_pdl),
-        own_stream_(cuda_->make_stream()),
+        own_stream_(streams.make()),
         stream_(static_cast<CUstream>(stream.value_or(own_stream_.get()))),
+        stand_in_(stream ? streams.stand_in_for(stream_) : nullptr),
+        baton_(cuda_->make_event()),
         faults_(memory_->on_host(FaultLog::kBytes)) {}
 
   void upload(Address to, Bytes from) override {
@@ -78,8 +95,7 @@ class CudaQueue : public Queue {
       cuda_->call("copy from the GPU", cuda_->cuMemcpyDtoHAsync, pointer_to(pinned.address), from,
                   bytes, stream_);
     }
-    return std::make_unique<CudaTransfer>(cuda_, std::move(pinned), bytes,
-                                          mark(CU_EVENT_DISABLE_TIMING));
+    return std::make_unique<CudaTransfer>(cuda_, std::move(pinned), bytes, record_event());
   }
 
   void copy(Address to, Address from, int64_t bytes) override {
@@ -98,11 +114,12 @@ class CudaQueue : public Queue {
     if (stream != stream_) cuda_->call("clear memory", cuda_->cuStreamSynchronize, stream);
   }
 
-  void launch(const Launch& launch) override { start(launch, false); }
+  void launch(const Launch& launch) override {
+    confined([&](CUstream stream) { start_in_order(*cuda_, {&launch, 1}, stream, false); });
+  }
 
   void launch_all(const Launches& launches) override {
-    for (const Launch& launch : launches)
-      start(launch, uses_pdl_ && &launch != launches.data() && launch.fetches.empty());
+    confined([&](CUstream stream) { start_in_order(*cuda_, launches, stream, uses_pdl_); });
   }
 
   std::unique_ptr<Recording> record(const Launches& launches,
@@ -112,7 +129,7 @@ class CudaQueue : public Queue {
   }
 
   void replay(const Recording& recording) override {
-    static_cast<const CudaGraph&>(recording).launch(stream_);
+    confined([&](CUstream stream) { static_cast<const CudaGraph&>(recording).launch(stream); });
   }
 
   void await(const std::shared_ptr<Semaphore>& semaphore, uint64_t value) override {
@@ -120,6 +137,15 @@ class CudaQueue : public Queue {
   }
   void signal(const std::shared_ptr<Semaphore>& semaphore, uint64_t value) override {
     keep(semaphore).signal(stream_, value);
+  }
+
+  std::shared_ptr<const Event> mark() override {
+    return std::make_shared<CudaEvent>(cuda_, record_event());
+  }
+
+  void follow(Queue& other) override {
+    const auto& leader = static_cast<const CudaQueue&>(other);
+    if (&leader != this) hand_over(leader, leader.stream_, stream_);
   }
 
   [[nodiscard]] void* stream() const override { return stream_; }
@@ -149,9 +175,9 @@ class CudaQueue : public Queue {
   }
 
   double milliseconds(const std::function<void()>& enqueue) override {
-    const auto start = mark();
+    const auto start = record_event(CU_EVENT_DEFAULT);
     enqueue();
-    const auto end = mark();
+    const auto end = record_event(CU_EVENT_DEFAULT);
     float elapsed = 0;
     cuda_->call("finish work on the GPU", cuda_->cuEventSynchronize, end.get());
     cuda_->call("read the GPU's clock", cuda_->cuEventElapsedTime, &elapsed, start.get(),
@@ -181,17 +207,30 @@ class CudaQueue : public Queue {
           "this must wait for the stream, which is being captured: do it before or after");
   }
 
-  void start(const Launch& launch, bool uses_pdl) {
-    for (const auto& [to, from, bytes] : launch.fetches) copy(to, from, bytes);
-    CudaLaunch(*cuda_, launch).start(stream_, uses_pdl);
+  /// `to` is a stream of this queue, and `from` one of the leader's.
+  void hand_over(const CudaQueue& leader, CUstream from, CUstream to) const {
+    leader.cuda_->call("record an event", cuda_->cuEventRecord, leader.baton_.get(), from);
+    cuda_->call("wait for an event", cuda_->cuStreamWaitEvent, to, leader.baton_.get(), 0);
   }
 
-  [[nodiscard]] std::shared_ptr<CUevent_st> mark(unsigned flags = CU_EVENT_DEFAULT) const {
-    CUevent event = nullptr;
-    cuda_->call("make an event", cuda_->cuEventCreate, &event, flags);
-    auto owner = cuda_->own(event, cuda_->cuEventDestroy);
-    cuda_->call("record an event", cuda_->cuEventRecord, event, stream_);
-    return owner;
+  template <class Work>
+  void confined(const Work& work) const {
+    if (!stand_in_) return work(stream_);
+    hand_over(*this, stream_, stand_in_.get());
+    try {
+      work(stand_in_.get());
+    } catch (...) {
+      hand_over(*this, stand_in_.get(), stream_);
+      throw;
+    }
+    hand_over(*this, stand_in_.get(), stream_);
+  }
+
+  [[nodiscard]] std::shared_ptr<CUevent_st> record_event(
+      unsigned flags = CU_EVENT_DISABLE_TIMING) const {
+    std::shared_ptr<CUevent_st> event = cuda_->make_event(flags);
+    cuda_->call("record an event", cuda_->cuEventRecord, event.get(), stream_);
+    return event;
   }
 
   std::shared_ptr<const CudaContext> cuda_;
@@ -199,6 +238,9 @@ class CudaQueue : public Queue {
   bool uses_pdl_;
   std::shared_ptr<CUstream_st> own_stream_;
   CUstream stream_;
+  std::shared_ptr<CUstream_st>
+      stand_in_;  ///< It takes the kernels, in the order of the app's stream.
+  std::shared_ptr<CUevent_st> baton_;
   FaultLog faults_;
   std::optional<CudaStaging> staging_;
   std::vector<std::byte> pageable_;
@@ -211,8 +253,9 @@ class CudaQueue : public Queue {
 
 std::unique_ptr<Queue> make_cuda_queue(std::shared_ptr<const CudaContext> cuda,
                                        std::shared_ptr<CudaMemory> memory,
-                                       std::optional<void*> stream, bool uses_pdl) {
-  return std::make_unique<CudaQueue>(std::move(cuda), std::move(memory), stream, uses_pdl);
+                                       const CudaStreams& streams, std::optional<void*> stream,
+                                       bool uses_pdl) {
+  return std::make_unique<CudaQueue>(std::move(cuda), std::move(memory), streams, stream, uses_pdl);
 }
 
 }  // namespace ingot::runtime

@@ -1,6 +1,7 @@
 """The lowerings of ATen's operators, by family. Importing one fills the tables in `_call`."""
 
 from . import (
+    collectives,
     complex_numbers,
     detection,
     flow,
@@ -13,6 +14,7 @@ from . import (
 )
 
 __all__ = [
+    "collectives",
     "complex_numbers",
     "detection",
     "flow",
