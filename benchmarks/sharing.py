@@ -66,9 +66,7 @@ def convolutions(channels: int, height: int, width: int) -> tuple[ingot.Engine, 
 
 def main() -> None:
     heavy, light = convolutions(128, 1080, 1920), convolutions(64, 256, 256)
-    print(
-        "| The large model has | Its neighbour has | Large alone, ms | Neighbour alone, µs | Beside |"
-    )
+    print("| Large model | Neighbour | Large alone, ms | Neighbour alone, µs | Beside |")
     print("|---|---|--:|--:|--:|")
     for ways in WAYS:
         large, neighbour = Tenant(*heavy, ways[0]), Tenant(*light, ways[1])

@@ -1,5 +1,7 @@
 #include "integrations/onnxruntime/fused_node.h"
 
+#include "support/json.h"
+
 namespace ingot::ort {
 namespace {
 
@@ -21,9 +23,8 @@ std::map<std::string, size_t> places_of(const std::vector<Port>& ports,
   return places;
 }
 
-/// Whether kernels can use it where it lies.
-bool is_usable(const TensorView& view) {
-  return !is_packed(view.type) && reinterpret_cast<uintptr_t>(view.data) % 16 == 0;
+bool is_on_host(Ort::ConstValue value) {
+  return value.GetTensorMemoryInfo().GetDeviceType() == OrtMemoryInfoDeviceType_CPU;
 }
 
 bool overlap(const TensorView& a, const TensorView& b) {
@@ -56,8 +57,7 @@ class FusedNode::Runner {
     call_ = call;
     in_use_.clear();
     deliveries_.clear();
-    for (const auto& [name, place] : node_.inputs_)
-      set_input(name, view_of(call.GetInput(place), INGOT_DEVICE));
+    for (const auto& [name, place] : node_.inputs_) set_input(name, call.GetInput(place));
     try {
       context_.run();
     } catch (const Exception&) {
@@ -68,22 +68,36 @@ class FusedNode::Runner {
   }
 
  private:
-  void set_input(const std::string& name, TensorView view) {
-    if (is_usable(view)) return context_.set_input(name, in_use_.emplace_back(std::move(view)));
-    context_.wait();  // The app's stream may still be writing it.
-    std::vector<std::byte> bytes(stored_bytes(view));
-    node_.runtime_.copy(bytes.data(), view.data, bytes.size());
-    const TensorView copy(view.type, bytes.data(), view.shape);
+  /// Whether kernels can use it where it lies. ONNX Runtime's own copy from a node on the CPU to
+  /// one of a plugin stays in the host's memory.
+  [[nodiscard]] bool is_usable(Ort::ConstValue value, const TensorView& view) const {
+    return (!is_on_host(value) || !is_on_gpu_) && !is_packed(view.type) &&
+           reinterpret_cast<uintptr_t>(view.data) % 16 == 0;
+  }
+
+  void set_input(const std::string& name, Ort::ConstValue value) {
+    TensorView view = view_of(value, INGOT_DEVICE);
+    if (is_usable(value, view))
+      return context_.set_input(name, in_use_.emplace_back(std::move(view)));
+    std::vector<std::byte> bytes;
+    if (!is_on_host(value)) {
+      context_.wait();  // The app's stream may still be writing it.
+      bytes.resize(stored_bytes(view));
+      node_.runtime_.copy(bytes.data(), view.data, bytes.size());
+    }
+    const TensorView copy(view.type, is_on_host(value) ? view.data : bytes.data(), view.shape);
     if (is_packed(view.type)) return context_.set_input(name, unpacked(copy));
     context_.set_input(name, copy);
   }
 
   /// An app may bind an output to an input's memory, as for a cache of keys and values.
   void* place_output(const std::string& name, TensorView view, size_t bytes) {
-    void* memory = call_.GetOutput(node_.outputs_.at(name), view.shape).GetTensorMutableRawData();
+    Ort::UnownedValue value = call_.GetOutput(node_.outputs_.at(name), view.shape);
+    void* memory = value.GetTensorMutableRawData();
     view.data = memory;
     const auto meets = [&](const TensorView& other) { return overlap(view, other); };
-    if (is_usable(view) && std::ranges::none_of(in_use_, meets)) return memory;
+    if (is_usable(Ort::ConstValue(value), view) && std::ranges::none_of(in_use_, meets))
+      return memory;
     deliveries_[name] = memory;
     if (auto& [buffer, capacity] = spares_[name]; !buffer || capacity < bytes) {
       buffer = node_.runtime_.allocate(bytes);
@@ -103,6 +117,7 @@ class FusedNode::Runner {
   /// For the outputs that cannot be written in place, with their capacities.
   std::map<std::string, std::pair<std::optional<Buffer>, size_t>> spares_;
   Context context_;
+  bool is_on_gpu_ = Json::parse(context_.describe())["device"] != "cpu";
 
   Ort::KernelContext call_{nullptr};
   std::vector<TensorView> in_use_;

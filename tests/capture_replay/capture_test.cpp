@@ -284,6 +284,7 @@ void run_in_every_way(const Options& options, const Engine& engine) {
   runtime.register_plugin("test.Same", [](const ingot_plugin_call&) {});
   runtime.import_cache(runtime.export_cache().bytes());
   runtime.set_tactics({});
+  EXPECT_THROW(runtime.set_communicator(nullptr), Exception);
   plan(engine, {{"target", "sm_86"}, {"shape", "x=1x32"}});
 
   Model model = runtime.load(engine);
@@ -293,7 +294,7 @@ void run_in_every_way(const Options& options, const Engine& engine) {
   model.prepare({{"x", {2, kWidth}}});
   const size_t scratch_bytes = model.needs({{"x", {2, kWidth}}}).scratch + 4096;
   const Buffer scratch = runtime.allocate(scratch_bytes);
-  Buffer y = runtime.allocate(1024);
+  Buffer y = runtime.allocate_for(model, "x", 1024);
   y.write(bytes_of(waves(4)));
   y.copy(y, 16, 0, 16);
   try {
@@ -328,7 +329,8 @@ TEST_P(Capture, RecordsAndReplaysEveryCallThatChangesState) {
       "version|last_error|free|type_.*|array_.*|capture_(start|stop)|allow_capture|.*_describe|"
       "check|operators|engine_(inputs|outputs|weight|retain)|compile_kernel|diagnose|validate(_"
       "memory)?|"
-      "devices|runtime_(export_cache|copy|wait)|buffer_(data|read)|user_message|fail|engine_"
+      "devices|nccl_id|runtime_(export_cache|copy|wait)|buffer_(data|read)|user_message|fail|"
+      "engine_"
       "metadata|download_.*|"
       "context_stream|model_(refit_count|fingerprint)");
   const std::set<std::string> in_test_sharing_py{"semaphore_destroy"};

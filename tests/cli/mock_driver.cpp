@@ -85,13 +85,15 @@ CUresult release(void* start) {
 }
 
 CUresult copy(void* to, const void* from, size_t bytes) {
+  note("copy", bytes);
   std::memmove(to, from, bytes);
   return work();
 }
 
 CUresult download(void* to, const void* from, size_t bytes) {
   note("download", bytes);
-  return copy(to, from, bytes);
+  std::memmove(to, from, bytes);
+  return work();
 }
 
 CUresult name_device(char* name, int room) {

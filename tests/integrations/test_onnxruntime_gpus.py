@@ -95,3 +95,4 @@ def test_a_node_on_the_cpu_lies_between_two_engines(run):
     )
     assert printed == "(2, 4)" and "wait for all" in heard
     assert len([line for line in heard if line.startswith("launch")]) == 2
+    assert heard.count("copy, 32") == 4, "each engine's input goes up, and its output comes down"

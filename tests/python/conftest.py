@@ -28,7 +28,7 @@ def nccl(root, monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def team(device, nccl, monkeypatch, tmp_path):
-    """On a GPU they have the NCCL that came with PyTorch, and reach each other over the loopback."""
+    """On a GPU they have the NCCL that came with PyTorch, and talk over the loopback."""
     if device == "cuda":
         library = importlib.resources.files("nvidia.nccl") / "lib/libnccl.so.2"
         monkeypatch.setenv("INGOT_NCCL", str(library))

@@ -21,7 +21,7 @@ class Collectives(nn.Module):
         return [
             functional.all_reduce(x * 2, "sum", world) + 1,
             functional.all_reduce(x, "max", world),
-            functional.all_gather_tensor(x.sin(), 1, world),
+            functional.all_gather_tensor(x.sin(), 0, world),
             functional.reduce_scatter_tensor(x, "sum", 0, world),
             functional.all_to_all_single(x, None, None, world),
             functional.broadcast(x, 1, world),
@@ -34,7 +34,7 @@ def expected_of(x, rank):
     return [
         2 * x.sum(0) + 1,
         x.amax(0),
-        torch.cat([*x.sin()], 1),
+        torch.cat([*x.sin()]),
         x.sum(0).chunk(2)[rank],
         torch.cat([each.chunk(2)[rank] for each in x]),
         x[1],

@@ -37,7 +37,8 @@ class Sliced : public testing::TestWithParam<std::tuple<std::string, Case>> {};
 TEST_P(Sliced, KernelsMatchTheInterpreter) {
   const auto& [device, example] = GetParam();
   std::string reason;
-  const auto runtime = find_runtime(device, {.processors = 2, .longest_kernel_ms = 1e-6}, reason);
+  const auto runtime = find_runtime(
+      device, {.allow_tf32 = false, .processors = 2, .longest_kernel_ms = 1e-6}, reason);
   if (!runtime) GTEST_SKIP() << reason;
   Network net(example.types[0]);
   example.build(net);

@@ -74,10 +74,10 @@ TEST_P(Divided, SteersAndKeepsStateOnEitherSide) {
 INGOT_ON_DEVICES(Divided, (std::vector<std::string>{"cpu", "emulated_sm_86", "gpu"}));
 
 /// Of the weights that the first of two cards gets.
-double first_share(jit::Card first, jit::Card second, const Sym& rows = 1) {
+double first_share(const jit::Card& first, const jit::Card& second, const Sym& rows = 1) {
   Network net(DType::Float16);
   build_deep(net, rows, 40);
-  const int cut = jit::divide(net.graph(), {std::move(first), std::move(second)}, {})[0].first;
+  const int cut = jit::divide(net.graph(), {first, second}, {})[0].first;
   return cut / static_cast<double>(net.graph().size());
 }
 

@@ -110,7 +110,7 @@ class Partition:
                 self.steps.append(node)
         elif is_number(node):
             self._loose.add(node)
-        elif is_assertion(node) or node.target == _COPY_INTO or is_wait(node) and not all(map(self._is_exchanged_here, node.all_input_nodes)):
+        elif is_assertion(node) or node.target == _COPY_INTO or self._waits_for_pytorch(node):
             self._leave(node)
         elif obstacle := self._obstacle(node):
             self.obstacles[node] = obstacle
@@ -121,9 +121,12 @@ class Partition:
             self._homes[node] = self._open
             self._open.nodes.append(node)
 
-    def _is_exchanged_here(self, node: Node) -> bool:
-        """Otherwise PyTorch may still be writing it, and only PyTorch can wait for that."""
-        return any(x in self._homes for x in self._behind([node], passes_numbers=False))
+    def _waits_for_pytorch(self, node: Node) -> bool:
+        """For a collective of its own, which no engine can wait for."""
+        return is_wait(node) and not all(
+            self._homes.keys() & self._behind([x], passes_numbers=False)
+            for x in node.all_input_nodes
+        )
 
     def _obstacle(self, node: Node) -> str | None:
         if (group := group_of(node)) is not None and group not in self._groups[:1]:
