@@ -41,6 +41,7 @@ class BundledLibrary {
   INGOT_BIND(ingot_free);
   INGOT_BIND(ingot_diagnose);
   INGOT_BIND(ingot_engine_open);
+  INGOT_BIND(ingot_engine_describe);
   INGOT_BIND(ingot_engine_inputs);
   INGOT_BIND(ingot_engine_destroy);
   INGOT_BIND(ingot_runtime_create);
@@ -129,7 +130,11 @@ std::vector<Trial> try_bundle(const Bundle& bundle, const Options& of_runtime,
   for (const std::string& name : bundle.engines) {
     const auto engine = own.make(own.ingot_engine_destroy, own.ingot_engine_open,
                                  (bundle.folder + "/" + name).c_str());
-    if (served.empty()) trials.push_back({name, ""});
+    const auto report = own.make(own.ingot_free, own.ingot_engine_describe, engine.get());
+    if (served.empty() || Json::parse(report.get())["ranks"] != 1) {
+      trials.push_back({name, ""});
+      continue;
+    }
     for (const std::string& device : served)
       trials.push_back(
           {name, device, try_on(device, engine.get(), own, bundle, of_runtime, of_loading)});

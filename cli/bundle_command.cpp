@@ -136,8 +136,9 @@ void print_bundle(const Bundle& bundle, const Json& report) {
     const std::string device = trial["device"];
     fmt::print("{} {} from the bundle{}\n", trial["engine"].get<std::string>(),
                trial["result"].get<std::string>(),
-               device.empty() ? ", but did not run: it is for no device of this machine"
-                              : ", on " + device);
+               device.empty()
+                   ? ", but did not run: it is for no device of this machine, or for several ranks"
+                   : ", on " + device);
   }
   if (!bundle.cache.empty())
     fmt::print(

@@ -172,6 +172,9 @@ PlanFacts::PlanFacts(const QJsonObject& report)
                            json["first"].toInt(),   json["last"].toInt()};
   }
   for (KernelFacts& kernel : kernels) kernel.precision = precision_of(kernel, buffers);
+  for (const QJsonValue json : report["collectives"].toArray())
+    collectives << CollectiveFacts{json["node"].toInt(), json["after_steps"].toInt(),
+                                   json["bytes"].toDouble()};
 }
 
 PlanFacts PlanFacts::with_convolutions_of(const EngineFacts& engine) const {

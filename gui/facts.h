@@ -82,6 +82,12 @@ struct BufferFacts {
   int last;
 };
 
+struct CollectiveFacts {
+  int node;
+  int after_kernels;
+  double bytes;
+};
+
 /// A plan, or a profile.
 struct PlanFacts {
   explicit PlanFacts(const QJsonObject& report);
@@ -90,6 +96,7 @@ struct PlanFacts {
   QString hardware;
   QList<KernelFacts> kernels;
   QList<BufferFacts> buffers;
+  QList<CollectiveFacts> collectives;
   double arena_bytes;
   double median_ms;
   double peak_flops;  ///< In a second. Zero if it is not known.

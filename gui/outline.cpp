@@ -195,8 +195,25 @@ Outline outline_of(const PlanFacts& plan, const EngineFacts& engine) {
     writers[~input.node] << static_cast<int>(outline.size());
     outline << port_item("input", input);
   }
+  const auto add_collectives = [&](qsizetype after_kernels) {
+    for (const CollectiveFacts& collective : plan.collectives) {
+      if (collective.after_kernels != after_kernels) continue;
+      const NodeFacts node = engine.nodes.value(collective.node);
+      Item item{.kind = node.op,
+                .title = node.text.section('<', 0, 0),
+                .caption = bytes_text(collective.bytes),
+                .type = node.result.type,
+                .origins = node.origins,
+                .node = collective.node};
+      // An input is first copied, in the collective's own name.
+      item.sources = writers.value(~collective.node, writers.value(~node.inputs.value(0)));
+      writers[~collective.node] = {static_cast<int>(outline.size())};
+      outline << item;
+    }
+  };
   const bool has_segments = !plan.kernels.isEmpty() && plan.kernels.last().segment > 0;
   for (int i = 0; i < plan.kernels.size(); ++i) {
+    add_collectives(i);
     const KernelFacts& kernel = plan.kernels[i];
     Item item{.kind = kernel.family,
               .title = kernel.name,
@@ -212,6 +229,7 @@ Outline outline_of(const PlanFacts& plan, const EngineFacts& engine) {
     if (has_segments) enter(item, "segment " + QString::number(kernel.segment));
     outline << item;
   }
+  add_collectives(plan.kernels.size());
   for (const TensorFacts& output : engine.outputs) {
     outline << port_item("output", output);
     outline.last().sources = writers.value(~output.node);

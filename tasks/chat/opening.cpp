@@ -51,6 +51,10 @@ std::shared_ptr<LanguageModel> open_language_model(const std::string& path,
   check(ranks == 1 || ranks == ranks_of(engine),
         "'{}' is not for {} ranks: build it with --ranks {}, or name its checkpoint", path, ranks,
         ranks);
+  check(ranks == ranks_of(engine),
+        "'{}' is for {} ranks: give --tensor-parallel and so many devices, or the options rank, "
+        "ranks and nccl_id",
+        path, ranks_of(engine));
   PendingFormat format = start_reading_format(engine, fmt::format("'{}'", path));
   if (!list.string("weight_budget")) expect_room_for(engine, runtime);
   const Model model = runtime.load(engine, options_among(options, loading));

@@ -1,6 +1,6 @@
 // Runs many models in one process, on any device or on the emulator, which the command line lacks.
 //
-//   ingot_run_models cpu|cuda|emulator [sm_NN]
+//   ingot_run_models emulator|DEVICE[,DEVICE]... [sm_NN]
 //
 // It obeys the lines of its standard input, and answers each with one. An error ends it.
 // run_models.py is its client.
@@ -26,9 +26,11 @@ namespace {
 
 using runtime::Strategy;
 
-std::unique_ptr<runtime::Device> open(const runtime::DeviceOptions& options) {
-  if (options.name != "emulator") return runtime::open_device(options);
-  return emulator::open(options.applied_to(codegen::Target::parse(options.target)));
+runtime::Devices open(const runtime::DeviceOptions& options) {
+  if (options.name != "emulator") return runtime::open_devices(options);
+  runtime::Devices one;
+  one.push_back(emulator::open(options.applied_to(codegen::Target::parse(options.target))));
+  return one;
 }
 
 class Runner {

@@ -88,6 +88,19 @@ TEST_F(Inspector, TheGraphPansAndZooms) {
   EXPECT_TRUE(is_in_sight(61) && is_in_sight(0));
 }
 
+TEST_F(Inspector, TheGraphShowsCollectives) {
+  Builder builder;
+  const Value x = builder.add({"Relu", {builder.input("x", INGOT_FLOAT32, {2})}});
+  const Value sum = builder.add({"AllReduce", {x}, {{"ranks", int64_t{2}}}, "sum", "ingot", 1});
+  builder.output("y", builder.add({"Neg", {sum}}));
+  open(save(builder));
+  go_to("Graph");
+  EXPECT_EQ(box_titles().filter("all_reduce").size(), 1);
+  choose("level", "Fused kernels");
+  EXPECT_EQ(box_titles().filter("all_reduce").size(), 1);
+  EXPECT_EQ(find<Canvas>("canvas")->diagram().arrows.size(), 4);
+}
+
 TEST_F(Inspector, TheGraphFramesALoop) {
   Builder builder;
   const Value trips = builder.input("trips", INGOT_INT64, {});

@@ -183,7 +183,7 @@ def test_they_are_nodes_of_the_one_cuda_graph(nccl, mock_gpu, tmp_path):
         ]
 
 
-def test_plans_and_traces_show_them(ingot, tmp_path):
+def test_the_tools_know_them(ingot, tmp_path):
     package.allow_capture()
     with package.capture(tmp_path / "trace"):
         summing(tmp_path / "engine", [4])
@@ -192,5 +192,9 @@ def test_plans_and_traces_show_them(ingot, tmp_path):
     assert (report["ranks"], collective["bytes"], collective["after_steps"]) == (2, 16, 1)
     assert collective["origins"] == ["sum"]
     assert collective["name"] in ingot.attempt("inspect", "engine", "--target=sm_86").stdout
+    assert (
+        ingot("bundle", "engine", "-o", "app", "--nvrtc", "--cpu")["checks"][0]["result"]
+        == "opened"
+    )
     ingot("replay", "trace", "-o", "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "engine").read_bytes()

@@ -117,6 +117,8 @@ def test_refusals_name_the_cure(nccl, ingot, monkeypatch):
     ingot.fails(2, "needs a list of devices", *chat, "model")
     ingot.fails(2, "use a number that divides 2", *chat, "model", "--device=cpu,cpu,cpu")
     ingot.fails(2, "build it with --ranks 2", *chat, "single", "--device=cpu,cpu")
+    ingot("build", "model", "-o", "double", "--ranks=2")
+    ingot.fails(2, "give --tensor-parallel", "chat", "double", "--prompt=a")
     ingot.fails(3, "there is no 'absent'", *chat, "absent", "--device=cpu,cpu")
     monkeypatch.setenv("INGOT_NCCL", "absent.so")
     ingot.fails(3, "by layers", *chat, "model", "--device=cpu,cpu")

@@ -33,7 +33,7 @@ def parse_options():
     parser = argparse.ArgumentParser(prog="scripts/test-random-graphs", description=__doc__)
     add = parser.add_argument
     add("seeds", type=seeds_of, help="one, or FIRST:END, without END")
-    add("--device", choices=["cpu", "emulator", "cuda"], default="cpu")
+    add("--device", default="cpu", help="cpu, emulator, cuda, or a list such as cpu,cpu")
     add("--target", help="such as sm_86: the emulator's, or one that is older than the GPU")
     add("--large", action="store_true", help="sizes that fill a GPU's tiles")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
@@ -53,7 +53,7 @@ def verdict_on(seed, runner, options):
         with tempfile.TemporaryDirectory() as folder:
             return check(graph, runner, Path(folder))
 
-    graph = generate(seed, LARGE if options.large else SMALL, options.device != "cpu")
+    graph = generate(seed, LARGE if options.large else SMALL, "cpu" not in options.device)
     if not (complaint := complaint_about(graph)):
         return "passed"
     if not options.whole:

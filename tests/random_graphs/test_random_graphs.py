@@ -17,6 +17,7 @@ from .patterns import generate
     [
         ("cpu", None, range(40)),
         ("cpu", None, range(40, 80)),
+        ("cpu,cpu,cpu", None, range(80, 120)),
         pytest.param("emulator", "sm_75", range(100, 103), marks=pytest.mark.slow),
         ("emulator", "sm_86", range(103, 106)),
         pytest.param("emulator", "sm_90", range(106, 109), marks=pytest.mark.slow),
@@ -26,7 +27,7 @@ from .patterns import generate
 def test_ingot_agrees_with_onnx_runtime(device, target, seeds, root, tmp_path):
     with Runner(root / "build/bin/ingot_run_models", device, target) as runner:
         for seed in seeds:
-            graph = generate(seed, may_use_tf32=device != "cpu")
+            graph = generate(seed, may_use_tf32="cpu" not in device)
             assert check(graph, runner, tmp_path / str(seed)) is None, f"seed {seed}"
 
 

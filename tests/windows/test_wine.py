@@ -210,3 +210,16 @@ def test_the_library_exports_the_c_api_and_needs_only_the_system(unpacked, root)
     assert set(re.findall(r"(\w+)$", names, re.MULTILINE)) - {"Name"} == set(symbols)
     needed = set(re.findall(r"DLL Name: (.*)\.dll", headers.replace("KERNEL32", "kernel32")))
     assert needed <= {"ADVAPI32", "kernel32", "msvcrt", "SHELL32"}
+
+
+def test_two_cards_divide_by_layers_and_collectives_are_refused(
+    windows, ingot, model, with_nvrtc, monkeypatch
+):
+    monkeypatch.setenv("MOCK_ARCHITECTURES", "86 75")
+    report = windows(*RUN, "--device=cuda:0,cuda:1")
+    assert [x["target"] for x in report["devices"]] == ["sm_86", "sm_75"]
+    assert report["crossing_bytes"] > 0
+    with torch.no_grad():
+        talkative(ingot.folder / "checkpoint")
+    chat = ["chat", "checkpoint", "--prompt=a", "--device=cuda:0,cuda:1", "--tensor-parallel"]
+    windows.fails(3, "which Windows lacks: divide an engine without collectives by layers", *chat)
