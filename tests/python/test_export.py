@@ -162,3 +162,22 @@ def test_the_attention_that_pytorch_chooses_for_cuda():
     plain = nn.functional.scaled_dot_product_attention
     expected = [plain(q, q, q, is_causal=True, scale=0.5), *[plain(q, q, q, bias, scale=0.5)] * 2]
     torch.testing.assert_close(list(model(q, bias).values()), expected)
+
+
+def test_a_mapping_whose_keys_pytorch_does_not_know_names_the_outputs():
+    class Results(dict):
+        pass
+
+    torch.utils._pytree.register_pytree_node(
+        Results,
+        lambda x: (list(x.values()), list(x)),
+        lambda values, keys: Results(zip(keys, values, strict=True)),
+        serialized_type_name="Results",
+    )
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return x + 1, Results(sample=x * 2)
+
+    engine = export(Model(), torch.ones(2))
+    assert [port.name for port in engine.outputs] == ["output.0", "output.1.sample"]

@@ -179,9 +179,18 @@ def _unknown(symbol: sympy.Symbol) -> Value:
     raise ArgumentError(f"the size {symbol} is none of the inputs': make it an input's dimension")
 
 
+def _with_plain_dicts(tree: Any) -> Any:
+    """PyTorch may know no keys for a library's own kind, as for the results of diffusers."""
+    if isinstance(tree, Mapping):
+        return {key: _with_plain_dicts(x) for key, x in tree.items()}
+    return _pytree.tree_map_only(
+        Mapping, _with_plain_dicts, tree, is_leaf=lambda x: isinstance(x, Mapping)
+    )
+
+
 def _output_names(structure: Any) -> list[str]:
     """`output` for one tensor, `output.0` for a tuple's first, and a dictionary's own keys."""
-    results = _pytree.tree_unflatten([0] * structure.num_leaves, structure)
+    results = _with_plain_dicts(_pytree.tree_unflatten([0] * structure.num_leaves, structure))
     names = []
     for path, _ in _pytree.tree_flatten_with_path(results)[0]:
         words = [str(key).strip("[]'.") for key in path]
