@@ -13,11 +13,20 @@ using codegen::Loop;
 using codegen::LoopNest;
 using codegen::Loops;
 
+/// As the channels do that several filters each read.
+bool repeats_along(const Sym& offset, const Loop& loop) {
+  constexpr int64_t kSteps = 8;
+  const auto after = [&](int64_t steps) {
+    return estimate(offset, codegen::kTypicalSize, {{loop.name, steps}});
+  };
+  return after(1) == after(0) && after(kSteps) > after(0) && after(kSteps) <= after(0) + kSteps;
+}
+
 /// Whether a load's elements are adjacent along the loop. Positions that data gives along it, and
 /// along no other, are taken to be near each other, as those of a resized image are.
 bool runs_along(const Expr& load, const Loop& loop, const Loops& loops) {
   const Sym& offset = load->as<codegen::Address>()->offset;
-  return codegen::has_unit_stride(offset, loop.name) ||
+  return codegen::has_unit_stride(offset, loop.name) || repeats_along(offset, loop) ||
          std::ranges::any_of(load->operands, [&](const Expr& position) {
            const auto is_own = [&](const Loop& other) {
              return varies_with(position, other) == (other.name == loop.name);

@@ -72,6 +72,19 @@ Value normalize_in_steps(Value x, const Normalize& op) {
   return cast(centered * (1 / unary(Opcode::Sqrt, variance + op.epsilon)), x->type);
 }
 
+/// `x` as [..., groups, channels, pixels...], if this is a group or an instance norm too large for
+/// a block's registers.
+Value as_large_groups(Value x, const Normalize& op) {
+  const int64_t first = op.axes.empty() ? 0 : op.axes[0];
+  const Sym size = product(part(x->shape, first, x->rank()));
+  if (op.norm != Norm::Standard || !is_16_bit_float(x->type) || first == 0 ||
+      op.axes != count_up(first, x->rank()) || size.range().low <= kLargestGroup)
+    return {};
+  const Value rows = reshape(x, concatenated(part(x->shape, 0, first), {size}));
+  if (const Value apart = rows->is<Reshape>() ? with_axes_apart(rows) : Value()) return apart;
+  return first > 1 ? unsqueeze(rows, first) : Value();
+}
+
 bool has_few_long_rows(Value x, const Normalize& op, const codegen::Target& target) {
   constexpr int64_t kLongRow = 64 << 10;
   Shape rows = x->shape;
@@ -83,15 +96,12 @@ bool has_few_long_rows(Value x, const Normalize& op, const codegen::Target& targ
 }  // namespace
 
 Value lower_norm(Value x, const Normalize& op, const codegen::Target& target) {
-  const int64_t axis = last_axis(x);
-  const Value apart = x->is<Reshape>() && op.axes == Ints{axis} ? with_axes_apart(x) : Value();
-  const bool is_large = axis > 0 && x->dim(axis).range().low > kLargestGroup;
-  if (apart && is_large && target.is_gpu() && op.norm == Norm::Standard &&
-      is_16_bit_float(x->type)) {
-    return reshape(standardize_in_steps(apart, axis, op.epsilon), x->shape);
-  }
+  if (const Value groups = target.is_gpu() ? as_large_groups(x, op) : Value())
+    return reshape(standardize_in_steps(groups, op.axes[0], op.epsilon), x->shape);
   if (op.norm != Norm::LogSoftmax && has_few_long_rows(x, op, target))
     return normalize_in_steps(x, op);
+  const int64_t axis = last_axis(x);
+  const Value apart = x->is<Reshape>() && op.axes == Ints{axis} ? with_axes_apart(x) : Value();
   if (!apart) return {};
   return reshape(normalize(op.norm, apart, count_up(axis, apart->rank()), op.epsilon), x->shape);
 }

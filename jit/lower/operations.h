@@ -35,7 +35,7 @@ class ProductLowering {
   Value multiply_once(Value a, Value b, bool b_is_constant);
   Value multiply_by_reducing(Value a, Value b, bool b_is_constant);
   Value in_panels(Value b);
-  Value convolve_depthwise(Value x, Value weights, const Conv& op, bool weights_are_constant);
+  Value convolve_directly(Value x, Value weights, const Conv& op, bool weights_are_constant);
   Value with_channels_last(Value x);
 
   const codegen::Target& target_;

@@ -141,9 +141,11 @@ Value ProductLowering::with_channels_last(Value x) {
 }
 
 Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool weights_are_constant) {
-  if (weights->dim(1) == 1 && op.groups > 1) {
-    return convolve_depthwise(x, weights, op, weights_are_constant);
-  }
+  // Such a group would leave a tensor core's tile almost empty.
+  const bool is_narrow = target_.is_gpu() && !sums_ && weights->dim(1).range().high <= 4 &&
+                         weights->dim(0).range().high <= 8 * op.groups;
+  if (op.groups > 1 && (weights->dim(1) == 1 || is_narrow))
+    return convolve_directly(x, weights, op, weights_are_constant);
   const int64_t rank = x->rank();
   const Window window{part(weights->shape, 2, rank), op.strides, op.dilations};
   const Shape places = part(unfold(x, window)->shape, 2, rank);
@@ -183,24 +185,27 @@ Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool wei
                  concatenated({x->dim(0), weights->dim(0)}, places));
 }
 
-Value ProductLowering::convolve_depthwise(Value x, Value weights, const Conv& op,
-                                          bool weights_are_constant) {
+Value ProductLowering::convolve_directly(Value x, Value weights, const Conv& op,
+                                         bool weights_are_constant) {
   const int64_t rank = x->rank();
   const Window window{part(weights->shape, 2, rank), op.strides, op.dilations};
   layouts_.try_demand(x, 1, 1);
   if (weights_are_constant) weights = layouts_.demand(weights, 0, 1);
 
-  // Each channel of the input, once for each filter that reads it.
-  Shape shape = unsqueeze(x, 2)->shape;
-  shape[2] = weights->dim(0) / op.groups;
-  const Value repeated = broadcast_to(unsqueeze(x, 2), shape);
-  const Value windows =
-      unfold(reshape(repeated, concatenated({x->dim(0), weights->dim(0)}, part(x->shape, 2, rank))),
-             window);
-  const Value taps = reshape(
-      weights, concatenated(concatenated({weights->dim(0)}, Shape(rank - 2, 1)), window.size));
-  const Value sums = reduce(Opcode::Add, windows * taps, count_up(rank, windows->rank()));
-  return reshape(sums, part(windows->shape, 0, rank));
+  // [N, a group's channels, filters, ...]: each channel, once for each filter that reads it.
+  const Shape filters{weights->dim(1), weights->dim(0)};
+  const Value channels = unsqueeze(move_axis(split_axis(x, 1, op.groups), 2, 1), 3);
+  Shape shape = channels->shape;
+  shape[3] = weights->dim(0) / op.groups;
+  const Value repeated =
+      reshape(broadcast_to(channels, shape),
+              concatenated(concatenated({x->dim(0)}, filters), part(x->shape, 2, rank)));
+  const Value windows = unfold(repeated, window);
+  const Value taps = reshape(move_axis(weights, 1, 0),
+                             concatenated(concatenated(filters, Shape(rank - 2, 1)), window.size));
+  const Value sums =
+      reduce(Opcode::Add, windows * taps, concatenated({1}, count_up(rank + 1, windows->rank())));
+  return reshape(sums, concatenated({x->dim(0)}, part(windows->shape, 2, rank + 1)));
 }
 
 }  // namespace ingot::jit

@@ -63,6 +63,15 @@ TEST_P(Tactics, OfProductsAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfSlidingWindowsAreAllRight) {
+  for (const int64_t stride : {1, 2}) {
+    Network net(DType::Float16);
+    const Value x = move_axis(net.input({2, 6, 23, 48}), 3, 1);
+    net.output(move_axis(relu(convolved(net, x, {48, 5, stride, 48})), 1, 3));
+    expect_all_right(net, runtime());
+  }
+}
+
 TEST_P(Tactics, OfProductsWithPackedWeightsAreAllRight) {
   Network net(DType::Float16);
   net.output(relu(linear(net, net.input({70, 712}), 72)));

@@ -25,6 +25,14 @@ void inverse_and_hyperbolic_functions(Network& net) {
   net.output(concat(results, 0));
 }
 
+/// Each is divided by the true sine, so that those near a zero count as much.
+void sines_of_any_size(Network& net) {
+  const Value x =
+      net.input({200}, net.type(), {355.0, -710.0, 3.140625, 65504.0, 1e-4, -1.5703125});
+  net.output(widened(unary(Sin, x)) / unary(Sin, widened(x)));
+  net.output(unary(Sin, unary(Floor, net.input({200}) * 1024) * 0.0625));
+}
+
 void infinities_and_nans(Network& net) {
   const Value x =
       net.input({16}, net.type(), {INFINITY, -INFINITY, NAN, 0.0, -0.0, 1e-3, 200.0, -200.0});
@@ -122,6 +130,8 @@ void group_norm_of_large_groups(Network& net) {
   net.output(reshape(normalize(Norm::Standard, reshape(x, {2, 2, 25920}), {2}, 1e-5), x->shape));
   const Value far = unary(Floor, net.input({1, 2, 160, 160}) * 4) + 2000;
   net.output(normalize(Norm::Standard, reshape(far, {1, 2, 25600}), {2}, 1e-5));
+  net.output(normalize(Norm::Standard, reshape(x, {2, 2, 6, 4320}), {2, 3}, 1e-5));
+  net.output(normalize(Norm::Standard, net.input({1, 3, 1, 25001}), {2, 3}, 1e-5));
 }
 
 void pools(Network& net) {
@@ -199,6 +209,7 @@ Cases loop_cases() {
   return {
       {"every_float_operation", {Float16, Float32, Float64}, every_float_operation},
       {"inverse_and_hyperbolic_functions", {Float16, Float64}, inverse_and_hyperbolic_functions},
+      {"sines_of_any_size", kHalf, sines_of_any_size},
       {"infinities_and_nans", kFloats, infinities_and_nans},
       {"extrema_of_negated_integers", {Int32, UInt32}, extrema_of_negated_integers},
       {"every_integer_operation", {Int8, UInt16, Int32, Int64, UInt64}, every_integer_operation},

@@ -82,6 +82,21 @@ void depthwise_convolutions(Network& net) {
   net.output(convolved(net, x, {32, 3, 1, 16}));
 }
 
+/// Enough windows for a thread to do a run of them, and not a multiple of its length.
+void wide_depthwise_convolutions(Network& net) {
+  const Value x = convolved(net, net.input({2, 8, 9, net.size("w", {1, 3, 29})}), {96, 1});
+  net.output(convolved(net, x + convolved(net, x, {96, 7, 1, 96}), {8, 1}));
+  net.output(convolved(net, convolved(net, x, {192, 5, 2, 96}), {8, 1}));
+}
+
+void convolutions_of_narrow_groups(Network& net) {
+  const Value x = convolved(net, net.input({2, 8, 5, 19}), {48, 1});
+  net.output(convolved(net, relu(convolved(net, x, {48, 3, 1, 12})), {8, 1}));
+  net.output(convolved(net, x, {32, 3, 2, 16}));
+  net.output(convolved(net, x, {48, 3, 1, 12, 2}));
+  net.output(convolved(net, x, {24, 1, 1, 24}));
+}
+
 void convolutions_in_one_and_three_dimensions(Network& net) {
   net.output(convolved(net, net.input({2, 10, 31}), {16, 3, 2}));
   net.output(convolved(net, net.input({1, 8, 4, 5, 6}), {8}));
@@ -188,6 +203,8 @@ Cases product_cases() {
       {"convolution_of_many_channels", kHalf, convolution_of_many_channels},
       {"grouped_and_dilated_convolutions", kHalf, grouped_and_dilated_convolutions},
       {"depthwise_convolutions", {Float16, BFloat16}, depthwise_convolutions},
+      {"wide_depthwise_convolutions", kHalf, wide_depthwise_convolutions},
+      {"convolutions_of_narrow_groups", {Float16, Float32}, convolutions_of_narrow_groups},
       {"convolutions_in_one_and_three_dimensions", kHalf, convolutions_in_one_and_three_dimensions},
       {"branches_that_are_joined", kHalf, branches_that_are_joined},
       {"convolution_of_a_large_filter", kHalf, convolution_of_a_large_filter},

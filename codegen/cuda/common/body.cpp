@@ -35,7 +35,8 @@ std::string formula(const Expr& expr, const std::vector<std::string>& operands) 
   if (is_float(type) && opcode == Sub) return infix("-");
   if (is_float(type) && opcode == Mul) return infix("*");
   const bool is_fast =
-      is_16_bit_float(type) && contains(std::array{Div, Exp, Erf, Sigmoid}, opcode);
+      (is_16_bit_float(type) && contains(std::array{Div, Exp, Erf, Sigmoid}, opcode)) ||
+      (type == DType::Float16 && opcode == Sin);
   return fmt::format("{}::{}({})", is_fast ? "fast" : "op", opcode, join(operands));
 }
 
@@ -188,15 +189,17 @@ std::string Body::piece(const Address& address) {
 }
 
 std::string Body::pointer(int buffer, const Sym& offset) {
-  if (offset == 0) return fmt::format("b{}", buffer);
   // Layers whose products were merged each read a slice of their own, and are otherwise alike.
   constexpr int64_t kFarSlice = 256;
-  if (offset.constant() >= kFarSlice) {
-    const std::string within = pointer(buffer, offset - offset.constant());
-    return fmt::format("{} + {}", within, source_.parameter(offset.constant()));
-  }
-  return fmt::format(fmt::runtime(offset.as_atom() != nullptr ? "b{} + {}" : "b{} + ({})"), buffer,
-                     index(offset));
+  const int64_t start =
+      slices_.try_emplace(buffer, offset.constant() >= kFarSlice ? offset.constant() : 0)
+          .first->second;
+  const Sym within = offset - start;
+  std::string text = fmt::format("b{}", buffer);
+  if (within != 0)
+    text +=
+        fmt::format(fmt::runtime(within.as_atom() != nullptr ? " + {}" : " + ({})"), index(within));
+  return start == 0 ? text : fmt::format("{} + {}", text, source_.parameter(start));
 }
 
 std::string Body::guard_argument(const Sym& guard) {

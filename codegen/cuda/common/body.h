@@ -67,6 +67,7 @@ class Body {
   Lanes lanes_;
   std::vector<std::string> shared_, outputs_, each_, stores_;
   std::unordered_map<Digest, Value> known_;
+  std::map<int, int64_t> slices_;  ///< Where each buffer was first read or written.
   int names_ = 0;
   bool defers_arithmetic_ = false;
   bool streams_constants_ = false;

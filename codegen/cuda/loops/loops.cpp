@@ -4,6 +4,7 @@
 
 #include "codegen/cuda/common/passes.h"
 #include "codegen/cuda/loops/loops.h"
+#include "codegen/cuda/loops/sliding.h"
 
 namespace ingot::codegen::cuda::loops {
 namespace {
@@ -19,13 +20,15 @@ struct Schedule {
   int team = 1;
   int stride = 1;  ///< Between the members of a team, which is how many items lie side by side.
   int splits = 1;  ///< The blocks that each have such a team for one item.
+  int run = 1;     ///< The sliding windows in an item.
 
   [[nodiscard]] int threads() const { return std::max(team * stride, 128); }
   [[nodiscard]] int items_per_block() const { return threads() / team; }
 };
 
 std::string to_string(const Schedule& schedule) {
-  return fmt::format("vectors of {}{}{}", schedule.width,
+  return fmt::format("vectors of {}{}{}{}", schedule.width,
+                     schedule.run == 1 ? "" : fmt::format(", runs of {}", schedule.run),
                      schedule.team == 1 ? "" : fmt::format(", teams of {}", schedule.team),
                      schedule.splits == 1 ? "" : fmt::format(", split {}", schedule.splits));
 }
@@ -135,6 +138,30 @@ Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Targe
   return schedule_across_blocks(nest, kernel, target, sizes).value_or(alone);
 }
 
+/// Those that save enough loads and fit in registers, the best first. Long runs of narrow vectors
+/// take the fewest registers for what they save, and leave the most threads.
+std::vector<Schedule> sliding_schedules(const Kernel& kernel) {
+  constexpr int64_t kMostRegisters = 160;
+  const std::optional<Slide> slide = find_slide(kernel);
+  if (!slide) return {};
+  const int64_t windows = slide->windows.range().low;
+  const int widest = choose_width(*kernel.as<LoopNest>(), kernel);
+  int64_t bytes = 2;
+  for (const Parameter& buffer : kernel.buffers) bytes = std::max(bytes, size_of(buffer.type));
+  std::vector<Schedule> schedules;
+  for (const int64_t most : {8, 4}) {
+    if (windows <= most / 2) continue;
+    const int64_t run = ceil_div(windows, ceil_div(windows, most));
+    const int64_t elements = slide->elements_for(run);
+    if (10 * elements > 7 * run * slide->taps) continue;
+    for (int width = std::min(widest, 2); width <= std::min(widest, 4); width *= 2) {
+      if (width * ((elements + slide->taps) * bytes / 4 + run) <= kMostRegisters)
+        schedules.push_back({.width = width, .run = static_cast<int>(run)});
+    }
+  }
+  return schedules;
+}
+
 class Printer {
  public:
   Printer(const LoopNest& nest, const Kernel& kernel, Schedule schedule)
@@ -188,7 +215,7 @@ class Printer {
   }
 
   void print_place() {
-    const auto [width, team, stride, splits] = schedule_;
+    const auto [width, team, stride, splits, run] = schedule_;
     std::string place =
         team == 1 ? "thread_index()" : fmt::format("thread_index() / {}", team * stride);
     if (team > 1 && stride > 1)
@@ -297,11 +324,17 @@ class Printer {
   Passes passes_;
 };
 
+Program print(const Kernel& kernel, const Schedule& schedule, const Target& target) {
+  const Kernel own =
+      schedule.run == 1 ? kernel : jammed(kernel, find_slide(kernel).value(), schedule.run);
+  return Printer(*own.as<LoopNest>(), own, schedule).print(target);
+}
+
 Programs programs(const Kernel& kernel, const Target& target) {
   if (kernel.as<LoopNest>() == nullptr) return {};
-  const LoopNest& nest = *kernel.as<LoopNest>();
-  const Schedule schedule = choose_schedule(nest, kernel, target, {});
-  return {Printer(nest, kernel, schedule).print(target)};
+  const std::vector<Schedule> sliding = sliding_schedules(kernel);
+  if (!sliding.empty()) return {print(kernel, sliding.front(), target)};
+  return {print(kernel, choose_schedule(*kernel.as<LoopNest>(), kernel, target, {}), target)};
 }
 
 Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
@@ -322,9 +355,10 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
     if (width != best.width)
       schedules.push_back(choose_schedule(nest, kernel, target, sizes, width));
   }
+  schedules = concatenated(sliding_schedules(kernel), schedules);
   return transformed(schedules, [&](const Schedule& schedule) {
     return Candidate{to_string(schedule), to_string(schedule),
-                     [&, schedule] { return Printer(nest, kernel, schedule).print(target); }};
+                     [&, schedule] { return print(kernel, schedule, target); }};
   });
 }
 
