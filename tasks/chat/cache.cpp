@@ -5,11 +5,12 @@
 namespace ingot::tasks {
 
 PagedCache::PagedCache(Runtime runtime, Model model, int64_t page_size,
-                       std::function<void()> settle)
+                       std::function<void()> settle, bool has_twins)
     : runtime_(std::move(runtime)),
       model_(std::move(model)),
       page_size_(page_size),
-      settle_(std::move(settle)) {
+      settle_(std::move(settle)),
+      has_twins_(has_twins) {
   for (const Port& port : model_.engine().inputs()) {
     if (port.shape.size() != 3 ||
         (!port.name.starts_with("keys.") && !port.name.starts_with("values.")))
@@ -102,6 +103,7 @@ void PagedCache::keep_free(int64_t count) {
       return grow_to(least + spare);
     } catch (const Exception& error) {
       if (error.status() != INGOT_ERROR_MEMORY) throw;
+      if (has_twins_) break;
     }
   }
   fail(Fault::Memory,

@@ -19,8 +19,10 @@ struct Sequence {
 
 class PagedCache {
  public:
-  /// `settle` waits for all the work that uses the cache.
-  PagedCache(Runtime runtime, Model model, int64_t page_size, std::function<void()> settle);
+  /// `settle` waits for all the work that uses the cache. One that has twins on other ranks must
+  /// grow as they do, whatever memory is free, or it would forget other texts than they.
+  PagedCache(Runtime runtime, Model model, int64_t page_size, std::function<void()> settle,
+             bool has_twins = false);
 
   Sequence& make_sequence() { return live_.emplace_back(); }
   /// Its pages serve those who start alike, until they are wanted for something else.
@@ -65,6 +67,7 @@ class PagedCache {
   Model model_;
   int64_t page_size_;
   std::function<void()> settle_;
+  bool has_twins_;
   std::vector<Pool> pools_;
   int64_t page_bytes_ = 0;  ///< In all the pools.
   Ints holders_;            ///< How many sequences have each page.

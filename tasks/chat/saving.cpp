@@ -95,10 +95,11 @@ void restore(LanguageModel& model, Conversation& conversation, const std::string
                           saved.at("tokens")};
     for (const Json& message : saved.at("messages")) transcript.dialogue.add(message);
 
-    // Keys and values are good only for the weights that made them.
+    // Keys and values are good only for the weights that made them. Ranks all read the text again,
+    // since they must agree on how much of it they hold.
     Stepper& stepper = model.stepper();
     const Ints cached = saved.at("cached");
-    if (!cached.empty() && std::ssize(cached) <= stepper.capacity() &&
+    if (!cached.empty() && std::ssize(cached) <= stepper.capacity() && stepper.ranks() == 1 &&
         saved.at("model") == fingerprint_of(stepper.model())) {
       const auto retire = [&](Sequence* x) { stepper.cache().retire(*x); };
       const std::unique_ptr<Sequence, decltype(retire)> sequence(&stepper.cache().make_sequence(),

@@ -34,13 +34,14 @@ Stepper::Stepper(const Runtime& runtime, const Model& model, int64_t ranks, cons
     : model_(model),
       facts_(facts_of(model.engine())),
       words_(words_of(model.engine())),
+      ranks_(ranks),
       capacity_(facts_.size("capacity")),
       short_length_(facts_["short_length"] == 0 ? 0 : facts_.size("short_length")),
       refits_(model.refit_count()),
       writer_{Context(model)},
       reader_{context_after(writer_.context, model)},
       sampler_(runtime, writer_.context, words_, ranks),
-      cache_(runtime, model, facts_.size("page_size"), [this] { settle(); }) {
+      cache_(runtime, model, facts_.size("page_size"), [this] { settle(); }, ranks > 1) {
   const OptionList list(abi::list(options).data(), {"chunk", "specialize"});
   chunk_ = list.count("chunk", is_on_gpu() ? 2048 : 256);
   // A few rows get the same sums from any of their kernels. Many do not, so those are kept generic.
@@ -188,7 +189,7 @@ Json Stepper::describe() {
           {"device", writing["device"]},
           {"hardware", writing["hardware"]},
           {"devices", writing["devices"]},
-          {"ranks", ranks_of(model_.engine())},
+          {"ranks", ranks_},
           {"weight_bytes", weights},
           {"cache_bytes", cache_.bytes()},
           {"cache_bytes_in_use", cache_.bytes_in_use()},

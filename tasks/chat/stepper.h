@@ -25,6 +25,7 @@ class Stepper {
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] int64_t words() const { return words_; }
+  [[nodiscard]] int64_t ranks() const { return ranks_; }
   [[nodiscard]] int64_t capacity() const { return capacity_; }
   [[nodiscard]] bool is_on_gpu() const { return writer_.context.stream() != nullptr; }
   /// Whether all of a text of this length is read in another way than a shorter one.
@@ -71,6 +72,7 @@ class Stepper {
   Model model_;
   Settings facts_;
   int64_t words_;
+  int64_t ranks_;
   int64_t capacity_;
   int64_t short_length_;
   uint64_t refits_;

@@ -102,6 +102,21 @@ def logits_of_each(options, engines, tokens, first):
     return results
 
 
+def reply_after_restoring(options, engine, tokens):
+    """The first rank saves a text, and all restore it into a model whose cache is empty."""
+    model = ingot.load(engine, **options)
+    text = ingot.llm.Llm(model).conversation()
+    text.add_tokens(tokens)
+    text.reply(max_tokens=1)
+    if options["rank"] == 0:
+        text.save("saved")
+    text.reply(max_tokens=5)
+    again = ingot.llm.Llm(model).conversation()
+    again.restore("saved")
+    again.reply(max_tokens=5)
+    return text.describe()["tokens"], again.describe()["tokens"]
+
+
 if __name__ == "__main__":
     program, arguments, options = pickle.loads(Path("task").read_bytes())
     rank = int(sys.argv[1])

@@ -270,6 +270,15 @@ def pools(x):
     ]
 
 
+@case(lambda: real(2, 3, 14, 10))
+def resampling_with_antialiasing(x):
+    return [
+        F.interpolate(x.float(), **size, mode=mode, antialias=True).to(x.dtype)
+        for mode in ("bilinear", "bicubic")
+        for size in ({"size": (5, 17)}, {"size": (14, 3)}, {"scale_factor": 0.5})
+    ]
+
+
 @case(lambda: real(1, 4, 5, 6), lambda: real(1, 3, 3, 2))
 def resampling(x, grid):
     resized = [

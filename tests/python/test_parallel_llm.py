@@ -95,6 +95,13 @@ def test_a_parallel_llama_gives_the_single_ones_tokens(team, ingot):
     assert len(drawn["turns"]) == 2
 
 
+def test_all_ranks_may_restore_the_file_of_one(team):
+    seeded("llama", team.folder / "model")
+    package.llm.build(team.folder / "model", ranks=2).save(team.folder / "engine")
+    for unbroken, restored in team(2, programs.reply_after_restoring, "engine", [5, 17, 80]):
+        assert restored == unbroken and len(restored) == 9
+
+
 def test_killing_a_rank_ends_the_chat_with_an_error(team, ingot):
     talkative(ingot.folder / "model")
     command = [ingot.program, "chat", "model", "--max-tokens=3", "--tensor-parallel"]
