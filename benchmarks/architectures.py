@@ -88,7 +88,7 @@ def architectures() -> dict[str, Callable[[], Example]]:
         found |= {f"transformers.{x}": partial(from_transformers, x, inputs) for x in names.split()}
     latent, time, text = (1, 4, 64, 64), (1,), (1, 77, 768)
     two = {"num_layers": 2}
-    for kind, part, settings, shapes in [
+    pieces: list[tuple[str, str, dict[str, Any], dict[str, Any]]] = [
         ("AutoencoderTiny", "decoder", {}, {"x": latent}),
         ("AutoencoderTiny", "encoder", {}, {"x": (1, 3, 512, 512)}),
         ("AutoencoderOobleck", "decoder", {}, {"x": (1, 64, 64)}),
@@ -105,7 +105,8 @@ def architectures() -> dict[str, Callable[[], Example]]:
             two | {"caption_channels": 768},
             {"hidden_states": (1, 32, 32, 32), "timestep": time, "encoder_hidden_states": text},
         ),
-    ]:
+    ]
+    for kind, part, settings, shapes in pieces:
         name = f"diffusers.{kind}{part and '.'}{part}"
         found[name] = partial(from_diffusers, kind, part, settings, **shapes)
     return dict(found)

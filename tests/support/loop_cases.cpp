@@ -28,7 +28,7 @@ void inverse_and_hyperbolic_functions(Network& net) {
 /// Each is divided by the true sine, so that those near a zero count as much.
 void sines_of_any_size(Network& net) {
   const Value x =
-      net.input({200}, net.type(), {355.0, -710.0, 3.140625, 65504.0, 1e-4, -1.5703125});
+      net.input({200}, net.type(), {355.0, -710.0, 21.984375, 65504.0, 1e-4, -1.5703125});
   net.output(widened(unary(Sin, x)) / unary(Sin, widened(x)));
   net.output(unary(Sin, unary(Floor, net.input({200}) * 1024) * 0.0625));
 }

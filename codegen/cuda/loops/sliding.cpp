@@ -94,7 +94,7 @@ std::optional<Slide> find_slide(const Kernel& kernel) {
 
 Kernel jammed(const Kernel& kernel, const Slide& slide, int64_t run) {
   Kernel result = kernel;
-  LoopNest& nest = std::get<LoopNest>(result.body);
+  auto& nest = std::get<LoopNest>(result.body);
   const Loop tap = nest.inner.back();
   nest.inner.pop_back();
   const Loop window = nest.parallel.end()[-2];
