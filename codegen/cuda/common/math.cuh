@@ -201,9 +201,10 @@ INGOT_INLINE float erf(float x) {
 
 /// For arguments in float16's range, where two floats are enough of π.
 INGOT_INLINE float sin(float x) {
-  constexpr float kPi = 3.14159274F;  // NOLINT(modernize-use-std-numbers)
-  const float turns = ::rintf(x * (1 / kPi));
-  const float r = ::fmaf(turns, 8.74227801e-8F, ::fmaf(turns, -kPi, x));
+  // NOLINTBEGIN(modernize-use-std-numbers)
+  const float turns = ::rintf(x * 0.318309886F);
+  const float r = ::fmaf(turns, 8.74227801e-8F, ::fmaf(turns, -3.14159274F, x));
+  // NOLINTEND(modernize-use-std-numbers)
   const float s = r * r;
   const float y = r + r * s * ((-0.000184899296F * s + 0.00831268305F) * s - 0.166657478F);
   return 2 * ::rintf(turns / 2) == turns ? y : -y;
