@@ -81,7 +81,7 @@ def test_a_driver_that_does_not_know_the_ptx(ingot, pc):
 def test_a_gpu_that_nvrtc_does_not_know_gets_ptx(ingot, pc, architecture, kind):
     pc(MOCK_ARCHITECTURES=architecture)
     assert ingot(*RUN)["device"] == "cuda:0"
-    assert events(ingot) == {"open 0", f"load {kind}", "launch"}
+    assert events(ingot) == {"open 0", f"load {kind}", "copy", "launch"}
 
 
 def test_takes_the_first_gpu_that_is_new_enough(ingot, pc):
