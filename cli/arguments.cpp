@@ -27,7 +27,7 @@ class Parser {
       add_validate();
       add_cache();
       add_bundle();
-      add_device(add_command("doctor", "Say what this machine has and lacks, and the cures"));
+      add_doctor();
     }
   }
 
@@ -47,7 +47,8 @@ class Parser {
     a_.command = command.get_name();
     for (const CLI::App* action : command.get_subcommands()) a_.action = action->get_name();
     if (!a_.target.empty()) a_.runtime.emplace_back("target", a_.target);
-    if (a_.fp16_sums) a_.runtime.emplace_back("fp16_sums", "true");
+    if (!a_.fp16_sums) a_.runtime.emplace_back("fp16_sums", "false");
+    if (a_.round_activations) a_.runtime.emplace_back("round_activations", "true");
     if (a_.no_tf32) a_.runtime.emplace_back("tf32", "false");
     if (const auto [black, white] = a_.pictures.output_range;
         black == white || !std::isfinite(white - black))
@@ -130,8 +131,17 @@ class Parser {
     add_setting(command, "--longest-kernel-ms", a_.runtime, "longest_kernel_ms",
                 "Cut kernels that would hold the GPU for longer");
     command.add_flag("--no-tf32", a_.no_tf32, "Multiply float32 exactly on a GPU");
-    command.add_flag("--fp16-sums", a_.fp16_sums,
-                     "Sum float16 products in float16 on a GeForce card: faster, and less exact");
+    command.add_flag("--fp16-sums,!--no-fp16-sums", a_.fp16_sums,
+                     "Sum short runs of a product in float16 on a GeForce card (the default)");
+    command.add_flag(
+        "--round-activations", a_.round_activations,
+        "Round many rows to 8 or 4 bits for quantized weights: faster, and less exact");
+  }
+
+  void add_doctor() {
+    CLI::App& command = add_command("doctor", "Say what this machine has and lacks, and the cures");
+    command.add_flag("--benchmark", a_.benchmark, "Check and time each family of kernels too");
+    add_device(command);
   }
 
   void add_device(CLI::App& command) {
@@ -222,7 +232,7 @@ class Parser {
     add_setting(command, "--precision", a_.building, "precision",
                 "model, or fp16 or bf16 for a float32 model's products");
     add_setting(command, "--quantize", a_.building, "quantize",
-                "int8, int4 or fp8: round the weights of products, and list the errors");
+                "int8, int4, fp8 or nvfp4: round the weights of products, and list the errors");
     add_settings(command, "--keep-fp32", a_.building, "keep_fp32", "NODE",
                  "Exempt this node from --precision and --quantize; a * stands for any text");
     add_settings(command, "--input-type", a_.building, "input_type", "NAME=float16",
@@ -283,7 +293,7 @@ class Parser {
     add_settings(command, "--stop", a_.settings, "stop", "TEXT", "Ends a reply");
     add_setting(command, "--draft", task.opening, "draft", "A small model that guesses ahead");
     add_setting(command, "--quantize", a_.building, "quantize",
-                "int8 or int4: round a checkpoint's weights");
+                "int8, int4, fp8 or nvfp4: round a checkpoint's weights");
     add_checkpoint_options(command);
     CLI::Option* parallel =
         command.add_flag("--tensor-parallel", task.is_parallel,

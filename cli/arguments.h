@@ -74,7 +74,9 @@ struct Arguments {
   TaskArguments task;
   std::string target;
   bool no_tf32 = false;
-  bool fp16_sums = false;
+  bool fp16_sums = true;
+  bool round_activations = false;
+  bool benchmark = false;
   bool bundles_nvrtc = false;
   bool bundles_cpu = false;
   bool tune = false;

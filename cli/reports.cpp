@@ -105,6 +105,10 @@ void print_plan(const Json& plan) {
   fmt::print("plan     {}: {} kernels at load, {} in an inference, {} of working memory\n",
              plain(plan["target"]), plan["preparation"].size(), plan["steps"].size(),
              megabytes(plan["arena_bytes"]));
+  if (plan.contains("estimated_ms")) {
+    fmt::print("estimate {:.3g} ms on the card {}, by the cost model: not measured\n",
+               plan["estimated_ms"].get<double>(), plain(plan["card"]));
+  }
   for (size_t done = 0; done <= plan["steps"].size(); ++done) {
     for (const Json& x : plan["collectives"]) {
       if (x["after_steps"] != done) continue;
@@ -116,6 +120,25 @@ void print_plan(const Json& plan) {
     fmt::print("  {:<34} {:>6} blocks  {:<54} {}\n", plain(step["name"]), plain(step["blocks"]),
                plain(step["tactic"]), first_origin(step));
     if (step.contains("source")) fmt::print("\n{}\n", plain(step["source"]));
+  }
+}
+
+/// As Markdown, for a bug report.
+void print_survey(const Json& survey, const std::string& version) {
+  fmt::print("\nIngot {} on {}, as {}: {:.2f} GHz, {:.0f} GB/s, {} of L2, float16 sums {}\n\n",
+             version, plain(survey["hardware"]), plain(survey["target"]),
+             survey["clock_hz"].get<double>() / 1e9, survey["peak_bytes"].get<double>() / 1e9,
+             megabytes(survey["cache_bytes"]), survey["fp16_sums"] == true ? "on" : "off");
+  fmt::print(
+      "| {:<21} | Check | Measured, us | Estimated, us | TFLOP/s | Kernel "
+      "|\n|---|---|--:|--:|--:|---|\n",
+      "Case");
+  for (const Json& x : survey["cases"]) {
+    const double us = x["us"];
+    fmt::print("| {:<21} | {:<5} | {:>12.1f} | {:>13.1f} | {:>7} | {}: {} |\n", plain(x["name"]),
+               x["ok"] == true ? "ok" : "WRONG", us, x["estimated_us"].get<double>(),
+               x["flops"] == 0 ? "" : fmt::format("{:.1f}", x["flops"].get<double>() / us / 1e6),
+               plain(x["kernel"]), plain(x["tactic"]));
   }
 }
 
@@ -399,6 +422,7 @@ bool print_doctor(const Arguments& arguments, const std::string& diagnosis) {
       fmt::print("{:<3} {:<7} {}\n", check["ok"] == true ? "ok" : "NO", plain(check["name"]),
                  plain(check["detail"]));
     }
+    if (report.contains("benchmark")) print_survey(report["benchmark"], plain(report["version"]));
   }
   return report["ok"];
 }

@@ -100,7 +100,8 @@ ExitCode validate_engine(const Arguments& arguments) {
 }
 
 ExitCode doctor(const Arguments& arguments) {
-  return print_doctor(arguments, diagnose(arguments.runtime)) ? kDone : kFailed;
+  const Options options{{"benchmark", arguments.benchmark ? "true" : "false"}};
+  return print_doctor(arguments, diagnose(arguments.runtime + options)) ? kDone : kFailed;
 }
 
 }  // namespace ingot::cli

@@ -65,6 +65,18 @@ Candidates list_candidates(const Kernel& kernel, const Target& target, const ir:
   return candidates;
 }
 
+double estimate_clocks(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
+  const std::optional<Kernel> special = specialize(kernel, sizes);
+  if (!special) return 0;
+  const Target own = needs_exactness(*special, target) == 0 ? target : target.exact();
+  for (const cuda::Family& family : cuda::families()) {
+    if (const double clocks = family.clocks != nullptr ? family.clocks(*special, own) : 0;
+        clocks > 0)
+      return clocks;
+  }
+  return 0;
+}
+
 bool has_kernel(const ir::Node& node, const Target& target) {
   if (!target.is_gpu()) return cpu::takes(node);
   return std::ranges::any_of(cuda::families(), [&](const cuda::Family& family) {
@@ -76,6 +88,7 @@ bool uses_tensor_cores(DType type, const Target& target) {
   if (!target.has(Feature::TensorCores)) return false;
   if (type == DType::Float16 || type == DType::Int8 || type == DType::UInt8) return true;
   if (type == DType::Float8E4M3FN || type == DType::Float8E5M2) return target.has(Feature::Fp8Mma);
+  if (type == DType::Float4E2M1) return target.has(Feature::BlockScaledMma);
   const bool is_tf32 = type == DType::Float32 && target.allow_tf32;
   return target.has(Feature::AmpereMath) && (is_tf32 || type == DType::BFloat16);
 }

@@ -74,6 +74,9 @@ using Candidates = std::vector<Candidate>;
 /// The programs that a tuner can choose among for these sizes, the most promising first.
 Candidates list_candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes);
 
+/// For how many of a GPU's clocks its SMs work on the kernel, if memory keeps up.
+double estimate_clocks(const Kernel& kernel, const Target& target, const ir::SymValues& sizes);
+
 /// Whether the back end has a kernel for this composite operation.
 bool has_kernel(const ir::Node& node, const Target& target);
 

@@ -4,7 +4,9 @@
 #include <array>
 #include <charconv>
 
+#include "codegen/card_table.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ingot::codegen {
 namespace {
@@ -32,56 +34,38 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {89, false, kAda | kGeForce},
     {90, true, kHopper | set_of(Wgmma)},
     {100, false, kBlackwell | set_of(SpillsSooner)},
-    {120, false, kBlackwell | kGeForce},
     {120, true, kBlackwell | kGeForce | set_of(BlockScaledMma)},
+    {121, true, kBlackwell | set_of(BlockScaledMma)},
     {121, false, kBlackwell},
-});
-
-struct Card {
-  int architecture;
-  int64_t processors;
-  int64_t shared_kib;
-  double flops_per_clock;
-  double bytes_per_clock;
-};
-
-// From NVIDIA's data sheets.
-constexpr auto kCards = std::to_array<Card>({
-    {75, 36, 64, 512, 275},       // RTX 2070
-    {80, 108, 163, 2048, 1100},   // A100
-    {86, 46, 99, 512, 260},       // RTX 3070
-    {87, 16, 163, 2048, 160},     // Jetson AGX Orin
-    {89, 46, 99, 512, 205},       // RTX 4070
-    {90, 132, 227, 4096, 1700},   // H100
-    {100, 148, 227, 4096, 4000},  // B200
-    {110, 20, 227, 4096, 175},    // Jetson AGX Thor
-    {120, 48, 99, 512, 270},      // RTX 5070
-    {121, 48, 99, 1024, 115},     // GB10
 });
 
 constexpr int kTuringNumber = kArchitectures.front().number;
 constexpr Features kOfTensorCores = set_of(TensorCores, FastFp16Sums);
 
-/// Its own row, of the kind that is wanted if it has both. Else the last one whose code it runs.
-const Architecture& row_for(int number, bool prefers_specific) {
+/// Its own row, or else the last one whose code it runs.
+const Architecture& row_for(int number) {
   const auto rank = [&](const Architecture& row) {
     const bool runs = row.number == number || (row.number < number && !row.is_specific);
-    return std::tuple(runs, row.number, row.is_specific == prefers_specific);
+    return std::pair(runs, row.number);
   };
   return *std::ranges::max_element(kArchitectures, {}, rank);
 }
 
-Target typical(int number, bool prefers_specific) {
-  const Architecture& row = row_for(number, prefers_specific);
-  const Card& card = std::ranges::upper_bound(kCards, number, {}, &Card::architecture)[-1];
-  return {.architecture = number,
+Target modelled_on(const CardModel& card, int architecture) {
+  const Architecture& row = row_for(architecture);
+  return {.architecture = architecture,
           .is_specific = row.is_specific,
           .features = row.features,
+          .card = card.name,
           .processors = card.processors,
-          .shared_bytes = card.shared_kib * 1024,
+          .shared_bytes = card.shared_kib << 10,
+          .cache_bytes = static_cast<int64_t>(card.cache_mib * (1 << 20)),
           .flops_per_clock = card.flops_per_clock,
-          .bytes_per_clock = card.bytes_per_clock};
+          .bytes_per_clock = card.gigabytes_per_second / card.gigahertz,
+          .clock_hz = 1e9 * card.gigahertz};
 }
+
+Target typical(int architecture) { return modelled_on(typical_card(architecture), architecture); }
 
 /// Of Turing's chips, TU116 and TU117 have none. They are sold as GTX 16, as MX450 and MX550, and
 /// for workstations as T400 to T2000, which leaves the RTX cards and the Tesla T4 and T10. CUDA has
@@ -102,8 +86,13 @@ Target Target::gpu(int architecture, std::string_view card) {
     fail(Fault::OldGpu, "sm_{} is too old: Ingot needs sm_75 (GeForce RTX 20) or later",
          architecture);
   }
-  Target target = typical(architecture, false);
+  Target target = typical(architecture);
   if (lacks_tensor_cores(architecture, card)) target.features &= ~kOfTensorCores;
+  // The same chips sum in float32 at their full rate on cards for workstations and servers.
+  if (target.has(FastFp16Sums) && !card.empty() && card.find("GeForce") == std::string::npos) {
+    target.features &= ~kGeForce;
+    target.flops_per_clock *= 2;
+  }
   return target;
 }
 
@@ -136,10 +125,11 @@ Target Target::in_common_with(const Target& other) const {
 
 Target Target::portable() const {
   if (!is_gpu()) return *this;
-  Target usual = typical(architecture, is_specific);
-  usual.features = features;
+  Target usual = typical(architecture);
+  usual.features = has(TensorCores) ? features | (usual.features & kGeForce) : features;
   usual.allow_tf32 = allow_tf32;
   usual.allow_fp16_sums = allow_fp16_sums;
+  usual.rounds_activations = rounds_activations;
   usual.longest_kernel_ms = longest_kernel_ms;
   usual.shared_bytes = std::min(usual.shared_bytes, shared_bytes);
   return usual;
@@ -149,17 +139,26 @@ std::vector<Target> Target::portable_kinds() const {
   std::vector<Target> kinds{portable()};
   if (architecture == kTuringNumber && has(TensorCores))
     kinds.emplace_back(portable()).features &= ~kOfTensorCores;
+  if (untried() != 0) kinds.emplace_back(portable()).features &= ~untried();
   return kinds;
+}
+
+/// An H100 has run its own TMA, which feeds wgmma. It has no instruction for FP8's mma.sync.
+Features Target::untried() const {
+  return has(Wgmma) ? 0 : features & set_of(Tma, Fp8Mma, BlockScaledMma);
 }
 
 Target Target::exact() const {
   Target same = *this;
-  same.allow_tf32 = same.allow_fp16_sums = false;
+  same.allow_tf32 = same.allow_fp16_sums = same.rounds_activations = false;
   return same;
 }
 
 Target Target::parse(const std::string& name) {
   if (name == "gtx16") return gpu(kTuringNumber, "GTX 16");
+  for (const CardModel& card : card_models()) {
+    if (card.name == name) return modelled_on(card, card.architecture);
+  }
   constexpr std::string_view kPrefix = "sm_";
   int architecture = 0;
   if (name.starts_with(kPrefix)) {
@@ -168,8 +167,10 @@ Target Target::parse(const std::string& name) {
       architecture = 0;
   }
   check(supports(architecture),
-        "unknown target '{}': name one from sm_75 on, such as sm_86, sm_89, sm_90 or sm_120", name);
-  return typical(architecture, name.ends_with('a'));
+        "unknown target '{}': name one from sm_75 on, such as sm_86, sm_89, sm_90 or sm_120, or "
+        "one of the cards {}",
+        name, join(transformed(card_models(), [](const CardModel& card) { return card.name; })));
+  return typical(architecture);
 }
 
 std::string to_string(const Target& target) {

@@ -13,7 +13,7 @@ enum class Feature : uint8_t {
   CpAsync,
   AmpereMath,  ///< mma m16n8k16, bfloat16, tf32, and a minimum and a maximum that keep NaNs.
   Fp8Mma,
-  BlockScaledMma,
+  BlockScaledMma,  ///< mma.sync for FP4 and FP8, with a scale for each block of the depth.
   Wgmma,
   Tma,
   Clusters,
@@ -36,14 +36,17 @@ struct Target {
   bool is_specific = false;  ///< As sm_90a is: its code runs on no later architecture.
   Features features = 0;
   bool allow_tf32 = true;
-  bool allow_fp16_sums = false;
+  bool allow_fp16_sums = true;
+  bool rounds_activations = false;  ///< To codes, where many rows meet quantized weights.
 
   // A GPU.
+  std::string_view card{};     ///< The one in card_table.h that these figures are from, if any.
   int64_t processors = 0;      ///< SMs.
   int64_t shared_bytes = 0;    ///< The most for one block.
+  int64_t cache_bytes = 0;     ///< Of L2.
   double flops_per_clock = 0;  ///< Of one SM, in 16-bit products summed in float32.
   double bytes_per_clock = 0;  ///< From the whole device's memory.
-  double clock_hz = 1.75e9;
+  double clock_hz = 1;
   double longest_kernel_ms = 0;  ///< Zero for no limit.
 
   // A CPU.
@@ -54,7 +57,7 @@ struct Target {
   /// one that Ingot does not run on.
   static Target gpu(int architecture, std::string_view card = {});
   static Target cpu(int vector_bytes, int vector_registers);
-  /// Takes a name such as sm_86, sm_120a or gtx16.
+  /// Takes a name such as sm_86, gtx16 or rtx4060.
   static Target parse(const std::string& name);
   static bool supports(int architecture);
 
@@ -64,10 +67,13 @@ struct Target {
   [[nodiscard]] Target in_common_with(const Target& other) const;
   /// What any card of this architecture is taken for by a cache that is warmed without one.
   [[nodiscard]] Target portable() const;
-  /// That, for each kind of card that has this target's name.
+  /// That, for each kind of card that has this target's name, and for one that fails its checks.
   [[nodiscard]] std::vector<Target> portable_kinds() const;
   /// The same, with products that round no more than their types do.
   [[nodiscard]] Target exact() const;
+
+  /// Those of its features whose code no real card has run, and which each must check for itself.
+  [[nodiscard]] Features untried() const;
 
   bool operator==(const Target&) const = default;
 

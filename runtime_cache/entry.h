@@ -16,10 +16,11 @@ struct Key {
 };
 
 struct Entry {
-  std::string kind;  ///< "kernel", or "tactic" for what tuning chose.
+  std::string
+      kind;  ///< "kernel"; "tactic" for what tuning chose; "verdict" for what a check found.
   std::string name;
   std::string target;
-  std::string maker;  ///< A compiler and its version, or the device that was tuned.
+  std::string maker;  ///< A compiler and its version, or the device that was tried.
   std::string data;
 };
 

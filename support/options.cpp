@@ -9,8 +9,8 @@ namespace ingot {
 std::vector<std::string_view> runtime_keys(const std::vector<std::string_view>& others) {
   return concatenated(
       {"cache", "cache_limit", "compile_threads", "device", "fp16_sums", "longest_kernel_ms",
-       "nccl_id", "priority", "rank", "rank_timeout", "ranks", "shared_memory", "shipped_cache",
-       "sms", "split", "target", "tf32", "threads"},
+       "nccl_id", "priority", "rank", "rank_timeout", "ranks", "round_activations", "shared_memory",
+       "shipped_cache", "sms", "split", "target", "tf32", "threads"},
       others);
 }
 

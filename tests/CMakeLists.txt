@@ -15,8 +15,8 @@ if(CMAKE_CXX_FLAGS MATCHES sanitize=address)
   target_compile_options(ingot_emulator PRIVATE --param=asan-stack=0)
 endif()
 ingot_embed(ingot_emulator emulator_headers.inc
-  emulator/intrinsics.cuh emulator/machine.h emulator/pipeline_intrinsics.cuh
-  emulator/signal_intrinsics.cuh emulator/warpgroup_intrinsics.cuh)
+  emulator/fragment_layouts.h emulator/intrinsics.cuh emulator/machine.h
+  emulator/pipeline_intrinsics.cuh emulator/signal_intrinsics.cuh emulator/warpgroup_intrinsics.cuh)
 
 add_executable(ingot_run_models aot/run_models.cpp support/files.cpp)
 target_link_libraries(ingot_run_models PRIVATE ingot_aot ingot_emulator)
@@ -68,7 +68,7 @@ foreach(target sm_90 sm_120 sm_75 gtx16)
   ingot_test_group(emulated_${target} *emulated_${target} slow)
 endforeach()
 ingot_test_group(cpu *cpu)
-ingot_test_group(gpu *gpu:*gpu_sm_*:*gpu_gtx16)
+ingot_test_group(gpu *gpu:*gpu_sm_*:*gpu_gtx16:*gpu_without_wgmma)
 ingot_test_group(nvrtc_sample For/Compiling.EveryKindOfKernel*sm_86)
 ingot_test_group(nvrtc For/Compiling.* slow)
 ingot_test_group(others *)

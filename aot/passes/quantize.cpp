@@ -6,6 +6,7 @@
 #include "ir/passes/coordinates.h"
 #include "ir/passes/rewrite.h"
 #include "ir/vocabulary/conversions.h"
+#include "ir/vocabulary/idioms.h"
 #include "support/progress.h"
 
 namespace ingot::aot {
@@ -54,14 +55,23 @@ std::optional<Use> use_in(Value product, int64_t bits) {
              : std::nullopt;
 }
 
+Value rows_of(const Quantized& format, const Values& parts) {
+  const auto real = [](Value x) { return converted(x, DType::Float32); };
+  if (format.bits == 8) return cast(real(parts[0]) * parts[1], format.type);
+  const Rows rows(format);
+  const IntegerBlocks blocks(format.bits, kBlockOfFourBits);
+  const Value codes = blocks.unpacked(parts[0], {rows.count(), rows.length});
+  if (!format.is_nvfp4)
+    return blocks.dequantized(codes, parts[1], blocks.unpacked(parts[2], parts[1]->shape), 1);
+  const Value scales = slice(repeat_each(parts[1], 1, kBlockOfNvfp4), 1, 0, rows.length);
+  const Value floats = bitcast(bitcast(codes, DType::UInt8), DType::Float4E2M1);
+  return cast(real(floats) * (real(scales) * parts[2]), format.type);
+}
+
 /// The weight, from its parts.
 Value expanded(const Quantized& format, const Values& parts) {
   const Rows rows(format);
-  const IntegerBlocks blocks(format.bits, format.bits == 4 ? kBlockOfFourBits : 0);
-  const Value y = format.bits == 4
-                      ? blocks.dequantized(blocks.unpacked(parts[0], {rows.count(), rows.length}),
-                                           parts[1], blocks.unpacked(parts[2], parts[1]->shape), 1)
-                      : cast(converted(parts[0], DType::Float32) * parts[1], format.type);
+  const Value y = rows_of(format, parts);
   return reshape(transposed(reshape(y, {rows.outer, rows.inner, rows.length})),
                  {format.shape.begin(), format.shape.end()});
 }
@@ -116,7 +126,7 @@ Values products_to_quantize(const Graph& graph, const Names& kept) {
 void quantize_weights(Engine& engine, DType codes, const Names& kept,
                       const std::set<std::string>& only) {
   std::map<int64_t, Quantized> formats =
-      choose_formats(engine.graph, codes == DType::Int4 ? 4 : 8, kept, only);
+      choose_formats(engine.graph, code_bits(codes) == 4 ? 4 : 8, kept, only);
   check(
       !formats.empty(),
       "there is nothing to quantize: no product has floating-point weights with rows of {} or more",
@@ -129,6 +139,7 @@ void quantize_weights(Engine& engine, DType codes, const Names& kept,
     const std::string name = engine.weight_names[weight->index];
     if (engine.quantized.contains(name)) return {};
     Quantized& format = engine.quantized[name] = formats[weight->index];
+    format.is_nvfp4 = format.bits == 4 && codes == DType::Float4E2M1;
     const Names names = format.parts(name);
     Values parts;
     for (const Tensor& part : round_to_codes(engine.weights[weight->index], name, codes, format)) {

@@ -11,7 +11,8 @@ namespace ingot::aot {
 ir::Values products_to_quantize(const ir::Graph& graph, const ir::Names& kept);
 
 /// Adds the weights' parts to the engine, and leaves those that they replace unread. `codes` is
-/// Int8, Int4 or Float8E4M3FN. Unless `only` is empty, just those layers are quantized.
+/// Int8, Int4, Float8E4M3FN, or Float4E2M1 for NVFP4. Unless `only` is empty, just those layers are
+/// quantized.
 void quantize_weights(ir::Engine& engine, ir::DType codes, const ir::Names& kept,
                       const std::set<std::string>& only);
 

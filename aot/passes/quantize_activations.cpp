@@ -78,10 +78,6 @@ std::vector<Operand> find_activations(const Graph& graph, const Names& kept) {
   });
 }
 
-/// The last place of this number is 1, so adding it rounds a real, and leaves that integer in the
-/// low bits. On a GPU that is several times as quick as a cast.
-constexpr double kIntegerOrigin = 0x1.8p23;
-
 /// Codes have no zero point, so padding stays a view.
 struct Codes {
   Value bytes;
@@ -94,9 +90,7 @@ struct Codes {
     const double scale = std::max({-least, most, 0x1p-100}) / largest;
     const Value steps = cast(x, DType::Float32) * (1 / scale);
     if (is_code(type)) return {converted(steps, type), scale};
-    const Value shifted =
-        clamp(steps, type == DType::UInt8 ? 0 : -largest, largest) + kIntegerOrigin;
-    return {cast(bitcast(shifted, DType::Int32), type), scale};
+    return {nearest_byte(clamp(steps, type == DType::UInt8 ? 0 : -largest, largest), type), scale};
   }
 
   /// In the form from which the JIT takes a product's codes.

@@ -187,8 +187,9 @@ std::optional<ir::DType> codes_of(const OptionList& options) {
         "the range of an activation is for quantizing to int8 or fp8");
   if (!name) return std::nullopt;
   if (name == "fp8") return ir::DType::Float8E4M3FN;
-  check(name == "int8" || name == "int4", "weights are quantized to int8, int4 or fp8, not '{}'",
-        *name);
+  if (name == "nvfp4") return ir::DType::Float4E2M1;
+  check(name == "int8" || name == "int4",
+        "weights are quantized to int8, int4, fp8 or nvfp4, not '{}'", *name);
   return name == "int8" ? ir::DType::Int8 : ir::DType::Int4;
 }
 

@@ -122,9 +122,9 @@ ingot_status ingot_cache_warm(const char* path, const ingot_engine* engine,
   const auto arguments = [&](Call& call) { call.add("path", path).uses(engine).add(options); };
   return api::report(__func__, report, arguments, [&] {
     const auto& contents = required(engine, "engine").engine;
-    const OptionList list(
-        options, {"allow_code", "compile_threads", "fp16_sums", "longest_kernel_ms", "shape",
-                  "shared_memory", "target", "tf32"});
+    const OptionList list(options,
+                          {"allow_code", "compile_threads", "fp16_sums", "longest_kernel_ms",
+                           "round_activations", "shape", "shared_memory", "target", "tf32"});
     const auto targets = transformed(
         list.all("target"), [&](const std::string& name) { return named_target(name, list); });
     check(!targets.empty(), "name a target to compile for, such as sm_86");

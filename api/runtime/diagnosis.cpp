@@ -4,6 +4,8 @@
 #include "jit/compile/cpu_compiler.h"
 #include "jit/compile/nvrtc.h"
 #include "runtime/device/cuda/cuda.h"
+#include "runtime/exec/card_check.h"
+#include "runtime/tools/survey.h"
 #include "runtime/tools/validity.h"
 #include "runtime_cache/store.h"
 #include "support/lazy_file.h"
@@ -28,7 +30,50 @@ Json check_part(const std::string& name, const std::function<std::string()>& exa
   }
 }
 
-std::string diagnose(const runtime::DeviceOptions& options, const std::string& cache_path) {
+/// Nothing for a card whose instructions have all run on another of its kind.
+void add_instructions(runtime::Runtime& gpu, Json& checks) {
+  if (gpu.target().untried() == 0) return;
+  checks.push_back(check_part("kernels", [&] {
+    std::vector<std::string> passed;
+    std::vector<std::string> failed;
+    for (const auto& [name, feature, fault] : run_checks(gpu, gpu.target().untried())) {
+      if (fault.empty())
+        passed.push_back(name);
+      else
+        failed.push_back(fmt::format("{} is not used, as {}", name, fault));
+    }
+    if (!failed.empty())
+      fail(Fault::Device,
+           "{}. Results stay right, but are slower: update the driver, and report this",
+           join(failed, "; "));
+    return fmt::format("checked on this card: {}", join(passed));
+  }));
+}
+
+Json describe_survey(const std::shared_ptr<runtime::Runtime>& gpu) {
+  const codegen::Target target = gpu->target();
+  Json facts{{"hardware", gpu->device().description()},
+             {"target", to_string(target)},
+             {"clock_hz", target.clock_hz},
+             {"cache_bytes", target.cache_bytes},
+             {"peak_bytes", target.bytes_per_clock * target.clock_hz},
+             {"fp16_sums", target.sums_in_fp16()}};
+  for (const runtime::SurveyEntry& x : survey(gpu)) {
+    facts["cases"].push_back({{"name", x.name},
+                              {"ok", x.is_right},
+                              {"error", x.error},
+                              {"us", x.microseconds},
+                              {"estimated_us", x.estimated_microseconds},
+                              {"flops", x.flops},
+                              {"kernel", x.kernel},
+                              {"tactic", x.tactic}});
+  }
+  return facts;
+}
+
+std::string diagnose(const runtime::DeviceOptions& options, const runtime::RuntimeOptions& others,
+                     bool benchmarks) {
+  const std::string& cache_path = others.cache.path;
   runtime::CudaInstallation cuda{INT32_MAX, 0};
   Json checks = Json::array();
   checks.push_back(check_part("driver", [&] {
@@ -64,12 +109,31 @@ std::string diagnose(const runtime::DeviceOptions& options, const std::string& c
       fail(Fault::System, "'{}': {}. Name another in INGOT_CACHE", cache_path, error.what());
     }
   }));
-  const Json& verdict = checks.emplace_back(check_part("device", [&] {
-    const runtime::Devices devices = open_devices(options);
+  runtime::Devices devices;
+  const Json verdict = check_part("device", [&] {
+    devices = open_devices(options);
     if (devices[0]->target().is_gpu()) find_nvrtc();
     return join(transformed(devices, [](const auto& device) { return device->name(); }), ",");
-  }));
-  return to_report({{"version", INGOT_VERSION}, {"ok", verdict["ok"]}, {"checks", checks}});
+  });
+  Json report{{"version", INGOT_VERSION}, {"ok", verdict["ok"]}};
+  if (verdict["ok"] == true && devices[0]->target().is_gpu()) {
+    const auto gpu = std::make_shared<runtime::Runtime>(std::move(devices), others);
+    for (size_t i = 0; i < gpu->device_count(); ++i) add_instructions(gpu->on(i), checks);
+    if (benchmarks) {
+      check(gpu->device_count() == 1, "the benchmark is of one GPU: name one device");
+      report["benchmark"] = describe_survey(gpu);
+      report["ok"] = std::ranges::all_of(report["benchmark"]["cases"],
+                                         [](const Json& x) { return x["ok"] == true; });
+    }
+  } else if (benchmarks) {
+    report["ok"] = false;
+    checks.push_back(check_part("kernels", []() -> std::string {
+      fail(Fault::NoGpu, "the benchmark needs a GPU and NVRTC: see the other checks");
+    }));
+  }
+  checks.push_back(verdict);
+  report["checks"] = checks;
+  return to_report(report);
 }
 
 /// Most PCs lack one kind or the other, which is for `diagnose` to explain.
@@ -120,8 +184,8 @@ ingot_status ingot_devices(char** report) { return api::report(report, list_devi
 
 ingot_status ingot_diagnose(const ingot_option* options, char** report) {
   return api::report(report, [&] {
-    const OptionList list(options, runtime_keys());
-    return diagnose(device_options(list), runtime_options(list).cache.path);
+    const OptionList list(options, runtime_keys({"benchmark"}));
+    return diagnose(device_options(list), runtime_options(list), list.flag("benchmark", false));
   });
 }
 

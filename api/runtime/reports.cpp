@@ -3,24 +3,13 @@
 #include "ir/flow.h"
 #include "ir/interpreter/interpreter.h"
 #include "jit/compile/nvrtc.h"
-#include "jit/schedule/bind.h"
+#include "jit/schedule/estimate.h"
 #include "runtime/tools/timing.h"
 #include "runtime/tools/verifier.h"
 #include "support/error.h"
 
 namespace ingot::api {
 namespace {
-
-/// Each buffer once, or the part of it that the kernel can reach.
-int64_t bytes_touched(const jit::Plan& plan, const jit::Step& step, const ir::SymValues& sizes) {
-  ir::Sym bytes;
-  for (size_t i = 0; i < step.buffers.size(); ++i) {
-    const jit::Buffer& buffer = plan.buffers[step.buffers[i]];
-    bytes = bytes + min(buffer.bytes(), most_elements_touched(step.kernel, static_cast<int>(i)) *
-                                            size_of(buffer.type));
-  }
-  return evaluate(bytes, sizes);
-}
 
 Json describe_step(const jit::Plan& plan, const jit::BoundStep& bound, const ir::SymValues& sizes) {
   const codegen::Kernel& kernel = bound.step->kernel;
@@ -138,6 +127,12 @@ class PlanReport {
     const std::vector<size_t> horizons = find_horizons(binding.steps);
     for (size_t i = 0; i < horizons.size(); ++i)
       add_step(plan, binding, binding.steps[i], first_buffer, first_step + horizons[i]);
+    if (target_.is_gpu()) {
+      const jit::Estimate estimate = estimate_time(plan, binding, target_, sizes_);
+      for (size_t i = 0; i < estimate.steps.size(); ++i)
+        steps_[first_step + i]["estimated_us"] = estimate.steps[i];
+      microseconds_ += estimate.microseconds;
+    }
     arena_bytes_ = std::max(arena_bytes_, binding.arena_bytes);
     ++segments_;
   }
@@ -154,6 +149,8 @@ class PlanReport {
     Json report{
         {"target", to_string(target_)}, {"arena_bytes", arena_bytes_}, {"segments", segments_}};
     add_peak_rates(target_, report);
+    if (target_.is_gpu())
+      report.update({{"card", target_.card}, {"estimated_ms", microseconds_ / 1000}});
     report["preparation"] = std::move(preparation_);
     report["steps"] = std::move(steps_);
     report["collectives"] = std::move(collectives_);
@@ -224,6 +221,7 @@ class PlanReport {
   bool with_source_;
   int64_t segments_ = 0;
   int64_t arena_bytes_ = 0;
+  double microseconds_ = 0;
   Json preparation_ = Json::array();
   Json steps_ = Json::array();
   Json collectives_ = Json::array();

@@ -64,8 +64,8 @@ ingot_status ingot_engine_plan(const ingot_engine* engine, const ingot_option* o
   const auto arguments = [&](Call& call) { call.uses(engine).add(options); };
   return api::report(__func__, report, arguments, [&] {
     const auto& contents = required(engine, "engine").engine;
-    const OptionList list(options, {"fp16_sums", "longest_kernel_ms", "shape", "shared_memory",
-                                    "sms", "source", "target", "tf32"});
+    const OptionList list(options, {"fp16_sums", "longest_kernel_ms", "round_activations", "shape",
+                                    "shared_memory", "sms", "source", "target", "tf32"});
     const std::string name = list.string("target").value_or("");
     const codegen::Target target =
         name == "cpu" ? runtime::open_device({name})->target() : named_target(name, list);

@@ -16,6 +16,9 @@ struct Family {
   /// Whether the JIT should keep this composite operation for it, rather than expand it. If so,
   /// `programs` must take it at any sizes. It may be null.
   bool (*takes)(const ir::Node& node, const Target& target) = nullptr;
+  /// See estimate_clocks. The kernel's sizes are constants. Zero if it leaves the kernel to a later
+  /// one. If it is null, the kernel is taken to wait for memory alone.
+  double (*clocks)(const Kernel& kernel, const Target& target) = nullptr;
 };
 
 /// Those that suit only some kernels come before those that suit all.

@@ -60,15 +60,24 @@ struct SlidingWindow {
 
 /// Says that b is (code − zero) · scale + offset, for integers of four bits, or of five or six.
 /// Each eight along k share all three and a word: the even ones from bit 0 up, and the odd from
-/// bit 16.
+/// bit 16. In a product of int8, b is the integer nearest to that.
 struct Nibbles {
   Expr word;
   Expr high;    ///< The bits above those four, laid out likewise.
   Expr zero;    ///< A float32 that a code could stand for.
-  Expr scale;   ///< A float32, as is the offset. Both are first rounded to the product's type,
+  Expr scale;   ///< A float32, as is the offset. Both are first rounded to a type of 16 bits,
   Expr offset;  ///< which changes only those that are products of two scales.
   int64_t high_bits = 0;
   bool is_signed = false;
+};
+
+/// Says that each `block` of both operands along k has a scale, which tensor cores apply. Where
+/// the operands have four bits, their addresses are those of words, which hold eight each.
+struct BlockScales {
+  DType type = DType::Float8E8M0;
+  int64_t block = 0;
+  Address a;
+  Address b;
 };
 
 /// Says that A is one row, which is in no buffer: each block makes it for itself.
@@ -88,7 +97,11 @@ struct MatrixProduct {
   std::optional<SlidingWindow> window;
   std::optional<Nibbles> nibbles;
   std::optional<Prologue> prologue{};  ///< Only where tensor cores take a type of 16 bits.
+  std::optional<BlockScales> scales{};
 
+  [[nodiscard]] int64_t element_bits() const {
+    return type == DType::Float4E2M1 ? 4 : 8 * size_of(type);
+  }
   [[nodiscard]] bool expands_b() const {
     return b->as<Address>() == nullptr || !b->operands.empty();
   }

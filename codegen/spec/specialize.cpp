@@ -75,6 +75,7 @@ class Specializer {
     fix_all(x.batch, x.m, x.n, x.k, x.part, x.a, x.b);
     if (x.window) fix(*x.window);
     if (x.nibbles) fix(*x.nibbles);
+    if (x.scales) fix_all(x.scales->a, x.scales->b);
     if (x.prologue) fix(x.prologue->value);
   }
 

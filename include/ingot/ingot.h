@@ -308,7 +308,8 @@ INGOT_API ingot_status ingot_compile_kernel(const char* source, const ingot_opti
                                             char** report);
 /* Lists the GPUs that are new enough, and then the CPU if its module is there. It opens no GPU. */
 INGOT_API ingot_status ingot_devices(char** report);
-/* What this machine has and lacks, with the cures. Takes a runtime's options. */
+/* What this machine has and lacks, with the cures. Takes a runtime's options. With
+ * `benchmark`, it also checks and times each family of kernels on the GPU. */
 INGOT_API ingot_status ingot_diagnose(const ingot_option* options, char** report);
 
 /* Reports every reason why an engine would not run on this machine. */

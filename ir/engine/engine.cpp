@@ -73,7 +73,7 @@ void verify(const Graph& graph, const Profile& profile) {
 
 Names Quantized::parts(const std::string& name) const {
   Names names{name + ".codes", name + ".scales"};
-  if (bits == 4) names.push_back(name + ".zeros");
+  if (bits == 4) names.push_back(name + (is_nvfp4 ? ".row_scales" : ".zeros"));
   return names;
 }
 

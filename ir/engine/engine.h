@@ -58,7 +58,7 @@ struct Baked {
   uint64_t checksum = 0;
 };
 
-/// A weight that the build rounded to integers. The engine holds only its parts.
+/// A weight that the build rounded to codes. The engine holds only its parts.
 struct Quantized {
   int64_t bits = 8;
   DType type = DType::Float32;
@@ -68,8 +68,10 @@ struct Quantized {
   int64_t end_axis = 0;
   /// The norm of the change over the norm of the weight, unless its values were never seen.
   std::optional<double> error{};
+  bool is_nvfp4 = false;
 
-  /// The weights that stand for the one called `name`: codes, scales, and for 4 bits, zero points.
+  /// The weights that stand for the one called `name`: codes, scales, and for 4 bits, zero points
+  /// or the scales of rows.
   [[nodiscard]] Names parts(const std::string& name) const;
 };
 

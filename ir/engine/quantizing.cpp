@@ -42,18 +42,21 @@ struct Code {
   double number;  ///< That it stands for.
 };
 
-/// It has three bits of fraction, and its least normal number is 2⁻⁶.
-Code nearest_float8(double value) {
-  const double size = std::min(std::abs(value), kLargestFloat8);
-  const int exponent = std::ilogb(std::max(size, 0x1p-6));
-  const double steps = std::nearbyint(std::ldexp(size, 3 - exponent));
-  return {(exponent + 6) * 8 + static_cast<int>(steps) + (value < 0 ? 0x80 : 0),
-          std::copysign(std::ldexp(steps, exponent - 3), value)};
+Code nearest_float(double value, DType type) {
+  const bool is_byte = type == DType::Float8E4M3FN;
+  const int fraction_bits = is_byte ? 3 : 1;
+  const int least_exponent = is_byte ? -6 : 0;
+  const double size = std::min(std::abs(value), is_byte ? kLargestFloat8 : kLargestFloat4);
+  const int exponent = std::ilogb(std::max(size, std::ldexp(1.0, least_exponent)));
+  const double steps = std::nearbyint(std::ldexp(size, fraction_bits - exponent));
+  const int sign = value < 0 ? 1 << (code_bits(type) - 1) : 0;
+  return {((exponent - least_exponent) << fraction_bits) + static_cast<int>(steps) + sign,
+          std::copysign(std::ldexp(steps, exponent - fraction_bits), value)};
 }
 
-/// The integers from `lowest` to `highest` stand for (integer - zero) × scale. If there are none,
-/// the codes are floats.
+/// A code stands for (its number - zero) × scale. Integers go from `lowest` to `highest`.
 struct Grid {
+  DType codes;
   double scale;
   int lowest = 0;
   int highest = 0;
@@ -62,7 +65,7 @@ struct Grid {
   [[nodiscard]] Code nearest(double value) const {
     if (scale == 0) return {zero, 0};
     if (lowest == highest) {
-      const Code code = nearest_float8(value / scale);
+      const Code code = nearest_float(value / scale, codes);
       return {code.bits, code.number * scale};
     }
     const double place = std::clamp<double>(value / scale + zero, lowest, highest);
@@ -72,34 +75,134 @@ struct Grid {
   }
 };
 
-Grid grid_for(std::span<const float> block, DType code_type, DType scale_type) {
-  const auto [least, most] = std::ranges::minmax(block);
-  const double low = std::min(least, 0.0F);
-  const double high = std::max(most, 0.0F);
-  const auto stored = [&](double scale) { return as_double(convert(scale, scale_type)); };
-  if (code_type == DType::Float8E4M3FN) return {stored(std::max(high, -low) / kLargestFloat8)};
-  if (code_type == DType::Int8) return {stored(std::max(high, -low) / 127), -127, 127};
-  Grid grid{stored((high - low) / 15), 0, 15};
-  grid.zero = grid.nearest(-low).bits;
-  return grid;
+double peak_of(std::span<const float> values) {
+  const auto [least, most] = std::ranges::minmax(values);
+  return std::max(-least, most);
 }
 
-/// A matrix of integers of 4 or 8 bits, whose rows start at bytes.
+double nearest_in(DType type, double value) { return as_double(convert(value, type)); }
+
+/// A matrix whose rows start at bytes.
 class Packer {
  public:
-  Packer(const Tensor& outline, int64_t bits)
-      : width_(outline.shape[1]), bits_(bits), bytes_(outline.byte_size()) {}
+  Packer(DType type, int64_t rows, int64_t columns, int64_t bits)
+      : matrix_{type, {rows, ceil_div(columns * bits, 8 * size_of(type))}, {}}, bits_(bits) {}
 
-  void set(int64_t row, int64_t column, int value) {
-    bytes_[row * width_ + column * bits_ / 8] |= static_cast<std::byte>(value)
-                                                 << column * bits_ % 8;
+  void allocate() { bytes_.resize(matrix_.byte_size()); }
+  void set_code(int64_t row, int64_t column, int value) {
+    *at(row, column) |= static_cast<std::byte>(value) << column * bits_ % 8;
   }
-  SharedBytes bytes() && { return SharedBytes::holding(std::move(bytes_)); }
+  void set_real(int64_t row, int64_t column, double value) {
+    write_scalar(at(row, column), matrix_.type, value);
+  }
+  Tensor finish() {
+    if (!bytes_.empty()) matrix_.data = SharedBytes::holding(std::move(bytes_));
+    return matrix_;
+  }
 
  private:
-  int64_t width_;
+  std::byte* at(int64_t row, int64_t column) {
+    return &bytes_[row * matrix_.shape[1] * size_of(matrix_.type) + column * bits_ / 8];
+  }
+
+  Tensor matrix_;
   int64_t bits_;
   std::vector<std::byte> bytes_;
+};
+
+/// Rounds a weight, row by row.
+class Rounder {
+ public:
+  Rounder(const Quantized& format, DType codes)
+      : rows_(format),
+        code_type_(format.is_nvfp4                ? DType::Float4E2M1
+                   : format.bits == 4             ? DType::UInt4
+                   : codes == DType::Float8E4M3FN ? codes
+                                                  : DType::Int8),
+        block_(format.bits == 8  ? rows_.length
+               : format.is_nvfp4 ? kBlockOfNvfp4
+                                 : kBlockOfFourBits),
+        scale_type_(format.bits == 8  ? DType::Float32
+                    : format.is_nvfp4 ? DType::Float8E4M3FN
+                                      : format.type),
+        codes_(format.bits == 8 ? code_type_ : DType::UInt8, rows_.count(), rows_.length,
+               format.bits),
+        scales_(scale_type_, rows_.count(), blocks(), 8 * size_of(scale_type_)),
+        extras_(format.is_nvfp4 ? Packer(DType::Float32, rows_.count(), 1, 32)
+                                : Packer(DType::UInt8, rows_.count(), blocks(), format.bits)) {}
+
+  /// Gives the error.
+  double round(const Tensor& weight, const std::string& name) {
+    for (Packer* part : {&codes_, &scales_, &extras_}) part->allocate();
+    std::vector<float> values(rows_.length);
+    for (int64_t row = 0; row < rows_.count(); ++row) {
+      Stage::poll();
+      read_row(weight, rows_, row, values);
+      check(std::ranges::all_of(values, [](float x) { return std::isfinite(x); }),
+            "the weight '{}' has an infinity or a NaN, which no code stands for: exempt its node "
+            "with keep_fp32",
+            name);
+      round_row(row, values);
+    }
+    return energy_ == 0 ? 0 : std::sqrt(noise_ / energy_);
+  }
+
+  std::vector<Tensor> parts() { return {codes_.finish(), scales_.finish(), extras_.finish()}; }
+
+ private:
+  [[nodiscard]] int64_t blocks() const { return ceil_div(rows_.length, block_); }
+
+  void round_row(int64_t row, std::span<const float> values) {
+    double row_scale = 1;
+    if (code_type_ == DType::Float4E2M1) {
+      row_scale = nearest_in(DType::Float32, peak_of(values) / (kLargestFloat8 * kLargestFloat4));
+      extras_.set_real(row, 0, row_scale);
+    }
+    for (int64_t start = 0; start < rows_.length; start += block_) {
+      const int64_t end = std::min(start + block_, rows_.length);
+      const Grid grid =
+          choose_grid(row, start / block_, values.subspan(start, end - start), row_scale);
+      for (int64_t column = start; column < end; ++column) {
+        const double value = values[column];
+        const Code code = grid.nearest(value);
+        codes_.set_code(row, column, code.bits);
+        energy_ += value * value;
+        noise_ += (code.number - value) * (code.number - value);
+      }
+    }
+  }
+
+  /// And stores it.
+  Grid choose_grid(int64_t row, int64_t place, std::span<const float> block, double row_scale) {
+    if (code_type_ == DType::Float4E2M1) {
+      const Code scale = Grid{scale_type_, row_scale}.nearest(peak_of(block) / kLargestFloat4);
+      scales_.set_code(row, place, scale.bits);
+      return {code_type_, scale.number};
+    }
+    const auto stored = [&](double scale) {
+      scales_.set_real(row, place, scale);
+      return nearest_in(scale_type_, scale);
+    };
+    if (code_type_ == DType::Float8E4M3FN)
+      return {code_type_, stored(peak_of(block) / kLargestFloat8)};
+    if (code_type_ == DType::Int8) return {code_type_, stored(peak_of(block) / 127), -127, 127};
+    const auto [least, most] = std::ranges::minmax(block);
+    const double low = std::min(least, 0.0F);
+    Grid grid{code_type_, stored((std::max(most, 0.0F) - low) / 15), 0, 15};
+    grid.zero = grid.nearest(-low).bits;
+    extras_.set_code(row, place, grid.zero);
+    return grid;
+  }
+
+  Rows rows_;
+  DType code_type_;
+  int64_t block_;
+  DType scale_type_;
+  Packer codes_;
+  Packer scales_;
+  Packer extras_;  ///< Zero points, or the scales of rows.
+  double energy_ = 0;
+  double noise_ = 0;
 };
 
 }  // namespace
@@ -111,54 +214,9 @@ Rows::Rows(const Quantized& format)
 
 std::vector<Tensor> round_to_codes(const Tensor& weight, const std::string& name, DType codes,
                                    Quantized& format) {
-  const Rows rows(format);
-  const bool has_bytes = format.bits == 8;
-  const int64_t block = has_bytes ? rows.length : kBlockOfFourBits;
-  const int64_t blocks = ceil_div(rows.length, block);
-  const DType byte_type = codes == DType::Float8E4M3FN ? codes : DType::Int8;
-  std::vector<Tensor> parts{
-      {has_bytes ? byte_type : DType::UInt8,
-       {rows.count(), ceil_div(rows.length * format.bits, int64_t{8})},
-       {}},
-      {has_bytes ? DType::Float32 : format.type, {rows.count(), blocks}, {}},
-      {DType::UInt8, {rows.count(), ceil_div(blocks * format.bits, int64_t{8})}, {}}};
-  format.error = std::nullopt;
-  if (weight.has_data()) {
-    Packer packed(parts[0], format.bits);
-    Packer zeros(parts[2], format.bits);
-    const DType scale_type = parts[1].type;
-    std::vector<std::byte> scales(parts[1].byte_size());
-    std::vector<float> values(rows.length);
-    double energy = 0;
-    double noise = 0;
-    for (int64_t row = 0; row < rows.count(); ++row) {
-      Stage::poll();
-      read_row(weight, rows, row, values);
-      check(std::ranges::all_of(values, [](float x) { return std::isfinite(x); }),
-            "the weight '{}' has an infinity or a NaN, which no code stands for: exempt its node "
-            "with keep_fp32",
-            name);
-      for (int64_t i = 0; i < blocks; ++i) {
-        const int64_t end = std::min((i + 1) * block, rows.length);
-        const Grid grid =
-            grid_for({&values[i * block], values.data() + end}, parts[0].type, scale_type);
-        write_scalar(&scales[(row * blocks + i) * size_of(scale_type)], scale_type, grid.scale);
-        zeros.set(row, i, grid.zero);
-        for (int64_t column = i * block; column < end; ++column) {
-          const double value = values[column];
-          const Code code = grid.nearest(value);
-          const double change = code.number - value;
-          packed.set(row, column, code.bits);
-          energy += value * value;
-          noise += change * change;
-        }
-      }
-    }
-    parts[0].data = std::move(packed).bytes();
-    parts[1].data = SharedBytes::holding(std::move(scales));
-    parts[2].data = std::move(zeros).bytes();
-    format.error = energy == 0 ? 0 : std::sqrt(noise / energy);
-  }
+  Rounder rounder(format, codes);
+  format.error = weight.has_data() ? std::optional(rounder.round(weight, name)) : std::nullopt;
+  std::vector<Tensor> parts = rounder.parts();
   parts.resize(format.parts(name).size());
   return parts;
 }

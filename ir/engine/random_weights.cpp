@@ -28,6 +28,13 @@ void invent_weight(const Tensor& weight, uint64_t seed, const std::function<void
       piece[i] = static_cast<std::byte>(bits);
       continue;
     }
+    if (is_code(weight.type)) {
+      // Scales are powers near 1. Other codes lack one bit, and so are finite.
+      piece[i] = static_cast<std::byte>(weight.type == DType::Float8E8M0
+                                            ? 125 + bits % 4
+                                            : bits % (1 << code_bits(weight.type)) & ~0x40);
+      continue;
+    }
     write_scalar(&piece[i * size], weight.type,
                  is_vector || bits >> 63 != 0 ? magnitude : -magnitude);
   }

@@ -81,8 +81,9 @@ class GraphReader {
   static Quantized read(const stored::Quantized& x) {
     Quantized result{x.bits(),         dtype_from_code(x.type()),
                      items(x.shape()), x.first_axis(),
-                     x.end_axis(),     x.error()};
-    check((result.bits == 4 || result.bits == 8) && is_float(result.type) &&
+                     x.end_axis(),     x.error(),
+                     x.is_nvfp4()};
+    check((result.bits == 4 || (result.bits == 8 && !result.is_nvfp4)) && is_float(result.type) &&
               size_of(result.type) <= 4 && element_count(result.shape) > 0 &&
               result.first_axis < result.end_axis && result.end_axis <= std::ssize(result.shape),
           "a quantized weight is malformed");

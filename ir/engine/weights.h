@@ -21,7 +21,9 @@ Tensor rounded(const Tensor& weight, DType type);
 // Rounds a weight to the nearest codes, fast enough for billions of elements.
 
 constexpr int64_t kBlockOfFourBits = 32;
+constexpr int64_t kBlockOfNvfp4 = 16;
 constexpr double kLargestFloat8 = 448;  ///< Of float8e4m3fn.
+constexpr double kLargestFloat4 = 6;
 
 /// A weight as [outer, length, inner]. Its parts have a row for each place of the outer and inner.
 struct Rows {
@@ -37,7 +39,7 @@ struct Rows {
 ///
 /// With 8 bits, codes are int8, or float8e4m3fn if `codes` says so, and each row has one float32
 /// scale. With 4 bits, each block has a scale of the weight's type and a zero point, and two codes
-/// or zero points share a byte.
+/// or zero points share a byte. NVFP4's blocks have a float8e4m3fn scale, and its rows a float32.
 std::vector<Tensor> round_to_codes(const Tensor& weight, const std::string& name, DType codes,
                                    Quantized& format);
 

@@ -122,7 +122,8 @@ class GraphWriter {
     const auto name = store(entry.first);
     const Quantized& x = entry.second;
     return stored::CreateQuantized(out_, name, x.bits, static_cast<uint8_t>(x.type),
-                                   out_.CreateVector(x.shape), x.first_axis, x.end_axis, x.error);
+                                   out_.CreateVector(x.shape), x.first_axis, x.end_axis, x.error,
+                                   x.is_nvfp4);
   }
 
   Offset<stored::Weight> store(const std::string& name, const Tensor& tensor) {

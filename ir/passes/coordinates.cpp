@@ -51,6 +51,24 @@ Values sources_of(Value x, const NodeMap<Values>& users) {
   return predicts || only_compares ? Values() : x->inputs;
 }
 
+Values outputs_named(const Names& names, const Graph& graph) {
+  return transformed(names, [&](const std::string& name) {
+    return graph.outputs()[graph.output_index(name)].value;
+  });
+}
+
+NodeMap<bool> with_sources(Values unvisited, const Graph& graph, const NodeMap<Values>& users) {
+  NodeMap<bool> is_found(graph);
+  while (!unvisited.empty()) {
+    const Value next = unvisited.back();
+    unvisited.pop_back();
+    if (is_found[next]) continue;
+    is_found[next] = true;
+    unvisited = concatenated(std::move(unvisited), sources_of(next, users));
+  }
+  return is_found;
+}
+
 }  // namespace
 
 bool is_shallow(Value x) {
@@ -63,21 +81,25 @@ bool is_shallow(Value x) {
 
 NodeMap<bool> find_coordinates(const Graph& graph, const Names& outputs) {
   const NodeMap<Values> users = find_users(graph);
-  Values unvisited = transformed(outputs, [&](const std::string& name) {
-    return graph.outputs()[graph.output_index(name)].value;
-  });
+  Values unvisited = outputs_named(outputs, graph);
   for (const Value node : graph.live_nodes())
     unvisited = concatenated(std::move(unvisited), coordinates_of(node, users));
 
-  NodeMap<bool> is_coordinate(graph);
-  while (!unvisited.empty()) {
-    const Value next = unvisited.back();
-    unvisited.pop_back();
-    if (is_coordinate[next]) continue;
-    is_coordinate[next] = true;
-    unvisited = concatenated(std::move(unvisited), sources_of(next, users));
+  return with_sources(std::move(unvisited), graph, users);
+}
+
+NodeMap<bool> find_exponents(const Graph& graph, const Names& outputs) {
+  constexpr size_t kBias = 3;
+  Values exponents = outputs_named(outputs, graph);
+  for (const Value node : graph.live_nodes()) {
+    const auto* norm = node->as<Normalize>();
+    if (node->is(Opcode::Exp) ||
+        (norm != nullptr && norm->norm != Norm::Standard && norm->norm != Norm::Rms))
+      exponents.push_back(node->inputs[0]);
+    if (node->is<Attention>() && node->inputs.size() > kBias)
+      exponents.push_back(node->inputs[kBias]);
   }
-  return is_coordinate;
+  return with_sources(std::move(exponents), graph, find_users(graph));
 }
 
 }  // namespace ingot::ir

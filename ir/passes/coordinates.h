@@ -17,5 +17,8 @@ bool is_shallow(Value x);
 /// The values that positions, sizes and angles are computed from, and these `outputs`. The search
 /// ends at, and includes, the product that predicts one.
 NodeMap<bool> find_coordinates(const Graph& graph, const Names& outputs = {});
+/// Likewise, those that an exponential or a softmax takes, where an absolute error becomes a
+/// relative one.
+NodeMap<bool> find_exponents(const Graph& graph, const Names& outputs = {});
 
 }  // namespace ingot::ir

@@ -20,6 +20,15 @@ std::pair<int, int> integers_in(DType type);
 /// The nearest that such a code has, for a real number.
 Value saturated_code(Value real, DType type);
 
+/// The last place of this number is 1, so adding it rounds a real, and leaves that integer in the
+/// low bits. On a GPU that is several times as quick as a cast.
+constexpr double kIntegerOrigin = 0x1.8p23;
+
+/// The nearest int8 or uint8, for a float32 that is within its range.
+inline Value nearest_byte(Value real, DType type) {
+  return cast(bitcast(real + kIntegerOrigin, DType::Int32), type);
+}
+
 // What the operations that dequantize blocks stand for, in arithmetic on elements.
 
 struct BlockFormat {

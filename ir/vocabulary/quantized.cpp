@@ -71,7 +71,6 @@ Value with_minimums(const Blocks& b, Value codes) {
 using Levels = std::array<int, 16>;
 constexpr Levels kUnevenLevels{-127, -104, -83, -65, -49, -35, -22, -10,
                                1,    13,   25,  38,  53,  69,  89,  113};
-constexpr Levels kTwiceFloat4{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
 
 /// The table is four constants of four bytes each, and so takes no memory.
 Value from_levels(Value field, const Levels& levels) {
@@ -89,20 +88,16 @@ Value from_levels(Value field, const Levels& levels) {
   return bitcast(level + 0x4B000000, DType::Float32) - (0x1p23 + 128);
 }
 
-/// Half of the power of two that an exponent of 8 bits stands for.
-Value half_of_power(Value field) {
-  const Value exponent = cast(cast(field, DType::UInt8), DType::UInt32);
-  return bitcast(where(less(exponent, scalar_like(exponent, 2)), (exponent + 1) * (1 << 21),
-                       (exponent - 1) * (1 << 23)),
-                 DType::Float32);
+Value from_mxfp4(const Blocks& b) {
+  return number_in(b.nibbles(1), DType::Float4E2M1) * number_in(b.bytes(0, 1), DType::Float8E8M0);
 }
 
 Value from_nvfp4(const Blocks& b) {
   const Value bytes = b.bytes(0, 4);
   const Value sizes =
       or_zero(unary(Opcode::Not, equal(bytes, scalar_like(bytes, 0x7F))), bits_in(bytes, 0, 7));
-  return from_levels(b.fields(4, 32, 8, 4), kTwiceFloat4) *
-         repeat_each(number_in(sizes, DType::Float8E4M3FN) * 0.5, 1, 16);
+  return number_in(b.fields(4, 32, 8, 4), DType::Float4E2M1) *
+         repeat_each(number_in(sizes, DType::Float8E4M3FN), 1, 16);
 }
 
 struct Format : BlockFormat {
@@ -128,10 +123,7 @@ constexpr auto kFormats = std::to_array<Format>({
        return from_levels(b.fields(8, 128, 16, 4), kUnevenLevels) *
               scales(b.half(0), signed_byte(b.fields(4, 4, 1, 4) + b.fields(2, 2, 1, 2) * 16 - 32));
      }},
-    {{"gguf:mxfp4", 32, 17},
-     [](const Blocks& b) {
-       return from_levels(b.nibbles(1), kTwiceFloat4) * half_of_power(b.bytes(0, 1));
-     }},
+    {{"gguf:mxfp4", 32, 17}, from_mxfp4},
     {{"gguf:nvfp4", 64, 36}, from_nvfp4},
     {{"gguf:q2_k", 256, 84},
      [](const Blocks& b) {

@@ -74,7 +74,8 @@ bool takes_some_lanes(Value node, const Place& source) {
 class Grower {
  public:
   /// `latest` has the id of the last anchor that each node depends on.
-  Grower(Group group, const NodeMap<int>& latest) : group_(std::move(group)), latest_(latest) {
+  Grower(Group group, const NodeMap<int>& latest, bool spreads = false)
+      : group_(std::move(group)), latest_(latest), spreads_(spreads) {
     positions_[group_.anchor()->id] = 0;
   }
 
@@ -102,6 +103,7 @@ class Grower {
   [[nodiscard]] std::vector<Site> sites_of(Value node) const {
     if (node->is<Elementwise>()) return sites_in_common(node);
     if (node->is<Pad>()) return sites_padded(node);
+    if (node->is<Broadcast>() && spreads_) return sites_spread(node);
     if (!node->is<Scatter>()) return sites_moved(node);
     const bool has_only_updates =
         comes_earlier(node->inputs[0]) && std::all_of(node->inputs.begin() + 2, node->inputs.end(),
@@ -148,6 +150,16 @@ class Grower {
     return sites;
   }
 
+  /// Of a Broadcast of each total over the row that it came from, which the kernel walks again.
+  [[nodiscard]] std::vector<Site> sites_spread(Value node) const {
+    const std::vector<Site>* offered = find(node->inputs[0]);
+    const bool is_back = offered != nullptr && offered->size() == 1 &&
+                         offered->front().place == group_.members[0].sites[0].place &&
+                         node->inputs[0]->shape == group_.anchor()->shape &&
+                         node->shape == group_.anchor()->inputs[0]->shape;
+    return is_back ? std::vector<Site>{{{indices_of(group_.loops)}, {0}}} : std::vector<Site>();
+  }
+
   /// Of a Pad that appends a few elements along one axis: an alpha to colors, or the zeros that
   /// fill up a product's depth. The steps that make the first elements along it make those too.
   [[nodiscard]] std::vector<Site> sites_padded(Value node) const {
@@ -175,6 +187,7 @@ class Grower {
 
   Group group_;
   const NodeMap<int>& latest_;
+  bool spreads_;
   std::unordered_map<int, size_t> positions_;
 };
 
@@ -196,9 +209,28 @@ std::set<int64_t> pair_distances(const Group& group) {
   return distances;
 }
 
-Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& latest) {
+/// Whether it totals rows that one block can walk twice, as it does for a norm.
+bool totals_short_rows(Value anchor) {
+  constexpr int64_t kShortest = 32;
+  constexpr int64_t kLongest = 32 << 10;
+  if (!anchor->is<Reduce>() || anchor->as<Reduce>()->axes != Ints{last_axis(anchor)}) return false;
+  const Value terms = anchor->inputs[0];
+  return terms->dim(-1).range().low >= kShortest && terms->dim(-1).range().high <= kLongest;
+}
+
+Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& latest,
+                 const Layouts& layouts) {
   Group best = Grower(start_group(anchor, own_pairing(anchor)), latest).grow(candidates);
   if (best.pair_distance != 0) return best;
+  if (totals_short_rows(anchor)) {
+    // That saves a kernel if whole rows must be stored anyway.
+    Group spread = Grower(start_group(anchor, {}), latest, true).grow(candidates);
+    const auto stores_rows = [&](const Member& x) {
+      return layouts.minor_axis(x.value) &&
+             product(x.value->shape) == product(anchor->inputs[0]->shape);
+    };
+    if (std::ranges::any_of(spread.members, stores_rows)) return spread;
+  }
   for (const int64_t distance : pair_distances(best)) {
     Group paired =
         Grower(start_group(anchor, {*pairing_axis(anchor), distance}), latest).grow(candidates);
@@ -299,7 +331,8 @@ std::vector<Group> find_groups(const Lowered& lowered, const NodeMap<Variance>& 
   }
   return transformed(followers, [&](const auto& entry) {
     const Values& nodes = entry.second;
-    Group group = best_group(nodes.front(), part(nodes, 1, std::ssize(nodes)), latest);
+    Group group =
+        best_group(nodes.front(), part(nodes, 1, std::ssize(nodes)), latest, lowered.layouts);
     end_narrow(group, lowered);
     return group;
   });

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "codegen/program.h"
+#include "jit/lower/formula.h"
 
 namespace ingot::jit {
 namespace {
@@ -73,6 +74,11 @@ LoopNest make_nest(const Loops& loops, int64_t fastest, const Ints& inner_axes =
   return nest;
 }
 
+Loops in_memory_order(const LoopNest& nest) {
+  return nest.inner_is_contiguous ? concatenated(nest.parallel, nest.inner)
+                                  : concatenated(nest.inner, nest.parallel);
+}
+
 /// The axis of `x` that moves first as the loops run, the last of them being the fastest.
 int64_t natural_minor_axis(Value x, const Place& place, const Loops& loops) {
   for (const Loop& loop : std::views::reverse(loops)) {
@@ -139,7 +145,9 @@ class AnchorBuilder {
     if (const auto* op = anchor_->as<Reduce>()) return reduce(*op);
     if (const auto* op = anchor_->as<Normalize>()) return normalize(*op);
     if (const auto* op = anchor_->as<Attention>()) return attend(*op);
-    return anchor_->is_composite() ? compose() : multiply(prologue);
+    if (anchor_->is_composite()) return compose();
+    const std::optional<ScaledCodes> parts = layouts_.scaled_codes_of(base_of(anchor_->inputs[0]));
+    return parts ? multiply_in_blocks(*parts) : multiply(prologue);
   }
 
  private:
@@ -180,6 +188,41 @@ class AnchorBuilder {
              : high->type == DType::Bool ? 1
                                          : 2,
              parts->codes->type == DType::Int4}};
+  }
+
+  /// Of an operand that tensor cores take as codes: where one of its parts lies.
+  codegen::Address part_at(Value ScaledCodes::* part, size_t input, const Place& place) {
+    const auto [base, source] = trace(anchor_->inputs[input], place);
+    const Exprs steps =
+        codegen::post_order({evaluator_.read(*layouts_.scaled_codes_of(base).*part, source)});
+    const auto is_load = [](const Expr& x) { return x->as<codegen::Address>() != nullptr; };
+    return *(*std::ranges::find_if(steps, is_load))->as<codegen::Address>();
+  }
+
+  Anchored multiply_in_blocks(const ScaledCodes& parts) {
+    const Loop& m = group_.loops[1];
+    const Loop& n = group_.loops[2];
+    const Loop k{"#k", anchor_->inputs[0]->dim(-1)};
+    const Loop part{"#part", std::ssize(sites_)};
+    const Place in_a = in_matrix(m.index(), k.index());
+    const Place in_b = in_matrix(k.index(), group_.column(n.index(), part.index()));
+    const DType type = parts.codes->type;
+    return {codegen::MatrixProduct{
+                type,
+                anchor_->type,
+                group_.loops[0],
+                m,
+                n,
+                k,
+                part,
+                part_at(&ScaledCodes::codes, 0, in_a),
+                make_expr(part_at(&ScaledCodes::codes, 1, in_b), type),
+                {},
+                {},
+                {},
+                {{parts.scales->type, run_length(parts.scales, last_axis(parts.scales)),
+                  part_at(&ScaledCodes::scales, 0, in_a), part_at(&ScaledCodes::scales, 1, in_b)}}},
+            accumulators(), group_.loops};
   }
 
   Anchored multiply(const std::optional<codegen::Prologue>& prologue) {
@@ -263,16 +306,14 @@ class AnchorBuilder {
     const auto total = [&](const Expr& term) {
       return make_expr(codegen::Reduction{op.combiner}, anchor_->type, {term});
     };
-    return {nest, transformed(terms, total), nest.parallel};
+    return {nest, transformed(terms, total), in_memory_order(nest)};
   }
 
   Anchored normalize(const Normalize& op) {
     const Expr x = evaluator_.read(anchor_->inputs[0], sites_[0].place);
     const LoopNest nest = make_nest(group_.loops, fastest_axis(group_.loops, {x}), op.axes);
-    return {nest,
-            {normalized(x, op, trip_count(nest.inner), anchor_->type)},
-            nest.inner_is_contiguous ? concatenated(nest.parallel, nest.inner)
-                                     : concatenated(nest.inner, nest.parallel)};
+    return {
+        nest, {normalized(x, op, trip_count(nest.inner), anchor_->type)}, in_memory_order(nest)};
   }
 
   const Group& group_;

@@ -42,7 +42,7 @@ class KernelBuilder {
 // Which values get a buffer. The rest are computed again by each kernel that reads them.
 
 Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
-                     const NodeMap<Variance>& variance);
+                     const NodeMap<Variance>& variance, const codegen::Target& target);
 
 // Tells a back end which products are convolutions, so that it can fetch their windows as such.
 

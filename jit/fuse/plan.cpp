@@ -47,7 +47,7 @@ class Planner {
         variance_(find_variance_of_plan(graph_)),
         groups_(find_groups(lowered, variance_)),
         prologues_(find_prologues(lowered, groups_, variance_, target)),
-        memory_(choose_stored(lowered, groups_, variance_)),
+        memory_(choose_stored(lowered, groups_, variance_, target)),
         builder_(lowered, memory_),
         group_of_(graph_),
         is_ready_(graph_),
@@ -243,7 +243,7 @@ Plan make_plan(const Graph& graph, const Annotations& annotations, const codegen
   std::optional<Graph> simpler;
   if (regime.sizes_agree && sizes_agree(graph) != 1)
     simpler = raise_operations(assume_sizes_agree(graph));
-  Lowered lowered = lower(simpler ? *simpler : graph, annotations, target);
+  Lowered lowered = lower(simpler ? *simpler : graph, annotations, target, regime.has_many_rows);
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
   Plan plan = Planner(lowered, target, regime.wide_indices).plan();
   plan.graph = std::make_shared<const Graph>(std::move(lowered.graph));

@@ -58,8 +58,9 @@ using Steps = std::vector<Step>;
 
 /// What a plan takes for granted about sizes.
 struct Regime {
-  bool sizes_agree = true;    ///< See jit/lower/passes.h.
-  bool wide_indices = false;  ///< If not, no tensor may be near 2³¹ elements.
+  bool sizes_agree = true;     ///< See jit/lower/passes.h.
+  bool wide_indices = false;   ///< If not, no tensor may be near 2³¹ elements.
+  bool has_many_rows = false;  ///< The dynamic_rows_to_round of jit/lower/passes.h are rounded.
 
   auto operator<=>(const Regime&) const = default;
 };

@@ -10,7 +10,7 @@ namespace {
 
 // In additions.
 constexpr int64_t kLoadCost = 2;
-constexpr int64_t kWorthSharing = 16;     ///< Between kernels, or between repeats of one element.
+constexpr int64_t kWorthSharing = 16;     ///< Between repeats of one element.
 constexpr int64_t kLargestInlined = 512;  ///< Keeps kernels quick to compile.
 
 /// Who needs a value that no kernel has been chosen to make.
@@ -23,6 +23,17 @@ struct Readers {
 int64_t own_cost(Value node) {
   if (const auto* op = node->as<Elementwise>()) return info(op->opcode).cost;
   return node->is<Gather>() ? 2 * kLoadCost : 0;
+}
+
+/// Between kernels. It grows with the arithmetic that an SM does in the time that a byte takes. All
+/// cards of an architecture must agree, as they share a warmed cache.
+int64_t worth_sharing(const codegen::Target& target) {
+  constexpr double kAmpleBytesPerClock = 14;
+  if (!target.is_gpu()) return kWorthSharing;
+  const codegen::Target card = target.portable();
+  const double scarcity =
+      kAmpleBytesPerClock * static_cast<double>(card.processors) / card.bytes_per_clock;
+  return static_cast<int64_t>(kWorthSharing * std::clamp(scarcity, 1.0, 4.0));
 }
 
 /// The cast of an input is no layer's.
@@ -65,7 +76,7 @@ NodeMap<Value> find_hosts(const Graph& graph, const Memory& memory) {
 }  // namespace
 
 Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
-                     const NodeMap<Variance>& variance) {
+                     const NodeMap<Variance>& variance, const codegen::Target& target) {
   const Graph& graph = lowered.graph;
   const Values nodes = graph.live_nodes();
   NodeMap<Value> anchors(graph);
@@ -105,16 +116,17 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
     depths[node] = stored[node] || anchors[node] ? 0 : depth;
   }
 
+  const int64_t between_kernels = worth_sharing(target);
   NodeMap<Readers> readers(graph);
   for (const Value node : std::views::reverse(nodes)) {
     Readers own = lowered.layouts.is_expanded_in_registers(node) ? Readers() : readers[node];
     const bool varies = variance[node] == Variance::Varies;
     if (!is_view(node) && !node->inputs.empty()) {
-      const bool is_shared = own.kernels.size() > 1 || own.repeats;
+      const bool is_dear = own.repeats ? costs[node] > kWorthSharing
+                                       : own.kernels.size() > 1 && costs[node] > between_kernels;
       const bool is_prepared = variance[node] == Variance::Weights && own.at_run_time;
-      stored[node] = stored[node] ||
-                     (anchors[node] ? !own.kernels.empty()
-                                    : is_prepared || (is_shared && costs[node] > kWorthSharing));
+      stored[node] =
+          stored[node] || (anchors[node] ? !own.kernels.empty() : is_prepared || is_dear);
     }
     // A view within a group passes on the readers outside it, who will read its base.
     const bool is_made_here = !is_view(node) && (stored[node] || anchors[node]);

@@ -10,6 +10,7 @@ struct Annotations {
   ir::Frames frames{};
   ir::Names narrowed{};     ///< As the engine's.
   ir::Names coordinates{};  ///< The outputs that later graphs take for positions, sizes or angles.
+  ir::Names exponents{};    ///< Those that they take exponentials of.
 };
 
 }  // namespace ingot::jit

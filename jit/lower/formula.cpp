@@ -165,6 +165,18 @@ bool changes_with(Value x, const Place& place, const std::string& name) {
                              });
 }
 
+int64_t run_length(Value x, int64_t axis) {
+  if (!x->dim(axis).is_constant()) return 1;
+  const int64_t extent = x->dim(axis).constant();
+  Syms index = any_index(x);
+  for (int64_t run = 1; run < extent; run *= 2) {
+    index[axis] = Sym::index("#run", ceil_div(extent, 2 * run)) * (2 * run) +
+                  Sym::index("#within", std::min(2 * run, extent));
+    if (changes_with(x, {index}, "#within")) return run;
+  }
+  return extent;
+}
+
 Value without_repeats(Formula formula) {
   const Values leaves = formula.leaves();
   for (int64_t axis = 0; axis < leaves[0]->rank(); ++axis) {

@@ -42,6 +42,8 @@ std::optional<Affine> as_affine(const Formula& formula);
 
 /// Whether the element at `place` may change with the index variable `name`.
 bool changes_with(Value x, const Place& place, const std::string& name);
+/// The length of the runs of equal elements along `axis`: all of it, or a power of two.
+int64_t run_length(Value x, int64_t axis);
 /// Its value, with a dimension of 1 wherever that does not change.
 Value without_repeats(Formula formula);
 

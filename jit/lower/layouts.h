@@ -24,6 +24,12 @@ struct Nibbles {
   Value offset;
 };
 
+/// The factors of a value, each of its shape, from which codegen::BlockScales can be made.
+struct ScaledCodes {
+  Value codes;
+  Value scales;
+};
+
 class Layouts {
  public:
   /// Tries to have `x` lie in memory so that it can be read along `axis` in aligned pieces of
@@ -41,6 +47,15 @@ class Layouts {
   }
   [[nodiscard]] std::optional<Nibbles> nibbles_of(Value x) const {
     return is_expanded_in_registers(x) ? expanded_.at(x->digest) : std::nullopt;
+  }
+
+  /// Says that tensor cores take the operand `x` as these.
+  void pass_as_codes(Value x, const ScaledCodes& parts) {
+    expand_in_registers(x);
+    scaled_.emplace(x->digest, parts);
+  }
+  [[nodiscard]] std::optional<ScaledCodes> scaled_codes_of(Value x) const {
+    return scaled_.contains(x->digest) ? std::optional(scaled_.at(x->digest)) : std::nullopt;
   }
 
   /// Says that the product `x` rounds no more than its types do.
@@ -62,6 +77,7 @@ class Layouts {
   std::unordered_map<Digest, int64_t> demands_;
   std::unordered_map<Digest, Syms> strides_;
   std::unordered_map<Digest, std::optional<Nibbles>> expanded_;
+  std::unordered_map<Digest, ScaledCodes> scaled_;
   std::unordered_set<Digest> exact_;
 };
 

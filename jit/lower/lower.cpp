@@ -18,8 +18,26 @@ void read_choices_in_place(Value a, Value b, bool are_weights, Layouts& layouts)
     layouts.expand_in_registers(chosen);
 }
 
+Value multiply_rounded(Value a, Value b, const codegen::Target& target, Layouts& layouts) {
+  // A batch of single rows is a matrix too.
+  const auto matrix = [](Value x) {
+    return reshape(x, {product(part(x->shape, 0, last_axis(x))), x->dim(-1)});
+  };
+  const auto operands =
+      round_for_product(matrix(a), matrix(b->is<Broadcast>() ? b->inputs[0] : b), target, layouts);
+  const Value y =
+      operands ? NarrowLowering(target, layouts).multiply(operands->first, operands->second, true)
+               : Value();
+  return y ? reshape(y, concatenated(part(a->shape, 0, last_axis(a)), {b->dim(-1)})) : y;
+}
+
+bool meets_many_rows(Value x, const Sym& dynamic_rows) {
+  const Sym rows = rows_to_round(x);
+  return rows.is_constant() ? rows.constant() >= kFewestRoundedRows : rows == dynamic_rows;
+}
+
 Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen::Target& target,
-                 const NodeMap<Variance>& variance) {
+                 const NodeMap<Variance>& variance, const Sym& dynamic_rows) {
   if (old->inputs.empty()) return {};
   if (contains(old->shape, Sym(0))) return filled(rewriter.graph(), old->type, old->shape, 0.0);
   Values inputs = transformed(old->inputs, std::cref(rewriter));
@@ -39,11 +57,18 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
     if (is_constant(input) && variance[old] == Variance::Varies)
       inputs[input] = keep_packed(inputs[input], axis, target, layouts);
   };
+  const auto rounds = [&] {
+    return target.rounds_activations && is_constant(1) && !is_constant(0);
+  };
   ProductLowering products(target, layouts);
   NarrowLowering narrow(target, layouts);
   return std::visit(
       Match{[&](const MatMul&) {
               if (const Value y = narrow.multiply(inputs[0], inputs[1], is_constant(1))) return y;
+              if (rounds() && meets_many_rows(old, dynamic_rows)) {
+                if (const Value y = multiply_rounded(inputs[0], inputs[1], target, layouts))
+                  return y;
+              }
               // A CPU expands them again for each few rows, which pays only where memory is the
               // limit.
               if (target.is_gpu() ||
@@ -62,6 +87,10 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
             },
             [&](const Conv& op) {
               Value y = narrow.convolve(inputs[0], inputs[1], op, is_constant(1));
+              if (!y && rounds()) {
+                y = narrow.convolve(round_for_convolution(inputs[0], inputs[1], target), inputs[1],
+                                    op, true);
+              }
               if (!y && is_constant(1))
                 y = convolve_before_enlarging(inputs[0], inputs[1], op, products);
               return y ? y : products.convolve(inputs[0], inputs[1], op, is_constant(1));
@@ -73,6 +102,14 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
             [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
             [](const auto&) { return Value(); }},
       old->op);
+}
+
+/// A score near 1,000 that is off by one in float16's last place is a weight that is off by half.
+void keep_sums_of_exponents(Lowered& lowered, const Names& outputs) {
+  const NodeMap<bool> is_exponent = find_exponents(lowered.graph, outputs);
+  for (const Value x : lowered.graph.live_nodes()) {
+    if (is_exponent[x] && is_product(x) && x->type == DType::Float16) lowered.layouts.keep_exact(x);
+  }
 }
 
 void give_outputs_buffers(Lowered& lowered, const Aliases& aliases, const Frames& frames) {
@@ -112,10 +149,12 @@ void give_outputs_buffers(Lowered& lowered, const Aliases& aliases, const Frames
 
 }  // namespace
 
-Lowered lower(const Graph& graph, const Annotations& annotations, const codegen::Target& target) {
+Lowered lower(const Graph& graph, const Annotations& annotations, const codegen::Target& target,
+              bool has_many_rows) {
   const Graph merged = cut_chains(group_experts(merge_siblings(graph)));
   const NodeMap<bool> is_coordinate = find_coordinates(merged, annotations.coordinates);
   const NodeMap<Variance> variance = find_variance(merged);
+  const Sym dynamic_rows = has_many_rows ? dynamic_rows_to_round(merged) : 0;
   Lowered lowered;
   lowered.narrowed = annotations.narrowed;
   for (const Value input : merged.inputs()) {
@@ -124,8 +163,10 @@ Lowered lower(const Graph& graph, const Annotations& annotations, const codegen:
   }
   lowered.graph = rewrite(merged, [&](Value old, Rewriter& rewriter) {
     const bool is_exact = is_coordinate[old] || is_shallow(old);
-    return lower_node(old, rewriter, lowered.layouts, is_exact ? target.exact() : target, variance);
+    return lower_node(old, rewriter, lowered.layouts, is_exact ? target.exact() : target, variance,
+                      dynamic_rows);
   });
+  if (target.is_gpu()) keep_sums_of_exponents(lowered, annotations.exponents);
   give_outputs_buffers(lowered, annotations.aliases, annotations.frames);
   return lowered;
 }

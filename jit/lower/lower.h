@@ -15,6 +15,7 @@ struct Lowered {
   Names narrowed{};
 };
 
-Lowered lower(const Graph& graph, const Annotations& annotations, const codegen::Target& target);
+Lowered lower(const Graph& graph, const Annotations& annotations, const codegen::Target& target,
+              bool has_many_rows);
 
 }  // namespace ingot::jit

@@ -104,6 +104,7 @@ std::optional<NarrowLowering::Factors> NarrowLowering::factors_of(Value a, Value
 Value NarrowLowering::multiply(Value a, Value b, bool b_is_constant) {
   const int64_t last = last_axis(a);
   if (a->dim(-2) == 1 || b->dim(-1) == 1) return {};
+  if (const Value y = multiply_in_blocks(a, b, target_, layouts_)) return y;
   const std::optional<Factors> factors = factors_of(a, b, a->dim(-1));
   if (!factors || !factors->a.is_even_along({last}) || !factors->b.is_even_along({last - 1}))
     return {};
@@ -131,7 +132,7 @@ Value NarrowLowering::convolve(Value x, Value weights, const Conv& op, bool weig
   if (weights->dim(1) == 1 && op.groups > 1) return {};
   std::optional<Factors> factors =
       factors_of(is_padded ? x->inputs[0] : x, weights, product(part(weights->shape, 1, rank)));
-  if (!factors || !factors->a.is_even_along(count_up(0, rank)) ||
+  if (!factors || !factors->a.is_even_along(count_up(factors->a.zero ? 0 : 1, rank)) ||
       !factors->b.is_even_along(within) || (factors->b.zero && op.groups > 1)) {
     return {};
   }

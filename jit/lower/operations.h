@@ -97,8 +97,37 @@ class NarrowLowering {
   Layouts& layouts_;
 };
 
+// Products of operands that both were quantized in blocks, as NVFP4, MXFP4 and MXFP8 are. Tensor
+// cores take the codes, and the scales too.
+
+struct BlockScheme {
+  DType codes;
+  DType scales;
+  int64_t block;
+
+  bool operator==(const BlockScheme&) const = default;
+};
+
+/// Nothing unless the target's tensor cores can take `x`, whose blocks lie along its last axis.
+std::optional<BlockScheme> block_scheme_of(Value x, const codegen::Target& target);
+
+/// Null for operands that do not suit it.
+Value multiply_in_blocks(Value a, Value b, const codegen::Target& target, Layouts& layouts);
+
+// On request, rows are quantized on their way to quantized weights, so that those products apply.
+
+/// Operands near `a` and the constant `b`, as codes. Nothing if the target would gain nothing.
+std::optional<std::pair<Value, Value>> round_for_product(Value a, Value b,
+                                                         const codegen::Target& target,
+                                                         Layouts& layouts);
+/// The same for a convolution's input, with a scale for each image. Else it gives `x`.
+Value round_for_convolution(Value x, Value weights, const codegen::Target& target);
+
 // Quantized weights stay as small in a device's memory as they are in the model, and the kernels
 // that read them expand them in registers.
+
+/// The same value, stored with no repeats, and with codes packed along its last axis.
+Value packed(Value leaf, const codegen::Target& target);
 
 /// A value equal to the constant `x`. If arithmetic makes `x` of much less, such as codes and a few
 /// scales, only that is stored, with the codes packed along `axis`.

@@ -14,23 +14,16 @@ int64_t bits_of(DType type) {
   return is_code(type) && kWordBits % code_bits(type) == 0 ? code_bits(type) : 8 * size_of(type);
 }
 
-/// The length of the runs of equal elements along `axis`: all of it, or a power of two.
-int64_t run_length(Value x, int64_t axis) {
-  const int64_t extent = x->dim(axis).constant();
-  Syms index = any_index(x);
-  for (int64_t run = 1; run < extent; run *= 2) {
-    index[axis] = Sym::index("#run", ceil_div(extent, 2 * run)) * (2 * run) +
-                  Sym::index("#within", std::min(2 * run, extent));
-    if (changes_with(x, {index}, "#within")) return run;
-  }
-  return extent;
-}
-
 /// How a leaf's rows are interleaved in memory, so that a kernel's lanes read adjacent bytes.
 struct Panels {
   int64_t rows;
   int64_t depth;  ///< How many of the formula's elements a row has, side by side.
 };
+
+/// A CPU's vectors run across rows. A warp reads eight rows, with 32 elements of one in each lane.
+Panels panels_for(const codegen::Target& target) {
+  return target.is_gpu() ? Panels{8, 128} : Panels{target.vector_bytes / 4, 1};
+}
 
 /// Each element of `x` stands for `run` of the formula's.
 Value in_panels(Value x, int64_t run, const Panels& panels) {
@@ -175,6 +168,10 @@ std::optional<Nibbles> as_nibbles(const Formula& formula, const Formula& packed)
 
 }  // namespace
 
+Value packed(Value leaf, const codegen::Target& target) {
+  return compact(leaf, panels_for(target)).value;
+}
+
 Value keep_packed(Value x, int64_t axis, const codegen::Target& target, Layouts& layouts) {
   if (x->is<Broadcast>())
     return broadcast_to(keep_packed(x->inputs[0], axis, target, layouts), x->shape);
@@ -182,15 +179,13 @@ Value keep_packed(Value x, int64_t axis, const codegen::Target& target, Layouts&
   const std::optional<Formula> given = formula_of(move_axis(x, axis, last_axis(x)));
   if (!given) return x;
 
-  // A CPU's vectors run across rows. A warp reads eight rows, with 32 elements of one in each lane.
-  const Panels panels = target.is_gpu() ? Panels{8, 128} : Panels{target.vector_bytes / 4, 1};
   Formula formula = *given;
   std::map<int, Value> compacted;
   int64_t bits = 0;
   formula.for_each_leaf([&](Value& leaf) {
     Value& known = compacted[leaf->id];
     if (!known) {
-      const Compact made = compact(leaf, panels);
+      const Compact made = compact(leaf, panels_for(target));
       known = made.value;
       bits += made.bits;
     }

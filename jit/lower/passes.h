@@ -37,6 +37,16 @@ constexpr int64_t kRowsOfExpert = 32;
 /// many, this gathers those that chose alike into tiles of kRowsOfExpert, which read it once.
 Graph group_experts(const Graph& graph);
 
+// Rows may be rounded for quantized weights where they are so many that arithmetic is the limit.
+
+constexpr int64_t kFewestRoundedRows = 64;
+
+/// Zero unless `x` is a product whose rows could be.
+Sym rows_to_round(Value x);
+/// Of the numbers of such rows that are not constants, the one that meets the most weights, or
+/// zero. It decides between two plans.
+Sym dynamic_rows_to_round(const Graph& graph);
+
 // Views and concats cost no kernel: their readers work out where each element lies. That
 // arithmetic doubles with each reshape of a transposed tensor, and grows with each part of a
 // concat.

@@ -88,7 +88,7 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
   const Sym wanted = b->dim(-1);
   // TMA takes columns in groups.
   constexpr int64_t kGroup = 32;
-  if (target_.has(codegen::Feature::Wgmma) && b_is_constant && is_16_bit_float(b->type) &&
+  if (target_.has(codegen::Feature::Tma) && b_is_constant && is_16_bit_float(b->type) &&
       wanted.range().low > 2 * kGroup && !layouts_.is_expanded_in_registers(base_of(b))) {
     b = pad_to_multiple(b, last_axis(b), kGroup);
   }
@@ -176,7 +176,8 @@ Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool wei
 
   // [N, G, C, places..., taps...] as [G, N * places, taps * C]
   const Value windows = unfold(image, window);
-  const Value b = transposed(flatten_filters(filters));
+  Value b = transposed(flatten_filters(filters));
+  if (weights_are_constant && target_.is_gpu()) b = keep_packed(b, 1, target_, layouts_);
   const Value a = reshape(move_axis(move_axis(windows, 2, last_axis(windows)), 1, 0),
                           {op.groups, x->dim(0) * product(places), b->dim(1)});
   const Value y = reshape(multiply(a, b, weights_are_constant),

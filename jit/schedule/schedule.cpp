@@ -58,7 +58,8 @@ class Extractor {
   Extractor(const Engine& engine, const Graph& whole)
       : engine_(engine),
         given_(given_symbols(engine.graph)),
-        is_coordinate_(find_coordinates(whole)) {
+        is_coordinate_(find_coordinates(whole)),
+        is_exponent_(find_exponents(whole)) {
     for (std::string& name : concatenated(whole.input_names(), whole.output_names()))
       port_names_.insert(std::move(name));
   }
@@ -90,6 +91,7 @@ class Extractor {
       if (const auto alias = engine_.aliases.find(name); alias != engine_.aliases.end())
         annotations.aliases.insert(*alias);
       if (is_coordinate_[node]) annotations.coordinates.push_back(name);
+      if (is_exponent_[node]) annotations.exponents.push_back(name);
     }
     annotations.narrowed = engine_.narrowed;
     subgraph.sizes_agree = sizes_agree(graph);
@@ -106,6 +108,7 @@ class Extractor {
   const Engine& engine_;
   std::set<std::string> given_;
   NodeMap<bool> is_coordinate_;
+  NodeMap<bool> is_exponent_;
   std::set<std::string> port_names_;
 };
 
@@ -184,19 +187,21 @@ SymValues Subgraph::foreseen_sizes(const SymValues& given) const {
 
 Plan Subgraph::plan_for(const codegen::Target& target, const ir::SymValues& sizes,
                         int threads) const {
-  const bool agree = evaluate(sizes_agree, sizes) != 0;
-  Plan narrow = plan(target, {agree, false}, threads);
-  return narrow.needs_wide_indices(sizes) ? plan(target, {agree, true}, threads)
-                                          : std::move(narrow);
+  Regime regime = regime_for(sizes);
+  Plan narrow = plan(target, regime, threads);
+  regime.wide_indices = narrow.needs_wide_indices(sizes);
+  return regime.wide_indices ? plan(target, regime, threads) : std::move(narrow);
 }
 
 std::vector<Plan> Subgraph::all_plans(const codegen::Target& target, int threads) const {
   std::vector<Plan> plans;
   for (const bool agree : {true, false}) {
-    if (!agree && sizes_agree == 1) break;
-    plans.push_back(plan(target, {agree, false}, threads));
-    if (!std::ranges::all_of(plans.back().element_counts, &ir::Sym::is_constant))
-      plans.push_back(plan(target, {agree, true}, threads));
+    for (const bool many : {false, true}) {
+      if ((!agree && sizes_agree == 1) || (many && has_many_rows == 0)) continue;
+      plans.push_back(plan(target, {agree, false, many}, threads));
+      if (!std::ranges::all_of(plans.back().element_counts, &ir::Sym::is_constant))
+        plans.push_back(plan(target, {agree, true, many}, threads));
+    }
   }
   return plans;
 }
@@ -206,7 +211,13 @@ Schedule::Schedule(const Engine& engine, const Cards& cards, int64_t rank)
   const std::vector<Values> members =
       partition(engine, divide(graph, cards, usual_sizes(engine, cards)), *this);
   const Extractor extractor(engine, graph);
-  for (size_t i = 0; i < members.size(); ++i) extractor.fill(subgraphs[i], members[i]);
+  for (size_t i = 0; i < members.size(); ++i) {
+    Subgraph& subgraph = subgraphs[i];
+    extractor.fill(subgraph, members[i]);
+    if (cards[subgraph.device].target.rounds_activations)
+      subgraph.has_many_rows =
+          non_negative(dynamic_rows_to_round(subgraph.graph) - kFewestRoundedRows);
+  }
   NodeMap<bool> is_read_later(graph);
   add_releases(tasks, *this, is_read_later);
   add_guards(tasks, 1, false, given_symbols(engine.graph), *this);

@@ -28,6 +28,7 @@ struct Subgraph {
   ir::Names shaping;   ///< The sizes that its kernels are specialized or bound for.
   ir::Names shifting;  ///< The others that it reads, such as a loop's trip: mere arguments.
   ir::Sym sizes_agree;
+  ir::Sym has_many_rows;    ///< As its Regime does.
   bool is_foreseen = true;  ///< The inputs' shapes decide its kernels and its memory.
   bool is_in_loop = false;
   /// What the inputs' shapes decide of the branches and loops around it: 0 if it will not run.
@@ -42,6 +43,10 @@ struct Subgraph {
   /// If it is foreseen: those, and zero for the shifting ones.
   [[nodiscard]] ir::SymValues foreseen_sizes(const ir::SymValues& given) const;
 
+  /// But for its indices, which only a plan can tell.
+  [[nodiscard]] Regime regime_for(const ir::SymValues& sizes) const {
+    return {evaluate(sizes_agree, sizes) != 0, false, evaluate(has_many_rows, sizes) != 0};
+  }
   [[nodiscard]] Plan plan(const codegen::Target& target, Regime regime, int threads) const {
     return make_plan(graph, annotations, target, regime, threads);
   }

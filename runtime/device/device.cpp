@@ -48,6 +48,7 @@ codegen::Target DeviceOptions::applied_to(codegen::Target gpu) const {
         "kernels need at least 48K of shared memory, not {} bytes", shared_bytes);
   gpu.allow_tf32 = allow_tf32;
   gpu.allow_fp16_sums = allow_fp16_sums;
+  gpu.rounds_activations = rounds_activations;
   gpu.longest_kernel_ms = longest_kernel_ms;
   if (processors != 0) gpu.processors = std::min<int64_t>(gpu.processors, processors);
   gpu.shared_bytes = std::min(gpu.shared_bytes, shared_bytes);

@@ -224,7 +224,8 @@ struct DeviceOptions {
   std::string target{};  ///< Plans for an older architecture than the GPU's own.
   bool allow_tf32 = true;
   int threads = 0;  ///< Of the CPU device. Zero for one on each processor.
-  bool allow_fp16_sums = false;
+  bool allow_fp16_sums = true;
+  bool rounds_activations = false;
   int processors = 0;                ///< Keeps to this many SMs, if the GPU has more.
   int64_t shared_bytes = INT64_MAX;  ///< The most that a block may use.
   int priority = 0;                  ///< Of its own streams, in steps above the lowest.

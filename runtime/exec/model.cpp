@@ -1,10 +1,20 @@
 #include "runtime/exec/model.h"
 
 #include "ir/flow.h"
+#include "runtime/exec/card_check.h"
 #include "support/error.h"
 #include "support/thread_pool.h"
 
 namespace ingot::runtime {
+namespace {
+
+jit::Cards checked_cards(Runtime& runtime, const ir::Engine& engine) {
+  for (size_t i = 0; i < runtime.device_count(); ++i)
+    check_card(runtime.on(i), features_for(engine));
+  return runtime.cards();
+}
+
+}  // namespace
 
 Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine> engine,
              const ModelOptions& options)
@@ -12,7 +22,8 @@ Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine>
       engine_(std::move(engine)),
       ranks_(ranks_of(engine_->graph)),
       rank_(runtime_->rank_among(ranks_)),
-      schedule_(std::make_shared<const jit::Schedule>(*engine_, runtime_->cards(), rank_)),
+      schedule_(std::make_shared<const jit::Schedule>(*engine_, checked_cards(*runtime_, *engine_),
+                                                      rank_)),
       portability_(options.portability),
       weights_(engine_, options.weights) {
   if (!options.allows_code) refuse_code(*engine_);
@@ -21,12 +32,15 @@ Model::Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const ir::Engine>
   for (size_t device = 0; device < runtime_->device_count(); ++device) {
     Runtime& own = runtime_->on(device);
     size_t next = 0;
-    for (auto& plan : load_plans(
-             own, schedule_->usual_plans(own.device().target(), own.loader().threads(), device),
-             portability_)) {
+    for (auto& plan :
+         load_plans(own, schedule_->usual_plans(own.target(), own.loader().threads(), device),
+                    portability_)) {
       while (schedule_->subgraphs[next].device != device) ++next;
       plans_.emplace(Key{next++, {}}, std::move(plan));
     }
+  }
+  for (size_t i = 0; i < schedule_->subgraphs.size(); ++i) {
+    if (schedule_->subgraphs[i].has_many_rows != 0) load({i, {.has_many_rows = true}});
   }
   if (options.loads_weights) reload_weights(options.weights);
 }
@@ -38,7 +52,7 @@ LoadedPlan* Model::find(const Key& key) {
 }
 
 Model::Key Model::key_for(const ir::SymValues& sizes, size_t subgraph) {
-  Key key{subgraph, {evaluate(schedule_->subgraphs[subgraph].sizes_agree, sizes) != 0}};
+  Key key{subgraph, schedule_->subgraphs[subgraph].regime_for(sizes)};
   if (const LoadedPlan* narrow = find(key))
     key.second.wide_indices = narrow->plan().needs_wide_indices(sizes);
   return key;
@@ -48,15 +62,18 @@ LoadedPlan& Model::plan_for(const ir::SymValues& sizes, size_t subgraph) {
   while (true) {
     const Key key = key_for(sizes, subgraph);
     if (LoadedPlan* found = find(key)) return *found;
-    Runtime& own = runtime_of(subgraph);
-    auto loaded = load_plans(own,
-                             {schedule_->subgraphs[subgraph].plan(own.device().target(), key.second,
-                                                                  own.loader().threads())},
-                             portability_);
-    const std::scoped_lock lock(mutex_);
-    plans_.try_emplace(key, std::move(loaded.front()));
-    awaited_.erase(key);
+    load(key);
   }
+}
+
+void Model::load(const Key& key) {
+  const jit::Subgraph& subgraph = schedule_->subgraphs[key.first];
+  Runtime& own = runtime_of(key.first);
+  auto loaded = load_plans(own, {subgraph.plan(own.target(), key.second, own.loader().threads())},
+                           portability_);
+  const std::scoped_lock lock(mutex_);
+  plans_.try_emplace(key, std::move(loaded.front()));
+  awaited_.erase(key);
 }
 
 bool Model::prepare(const ir::SymValues& sizes) {
@@ -74,7 +91,7 @@ bool Model::prepare(const ir::SymValues& sizes) {
     std::shared_ptr<const Kernels>& kernels = awaited_[key];
     if (!kernels) {
       kernels = runtime_of(i).loader().load_later(
-          [schedule = schedule_, key, target = runtime_of(i).device().target()](KernelLoader&) {
+          [schedule = schedule_, key, target = runtime_of(i).target()](KernelLoader&) {
             return programs_of(schedule->subgraphs[key.first].plan(target, key.second, 1));
           });
     }

@@ -56,6 +56,7 @@ class Model {
     return runtime_->on(schedule_->subgraphs[subgraph].device);
   }
   LoadedPlan* find(const Key& key);
+  void load(const Key& key);
   /// The first plan on the way to these sizes' own that is not loaded, or else that one.
   Key key_for(const ir::SymValues& sizes, size_t subgraph);
   std::vector<const LoadedPlan*> loaded_plans();

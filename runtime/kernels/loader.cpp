@@ -37,6 +37,7 @@ KernelLoader::KernelLoader(std::shared_ptr<const jit::Compiler> compiler, Device
       threads_(threads > 0 ? threads : os::processor_count()),
       is_on_host_(device != nullptr && !device->target().is_gpu()),
       hardware_(device != nullptr ? device->description() : ""),
+      driver_(device != nullptr ? device->driver() : ""),
       target_(device != nullptr ? to_string(device->target()) : ""),
       device_(device),
       pool_(threads_) {}
@@ -219,6 +220,19 @@ void KernelLoader::put_tactic(const Digest& work, const std::string& tactic) {
               {"tactic", tactic, target_, hardware_, tactic});
   const std::scoped_lock lock(mutex_);
   tactics_[work] = tactic;
+}
+
+runtime_cache::Key KernelLoader::verdict_key(const std::string& check) const {
+  return {Hasher().add(check).add(hardware_).add(driver_).digest(), compiler_->settings()};
+}
+
+std::optional<std::string> KernelLoader::find_verdict(const std::string& check) {
+  const auto entry = cache_->find(verdict_key(check));
+  return entry ? std::optional(entry->data) : std::nullopt;
+}
+
+void KernelLoader::put_verdict(const std::string& check, const std::string& verdict) {
+  cache_->put(verdict_key(check), {"verdict", check, target_, hardware_, verdict});
 }
 
 Tactics KernelLoader::tactics() {

@@ -67,7 +67,10 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
   /// What tuning found, here or on an earlier start. See work_key, in runtime/kernels/variants.h.
   std::optional<std::string> find_tactic(const Digest& work);
   void put_tactic(const Digest& work, const std::string& tactic);
-  /// Those that have been found or put so far.
+  /// What a check found on this model of GPU, with this driver and these kernels.
+  std::optional<std::string> find_verdict(const std::string& check);
+  void put_verdict(const std::string& check, const std::string& verdict);
+  /// The tactics that have been found or put so far.
   Tactics tactics();
   /// They replace those, and the cache's. Each time starts a new era.
   void set_tactics(Tactics tactics);
@@ -102,6 +105,7 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
   void deliver(const codegen::Program& program, const Order& order, const Maker& make);
   std::shared_ptr<const Function> find(const codegen::Program& program);
   [[nodiscard]] runtime_cache::Key cache_key(const codegen::Program& program) const;
+  [[nodiscard]] runtime_cache::Key verdict_key(const std::string& check) const;
   std::optional<runtime_cache::Entry> look_up(const runtime_cache::Key& key,
                                               std::string* why_not = nullptr);
 
@@ -110,6 +114,7 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
   int threads_;
   bool is_on_host_;
   std::string hardware_;
+  std::string driver_;
   std::string target_;
 
   std::shared_mutex device_mutex_;

@@ -24,11 +24,23 @@ Runtime::Runtime(Devices devices, RuntimeOptions options)
     others_.emplace_back(new Runtime(std::move(other), {{}, options_.compile_threads}, cache_));
 }
 
+codegen::Target Runtime::target() const {
+  codegen::Target target = device_->target();
+  target.features &= ~forgone_;
+  return target;
+}
+
+void Runtime::judge_once(codegen::Features features,
+                         const std::function<codegen::Features(codegen::Features)>& judge) {
+  const std::scoped_lock lock(judging_);
+  if ((features & ~judged_) != 0) forgone_ |= judge(features & ~judged_);
+  judged_ |= features;
+}
+
 jit::Cards Runtime::cards() {
-  if (others_.empty()) return {{device_->target()}};
+  if (others_.empty()) return {{target()}};
   return transformed(count_up(0, std::ssize(others_) + 1), [&](int64_t i) {
-    const Device& own = on(i).device();
-    return jit::Card{own.target(), own.free_bytes(),
+    return jit::Card{on(i).target(), on(i).device().free_bytes(),
                      options_.shares.empty() ? 0 : options_.shares[i]};
   });
 }

@@ -29,6 +29,12 @@ class Runtime {
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] KernelLoader& loader() const { return *loader_; }
 
+  /// What to plan for: the device's own, without the features that it has failed.
+  [[nodiscard]] codegen::Target target() const;
+  /// Has `judge` hear of those that it has not yet, and forgoes the ones that it gives back.
+  void judge_once(codegen::Features features,
+                  const std::function<codegen::Features(codegen::Features)>& judge);
+
   [[nodiscard]] Allocation allocate(int64_t bytes) const {
     return options_.allocator && bytes > 0 ? options_.allocator(bytes) : device_->allocate(bytes);
   }
@@ -55,6 +61,9 @@ class Runtime {
   std::shared_ptr<runtime_cache::Cache> cache_;
   std::shared_ptr<KernelLoader> loader_;
   std::vector<std::unique_ptr<Runtime>> others_;
+  std::mutex judging_;
+  codegen::Features judged_ = 0;
+  std::atomic<codegen::Features> forgone_ = 0;
   std::mutex joining_;
   std::unique_ptr<Communicator> communicator_;
 };

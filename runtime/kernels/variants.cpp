@@ -43,7 +43,7 @@ Programs programs_of(const jit::Steps& steps) {
 Draft draft_for(Runtime& runtime, std::vector<jit::Plan> plans, Portability portability) {
   if (portability != Portability::None) {
     for (jit::Plan& plan : plans)
-      write_programs(plan, runtime.device().target().portable(), runtime.loader().threads());
+      write_programs(plan, runtime.target().portable(), runtime.loader().threads());
   }
   return {std::move(plans), portability};
 }
@@ -107,7 +107,7 @@ LoadedPlan::LoadedPlan(Runtime& runtime, jit::Plan plan, std::shared_ptr<const K
       portability_(portability) {}
 
 Specialization LoadedPlan::specialization(const ir::SymValues& sizes) const {
-  const codegen::Target& own = runtime_.device().target();
+  const codegen::Target own = runtime_.target();
   if (portability_ == Portability::All) return {plan_, sizes, own.portable(), !sizes.empty()};
   return {plan_, sizes, own, portability_ == Portability::Generic || !sizes.empty()};
 }
@@ -154,7 +154,7 @@ codegen::Programs Draft::programs() const {
 }
 
 Draft choose_programs(Runtime& runtime, std::vector<jit::Plan> plans) {
-  const codegen::Target& target = runtime.device().target();
+  const codegen::Target target = runtime.target();
   Draft own{std::move(plans)};
   own.is_cached = runtime.loader().has_all(own.programs());
   if (own.is_cached || target.portable() == target) return own;

@@ -186,8 +186,7 @@ void tune(Context& context, const Inference& inference, int candidates) {
     if (runtime.loader().find_tactic(tactic_key(inference, alike))) continue;
     const jit::BoundStep& usual = first_of(inference, alike);
     shortlists[alike.key] = shortlist(
-        list_candidates(usual.step->kernel, runtime.device().target(), inference.variant.sizes),
-        candidates);
+        list_candidates(usual.step->kernel, runtime.target(), inference.variant.sizes), candidates);
     programs =
         concatenated(std::move(programs), concatenated(shortlists[alike.key], {*usual.program}));
   }

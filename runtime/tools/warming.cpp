@@ -2,6 +2,7 @@
 
 #include "ir/flow.h"
 #include "jit/compile/nvrtc.h"
+#include "runtime/exec/card_check.h"
 #include "runtime/exec/model.h"
 
 namespace ingot::runtime {
@@ -35,7 +36,7 @@ Warmed warm(const std::shared_ptr<const ir::Engine>& engine, const codegen::Targ
       std::make_shared<runtime_cache::Cache>(
           runtime_cache::CacheOptions{cache_path, {}, INT64_MAX}),
       threads);
-  Draft draft;
+  Draft draft{plans_of_checks(target, features_for(*engine))};
   for (const codegen::Target& card : target.portable_kinds()) {
     for (const int64_t rank : count_up(0, ranks_of(engine->graph)))
       draft.plans =

@@ -89,6 +89,9 @@ class Block final : public Machine {
 
   [[nodiscard]] unsigned thread() const override { return current_; }
   [[nodiscard]] unsigned block() const override { return index_; }
+  [[nodiscard]] bool is_broken(Instruction instruction) const override {
+    return instruction == kernel_.broken;
+  }
 
   bool meet(Scope scope, bool vote) override {
     const size_t size =

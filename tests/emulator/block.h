@@ -12,6 +12,7 @@ struct Kernel : runtime::Function {
   Entry* entry = nullptr;
   int threads = 0;
   int64_t shared_bytes = 0;
+  Instruction broken = Instruction::None;
 };
 
 /// Whether these bytes lie within one allocation.

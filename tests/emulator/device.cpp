@@ -128,12 +128,12 @@ FaultLogs& fault_logs() {
 
 class Emulator : public runtime::Device {
  public:
-  explicit Emulator(const codegen::Target& target)
-      : target_(target), compiler_(std::make_shared<HostCompiler>(target)) {}
+  Emulator(const codegen::Target& target, Instruction broken)
+      : target_(target), broken_(broken), compiler_(std::make_shared<HostCompiler>(target)) {}
 
   [[nodiscard]] std::string name() const override { return "emulator"; }
   [[nodiscard]] std::string description() const override {
-    return fmt::format("{} SMs", target_.processors);
+    return fmt::format("{} SMs, fault {}", target_.processors, static_cast<int>(broken_));
   }
   [[nodiscard]] const codegen::Target& target() const override { return target_; }
   [[nodiscard]] std::shared_ptr<const jit::Compiler> compiler() const override { return compiler_; }
@@ -152,6 +152,7 @@ class Emulator : public runtime::Device {
     kernel->entry = library->function<Entry>("run");
     kernel->threads = program.threads;
     kernel->shared_bytes = program.shared_bytes;
+    kernel->broken = broken_;
     return kernel;
   }
 
@@ -178,14 +179,15 @@ class Emulator : public runtime::Device {
 
  private:
   codegen::Target target_;
+  Instruction broken_;
   std::shared_ptr<HostCompiler> compiler_;
   std::map<Address, Address> ends_;
 };
 
 }  // namespace
 
-std::unique_ptr<runtime::Device> open(const codegen::Target& target) {
-  return std::make_unique<Emulator>(target);
+std::unique_ptr<runtime::Device> open(const codegen::Target& target, Instruction broken) {
+  return std::make_unique<Emulator>(target, broken);
 }
 
 }  // namespace ingot::emulator

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "runtime/device/device.h"
+#include "tests/emulator/machine.h"
 
 namespace ingot::emulator {
 
-std::unique_ptr<runtime::Device> open(const codegen::Target& target);
+std::unique_ptr<runtime::Device> open(const codegen::Target& target,
+                                      Instruction broken = Instruction::None);
 
 }  // namespace ingot::emulator

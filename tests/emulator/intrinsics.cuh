@@ -1,6 +1,7 @@
 // codegen/cuda/common/intrinsics.cuh for a CPU, with fragments laid out as the PTX manual says.
 #pragma once
 
+#include "fragment_layouts.h"
 #include "machine.h"
 #include "types.cuh"
 
@@ -35,6 +36,7 @@ constexpr To bit_cast(const From& from) {
 inline unsigned thread_index() { return machine->thread(); }
 inline unsigned block_in_launch() { return machine->block(); }
 inline void sync_block() { machine->meet(emulator::Scope::Block, false); }
+inline bool block_any(bool vote) { return machine->meet(emulator::Scope::Block, vote); }
 inline void sync_warp() { machine->meet(emulator::Scope::Warp, false); }
 inline bool warp_all(bool vote) { return !machine->meet(emulator::Scope::Warp, !vote); }
 inline unsigned warp_ballot(bool vote) {
@@ -94,7 +96,8 @@ void wait_for_copies() {
   machine->wait_for_copies(kPending);
 }
 
-inline void copy_async(unsigned offset, Piece source) {
+inline void copy_async(unsigned offset, Piece source, bool is_wanted = true) {
+  if (!is_wanted) return;
   if constexpr (INGOT_HAS_CP_ASYNC) {
     machine->start_copy({offset, source.is_valid ? source.address : nullptr});
   } else {
@@ -137,6 +140,10 @@ template <class T>
 SumOf<T> byte_to_number(uint8 bits) {
   if constexpr (kIsSame<T, float8_e5m2>) {
     return half_to_float(bits << 8);
+  } else if constexpr (kIsSame<T, float8_e8m0>) {
+    return bit_cast<float>(bits == 0 ? 0x400000 : bits == 0xFF ? 0x7FC00000 : bits << 23);
+  } else if constexpr (kIsSame<T, float4_e2m1>) {
+    return half_to_float((bits & 8) << 12 | (bits & 7) << 9) * 0x1p14F;
   } else if constexpr (kIsSame<T, float8_e4m3>) {
     const unsigned nan = (bits & 0x7F) == 0x7F ? 0x7E00 : 0;
     return half_to_float((bits & 0x80) << 8 | (bits & 0x7F) << 7 | nan) * 256;
@@ -167,6 +174,7 @@ SumOf<T> dot(unsigned a, unsigned b) {
 
 template <class T>
 void mma(Vector<SumOf<T>, 4>& c, const Words<4>& a, unsigned b0, unsigned b1) {
+  if (kIsSame<T, float8_e4m3> && machine->is_broken(emulator::Instruction::Fp8)) b1 = b0;
   const unsigned mine[] = {a.at[0], a.at[1], a.at[2], a.at[3], b0, b1};
   const unsigned* all = machine->exchange(mine, 6);
   const unsigned lane = thread_index() % 32;
@@ -176,6 +184,44 @@ void mma(Vector<SumOf<T>, 4>& c, const Words<4>& a, unsigned b0, unsigned b1) {
       const unsigned* column = all + ((lane % 4 * 2 + i % 2) * 4 + t) * kSlot + 4;
       c.at[i] += dot<T>(row[0], column[0]) + dot<T>(row[2], column[1]);
     }
+  }
+}
+
+template <class T, class Scale>
+void scaled_mma(Float4& c, const Words<4>& a, unsigned b0, unsigned b1, unsigned a_scales,
+                unsigned b_scales) {
+  using enum emulator::Instruction;
+  constexpr int kInWord = kIsSame<T, float4_e2m1> ? 8 : 4;
+  constexpr bool kIsNvfp4 = kIsSame<Scale, float8_e4m3>;
+  constexpr int kBlock = kIsNvfp4 ? 16 : 32;
+  if (machine->is_broken(kIsNvfp4 ? Nvfp4 : kInWord == 8 ? Mxfp4 : Mxfp8)) a_scales = b_scales;
+  if (kInWord == 4 && machine->is_broken(Fp8AtFullRate)) b1 = b0;
+  const unsigned mine[] = {a.at[0], a.at[1], a.at[2], a.at[3], b0, b1, a_scales, b_scales};
+  const unsigned* all = machine->exchange(mine, 8);
+
+  // The numbers of one row or column.
+  using Line = Vector<float, 8 * kInWord>;
+  const auto gather = [&](int line, int first_word, int words, auto element_of, unsigned scales) {
+    Line numbers;
+    for (int lane = line % 8 * 4; lane < line % 8 * 4 + 4; ++lane) {
+      for (int i = 0; i < words * kInWord; ++i) {
+        const auto [own, place] = element_of(lane, i, kInWord);
+        if (own != line) continue;
+        const unsigned code =
+            all[lane * kSlot + first_word + i / kInWord] >> i % kInWord * (32 / kInWord);
+        const unsigned scale = scales >> place / kBlock * 8 & (kIsNvfp4 ? 0x7F : 0xFF);
+        numbers.at[place] = byte_to_number<T>(code) * byte_to_number<Scale>(scale);
+      }
+    }
+    return numbers;
+  };
+  for (int i = 0; i < 4; ++i) {
+    const auto [row, column] = emulator::of_sums(static_cast<int>(thread_index() % 32), i);
+    const Line x = gather(row, 0, 4, emulator::of_first_operand,
+                          all[emulator::lane_with_scales_of_row(row) * kSlot + 6]);
+    const Line y = gather(column, 4, 2, emulator::of_second_operand,
+                          all[emulator::lane_with_scales_of_column(column) * kSlot + 7]);
+    for (int k = 0; k < 8 * kInWord; ++k) c.at[i] += x.at[k] * y.at[k];
   }
 }
 
@@ -210,6 +256,15 @@ unsigned multiply_and_add_pairs(unsigned a, unsigned b, unsigned c) {
 
 inline unsigned mask_and_flip(unsigned x, unsigned mask, unsigned flips) {
   return (x & mask) ^ flips;
+}
+
+inline unsigned choose_bytes(unsigned low, unsigned high, unsigned choices) {
+  unsigned word = 0;
+  for (int i = 0; i < 4; ++i, choices >>= 4) {
+    const unsigned byte = (uint64{high} << 32 | low) >> choices % 8 * 8 & 0xFF;
+    word |= ((choices & 8) == 0 ? byte : byte / 128 * 0xFF) << 8 * i;
+  }
+  return word;
 }
 
 inline unsigned round_to_tf32(unsigned bits) {

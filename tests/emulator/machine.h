@@ -19,6 +19,18 @@ struct Box {
   int tap[2];
 };
 
+/// Those in which a test can plant a fault.
+enum class Instruction : unsigned char {
+  None,
+  Box,
+  Windows,
+  Fp8,
+  Fp8AtFullRate,
+  Nvfp4,
+  Mxfp4,
+  Mxfp8
+};
+
 class Machine {
  public:
   /// What a thread shows the others of its warp at one meeting.
@@ -26,6 +38,7 @@ class Machine {
 
   [[nodiscard]] virtual unsigned thread() const = 0;
   [[nodiscard]] virtual unsigned block() const = 0;
+  [[nodiscard]] virtual bool is_broken(Instruction instruction) const = 0;
 
   /// Waits for all of the scope, and gives whether any voted.
   virtual bool meet(Scope scope, bool vote) = 0;

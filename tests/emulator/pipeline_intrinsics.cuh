@@ -30,11 +30,14 @@ inline void wait_for_phase(unsigned barrier, unsigned phase) {
 
 template <class... Coordinates>
 void copy_box(unsigned to, unsigned barrier, TensorMap map, Coordinates... coordinates) {
-  machine->start_box(to, barrier, {static_cast<unsigned>(map), {coordinates...}, {}});
+  emulator::Box box{static_cast<unsigned>(map), {coordinates...}, {}};
+  if (machine->is_broken(emulator::Instruction::Box)) box.corner[0] ^= 8;
+  machine->start_box(to, barrier, box);
 }
 
 inline void copy_windows(unsigned to, unsigned barrier, TensorMap map, int channel, int x, int y,
                          int image, uint16 across, uint16 down) {
+  if (machine->is_broken(emulator::Instruction::Windows)) across = down;
   machine->start_box(to, barrier,
                      {static_cast<unsigned>(map), {channel, x, y, image}, {across, down}});
 }

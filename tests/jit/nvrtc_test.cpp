@@ -73,6 +73,7 @@ TEST_P(Compiling, EveryKindOfKernelInEveryType) {
                                     "quantized_products",
                                     "products_of_eight_bit_floats",
                                     "attention_of_eight_bit_floats",
+                                    "products_in_blocks",
                                     "weights_of_four_bit_floats_with_two_scales",
                                     "convolution_stem_and_block",
                                     "depthwise_convolutions",
@@ -104,6 +105,8 @@ TEST_P(Compiling, EveryTileOfALargeConvolution) {
   const Value x = convolved(net, net.input({8, 64, 56, 56}), {256, 1});
   net.output(move_axis(relu(convolved(net, x, {256}) + x), 1, 3));
   add_groups(net);
+  target.allow_fp16_sums = false;
+  add_groups(net);
   expect_all_to_fit_in_registers();
 }
 
@@ -115,10 +118,10 @@ TEST_P(Compiling, AConvolutionOfLargeFrames) {
   expect_all_to_fit_in_registers();
 }
 
-TEST_P(Compiling, Float16Sums) {
+TEST_P(Compiling, ConvolutionsWithFloat32Sums) {
   Network net(DType::Float16);
   net.output(convolved(net, convolved(net, net.input({1, 64, 512, 512}), {64}), {256, 1}));
-  target.allow_fp16_sums = true;
+  target.allow_fp16_sums = false;
   add_plan(net);
   expect_all_to_fit_in_registers();
 }
@@ -145,8 +148,19 @@ TEST_P(Compiling, ALargeGatedLayerInExactFloat32) {
 TEST_P(Compiling, EveryTileOfALargeProductOfFourBits) {
   Network net(DType::Float16);
   net.output(gelu(linear(net, net.input({4000, 256}), 1024)));
-  net.quantize(4);
+  net.quantize(DType::Int4);
   add_groups(net);
+  expect_all_to_fit_in_registers();
+}
+
+TEST_P(Compiling, EveryTileOfALargeProductOfRoundedRows) {
+  target.rounds_activations = true;
+  for (const DType codes : {DType::Int4, DType::Float8E4M3FN, DType::Float4E2M1}) {
+    Network net(DType::Float16);
+    net.output(gelu(linear(net, net.input({4000, 1024}), 1024)));
+    net.quantize(codes);
+    add_groups(net);
+  }
   expect_all_to_fit_in_registers();
 }
 
@@ -184,7 +198,7 @@ TEST_P(Compiling, IndicesOf64Bits) {
 
 INSTANTIATE_TEST_SUITE_P(For, Compiling,
                          testing::Values("sm_75", "sm_86", "sm_87", "sm_89", "sm_90a", "sm_110",
-                                         "sm_120", "sm_120a", "sm_121"),
+                                         "sm_120", "sm_121"),
                          [](const auto& x) { return x.param; });
 
 }  // namespace

@@ -121,7 +121,7 @@ TEST(Plan, NormalizesOneRowInThePackedProductThatAloneReadsIt) {
     const Value x = normalize(Norm::Rms, net.input({rows, 64}), {1}, 1e-5);
     net.output(linear(net, x, 16));
     if (is_output) net.output(x);
-    net.quantize(4);
+    net.quantize(DType::Int4);
     EXPECT_EQ(families(net), "reduce matmul");
   }
 }

@@ -12,15 +12,6 @@ namespace {
 
 class Tactics : public OnDevice {
  protected:
-  /// Sums of float16 are rounded after every 8 terms at worst, and those errors add as a random
-  /// walk.
-  static double tolerance_of(const jit::Step& step, DType type, const codegen::Target& target) {
-    const auto* product = std::get_if<codegen::MatrixProduct>(&step.kernel.body);
-    const int64_t roundings =
-        product != nullptr && target.sums_in_fp16() ? product->k.extent.constant() / 8 : 0;
-    return tolerance_for(type, target) + std::sqrt(roundings) * 0x1p-11;
-  }
-
   /// Tries two members of each group, the best and one with splits, on the last step.
   static void expect_all_right(Network& net, const std::shared_ptr<runtime::Runtime>& on) {
     if (!on->device().target().is_gpu()) GTEST_SKIP() << "the CPU has one tactic";
@@ -32,8 +23,7 @@ class Tactics : public OnDevice {
     const Digest key = runtime::work_key(step, {});
     std::set<std::pair<std::string, bool>> tried;
     codegen::Programs programs;
-    for (const codegen::Candidate& candidate :
-         list_candidates(step.kernel, on->device().target(), {})) {
+    for (const codegen::Candidate& candidate : list_candidates(step.kernel, on->target(), {})) {
       if (tried.emplace(candidate.group, candidate.tactic.find("split") != std::string::npos)
               .second) {
         programs.push_back(candidate.generate());
@@ -50,7 +40,7 @@ class Tactics : public OnDevice {
       context.queue().zero(context.ports().result("y0").address, expected.byte_size());
       context.enqueue();  // Which needs the first to have left its counters at zero.
       EXPECT_EQ(difference(context.read_output("y0"), expected,
-                           tolerance_of(step, net.type(), on->device().target())),
+                           tolerance_for(net.type(), on->device().target())),
                 "")
           << program.tactic;
     }
@@ -75,14 +65,14 @@ TEST_P(Tactics, OfSlidingWindowsAreAllRight) {
 TEST_P(Tactics, OfProductsWithPackedWeightsAreAllRight) {
   Network net(DType::Float16);
   net.output(relu(linear(net, net.input({70, 712}), 72)));
-  net.quantize(4);
+  net.quantize(DType::Int4);
   expect_all_right(net, runtime());
 }
 
-TEST_P(Tactics, OfProductsWithFloat16SumsAreAllRight) {
+TEST_P(Tactics, OfProductsWithFloat32SumsAreAllRight) {
   Network net(DType::Float16);
   net.output(linear(net, net.input({70, 264}), 40));
-  expect_all_right(net, runtime({.allow_fp16_sums = true}));
+  expect_all_right(net, runtime({.allow_fp16_sums = false}));
 }
 
 TEST_P(Tactics, SumInFloat16OnlyWhenAllowedAndFaster) {
@@ -134,10 +124,17 @@ TEST_P(Tactics, OfConvolutionsAreAllRight) {
   expect_all_right(net, runtime());
 }
 
-TEST_P(Tactics, OfWideConvolutionsWithFloat16SumsAreAllRight) {
+TEST_P(Tactics, OfWideConvolutionsWithFloat32SumsAreAllRight) {
   Network net(DType::Float16);
   net.output(convolved(net, net.input({1, 96, 18, 5}), {128}));
-  expect_all_right(net, runtime({.allow_fp16_sums = true}));
+  expect_all_right(net, runtime({.allow_fp16_sums = false}));
+}
+
+TEST_P(Tactics, OfConvolutionsWithPackedFiltersAreAllRight) {
+  Network net(DType::Float16);
+  net.output(convolved(net, net.input({1, 32, 18, 5}), {64}));
+  net.quantize(DType::Int8);
+  expect_all_right(net, runtime());
 }
 
 TEST_P(Tactics, OfUnpaddedConvolutionsAreAllRight) {

@@ -7,6 +7,9 @@
 
 namespace ingot::tests {
 
+/// On an H100, this runs the kernels of an RTX 50 that TMA feeds.
+constexpr const char* kGpuWithoutWgmma = "gpu_without_wgmma";
+
 /// "cpu", "gpu", and "gpu_" or "emulated_" with a target, such as "emulated_sm_86".
 std::vector<std::string> all_devices();
 

@@ -202,11 +202,20 @@ void reductions_that_blocks_share(Network& net) {
   net.output(normalize(Norm::Standard, reshape(x, {140'002}) + 3, {0}, 1e-5));
 }
 
+void rows_scaled_by_their_totals(Network& net) {
+  const auto scaled = [](Value x) {
+    return x / reduce(Opcode::Max, unary(Opcode::Abs, x), {x->rank() - 1});
+  };
+  net.output(scaled(net.input({net.size("rows", {1, 7}), 200})));
+  net.output(scaled(transposed(net.input({2, 33, 16}))));
+}
+
 }  // namespace
 
 Cases loop_cases() {
   using enum DType;
   return {
+      {"rows_scaled_by_their_totals", kHalf, rows_scaled_by_their_totals},
       {"every_float_operation", {Float16, Float32, Float64}, every_float_operation},
       {"inverse_and_hyperbolic_functions", {Float16, Float64}, inverse_and_hyperbolic_functions},
       {"sines_of_any_size", kHalf, sines_of_any_size},

@@ -64,6 +64,30 @@ void products_of_eight_bit_floats(Network& net) {
   }
 }
 
+/// Scales are powers of two, of either sign where they have one. So the interpreter's operands are
+/// exact in float16.
+Value in_blocks(Network& net, Value codes, DType scale_type, int64_t block) {
+  const std::vector<Scalar> powers =
+      scale_type == Float8E8M0 ? std::vector<Scalar>{124, 126, 125, 123, 127, 125, 124}
+                               : std::vector<Scalar>{0x20, 0xB0, 0x28, 0x18, 0xA8, 0x30, 0x38};
+  const Value scales = net.input({codes->dim(0), codes->dim(1) / block}, scale_type, powers);
+  return ir::converted(codes, Float32) * ir::repeat_each(ir::converted(scales, Float32), 1, block);
+}
+
+void products_in_blocks(Network& net) {
+  const Sym rows = net.size("rows", {37});
+  const auto add = [&](DType codes, DType scales, int64_t block) {
+    const int64_t limit = codes == Float4E2M1 ? 16 : kFloatCodes;
+    const Value x = in_blocks(net, net.input({rows, 576}, codes, limit), scales, block);
+    const Value w = in_blocks(net, net.codes({40, 576}, codes, limit), scales, block) * 0.25;
+    net.output(relu(matmul(cast(x, net.type()), transposed(cast(w, net.type())))));
+  };
+  add(Float4E2M1, Float8E4M3FN, 16);
+  add(Float4E2M1, Float8E8M0, 32);
+  add(Float8E4M3FN, Float8E8M0, 32);
+  add(Float8E5M2, Float8E8M0, 32);
+}
+
 void attention_of_eight_bit_floats(Network& net) {
   const auto heads = [&](int64_t rows) {
     return floats(net, net.input({2, rows, 64}, Float8E4M3FN, kFloatCodes), 0.25);
@@ -80,6 +104,7 @@ Cases narrow_cases() {
       {"exact_products_that_are_requantized", kSingle, exact_products_that_are_requantized},
       {"quantized_convolutions", kSingle, quantized_convolutions},
       {"products_of_eight_bit_floats", both, products_of_eight_bit_floats},
+      {"products_in_blocks", kHalf, products_in_blocks},
       {"attention_of_eight_bit_floats", both, attention_of_eight_bit_floats},
   };
 }

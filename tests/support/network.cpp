@@ -78,9 +78,7 @@ void Network::lower_precision(DType type) {
   type_ = type;
 }
 
-void Network::quantize(int64_t bits) {
-  aot::quantize_weights(*engine_, bits == 8 ? DType::Int8 : DType::Int4, {}, {});
-}
+void Network::quantize(DType codes) { aot::quantize_weights(*engine_, codes, {}, {}); }
 
 std::vector<SymValues> Network::rounds() const {
   std::vector<SymValues> result(1);

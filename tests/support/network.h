@@ -36,7 +36,7 @@ class Network {
   /// Converts a finished float32 network, which then counts as one of `type`.
   void lower_precision(DType type);
   /// Rounds the weights of a finished network's products.
-  void quantize(int64_t bits);
+  void quantize(DType codes);
 
   [[nodiscard]] DType type() const { return type_; }
   Graph& graph() { return engine_->graph; }

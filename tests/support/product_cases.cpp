@@ -179,11 +179,16 @@ void a_dense_block(Network& net) {
   net.output(convolved(net, concat(parts, 1), {16}) + parts[0]);
 }
 
+void strided_convolution_of_many_channels(Network& net) {
+  net.output(convolved(net, net.input({2, 64, 9, 8}), {32, 3, 2}));
+}
+
 }  // namespace
 
 Cases product_cases() {
   using enum DType;
   return {
+      {"strided_convolution_of_many_channels", kHalf, strided_convolution_of_many_channels},
       {"linear_with_epilogue", kFloats, linear_with_epilogue},
       {"product_of_odd_sizes", {Float16, Float32, Float64, Int32}, product_of_odd_sizes},
       {"products_of_widths_that_need_padding", kHalf, products_of_widths_that_need_padding},

@@ -20,7 +20,7 @@ void multiply_both_ways(Network& net, Value weights) {
 void layers_of_four_bits(Network& net) {
   net.output(gelu(linear(net, net.input({21, 168}), 40)));
   net.output(linear(net, net.input({1, 296}), 9));
-  net.quantize(4);
+  net.quantize(Int4);
 }
 
 void gated_layers_of_eight_bits(Network& net) {
@@ -28,14 +28,25 @@ void gated_layers_of_eight_bits(Network& net) {
     const Value x = net.input({rows, 32});
     net.output(silu(linear(net, x, 48)) * linear(net, x, 48));
   }
-  net.quantize(8);
+  net.quantize(Int8);
 }
 
 void quantized_layers_of_odd_sizes(Network& net) {
   net.output(linear(net, net.input({net.size("rows", {1, 5}), 45}), 11));
   net.output(matmul(net.input({2, 3, 40}), net.weight({2, 40, 7}, 40)));
   net.output(convolved(net, net.input({1, 5, 4, 4}), {6}));
-  net.quantize(4);
+  net.quantize(Int4);
+}
+
+void layers_of_nvfp4(Network& net) {
+  net.output(gelu(linear(net, net.input({net.size("rows", {2, 21}), 168}), 40)));
+  net.quantize(Float4E2M1);
+}
+
+void convolutions_with_packed_filters(Network& net) {
+  const Value x = relu(convolved(net, net.input({1, 32, 9, 7}), {48}));
+  net.output(convolved(net, x, {16, 3, 2, 2}));
+  net.quantize(Int8);
 }
 
 void embed_and_predict(Network& net, Value table) {
@@ -44,7 +55,7 @@ void embed_and_predict(Network& net, Value table) {
 
 void tied_embedding_of_eight_bits(Network& net) {
   embed_and_predict(net, net.weight({100, 64}, 8));
-  net.quantize(4);
+  net.quantize(Int4);
 }
 
 void tied_embedding_of_four_bits(Network& net) {
@@ -76,13 +87,13 @@ void weights_of_four_bit_floats_with_two_scales(Network& net) {
 void few_rows_of_four_bits(Network& net) {
   const Value x = net.input({net.size("rows", {1, 11, 40}), 2176});
   net.output(silu(linear(net, x, 16)) * linear(net, x, 16));
-  net.quantize(4);
+  net.quantize(Int4);
 }
 
 /// It has more tiles than a GPU holds at once.
 void many_columns_of_four_bits(Network& net) {
   net.output(relu(linear(net, net.input({net.size("rows", {1, 9}), 32}), 17000)));
-  net.quantize(4);
+  net.quantize(Int4);
 }
 
 void normalized_rows_of_four_bits(Network& net) {
@@ -92,7 +103,7 @@ void normalized_rows_of_four_bits(Network& net) {
   const Value row = take(net.weight({9, 64}), 0, net.input({1, 1}, Int64, 9));
   net.output(linear(net, normalized(Norm::Standard, row) + net.input({64}), 21));
   net.output(linear(net, normalized(Norm::Softmax, net.input({1, 1, 40})), 8));
-  net.quantize(4);
+  net.quantize(Int4);
 }
 
 void chosen_experts_of_four_bits(Network& net) {
@@ -140,6 +151,8 @@ void experts_for_few_rows_and_for_many(Network& net) {
 Cases quantized_cases() {
   return {
       {"layers_of_four_bits", kFloats, layers_of_four_bits},
+      {"layers_of_nvfp4", kHalf, layers_of_nvfp4},
+      {"convolutions_with_packed_filters", kHalf, convolutions_with_packed_filters},
       {"few_rows_of_four_bits", kHalf, few_rows_of_four_bits},
       {"many_columns_of_four_bits", kHalf, many_columns_of_four_bits},
       {"normalized_rows_of_four_bits", kHalf, normalized_rows_of_four_bits},

@@ -88,6 +88,11 @@ std::vector<Matrices> boxes_of(Attention attention) {
   return q && k && v ? std::vector{*q, *k, *v} : std::vector<Matrices>();
 }
 
+/// Of the values. Scores keep float32.
+bool sums_in_half(const Attention& attention, const Target& target) {
+  return attention.type == DType::Float16 && target.sums_in_fp16();
+}
+
 /// Those that hold the sums, the scores and their bias.
 int64_t registers(const Attention& attention, const Blocking& blocking) {
   int64_t bias_bytes = attention.bias ? size_of(attention.bias->type) : 0;
@@ -137,9 +142,12 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const double features = real(size(attention.d) + size(attention.e));
   const double keys = real(blocking.keys);
   // One warp's step, on its quarter of an SM: products, the softmax, reading and copying.
-  const double rate = blocking.is_scalar       ? 128
-                      : blocking.by_warpgroups ? 5000
-                                               : std::min(target.flops_per_clock, 2600.0);
+  const double rate =
+      blocking.is_scalar ? 128
+      : blocking.by_warpgroups
+          ? 5000
+          : std::min(target.flops_per_clock * (sums_in_half(attention, target) ? 4.0 / 3 : 1),
+                     2600.0);
   const double products = 16 * keys * features * 2 / (rate / 4);
   const double warp =
       real(blocking.tiles_m) * (products + keys * 3 + 60) +
@@ -221,7 +229,8 @@ void print_bias(Source& source, const Attention& attention, int run) {
   source.close(";");
 }
 
-Program print(const Attention& attention, const Kernel& kernel, const Blocking& blocking) {
+Program print(const Attention& attention, const Kernel& kernel, const Target& target,
+              const Blocking& blocking) {
   const int64_t width = attention.e.extent.constant();
   const int64_t value_tiles = round_up(width, blocking.by_warpgroups ? 16 : 8) / 8;
   Source source(kernel);
@@ -239,6 +248,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Blocking& 
   source.configure("kSplits", blocking.splits);
   source.configure("kByPieces", blocking.by_warpgroups ? 1 : 0);
   source.configure("kHasBias", has_bias(attention) ? 1 : 0);
+  source.configure("kHalfSums", sums_in_half(attention, target) ? 1 : 0);
   source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);
   const int key_run = blocking.is_pipelined && !has_key_groups(attention) ? 2 : kRun;
   source.configure("kKeyRun", key_run);
@@ -301,12 +311,13 @@ Programs programs(const Kernel& kernel, const Target& target) {
   if (kernel.as<Attention>() == nullptr) return {};
   const Attention& attention = *kernel.as<Attention>();
   const Blocking best = rank_blockings(attention, kernel, target, {}).front();
-  if (!best.is_scalar || attention.m.extent.is_constant()) return {print(attention, kernel, best)};
+  if (!best.is_scalar || attention.m.extent.is_constant())
+    return {print(attention, kernel, target, best)};
   // Without tensor cores, a tile that one token leaves empty costs too much.
   const Blocking narrow{.warps = 1, .keys = 32, .splits = 8, .is_scalar = true};
-  Program for_few = print(attention, kernel, narrow);
+  Program for_few = print(attention, kernel, target, narrow);
   for_few.suits = non_negative(narrow.rows() - attention.m.extent);
-  return {for_few, print(attention, kernel, best)};
+  return {for_few, print(attention, kernel, target, best)};
 }
 
 Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
@@ -315,12 +326,20 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
   return transformed(
       rank_blockings(attention, kernel, target, sizes), [&](const Blocking& blocking) {
         return Candidate{to_string(blocking), shape_of(blocking),
-                         [&, blocking] { return print(attention, kernel, blocking); }};
+                         [&, blocking] { return print(attention, kernel, target, blocking); }};
       });
+}
+
+double clocks(const Kernel& kernel, const Target& target) {
+  if (kernel.as<Attention>() == nullptr) return 0;
+  const Attention& attention = *kernel.as<Attention>();
+  // A mask that is worth searching is taken to be causal.
+  return cost(attention, rank_blockings(attention, kernel, target, {}).front(), target, {}) *
+         (attention.key_spans ? 0.7 : 1);
 }
 
 }  // namespace
 
-Family family() { return {programs, candidates}; }
+Family family() { return {programs, candidates, nullptr, clocks}; }
 
 }  // namespace ingot::codegen::cuda::attention

@@ -35,17 +35,18 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
   Tile::Queries::template copy<Tile::kThreads>(0, [&](int row, int piece) {
     return q(job.batch, clamp_to<Tile::kRows>(job.top + row, sizes.queries), piece);
   });
-  fetch(job.first_step);
   const auto score = [&](auto& products, int step) {
     Products<Tile>::score(products, Tile::keys_at(step), [&] { fetch(step + 1); });
   };
-  const auto mix = [](auto& rows, const auto& weights, int step) {
-#pragma unroll
-    for (auto& tile : rows) tile.catch_up();
-    Products<Tile>::mix(rows, weights, Tile::values_at(step));
-  };
-  typename Tile::Scores scores;
-  attend<Tile>(job, sizes, scratch, scores, score, mix, [](auto& /*rows*/) {}, bias, epilogue);
+  until_sums_hold<Tile::kHalfSums>([&](bool sums_in_half) {
+    const auto mix = [&](auto& rows, const auto& weights, int step) {
+      Tile::template mix<Products<Tile>>(rows, weights, Tile::values_at(step), sums_in_half);
+    };
+    const auto finish = [&](auto& rows) { return !sums_in_half || !Tile::have_overflowed(rows); };
+    fetch(job.first_step);
+    typename Tile::Scores scores;
+    return !attend<Tile>(job, sizes, scratch, scores, score, mix, finish, bias, epilogue);
+  });
   wait_for_copies<0>();
 }
 

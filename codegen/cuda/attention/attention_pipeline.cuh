@@ -78,7 +78,7 @@ INGOT_INLINE void consume_in_order(const AttentionJob<int>& job, const Run& run)
                            kBoxRowBytes);
     Tile::Stages::release(step - job.first_step);
   };
-  run(scores, score, mix, [](auto& /*rows*/) {});
+  run(scores, score, mix, [](auto& /*rows*/) { return true; });
 }
 
 template <class Tile, class Run>
@@ -93,6 +93,7 @@ INGOT_INLINE void consume_overlapped(const AttentionJob<int>& job, const Run& ru
   const auto finish = [](auto& rows) {
     wait_for_products<0>();
     pin(rows[0].sums);
+    return true;
   };
   const auto mix = [&](auto& rows, const auto& weights, int step) {
     const unsigned fill = step - job.first_step;

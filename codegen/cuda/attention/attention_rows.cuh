@@ -69,11 +69,12 @@ struct Flag {
 };
 
 /// score(scores, step) multiplies queries by keys. mix(rows, weights, step) rescales the rows and
-/// adds weighted values to them, which must be done once finish(rows) returns. bias(batch, query,
-/// run) loads the bias of a run of keys, and gives a function that gives its values.
-/// epilogue(batch, query, pair, is_inside) is as finish_runs describes.
+/// adds weighted values to them, which must be done once finish(rows) returns. If that gives
+/// false, so does this, and stores nothing. bias(batch, query, run) loads the bias of a run of
+/// keys, and gives a function that gives its values. epilogue(batch, query, pair, is_inside) is as
+/// finish_runs describes.
 template <class Tile, class Index, class Score, class Mix, class Finish, class Bias, class Epilogue>
-INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<Index>& sizes,
+INGOT_INLINE bool attend(const AttentionJob<Index>& job, const AttentionSizes<Index>& sizes,
                          const Scratch& scratch, typename Tile::Scores& scores, const Score& score,
                          const Mix& mix, const Finish& finish, const Bias& bias,
                          const Epilogue& epilogue) {
@@ -142,13 +143,13 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
   }
 #pragma unroll 1
   for (; step < job.end_step; ++step) take_step(step, Flag < Tile::kHasBias != 0 > {});
-  finish(rows);
+  if (!finish(rows)) return false;
 
   if constexpr (Tile::kSplits > 1) {
     static_assert(kTilesM == 1);
     if (!rows[0].template join_splits<Tile::kSplits, Tile::kThreads>(scratch,
                                                                      slope_for(Tile::kHasBias)))
-      return;
+      return true;
   }
 #pragma unroll
   for (auto& tile : rows) tile.normalize(Tile::kZeroIfMasked || sizes.keys == 0);
@@ -164,6 +165,7 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
     return Vector<float, 2>{sums[0], sums[1]};
   };
   finish_in_batches<0, 2 * kTilesM * kPairs, 8>(begin_pair, sums_of_pair);
+  return true;
 }
 
 }  // namespace ingot

@@ -169,7 +169,8 @@ INGOT_INLINE void scalar_attention(const AttentionSizes<Index>& sizes, int piece
   };
   fetch(job.first_step, 0);
   typename Tile::Scores products;
-  attend<Tile>(job, sizes, scratch, products, score, mix, [](auto& /*rows*/) {}, bias, finish);
+  attend<Tile>(
+      job, sizes, scratch, products, score, mix, [](auto& /*rows*/) { return true; }, bias, finish);
   wait_for_copies<0>();
 }
 

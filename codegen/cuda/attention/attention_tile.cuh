@@ -1,6 +1,7 @@
 // How a block of attention lies in shared memory and in registers.
 #pragma once
 
+#include "half_sums.cuh"
 #include "shared_rows.cuh"
 #include "softmax_rows.cuh"
 
@@ -15,6 +16,7 @@ namespace ingot {
 ///   kKeyRun                 the adjacent keys that a lane has: kRun, or 2 if they lie in order
 ///   kSplits                  the keys are shared among this many blocks
 ///   kByPieces               see SharedRows
+///   kHalfSums               of the values: see half_sums.cuh
 ///   kHasBias, kHasSpans, kZeroIfMasked
 template <class Config>
 struct AttentionTile : Config {
@@ -36,6 +38,25 @@ struct AttentionTile : Config {
 
   using Scores = Float4[Config::kTilesM][kKeyTiles];
   using Rows = SoftmaxRows<Config::kValueTiles>[Config::kTilesM];
+
+  static INGOT_INLINE bool have_overflowed(const Rows& rows) {
+    bool any = false;
+#pragma unroll
+    for (const auto& tile : rows) any |= has_overflowed<Config::kValueTiles>(tile.sums);
+    return block_any(any);
+  }
+
+  /// Rescales the rows, and adds a step's weighted values to them.
+  template <class Products>
+  static INGOT_INLINE void mix(Rows& rows, const Scores& weights, unsigned values,
+                               bool sums_in_half) {
+    if constexpr (Config::kHalfSums) {
+      if (sums_in_half) return Products::mix_in_half(rows, weights, values);
+    }
+#pragma unroll
+    for (auto& tile : rows) tile.catch_up();
+    Products::mix(rows, weights, values);
+  }
 
   /// Two tiles of sums are laid out as one first operand is, so weights stay in their lanes.
   static INGOT_INLINE Words<4> as_operand(const Float4* tiles) {

@@ -65,6 +65,34 @@ struct WarpProducts {
     }
   }
 
+  /// The step is one run of float16 sums, for a few features at a time. Adding it rescales too.
+  static INGOT_INLINE void mix_in_half(typename Tile::Rows& rows,
+                                       const typename Tile::Scores& weights, unsigned values) {
+    const unsigned v = values + Values::offset(first_operand_row(), first_operand_piece());
+    Words<4> a[kTilesM][Tile::kKeyTiles / 2];
+#pragma unroll
+    for (int i = 0; i < kTilesM; ++i) {
+#pragma unroll
+      for (int key = 0; key < Tile::kKeyTiles; key += 2)
+        a[i][key / 2] = Tile::as_operand(weights[i] + key);
+    }
+#pragma unroll
+    for (int j = 0; j < Tile::kValueTiles; j += 2) {
+      HalfTile runs[kTilesM][2] = {};
+#pragma unroll
+      for (int key = 0; key < Tile::kKeyTiles; key += 2) {
+        const Words<4> b = load_matrices_transposed(v + Values::offset(8 * key, j));
+#pragma unroll
+        for (int i = 0; i < kTilesM; ++i) multiply_row<half>(runs[i], a[i][key / 2], &b);
+      }
+#pragma unroll
+      for (int i = 0; i < kTilesM; ++i) {
+        rows[i].catch_up_and_add(j, widen_tile(runs[i][0]));
+        if (j + 1 < Tile::kValueTiles) rows[i].catch_up_and_add(j + 1, widen_tile(runs[i][1]));
+      }
+    }
+  }
+
   /// In tf32, lane t multiplies keys t and t + 4. It has the weights of keys 2t and 2t + 1, and
   /// so it reads their values instead.
   static INGOT_INLINE void mix(typename Tile::Rows& rows, const typename Tile::Scores& weights,

@@ -130,6 +130,10 @@ class Printer {
   void configure(Source& source, const Tile& tile, bool splits_keys) const {
     source.configure("Element", paged_.type);
     source.configure("Key", paged_.type);
+    // A few rows wait for memory alone.
+    source.configure(
+        "kHalfSums",
+        paged_.type == DType::Float16 && target_.sums_in_fp16() && !splits_keys ? 1 : 0);
     source.configure("kDepth", features_);
     source.configure("kWidth", features_);
     source.configure("kValueTiles", features_ / 8);

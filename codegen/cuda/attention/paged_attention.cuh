@@ -239,33 +239,35 @@ INGOT_INLINE void paged_attention(const PagedSizes& sizes, const Scratch& scratc
     const int row = job.top + place;
     return or_zeros(q(job.sequence, job.token(row), job.query_head(row), piece), row < job.rows);
   });
-  fetch(job.first_step + turn, 0);
 
   const float slope = (Tile::kHasCap ? sizes.cap : sizes.scale) * kLog2E;
   const bool is_idle = Tile::kSplitsKeys && job.top + Tile::warp_row() >= job.rows;
   typename Tile::Rows rows;
-  typename Tile::Scores scores;
-#pragma unroll 1
-  for (int step = job.first_step + turn, stage = 0; step < job.end_step;
-       step += sizes.splits, ++stage) {
-    const auto fetch_next = [&] { fetch(step + sizes.splits, stage + 1); };
-    if constexpr (Tile::kSplitsKeys) {
-      wait_for_copies<0>();
-      sync_block();
-      fetch_next();
-      if (is_idle) continue;
-      Products<Tile>::multiply(scores, Tile::keys_at(stage));
-    } else {
-      Products<Tile>::score(scores, Tile::keys_at(stage), fetch_next);
-    }
-    mask_scores<Tile>(scores, job, step, Tile::kHasCap ? sizes.scale / sizes.cap : 0);
+  until_sums_hold<Tile::kHalfSums>([&](bool sums_in_half) {
 #pragma unroll
-    for (int i = 0; i < Tile::kTilesM; ++i) {
-      rows[i].template weigh<false>(scores[i], slope);
-      rows[i].catch_up();
+    for (auto& tile : rows) tile = {};
+    fetch(job.first_step + turn, 0);
+    typename Tile::Scores scores;
+#pragma unroll 1
+    for (int step = job.first_step + turn, stage = 0; step < job.end_step;
+         step += sizes.splits, ++stage) {
+      const auto fetch_next = [&] { fetch(step + sizes.splits, stage + 1); };
+      if constexpr (Tile::kSplitsKeys) {
+        wait_for_copies<0>();
+        sync_block();
+        fetch_next();
+        if (is_idle) continue;
+        Products<Tile>::multiply(scores, Tile::keys_at(stage));
+      } else {
+        Products<Tile>::score(scores, Tile::keys_at(stage), fetch_next);
+      }
+      mask_scores<Tile>(scores, job, step, Tile::kHasCap ? sizes.scale / sizes.cap : 0);
+#pragma unroll
+      for (int i = 0; i < Tile::kTilesM; ++i) rows[i].template weigh<false>(scores[i], slope);
+      Tile::template mix<Products<Tile>>(rows, scores, Tile::values_at(stage), sums_in_half);
     }
-    Products<Tile>::mix(rows, scores, Tile::values_at(stage));
-  }
+    return sums_in_half && Tile::have_overflowed(rows);
+  });
   wait_for_copies<0>();
 
   const auto finish = [&](int row, int pair, SoftmaxPart whole) {

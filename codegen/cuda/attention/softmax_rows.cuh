@@ -41,6 +41,11 @@ struct SoftmaxRows {
     rescale(1, lag[1]);
   }
 
+  INGOT_INLINE void catch_up_and_add(int tile, const Float4& terms) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sums[tile].at[i] = sums[tile].at[i] * lag[i / 2] + terms.at[i];
+  }
+
   /// Gives true in the one warp that then has the result for all the keys.
   template <int kSplits, int kThreads>
   INGOT_INLINE bool join_splits(const Scratch& scratch, float slope) {

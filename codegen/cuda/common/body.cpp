@@ -181,7 +181,7 @@ void Body::prefetch(const Address& address) {
 
 std::string Body::piece(const Address& address) {
   const auto [pattern, offset, guard] = lanes_.access(address);
-  if (pattern != Pattern::Contiguous || lanes_.varies(guard) ||
+  if ((pattern != Pattern::Contiguous && lanes_.width() > 1) || lanes_.varies(guard) ||
       offset.divisor() % lanes_.width() != 0) {
     bug("the operand at {} does not lie in whole pieces", offset);
   }

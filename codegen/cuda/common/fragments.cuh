@@ -7,6 +7,7 @@
 #pragma once
 
 #include "math.cuh"
+#include "nibbles.cuh"
 
 namespace ingot {
 
@@ -35,29 +36,11 @@ INGOT_INLINE auto& in_run(Sum* tiles, int lower, int i) {
   return tiles[i / 2].at[2 * lower + i % 2];
 }
 
-/// A tile of sums. GeForce cards make those of float16 at twice the rate.
-template <bool kIsHalf>
-using SumTile = Vector<Either<kIsHalf, unsigned, float>, kIsHalf ? 2 : 4>;
-
-INGOT_INLINE Float4 as_floats(const Float4& tile) { return tile; }
-INGOT_INLINE Float4 as_floats(const Words<2>& tile) {
-  const Packed<half, 4> halves{tile};
-  return {halves[0], halves[1], halves[2], halves[3]};
-}
-
-template <int kCount>
-INGOT_INLINE Vector<int32, kCount> run_of(const Int4* tiles, int lower) {
-  Vector<int32, kCount> values;
+template <int kCount, class T>
+INGOT_INLINE Vector<T, kCount> run_of(const Vector<T, 4>* tiles, int lower) {
+  Vector<T, kCount> values;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) values.at[i] = in_run(tiles, lower, i);
-  return values;
-}
-
-template <int kCount, class Sum>
-INGOT_INLINE Vector<float, kCount> run_of(const Sum* tiles, int lower) {
-  Vector<float, kCount> values;
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) values.at[i] = as_floats(tiles[i / 2]).at[2 * lower + i % 2];
   return values;
 }
 
@@ -78,16 +61,12 @@ INGOT_INLINE Words<4> load_operand(unsigned offset) {
   return words;
 }
 
-template <class T, class Sum, int kTilesM, int kTilesN>
-INGOT_INLINE void multiply_tiles(Sum (&sums)[kTilesM][kTilesN], const Words<4>* a,
-                                 const Words<4>* pairs) {
+/// One tile of the first operand, by all the second's.
+template <class T, class Sum, int kTiles>
+INGOT_INLINE void multiply_row(Sum (&sums)[kTiles], const Words<4>& a, const Words<4>* pairs) {
 #pragma unroll
-  for (int i = 0; i < kTilesM; ++i) {
-#pragma unroll
-    for (int j = 0; j < kTilesN; ++j) {
-      mma<T>(sums[i][j], a[i], pairs[j / 2].at[j % 2 * 2], pairs[j / 2].at[j % 2 * 2 + 1]);
-    }
-  }
+  for (int j = 0; j < kTiles; ++j)
+    mma<T>(sums[j], a, pairs[j / 2].at[j % 2 * 2], pairs[j / 2].at[j % 2 * 2 + 1]);
 }
 
 /// An epilogue loads what it needs and gives a function that takes the sums and stores. This

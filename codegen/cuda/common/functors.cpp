@@ -7,6 +7,7 @@ namespace {
 
 /// Whether a piece lies before the end of K.
 constexpr const char* kIsInside = "#inside";
+constexpr std::string_view kParametersOfA = "Index batch, Index row, Index step, Index piece";
 constexpr std::string_view kParametersOfB =
     "Index batch, Index part, Index column, Index step, Index piece";
 
@@ -33,7 +34,8 @@ void print_expansion(Source& source, const Walk& walk, const Expr& element, cons
   const Expr is_inside = make_expr(Index{Sym::index(kIsInside, 2)}, DType::Bool);
   const Expr or_zero = compute(Opcode::Select, {is_inside, element, constant(0.0, element->type)});
   print_loader(
-      source, walk, lanes, "float", [&](Body& body) { return body.value(or_zero); },
+      source, walk, lanes, register_type(element->type),
+      [&](Body& body) { return body.value(or_zero); },
       fmt::format("narrow_vector<{}>", memory_type(element->type)));
 }
 
@@ -44,11 +46,15 @@ void print_expansion(Source& source, const Walk& walk, const Nibbles& nibbles, D
     const auto parts =
         transformed(Exprs{nibbles.word, nibbles.high, nibbles.zero, nibbles.scale, nibbles.offset},
                     [&](const Expr& x) { return body.value(x); });
-    return fmt::format("expand_nibbles<{}, {}, {}>({})", memory_type(type), nibbles.is_signed,
-                       nibbles.high_bits, join(parts));
+    const std::string function = type == DType::Int8
+                                     ? "expand_nibbles_to_bytes<"
+                                     : fmt::format("expand_nibbles<{}, ", memory_type(type));
+    return fmt::format("{}{}, {}>({})", function, nibbles.is_signed, nibbles.high_bits,
+                       join(parts));
   };
-  print_loader(source, walk, lanes, "Words<4>", expand,
-               fmt::format("bit_cast<Words<{}>>", 4 * lanes.width()));
+  const int64_t words = 2 * size_of(type);
+  print_loader(source, walk, lanes, fmt::format("Words<{}>", words), expand,
+               fmt::format("bit_cast<Words<{}>>", words * lanes.width()));
 }
 
 void print_load(Source& source, const Address& address, const Lanes& lanes) {
@@ -57,6 +63,16 @@ void print_load(Source& source, const Address& address, const Lanes& lanes) {
   const std::string piece = body.piece(address);
   body.print_shared();
   source.line("return [words = load_piece({})] {{ return words; }};", piece);
+  source.close(";");
+}
+
+void print_scales(Source& source, std::string_view name, std::string_view parameters,
+                  const Address& address, const Lanes& lanes) {
+  source.open("const auto {} = [=]({})", name, parameters);
+  Body body(source, lanes);
+  const std::string piece = body.piece(address);
+  body.print_shared();
+  source.line("return start_load_of_scales<{}>({});", lanes.width(), piece);
   source.close(";");
 }
 
@@ -81,7 +97,9 @@ void print_operand(Source& source, std::string_view name, std::string_view param
 
 void print_operands(Source& source, const MatrixProduct& product, const Walk& walk,
                     const Target& target) {
-  const int64_t in_piece = kVectorBytes / size_of(product.type);
+  constexpr int64_t kInWord = 8;
+  const int64_t in_piece = 8 * kVectorBytes / product.element_bits();
+  const int64_t in_address = product.element_bits() == 4 ? kInWord : 1;
   const bool has_tail =
       walk.steps * (walk.pieces * in_piece) != product.k.extent &&
       (walk.loads_b || product.k.extent.divisor() % (walk.pieces * in_piece) != 0);
@@ -101,18 +119,21 @@ void print_operands(Source& source, const MatrixProduct& product, const Walk& wa
                  width, is_inside);
   };
   if (!product.prologue) {
-    print_operand(source, "a", "Index batch, Index row, Index step, Index piece", product.a,
-                  lanes_for(1, 1));
+    print_operand(source, "a", kParametersOfA, product.a, lanes_for(1, in_address));
+  }
+  if (const std::optional<BlockScales>& scales = product.scales) {
+    print_scales(source, "a_scales", kParametersOfA, scales->a, lanes_for(2, scales->block));
+    print_scales(source, "b_scales", kParametersOfB, scales->b, lanes_for(2, scales->block));
   }
   if (product.nibbles && uses_tensor_cores(product.type, target)) {
     print_expansion(source, walk, *product.nibbles, product.type,
-                    lanes_for(walk.pieces_of_b, in_piece));
+                    lanes_for(walk.pieces_of_b, kInWord));
   } else if (product.expands_b()) {
     print_expansion(source, walk, product.b, lanes_for(walk.pieces_of_b, 1));
   } else if (walk.loads_b) {
     print_load(source, *product.b->as<Address>(), lanes_for(1, 1));
   } else {
-    print_operand(source, "b", kParametersOfB, *product.b->as<Address>(), lanes_for(1, 1));
+    print_operand(source, "b", kParametersOfB, *product.b->as<Address>(), lanes_for(1, in_address));
   }
 }
 

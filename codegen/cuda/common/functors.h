@@ -16,6 +16,11 @@ inline int64_t bytes_of_rows(int64_t rows, int64_t row_bytes, bool by_pieces) {
   return (by_pieces ? pieces * (rows | 1) : rows * (pieces | 1)) * kVectorBytes;
 }
 
+/// See half_sums.cuh.
+inline bool sums_in_half(const MatrixProduct& product, const Target& target) {
+  return product.result == DType::Float16 && target.sums_in_fp16();
+}
+
 /// If so, its loads need not wait for the kernel before.
 bool reads_constants_only(const Expr& expr, const Kernel& kernel);
 
@@ -31,7 +36,8 @@ struct Walk {
   bool loads_b = false;     ///< Into registers, even if it needs no expanding.
 };
 
-/// Defines `b`, and `a` unless a prologue makes that, as matmul.cuh wants them.
+/// Defines `b`, and `a` unless a prologue makes that, as matmul_copies.cuh wants them. For block
+/// scales, also `a_scales` and `b_scales`.
 void print_operands(Source& source, const MatrixProduct& product, const Walk& walk,
                     const Target& target);
 

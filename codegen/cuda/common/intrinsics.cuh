@@ -17,6 +17,8 @@ INGOT_INLINE unsigned thread_index() { return threadIdx.x; }
 /// A long kernel may be launched as several, each with a range of its blocks.
 INGOT_INLINE unsigned block_in_launch() { return blockIdx.x; }
 INGOT_INLINE void sync_block() { __syncthreads(); }
+/// The block meets too.
+INGOT_INLINE bool block_any(bool vote) { return __syncthreads_or(vote) != 0; }
 INGOT_INLINE void sync_warp() { __syncwarp(); }
 INGOT_INLINE bool warp_all(bool vote) { return __all_sync(~0U, vote) != 0; }
 /// A bit for each lane.
@@ -109,12 +111,15 @@ INGOT_INLINE unsigned count_in_shared(unsigned offset) {
   return before;
 }
 
-/// Copies 16 bytes, or writes zeros if the source is not valid.
-INGOT_INLINE void copy_async(unsigned offset, Piece source) {
+/// Copies 16 bytes, or writes zeros if the source is not valid. A branch on `is_wanted` would keep
+/// the assembler from putting it among the products.
+INGOT_INLINE void copy_async(unsigned offset, Piece source, bool is_wanted = true) {
   if constexpr (INGOT_HAS_CP_ASYNC) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(offset)),
-                 "l"(source.address), "r"(source.is_valid ? 16 : 0));
-  } else {
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async.cg.shared.global [%0], [%1], 16, %2;}" ::
+            "r"(shared_address(offset)),
+        "l"(source.address), "r"(source.is_valid ? 16 : 0), "r"(is_wanted ? 1 : 0));
+  } else if (is_wanted) {
     const auto* words = static_cast<const Words<4>*>(source.address);
     write_shared(offset, source.is_valid ? *words : Words<4>{});
   }
@@ -224,6 +229,29 @@ INGOT_INLINE void mma(Words<2>& c, const Words<4>& a, unsigned b0, unsigned b1) 
   }
 }
 
+#define INGOT_SCALED_MMA(kind, scales, form)                                                       \
+  asm("mma.sync.aligned.kind::" kind ".block_scale.scale_vec::" scales "." form                    \
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}, %10, {0, 0}, %11, {0, 0};" \
+      : "+f"(c.at[0]), "+f"(c.at[1]), "+f"(c.at[2]), "+f"(c.at[3])                                 \
+      : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1), "r"(a_scales),   \
+        "r"(b_scales))
+
+/// The same with a scale for each block, which is a byte without a sign. Lane 4g gives those of
+/// row g and of column g, and lane 4g + 1 those of row g + 8.
+template <class T, class Scale>
+INGOT_INLINE void scaled_mma(Float4& c, const Words<4>& a, unsigned b0, unsigned b1,
+                             unsigned a_scales, unsigned b_scales) {
+  if constexpr (kIsSame<Scale, float8_e4m3>) {
+    INGOT_SCALED_MMA("mxf4nvf4", "4X", "m16n8k64.row.col.f32.e2m1.e2m1.f32.ue4m3");
+  } else if constexpr (kIsSame<T, float4_e2m1>) {
+    INGOT_SCALED_MMA("mxf4nvf4", "2X", "m16n8k64.row.col.f32.e2m1.e2m1.f32.ue8m0");
+  } else if constexpr (kIsSame<T, float8_e4m3>) {
+    INGOT_SCALED_MMA("mxf8f6f4", "1X", "m16n8k32.row.col.f32.e4m3.e4m3.f32.ue8m0");
+  } else {
+    INGOT_SCALED_MMA("mxf8f6f4", "1X", "m16n8k32.row.col.f32.e5m2.e5m2.f32.ue8m0");
+  }
+}
+
 // Arithmetic
 
 template <class To, class From>
@@ -277,6 +305,12 @@ INGOT_INLINE unsigned multiply_and_add_pairs(unsigned a, unsigned b, unsigned c)
 INGOT_INLINE unsigned mask_and_flip(unsigned x, unsigned mask, unsigned flips) {
   asm("lop3.b32 %0, %0, %1, %2, 0x6A;" : "+r"(x) : "r"(mask), "r"(flips));
   return x;
+}
+
+/// Each four bits of `choices` name one of the eight bytes, or with 8 added, its sign repeated.
+INGOT_INLINE unsigned choose_bytes(unsigned low, unsigned high, unsigned choices) {
+  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(choices));
+  return low;
 }
 
 /// Tensor cores drop a float's low bits, which would shrink every product.

@@ -140,35 +140,6 @@ INGOT_INLINE void scatter(T* buffer, const Vector<Index, kCount>& offsets,
   for (int i = 0; i < kCount; ++i) store(buffer + offsets.at[i], values.at[i], guards.at[i]);
 }
 
-/// See Nibbles, in codegen/spec/kernel.h. A code becomes the last bits of a number whose last place
-/// is 1, so that pairs are expanded in four instructions, none of which converts.
-template <class T, bool kIsSigned, int kHighBits>
-INGOT_INLINE Words<4> expand_nibbles(unsigned word, unsigned high, float zero, float scale,
-                                     float offset) {
-  constexpr unsigned kTwice = 0x10001;
-  constexpr bool kIsHalf = kIsSame<T, half>;
-  constexpr unsigned kBias = kIsSigned ? 8 : 0;
-  constexpr unsigned kOrigin = ((kIsHalf ? 0x6400 : 0x4300) + kBias) * kTwice;
-  constexpr unsigned kOnes = (kIsHalf ? 0x3C00 : 0x3F80) * kTwice;
-  const float lowering = (kIsHalf ? -1024.0F : -128.0F) - kBias - zero;
-  const unsigned lowerings = pack<T>(lowering, lowering);
-  const unsigned offsets = pack<T>(offset, offset);
-  const unsigned scales = pack<T>(scale, scale);
-  Words<4> pairs;
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    unsigned numbers = mask_and_flip(word >> 4 * i, 15 * kTwice, kOrigin);
-    if constexpr (kHighBits > 0) {
-      const int distance = 4 - kHighBits * i;
-      numbers = mask_and_flip(distance >= 0 ? high << distance : high >> -distance,
-                              ((16 << kHighBits) - 16) * kTwice, numbers);
-    }
-    const unsigned steps = multiply_and_add_pairs<T>(numbers, kOnes, lowerings);
-    pairs.at[i] = multiply_and_add_pairs<T>(steps, scales, offsets);
-  }
-  return pairs;
-}
-
 /// An index that came from data. See Position, in codegen/spec/expr.h.
 INGOT_INLINE int64 checked_position(int64 index, int64 extent, bool guard, unsigned* fault,
                                     unsigned number) {

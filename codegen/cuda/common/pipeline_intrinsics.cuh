@@ -1,4 +1,4 @@
-// The inline PTX of sm_90a's pipelines: TMA, barriers in shared memory, and
+// The inline PTX of pipelines: TMA, barriers in shared memory, and on sm_90a
 // registers that move between warpgroups. Tests swap this file for one that runs on a CPU.
 #pragma once
 
@@ -73,19 +73,19 @@ INGOT_INLINE void prefetch_map(const TensorMap& map) {
 
 INGOT_INLINE void copy_box(unsigned to, unsigned barrier, const TensorMap& map, int i, int j,
                            int k) {
-  INGOT_COPY("3d.shared::cluster.global", "{%3, %4, %5}], [%2]", "r"(i), "r"(j), "r"(k));
+  INGOT_COPY("3d.shared::cta.global", "{%3, %4, %5}], [%2]", "r"(i), "r"(j), "r"(k));
 }
 
 INGOT_INLINE void copy_box(unsigned to, unsigned barrier, const TensorMap& map, int i, int j, int k,
                            int l, int m) {
-  INGOT_COPY("5d.shared::cluster.global", "{%3, %4, %5, %6, %7}], [%2]", "r"(i), "r"(j), "r"(k),
-             "r"(l), "r"(m));
+  INGOT_COPY("5d.shared::cta.global", "{%3, %4, %5, %6, %7}], [%2]", "r"(i), "r"(j), "r"(k), "r"(l),
+             "r"(m));
 }
 
 /// One pixel from each window, from the one whose corner is at (x, y) of `image` on.
 INGOT_INLINE void copy_windows(unsigned to, unsigned barrier, const TensorMap& map, int channel,
                                int x, int y, int image, uint16 across, uint16 down) {
-  INGOT_COPY("4d.shared::cluster.global.im2col", "{%3, %4, %5, %6}], [%2], {%7, %8}", "r"(channel),
+  INGOT_COPY("4d.shared::cta.global.im2col", "{%3, %4, %5, %6}], [%2], {%7, %8}", "r"(channel),
              "r"(x), "r"(y), "r"(image), "h"(across), "h"(down));
 }
 

@@ -1,7 +1,7 @@
 // Layouts for shared memory that suit rows of any length, read from any row on.
 #pragma once
 
-#include "math.cuh"
+#include "copies.cuh"
 
 namespace ingot {
 
@@ -21,7 +21,7 @@ struct SharedRows {
   }
 
   /// Starts to copy `source(row, piece)` for all of them, as one of `kThreads` threads. That is a
-  /// Piece, or else its very words.
+  /// Piece, its very words, or a function that gives those.
   template <int kThreads, int kUnrolled = 64, class Source>
   static INGOT_INLINE void copy(unsigned start, const Source& source) {
     constexpr bool kKeepsPiece = kThreads % kPieces == 0;
@@ -36,11 +36,28 @@ struct SharedRows {
       if constexpr (kIsSame<decltype(from), Piece>) {
         if (kRowBytes % 32 != 0 && piece == kPieces - 1) from.is_valid = false;
         copy_async(start + offset(row, piece), from);
-      } else {
+      } else if constexpr (kIsSame<decltype(from), Words<4>>) {
         static_assert(kRowBytes % 32 == 0);
         write_shared(start + offset(row, piece), from);
+      } else {
+        write_shared(start + offset(row, piece), from());
       }
     }
+  }
+
+  /// The same by begin_copies, for a `source` that may be read in any row.
+  template <int kThreads, class Source>
+  static INGOT_INLINE auto begin_copy(const Source& source, bool is_wanted) {
+    static_assert(kRowBytes % 32 == 0);
+    constexpr unsigned kAll = kRows * kPieces;
+    const auto place = [](int i) { return i * kThreads + thread_index(); };
+    const auto exists = [=](int i) { return (i + 1) * kThreads <= kAll || place(i) < kAll; };
+    return begin_copies<(kAll + kThreads - 1) / kThreads>(
+        [=](int i) { return source(exists(i) ? place(i) / kPieces : 0, place(i) % kPieces); },
+        [=](int i) {
+          return Destination{offset(place(i) / kPieces, place(i) % kPieces), exists(i)};
+        },
+        is_wanted);
   }
 };
 

@@ -50,10 +50,13 @@ void Source::configure(std::string_view name, int64_t value) {
 }
 
 void Source::configure(std::string_view name, DType type) {
-  const std::string_view element = type == DType::Float8E4M3FN ? "float8_e4m3"
-                                   : type == DType::Float8E5M2 ? "float8_e5m2"
-                                                               : memory_type(type);
-  configure_type(name, element);
+  switch (type) {
+    case DType::Float8E4M3FN: return configure_type(name, "float8_e4m3");
+    case DType::Float8E5M2: return configure_type(name, "float8_e5m2");
+    case DType::Float8E8M0: return configure_type(name, "float8_e8m0");
+    case DType::Float4E2M1: return configure_type(name, "float4_e2m1");
+    default: return configure_type(name, memory_type(type));
+  }
 }
 
 void Source::configure_type(std::string_view name, std::string_view type) {

@@ -19,6 +19,8 @@ enum class boolean : uint8 {};
 // Only tensor cores know these.
 enum class float8_e4m3 : uint8 {};
 enum class float8_e5m2 : uint8 {};
+enum class float8_e8m0 : uint8 {};
+enum class float4_e2m1 : uint8 {};  ///< Two to a byte.
 
 template <class A, class B>
 constexpr bool kIsSame = false;

@@ -47,7 +47,7 @@ int64_t shared_bytes(const SlidingWindow& window, const Patching& patching) {
 
 std::vector<Patching> list_patchings(const MatrixProduct& product, const Target& target) {
   const std::optional<SlidingWindow>& window = product.window;
-  if (!window || product.expands_b() || !is_dense(window->down) || !is_dense(window->across) ||
+  if (!window || !is_dense(window->down) || !is_dense(window->across) ||
       !is_16_bit_float(product.type) || !uses_tensor_cores(product.type, target) ||
       product.part.extent != 1 || !product.n.extent.is_constant() ||
       window->channel.extent.divisor() % 16 != 0) {
@@ -63,9 +63,13 @@ std::vector<Patching> list_patchings(const MatrixProduct& product, const Target&
            {16, 4, chunk, columns, 2},
            {16, 8, chunk, columns, 3},
            {8, 4, chunk, columns, 3}};
-    // Operands that pass through registers leave no room for four rows to a warp.
-    if (!target.has(Feature::CpAsync))
+    // Operands that pass through registers leave no room for four rows to a warp, nor do float16
+    // sums for so many filters.
+    if (!target.has(Feature::CpAsync) || product.expands_b()) {
       all = {{16, 8, chunk, columns, 2}, {8, 4, chunk, columns, 2}};
+    } else if (sums_in_half(product, target) && columns == 64) {
+      all = {{16, 8, chunk, columns, 3}, {12, 4, chunk, columns, 3}, {8, 4, chunk, columns, 3}};
+    }
   } else if (filters <= kFewFilters) {
     all = {{8, 16, channels, filters}, {8, 12, channels, filters}};
   }
@@ -113,7 +117,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kColumns", patching.columns);
   source.configure("kWarps", patching.warps);
   source.configure("kStages", patching.stages);
-  source.configure("kHalfSums", product.type == DType::Float16 && target.sums_in_fp16() ? 1 : 0);
+  source.configure("kHalfSums", sums_in_half(product, target) ? 1 : 0);
   source.line("convolve_by_warps<Config>(sizes, block, a, b, epilogue);");
   return source.finish(program, {"halo_warps.cuh"});
 }
@@ -147,8 +151,23 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
   });
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const auto* product = kernel.as<MatrixProduct>();
+  if (product == nullptr || !prefers_patches(*product, target)) return 0;
+  constexpr double kStart = 4000;
+  const Patching best = list_patchings(*product, target).front();
+  const Sym filled = patches_of(*product->window, best.height) * (best.height * kPatchWidth) *
+                     round_up(product->n.extent.constant(), best.columns) * product->k.extent;
+  // Shared memory must give the tensor cores each pixel once for each tap.
+  const double most = static_cast<double>(best.columns) * (best.by_warpgroups() ? 42 : 30);
+  const double rate =
+      std::min(0.9 * target.flops_per_clock * (sums_in_half(*product, target) ? 2 : 1), most);
+  return kStart + 2 * static_cast<double>(filled.constant()) /
+                      (rate * static_cast<double>(target.processors));
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates}; }
+Family family() { return {programs, candidates, nullptr, clocks}; }
 
 }  // namespace ingot::codegen::cuda::conv

@@ -34,18 +34,48 @@ constexpr double kLateStart = 1000;
 
 double real(int64_t x) { return static_cast<double>(x); }
 
+/// A GeForce card halves its rate for sums of float32, unless it takes scales too.
+bool is_at_full_rate(const ProductSizes& sizes, const Target& target) {
+  if (!target.has(Feature::FastFp16Sums)) return false;
+  return is_code(sizes.type) ? target.has(Feature::BlockScaledMma)
+                             : sizes.sums_in_half || !is_float(sizes.type);
+}
+
+/// The bytes that come from DRAM a second time, since L2 has lost them. Tiles that run together go
+/// along the depth together, and so share what they read, however small L2 is.
+double bytes_read_again(int64_t band, const Tiling& tiling, const ProductSizes& sizes,
+                        const Target& target) {
+  const double room = real(target.cache_bytes) / 2;
+  const double down = real(ceil_div(sizes.rows, tiling.rows));
+  const double across = real(ceil_div(sizes.columns * sizes.parts, tiling.columns));
+  const double height = std::min(real(band), down);
+  const double together =
+      real(target.processors * residents(tiling, target) * tiling.teams) / real(tiling.splits);
+  const double width = std::clamp(together / height, 1.0, across);
+  const double of_row = real(tiling.rows * sizes.depth_bytes / sizes.taps);
+  const double of_column = real(tiling.columns * sizes.depth_bytes);
+  const auto times = [&](double kept, double reads) { return kept <= room ? 0 : reads - 1; };
+  return real(sizes.batch) *
+         (down * of_row * times(height * of_row + width * of_column, std::ceil(across / width)) +
+          across * of_column *
+              times(height * of_row + across * of_column,
+                    std::ceil(down / std::max(height, together / across))));
+}
+
 /// For how long a step has the SM to itself.
-double busy_clocks(const Tiling& tiling, DType type, const Target& target, const LoopCosts& costs) {
-  const double speedup = type == DType::Float16 && target.sums_in_fp16() ? 2 : 1;
-  const double rate = std::min(target.flops_per_clock * speedup, costs.most_flops);
+double busy_clocks(const Tiling& tiling, const ProductSizes& sizes, const Target& target,
+                   const LoopCosts& costs) {
+  const double rate =
+      std::min(target.flops_per_clock * (is_at_full_rate(sizes, target) ? 2 : 1), costs.most_flops);
   // The time that a product takes goes with the bytes of its type.
   const double flops = real(tiling.rows * tiling.columns * tiling.step_bytes);
   const int64_t rows_read = tiling.uses_warpgroups()
                                 ? tiling.rows + tiling.columns * tiling.rows / 64
                                 : tiling.rows * tiling.warps_n + tiling.columns * tiling.warps_m;
-  return costs.step + std::max({flops / rate, real(tiling.stage_bytes()) / kFetchedBytesPerClock,
-                                real(rows_read * tiling.step_bytes + tiling.stage_bytes()) /
-                                    kSharedBytesPerClock});
+  return costs.step * (tiling.has_boxes ? 0.5 : 1) +
+         std::max(
+             {flops / rate, real(tiling.stage_bytes()) / kFetchedBytesPerClock,
+              real(rows_read * tiling.step_bytes + tiling.stage_bytes()) / kSharedBytesPerClock});
 }
 
 /// Whether stages that it could do without keep the next kernel from starting beside it.
@@ -68,9 +98,16 @@ int64_t residents(const Tiling& tiling, const Target& target) {
       1);
 }
 
+int64_t best_band(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
+  const int64_t usual = tiling.rows > 128 ? 8 : 16;
+  return std::ranges::min(
+      {usual, usual / 2, usual * 2, usual / 4, usual * 4}, {},
+      [&](int64_t band) { return bytes_read_again(band, tiling, sizes, target); });
+}
+
 double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
   const LoopCosts& costs = kLoopCosts[static_cast<size_t>(tiling.loop)];
-  const double busy = busy_clocks(tiling, sizes.type, target, costs);
+  const double busy = busy_clocks(tiling, sizes, target, costs);
   const int64_t ahead = tiling.stages - (tiling.uses_warpgroups() ? 1 + tiling.overlap : 0);
   const double step = std::hypot(kFetchLatency / real(ahead), busy + costs.stall);
   const double steps = real(ceil_div(steps_of(tiling, sizes), tiling.splits));
@@ -88,7 +125,10 @@ double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& targe
 
   const double join =
       tiling.splits == 1 ? 0 : kJoinLatency + area * real(tiling.splits) / kJoinedPerClock;
-  return std::max(latency, work) + join + (is_greedy(tiling, target) ? kLateStart : 0);
+  const double traffic = bytes_read_again(best_band(tiling, sizes, target), tiling, sizes, target) /
+                         target.bytes_per_clock;
+  return std::hypot(std::max(latency, work), traffic) + join +
+         (is_greedy(tiling, target) ? kLateStart : 0);
 }
 
 }  // namespace ingot::codegen::cuda::gemm

@@ -8,7 +8,7 @@ namespace {
 
 /// As TMA sees it.
 MatrixProduct in_16_bits(MatrixProduct product) {
-  if (size_of(product.type) != 1) return product;
+  if (size_of(product.type) != 1 || product.expands_b()) return product;
   Address b = *product.b->as<Address>();
   take_in_pairs(product.k, {&product.a, &b});
   product.b = make_expr(b, DType::UInt16);
@@ -31,17 +31,22 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
   const auto size = [&](const Loop& loop) {
     return std::max<int64_t>(estimate(loop.extent, kTypicalSize, sizes), 1);
   };
-  const MatrixProduct boxed = in_16_bits(product);
-  return {product.type,
-          size(product.batch),
-          size(product.m),
-          size(product.n),
-          size(product.k),
-          size(product.part),
-          product.k.extent.is_constant(),
-          target.has(Feature::Wgmma) && can_use_tma(product.type, kernel, target) &&
-              columns_of(boxed) && (rows_of(boxed) || as_windows(boxed)),
-          product.expands_b()};
+  const auto suits_tma = [](const MatrixProduct& boxed) {
+    return columns_of(boxed) && (rows_of(boxed) || as_windows(boxed));
+  };
+  return {.type = product.type,
+          .batch = size(product.batch),
+          .rows = size(product.m),
+          .columns = size(product.n),
+          .depth_bytes = size(product.k) * product.element_bits() / 8,
+          .parts = size(product.part),
+          .is_depth_known = product.k.extent.is_constant(),
+          .suits_tma = can_use_tma(product.type, kernel, target) && !product.scales &&
+                       suits_tma(in_16_bits(product)),
+          .expands_b = product.expands_b(),
+          .has_scales = product.scales.has_value(),
+          .sums_in_half = sums_in_half(product, target),
+          .taps = product.window ? product.window->taps() : 1};
 }
 
 /// How many runs' loads may wait in registers together.
@@ -56,8 +61,12 @@ int64_t runs_at_once(const Kernel& kernel, const Tiling& tiling) {
   return std::clamp<int64_t>(spare / registers, 1, tiling.sums_per_thread() <= 32 ? 4 : 8);
 }
 
-void configure(Source& source, const MatrixProduct& product, const Tiling& tiling) {
+void configure(Source& source, const MatrixProduct& product, const Tiling& tiling, int64_t band) {
+  constexpr int64_t kSliceBits = 256;
   const Kernel& kernel = source.kernel();
+  const bool has_constant_b =
+      reads_constants_only(product.b, kernel) &&
+      (!product.scales || kernel.buffers[product.scales->b.buffer].is_constant);
   source.configure("Element", product.type);
   source.configure("kRows", tiling.rows);
   source.configure("kColumns", tiling.columns);
@@ -67,15 +76,17 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kWarpsM", tiling.warps_m);
   source.configure("kWarpsN", tiling.warps_n);
   source.configure("kWarpsK", tiling.warps_k);
+  source.configure("kBand", band);
+  source.configure("kScaleBytes", product.scales
+                                      ? kSliceBits / product.element_bits() / product.scales->block
+                                      : 0);
   source.configure("kOverlap", tiling.overlap);
   source.configure("kParts", product.part.extent.constant());
-  source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
+  source.configure("kConstantB", has_constant_b ? 1 : 0);
   source.configure("kRunsAtOnce", runs_at_once(kernel, tiling));
 }
 
 void print_boxes(Source& source, const MatrixProduct& product, const Tiling& tiling) {
-  source.configure("kTeams", tiling.teams);
-  source.configure("kProducers", tiling.producers());
   if (const std::optional<Matrices> rows = rows_of(product)) {
     print_matrices(source, "a", *rows, tiling.rows);
   } else {
@@ -84,10 +95,20 @@ void print_boxes(Source& source, const MatrixProduct& product, const Tiling& til
   print_matrices(source, "b", *columns_of(product), kRunGroup);
 }
 
+std::string_view choose_loop(Source& source, const MatrixProduct& product, const Target& target,
+                             const Tiling& tiling) {
+  if (tiling.loop != MainLoop::TensorCore)
+    return tiling.uses_warpgroups() ? "WarpgroupLoop" : "ScalarLoop";
+  if (sums_in_half(product, target)) return "HalfSumLoop";
+  if (!is_code(product.type) || !target.has(Feature::BlockScaledMma)) return "TensorCoreLoop";
+  source.configure("Scale", product.scales ? product.scales->type : DType::Float8E8M0);
+  return "ScaledLoop";
+}
+
 Program print(const MatrixProduct& product, const Kernel& kernel, const Target& target,
-              const Tiling& tiling) {
+              const Tiling& tiling, const ProductSizes& typical) {
   const int64_t parts = product.part.extent.constant();
-  const Sym steps = ceil_div(product.k.extent, Sym(tiling.step_bytes / size_of(product.type)));
+  const Sym steps = ceil_div(product.k.extent, Sym(8 * tiling.step_bytes / product.element_bits()));
   const Sym tiles = product.batch.extent * ceil_div(product.m.extent, Sym(tiling.rows)) *
                     ceil_div(product.n.extent, Sym(tiling.columns / parts));
   const Sym jobs = tiles * tiling.splits;
@@ -103,13 +124,15 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
       .counters = split_tiles * (tiling.warps_m * tiling.warps_n)};
 
   Source source(kernel);
-  configure(source, product, tiling);
+  configure(source, product, tiling, best_band(tiling, typical, target));
   print_epilogue(source, product.batch, product.m, product.n, kRun);
   const Syms extents{product.m.extent, product.n.extent, steps};
   const auto sizes = transformed(extents, [&](const Sym& extent) { return source.size(extent); });
   source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", sizes[0], sizes[1], sizes[2]);
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   if (tiling.loop == MainLoop::Pipeline) {
+    source.configure("kTeams", tiling.teams);
+    source.configure("kProducers", tiling.producers());
     print_boxes(source, in_16_bits(product), tiling);
     program.blocks = target.cuts_kernels()
                          ? ceil_div(jobs, Sym(tiling.teams))
@@ -119,18 +142,23 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
                 source.size(program.blocks));
     return source.finish(program, {"matmul_pipeline.cuh"}, residents(tiling, target));
   }
-  constexpr std::array kLoops{"ScalarLoop", "TensorCoreLoop", "WarpgroupLoop"};
-  print_operands(source, product, {steps, tiling.step_bytes / kVectorBytes, 1}, target);
-  source.line("matmul<Config, {}>(sizes, scratch, a, b, epilogue);",
-              product.result == DType::Float16 && target.sums_in_fp16()
-                  ? "HalfSumLoop"
-                  : kLoops[static_cast<size_t>(tiling.loop)]);
+  if (tiling.has_boxes) {
+    print_boxes(source, in_16_bits(product), tiling);
+  } else {
+    print_operands(source, product, {steps, tiling.step_bytes / kVectorBytes, 1}, target);
+  }
+  const std::string_view loop = choose_loop(source, product, target, tiling);
+  source.line("matmul<Config, {}, {}>(sizes, scratch, epilogue, a, b{});", loop,
+              tiling.has_boxes ? "BoxCopies"
+              : product.scales ? "CopiesWithScales"
+                               : "Copies",
+              product.scales ? ", a_scales, b_scales" : "");
   const bool is_light =
       tiling.uses_warpgroups() && tiling.sums_per_thread() <= 64 && tiling.threads() <= 256;
-  return source.finish(
-      program,
-      {"matmul.cuh", tiling.uses_warpgroups() ? "matmul_warpgroups.cuh" : "matmul_warps.cuh"},
-      is_light ? 2 : 1);
+  return source.finish(program,
+                       {tiling.has_boxes ? "matmul_boxes.cuh" : "matmul_copies.cuh",
+                        tiling.uses_warpgroups() ? "matmul_warpgroups.cuh" : "matmul_warps.cuh"},
+                       is_light ? 2 : 1);
 }
 
 Programs programs(const Kernel& kernel, const Target& target) {
@@ -139,7 +167,7 @@ Programs programs(const Kernel& kernel, const Target& target) {
   ProductSizes sizes = estimate_sizes(product, kernel, target, {});
   const Sym rows = product.batch.extent * product.m.extent;
   if (rows.is_constant())
-    return {print(product, kernel, target, rank_tilings(sizes, target).front())};
+    return {print(product, kernel, target, rank_tilings(sizes, target).front(), sizes)};
 
   // A program for each of three ranges of rows, chosen for the middle of its range.
   Programs programs;
@@ -148,7 +176,7 @@ Programs programs(const Kernel& kernel, const Target& target) {
     sizes.rows = typical;
     const Tiling tiling = rank_tilings(sizes, target).front();
     if (programs.empty() || programs.back().tactic != to_string(tiling)) {
-      programs.push_back(print(product, kernel, target, tiling));
+      programs.push_back(print(product, kernel, target, tiling, sizes));
     }
     programs.back().suits = non_negative(4 * typical - rows);
   }
@@ -159,16 +187,22 @@ Programs programs(const Kernel& kernel, const Target& target) {
 Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
   if (kernel.as<MatrixProduct>() == nullptr || kernel.as<MatrixProduct>()->prologue) return {};
   const MatrixProduct& product = *kernel.as<MatrixProduct>();
-  return transformed(rank_tilings(estimate_sizes(product, kernel, target, sizes), target),
-                     [&](const Tiling& tiling) {
-                       return Candidate{to_string(tiling), shape_of(tiling), [&, tiling] {
-                                          return print(product, kernel, target, tiling);
-                                        }};
-                     });
+  const ProductSizes typical = estimate_sizes(product, kernel, target, sizes);
+  return transformed(rank_tilings(typical, target), [&](const Tiling& tiling) {
+    return Candidate{to_string(tiling), shape_of(tiling), [&, tiling, typical] {
+                       return print(product, kernel, target, tiling, typical);
+                     }};
+  });
+}
+
+double clocks(const Kernel& kernel, const Target& target) {
+  if (kernel.as<MatrixProduct>() == nullptr) return 0;
+  const ProductSizes sizes = estimate_sizes(*kernel.as<MatrixProduct>(), kernel, target, {});
+  return cost(rank_tilings(sizes, target).front(), sizes, target);
 }
 
 }  // namespace
 
-Family family() { return {programs, candidates}; }
+Family family() { return {programs, candidates, nullptr, clocks}; }
 
 }  // namespace ingot::codegen::cuda::gemm

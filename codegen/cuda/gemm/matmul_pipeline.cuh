@@ -3,43 +3,12 @@
 // take tiles in turn, the tensor cores work on through that too.
 #pragma once
 
-#include "matmul_results.cuh"
-#include "pipeline.cuh"
+#include "matmul_boxes.cuh"
 
 namespace ingot {
 
-struct WindowAxis {
-  int places;
-  int taps;
-  int stride;
-  int dilation;
-  int margin;
-};
-
-/// The first operand of a convolution: a row for each window, and in it, each tap's channels.
-struct Windows {
-  INGOT_INLINE auto rows_from(int /*batch*/, int row) const {
-    const int line = quotient(row, across.places);
-    const int x = modulo(row, across.places) * across.stride - across.margin;
-    const int y = modulo(line, down.places) * down.stride - down.margin;
-    const int image = quotient(line, down.places);
-    return [this, x, y, image](int step, unsigned to, unsigned barrier) {
-      const int tap = quotient(step, steps_per_tap);
-      copy_windows(to, barrier, map, modulo(step, steps_per_tap) * kBoxWidth, x, y, image,
-                   modulo(tap, across.taps) * across.dilation,
-                   quotient(tap, across.taps) * down.dilation);
-    };
-  }
-
-  const TensorMap& map;
-  int steps_per_tap;
-  WindowAxis down;
-  WindowAxis across;
-};
-
-/// `Config` also has kTeams and kProducers. A job is a tile, or one split of it. `a` is Matrices or
-/// Windows. `b` is Matrices of kRunGroup columns, by (batch, part, group), whose map puts each
-/// column in its slot.
+/// `Config` also has kTeams and kProducers. A job is a tile, or one split of it. `a` and `b` are as
+/// matmul_boxes.cuh has them.
 template <class Config, class A, class B, class Epilogue>
 INGOT_INLINE void pipelined_matmul(const MatmulSizes<int>& sizes, unsigned jobs, unsigned blocks,
                                    const Scratch& scratch, const A& a, const B& b,
@@ -47,7 +16,6 @@ INGOT_INLINE void pipelined_matmul(const MatmulSizes<int>& sizes, unsigned jobs,
   using Tile = MatmulTile<Config>;
   using Stages = Ring<Tile::kStages, Tile::kStages * Tile::kStageBytes>;
   static_assert(Tile::kStepBytes == kBoxRowBytes && (Tile::kTeams == 1 || Tile::kSplits == 1));
-  constexpr int kGroups = Tile::kColumns / kRunGroup;
   const auto stage_of = [](unsigned fill) { return Stages::stage(fill) * Tile::kStageBytes; };
   const auto turn_of = [](unsigned team) { return Stages::kEnd + 8 * team; };
 
@@ -64,20 +32,10 @@ INGOT_INLINE void pipelined_matmul(const MatmulSizes<int>& sizes, unsigned jobs,
     for (unsigned index = scratch.block; index < jobs; index += blocks) {
       const auto job = place_job<Tile>(index, sizes);
       const auto copy_a = a.rows_from(job.batch, job.row);
-      int starts[kGroups];
-#pragma unroll
-      for (int i = 0; i < kGroups; ++i) {
-        const int column = least(job.column + i / Tile::kParts * kRunGroup, sizes.columns - 1);
-        starts[i] = b.start(job.batch, i % Tile::kParts, quotient(column, kRunGroup));
-      }
+      const auto copy_b = boxes_of_columns<Tile>(b, job, sizes);
       const auto begin_with_b = [&](int step, unsigned its_fill) {
         Stages::begin_fill(its_fill, Tile::kStageBytes);
-#pragma unroll
-        for (int i = 0; i < kGroups; ++i) {
-          copy_box(stage_of(its_fill) + (Tile::kRows + i * kRunGroup) * kBoxRowBytes,
-                   Stages::full(its_fill), b.map, (job.first_step + step) * kBoxWidth, 0, 0, 0,
-                   starts[i]);
-        }
+        copy_b(job.first_step + step, stage_of(its_fill), Stages::full(its_fill));
       };
       const int early = Tile::kConstantB && fill == 0 ? least(Tile::kStages, job.steps) : 0;
 #pragma unroll 1

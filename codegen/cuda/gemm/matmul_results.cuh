@@ -27,7 +27,7 @@ struct MatmulJob {
 /// Tiles are taken in bands a few rows high, so that those that run together share operands in L2.
 template <class Tile, class Index>
 INGOT_INLINE MatmulJob<Index> place_job(unsigned job, const MatmulSizes<Index>& sizes) {
-  constexpr unsigned kBand = Tile::kRows > 128 ? 8 : 16;
+  constexpr unsigned kBand = Tile::kBand;
   const unsigned down = (sizes.rows + Tile::kRows - 1) / Tile::kRows;
   const unsigned across = (sizes.columns + Tile::kWidth - 1) / Tile::kWidth;
   const unsigned tile = job / Tile::kSplits % (down * across);

@@ -11,6 +11,8 @@ namespace ingot {
 ///   kStepBytes                     of K, in each stage of the pipeline: 64 or 128
 ///   kStages, kSplits               K is shared among kSplits blocks
 ///   kWarpsM, kWarpsN, kWarpsK      how warps share the tile and each step
+///   kBand                          see place_job
+///   kScaleBytes                    of a row in a slice, or zero
 ///   kOverlap                       see WarpgroupLoop
 ///   kParts                         see MatrixProduct, in codegen/spec/kernel.h
 ///   kConstantB                     B may be read before the kernel before this one ends
@@ -21,7 +23,10 @@ struct MatmulTile : Config {
   static constexpr int kThreads = kOwners * Config::kWarpsK;
   static constexpr int kWidth = Config::kColumns / Config::kParts;
   static constexpr int kPieces = Config::kStepBytes / 16;
-  static constexpr int kStageBytes = (Config::kRows + Config::kColumns) * Config::kStepBytes;
+  static constexpr int kSlices = kPieces / 2;  ///< One is the depth of an instruction.
+  static constexpr int kStageBytes =
+      (Config::kRows + Config::kColumns) *
+      (Config::kStepBytes + (Config::kScaleBytes > 0 ? 4 * kSlices : 0));
   static constexpr int kTilesM = Config::kRows / Config::kWarpsM / 16;
   static constexpr int kTilesN = Config::kColumns / Config::kWarpsN / 8;
 
@@ -47,39 +52,13 @@ struct MatmulTile : Config {
     return row * Config::kStepBytes + (piece ^ (row / (8 / kPieces) % kPieces)) * 16;
   }
 
-  /// Starts to copy `source(row, piece)` for `kCount` rows, to the rows from `start` on.
-  template <int kCount, class Source>
-  static INGOT_INLINE void copy_rows(unsigned start, const Source& source) {
-    constexpr int kRowsAtOnce = kThreads / kPieces;
-    const int first = thread_index() / kPieces;
-    const int piece = thread_index() % kPieces;
-#pragma unroll
-    for (int row = 0; row < kCount; row += kRowsAtOnce) {
-      if (row + kRowsAtOnce > kCount && first + row >= kCount) break;
-      copy_async(start + offset(first, piece) + row * Config::kStepBytes,
-                 source(first + row, piece));
-    }
+  /// After those, a word for each slice of each row has its scales, if there are any.
+  static INGOT_INLINE unsigned offset_of_scales(unsigned row, unsigned slice) {
+    return (Config::kRows + Config::kColumns) * Config::kStepBytes + (row * kSlices + slice) * 4;
   }
 
-  /// The same in two halves, for a source that starts loads and gives a function that makes the
-  /// piece of them. This gives the second half, which takes `start`.
-  template <int kCount, int kRow = 0, class Source>
-  static INGOT_INLINE auto expand_rows(const Source& source) {
-    if constexpr (kRow >= kCount) {
-      return [](unsigned) {};
-    } else {
-      constexpr int kNext = kRow + kThreads / kPieces;
-      const int first = thread_index() / kPieces;
-      const int piece = thread_index() % kPieces;
-      const bool is_spare = kNext > kCount && first + kRow >= kCount;
-      const auto expand = source(is_spare ? 0 : first + kRow, piece);
-      const auto rest = expand_rows<kCount, kNext>(source);
-      return [=](unsigned start) {
-        if (!is_spare)
-          write_shared(start + offset(first, piece) + kRow * Config::kStepBytes, expand());
-        rest(start);
-      };
-    }
+  static INGOT_INLINE unsigned stage_after(unsigned stage) {
+    return stage == (Config::kStages - 1) * kStageBytes ? 0 : stage + kStageBytes;
   }
 };
 

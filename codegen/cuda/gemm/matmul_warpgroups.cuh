@@ -13,22 +13,20 @@ template <class Tile>
 struct WarpgroupLoop {
   static constexpr int kStepsAhead = Tile::kStages - 1 - Tile::kOverlap;
 
-  template <class Fetch>
-  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Fetch& fetch) {
+  template <class Feed>
+  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Feed& feed) {
     static_assert(Tile::kTilesM == 1 && Tile::kWarpsM % 4 == 0 &&
                   Tile::kWarpsN * Tile::kWarpsK == 1);
     constexpr int kRowBytes = Tile::kStepBytes;
     const uint64 a = describe_rows<kRowBytes>(warpgroup_index() * 64 * kRowBytes);
     const uint64 b = describe_rows<kRowBytes>(Tile::kRows * kRowBytes);
-    const auto after = [](unsigned stage) {
-      return stage == (Tile::kStages - 1) * Tile::kStageBytes ? 0 : stage + Tile::kStageBytes;
-    };
     unsigned stage = 0;
     unsigned spent = kStepsAhead * Tile::kStageBytes;
+    feed.commit();
     pin(sums[0]);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      const auto refill = fetch(step + kStepsAhead);
+      const auto refill = feed.fetch(step + kStepsAhead, step + kStepsAhead < steps);
       wait_for_copies<kStepsAhead - 1>();
       publish_to_warpgroups();
       sync_block();
@@ -41,8 +39,8 @@ struct WarpgroupLoop {
       commit_products();
       refill(spent);
       wait_for_products<Tile::kOverlap>();
-      stage = after(stage);
-      spent = after(spent);
+      stage = Tile::stage_after(stage);
+      spent = Tile::stage_after(spent);
     }
     wait_for_products<0>();
     pin(sums[0]);

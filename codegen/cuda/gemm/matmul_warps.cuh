@@ -1,130 +1,142 @@
 // The main loop of a matrix product in which each warp reads its operands into registers.
+//
+// A step has a few beats. In each, a warp multiplies what it read in the beat before, reads on,
+// and starts some of the copies that refill the stage before. The block meets just before the
+// last beat, whose reads are from the next stage.
 #pragma once
 
-#include "matmul_tile.cuh"
+#include "copies.cuh"
+#include "half_sums.cuh"
+#include "matmul_slices.cuh"
 
 namespace ingot {
 
-/// A slice of K, multiplied by mma.sync.
-template <class Tile>
-struct TensorCoreSlice {
-  static constexpr int kPieces = 2;
-
-  INGOT_INLINE void load(unsigned stage, int piece) {
-    using T = typename Tile::Element;
-    constexpr int kTileBytes = Tile::kTilePitch * Tile::kStepBytes;
-    constexpr int kPairBytes = 16 * Tile::kStepBytes;
-    const unsigned first =
-        Tile::offset(Tile::warp_row() + first_operand_row(), piece + first_operand_piece());
-    const unsigned second = Tile::offset(Tile::kRows + Tile::warp_column() + second_operand_row(),
-                                         piece + second_operand_piece());
-#pragma unroll
-    for (int i = 0; i < Tile::kTilesM; ++i) a[i] = load_operand<T>(stage + first + i * kTileBytes);
-#pragma unroll
-    for (int j = 0; j < Tile::kTilesN / 2; ++j)
-      b[j] = load_operand<T>(stage + second + j * kPairBytes);
-  }
-
-  template <class Sums>
-  INGOT_INLINE void multiply(Sums& sums) const {
-    multiply_tiles<typename Tile::Element>(sums, a, b);
-  }
-
-  Words<4> a[Tile::kTilesM];
-  Words<4> b[Tile::kTilesN / 2];
-};
-
-/// A slice of K, multiplied exactly, in float32 or int32, into the same layout of sums.
-template <class Tile>
-struct ScalarSlice {
-  static constexpr int kPieces = 1;
-  using T = typename Tile::Element;
-  static constexpr int kDepth = 16 / sizeof(T);
-  using Row = Packed<T, kDepth>;
-  using Column = Packed<Either<kIsSame<T, uint8>, int8, T>, kDepth>;
-
-  INGOT_INLINE void load(unsigned stage, int piece) {
-    const auto row = [&](int index) {
-      return read_shared<typename Row::Storage>(stage + Tile::offset(index, piece));
-    };
-#pragma unroll
-    for (int i = 0; i < 2 * Tile::kTilesM; ++i)
-      a[i].bits = row(Tile::row_of_eighth(i) + lane_row());
-#pragma unroll
-    for (int j = 0; j < 2 * Tile::kTilesN; ++j) {
-      b[j].bits = row(Tile::kRows + Tile::warp_column() + j / 2 * 8 + 2 * lane_run() + j % 2);
-    }
-  }
-
-  INGOT_INLINE void multiply(typename Tile::Sums& sums) const {
-#pragma unroll
-    for (int k = 0; k < kDepth; ++k) {
-#pragma unroll
-      for (int i = 0; i < 2 * Tile::kTilesM; ++i) {
-#pragma unroll
-        for (int j = 0; j < 2 * Tile::kTilesN; ++j) {
-          sums[i / 2][j / 2].at[i % 2 * 2 + j % 2] += a[i][k] * b[j][k];
-        }
-      }
-    }
-  }
-
-  Row a[2 * Tile::kTilesM];
-  Column b[2 * Tile::kTilesN];
-};
-
-/// Reads each slice while the one before it is multiplied. So a stage is free as soon as its last
-/// slice has been read, and all the stages can be in flight.
+/// Those of a step that are this warp's.
 template <class Tile, class Slice>
+struct OwnSlices {
+  static constexpr int kCount = Tile::kPieces / Slice::kPieces / Tile::kWarpsK;
+  static INGOT_INLINE int piece(int slice) {
+    return (Tile::warp_k() * kCount + slice) * Slice::kPieces;
+  }
+};
+
+/// A beat is a slice.
+template <class Tile, class Slice>
+class SlicesInTurn {
+  using Own = OwnSlices<Tile, Slice>;
+
+ public:
+  static constexpr int kBeats = Own::kCount;
+
+  INGOT_INLINE SlicesInTurn() { next_.load(0, Own::piece(0)); }
+
+  INGOT_INLINE void beat(typename Tile::Sums& sums, unsigned stage, int slice) {
+    const Slice current = next_;
+    next_.load(stage, Own::piece((slice + 1) % kBeats));
+    current.multiply(sums);
+  }
+
+ private:
+  Slice next_;
+};
+
+/// A beat is a row of tiles, through the whole step. So only one row has float16 sums at a time.
+template <class Tile>
+class RowsInTurn {
+  using Slice = TensorCoreSlice<Tile>;
+  using Own = OwnSlices<Tile, Slice>;
+
+ public:
+  static constexpr int kBeats = Tile::kTilesM;
+
+  INGOT_INLINE RowsInTurn() {
+#pragma unroll
+    for (int slice = 0; slice < Own::kCount; ++slice) load(0, slice, 0);
+  }
+
+  INGOT_INLINE void beat(typename Tile::Sums& sums, unsigned stage, int row) {
+    HalfTile run[Tile::kTilesN] = {};
+#pragma unroll
+    for (int slice = 0; slice < Own::kCount; ++slice) {
+      multiply_row<half>(run, a_[slice], b_[slice]);
+      load(stage, slice, (row + 1) % kBeats);
+    }
+    add_run(sums[row], run);
+  }
+
+ private:
+  INGOT_INLINE void load(unsigned stage, int slice, int row) {
+    a_[slice] = Slice::load_rows(stage, Own::piece(slice), row);
+    if (row == 0) Slice::load_columns(b_[slice], stage, Own::piece(slice));
+  }
+
+  Words<4> a_[Own::kCount];
+  Words<4> b_[Own::kCount][Tile::kTilesN / 2];
+};
+
+template <class Tile, class Order>
 struct WarpLoop {
   static constexpr int kStepsAhead = Tile::kStages;
 
-  template <class Sums, class Fetch>
-  static INGOT_INLINE void run(Sums& sums, int steps, const Fetch& fetch) {
-    constexpr int kSlices = Tile::kPieces / Slice::kPieces / Tile::kWarpsK;
-    const int first_piece = Tile::warp_k() * kSlices * Slice::kPieces;
-    wait_for_copies<Tile::kStages - 1>();
-    sync_block();
+  template <class Feed>
+  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Feed& feed) {
+    const auto meet_for = [&](int step, unsigned stage) {
+      feed.template await<Tile::kStages - 2>(stage, step, step < steps);
+      sync_block();
+    };
+    meet_for(0, 0);
+    Order order;
     unsigned stage = 0;
-    Slice next;
-    next.load(stage, first_piece);
+    unsigned spent = 0;
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      const auto refill = fetch(step + kStepsAhead);
+      // No stage is spent yet in the first step, which only commits the last that was begun.
+      const int later = step + Tile::kStages - 1;
+      const auto refill = feed.fetch(later, step > 0 && later < steps);
 #pragma unroll
-      for (int slice = 1; slice < kSlices; ++slice) {
-        const Slice current = next;
-        next.load(stage, first_piece + slice * Slice::kPieces);
-        current.multiply(sums);
+      for (int beat = 0; beat < Order::kBeats; ++beat) {
+        refill(spent, {beat, Order::kBeats});
+        if (beat == Order::kBeats - 1) {
+          spent = stage;
+          stage = Tile::stage_after(stage);
+          meet_for(step + 1, stage);
+        }
+        order.beat(sums, stage, beat);
       }
-      wait_for_copies<Tile::kStages - 2>();
-      sync_block();
-      const unsigned spent = stage;
-      stage = stage == (Tile::kStages - 1) * Tile::kStageBytes ? 0 : stage + Tile::kStageBytes;
-      const Slice last = next;
-      next.load(stage, first_piece);
-      last.multiply(sums);
-      refill(spent);
     }
   }
 };
 
 template <class Tile>
-using TensorCoreLoop = WarpLoop<Tile, TensorCoreSlice<Tile>>;
+using TensorCoreLoop = WarpLoop<Tile, SlicesInTurn<Tile, TensorCoreSlice<Tile>>>;
 template <class Tile>
-using ScalarLoop = WarpLoop<Tile, ScalarSlice<Tile>>;
+using ScaledLoop = WarpLoop<Tile, SlicesInTurn<Tile, ScaledSlice<Tile>>>;
+template <class Tile>
+using ScalarLoop = WarpLoop<Tile, SlicesInTurn<Tile, ScalarSlice<Tile>>>;
 
-/// Keeps its sums in float16 until the end.
+/// See half_sums.cuh. The second try is rare, and so it is short rather than quick.
 template <class Tile>
-struct HalfSumLoop : TensorCoreLoop<Tile> {
-  template <class Fetch>
-  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Fetch& fetch) {
-    Words<2> halves[Tile::kTilesM][Tile::kTilesN] = {};
-    TensorCoreLoop<Tile>::run(halves, steps, fetch);
+struct HalfSumLoop : WarpLoop<Tile, RowsInTurn<Tile>> {
+  template <class Feed>
+  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Feed& feed) {
+    using Own = OwnSlices<Tile, TensorCoreSlice<Tile>>;
+    constexpr int kTiles = Tile::kTilesM * Tile::kTilesN;
+    WarpLoop<Tile, RowsInTurn<Tile>>::run(sums, steps, feed);
+    if (!block_any(has_overflowed<kTiles>(sums[0]))) return;
 #pragma unroll
-    for (int i = 0; i < Tile::kTilesM * Tile::kTilesN; ++i) {
-      sums[i / Tile::kTilesN][i % Tile::kTilesN] =
-          as_floats(halves[i / Tile::kTilesN][i % Tile::kTilesN]);
+    for (int i = 0; i < kTiles; ++i) sums[i / Tile::kTilesN][i % Tile::kTilesN] = {};
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+      const unsigned stage = modulo(steps + step, Tile::kStages) * Tile::kStageBytes;
+      feed.fetch(step, true)(stage);
+      feed.template await<0>(stage, steps + step, true);
+      sync_block();
+#pragma unroll 1
+      for (int i = 0; i < Own::kCount; ++i) {
+        TensorCoreSlice<Tile> slice;
+        slice.load(stage, Own::piece(i));
+        slice.multiply(sums);
+      }
     }
   }
 };

@@ -16,7 +16,10 @@ constexpr auto kShapes = std::to_array<Tiling>({
     {Scalar, 32, 32, 2, 1, 2},
     {TensorCore, 128, 256, 2, 4},
     {TensorCore, 256, 128, 4, 2},
+    {TensorCore, 192, 128, 4, 2},
     {TensorCore, 128, 128, 2, 2},
+    {TensorCore, 128, 128, 2, 4},
+    {TensorCore, 96, 128, 2, 2},
     {TensorCore, 256, 64, 4, 1},
     {TensorCore, 128, 64, 2, 2},
     {TensorCore, 64, 128, 2, 2},
@@ -80,9 +83,10 @@ bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& targe
   if (shape.loop == TensorCore && has_wgmma && is_code(sizes.type)) return false;
   if (shape.loop == Pipeline && (!has_wgmma || !sizes.suits_tma)) return false;
   if (shape.teams > 1 && tiles_of(shape, sizes) <= target.processors) return false;
+  if (sizes.sums_in_half && shape.sums_per_thread() > 96) return false;
   // Operands that pass through registers leave no room for the largest tiles.
-  const bool is_tight =
-      !target.has(Feature::CpAsync) || sizes.type == DType::Float32 || sizes.expands_b;
+  const bool is_tight = !target.has(Feature::CpAsync) || sizes.type == DType::Float32 ||
+                        sizes.expands_b || sizes.has_scales;
   if (is_tight && shape.loop != Warpgroup && shape.sums_per_thread() > 64) return false;
   return shape.columns / shape.warps_n % (32 * sizes.parts) == 0;
 }
@@ -96,8 +100,7 @@ std::optional<Tiling> with_stages(Tiling tiling, int64_t bytes, const ProductSiz
   if (tiling.loop == Pipeline) steps *= ceil_div(tiles_of(tiling, sizes), target.processors);
   const int64_t useful =
       target.has(Feature::CpAsync) ? std::clamp(steps + spare, fewest, kMostStages) : 2;
-  tiling.stages = std::min(
-      (bytes - (tiling.loop == Pipeline ? kBarrierBytes : 0)) / tiling.stage_bytes(), useful);
+  tiling.stages = std::min((bytes - tiling.barrier_bytes()) / tiling.stage_bytes(), useful);
   return tiling.stages >= fewest ? std::optional(tiling) : std::nullopt;
 }
 
@@ -123,15 +126,15 @@ bool needs_half_steps(const Tiling& tiling, const Target& target) {
 
 std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const Target& target) {
   std::vector<Tiling> result;
+  tiling.has_scales = sizes.has_scales;
   for (const int64_t step_bytes : {128, 64}) {
     tiling.step_bytes = step_bytes;
-    if (step_bytes / 32 < tiling.warps_k || (tiling.loop == Pipeline && step_bytes != kBoxRowBytes))
+    if (step_bytes / 32 < tiling.warps_k ||
+        (tiling.barrier_bytes() > 0 && step_bytes != kBoxRowBytes))
       continue;
     if (step_bytes == 128 && needs_half_steps(tiling, target)) continue;
     // Half steps are for short or odd rows, and for cards with little shared memory.
-    if (step_bytes == 64 && target.has(Feature::Wgmma) &&
-        sizes.depth * size_of(sizes.type) % 128 == 0)
-      continue;
+    if (step_bytes == 64 && target.has(Feature::Wgmma) && sizes.depth_bytes % 128 == 0) continue;
     for (const int64_t splits : kSplits) {
       tiling.splits = splits;
       const bool has_room = tiles_of(tiling, sizes) * splits <= 2 * target.processors;
@@ -150,7 +153,8 @@ std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const T
 
 std::string shape_of(const Tiling& tiling) {
   constexpr std::array kNames{"fma", "mma", "wgmma", "wgmma tma"};
-  return fmt::format("{} {}x{}, warps {}x{}x{}{}", kNames[static_cast<size_t>(tiling.loop)],
+  return fmt::format("{}{}{} {}x{}, warps {}x{}x{}{}", kNames[static_cast<size_t>(tiling.loop)],
+                     tiling.has_scales ? " scaled" : "", tiling.has_boxes ? " tma" : "",
                      tiling.rows, tiling.columns, tiling.warps_m, tiling.warps_n, tiling.warps_k,
                      tiling.teams == 1 ? "" : ", two teams");
 }
@@ -163,11 +167,15 @@ std::string to_string(const Tiling& tiling) {
 
 std::vector<Tiling> rank_tilings(const ProductSizes& sizes, const Target& target) {
   std::vector<std::pair<double, Tiling>> ranked;
-  for (const Tiling& shape : kShapes) {
-    if (!can_run(shape, sizes, target)) continue;
-    for (const Tiling& tiling : variations(shape, sizes, target)) {
+  const auto add = [&](const Tiling& shape) {
+    for (const Tiling& tiling : variations(shape, sizes, target))
       ranked.emplace_back(cost(tiling, sizes, target), tiling);
-    }
+  };
+  for (Tiling shape : kShapes) {
+    if (!can_run(shape, sizes, target)) continue;
+    add(shape);
+    shape.has_boxes = shape.loop == TensorCore && sizes.suits_tma && !target.has(Feature::Wgmma);
+    if (shape.has_boxes) add(shape);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<double, Tiling>::first);
   return transformed(ranked, [](const auto& entry) { return entry.second; });

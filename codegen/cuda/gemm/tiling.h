@@ -20,6 +20,8 @@ struct Tiling {
   int64_t stages = 2;
   int64_t splits = 1;
   int64_t overlap = 0;
+  bool has_boxes = false;  ///< TMA feeds the loop TensorCore, as it always does a Pipeline.
+  bool has_scales = false;
 
   bool operator==(const Tiling&) const = default;
 
@@ -32,10 +34,14 @@ struct Tiling {
   [[nodiscard]] int64_t sums_per_thread() const {
     return rows * columns / (32 * warps_m * warps_n);
   }
-  [[nodiscard]] int64_t stage_bytes() const { return (rows + columns) * step_bytes; }
+  [[nodiscard]] int64_t stage_bytes() const {
+    return (rows + columns) * (step_bytes + (has_scales ? step_bytes / 8 : 0));
+  }
+  [[nodiscard]] int64_t barrier_bytes() const {
+    return loop == MainLoop::Pipeline || has_boxes ? kBarrierBytes : 0;
+  }
   [[nodiscard]] int64_t shared_bytes() const {
-    return std::max(stages * stage_bytes(), (warps_k - 1) * rows * columns * 4) +
-           (loop == MainLoop::Pipeline ? kBarrierBytes : 0);
+    return std::max(stages * stage_bytes(), (warps_k - 1) * rows * columns * 4) + barrier_bytes();
   }
 };
 
@@ -48,15 +54,18 @@ struct ProductSizes {
   int64_t batch = 1;
   int64_t rows = 1;
   int64_t columns = 1;  ///< Of each part.
-  int64_t depth = 1;
+  int64_t depth_bytes = 1;
   int64_t parts = 1;
   bool is_depth_known = true;
   bool suits_tma = false;  ///< TMA can fetch both operands.
   bool expands_b = false;
+  bool has_scales = false;
+  bool sums_in_half = false;
+  int64_t taps = 1;  ///< The rows that share each of A's bytes.
 };
 
 inline int64_t steps_of(const Tiling& tiling, const ProductSizes& sizes) {
-  return ceil_div(sizes.depth * size_of(sizes.type), tiling.step_bytes);
+  return ceil_div(sizes.depth_bytes, tiling.step_bytes);
 }
 
 inline int64_t tiles_of(const Tiling& tiling, const ProductSizes& sizes) {
@@ -73,6 +82,9 @@ constexpr int64_t kDriverBytes = 1024;  ///< Of shared memory, for each block.
 
 /// How many blocks fit on one SM.
 int64_t residents(const Tiling& tiling, const Target& target);
+
+/// The rows of tiles in a band that keeps the traffic to DRAM least. See place_job.
+int64_t best_band(const Tiling& tiling, const ProductSizes& sizes, const Target& target);
 
 /// In clocks. It leaves out what all tilings pay alike, such as the first reading of the operands.
 double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& target);

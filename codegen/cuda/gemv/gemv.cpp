@@ -167,8 +167,14 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
   return rows <= kMostRows ? rank(*product, kernel, target, sizes, rows) : Candidates();
 }
 
+/// It waits for memory, once it has started.
+double clocks(const Kernel& kernel, const Target& target) {
+  constexpr double kStart = 3000;
+  return programs(kernel, target).empty() ? 0 : kStart;
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates}; }
+Family family() { return {programs, candidates, nullptr, clocks}; }
 
 }  // namespace ingot::codegen::cuda::gemv

@@ -13,7 +13,9 @@ parser.add_argument(
     "--dtype", choices=["float16", "bfloat16", "float32"], help="by default, the checkpoint's own"
 )
 parser.add_argument("--capacity", type=int, help="the most tokens in a text")
-parser.add_argument("--quantize", choices=["int8", "int4"], help="round the matrices")
+parser.add_argument(
+    "--quantize", choices=["int8", "int4", "fp8", "nvfp4"], help="round the matrices"
+)
 parser.add_argument("--packed", action="store_true", help="as every engine is")
 arguments = parser.parse_args()
 try:

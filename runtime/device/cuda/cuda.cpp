@@ -28,6 +28,8 @@ Target choose_target(const CudaContext& cuda, const DeviceOptions& options,
                           ? confinement.processors
                           : attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  target.card = {};
+  target.cache_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   target.clock_hz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   // Two transfers a clock, in kHz, over a bus in bits.
   const double bytes_per_second = 250.0 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
