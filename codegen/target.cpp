@@ -59,6 +59,7 @@ Target modelled_on(const CardModel& card, int architecture) {
           .card = card.name,
           .processors = card.processors,
           .shared_bytes = card.shared_kib << 10,
+          .sm_shared_bytes = (card.shared_kib + 1) << 10,
           .cache_bytes = static_cast<int64_t>(card.cache_mib * (1 << 20)),
           .flops_per_clock = card.flops_per_clock,
           .bytes_per_clock = card.gigabytes_per_second / card.gigahertz,

@@ -40,12 +40,13 @@ struct Target {
   bool rounds_activations = false;  ///< To codes, where many rows meet quantized weights.
 
   // A GPU.
-  std::string_view card{};     ///< The one in card_table.h that these figures are from, if any.
-  int64_t processors = 0;      ///< SMs.
-  int64_t shared_bytes = 0;    ///< The most for one block.
-  int64_t cache_bytes = 0;     ///< Of L2.
-  double flops_per_clock = 0;  ///< Of one SM, in 16-bit products summed in float32.
-  double bytes_per_clock = 0;  ///< From the whole device's memory.
+  std::string_view card{};      ///< The one in card_table.h that these figures are from, if any.
+  int64_t processors = 0;       ///< SMs.
+  int64_t shared_bytes = 0;     ///< The most for one block.
+  int64_t sm_shared_bytes = 0;  ///< For all of an SM's, with what the driver takes for each.
+  int64_t cache_bytes = 0;      ///< Of L2.
+  double flops_per_clock = 0;   ///< Of one SM, in 16-bit products summed in float32.
+  double bytes_per_clock = 0;   ///< From the whole device's memory.
   double clock_hz = 1;
   double longest_kernel_ms = 0;  ///< Zero for no limit.
 

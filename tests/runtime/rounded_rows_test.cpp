@@ -25,13 +25,14 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
   return std::sqrt(noise / energy);
 }
 
-/// Of rounding numbers that are spread evenly, for one operand or for int8 both, and a quarter
-/// more.
+/// Floats: a quarter more than rounding evenly spread numbers gives. Integers: an operand's error
+/// is its peak over its root mean square, over 127 √12. That ratio is √3 for rows, and at most 4
+/// for weights.
 double error_allowed(DType multiplied) {
   switch (multiplied) {
     case Float4E2M1: return 0.13;
     case Float8E4M3FN: return 0.033;
-    case Int8: return 0.007;
+    case Int8: return std::sqrt((3 + 16) / 12.0) / 127;
     default: return 0.001;
   }
 }

@@ -35,6 +35,7 @@ constexpr auto kBlockings = std::to_array<Blocking>({
     {.warps = 12, .by_warpgroups = true},
     {.warps = 8, .by_warpgroups = true},
     {.warps = 4, .by_warpgroups = true},
+    {8, 2},
     {4, 2},
     {8},
     {4},
@@ -115,7 +116,11 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
   const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
   const bool is_tight =
       !target.has(Feature::CpAsync) || attention.type == DType::Float32 || blocking.warps > 8;
-  const int64_t room = (is_tight ? 100 : 132) + (blocking.overlaps ? blocking.keys / 4 : 0);
+  const int64_t room =
+      (is_tight                                                                          ? 100
+       : blocking.tiles_m > 1 && !blocking.is_scalar && !sums_in_half(attention, target) ? 160
+                                                                                         : 132) +
+      (blocking.overlaps ? blocking.keys / 4 : 0);
   return (is_smallest || registers(attention, blocking) <= room) &&
          shared_bytes(attention, blocking) <= target.shared_bytes;
 }
@@ -127,7 +132,8 @@ int64_t resident_blocks(const Attention& attention, const Blocking& blocking,
   const int64_t by_registers =
       2048 / ((registers(attention, blocking) + 56) * (blocking.warps + 1));
   return std::max<int64_t>(
-      std::min(by_registers, target.shared_bytes / shared_bytes(attention, blocking)), 1);
+      std::min(by_registers, target.sm_shared_bytes / (shared_bytes(attention, blocking) + 1024)),
+      1);
 }
 
 /// In clocks, roughly.

@@ -25,10 +25,9 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
         return from;
       };
     };
-    if (step < job.end_step) {
-      Tile::Keys::template copy<Tile::kThreads>(Tile::keys_at(step), rows_of(k));
-      Tile::Values::template copy<Tile::kThreads>(Tile::values_at(step), rows_of(v));
-    }
+    Tile::Keys::template copy<Tile::kThreads>(Tile::keys_at(step), rows_of(k), step < job.end_step);
+    Tile::Values::template copy<Tile::kThreads>(Tile::values_at(step), rows_of(v),
+                                                step < job.end_step);
     commit_copies();
   };
 
@@ -38,15 +37,13 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
   const auto score = [&](auto& products, int step) {
     Products<Tile>::score(products, Tile::keys_at(step), [&] { fetch(step + 1); });
   };
-  until_sums_hold<Tile::kHalfSums>([&](bool sums_in_half) {
-    const auto mix = [&](auto& rows, const auto& weights, int step) {
-      Tile::template mix<Products<Tile>>(rows, weights, Tile::values_at(step), sums_in_half);
-    };
-    const auto finish = [&](auto& rows) { return !sums_in_half || !Tile::have_overflowed(rows); };
-    fetch(job.first_step);
-    typename Tile::Scores scores;
-    return !attend<Tile>(job, sizes, scratch, scores, score, mix, finish, bias, epilogue);
-  });
+  const auto mix = [](auto& rows, const auto& weights, int step, auto in_half) {
+    Tile::template mix<Products<Tile>>(rows, weights, Tile::values_at(step), in_half);
+  };
+  typename Tile::Scores scores;
+  attend<Tile>(
+      job, sizes, scratch, scores, [&] { fetch(job.first_step); }, score, mix,
+      [](auto& /*rows*/) {}, bias, epilogue);
   wait_for_copies<0>();
 }
 

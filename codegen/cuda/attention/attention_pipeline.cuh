@@ -72,13 +72,13 @@ INGOT_INLINE void consume_in_order(const AttentionJob<int>& job, const Run& run)
     wait_for_products<0>();
     pin(scores[0]);
   };
-  const auto mix = [&](auto& rows, const auto& weights, int step) {
+  const auto mix = [&](auto& rows, const auto& weights, int step, auto /*in_half*/) {
     rows[0].catch_up();
     mix_by_warpgroup<Tile>(rows, weights, Tile::describe_values(step - job.first_step),
                            kBoxRowBytes);
     Tile::Stages::release(step - job.first_step);
   };
-  run(scores, score, mix, [](auto& /*rows*/) { return true; });
+  run(scores, score, mix, [](auto& /*rows*/) {});
 }
 
 template <class Tile, class Run>
@@ -93,9 +93,8 @@ INGOT_INLINE void consume_overlapped(const AttentionJob<int>& job, const Run& ru
   const auto finish = [](auto& rows) {
     wait_for_products<0>();
     pin(rows[0].sums);
-    return true;
   };
-  const auto mix = [&](auto& rows, const auto& weights, int step) {
+  const auto mix = [&](auto& rows, const auto& weights, int step, auto /*in_half*/) {
     const unsigned fill = step - job.first_step;
     pin(scores[0]);
     finish(rows);
@@ -168,7 +167,7 @@ INGOT_INLINE void pipelined_attention(const AttentionSizes<int>& sizes, const Sc
     wait_for_inputs();
     const auto job = place_job<Tile>(scratch.block, sizes, spans);
     const auto run = [&](auto& scores, const auto& score, const auto& mix, const auto& finish) {
-      attend<Tile>(job, sizes, scratch, scores, score, mix, finish, bias, epilogue);
+      attend<Tile>(job, sizes, scratch, scores, [] {}, score, mix, finish, bias, epilogue);
     };
     if constexpr (Tile::kOverlaps) {
       consume_overlapped<Tile>(job, run);

@@ -63,20 +63,16 @@ INGOT_INLINE AttentionJob<Index> place_job(unsigned block, const AttentionSizes<
   return {batch, top, own_first, least(most(plain_steps, own_first), own_end), own_end};
 }
 
-template <bool kIs>
-struct Flag {
-  static constexpr bool kValue = kIs;
-};
-
-/// score(scores, step) multiplies queries by keys. mix(rows, weights, step) rescales the rows and
-/// adds weighted values to them, which must be done once finish(rows) returns. If that gives
-/// false, so does this, and stores nothing. bias(batch, query, run) loads the bias of a run of
-/// keys, and gives a function that gives its values. epilogue(batch, query, pair, is_inside) is as
-/// finish_runs describes.
-template <class Tile, class Index, class Score, class Mix, class Finish, class Bias, class Epilogue>
-INGOT_INLINE bool attend(const AttentionJob<Index>& job, const AttentionSizes<Index>& sizes,
-                         const Scratch& scratch, typename Tile::Scores& scores, const Score& score,
-                         const Mix& mix, const Finish& finish, const Bias& bias,
+/// begin() comes before each pass over the keys. score(scores, step) multiplies queries by keys.
+/// mix(rows, weights, step, in_half) rescales the rows and
+/// adds weighted values to them, which must be done once finish(rows) returns. bias(batch, query,
+/// run) loads the bias of a run of keys, and gives a function that gives its values.
+/// epilogue(batch, query, pair, is_inside) is as finish_runs describes.
+template <class Tile, class Index, class Begin, class Score, class Mix, class Finish, class Bias,
+          class Epilogue>
+INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<Index>& sizes,
+                         const Scratch& scratch, typename Tile::Scores& scores, const Begin& begin,
+                         const Score& score, const Mix& mix, const Finish& finish, const Bias& bias,
                          const Epilogue& epilogue) {
   constexpr int kTilesM = Tile::kTilesM;
   constexpr int kKeyRun = Tile::kKeyRun;
@@ -94,7 +90,7 @@ INGOT_INLINE bool attend(const AttentionJob<Index>& job, const AttentionSizes<In
   };
 
   typename Tile::Rows rows;
-  const auto take_step = [&](int step, auto has_bias) {
+  const auto take_step = [&](int step, auto has_bias, auto in_half) {
     constexpr bool kHasBias = decltype(has_bias)::kValue;
     const Index start = static_cast<Index>(step) * Tile::kKeys;
     const auto first_key = [&](int run) {
@@ -131,28 +127,34 @@ INGOT_INLINE bool attend(const AttentionJob<Index>& job, const AttentionSizes<In
 #pragma unroll
     for (int i = 0; i < kTilesM; ++i)
       rows[i].template weigh<kHasBias>(scores[i], slope_for(kHasBias));
-    mix(rows, scores, step);
+    mix(rows, scores, step, in_half);
   };
 
-  int step = job.first_step;
-  if constexpr (Tile::kHasSpans) {
-#pragma unroll 1
-    for (; step < job.biased_step; ++step) take_step(step, Flag<false>{});
+  with_sums_that_hold<Tile::kHalfSums>([&](auto in_half) {
 #pragma unroll
-    for (int i = 0; i < 2 * kTilesM; ++i) rows[i / 2].peak[i % 2] *= sizes.scale;
-  }
+    for (int i = 0; i < Tile::kTilesM; ++i) rows[i] = {};
+    begin();
+    int step = job.first_step;
+    if constexpr (Tile::kHasSpans) {
 #pragma unroll 1
-  for (; step < job.end_step; ++step) take_step(step, Flag < Tile::kHasBias != 0 > {});
-  if (!finish(rows)) return false;
+      for (; step < job.biased_step; ++step) take_step(step, Flag<false>{}, in_half);
+#pragma unroll
+      for (int i = 0; i < 2 * kTilesM; ++i) rows[i / 2].peak[i % 2] *= sizes.scale;
+    }
+#pragma unroll 1
+    for (; step < job.end_step; ++step) take_step(step, Flag < Tile::kHasBias != 0 > {}, in_half);
+    return !decltype(in_half)::kValue || !Tile::have_overflowed(rows);
+  });
+  finish(rows);
 
   if constexpr (Tile::kSplits > 1) {
     static_assert(kTilesM == 1);
     if (!rows[0].template join_splits<Tile::kSplits, Tile::kThreads>(scratch,
                                                                      slope_for(Tile::kHasBias)))
-      return true;
+      return;
   }
 #pragma unroll
-  for (auto& tile : rows) tile.normalize(Tile::kZeroIfMasked || sizes.keys == 0);
+  for (int i = 0; i < kTilesM; ++i) rows[i].normalize(Tile::kZeroIfMasked || sizes.keys == 0);
 
   constexpr int kPairs = Tile::kWidth / 8;
   const auto begin_pair = [&](int pair) {
@@ -165,7 +167,6 @@ INGOT_INLINE bool attend(const AttentionJob<Index>& job, const AttentionSizes<In
     return Vector<float, 2>{sums[0], sums[1]};
   };
   finish_in_batches<0, 2 * kTilesM * kPairs, 8>(begin_pair, sums_of_pair);
-  return true;
 }
 
 }  // namespace ingot

@@ -159,7 +159,7 @@ INGOT_INLINE void scalar_attention(const AttentionSizes<Index>& sizes, int piece
                   least(pieces - first, Tile::kSlabPieces));
     }
   };
-  const auto mix = [&](auto& rows, const auto& weights, int step) {
+  const auto mix = [&](auto& rows, const auto& weights, int step, auto /*in_half*/) {
 #pragma unroll
     for (auto& tile : rows) tile.catch_up();
     Tile::mix(rows, weights, exchange_for(step + 1, 0));
@@ -170,7 +170,7 @@ INGOT_INLINE void scalar_attention(const AttentionSizes<Index>& sizes, int piece
   fetch(job.first_step, 0);
   typename Tile::Scores products;
   attend<Tile>(
-      job, sizes, scratch, products, score, mix, [](auto& /*rows*/) { return true; }, bias, finish);
+      job, sizes, scratch, products, [] {}, score, mix, [](auto& /*rows*/) {}, bias, finish);
   wait_for_copies<0>();
 }
 

@@ -5,6 +5,9 @@
 #include "shared_rows.cuh"
 #include "softmax_rows.cuh"
 
+#ifndef X_SKIP
+#define X_SKIP 0
+#endif
 namespace ingot {
 
 /// `Config` has:
@@ -42,20 +45,28 @@ struct AttentionTile : Config {
   static INGOT_INLINE bool have_overflowed(const Rows& rows) {
     bool any = false;
 #pragma unroll
-    for (const auto& tile : rows) any |= has_overflowed<Config::kValueTiles>(tile.sums);
+    for (int i = 0; i < Config::kTilesM; ++i)
+      any |= has_overflowed<Config::kValueTiles>(rows[i].sums);
     return block_any(any);
   }
 
   /// Rescales the rows, and adds a step's weighted values to them.
-  template <class Products>
+  template <class Products, bool kInHalf>
   static INGOT_INLINE void mix(Rows& rows, const Scores& weights, unsigned values,
-                               bool sums_in_half) {
-    if constexpr (Config::kHalfSums) {
-      if (sums_in_half) return Products::mix_in_half(rows, weights, values);
-    }
+                               Flag<kInHalf> /*in_half*/) {
+    if constexpr (kInHalf) {
+      Products::mix_in_half(rows, weights, values);
+    } else {
+      // Peaks soon stop rising.
+      bool has_risen = !X_SKIP;
 #pragma unroll
-    for (auto& tile : rows) tile.catch_up();
-    Products::mix(rows, weights, values);
+      for (int i = 0; i < 2 * Config::kTilesM; ++i) has_risen |= rows[i / 2].lag[i % 2] != 1;
+      if (!X_SKIP || !warp_all(!has_risen)) {
+#pragma unroll
+        for (int i = 0; i < Config::kTilesM; ++i) rows[i].catch_up();
+      }
+      Products::mix(rows, weights, values);
+    }
   }
 
   /// Two tiles of sums are laid out as one first operand is, so weights stay in their lanes.

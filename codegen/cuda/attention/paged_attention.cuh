@@ -243,9 +243,9 @@ INGOT_INLINE void paged_attention(const PagedSizes& sizes, const Scratch& scratc
   const float slope = (Tile::kHasCap ? sizes.cap : sizes.scale) * kLog2E;
   const bool is_idle = Tile::kSplitsKeys && job.top + Tile::warp_row() >= job.rows;
   typename Tile::Rows rows;
-  until_sums_hold<Tile::kHalfSums>([&](bool sums_in_half) {
+  with_sums_that_hold<Tile::kHalfSums>([&](auto in_half) {
 #pragma unroll
-    for (auto& tile : rows) tile = {};
+    for (int i = 0; i < Tile::kTilesM; ++i) rows[i] = {};
     fetch(job.first_step + turn, 0);
     typename Tile::Scores scores;
 #pragma unroll 1
@@ -264,9 +264,9 @@ INGOT_INLINE void paged_attention(const PagedSizes& sizes, const Scratch& scratc
       mask_scores<Tile>(scores, job, step, Tile::kHasCap ? sizes.scale / sizes.cap : 0);
 #pragma unroll
       for (int i = 0; i < Tile::kTilesM; ++i) rows[i].template weigh<false>(scores[i], slope);
-      Tile::template mix<Products<Tile>>(rows, scores, Tile::values_at(stage), sums_in_half);
+      Tile::template mix<Products<Tile>>(rows, scores, Tile::values_at(stage), in_half);
     }
-    return sums_in_half && Tile::have_overflowed(rows);
+    return !decltype(in_half)::kValue || !Tile::have_overflowed(rows);
   });
   wait_for_copies<0>();
 

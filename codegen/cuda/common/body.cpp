@@ -40,6 +40,13 @@ std::string formula(const Expr& expr, const std::vector<std::string>& operands) 
   return fmt::format("{}::{}({})", is_fast ? "fast" : "op", opcode, join(operands));
 }
 
+/// Whether they say that some index is from 0 up to a size, which takes one comparison.
+bool bound_one_index(const ir::Atom& a, const ir::Atom& b) {
+  if (a.kind != Kind::NonNegative || b.kind != Kind::NonNegative) return false;
+  const Sym last = a.operands[0] + b.operands[0];
+  return depends_on_sizes_alone(last) && is_non_negative(last);
+}
+
 }  // namespace
 
 void Body::bind(const Expr& expr, std::string name, bool varies) {
@@ -262,9 +269,22 @@ std::string Body::atom(const ir::Atom& atom) {
 std::string Body::condition(const Sym& sym) {
   if (sym.is_constant()) return sym == 0 ? "false" : "true";
   if (sym.terms().size() != 1 || sym.constant() != 0) return fmt::format("{} != 0", index(sym));
-  return join(transformed(sym.terms()[0].factors,
-                          [&](const ir::AtomPtr& factor) { return index(Sym::of(factor)); }),
-              " && ");
+  std::vector<std::string> tests;
+  for (std::vector<ir::AtomPtr> left = sym.terms()[0].factors; !left.empty();) {
+    const ir::AtomPtr first = left.front();
+    left.erase(left.begin());
+    const auto other_end = std::ranges::find_if(
+        left, [&](const ir::AtomPtr& x) { return bound_one_index(*first, *x); });
+    if (other_end == left.end()) {
+      tests.push_back(index(Sym::of(first)));
+      continue;
+    }
+    const Sym& place = first->operands[0];
+    tests.push_back(fmt::format("is_up_to<Index>({}, {})", index(place),
+                                index(place + (*other_end)->operands[0])));
+    left.erase(other_end);
+  }
+  return join(tests, " && ");
 }
 
 void Body::print_shared() {

@@ -1,16 +1,9 @@
-// A thread's copies to shared memory, spread over the beats of a step of a main loop.
+// A thread's copies to shared memory in one step of a main loop, with no branch among them.
 #pragma once
 
 #include "math.cuh"
 
 namespace ingot {
-
-struct Beat {
-  int index = 0;
-  int count = 1;
-
-  [[nodiscard]] constexpr bool is_last() const { return index == count - 1; }
-};
 
 struct Destination {
   unsigned offset;
@@ -29,31 +22,42 @@ INGOT_INLINE Loaded start_load(const Loaded& from) {
   return from;
 }
 
+/// Several are an aligned group of a swizzled row.
+template <class T>
+INGOT_INLINE void write_pieces(unsigned offset, const T& value) {
+  if constexpr (sizeof(T) <= 16) {
+    write_shared(offset, value);
+  } else {
+    const auto pieces = bit_cast<Vector<Words<4>, sizeof(T) / 16>>(value);
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(T) / 16; ++i) write_shared(offset ^ 16 * i, pieces.at[i]);
+  }
+}
+
 /// source(i) gives a Piece, or starts loads and gives a function that makes something of them.
 /// destination(i) gives a Destination.
 ///
-/// This gives a function of (start, beat), to be called for each beat. Asynchronous copies start
-/// in all but the last. What goes through registers is loaded now, and stored in the last.
+/// What goes through registers is loaded now. This gives a function of the offset of the whole,
+/// which stores that, or else starts the asynchronous copies.
 template <int kCount, int kNext = 0, class Source, class Place>
 INGOT_INLINE auto begin_copies(const Source& source, const Place& destination, bool is_wanted) {
   if constexpr (kIsAsync<decltype(source(0))>) {
-    return [=](unsigned start, Beat beat) {
+    return [=](unsigned start) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         const Destination to = destination(i);
-        if (beat.index == i * (beat.count - 1) / kCount)
-          copy_async(start + to.offset, source(i), is_wanted && to.exists);
+        copy_async(start + to.offset, source(i), is_wanted && to.exists);
       }
     };
   } else if constexpr (kNext == kCount) {
-    return [](unsigned, Beat) {};
+    return [](unsigned) {};
   } else {
     const auto loaded = start_load(source(kNext));
     const auto rest = begin_copies<kCount, kNext + 1>(source, destination, is_wanted);
-    return [=](unsigned start, Beat beat) {
+    return [=](unsigned start) {
       const Destination to = destination(kNext);
-      if (beat.is_last() && is_wanted && to.exists) write_shared(start + to.offset, loaded());
-      rest(start, beat);
+      if (is_wanted && to.exists) write_pieces(start + to.offset, loaded());
+      rest(start);
     };
   }
 }

@@ -25,6 +25,18 @@ INGOT_INLINE Index clamp_to(Index index, Index size) {
   return size % kTile == 0 ? index : least(index, size - 1);
 }
 
+/// Or they are zeros, if `read(index)` gives a Piece. All blocks would else ask for the one line of
+/// L2 many times over, and wait their turns.
+template <int kTile, class Index, class Read>
+INGOT_INLINE auto read_within(Index index, Index size, const Read& read) {
+  if constexpr (kIsSame<decltype(read(index)), Piece>) {
+    const Piece piece = read(index);
+    return Piece{piece.address, piece.is_valid && (size % kTile == 0 || index < size)};
+  } else {
+    return read(clamp_to<kTile>(index, size));
+  }
+}
+
 /// The column that belongs in this row of shared memory.
 INGOT_INLINE int column_in_slot(unsigned slot) {
   return (slot & ~30U) | (slot & 6U) << 2 | (slot & 24U) >> 2;

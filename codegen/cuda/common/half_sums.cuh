@@ -7,6 +7,9 @@
 
 namespace ingot {
 
+/// Of 16 terms each. A longer run is less exact, and a shorter one leaves more to add.
+constexpr int kSlicesInRun = 8;
+
 using HalfTile = Words<2>;
 
 INGOT_INLINE Float4 widen_tile(const HalfTile& tile) {
@@ -15,7 +18,7 @@ INGOT_INLINE Float4 widen_tile(const HalfTile& tile) {
 }
 
 template <int kTiles>
-INGOT_INLINE void add_run(Float4 (&sums)[kTiles], const HalfTile (&run)[kTiles]) {
+INGOT_INLINE void add_run(Float4* sums, const HalfTile* run) {
 #pragma unroll
   for (int j = 0; j < kTiles; ++j) {
     const Float4 terms = widen_tile(run[j]);
@@ -33,16 +36,35 @@ INGOT_INLINE bool has_overflowed(const Float4* sums) {
   return !(::fabsf(totals[0] + totals[1] + totals[2] + totals[3]) < real(0x7F800000U));
 }
 
-/// attempt(sums_in_half) gives whether any of the block's sums overflowed.
-template <bool kHalfSums, class Attempt>
-INGOT_INLINE void until_sums_hold(const Attempt& attempt) {
-  if constexpr (kHalfSums) {
+/// Calls take(step, tiles) for each step of `kSlices` slices. Gives whether the block's sums hold.
+template <bool kInHalf, int kSlices, int kRows, int kTiles, class Take>
+INGOT_INLINE bool sum_steps(Float4 (&sums)[kRows][kTiles], int steps, const Take& take) {
+  if constexpr (kInHalf) {
+    constexpr int kStepsInRun = most(kSlicesInRun / kSlices, 1);
 #pragma unroll 1
-    for (bool sums_in_half = true; attempt(sums_in_half); sums_in_half = false) {
+    for (int step = 0; step < steps;) {
+      HalfTile run[kRows][kTiles] = {};
+#pragma unroll 1
+      do {
+        take(step++, run);
+      } while (modulo(step, kStepsInRun) != 0 && step < steps);
+      add_run<kRows * kTiles>(sums[0], run[0]);
     }
+    return !block_any(has_overflowed<kRows * kTiles>(sums[0]));
   } else {
-    attempt(false);
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) take(step, sums);
+    return true;
   }
+}
+
+/// attempt(Flag<in half>) gives whether its sums hold.
+template <bool kHalfSums, class Attempt>
+INGOT_INLINE void with_sums_that_hold(const Attempt& attempt) {
+  if constexpr (kHalfSums) {
+    if (attempt(Flag<true>{})) return;
+  }
+  attempt(Flag<false>{});
 }
 
 }  // namespace ingot

@@ -40,6 +40,12 @@ INGOT_INLINE constexpr auto most(A a, B b) {
   return a < b ? b : a;
 }
 
+template <class Index>
+INGOT_INLINE bool is_up_to(Index index, Index last) {
+  using Unsigned = Either<sizeof(Index) == 4, uint32, uint64>;
+  return static_cast<Unsigned>(index) <= static_cast<Unsigned>(last);
+}
+
 INGOT_INLINE float real(unsigned bits) { return bit_cast<float>(bits); }
 INGOT_INLINE double real(uint64 bits) { return bit_cast<double>(bits); }
 

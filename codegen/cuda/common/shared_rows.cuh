@@ -23,7 +23,7 @@ struct SharedRows {
   /// Starts to copy `source(row, piece)` for all of them, as one of `kThreads` threads. That is a
   /// Piece, its very words, or a function that gives those.
   template <int kThreads, int kUnrolled = 64, class Source>
-  static INGOT_INLINE void copy(unsigned start, const Source& source) {
+  static INGOT_INLINE void copy(unsigned start, const Source& source, bool is_wanted = true) {
     constexpr bool kKeepsPiece = kThreads % kPieces == 0;
     const unsigned thread = thread_index() % kThreads;
 #pragma unroll kUnrolled
@@ -31,16 +31,17 @@ struct SharedRows {
       const unsigned row =
           kKeepsPiece ? first / kPieces + thread / kPieces : (first + thread) / kPieces;
       const unsigned piece = (kKeepsPiece ? thread : first + thread) % kPieces;
-      if (first + kThreads > kRows * kPieces && row >= kRows) continue;
-      auto from = source(row, piece);
-      if constexpr (kIsSame<decltype(from), Piece>) {
+      const bool exists = is_wanted && (first + kThreads <= kRows * kPieces || row < kRows);
+      using From = decltype(source(row, piece));
+      if constexpr (kIsSame<From, Piece>) {
+        Piece from = source(row, piece);
         if (kRowBytes % 32 != 0 && piece == kPieces - 1) from.is_valid = false;
-        copy_async(start + offset(row, piece), from);
-      } else if constexpr (kIsSame<decltype(from), Words<4>>) {
+        copy_async(start + offset(row, piece), from, exists);
+      } else if constexpr (kIsSame<From, Words<4>>) {
         static_assert(kRowBytes % 32 == 0);
-        write_shared(start + offset(row, piece), from);
+        if (exists) write_shared(start + offset(row, piece), source(row, piece));
       } else {
-        write_shared(start + offset(row, piece), from());
+        if (exists) write_shared(start + offset(row, piece), source(row, piece)());
       }
     }
   }

@@ -27,6 +27,11 @@ constexpr bool kIsSame = false;
 template <class A>
 constexpr bool kIsSame<A, A> = true;
 
+template <bool kIs>
+struct Flag {
+  static constexpr bool kValue = kIs;
+};
+
 template <bool kIsFirst, class First, class Second>
 struct Choice {
   using Type = First;

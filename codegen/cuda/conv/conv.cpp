@@ -68,7 +68,7 @@ std::vector<Patching> list_patchings(const MatrixProduct& product, const Target&
     if (!target.has(Feature::CpAsync) || product.expands_b()) {
       all = {{16, 8, chunk, columns, 2}, {8, 4, chunk, columns, 2}};
     } else if (sums_in_half(product, target) && columns == 64) {
-      all = {{16, 8, chunk, columns, 3}, {12, 4, chunk, columns, 3}, {8, 4, chunk, columns, 3}};
+      all = {{12, 4, chunk, columns, 3}, {16, 8, chunk, columns, 3}, {8, 4, chunk, columns, 3}};
     }
   } else if (filters <= kFewFilters) {
     all = {{8, 16, channels, filters}, {8, 12, channels, filters}};

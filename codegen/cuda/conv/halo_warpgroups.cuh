@@ -31,8 +31,9 @@ INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigne
 
   if constexpr (!Config::kConstantB) wait_for_inputs();
   Weights::template copy<128 * Config::kWarpgroups, 1>(0, [&](int slot, int piece) {
-    return b(0, 0, least(column_in_slot(slot), Config::kFilters - 1), piece / Halo::kPieces,
-             piece % Halo::kPieces);
+    return read_within<8 * kTiles>(column_in_slot(slot), Config::kFilters, [&](int column) {
+      return b(0, 0, column, piece / Halo::kPieces, piece % Halo::kPieces);
+    });
   });
   if constexpr (Config::kConstantB) wait_for_inputs();
   Index index = group * blocks + block;

@@ -26,6 +26,7 @@ constexpr auto kLoopCosts = std::to_array<LoopCosts>({
 
 constexpr double kFetchedBytesPerClock = 64;
 constexpr double kSharedBytesPerClock = 128;
+constexpr double kExpandedBytesPerClock = 90;  ///< Of 16-bit elements.
 constexpr double kFetchLatency = 640;
 constexpr double kFinishedPerClock = 14;
 constexpr double kJoinLatency = 3800;
@@ -72,7 +73,11 @@ double busy_clocks(const Tiling& tiling, const ProductSizes& sizes, const Target
   const int64_t rows_read = tiling.uses_warpgroups()
                                 ? tiling.rows + tiling.columns * tiling.rows / 64
                                 : tiling.rows * tiling.warps_n + tiling.columns * tiling.warps_m;
-  return costs.step * (tiling.has_boxes ? 0.5 : 1) +
+  const double expanding = sizes.expands_b
+                               ? real(tiling.columns * tiling.step_bytes) / kExpandedBytesPerClock *
+                                     real(size_of(sizes.type) == 1 ? 2 : 1)
+                               : 0;
+  return expanding + costs.step * (tiling.has_boxes ? 0.5 : 1) +
          std::max(
              {flops / rate, real(tiling.stage_bytes()) / kFetchedBytesPerClock,
               real(rows_read * tiling.step_bytes + tiling.stage_bytes()) / kSharedBytesPerClock});
@@ -92,10 +97,9 @@ int64_t residents(const Tiling& tiling, const Target& target) {
   int64_t registers =
       tiling.loop == Warpgroup ? sums + 64 : std::min<int64_t>(sums * 3 / 2 + 64, 256);
   if (tiling.loop == Pipeline) registers = 168;
-  return std::max<int64_t>(
-      std::min((target.shared_bytes + kDriverBytes) / (tiling.shared_bytes() + kDriverBytes),
-               65536 / (registers * tiling.threads())),
-      1);
+  return std::max<int64_t>(std::min(target.sm_shared_bytes / (tiling.shared_bytes() + kDriverBytes),
+                                    65536 / (registers * tiling.threads())),
+                           1);
 }
 
 int64_t best_band(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {

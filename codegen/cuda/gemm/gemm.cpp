@@ -61,6 +61,18 @@ int64_t runs_at_once(const Kernel& kernel, const Tiling& tiling) {
   return std::clamp<int64_t>(spare / registers, 1, tiling.sums_per_thread() <= 32 ? 4 : 8);
 }
 
+/// A thread expands 32 codes together, which share a load and a scale, if none is then left idle.
+int64_t pieces_of_b(const MatrixProduct& product, const Tiling& tiling) {
+  if (!product.nibbles || tiling.loop == MainLoop::Scalar) return 1;
+  const int64_t in_piece = kVectorBytes / size_of(product.type);
+  const int64_t all = tiling.columns * tiling.step_bytes / kVectorBytes;
+  int64_t pieces = 32 / in_piece;
+  while (pieces > 1 && (all % (pieces * tiling.threads()) != 0 ||
+                        product.k.extent.divisor() % (pieces * in_piece) != 0))
+    pieces /= 2;
+  return pieces;
+}
+
 void configure(Source& source, const MatrixProduct& product, const Tiling& tiling, int64_t band) {
   constexpr int64_t kSliceBits = 256;
   const Kernel& kernel = source.kernel();
@@ -76,6 +88,7 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kWarpsM", tiling.warps_m);
   source.configure("kWarpsN", tiling.warps_n);
   source.configure("kWarpsK", tiling.warps_k);
+  source.configure("kPiecesOfB", pieces_of_b(product, tiling));
   source.configure("kBand", band);
   source.configure("kScaleBytes", product.scales
                                       ? kSliceBits / product.element_bits() / product.scales->block
@@ -145,7 +158,8 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   if (tiling.has_boxes) {
     print_boxes(source, in_16_bits(product), tiling);
   } else {
-    print_operands(source, product, {steps, tiling.step_bytes / kVectorBytes, 1}, target);
+    print_operands(source, product,
+                   {steps, tiling.step_bytes / kVectorBytes, pieces_of_b(product, tiling)}, target);
   }
   const std::string_view loop = choose_loop(source, product, target, tiling);
   source.line("matmul<Config, {}, {}>(sizes, scratch, epilogue, a, b{});", loop,

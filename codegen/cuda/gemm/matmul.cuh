@@ -11,20 +11,19 @@ namespace ingot {
 /// ends a stage's copies; and `await`, which waits for all but the last few stages.
 template <class Source>
 struct Feed : Source {
-  /// Gives a function of (stage, beat), as begin_copies does.
+  /// Gives a function of the stage, as begin_copies does.
   INGOT_INLINE auto fetch(int step, bool is_wanted) const {
     const auto fill_b = this->fetch_b(step, is_wanted);
     const auto fill_a = this->fetch_a(step, is_wanted);
-    return [=](unsigned stage, Beat beat = {}) {
-      fill_b(stage, beat);
-      fill_a(stage, beat);
-      if (beat.is_last()) Source::commit();
+    return [=](unsigned stage) {
+      fill_b(stage);
+      fill_a(stage);
+      Source::commit();
     };
   }
 };
 
-/// The first `Loop::kStepsAhead` stages are on their way when the loop starts, and all but the last
-/// have been committed.
+/// The first `Loop::kStepsAhead` stages are on their way when the loop starts.
 template <class Config, template <class> class MainLoop, template <class...> class Source,
           class Index, class Epilogue, class... Operands>
 INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch,
@@ -37,15 +36,14 @@ INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch
   if constexpr (Tile::kConstantB) {
 #pragma unroll 1
     for (int step = 0; step < least(Loop::kStepsAhead, job.steps); ++step)
-      feed.fetch_b(step, true)(step * Tile::kStageBytes, {});
+      feed.fetch_b(step, true)(step * Tile::kStageBytes);
   }
   wait_for_inputs();
 #pragma unroll 1
   for (int step = 0; step < Loop::kStepsAhead; ++step) {
-    if (step > 0) feed.commit();
-    if (step >= job.steps) continue;
-    if constexpr (!Tile::kConstantB) feed.fetch_b(step, true)(step * Tile::kStageBytes, {});
-    feed.fetch_a(step, true)(step * Tile::kStageBytes, {});
+    if (step < job.steps && !Tile::kConstantB) feed.fetch_b(step, true)(step * Tile::kStageBytes);
+    if (step < job.steps) feed.fetch_a(step, true)(step * Tile::kStageBytes);
+    feed.commit();
   }
 
   typename Tile::Sums sums = {};

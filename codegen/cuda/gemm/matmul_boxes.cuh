@@ -79,15 +79,15 @@ class BoxCopies {
 
   /// It comes first, and announces both.
   INGOT_INLINE auto fetch_b(int step, bool is_wanted) const {
-    return [this, step, is_wanted](unsigned stage, Beat beat) {
-      if (!asks(beat, is_wanted)) return;
+    return [this, step, is_wanted](unsigned stage) {
+      if (!asks(is_wanted)) return;
       arrive_and_announce(barrier_of(stage), Tile::kStageBytes);
       boxes_of_columns<Tile>(b_, job_, sizes_)(job_.first_step + step, stage, barrier_of(stage));
     };
   }
   INGOT_INLINE auto fetch_a(int step, bool is_wanted) const {
-    return [this, step, is_wanted](unsigned stage, Beat beat) {
-      if (asks(beat, is_wanted))
+    return [this, step, is_wanted](unsigned stage) {
+      if (asks(is_wanted))
         a_.rows_from(job_.batch, job_.row)(job_.first_step + step, stage, barrier_of(stage));
     };
   }
@@ -102,8 +102,8 @@ class BoxCopies {
     constexpr int kJoinBytes = (Tile::kWarpsK - 1) * Tile::kRows * Tile::kColumns * 4;
     return most(Tile::kStages * Tile::kStageBytes, kJoinBytes) + stage / Tile::kStageBytes * 8;
   }
-  INGOT_INLINE bool asks(Beat beat, bool is_wanted) const {
-    return beat.index == 0 && is_wanted && is_first_warp_ && is_elected();
+  INGOT_INLINE bool asks(bool is_wanted) const {
+    return is_wanted && is_first_warp_ && is_elected();
   }
 
   const MatmulJob<int>& job_;

@@ -20,9 +20,10 @@ class Copies {
         0, is_wanted);
   }
   INGOT_INLINE auto fetch_b(int step, bool is_wanted) const {
-    return copy_rows<Tile::kColumns, Tile::kPieces>(
+    return copy_rows<Tile::kColumns, Tile::kPieces / Tile::kPiecesOfB>(
         columns_of(b_, step, is_wanted),
-        [](int row, int piece) { return Tile::offset(row, piece); }, Tile::kRows, is_wanted);
+        [](int row, int group) { return Tile::offset(row, group * Tile::kPiecesOfB); }, Tile::kRows,
+        is_wanted);
   }
   static INGOT_INLINE void commit() { commit_copies(); }
   template <int kPending>
@@ -34,7 +35,8 @@ class Copies {
   template <class Operand>
   INGOT_INLINE auto rows_of(const Operand& operand, int step, bool is_wanted) const {
     return [&, at = place_of<decltype(operand(0, 0, 0, 0))>(step, is_wanted)](int row, int piece) {
-      return operand(job_.batch, clamp_to<Tile::kRows>(job_.row + row, sizes_.rows), at, piece);
+      return read_within<Tile::kRows>(job_.row + row, sizes_.rows,
+                                      [&](Index i) { return operand(job_.batch, i, at, piece); });
     };
   }
 
@@ -44,8 +46,9 @@ class Copies {
                                                                                  int piece) {
       const unsigned group = slot / kRunGroup;  // The parts' groups alternate.
       const int column = group / Tile::kParts * kRunGroup + column_in_slot(slot % kRunGroup);
-      return operand(job_.batch, group % Tile::kParts,
-                     clamp_to<Tile::kWidth>(job_.column + column, sizes_.columns), at, piece);
+      return read_within<Tile::kWidth>(job_.column + column, sizes_.columns, [&](Index i) {
+        return operand(job_.batch, group % Tile::kParts, i, at, piece);
+      });
     };
   }
 
@@ -107,9 +110,9 @@ class CopiesWithScales : public Copies<Tile, Index, A, B> {
     const auto fill_scales = Codes::template copy_rows<kCount, Tile::kSlices>(
         scales, [](int row, int slice) { return Tile::offset_of_scales(row, slice); }, top,
         is_wanted);
-    return [=](unsigned stage, Beat beat) {
-      fill_codes(stage, beat);
-      fill_scales(stage, beat);
+    return [=](unsigned stage) {
+      fill_codes(stage);
+      fill_scales(stage);
     };
   }
 

@@ -11,27 +11,22 @@ struct TensorCoreSlice {
   static constexpr int kPieces = 2;
   using T = typename Tile::Element;
 
-  static INGOT_INLINE Words<4> load_rows(unsigned stage, int piece, int tile) {
+  INGOT_INLINE void load(unsigned stage, int piece) {
+    constexpr int kTileBytes = Tile::kTilePitch * Tile::kStepBytes;
+    constexpr int kPairBytes = 16 * Tile::kStepBytes;
     const unsigned first =
         Tile::offset(Tile::warp_row() + first_operand_row(), piece + first_operand_piece());
-    return load_operand<T>(stage + first + tile * Tile::kTilePitch * Tile::kStepBytes);
-  }
-
-  static INGOT_INLINE void load_columns(Words<4>* pairs, unsigned stage, int piece) {
-    const unsigned first = Tile::offset(Tile::kRows + Tile::warp_column() + second_operand_row(),
-                                        piece + second_operand_piece());
+    const unsigned second = Tile::offset(Tile::kRows + Tile::warp_column() + second_operand_row(),
+                                         piece + second_operand_piece());
+#pragma unroll
+    for (int i = 0; i < Tile::kTilesM; ++i) a[i] = load_operand<T>(stage + first + i * kTileBytes);
 #pragma unroll
     for (int j = 0; j < Tile::kTilesN / 2; ++j)
-      pairs[j] = load_operand<T>(stage + first + j * 16 * Tile::kStepBytes);
+      b[j] = load_operand<T>(stage + second + j * kPairBytes);
   }
 
-  INGOT_INLINE void load(unsigned stage, int piece) {
-#pragma unroll
-    for (int i = 0; i < Tile::kTilesM; ++i) a[i] = load_rows(stage, piece, i);
-    load_columns(b, stage, piece);
-  }
-
-  INGOT_INLINE void multiply(typename Tile::Sums& sums) const {
+  template <class Sums>
+  INGOT_INLINE void multiply(Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < Tile::kTilesM; ++i) multiply_row<T>(sums[i], a[i], b);
   }

@@ -12,6 +12,7 @@ namespace ingot {
 ///   kStages, kSplits               K is shared among kSplits blocks
 ///   kWarpsM, kWarpsN, kWarpsK      how warps share the tile and each step
 ///   kBand                          see place_job
+///   kPiecesOfB                     that one call of its functor gives
 ///   kScaleBytes                    of a row in a slice, or zero
 ///   kOverlap                       see WarpgroupLoop
 ///   kParts                         see MatrixProduct, in codegen/spec/kernel.h

@@ -22,7 +22,6 @@ struct WarpgroupLoop {
     const uint64 b = describe_rows<kRowBytes>(Tile::kRows * kRowBytes);
     unsigned stage = 0;
     unsigned spent = kStepsAhead * Tile::kStageBytes;
-    feed.commit();
     pin(sums[0]);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {

@@ -1,11 +1,6 @@
 // The main loop of a matrix product in which each warp reads its operands into registers.
-//
-// A step has a few beats. In each, a warp multiplies what it read in the beat before, reads on,
-// and starts some of the copies that refill the stage before. The block meets just before the
-// last beat, whose reads are from the next stage.
 #pragma once
 
-#include "copies.cuh"
 #include "half_sums.cuh"
 #include "matmul_slices.cuh"
 
@@ -20,116 +15,89 @@ struct OwnSlices {
   }
 };
 
-/// A beat is a slice.
-template <class Tile, class Slice>
-class SlicesInTurn {
-  using Own = OwnSlices<Tile, Slice>;
-
+/// Reads each slice while the one before it is multiplied. So a stage is free as soon as its last
+/// slice has been read, and all the stages can be in flight.
+template <class Tile, class Slice, class Feed>
+class Steps {
  public:
-  static constexpr int kBeats = Own::kCount;
+  INGOT_INLINE Steps(int count, const Feed& feed) : count_(count), feed_(feed) {
+    meet_for<Tile::kStages - 1>(0);
+    next_.load(0, Own::piece(0));
+  }
 
-  INGOT_INLINE SlicesInTurn() { next_.load(0, Own::piece(0)); }
-
-  INGOT_INLINE void beat(typename Tile::Sums& sums, unsigned stage, int slice) {
-    const Slice current = next_;
-    next_.load(stage, Own::piece((slice + 1) % kBeats));
-    current.multiply(sums);
+  template <class Sums>
+  INGOT_INLINE void take(int step, Sums& sums) {
+    const auto refill = feed_.fetch(step + Tile::kStages, step + Tile::kStages < count_);
+#pragma unroll
+    for (int slice = 1; slice < Own::kCount; ++slice) advance(slice).multiply(sums);
+    const unsigned spent = stage_;
+    stage_ = Tile::stage_after(stage_);
+    meet_for<Tile::kStages - 2>(step + 1);
+    advance(0).multiply(sums);
+    refill(spent);
   }
 
  private:
+  using Own = OwnSlices<Tile, Slice>;
+
+  template <int kPending>
+  INGOT_INLINE void meet_for(int step) const {
+    feed_.template await<kPending>(stage_, step, step < count_);
+    sync_block();
+  }
+
+  /// Gives the one that was read before.
+  INGOT_INLINE Slice advance(int slice) {
+    const Slice current = next_;
+    next_.load(stage_, Own::piece(slice));
+    return current;
+  }
+
+  int count_;
+  const Feed& feed_;
+  unsigned stage_ = 0;
   Slice next_;
 };
 
-/// A beat is a row of tiles, through the whole step. So only one row has float16 sums at a time.
-template <class Tile>
-class RowsInTurn {
-  using Slice = TensorCoreSlice<Tile>;
-  using Own = OwnSlices<Tile, Slice>;
-
- public:
-  static constexpr int kBeats = Tile::kTilesM;
-
-  INGOT_INLINE RowsInTurn() {
-#pragma unroll
-    for (int slice = 0; slice < Own::kCount; ++slice) load(0, slice, 0);
-  }
-
-  INGOT_INLINE void beat(typename Tile::Sums& sums, unsigned stage, int row) {
-    HalfTile run[Tile::kTilesN] = {};
-#pragma unroll
-    for (int slice = 0; slice < Own::kCount; ++slice) {
-      multiply_row<half>(run, a_[slice], b_[slice]);
-      load(stage, slice, (row + 1) % kBeats);
-    }
-    add_run(sums[row], run);
-  }
-
- private:
-  INGOT_INLINE void load(unsigned stage, int slice, int row) {
-    a_[slice] = Slice::load_rows(stage, Own::piece(slice), row);
-    if (row == 0) Slice::load_columns(b_[slice], stage, Own::piece(slice));
-  }
-
-  Words<4> a_[Own::kCount];
-  Words<4> b_[Own::kCount][Tile::kTilesN / 2];
-};
-
-template <class Tile, class Order>
+template <class Tile, class Slice>
 struct WarpLoop {
   static constexpr int kStepsAhead = Tile::kStages;
 
   template <class Feed>
-  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Feed& feed) {
-    const auto meet_for = [&](int step, unsigned stage) {
-      feed.template await<Tile::kStages - 2>(stage, step, step < steps);
-      sync_block();
-    };
-    meet_for(0, 0);
-    Order order;
-    unsigned stage = 0;
-    unsigned spent = 0;
+  static INGOT_INLINE void run(typename Tile::Sums& sums, int count, const Feed& feed) {
+    Steps<Tile, Slice, Feed> steps(count, feed);
 #pragma unroll 1
-    for (int step = 0; step < steps; ++step) {
-      // No stage is spent yet in the first step, which only commits the last that was begun.
-      const int later = step + Tile::kStages - 1;
-      const auto refill = feed.fetch(later, step > 0 && later < steps);
-#pragma unroll
-      for (int beat = 0; beat < Order::kBeats; ++beat) {
-        refill(spent, {beat, Order::kBeats});
-        if (beat == Order::kBeats - 1) {
-          spent = stage;
-          stage = Tile::stage_after(stage);
-          meet_for(step + 1, stage);
-        }
-        order.beat(sums, stage, beat);
-      }
-    }
+    for (int step = 0; step < count; ++step) steps.take(step, sums);
   }
 };
 
 template <class Tile>
-using TensorCoreLoop = WarpLoop<Tile, SlicesInTurn<Tile, TensorCoreSlice<Tile>>>;
+using TensorCoreLoop = WarpLoop<Tile, TensorCoreSlice<Tile>>;
 template <class Tile>
-using ScaledLoop = WarpLoop<Tile, SlicesInTurn<Tile, ScaledSlice<Tile>>>;
+using ScaledLoop = WarpLoop<Tile, ScaledSlice<Tile>>;
 template <class Tile>
-using ScalarLoop = WarpLoop<Tile, SlicesInTurn<Tile, ScalarSlice<Tile>>>;
+using ScalarLoop = WarpLoop<Tile, ScalarSlice<Tile>>;
 
 /// See half_sums.cuh. The second try is rare, and so it is short rather than quick.
 template <class Tile>
-struct HalfSumLoop : WarpLoop<Tile, RowsInTurn<Tile>> {
+struct HalfSumLoop {
+  static constexpr int kStepsAhead = Tile::kStages;
+
   template <class Feed>
-  static INGOT_INLINE void run(typename Tile::Sums& sums, int steps, const Feed& feed) {
+  static INGOT_INLINE void run(typename Tile::Sums& sums, int count, const Feed& feed) {
     using Own = OwnSlices<Tile, TensorCoreSlice<Tile>>;
     constexpr int kTiles = Tile::kTilesM * Tile::kTilesN;
-    WarpLoop<Tile, RowsInTurn<Tile>>::run(sums, steps, feed);
-    if (!block_any(has_overflowed<kTiles>(sums[0]))) return;
+    Steps<Tile, TensorCoreSlice<Tile>, Feed> steps(count, feed);
+    if (sum_steps<true, Own::kCount>(sums, count,
+                                     [&](int step, auto& run) { steps.take(step, run); }))
+      return;
 #pragma unroll
     for (int i = 0; i < kTiles; ++i) sums[i / Tile::kTilesN][i % Tile::kTilesN] = {};
 #pragma unroll 1
-    for (int step = 0; step < steps; ++step) {
-      const unsigned stage = modulo(steps + step, Tile::kStages) * Tile::kStageBytes;
+    for (int step = 0; step < count; ++step) {
+      const unsigned stage = modulo(count + step, Tile::kStages) * Tile::kStageBytes;
       feed.fetch(step, true)(stage);
-      feed.template await<0>(stage, steps + step, true);
+      feed.template await<0>(stage, count + step, true);
       sync_block();
 #pragma unroll 1
       for (int i = 0; i < Own::kCount; ++i) {

@@ -21,6 +21,7 @@ constexpr auto kShapes = std::to_array<Tiling>({
     {TensorCore, 128, 128, 2, 4},
     {TensorCore, 96, 128, 2, 2},
     {TensorCore, 256, 64, 4, 1},
+    {TensorCore, 256, 64, 4, 2},
     {TensorCore, 128, 64, 2, 2},
     {TensorCore, 64, 128, 2, 2},
     {TensorCore, 256, 32, 4, 1},
@@ -73,6 +74,8 @@ constexpr auto kShapes = std::to_array<Tiling>({
 
 constexpr std::array<int64_t, 8> kSplits{1, 2, 3, 4, 6, 8, 12, 16};
 constexpr int64_t kMostStages = 12;
+/// For a thread in a step. The loads of more would fill its registers.
+constexpr int64_t kMostExpandedBytes = 64;
 
 bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
@@ -86,7 +89,8 @@ bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& targe
   if (sizes.sums_in_half && shape.sums_per_thread() > 96) return false;
   // Operands that pass through registers leave no room for the largest tiles.
   const bool is_tight = !target.has(Feature::CpAsync) || sizes.type == DType::Float32 ||
-                        sizes.expands_b || sizes.has_scales;
+                        (sizes.expands_b && !(sizes.type == DType::Int8 && shape.rows == 256)) ||
+                        sizes.has_scales;
   if (is_tight && shape.loop != Warpgroup && shape.sums_per_thread() > 64) return false;
   return shape.columns / shape.warps_n % (32 * sizes.parts) == 0;
 }
@@ -109,7 +113,8 @@ void add_stagings(const Tiling& tiling, const ProductSizes& sizes, const Target&
                   std::vector<Tiling>& result) {
   for (const int64_t sharers : {1, 2, 3, 4}) {
     const auto staged = with_stages(
-        tiling, (target.shared_bytes + kDriverBytes) / sharers - kDriverBytes, sizes, target);
+        tiling, std::min(target.sm_shared_bytes / sharers - kDriverBytes, target.shared_bytes),
+        sizes, target);
     if (staged && (result.empty() || result.back() != *staged)) result.push_back(*staged);
   }
 }
@@ -131,6 +136,9 @@ std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const T
     tiling.step_bytes = step_bytes;
     if (step_bytes / 32 < tiling.warps_k ||
         (tiling.barrier_bytes() > 0 && step_bytes != kBoxRowBytes))
+      continue;
+    if (sizes.expands_b && size_of(sizes.type) == 1 &&
+        tiling.columns * step_bytes > kMostExpandedBytes * tiling.threads())
       continue;
     if (step_bytes == 128 && needs_half_steps(tiling, target)) continue;
     // Half steps are for short or odd rows, and for cards with little shared memory.

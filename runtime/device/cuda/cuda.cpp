@@ -28,6 +28,7 @@ Target choose_target(const CudaContext& cuda, const DeviceOptions& options,
                           ? confinement.processors
                           : attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   target.shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  target.sm_shared_bytes = target.shared_bytes + 1024;
   target.card = {};
   target.cache_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   target.clock_hz = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
