@@ -2,6 +2,8 @@
 // printer of the source that instantiates them, and its configs ranked by their cost.
 #pragma once
 
+#include <bit>
+
 #include "codegen/program.h"
 
 namespace ingot::codegen::cuda {
@@ -20,6 +22,15 @@ struct Family {
   /// one. If it is null, the kernel is taken to wait for memory alone.
   double (*clocks)(const Kernel& kernel, const Target& target) = nullptr;
 };
+
+/// The clocks that so much work takes, shared among all the SMs, which each do `per_clock`.
+inline double clocks_for(const Sym& work, double per_clock, const Target& target) {
+  return static_cast<double>(work.constant()) /
+         (per_clock * static_cast<double>(target.processors));
+}
+inline int64_t bits_for(const Sym& count) {
+  return std::bit_width(static_cast<uint64_t>(count.constant()));
+}
 
 /// Those that suit only some kernels come before those that suit all.
 std::span<const Family> families();

@@ -55,6 +55,30 @@ Sym operation_count(const Kernel& kernel) {
       kernel.body);
 }
 
+Sym cost_of_stores(const Kernel& kernel, const Loops& outer, const Loops& inner) {
+  // A guard is likely to keep an access from being a vector's.
+  const auto cost_of_access = [](const Address& address, bool is_from_data) -> int64_t {
+    return is_from_data ? 24
+                        : 2 + 6 * (address.guard.terms().empty()
+                                       ? 0
+                                       : std::ssize(address.guard.terms()[0].factors) / 2);
+  };
+  Sym cost;
+  for (const Store& store : kernel.stores)
+    cost = cost + cost_of_access(store.address, !store.positions.empty()) *
+                      (runs_within(store, inner) ? trip_count(inner) : 1);
+  for (const Expr& x : post_order(roots_of(kernel.stores))) {
+    const int64_t own = x->as<Apply>() != nullptr ? info(x->as<Apply>()->opcode).cost
+                        : x->as<Address>() != nullptr
+                            ? cost_of_access(*x->as<Address>(), !x->operands.empty())
+                            : 0;
+    const bool repeats =
+        std::ranges::any_of(inner, [&](const Loop& loop) { return varies_with(x, loop); });
+    cost = cost + own * (repeats ? trip_count(inner) : 1);
+  }
+  return cost * trip_count(outer);
+}
+
 Sym most_elements_touched(const Kernel& kernel, int buffer) {
   if (kernel.as<Composite>() != nullptr || kernel.as<Plugin>() != nullptr) return ir::kLargestSize;
   const auto loads_in = [&](const Exprs& roots) -> int64_t {

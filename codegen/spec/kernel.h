@@ -191,6 +191,10 @@ std::string describe(const Kernel& kernel, const ir::SymValues& sizes);
 /// The arithmetic of a product or of attention; zero for the others.
 Sym operation_count(const Kernel& kernel);
 
+/// What the stores and all that they need cost over the whole kernel, in additions. The loops in
+/// `inner` are within those in `outer`, and only what varies with them is repeated.
+Sym cost_of_stores(const Kernel& kernel, const Loops& outer, const Loops& inner = {});
+
 /// A bound, which for an operand is far from tight.
 Sym most_elements_touched(const Kernel& kernel, int buffer);
 

@@ -7,10 +7,9 @@ namespace ingot::jit {
 namespace {
 
 // Measured on an H100.
-constexpr double kLaunchMicroseconds = 1.2;
-constexpr double kOverlappedLaunchMicroseconds = 0.8;
+constexpr double kLaunchMicroseconds = 0.6;  ///< The part that PDL hides.
 constexpr double kUsableBandwidth = 0.88;
-constexpr double kCachedBytesPerClock = 24;  ///< For each SM.
+constexpr double kCachedBytesPerClock = 26;  ///< For each SM.
 /// A large L2 is in two halves, which each keep a copy of what their SMs read.
 constexpr double kUsableCache = 0.6;
 
@@ -80,8 +79,7 @@ int64_t bytes_touched(const Plan& plan, const Step& step, const ir::SymValues& s
 Estimate estimate_time(const Plan& plan, const Binding& binding, const codegen::Target& target,
                        const ir::SymValues& sizes) {
   const auto processors = static_cast<double>(target.processors);
-  const double launch =
-      target.has(codegen::Feature::Pdl) ? kOverlappedLaunchMicroseconds : kLaunchMicroseconds;
+  const double launch = target.has(codegen::Feature::Pdl) ? 0 : kLaunchMicroseconds;
   const std::vector<double> traffic = traffic_to_dram(plan, binding, target, sizes);
   Estimate estimate;
   std::vector<double> ends;
@@ -92,8 +90,7 @@ Estimate estimate_time(const Plan& plan, const Binding& binding, const codegen::
                  static_cast<double>(bytes_touched(plan, *bound.step, sizes)) /
                      (kCachedBytesPerClock * processors));
     const double arithmetic = estimate_clocks(bound.step->kernel, target, sizes);
-    const double time =
-        launch + 1e6 * std::cbrt(std::pow(memory, 3) + std::pow(arithmetic, 3)) / target.clock_hz;
+    const double time = launch + 1e6 * std::hypot(memory, arithmetic) / target.clock_hz;
     estimate.steps.push_back(time);
 
     // It waits for the steps that it follows, and for its share of the SMs.

@@ -1,209 +1,11 @@
 // Instantiates attention.cuh, attention_pipeline.cuh and attention_scalar.cuh.
-#include <array>
-#include <cmath>
-
 #include "codegen/cuda/attention/attention.h"
+#include "codegen/cuda/attention/blocking.h"
 #include "codegen/cuda/common/elements.h"
 #include "codegen/cuda/common/functors.h"
-#include "codegen/cuda/common/tma.h"
-#include "support/error.h"
 
 namespace ingot::codegen::cuda::attention {
 namespace {
-
-/// See AttentionTile.
-struct Blocking {
-  int64_t warps = 4;
-  int64_t tiles_m = 1;
-  int64_t keys = 64;
-  int64_t splits = 1;
-  bool by_warpgroups = false;
-  bool is_pipelined = false;
-  int64_t stages = 2;
-  bool is_scalar = false;
-  bool overlaps = false;
-
-  [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
-};
-
-constexpr auto kBlockings = std::to_array<Blocking>({
-    {.warps = 12, .by_warpgroups = true, .is_pipelined = true, .stages = 3, .overlaps = true},
-    {.warps = 8, .by_warpgroups = true, .is_pipelined = true, .stages = 3, .overlaps = true},
-    {.warps = 12, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
-    {.warps = 8, .by_warpgroups = true, .is_pipelined = true, .stages = 3},
-    {.warps = 4, .by_warpgroups = true, .is_pipelined = true},
-    {.warps = 12, .by_warpgroups = true},
-    {.warps = 8, .by_warpgroups = true},
-    {.warps = 4, .by_warpgroups = true},
-    {8, 2},
-    {4, 2},
-    {8},
-    {4},
-    {2},
-    {1},
-    {.warps = 4, .tiles_m = 2, .is_scalar = true},
-    {.warps = 4, .is_scalar = true},
-    {.warps = 1, .is_scalar = true},
-});
-
-std::string shape_of(const Blocking& blocking) {
-  const char* instruction = blocking.by_warpgroups ? "wgmma" : "mma";
-  return fmt::format("{}{} {} queries in {} warps{}", blocking.is_scalar ? "fma" : instruction,
-                     blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps,
-                     blocking.overlaps ? ", overlapped" : "");
-}
-
-std::string to_string(const Blocking& blocking) {
-  return fmt::format(
-      fmt::runtime(blocking.splits == 1 ? "{}, {} keys a step" : "{}, {} keys a step, split {}"),
-      shape_of(blocking), blocking.keys, blocking.splits);
-}
-
-int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
-  const int64_t key = attention.d.extent.constant() * size_of(attention.key_type);
-  const int64_t value = attention.e.extent.constant() * size_of(attention.type);
-  constexpr int64_t kSlabPitch = 144;
-  if (blocking.is_scalar)
-    return 2 * std::max((blocking.rows() + blocking.keys) * kSlabPitch, blocking.keys * value);
-  const auto bytes = [&](int64_t rows, int64_t row_bytes) {
-    return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
-                                 : bytes_of_rows(rows, row_bytes, blocking.by_warpgroups);
-  };
-  return bytes(blocking.rows(), key) +
-         blocking.stages * (bytes(blocking.keys, key) + bytes(blocking.keys, value)) +
-         (blocking.is_pipelined ? kBarrierBytes : 0);
-}
-
-/// Keys in groups let a lane load its bias in whole vectors, but a group cannot end early.
-bool has_key_groups(const Attention& attention) {
-  return attention.bias && attention.n.extent.divisor() % kRunGroup == 0;
-}
-
-/// The queries, the keys and the values, if TMA can fetch them all.
-std::vector<Matrices> boxes_of(Attention attention) {
-  if (size_of(attention.key_type) == 1) take_in_pairs(attention.d, {&attention.q, &attention.k});
-  const auto as_keys = has_key_groups(attention) ? as_groups : as_matrices;
-  const auto q = as_matrices(attention.q, {attention.batch}, attention.m, attention.d);
-  const auto k = as_keys(attention.k, {attention.batch}, attention.n, attention.d);
-  const auto v = as_keys(attention.v, {attention.batch}, attention.n, attention.e);
-  return q && k && v ? std::vector{*q, *k, *v} : std::vector<Matrices>();
-}
-
-/// Of the values. Scores keep float32.
-bool sums_in_half(const Attention& attention, const Target& target) {
-  return attention.type == DType::Float16 && target.sums_in_fp16();
-}
-
-/// Those that hold the sums, the scores and their bias.
-int64_t registers(const Attention& attention, const Blocking& blocking) {
-  int64_t bias_bytes = attention.bias ? size_of(attention.bias->type) : 0;
-  if (attention.bias && attention.bias->as<Address>() == nullptr)
-    bias_bytes = std::max<int64_t>(bias_bytes, 3);
-  const int64_t score_bytes = 4 + bias_bytes + (blocking.overlaps ? 2 : 0);
-  return blocking.tiles_m * (attention.e.extent.constant() + blocking.keys * score_bytes / 4) / 2;
-}
-
-/// The kernel folds a positive scale into its exponentials, unless there is a bias to add first.
-bool has_bias(const Attention& attention) { return attention.bias || !(attention.scale > 0); }
-
-bool fits(const Attention& attention, const Blocking& blocking, const Target& target) {
-  if (blocking.is_scalar == uses_tensor_cores(attention.type, target)) return false;
-  if (blocking.is_scalar && blocking.keys > 64) return false;
-  if (blocking.by_warpgroups &&
-      (!target.has(Feature::Wgmma) || !is_16_bit_float(attention.type) || blocking.keys < 64)) {
-    return false;
-  }
-  const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
-  const bool is_tight =
-      !target.has(Feature::CpAsync) || attention.type == DType::Float32 || blocking.warps > 8;
-  const int64_t room =
-      (is_tight                                                                          ? 100
-       : blocking.tiles_m > 1 && !blocking.is_scalar && !sums_in_half(attention, target) ? 160
-                                                                                         : 132) +
-      (blocking.overlaps ? blocking.keys / 4 : 0);
-  return (is_smallest || registers(attention, blocking) <= room) &&
-         shared_bytes(attention, blocking) <= target.shared_bytes;
-}
-
-/// How many an SM holds at once.
-int64_t resident_blocks(const Attention& attention, const Blocking& blocking,
-                        const Target& target) {
-  if (blocking.is_pipelined && blocking.warps > 4) return 1;  // It takes all the registers.
-  const int64_t by_registers =
-      2048 / ((registers(attention, blocking) + 56) * (blocking.warps + 1));
-  return std::max<int64_t>(
-      std::min(by_registers, target.sm_shared_bytes / (shared_bytes(attention, blocking) + 1024)),
-      1);
-}
-
-/// In clocks, roughly.
-double cost(const Attention& attention, const Blocking& blocking, const Target& target,
-            const ir::SymValues& sizes) {
-  const auto size = [&](const Loop& loop) { return estimate(loop.extent, kTypicalSize, sizes); };
-  const auto real = [](int64_t x) { return static_cast<double>(x); };
-  const int64_t blocks =
-      size(attention.batch) * ceil_div(size(attention.m), blocking.rows()) * blocking.splits;
-  const double per_sm = real(std::max<int64_t>(ceil_div(blocks, target.processors), 1));
-  const double steps = real(ceil_div(ceil_div(size(attention.n), blocking.keys), blocking.splits));
-  const double features = real(size(attention.d) + size(attention.e));
-  const double keys = real(blocking.keys);
-  // One warp's step, on its quarter of an SM: products, the softmax, reading and copying.
-  const double rate =
-      blocking.is_scalar ? 128
-      : blocking.by_warpgroups
-          ? 5000
-          : std::min(target.flops_per_clock * (sums_in_half(attention, target) ? 4.0 / 3 : 1),
-                     2600.0);
-  const double products = 16 * keys * features * 2 / (rate / 4);
-  const double warp =
-      real(blocking.tiles_m) * (products + keys * 3 + 60) +
-      keys * features * (blocking.is_pipelined ? 0 : 1.0 / 96 + 1.0 / 8 / real(blocking.warps));
-  const double fetch = keys * features * real(size_of(attention.type)) / 32;
-  // Fewer than three warps on a quarter leave some of the softmax bare. Overlapping it with the
-  // products costs a little for each key.
-  const int64_t residents =
-      std::min(resident_blocks(attention, blocking, target), static_cast<int64_t>(per_sm));
-  const double bare = blocking.by_warpgroups && residents * blocking.warps < 12 ? keys * 3 : 0;
-  const double hidden = !blocking.overlaps ? 0 : products / 4 - keys * (bare > 0 ? 0.4 : 1.2);
-  const double waves = std::ceil(per_sm / real(residents));
-  const double step = std::max({per_sm * real(blocking.warps) / 4 * (warp - hidden) + waves * bare,
-                                per_sm * fetch, 1.5 * warp + 300});
-  // A block starts and ends with trips to memory, which others on its SM can fill.
-  const double start = (1 + (waves - 1) / real(residents)) * (blocking.overlaps ? 3500 : 3000);
-  return steps * step + start +
-         (blocking.splits == 1 ? 0 : 2200 + real(blocking.splits * blocking.warps) * features / 2);
-}
-
-std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& kernel,
-                                     const Target& target, const ir::SymValues& sizes) {
-  const int64_t keys = estimate(attention.n.extent, kTypicalSize, sizes);
-  const bool is_bounded = (attention.batch.extent * attention.m.extent).is_constant();
-  const int64_t rows = estimate(attention.batch.extent * attention.m.extent, kTypicalSize, sizes);
-  const bool suits_tma =
-      can_use_tma(attention.type, kernel, target) && !boxes_of(attention).empty();
-  std::vector<Blocking> blockings;
-  for (Blocking blocking : kBlockings) {
-    if (blocking.is_pipelined && !suits_tma) continue;
-    const int64_t warps = blocking.warps;
-    for (const int64_t step : {64, 128, 32}) {
-      if (step > 64 && warps < 4)
-        continue;  // The addresses of its copies would fill the registers.
-      for (int64_t splits = 1; splits <= 16; splits *= 2) {
-        const bool has_room = rows * splits <= 2 * target.processors * 16 * warps;
-        if (splits > 1 &&
-            (blocking.tiles_m > 1 || warps > 8 || !is_bounded || !has_room || splits * step > keys))
-          break;
-        blocking.keys = step;
-        blocking.splits = splits;
-        if (fits(attention, blocking, target)) blockings.push_back(blocking);
-      }
-    }
-  }
-  if (blockings.empty()) bug("attention is too wide for {}", target);
-  std::ranges::stable_sort(blockings, {},
-                           [&](const Blocking& b) { return cost(attention, b, target, sizes); });
-  return blockings;
-}
 
 void print_operands(Source& source, const Attention& attention) {
   const auto print = [&](std::string_view name, const Address& address, const Loop& rows,
@@ -339,9 +141,11 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
 double clocks(const Kernel& kernel, const Target& target) {
   if (kernel.as<Attention>() == nullptr) return 0;
   const Attention& attention = *kernel.as<Attention>();
-  // A mask that is worth searching is taken to be causal.
+  // The cost only ranks. A mask that is worth searching is taken to be causal.
   return cost(attention, rank_blockings(attention, kernel, target, {}).front(), target, {}) *
-         (attention.key_spans ? 0.7 : 1);
+         (attention.key_spans ? 0.9
+          : attention.bias    ? 1.6
+                              : 1.25);
 }
 
 }  // namespace

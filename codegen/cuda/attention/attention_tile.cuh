@@ -5,9 +5,6 @@
 #include "shared_rows.cuh"
 #include "softmax_rows.cuh"
 
-#ifndef X_SKIP
-#define X_SKIP 0
-#endif
 namespace ingot {
 
 /// `Config` has:
@@ -57,11 +54,12 @@ struct AttentionTile : Config {
     if constexpr (kInHalf) {
       Products::mix_in_half(rows, weights, values);
     } else {
-      // Peaks soon stop rising.
-      bool has_risen = !X_SKIP;
+      // Peaks soon stop rising. With few features, asking costs more than rescaling.
+      constexpr bool kAsks = Config::kValueTiles >= 16 && !Config::kByPieces;
+      bool has_risen = false;
 #pragma unroll
       for (int i = 0; i < 2 * Config::kTilesM; ++i) has_risen |= rows[i / 2].lag[i % 2] != 1;
-      if (!X_SKIP || !warp_all(!has_risen)) {
+      if (!kAsks || !warp_all(!has_risen)) {
 #pragma unroll
         for (int i = 0; i < Config::kTilesM; ++i) rows[i].catch_up();
       }

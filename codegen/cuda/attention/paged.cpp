@@ -204,8 +204,18 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
       });
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const Composite* composite = kernel.composite<PagedAttention>();
+  if (composite == nullptr) return 0;
+  // Data decides how many of its pages a sequence fills.
+  const Sym keys =
+      composite->operands[kPages].loops[1].extent * std::get<PagedAttention>(composite->op).page;
+  return 10000 + clocks_for(2 * trip_count(composite->loops) * keys,
+                            std::min(target.flops_per_clock, 1500.0), target);
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates, takes}; }
+Family family() { return {programs, candidates, takes, clocks}; }
 
 }  // namespace ingot::codegen::cuda::paged

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/cuda/common/body.h"
-#include "codegen/target.h"
+#include "codegen/cuda/families.h"
 
 namespace ingot::codegen::cuda {
 
@@ -19,6 +19,11 @@ inline int64_t bytes_of_rows(int64_t rows, int64_t row_bytes, bool by_pieces) {
 /// See half_sums.cuh.
 inline bool sums_in_half(const MatrixProduct& product, const Target& target) {
   return product.result == DType::Float16 && target.sums_in_fp16();
+}
+
+inline double clocks_of_epilogue(const MatrixProduct& product, const Kernel& kernel,
+                                 const Target& target) {
+  return clocks_for(cost_of_stores(kernel, {product.batch, product.m, product.n}), 100, target);
 }
 
 /// If so, its loads need not wait for the kernel before.

@@ -56,7 +56,8 @@ std::vector<Patching> list_patchings(const MatrixProduct& product, const Target&
   const int64_t channels = window->channel.extent.constant();
   const int64_t filters = round_up(product.n.extent.constant(), 32);
   std::vector<Patching> all;
-  if (!target.has(Feature::Wgmma)) {
+  // wgmma is the slower for 32 filters, as it reads its pixels again for each tap.
+  if (!target.has(Feature::Wgmma) || filters < kFewFilters) {
     const int64_t chunk = channels <= 64 ? channels : std::gcd<int64_t>(channels, 64);
     const int64_t columns = filters % 64 == 0 ? 64 : 32;
     all = {{16, 4, chunk, columns, 3},
@@ -70,7 +71,7 @@ std::vector<Patching> list_patchings(const MatrixProduct& product, const Target&
     } else if (sums_in_half(product, target) && columns == 64) {
       all = {{12, 4, chunk, columns, 3}, {16, 8, chunk, columns, 3}, {8, 4, chunk, columns, 3}};
     }
-  } else if (filters <= kFewFilters) {
+  } else if (filters == kFewFilters) {
     all = {{8, 16, channels, filters}, {8, 12, channels, filters}};
   }
   std::erase_if(all,
@@ -130,9 +131,14 @@ bool prefers_patches(const MatrixProduct& product, const Target& target) {
   constexpr int64_t kTypicalSide = 512;
   const int64_t height = patchings.front().height;
   const int64_t patches = estimate(patches_of(*product.window, height), kTypicalSide);
-  const bool are_full =
-      10 * estimate(product.m.extent, kTypicalSide) >= 7 * patches * height * kPatchWidth;
-  return are_full && patches >= 2 * target.processors;
+  const int64_t tenths_filled = 10 * estimate(product.m.extent, kTypicalSide) /
+                                (std::max<int64_t>(patches, 1) * height * kPatchWidth);
+  if (patchings.front().by_warpgroups())
+    return tenths_filled >= 7 && patches >= 2 * target.processors;
+  // With more filters, a tile's products hide the fetching of its windows.
+  const int64_t filters = product.n.extent.constant();
+  return filters <= kFewFilters && tenths_filled >= (filters <= kFewFilters / 2 ? 7 : 8) &&
+         2 * patches >= 3 * target.processors;
 }
 
 Programs programs(const Kernel& kernel, const Target& target) {
@@ -159,11 +165,11 @@ double clocks(const Kernel& kernel, const Target& target) {
   const Sym filled = patches_of(*product->window, best.height) * (best.height * kPatchWidth) *
                      round_up(product->n.extent.constant(), best.columns) * product->k.extent;
   // Shared memory must give the tensor cores each pixel once for each tap.
-  const double most = static_cast<double>(best.columns) * (best.by_warpgroups() ? 42 : 30);
+  const double most = best.by_warpgroups() ? 2300 : best.columns == 64 ? 1600 : 1300;
   const double rate =
       std::min(0.9 * target.flops_per_clock * (sums_in_half(*product, target) ? 2 : 1), most);
-  return kStart + 2 * static_cast<double>(filled.constant()) /
-                      (rate * static_cast<double>(target.processors));
+  return kStart + clocks_for(2 * filled, rate, target) +
+         clocks_of_epilogue(*product, kernel, target);
 }
 
 }  // namespace

@@ -166,8 +166,15 @@ Programs programs(const Kernel& kernel, const Target& target) {
   return {all.empty() ? print_in_phases(kernel) : all.front().generate()};
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const Composite* composite = kernel.composite<ir::Fft>();
+  if (composite == nullptr) return 0;
+  return 4000 + clocks_for(composite->dim(0) * composite->dim(1) * bits_for(composite->dim(1)), 6.5,
+                           target);
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates, takes}; }
+Family family() { return {programs, candidates, takes, clocks}; }
 
 }  // namespace ingot::codegen::cuda::fft

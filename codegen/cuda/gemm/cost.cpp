@@ -15,25 +15,35 @@ struct LoopCosts {
   double step;        ///< What a step costs besides its arithmetic.
   double stall;       ///< The part of a step that another block can fill.
   double start;
+  double fetch_latency = 640;
+  double fetched_bytes = 64;  ///< This and the next two are for a clock.
+  double shared_bytes = 128;
+  double finished = 14;
+  double join_latency = 3800;
 };
 
 constexpr auto kLoopCosts = std::to_array<LoopCosts>({
-    {400, 90, 80, 2200},     // Scalar
-    {2100, 90, 80, 2200},    // TensorCore
-    {3150, 150, 125, 1700},  // Warpgroup
-    {3900, 30, 15, 1900},    // Pipeline
+    {400, 90, 80, 2200},                          // Scalar
+    {2670, 85, 3, 850, 970, 77, 160, 6.2, 2400},  // TensorCore
+    {3150, 150, 125, 1700},                       // Warpgroup
+    {3900, 30, 15, 1900},                         // Pipeline
 });
 
-constexpr double kFetchedBytesPerClock = 64;
-constexpr double kSharedBytesPerClock = 128;
-constexpr double kExpandedBytesPerClock = 90;  ///< Of 16-bit elements.
-constexpr double kFetchLatency = 640;
-constexpr double kFinishedPerClock = 14;
-constexpr double kJoinLatency = 3800;
+/// These were fitted together with wgmma's, under PDL, and so rank against those.
+constexpr LoopCosts kMmaBesideWgmma{2100, 90, 80, 2200};
+
+constexpr double kExpandedPerClock = 31;
+constexpr double kWindowBytesPerClock = 115;    ///< For which threads work out the addresses.
+constexpr double kHalfSumFlopsPerClock = 6600;  ///< What adding runs to float32 costs.
+constexpr double kCachedBytesPerClock = 40;     ///< For each SM, if all ask at once.
 constexpr double kJoinedPerClock = 8;
 constexpr double kLateStart = 1000;
 
 double real(int64_t x) { return static_cast<double>(x); }
+
+bool is_plain_mma(const Tiling& tiling, const Target& target) {
+  return tiling.loop == TensorCore && !target.has(Feature::Wgmma);
+}
 
 /// A GeForce card halves its rate for sums of float32, unless it takes scales too.
 bool is_at_full_rate(const ProductSizes& sizes, const Target& target) {
@@ -51,7 +61,8 @@ double bytes_read_again(int64_t band, const Tiling& tiling, const ProductSizes& 
   const double across = real(ceil_div(sizes.columns * sizes.parts, tiling.columns));
   const double height = std::min(real(band), down);
   const double together =
-      real(target.processors * residents(tiling, target) * tiling.teams) / real(tiling.splits);
+      real(target.processors * residents(tiling, sizes, target) * tiling.teams) /
+      real(tiling.splits);
   const double width = std::clamp(together / height, 1.0, across);
   const double of_row = real(tiling.rows * sizes.depth_bytes / sizes.taps);
   const double of_column = real(tiling.columns * sizes.depth_bytes);
@@ -66,21 +77,22 @@ double bytes_read_again(int64_t band, const Tiling& tiling, const ProductSizes& 
 /// For how long a step has the SM to itself.
 double busy_clocks(const Tiling& tiling, const ProductSizes& sizes, const Target& target,
                    const LoopCosts& costs) {
-  const double rate =
-      std::min(target.flops_per_clock * (is_at_full_rate(sizes, target) ? 2 : 1), costs.most_flops);
   // The time that a product takes goes with the bytes of its type.
   const double flops = real(tiling.rows * tiling.columns * tiling.step_bytes);
   const int64_t rows_read = tiling.uses_warpgroups()
                                 ? tiling.rows + tiling.columns * tiling.rows / 64
                                 : tiling.rows * tiling.warps_n + tiling.columns * tiling.warps_m;
-  const double expanding = sizes.expands_b
-                               ? real(tiling.columns * tiling.step_bytes) / kExpandedBytesPerClock *
-                                     real(size_of(sizes.type) == 1 ? 2 : 1)
-                               : 0;
-  return expanding + costs.step * (tiling.has_boxes ? 0.5 : 1) +
-         std::max(
-             {flops / rate, real(tiling.stage_bytes()) / kFetchedBytesPerClock,
-              real(rows_read * tiling.step_bytes + tiling.stage_bytes()) / kSharedBytesPerClock});
+  double clocks =
+      std::max({flops / costs.most_flops, real(tiling.stage_bytes()) / costs.fetched_bytes,
+                real(rows_read * tiling.step_bytes + tiling.stage_bytes()) / costs.shared_bytes});
+  if (sizes.expands_b)
+    clocks += real(tiling.columns * tiling.step_bytes / size_of(sizes.type)) / kExpandedPerClock;
+  if (sizes.sums_in_half) clocks += flops / kHalfSumFlopsPerClock;
+  if (is_plain_mma(tiling, target) && !tiling.has_boxes && sizes.taps > 1)
+    clocks += real(tiling.rows * tiling.step_bytes) / kWindowBytesPerClock;
+  // Slower tensor cores leave time for all of that.
+  const double rate = target.flops_per_clock * (is_at_full_rate(sizes, target) ? 2 : 1);
+  return costs.step * (tiling.has_boxes ? 0.5 : 1) + std::max(clocks, flops / rate);
 }
 
 /// Whether stages that it could do without keep the next kernel from starting beside it.
@@ -92,10 +104,11 @@ bool is_greedy(const Tiling& tiling, const Target& target) {
 
 }  // namespace
 
-int64_t residents(const Tiling& tiling, const Target& target) {
+int64_t residents(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
   const int64_t sums = tiling.sums_per_thread();
-  int64_t registers =
-      tiling.loop == Warpgroup ? sums + 64 : std::min<int64_t>(sums * 3 / 2 + 64, 256);
+  int64_t registers = tiling.loop == Warpgroup
+                          ? sums + 64
+                          : std::min<int64_t>(sums * (sizes.sums_in_half ? 18 : 15) / 10 + 72, 256);
   if (tiling.loop == Pipeline) registers = 168;
   return std::max<int64_t>(std::min(target.sm_shared_bytes / (tiling.shared_bytes() + kDriverBytes),
                                     65536 / (registers * tiling.threads())),
@@ -110,17 +123,19 @@ int64_t best_band(const Tiling& tiling, const ProductSizes& sizes, const Target&
 }
 
 double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
-  const LoopCosts& costs = kLoopCosts[static_cast<size_t>(tiling.loop)];
+  const LoopCosts& costs = tiling.loop == TensorCore && target.has(Feature::Wgmma)
+                               ? kMmaBesideWgmma
+                               : kLoopCosts[static_cast<size_t>(tiling.loop)];
   const double busy = busy_clocks(tiling, sizes, target, costs);
   const int64_t ahead = tiling.stages - (tiling.uses_warpgroups() ? 1 + tiling.overlap : 0);
-  const double step = std::hypot(kFetchLatency / real(ahead), busy + costs.stall);
+  const double step = std::hypot(costs.fetch_latency / real(ahead), busy + costs.stall);
   const double steps = real(ceil_div(steps_of(tiling, sizes), tiling.splits));
   const double area = real(tiling.rows * tiling.columns);
-  const double finish = area / kFinishedPerClock;
+  const double finish = area / costs.finished;
 
   // An SM works on some jobs at once. It is held up by their latency, or by their sum.
   const int64_t jobs = ceil_div(tiles_of(tiling, sizes) * tiling.splits, target.processors);
-  const int64_t at_once = std::min(residents(tiling, target) * tiling.teams, jobs);
+  const int64_t at_once = std::min(residents(tiling, sizes, target) * tiling.teams, jobs);
   const double waves = real(ceil_div(jobs, at_once));
   const bool stays = tiling.loop == Pipeline;
   const double latency = waves * (steps * step + finish) + (stays ? 1 : waves) * costs.start;
@@ -128,11 +143,19 @@ double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& targe
       real(jobs) * steps * busy + real(stays && at_once > 1 ? 1 : jobs) * finish + costs.start;
 
   const double join =
-      tiling.splits == 1 ? 0 : kJoinLatency + area * real(tiling.splits) / kJoinedPerClock;
+      tiling.splits == 1 ? 0 : costs.join_latency + area * real(tiling.splits) / kJoinedPerClock;
   const double traffic = bytes_read_again(best_band(tiling, sizes, target), tiling, sizes, target) /
                          target.bytes_per_clock;
-  return std::hypot(std::max(latency, work), traffic) + join +
-         (is_greedy(tiling, target) ? kLateStart : 0);
+  double clocks = std::max(latency, work);
+  if (is_plain_mma(tiling, target)) {
+    const double fetched =
+        real(tiles_of(tiling, sizes) * tiling.splits * tiling.stage_bytes()) * steps;
+    const double from_cache = fetched / (kCachedBytesPerClock * real(target.processors));
+    // Of two tilings at one limit, the one that is further from the others wins.
+    clocks = std::max(clocks, from_cache);
+    clocks += (latency + work + from_cache - clocks) / 32;
+  }
+  return std::hypot(clocks, traffic) + join + (is_greedy(tiling, target) ? kLateStart : 0);
 }
 
 }  // namespace ingot::codegen::cuda::gemm

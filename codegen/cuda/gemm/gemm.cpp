@@ -44,6 +44,7 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
           .suits_tma = can_use_tma(product.type, kernel, target) && !product.scales &&
                        suits_tma(in_16_bits(product)),
           .expands_b = product.expands_b(),
+          .has_nibbles = product.nibbles.has_value(),
           .has_scales = product.scales.has_value(),
           .sums_in_half = sums_in_half(product, target),
           .taps = product.window ? product.window->taps() : 1};
@@ -149,11 +150,11 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
     print_boxes(source, in_16_bits(product), tiling);
     program.blocks = target.cuts_kernels()
                          ? ceil_div(jobs, Sym(tiling.teams))
-                         : min(jobs, target.processors * residents(tiling, target));
+                         : min(jobs, target.processors * residents(tiling, typical, target));
     source.line("const unsigned jobs = {};", source.size(jobs));
     source.line("pipelined_matmul<Config>(sizes, jobs, {}, scratch, a, b, epilogue);",
                 source.size(program.blocks));
-    return source.finish(program, {"matmul_pipeline.cuh"}, residents(tiling, target));
+    return source.finish(program, {"matmul_pipeline.cuh"}, residents(tiling, typical, target));
   }
   if (tiling.has_boxes) {
     print_boxes(source, in_16_bits(product), tiling);
@@ -211,8 +212,10 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
 
 double clocks(const Kernel& kernel, const Target& target) {
   if (kernel.as<MatrixProduct>() == nullptr) return 0;
-  const ProductSizes sizes = estimate_sizes(*kernel.as<MatrixProduct>(), kernel, target, {});
-  return cost(rank_tilings(sizes, target).front(), sizes, target);
+  const MatrixProduct& product = *kernel.as<MatrixProduct>();
+  const ProductSizes sizes = estimate_sizes(product, kernel, target, {});
+  return cost(rank_tilings(sizes, target).front(), sizes, target) +
+         clocks_of_epilogue(product, kernel, target);
 }
 
 }  // namespace

@@ -28,7 +28,11 @@ struct TensorCoreSlice {
   template <class Sums>
   INGOT_INLINE void multiply(Sums& sums) const {
 #pragma unroll
-    for (int i = 0; i < Tile::kTilesM; ++i) multiply_row<T>(sums[i], a[i], b);
+    for (int j = 0; j < Tile::kTilesN; ++j) {
+      const unsigned* words = b[j / 2].at + j % 2 * 2;
+#pragma unroll
+      for (int i = 0; i < Tile::kTilesM; ++i) mma<T>(sums[i][j], a[i], words[0], words[1]);
+    }
   }
 
   Words<4> a[Tile::kTilesM];

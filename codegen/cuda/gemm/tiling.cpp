@@ -22,6 +22,7 @@ constexpr auto kShapes = std::to_array<Tiling>({
     {TensorCore, 96, 128, 2, 2},
     {TensorCore, 256, 64, 4, 1},
     {TensorCore, 256, 64, 4, 2},
+    {TensorCore, 256, 64, 8, 1},
     {TensorCore, 128, 64, 2, 2},
     {TensorCore, 64, 128, 2, 2},
     {TensorCore, 256, 32, 4, 1},
@@ -77,6 +78,16 @@ constexpr int64_t kMostStages = 12;
 /// For a thread in a step. The loads of more would fill its registers.
 constexpr int64_t kMostExpandedBytes = 64;
 
+/// Of a thread, beside the operands that pass through its registers, and its runs of float16 sums.
+int64_t most_sums(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
+  const bool expands_little =
+      sizes.has_nibbles && shape.rows >= 2 * shape.columns && !sizes.sums_in_half;
+  if (!target.has(Feature::CpAsync) || sizes.type == DType::Float32 || sizes.has_scales ||
+      (sizes.expands_b && !expands_little))
+    return 64;
+  return sizes.sums_in_half ? 96 : INT64_MAX;
+}
+
 bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
   if ((shape.loop != Scalar) != uses_tensor_cores(sizes.type, target)) return false;
   // wgmma would truncate float32 rather than round it.
@@ -86,12 +97,8 @@ bool can_run(const Tiling& shape, const ProductSizes& sizes, const Target& targe
   if (shape.loop == TensorCore && has_wgmma && is_code(sizes.type)) return false;
   if (shape.loop == Pipeline && (!has_wgmma || !sizes.suits_tma)) return false;
   if (shape.teams > 1 && tiles_of(shape, sizes) <= target.processors) return false;
-  if (sizes.sums_in_half && shape.sums_per_thread() > 96) return false;
-  // Operands that pass through registers leave no room for the largest tiles.
-  const bool is_tight = !target.has(Feature::CpAsync) || sizes.type == DType::Float32 ||
-                        (sizes.expands_b && !(sizes.type == DType::Int8 && shape.rows == 256)) ||
-                        sizes.has_scales;
-  if (is_tight && shape.loop != Warpgroup && shape.sums_per_thread() > 64) return false;
+  if (shape.loop != Warpgroup && shape.sums_per_thread() > most_sums(shape, sizes, target))
+    return false;
   return shape.columns / shape.warps_n % (32 * sizes.parts) == 0;
 }
 
@@ -122,9 +129,12 @@ void add_stagings(const Tiling& tiling, const ProductSizes& sizes, const Target&
 /// A thread of a wide scalar warp keeps two slices of 16 columns in registers. For Blackwell,
 /// NVRTC 12 hoists so many loads of an unrolled whole step that the rest no longer fits.
 /// With tensor cores, 128 sums leave just enough registers for a whole step's addresses.
-bool needs_half_steps(const Tiling& tiling, const Target& target) {
-  if (tiling.loop == TensorCore)
-    return tiling.sums_per_thread() >= 128 && target.has(Feature::SpillsSooner);
+bool needs_half_steps(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
+  if (tiling.loop == TensorCore && !tiling.has_boxes) {
+    const bool has_many_windows = sizes.taps > 1 && tiling.rows > tiling.threads();
+    return tiling.sums_per_thread() >= 128 &&
+           (has_many_windows || target.has(Feature::SpillsSooner));
+  }
   return tiling.loop == Scalar && tiling.columns / tiling.warps_n >= 64 &&
          target.has(Feature::EagerLoads);
 }
@@ -140,14 +150,16 @@ std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const T
     if (sizes.expands_b && size_of(sizes.type) == 1 &&
         tiling.columns * step_bytes > kMostExpandedBytes * tiling.threads())
       continue;
-    if (step_bytes == 128 && needs_half_steps(tiling, target)) continue;
+    if (step_bytes == 128 && needs_half_steps(tiling, sizes, target)) continue;
     // Half steps are for short or odd rows, and for cards with little shared memory.
     if (step_bytes == 64 && target.has(Feature::Wgmma) && sizes.depth_bytes % 128 == 0) continue;
     for (const int64_t splits : kSplits) {
       tiling.splits = splits;
       const bool has_room = tiles_of(tiling, sizes) * splits <= 2 * target.processors;
       const bool has_work = sizes.is_depth_known && steps_of(tiling, sizes) >= 2 * splits;
-      if (splits > 1 && (!has_room || !has_work || tiling.teams > 1)) break;
+      const bool is_full =
+          sizes.expands_b && tiling.loop == TensorCore && tiling.sums_per_thread() > 64;
+      if (splits > 1 && (is_full || !has_room || !has_work || tiling.teams > 1)) break;
       add_stagings(tiling, sizes, target, result);
       Tiling overlapped = tiling;
       overlapped.overlap = 1;

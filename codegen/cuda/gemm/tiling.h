@@ -59,6 +59,7 @@ struct ProductSizes {
   bool is_depth_known = true;
   bool suits_tma = false;  ///< TMA can fetch both operands.
   bool expands_b = false;
+  bool has_nibbles = false;
   bool has_scales = false;
   bool sums_in_half = false;
   int64_t taps = 1;  ///< The rows that share each of A's bytes.
@@ -81,7 +82,7 @@ std::vector<Tiling> rank_tilings(const ProductSizes& sizes, const Target& target
 constexpr int64_t kDriverBytes = 1024;  ///< Of shared memory, for each block.
 
 /// How many blocks fit on one SM.
-int64_t residents(const Tiling& tiling, const Target& target);
+int64_t residents(const Tiling& tiling, const ProductSizes& sizes, const Target& target);
 
 /// The rows of tiles in a band that keeps the traffic to DRAM least. See place_job.
 int64_t best_band(const Tiling& tiling, const ProductSizes& sizes, const Target& target);

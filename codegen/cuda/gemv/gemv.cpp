@@ -167,10 +167,11 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
   return rows <= kMostRows ? rank(*product, kernel, target, sizes, rows) : Candidates();
 }
 
-/// It waits for memory, once it has started.
 double clocks(const Kernel& kernel, const Target& target) {
-  constexpr double kStart = 3000;
-  return programs(kernel, target).empty() ? 0 : kStart;
+  if (programs(kernel, target).empty()) return 0;
+  const MatrixProduct& product = *kernel.as<MatrixProduct>();
+  return 3000 +
+         clocks_for(trip_count({product.batch, product.part, product.n, product.k}), 24, target);
 }
 
 }  // namespace

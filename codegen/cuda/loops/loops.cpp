@@ -365,20 +365,10 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
 double clocks(const Kernel& kernel, const Target& target) {
   const LoopNest* nest = kernel.as<LoopNest>();
   if (nest == nullptr) return 0;
-  constexpr double kOperationsPerClock = 64;
-  constexpr double kPassLatency = 900;
-  int64_t operations = 0;
-  for (const Expr& x : post_order(roots_of(kernel.stores))) {
-    const auto is_inner = [&](const Loop& loop) { return varies_with(x, loop); };
-    const int64_t own = x->as<Apply>() != nullptr     ? info(x->as<Apply>()->opcode).cost
-                        : x->as<Address>() != nullptr ? 2
-                                                      : 0;
-    operations +=
-        own * (std::ranges::any_of(nest->inner, is_inner) ? trip_count(nest->inner).constant() : 1);
-  }
-  return kPassLatency * static_cast<double>(1 + reduction_passes(kernel.stores).size()) +
-         static_cast<double>(operations * trip_count(nest->parallel).constant()) /
-             (kOperationsPerClock * static_cast<double>(target.processors));
+  const double passes = static_cast<double>(reduction_passes(kernel.stores).size());
+  const double per_clock = sliding_schedules(kernel).empty() ? 170 : 500;
+  return 1900 + 500 * passes +
+         clocks_for(cost_of_stores(kernel, nest->parallel, nest->inner), per_clock, target);
 }
 
 }  // namespace

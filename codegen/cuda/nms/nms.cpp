@@ -55,8 +55,16 @@ Programs programs(const Kernel& kernel, const Target& target) {
   return all.empty() ? Programs() : Programs{all.front().generate()};
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const Composite* composite = kernel.composite<ir::Nms>();
+  if (composite == nullptr) return 0;
+  const Loops& boxes = composite->operands[0].loops;
+  return 20 * static_cast<double>(boxes[1].extent.constant()) +
+         clocks_for(boxes[0].extent * boxes[1].extent * boxes[1].extent, 8, target);
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates, takes}; }
+Family family() { return {programs, candidates, takes, clocks}; }
 
 }  // namespace ingot::codegen::cuda::nms

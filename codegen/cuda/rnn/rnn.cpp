@@ -185,8 +185,17 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
   });
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const Composite* composite = kernel.composite<ir::Recurrence>();
+  if (composite == nullptr) return 0;
+  // Its blocks meet after each step.
+  const Sym weights = trip_count(composite->operands[ir::Recurrence::kWeights].loops);
+  return static_cast<double>(composite->dim(0).constant()) *
+         (1750 + clocks_for(weights * composite->dim(2), 32, target));
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates, takes}; }
+Family family() { return {programs, candidates, takes, clocks}; }
 
 }  // namespace ingot::codegen::cuda::rnn

@@ -113,8 +113,14 @@ Programs programs(const Kernel& kernel, const Target& /*target*/) {
                         {"sample.cuh"})};
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const Composite* composite = kernel.composite<ir::Sample>();
+  if (composite == nullptr) return 0;
+  return 2000 + clocks_for(trip_count(composite->loops), 0.9, target);
+}
+
 }  // namespace
 
-Family family() { return {programs, nullptr, takes}; }
+Family family() { return {programs, nullptr, takes, clocks}; }
 
 }  // namespace ingot::codegen::cuda::sample

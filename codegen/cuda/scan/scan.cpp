@@ -112,8 +112,14 @@ Programs programs(const Kernel& kernel, const Target& target) {
   return all.empty() ? Programs() : Programs{all.front().generate()};
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const Composite* composite = kernel.composite<ir::Scan>();
+  if (composite == nullptr) return 0;
+  return 4000 + clocks_for(trip_count(composite->loops), 3, target);
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates, takes}; }
+Family family() { return {programs, candidates, takes, clocks}; }
 
 }  // namespace ingot::codegen::cuda::scan

@@ -185,8 +185,17 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
   });
 }
 
+double clocks(const Kernel& kernel, const Target& target) {
+  const Composite* composite = kernel.composite<ir::Sort>();
+  if (composite == nullptr) return 0;
+  const Loops& items = composite->operands[0].loops;
+  return 8000 +
+         clocks_for(trip_count(items) * bits_for(items[1].extent) * bits_for(composite->dim(1)), 32,
+                    target);
+}
+
 }  // namespace
 
-Family family() { return {programs, candidates, takes}; }
+Family family() { return {programs, candidates, takes, clocks}; }
 
 }  // namespace ingot::codegen::cuda::sort
