@@ -109,6 +109,17 @@ Json describe_profile(const ir::Profile& profile) {
   return ranges;
 }
 
+/// As the option `quantize` names it.
+std::string format_of(const ir::Engine& engine, const std::string& name) {
+  const ir::Quantized& format = engine.quantized.at(name);
+  if (format.bits == 4) return format.is_nvfp4 ? "nvfp4" : "int4";
+  const auto codes = std::ranges::find(engine.weight_names, format.parts(name).front());
+  const bool is_float =
+      codes != engine.weight_names.end() &&
+      engine.weights[codes - engine.weight_names.begin()].type == ir::DType::Float8E4M3FN;
+  return is_float ? "fp8" : "int8";
+}
+
 }  // namespace
 
 std::string describe_engine(const ir::Engine& engine) {
@@ -133,6 +144,7 @@ std::string describe_engine(const ir::Engine& engine) {
   Json quantized = Json::array();
   for (const auto& [name, format] : engine.quantized) {
     quantized.push_back({{"name", name},
+                         {"format", format_of(engine, name)},
                          {"bits", format.bits},
                          {"shape", format.shape},
                          {"error", format.error ? Json(*format.error) : Json()}});

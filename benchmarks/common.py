@@ -35,6 +35,15 @@ def export(name: str, work: Path, *flags: str) -> Path:
     return work / name
 
 
+def columns_of(targets: list[str]) -> dict[str, list[str]]:
+    """The options that run each older target's code, with both kinds of sums."""
+    columns = {}
+    for target in targets:
+        columns[target] = [f"--target={target}", "--no-fp16-sums"]
+        columns[f"{target}, fp16 sums"] = [f"--target={target}"]
+    return columns
+
+
 def worst_error(actual: Path, expected: Path) -> float:
     """The largest ‖out - ref‖ / ‖ref‖ of the outputs in two folders, or NaN if any is."""
     errors = []

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from common import INGOT, report_of, worst_error
+from common import INGOT, columns_of, report_of, worst_error
 from peers import captured, median_ms
 
 SIZE = 4096
@@ -66,14 +66,14 @@ def main() -> None:
         folder = Path(path)
         for name in TYPES:
             write_case(folder, name, x, w)
-            for target in [[], *([f"--target={target}"] for target in arguments.targets)]:
-                flags = [folder / "model.onnx", f"--input=x={folder}/x.pb", "--json", *target]
+            for column, options in ({"this GPU": []} | columns_of(arguments.targets)).items():
+                flags = [folder / "model.onnx", f"--input=x={folder}/x.pb", "--json", *options]
                 report_of(arguments.ingot, "run", *flags, "--output-dir", folder / "actual")
                 error = worst_error(folder / "actual", folder / "expected")
                 time.sleep(REST_S)
                 report = report_of(arguments.ingot, "bench", *flags)
                 rate = 2 * SIZE**3 / report["median_ms"] / 1e9
-                print(f"Ingot, {name}, {report['target']}: {rate:.0f} TFLOP/s, error {error:.2g}")
+                print(f"Ingot, {name}, {column}: {rate:.0f} TFLOP/s, error {error:.2g}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from algorithms import ALGORITHMS
-from common import HERE, INGOT, Report, export, report_of, worst_error
+from common import HERE, INGOT, Report, columns_of, export, report_of, worst_error
 from peers import MODES
 from workloads import WORKLOADS
 
@@ -40,12 +40,12 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def measure(ingot: Path, folder: Path, target: str | None, tune: bool) -> Report:
+def measure(ingot: Path, folder: Path, options: list[str], tune: bool) -> Report:
     """From an empty cache: a cold start, a warm one, and then tuning."""
     cache = folder / "kernels.sqlite"
     cache.unlink(missing_ok=True)
     flags = [folder / "engine.ingot", "--input-dir", folder / "inputs", "--cache", cache, "--json"]
-    flags += ["--device=cuda", *([f"--target={target}"] if target else [])]
+    flags += ["--device=cuda", *options]
 
     def check(*more: str) -> Report:
         report = report_of(ingot, "run", *flags, "--output-dir", folder / "actual", *more)
@@ -70,8 +70,11 @@ def run_ingot(arguments: argparse.Namespace, folder: Path) -> Report:
         *aliases,
         "--json",
     )
-    rows = {target: measure(arguments.ingot, folder, target, False) for target in arguments.targets}
-    return {"Ingot": measure(arguments.ingot, folder, None, not arguments.no_tune)} | rows
+    rows = {
+        column: measure(arguments.ingot, folder, options, False)
+        for column, options in columns_of(arguments.targets).items()
+    }
+    return {"Ingot": measure(arguments.ingot, folder, [], not arguments.no_tune)} | rows
 
 
 def times_of(result: Report) -> dict[str, float]:

@@ -239,15 +239,10 @@ void print_outcome(const Outcome& outcome) {
 }
 
 void print_quantized(const Json& engine) {
-  std::set<std::string> floats;
-  for (const Json& weight : engine["weights"]) {
-    if (weight["type"] == ingot_type_name(INGOT_FLOAT8E4M3FN)) floats.insert(weight["name"]);
-  }
   for (const Json& weight : engine["quantized"]) {
     if (weight["error"].is_null()) continue;
-    const std::string name = weight["name"];
-    fmt::print("{}{}, error {:5.2f}%: {}\n", floats.contains(name + ".codes") ? "fp" : "int",
-               plain(weight["bits"]), 100 * weight["error"].get<double>(), name);
+    fmt::print("{}, error {:5.2f}%: {}\n", plain(weight["format"]),
+               100 * weight["error"].get<double>(), plain(weight["name"]));
   }
 }
 

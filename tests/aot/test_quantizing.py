@@ -69,7 +69,7 @@ def test_a_node_can_be_exempt_and_what_has_no_integers_is_refused(ingot, weights
     weights["v"][1, 2] = np.inf
     build = ["build", ingot.save(LAYERS, **weights), "-o", "engine"]
     ingot.fails(2, "'v' has an infinity", *build, "--quantize=int8")
-    ingot.fails(2, "int8, int4 or fp8, not 'int3'", *build, "--quantize=int3")
+    ingot.fails(2, "int8, int4, fp8 or nvfp4, not 'int3'", *build, "--quantize=int3")
     ingot.fails(2, "nothing to quantize", *build, "--quantize=int8", "--keep-fp32=*")
     ingot.fails(2, "no node named 'third'", *build, "--quantize=int8", "--keep-fp32=third")
     assert list(errors(ingot(*build, "--quantize=int8", "--keep-fp32=second"))) == ["w"]

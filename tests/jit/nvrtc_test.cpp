@@ -78,7 +78,7 @@ TEST_P(Compiling, EveryKindOfKernelInEveryType) {
                                     "convolution_stem_and_block",
                                     "depthwise_convolutions",
                                     "attention_without_a_mask",
-                                    "attention_of_wide_heads",
+                                    "attention_of_wide_heads", "attention_of_dynamic_and_wide_heads",
                                     "encoder_layer_of_dynamic_sizes",
                                     "decoder_layer_for_three_tokens",
                                     "paged_attention",

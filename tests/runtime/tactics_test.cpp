@@ -95,6 +95,12 @@ TEST_P(Tactics, OfProductsOfManyTilesAreAllRight) {
   Network net(DType::Float16);
   const Value both = linear(net, net.input({2, 350, 136}), 320);
   net.output(silu(half_of(both, 1)) * half_of(both, 0));
+  expect_all_right(net, runtime({.allow_fp16_sums = false, .processors = 2}));
+}
+
+TEST_P(Tactics, OfProductsOfManyTilesWithFloat16SumsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(linear(net, net.input({2, 350, 136}), 160));
   expect_all_right(net, runtime({.processors = 2}));
 }
 

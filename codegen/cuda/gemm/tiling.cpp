@@ -132,8 +132,9 @@ void add_stagings(const Tiling& tiling, const ProductSizes& sizes, const Target&
 bool needs_half_steps(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
   if (tiling.loop == TensorCore && !tiling.has_boxes) {
     const bool has_many_windows = sizes.taps > 1 && tiling.rows > tiling.threads();
+    const bool expands_to_bytes = sizes.expands_b && size_of(sizes.type) == 1;
     return tiling.sums_per_thread() >= 128 &&
-           (has_many_windows || target.has(Feature::SpillsSooner));
+           (has_many_windows || expands_to_bytes || target.has(Feature::SpillsSooner));
   }
   return tiling.loop == Scalar && tiling.columns / tiling.warps_n >= 64 &&
          target.has(Feature::EagerLoads);
