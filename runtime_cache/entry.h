@@ -16,8 +16,7 @@ struct Key {
 };
 
 struct Entry {
-  std::string
-      kind;  ///< "kernel"; "tactic" for what tuning chose; "verdict" for what a check found.
+  std::string kind;  ///< "kernel", "tactic" (of the tuner) or "verdict" (of a card's check).
   std::string name;
   std::string target;
   std::string maker;  ///< A compiler and its version, or the device that was tried.

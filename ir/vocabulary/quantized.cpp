@@ -88,15 +88,21 @@ Value from_levels(Value field, const Levels& levels) {
   return bitcast(level + 0x4B000000, DType::Float32) - (0x1p23 + 128);
 }
 
+/// GGUF's has no negative zero.
+Value from_float4(Value field) {
+  return number_in(or_zero(unary(Opcode::Not, equal(field, scalar_like(field, 8))), field),
+                   DType::Float4E2M1);
+}
+
 Value from_mxfp4(const Blocks& b) {
-  return number_in(b.nibbles(1), DType::Float4E2M1) * number_in(b.bytes(0, 1), DType::Float8E8M0);
+  return from_float4(b.nibbles(1)) * number_in(b.bytes(0, 1), DType::Float8E8M0);
 }
 
 Value from_nvfp4(const Blocks& b) {
   const Value bytes = b.bytes(0, 4);
   const Value sizes =
       or_zero(unary(Opcode::Not, equal(bytes, scalar_like(bytes, 0x7F))), bits_in(bytes, 0, 7));
-  return number_in(b.fields(4, 32, 8, 4), DType::Float4E2M1) *
+  return from_float4(b.fields(4, 32, 8, 4)) *
          repeat_each(number_in(sizes, DType::Float8E4M3FN), 1, 16);
 }
 

@@ -53,9 +53,11 @@ def test_filters_get_eight_bits_and_zeros_stay_zeros(ingot, normal):
     ingot.gives("engine", {"x": x}, expected.reshape(1, 3, 1, 1), tolerance=1e-5)
 
 
+@pytest.mark.parametrize("codes", ["int4", "nvfp4"])
 @pytest.mark.parametrize("precision", ["model", "fp16", "bf16"])
-def test_a_refit_gives_the_engine_that_a_build_would(ingot, weights, precision):
-    build = ["build", ingot.save(LAYERS, **weights), "--quantize=int4", f"--precision={precision}"]
+def test_a_refit_gives_the_engine_that_a_build_would(ingot, weights, codes, precision):
+    model = ingot.save(LAYERS, **weights)
+    build = ["build", model, f"--quantize={codes}", f"--precision={precision}"]
     ingot(*build, "-o", "built")
     ingot(*build, "-o", "weightless", "--strip-weights")
     assert (ingot.folder / "weightless").stat().st_size < (
@@ -83,6 +85,23 @@ def test_fp8_weights_are_the_nearest_codes(ingot, normal):
     float8 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT8E4M3FN)
     (y,) = ingot.run("engine", {"x": np.eye(64, dtype=np.float32)}, "--no-tf32")
     np.testing.assert_allclose(y, np.float32((w / scales).astype(float8)) * scales, rtol=1e-6)
+
+
+def test_nvfp4_weights_are_the_nearest_codes_on_the_nearest_scales(ingot, normal):
+    def nearest_in(kind, x):
+        return np.float64(np.float32(x).astype(onnx.helper.tensor_dtype_to_np_dtype(kind)))
+
+    w = normal(64, 48) * np.float32(2) ** -(np.arange(64, dtype=np.float32)[:, None] // 8)
+    model = ingot.save("m (float[64,64] x) => (float[64,48] y) { y = MatMul(x, w) }", w=w)
+    printed = ingot.attempt("build", model, "-o", "engine", "--quantize=nvfp4").stdout
+    assert "nvfp4, error" in printed
+    blocks = w.reshape(4, 16, 48)
+    of_rows = np.abs(w).max(0) / (448 * 6)
+    peaks = np.abs(blocks).max(1, keepdims=True)
+    scales = nearest_in(onnx.TensorProto.FLOAT8E4M3FN, peaks / 6 / of_rows) * of_rows
+    expected = nearest_in(onnx.TensorProto.FLOAT4E2M1, blocks / scales) * scales
+    (y,) = ingot.run("engine", {"x": np.eye(64, dtype=np.float32)}, "--no-tf32")
+    np.testing.assert_allclose(y, expected.reshape(w.shape), rtol=1e-6)
 
 
 def test_opens_engine_format_version_1_with_quantized_weights(ingot, root):

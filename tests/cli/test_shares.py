@@ -56,7 +56,7 @@ def test_two_cards_get_kernels_and_weights_of_their_own(run, mock_gpu, ingot):
     mock_gpu("MOCK_ARCHITECTURES", "120 75")
     report, heard = run("--split=1,1", device="cuda:0,cuda:1")
     assert {"open 0", "open 1"} <= set(heard)
-    assert [x["target"] for x in report["devices"]] == ["sm_120", "sm_75"]
+    assert [x["target"] for x in report["devices"]] == ["sm_120a", "sm_75"]
     assert [x["weight_bytes"] for x in report["devices"]] == [256 * 256 * 2] * 2
     assert report["crossing_bytes"] == 2048 * 256 * 2
     ingot.fails(2, "one for each", "bench", "engine", "--device=cuda:0,cuda:1", "--split=1,2,3")

@@ -43,7 +43,7 @@ def test_it_offers_each_usable_gpu_and_opens_none(run, mock_gpu):
         own = [x for x in ort.get_ep_devices() if x.ep_name == NAME]
         print(*("{device}/{target}/".format(**x.ep_metadata) + x.device.type.name for x in own))
     """)
-    assert (printed, heard) == ("cuda:1/sm_86/GPU cuda:2/sm_120/GPU cpu/cpu/CPU", [])
+    assert (printed, heard) == ("cuda:1/sm_86/GPU cuda:2/sm_120a/GPU cpu/cpu/CPU", [])
 
 
 @pytest.mark.parametrize(("options", "gpu"), [("", 0), ("device_id=1", 1)])

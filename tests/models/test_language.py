@@ -74,6 +74,8 @@ def test_quantizing_costs_little_perplexity(name):
         assert len(losses) == len(tokens) - 1
         return np.exp(np.mean(losses))
 
-    exact, eight, four = map(perplexity, (None, "int8", "int4"))
-    print(f"{name}: {exact:.2f}, with int8 {eight:.2f}, with int4 {four:.2f}")
-    assert eight < 1.05 * exact and four < 1.5 * exact
+    exact = perplexity(None)
+    for quantize, most in {"int8": 1.05, "fp8": 1.1, "int4": 1.5, "nvfp4": 1.5}.items():
+        rounded = perplexity(quantize)
+        print(f"{name}: {exact:.2f}, with {quantize} {rounded:.2f}")
+        assert rounded < most * exact
