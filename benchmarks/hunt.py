@@ -1,7 +1,8 @@
 """Hunts for cliffs: kernels of public architectures that are far slower than their floor.
 
 It exports each without weights, times its kernels on this GPU, and prints those that lose the
-largest share of their model's time. Without a GPU it only exports and plans them.
+largest share of their model's time. Without a GPU, or for a card that is named, the times are the
+cost model's estimates.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import warnings
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,15 +73,20 @@ def bench(program: Path, engine: Path, *flags: str) -> Report:
     return dict(json.loads(result.stdout))
 
 
-def prepare(name: str, engine: Path, program: Path | None) -> str | None:
+def estimate(engine: Path, card: str) -> Report:
+    plan = ingot.Engine.open(engine).plan(card, fp16_sums=False)
+    return {"steps": [step | {"us": step["estimated_us"]} for step in plan["steps"]]}
+
+
+def prepare(name: str, engine: Path, program: Path, card: str | None) -> str | None:
     """Leaves its kernels in the cache. Gives the reason if it fails."""
     try:
         if not engine.exists():
             export(name, engine)
-        if program:
-            bench(program, engine, "--compile-threads=2")
+        if card:
+            estimate(engine, card)
         else:
-            ingot.Engine.open(engine).plan("sm_86")
+            bench(program, engine, "--compile-threads=2")
     except Exception as error:
         return " ".join(str(error).split())[:300]
     return None
@@ -100,26 +107,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'timm.*'")
     parser.add_argument("--most", type=int, default=40, help="rows to print")
+    parser.add_argument("--card", metavar="rtx4060", help="estimate for it, and measure nothing")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/hunt")
     parser.add_argument("--ingot", type=Path, default=INGOT)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     names = [x for x in architectures() if any(fnmatch.fnmatch(x, p) for p in arguments.patterns)]
     engines = [arguments.work / f"{name}.ingot" for name in names]
-    program = arguments.ingot if ingot.devices()[0]["device"] != "cpu" else None
+    program = arguments.ingot
+    card = arguments.card or ("rtx4070" if ingot.devices()[0]["device"] == "cpu" else None)
     with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
-        failures = list(pool.map(prepare, names, engines, [program] * len(names)))
+        failures = list(pool.map(partial(prepare, program=program, card=card), names, engines))
 
     losses = []
     for name, engine, failure in zip(names, engines, failures, strict=True):
         if failure:
             print(f"{name} fails: {failure}", flush=True)
-        elif program:
-            report = bench(program, engine, "--per-kernel")
+        else:
+            report = estimate(engine, card) if card else bench(program, engine, "--per-kernel")
             engine.with_suffix(".json").write_text(json.dumps(report))
             losses += losses_in(name, report)
     print(f"{failures.count(None)} of {len(names)} architectures work.")
     if losses:
+        print(f"Times are estimates for {card}." if card else "Times are measured.")
         print("\n| Lost | Model | µs | Floor | Kernel | Tactic | Layer |")
         print("|--:|---|--:|--:|---|---|---|")
     for loss in sorted(filter(Loss.is_cliff, losses), key=lambda x: -x.share)[: arguments.most]:

@@ -124,7 +124,8 @@ def main() -> None:
     parser.add_argument("--llama-bench", help="the peer's program")
     arguments = parser.parse_args()
     results = {
-        x or "ingot": time_ingot(arguments.model, {"target": x}) for x in [None, *arguments.targets]
+        x or "ingot": time_ingot(arguments.model, {"target": x, "fp16_sums": False})
+        for x in [None, *arguments.targets]
     }
     if arguments.llama_bench:
         results["llama.cpp"] = time_peer(arguments.llama_bench, arguments.model)

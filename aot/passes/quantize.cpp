@@ -77,7 +77,7 @@ Value expanded(const Quantized& format, const Values& parts) {
 }
 
 /// A table that a product reads too is a language model's head, where errors cost the most: in
-/// four bits, GPT-2's alone makes its perplexity six times as large.
+/// four bits, GPT-2's alone makes its perplexity six times as large, and in fp8, nearly twice.
 std::set<int64_t> looked_up_weights(const Values& nodes) {
   std::set<int64_t> tables;
   for (const Value node : nodes) {
@@ -98,9 +98,6 @@ std::map<int64_t, Quantized> choose_formats(const Graph& graph, int64_t bits, co
     const std::optional<Use> use = use_in(product, bits);
     if (use && (only.empty() || std::ranges::any_of(product->origins, is_listed)))
       formats.emplace(use->index, use->format);
-  }
-  for (const int64_t index : looked_up_weights(graph.live_nodes())) {
-    if (formats.contains(index)) formats[index].bits = 8;
   }
   return formats;
 }
@@ -131,6 +128,8 @@ void quantize_weights(Engine& engine, DType codes, const Names& kept,
       !formats.empty(),
       "there is nothing to quantize: no product has floating-point weights with rows of {} or more",
       kShortestRow);
+  const std::set<int64_t> tables = looked_up_weights(engine.graph.live_nodes());
+  for (auto& [index, format] : formats) format.bits = tables.contains(index) ? 8 : format.bits;
   const std::set<std::string> taken(engine.weight_names.begin(), engine.weight_names.end());
   Stage stage("quantize", std::ssize(formats));
   engine.graph = rewrite(engine.graph, [&](Value old, Rewriter& rewriter) -> Value {
@@ -141,8 +140,10 @@ void quantize_weights(Engine& engine, DType codes, const Names& kept,
     Quantized& format = engine.quantized[name] = formats[weight->index];
     format.is_nvfp4 = format.bits == 4 && codes == DType::Float4E2M1;
     const Names names = format.parts(name);
+    const DType own_codes = tables.contains(weight->index) ? DType::Int8 : codes;
     Values parts;
-    for (const Tensor& part : round_to_codes(engine.weights[weight->index], name, codes, format)) {
+    for (const Tensor& part :
+         round_to_codes(engine.weights[weight->index], name, own_codes, format)) {
       const std::string& own = names[parts.size()];
       check(!taken.contains(own), "quantizing needs the name '{}': rename the weight that has it",
             own);

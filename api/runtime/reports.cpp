@@ -149,8 +149,10 @@ class PlanReport {
     Json report{
         {"target", to_string(target_)}, {"arena_bytes", arena_bytes_}, {"segments", segments_}};
     add_peak_rates(target_, report);
-    if (target_.is_gpu())
+    if (target_.is_gpu()) {
       report.update({{"card", target_.card}, {"estimated_ms", microseconds_ / 1000}});
+      for (Json& step : steps_) step["floor_us"] = floor_us(step, report);
+    }
     report["preparation"] = std::move(preparation_);
     report["steps"] = std::move(steps_);
     report["collectives"] = std::move(collectives_);

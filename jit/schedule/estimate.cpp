@@ -10,6 +10,7 @@ namespace {
 constexpr double kLaunchMicroseconds = 0.6;  ///< The part that PDL hides.
 constexpr double kUsableBandwidth = 0.88;
 constexpr double kCachedBytesPerClock = 26;  ///< For each SM.
+constexpr int64_t kCostOfWriting = 3;        ///< To L2, beside reading.
 /// A large L2 is in two halves, which each keep a copy of what their SMs read.
 constexpr double kUsableCache = 0.6;
 
@@ -18,6 +19,16 @@ int64_t bytes_of_buffer(const Plan& plan, const Step& step, size_t i, const ir::
   return evaluate(min(buffer.bytes(), most_elements_touched(step.kernel, static_cast<int>(i)) *
                                           size_of(buffer.type)),
                   sizes);
+}
+
+double clocks_in_cache(const Plan& plan, const Step& step, const codegen::Target& target,
+                       const ir::SymValues& sizes) {
+  int64_t bytes = 0;
+  for (size_t i = 0; i < step.buffers.size(); ++i)
+    bytes += bytes_of_buffer(plan, step, i, sizes) *
+             (step.kernel.buffers[i].is_written ? kCostOfWriting : 1);
+  return static_cast<double>(bytes) /
+         (kCachedBytesPerClock * static_cast<double>(target.processors));
 }
 
 /// An L2 that keeps the buffers that were used last.
@@ -87,8 +98,7 @@ Estimate estimate_time(const Plan& plan, const Binding& binding, const codegen::
   for (const BoundStep& bound : binding.steps) {
     const double memory =
         std::max(traffic[ends.size()] / (kUsableBandwidth * target.bytes_per_clock),
-                 static_cast<double>(bytes_touched(plan, *bound.step, sizes)) /
-                     (kCachedBytesPerClock * processors));
+                 clocks_in_cache(plan, *bound.step, target, sizes));
     const double arithmetic = estimate_clocks(bound.step->kernel, target, sizes);
     const double time = launch + 1e6 * std::hypot(memory, arithmetic) / target.clock_hz;
     estimate.steps.push_back(time);

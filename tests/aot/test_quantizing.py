@@ -104,6 +104,14 @@ def test_nvfp4_weights_are_the_nearest_codes_on_the_nearest_scales(ingot, normal
     np.testing.assert_allclose(y, expected.reshape(w.shape), rtol=1e-6)
 
 
+@pytest.mark.parametrize("codes", ["fp8", "int4", "nvfp4"])
+def test_a_tied_table_gets_int8(ingot, normal, codes):
+    graph = "m (int64[3] i) => (float[3,64] y) { x = Gather(w, i)  y = Gemm<transB = 1>(x, w) }"
+    model = ingot.save(graph, w=normal(64, 32))
+    report = ingot("build", model, "-o", "engine", f"--quantize={codes}")
+    assert [x["format"] for x in report["quantized"]] == ["int8"]
+
+
 def test_opens_engine_format_version_1_with_quantized_weights(ingot, root):
     engine = root / "tests/formats/engine_v1_quantized.ingot"
     graph = "g (float[n, 64] x) => (float[n, 2] y) { y = MatMul(x, w) }"

@@ -35,6 +35,7 @@ def test_an_estimate_is_a_little_above_what_the_cards_rates_allow(ingot, layer, 
     floor_ms = 1000 * 2 * 16384 * 1024 * 2048 / report["peak_flops"]
     assert report["card"] == card and floor_ms < report["estimated_ms"] < 1.5 * floor_ms
     assert report["estimated_ms"] == pytest.approx(report["steps"][0]["estimated_us"] / 1000)
+    assert floor_ms == pytest.approx(report["steps"][0]["floor_us"] / 1000)
     assert plan(ingot, card, 16384)["estimated_ms"] < floor_ms
 
 

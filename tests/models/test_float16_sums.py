@@ -13,15 +13,21 @@ from run_models import Runner
 from scipy import signal
 from test_transcribe import spoken
 
+T5 = "google-t5/t5-small"
 TOKENS = 48
 FRAMES = 300  # Three seconds.
 
 
-def on_text(name, kind, function):
-    text = " ".join((Path(__file__).parents[2] / "LICENSE").read_text().split()[:TOKENS])
+def passage(name, place):
+    """Of this project's licence."""
+    text = " ".join((Path(__file__).parents[2] / "LICENSE").read_text().split()[: 2 * TOKENS])
     tokens = transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt").input_ids
+    return tokens[:, place * TOKENS : (place + 1) * TOKENS]
+
+
+def on_text(name, kind, function):
     model = kind.from_pretrained(name, dtype=torch.float32)
-    return trained.Wrapped(model, function), tokens[:, :TOKENS]
+    return trained.Wrapped(model, function), passage(name, 1)
 
 
 def minilm():
@@ -33,7 +39,17 @@ def t5():
     def logits(model, x):
         return model(x, decoder_input_ids=x, use_cache=False)[0]
 
-    return on_text("google-t5/t5-small", transformers.AutoModelForSeq2SeqLM, logits)
+    return on_text(T5, transformers.AutoModelForSeq2SeqLM, logits)
+
+
+def t5_when_ill_conditioned():
+    """On the licence's title, T5 magnifies one rounding of many, so that any error is a matter of
+    chance. The embeddings are dithered, to draw it many times."""
+    model = transformers.T5EncoderModel.from_pretrained(T5, dtype=torch.float32)
+    x = model.shared(passage(T5, 0))
+    noise = torch.randn(24, *x.shape[1:], generator=torch.Generator().manual_seed(0))
+    draws = (x * (1 + 4e-4 * noise)).half().float()
+    return trained.Wrapped(model, lambda model, x: model(inputs_embeds=x)[0]), draws
 
 
 def smollm2():
@@ -63,7 +79,7 @@ def whisper():
     )
 
 
-@pytest.mark.parametrize("load", [minilm, whisper, t5, smollm2])
+@pytest.mark.parametrize("load", [minilm, whisper, t5, t5_when_ill_conditioned, smollm2])
 @torch.no_grad()
 def test_the_error_is_at_most_twice_that_of_eager_float16(load, root, tmp_path):
     """docs/performance.md has what it prints."""
