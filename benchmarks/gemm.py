@@ -56,6 +56,7 @@ def main() -> None:
     parser.add_argument("--ingot", type=Path, default=INGOT)
     arguments = parser.parse_args()
 
+    columns: dict[str, list[str]] = {"this GPU": [], **columns_of(arguments.targets)}
     torch.manual_seed(0)
     x, w = torch.randn(2, SIZE, SIZE).half().cuda()
     by_rows = w.T.contiguous()
@@ -66,7 +67,7 @@ def main() -> None:
         folder = Path(path)
         for name in TYPES:
             write_case(folder, name, x, w)
-            for column, options in ({"this GPU": []} | columns_of(arguments.targets)).items():
+            for column, options in columns.items():
                 flags = [folder / "model.onnx", f"--input=x={folder}/x.pb", "--json", *options]
                 report_of(arguments.ingot, "run", *flags, "--output-dir", folder / "actual")
                 error = worst_error(folder / "actual", folder / "expected")

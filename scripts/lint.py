@@ -78,7 +78,8 @@ def kernel_unit() -> Unit:
     folder = BUILD / "kernels"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    patterns = ["codegen/cuda/*/*.cuh", "tests/emulator/*.cuh", "tests/emulator/machine.h"]
+    patterns = ["codegen/cuda/*/*.cuh", "tests/emulator/*.cuh"]
+    patterns += ["tests/emulator/fragment_layouts.h", "tests/emulator/machine.h"]
     for header in (header for pattern in patterns for header in ROOT.glob(pattern)):
         shutil.copy(header, folder)
     headers = sorted(folder.iterdir())

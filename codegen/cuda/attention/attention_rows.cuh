@@ -143,7 +143,8 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
     }
 #pragma unroll 1
     for (; step < job.end_step; ++step) take_step(step, Flag < Tile::kHasBias != 0 > {}, in_half);
-    if constexpr (Tile::kHalfSums) return !decltype(in_half)::kValue || !Tile::have_overflowed(rows);
+    if constexpr (Tile::kHalfSums)
+      return !decltype(in_half)::kValue || !Tile::have_overflowed(rows);
     return true;
   });
   finish(rows);

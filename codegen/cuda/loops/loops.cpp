@@ -363,7 +363,7 @@ Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymV
 }
 
 double clocks(const Kernel& kernel, const Target& target) {
-  const LoopNest* nest = kernel.as<LoopNest>();
+  const auto* nest = kernel.as<LoopNest>();
   if (nest == nullptr) return 0;
   const double passes = static_cast<double>(reduction_passes(kernel.stores).size());
   const double per_clock = sliding_schedules(kernel).empty() ? 170 : 500;
