@@ -59,8 +59,8 @@ jit::Plan plan_of(const InstructionPath& path, const Specimen& specimen,
 }
 
 /// No model can run it, since a model waits for the checks.
-ir::Tensor run_alone(Runtime& runtime, const jit::Plan& plan, const Kernels& kernels,
-                     const Specimen& specimen) {
+ir::Tensor run_alone(Runtime& runtime, const InstructionPath& path, const jit::Plan& plan,
+                     const Kernels& kernels, const Specimen& specimen) {
   const std::vector<ir::Tensor> inputs = specimen.make_inputs();
   const std::vector<Allocation> memory = transformed(plan.buffers, [&](const jit::Buffer& x) {
     return runtime.device().allocate(x.bytes().constant());
@@ -77,10 +77,15 @@ ir::Tensor run_alone(Runtime& runtime, const jit::Plan& plan, const Kernels& ker
       queue->upload(addresses[i], specimen.engine()->weights[buffer.index].data.bytes);
   }
   Scratch scratch(runtime, *queue);
+  std::vector<jit::Binding> bindings;
   for (const jit::Steps* steps : {&plan.preparation, &plan.steps}) {
-    const jit::Binding binding =
-        lay_out(plan, bind_steps(*steps, {}), {}, [](size_t) { return false; });
-    scratch.reserve(binding.arena_bytes, binding.counter_bytes);
+    bindings.push_back(lay_out(plan, bind_steps(*steps, {}), {}, [](size_t) { return false; }));
+    scratch.reserve(bindings.back().arena_bytes, bindings.back().counter_bytes);
+  }
+  queue->wait();
+  // From here a fault may take the GPU's context with it, or hang. The next start must know.
+  runtime.loader().put_verdict(std::string(path.name), "its check never ended");
+  for (const jit::Binding& binding : bindings) {
     for (const jit::BoundStep& step : binding.steps)
       queue->launch(scratch.launch(step, kernels, addresses));
     queue->wait();
@@ -99,9 +104,7 @@ std::string find_fault(Runtime& runtime, const InstructionPath& path) {
     if (error.fault() != Fault::Device) throw;
     return error.what();
   }
-  // A fault may take the GPU's context with it, or hang. The next start must know.
-  runtime.loader().put_verdict(std::string(path.name), "its check never ended");
-  const double error = specimen.error_of(run_alone(runtime, plan, *kernels, specimen));
+  const double error = specimen.error_of(run_alone(runtime, path, plan, *kernels, specimen));
   return error <= kSpecimenTolerance
              ? ""
              : fmt::format("its results are off by {:.2g} of a typical one", error);

@@ -113,6 +113,15 @@ def test_a_card_that_fails_its_check_falls_back_with_no_nvrtc(ingot, layer, mock
     assert "TMA is not used" in log and again["kernels_cached"] < report["kernels_cached"]
 
 
+def test_a_full_card_gets_no_verdict(ingot, mock_gpu):
+    mock_gpu("MOCK_ARCHITECTURES", "89")
+    mock_gpu("MOCK_REFUSE", "cuMemAllocFromPoolAsync")
+    mock_gpu("MOCK_ERROR", "2")
+    (check,) = (x for x in ingot("doctor", "--cache=own")["checks"] if x["name"] == "kernels")
+    assert not check["ok"] and "cannot allocate" in check["detail"]
+    assert {x["kind"] for x in ingot("cache", "list", "--cache=own")["list"]} == {"kernel"}
+
+
 @pytest.mark.parametrize(("architecture", "failures"), [("86", []), ("89", ["FP8 is not used"])])
 def test_doctor_names_the_paths_that_fail(ingot, mock_gpu, architecture, failures):
     mock_gpu("MOCK_ARCHITECTURES", architecture)
