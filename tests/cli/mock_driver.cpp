@@ -172,6 +172,8 @@ CUresult find_function(const char** function, void* /*module*/, const char* name
   return work();
 }
 
+CUresult occupancy(int* residents) { return give(residents, 8); }
+
 mock::Captures& captures() {
   static auto& all = *new mock::Captures;
   return all;
@@ -325,6 +327,7 @@ struct Entry {
       {"cuSignalExternalSemaphoresAsync", announce},
       {"cuModuleLoadData", load},
       {"cuModuleGetFunction", find_function},
+      {"cuOccupancyMaxActiveBlocksPerMultiprocessor", occupancy},
       {"cuLaunchKernelEx", launch},
       {"cuStreamCreate", make_stream},
       {"cuStreamCreateWithPriority", make_stream_with_priority},

@@ -20,6 +20,7 @@ struct CUgraphNode_st {
   std::string function;
   unsigned blocks;
   bool uses_pdl;  ///< By programmatic dependent launch.
+  bool has_carveout;
   std::vector<CUgraphNode> parents;
 };
 
@@ -52,9 +53,13 @@ class Captures {
     const auto found = open_.find(config.hStream);
     if (found == open_.end()) return;
     auto& [graph, newest] = found->second;
-    const bool uses_pdl = config.numAttrs == 1 &&
-                          config.attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-    graph->nodes.push_back({graph->nodes.size(), function, config.gridDimX, uses_pdl, newest});
+    const auto has = [&](CUlaunchAttributeID id) {
+      return std::ranges::count(config.attrs, config.attrs + config.numAttrs, id,
+                                &CUlaunchAttribute::id) > 0;
+    };
+    graph->nodes.push_back({graph->nodes.size(), function, config.gridDimX,
+                            has(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION),
+                            has(CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT), newest});
     newest = {&graph->nodes.back()};
   }
 
@@ -115,7 +120,7 @@ inline void write(const CUgraph_st& graph, std::ostream& out) {
   for (const CUgraphNode_st& node : graph.nodes) {
     out << (node.place == 0 ? "" : ", ") << R"({"function": ")" << node.function
         << R"(", "blocks": )" << node.blocks << R"(, "early": )" << node.uses_pdl
-        << R"(, "parents": [)";
+        << R"(, "carveout": )" << node.has_carveout << R"(, "parents": [)";
     for (size_t i = 0; i < node.parents.size(); ++i)
       out << (i == 0 ? "" : ", ") << node.parents[i]->place;
     out << "]}";

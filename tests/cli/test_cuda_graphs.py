@@ -91,3 +91,11 @@ def test_an_input_is_overwritten_after_all_else(launch):
 def test_a_kernel_starts_early_only_behind_another(launch, architecture, has_pdl):
     for node in launch(BRANCHES, architecture=architecture).nodes:
         assert node["early"] == (has_pdl and bool(node["parents"]))
+        assert node["carveout"] == has_pdl
+
+
+def test_a_large_kernel_starts_late_and_keeps_its_cache(launch):
+    model = """g (float16[64, 64] x, float16[4096, 64, 64] y) => (float16[] out) {
+        a = MatMul(x, w)  b = Softmax(a)  out = Add(b, y) }"""
+    last = launch(model, architecture=120).nodes[-1]
+    assert last["parents"] and not (last["early"] or last["carveout"])

@@ -89,12 +89,19 @@ class CudaDevice : public Device {
     cuda_->call("load a kernel", cuda_->cuModuleLoadData, &module, binary.c_str());
     function->module = cuda_->own(module, cuda_->cuModuleUnload);
     function->threads = program.threads;
-    function->shared_bytes = program.shared_bytes;
     cuda_->call("find a kernel", cuda_->cuModuleGetFunction, &function->handle, module,
                 program.entry.c_str());
-    cuda_->call("reserve shared memory", cuda_->cuFuncSetAttribute, function->handle,
-                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                static_cast<int>(program.shared_bytes));
+    const auto reserve = [&](int64_t bytes) {
+      cuda_->call("reserve shared memory", cuda_->cuFuncSetAttribute, function->handle,
+                  CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
+    };
+    reserve(program.shared_bytes);
+    int residents = 0;
+    cuda_->call("ask about a kernel", cuda_->cuOccupancyMaxActiveBlocksPerMultiprocessor,
+                &residents, function->handle, program.threads,
+                static_cast<size_t>(program.shared_bytes));
+    function->occupancy = {residents, program.shared_bytes, target_};
+    reserve(function->occupancy.most_shared_bytes());
     return function;
   }
 
@@ -102,8 +109,7 @@ class CudaDevice : public Device {
   Allocation allocate_on_host(int64_t bytes) override { return memory_->on_host(bytes); }
 
   std::unique_ptr<Queue> make_queue(std::optional<void*> stream) override {
-    return make_cuda_queue(cuda_, memory_, streams_, stream,
-                           target_.has(codegen::Feature::Pdl) && !target_.cuts_kernels());
+    return make_cuda_queue(cuda_, memory_, streams_, stream, uses_pdl(target_));
   }
   void wait() override { cuda_->call("finish work on the GPU", cuda_->cuCtxSynchronize); }
 

@@ -81,6 +81,7 @@ class CudaDriver {
   INGOT_BIND(cuModuleUnload);
   INGOT_BIND(cuModuleGetFunction);
   INGOT_BIND(cuFuncSetAttribute);
+  INGOT_BIND(cuOccupancyMaxActiveBlocksPerMultiprocessor);
   INGOT_BIND(cuTensorMapEncodeTiled);
   INGOT_BIND(cuTensorMapEncodeIm2col);
   INGOT_BIND(cuLaunchKernelEx);

@@ -1,4 +1,7 @@
 #include "runtime/device/cuda/launch.h"
+
+#include <array>
+
 #include "support/error.h"
 #include "support/log.h"
 
@@ -40,6 +43,7 @@ CudaLaunch::CudaLaunch(const CudaContext& cuda, const Launch& launch)
     : cuda_(cuda),
       function_(static_cast<const CudaFunction&>(*launch.function)),
       blocks_(static_cast<unsigned>(launch.blocks)),
+      hints_(function_.occupancy.hints_for(launch.blocks)),
       words_(launch.arguments),
       maps_(launch.maps.size()) {
   if (launch.first_block + launch.blocks > INT32_MAX)
@@ -55,17 +59,25 @@ CudaLaunch::CudaLaunch(const CudaContext& cuda, const Launch& launch)
 }
 
 void CudaLaunch::start(CUstream stream, bool uses_pdl) {
-  CUlaunchAttribute early{};
-  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  early.value.programmaticStreamSerializationAllowed = 1;
+  constexpr int kDriverWithCarveouts = 12080;
+  std::array<CUlaunchAttribute, 2> attributes{};
   CUlaunchConfig config{};
+  if (uses_pdl && hints_.starts_early) {
+    CUlaunchAttribute& early = attributes[config.numAttrs++];
+    early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    early.value.programmaticStreamSerializationAllowed = 1;
+  }
+  if (hints_.takes_carveout && cuda_.version() >= kDriverWithCarveouts) {
+    CUlaunchAttribute& carveout = attributes[config.numAttrs++];
+    carveout.id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT;
+    carveout.value.sharedMemCarveout = CU_SHAREDMEM_CARVEOUT_MAX_SHARED;
+  }
   config.gridDimX = blocks_;
   config.blockDimX = function_.threads;
   config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
-  config.sharedMemBytes = function_.shared_bytes;
+  config.sharedMemBytes = hints_.shared_bytes;
   config.hStream = stream;
-  config.attrs = &early;
-  config.numAttrs = uses_pdl ? 1 : 0;
+  config.attrs = attributes.data();
   cuda_.call("launch a kernel", cuda_.cuLaunchKernelEx, &config, function_.handle,
              parameters_.data(), nullptr);
 }
@@ -76,7 +88,7 @@ void CudaLaunch::replace(CUgraphExec graph, CUgraphNode node) {
   kernel.gridDimX = blocks_;
   kernel.blockDimX = function_.threads;
   kernel.gridDimY = kernel.gridDimZ = kernel.blockDimY = kernel.blockDimZ = 1;
-  kernel.sharedMemBytes = function_.shared_bytes;
+  kernel.sharedMemBytes = hints_.shared_bytes;
   kernel.kernelParams = parameters_.data();
   cuda_.call("update a CUDA graph", cuda_.cuGraphExecKernelNodeSetParams, graph, node, &kernel);
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/device/cuda/driver.h"
 #include "runtime/device/cuda/memory.h"
+#include "runtime/device/cuda/occupancy.h"
 #include "runtime/device/cuda/streams.h"
 #include "runtime/device/device.h"
 
@@ -12,7 +13,7 @@ struct CudaFunction : Function {
   std::shared_ptr<CUmod_st> module;
   CUfunction handle = nullptr;
   unsigned threads = 0;
-  unsigned shared_bytes = 0;
+  Occupancy occupancy;
 };
 
 class CudaLaunch {
@@ -30,6 +31,7 @@ class CudaLaunch {
   const CudaContext& cuda_;
   const CudaFunction& function_;
   unsigned blocks_;
+  LaunchHints hints_;
   std::vector<uint64_t> words_;  ///< A 32-bit parameter takes the low half of its word.
   std::vector<CUtensorMap> maps_;
   std::vector<void*> parameters_;
