@@ -33,7 +33,8 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {87, false, kAmpere},
     {89, false, kAda | kGeForce},
     {90, true, kHopper | set_of(Wgmma)},
-    {100, false, kBlackwell | set_of(SpillsSooner)},
+    // Its mma.sync widens FP8 in registers, which is better done on the way to shared memory.
+    {100, false, (kBlackwell & ~set_of(Fp8Mma)) | set_of(SpillsSooner)},
     {120, true, kBlackwell | kGeForce | set_of(BlockScaledMma)},
     {121, true, kBlackwell | set_of(BlockScaledMma)},
     {121, false, kBlackwell},

@@ -168,8 +168,9 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
               : product.scales ? "CopiesWithScales"
                                : "Copies",
               product.scales ? ", a_scales, b_scales" : "");
-  const bool is_light =
-      tiling.uses_warpgroups() && tiling.sums_per_thread() <= 64 && tiling.threads() <= 256;
+  const bool is_light = tiling.uses_warpgroups() && tiling.sums_per_thread() <= 64 &&
+                        tiling.threads() <= 256 &&
+                        (!typical.expands_to_bytes() || typical.has_nibbles);
   return source.finish(program,
                        {tiling.has_boxes ? "matmul_boxes.cuh" : "matmul_copies.cuh",
                         tiling.uses_warpgroups() ? "matmul_warpgroups.cuh" : "matmul_warps.cuh"},

@@ -126,18 +126,21 @@ void add_stagings(const Tiling& tiling, const ProductSizes& sizes, const Target&
   }
 }
 
-/// A thread of a wide scalar warp keeps two slices of 16 columns in registers. For Blackwell,
-/// NVRTC 12 hoists so many loads of an unrolled whole step that the rest no longer fits.
-/// With tensor cores, 128 sums leave just enough registers for a whole step's addresses.
+/// A thread of a scalar warp keeps two slices in registers, and the compiler hoists more of an
+/// unrolled whole step, until the guards of an unknown depth no longer fit. For Blackwell, NVRTC 12
+/// does so with wide warps. With tensor cores, 128 sums leave just enough for a whole step's
+/// addresses.
 bool needs_half_steps(const Tiling& tiling, const ProductSizes& sizes, const Target& target) {
   if (tiling.loop == TensorCore && !tiling.has_boxes) {
-    const bool has_many_windows = sizes.taps > 1 && tiling.rows > tiling.threads();
-    const bool expands_to_bytes = sizes.expands_b && size_of(sizes.type) == 1;
+    const bool is_tall = tiling.rows > tiling.threads();
+    if (sizes.expands_to_bytes() && is_tall) return true;
     return tiling.sums_per_thread() >= 128 &&
-           (has_many_windows || expands_to_bytes || target.has(Feature::SpillsSooner));
+           ((sizes.taps > 1 && is_tall) || sizes.expands_to_bytes() ||
+            target.has(Feature::SpillsSooner));
   }
-  return tiling.loop == Scalar && tiling.columns / tiling.warps_n >= 64 &&
-         target.has(Feature::EagerLoads);
+  if (tiling.loop != Scalar) return false;
+  return target.has(Feature::EagerLoads) ? tiling.columns / tiling.warps_n >= 64
+                                         : tiling.sums_per_thread() >= 32 && !sizes.is_depth_known;
 }
 
 std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const Target& target) {
@@ -148,12 +151,14 @@ std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const T
     if (step_bytes / 32 < tiling.warps_k ||
         (tiling.barrier_bytes() > 0 && step_bytes != kBoxRowBytes))
       continue;
-    if (sizes.expands_b && size_of(sizes.type) == 1 &&
+    if (sizes.expands_to_bytes() &&
         tiling.columns * step_bytes > kMostExpandedBytes * tiling.threads())
       continue;
-    if (step_bytes == 128 && needs_half_steps(tiling, sizes, target)) continue;
     // Half steps are for short or odd rows, and for cards with little shared memory.
-    if (step_bytes == 64 && target.has(Feature::Wgmma) && sizes.depth_bytes % 128 == 0) continue;
+    const bool suits_whole_steps = target.has(Feature::Wgmma) && sizes.depth_bytes % 128 == 0;
+    if (needs_half_steps(tiling, sizes, target) ? step_bytes == 128
+                                                : step_bytes == 64 && suits_whole_steps)
+      continue;
     for (const int64_t splits : kSplits) {
       tiling.splits = splits;
       const bool has_room = tiles_of(tiling, sizes) * splits <= 2 * target.processors;

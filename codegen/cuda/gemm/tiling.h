@@ -63,6 +63,8 @@ struct ProductSizes {
   bool has_scales = false;
   bool sums_in_half = false;
   int64_t taps = 1;  ///< The rows that share each of A's bytes.
+
+  [[nodiscard]] bool expands_to_bytes() const { return expands_b && size_of(type) == 1; }
 };
 
 inline int64_t steps_of(const Tiling& tiling, const ProductSizes& sizes) {
