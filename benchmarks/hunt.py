@@ -132,7 +132,9 @@ def main() -> None:
         print(f"Times are estimates for {card}." if card else "Times are measured.")
         print("\n| Lost | Model | µs | Floor | Kernel | Tactic | Layer |")
         print("|--:|---|--:|--:|---|---|---|")
-    for loss in sorted(filter(Loss.is_cliff, losses), key=lambda x: -x.share)[: arguments.most]:
+    # The cost model knows how a kernel's tiles waste work, but not what makes a cliff.
+    shown = [loss for loss in losses if loss.share > 0 and (card or loss.is_cliff())]
+    for loss in sorted(shown, key=lambda x: -x.share)[: arguments.most]:
         print(loss.row())
 
 
