@@ -107,7 +107,7 @@ def test_it_gives_onnxs_answers_and_compiles_for_gpus(
     sentence = {"input_ids": tokens, "attention_mask": tokens * 0 + 1, "token_type_ids": tokens * 0}
     shutil.copy(minilm / "model.onnx", folder / "minilm.onnx")
     np.savez(folder / "minilm.npz", **sentence)
-    targets = ["sm_87", "sm_110", "sm_121"]
+    targets = ["sm_87", "sm_110", "sm_121a"]
     python(folder, ROOT / "tests/packages/wheel_app.py", "cpu", *targets)
 
     for case in cases:
