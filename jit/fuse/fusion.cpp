@@ -104,6 +104,7 @@ class Grower {
     if (node->is<Elementwise>()) return sites_in_common(node);
     if (node->is<Pad>()) return sites_padded(node);
     if (node->is<Broadcast>() && spreads_) return sites_spread(node);
+    if (node->is<Reduce>()) return sites_totalled(node);
     if (!node->is<Scatter>()) return sites_moved(node);
     const bool has_only_updates =
         comes_earlier(node->inputs[0]) && std::all_of(node->inputs.begin() + 2, node->inputs.end(),
@@ -150,14 +151,36 @@ class Grower {
     return sites;
   }
 
+  /// Where `x` is made, if it has one row for each of the anchor's, with `last` along it.
+  [[nodiscard]] std::optional<Place> place_in_rows(Value x, const Sym& last) const {
+    const std::vector<Site>* offered = find(x);
+    if (offered == nullptr || offered->size() != 1 || x->rank() == 0) return std::nullopt;
+    const Place& place = offered->front().place;
+    const auto moves = [&](const Sym& i) { return depends_on(i, group_.loops.back().name); };
+    const bool fits = place.guard == 1 && place.index.back() == last &&
+                      std::none_of(place.index.begin(), place.index.end() - 1, moves);
+    return fits ? std::optional(place) : std::nullopt;
+  }
+
+  /// Of a Reduce of each row, in one more pass over it.
+  [[nodiscard]] std::vector<Site> sites_totalled(Value node) const {
+    const codegen::Loop& row = group_.loops.back();
+    std::optional<Place> place = place_in_rows(node->inputs[0], row.index());
+    if (!place || node->inputs[0]->dim(-1) != row.extent) return {};
+    place->index.back() = 0;
+    return {{*place, {0}}};
+  }
+
   /// Of a Broadcast of each total over the row that it came from, which the kernel walks again.
   [[nodiscard]] std::vector<Site> sites_spread(Value node) const {
-    const std::vector<Site>* offered = find(node->inputs[0]);
-    const bool is_back = offered != nullptr && offered->size() == 1 &&
-                         offered->front().place == group_.members[0].sites[0].place &&
-                         node->inputs[0]->shape == group_.anchor()->shape &&
-                         node->shape == group_.anchor()->inputs[0]->shape;
-    return is_back ? std::vector<Site>{{{indices_of(group_.loops)}, {0}}} : std::vector<Site>();
+    const codegen::Loop& row = group_.loops.back();
+    const Value total = node->inputs[0];
+    std::optional<Place> place = place_in_rows(total, 0);
+    if (!place || total->dim(-1) != 1 ||
+        node->shape != concatenated(part(total->shape, 0, last_axis(total)), {row.extent}))
+      return {};
+    place->index.back() = row.index();
+    return {{*place, {0}}};
   }
 
   /// Of a Pad that appends a few elements along one axis: an alpha to colors, or the zeros that
@@ -218,8 +241,22 @@ bool totals_short_rows(Value anchor) {
   return terms->dim(-1).range().low >= kShortest && terms->dim(-1).range().high <= kLongest;
 }
 
+/// Whether a norm's kernel can make these totals of its results too, such as the peaks by which
+/// rows are rounded. `followers` begins with the norm.
+bool can_total(const Values& followers, Value totals, const NodeMap<int>& latest) {
+  const Value norm = followers.front();
+  if (!norm->is<Normalize>() || norm->as<Normalize>()->axes != Ints{last_axis(norm)} ||
+      !totals_short_rows(totals))
+    return false;
+  const Values candidates = concatenated(part(followers, 1, std::ssize(followers)), {totals});
+  const Group group = Grower(start_group(norm, {}), latest, true).grow(candidates);
+  return group.members.back().value == totals;
+}
+
 Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& latest,
                  const Layouts& layouts) {
+  if (std::ranges::any_of(candidates, is_anchor))
+    return Grower(start_group(anchor, {}), latest, true).grow(candidates);
   Group best = Grower(start_group(anchor, own_pairing(anchor)), latest).grow(candidates);
   if (best.pair_distance != 0) return best;
   if (totals_short_rows(anchor)) {
@@ -264,7 +301,7 @@ void end_narrow(Group& group, const Lowered& lowered) {
         return !contains(tail, input) && !base->is<Literal, Iota>() && base->type == x->type &&
                product(base->shape) == product(x->shape);
       };
-      return is_narrow || lowered.layouts.minor_axis(x) ||
+      return is_narrow || is_anchor(x) || lowered.layouts.minor_axis(x) ||
              (x->is(Opcode::Add) && std::ranges::any_of(x->inputs, is_wide_term));
     };
     if (std::ranges::any_of(tail, is_needed)) continue;
@@ -322,10 +359,13 @@ std::vector<Group> find_groups(const Lowered& lowered, const NodeMap<Variance>& 
   NodeMap<int> latest(lowered.graph);
   std::map<int, Values> followers;
   for (const Value node : lowered.graph.live_nodes()) {
-    latest[node] = is_anchor(node) ? node->id : kNone;
+    int last = kNone;
     for (const Value input : node->inputs) {
-      if (varies(input) == varies(node)) latest[node] = std::max(latest[node], latest[input]);
+      if (varies(input) == varies(node)) last = std::max(last, latest[input]);
     }
+    const bool leads =
+        is_anchor(node) && (last == kNone || !can_total(followers[last], node, latest));
+    latest[node] = leads ? node->id : last;
     if (latest[node] != kNone && !contains(lowered.last, node))
       followers[latest[node]].push_back(node);
   }

@@ -1,7 +1,7 @@
 // Epilogue fusion. An anchor is a node with loops of its own: a product, attention, a reduction, a
 // norm or a composite operation. Its group is all that can be finished from each of its results
 // while that is still in a register, found by carrying the result's index forward through the nodes
-// after it.
+// after it. A norm's group may also total its rows, in further passes over them.
 #pragma once
 
 #include "codegen/spec/kernel.h"

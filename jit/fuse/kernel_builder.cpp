@@ -327,6 +327,9 @@ Expr value_at(Value member, const Site& site, const std::map<int, Exprs>& made,
               Evaluator& evaluator) {
   if (member->is<Pad>() && site.sources[0] == Site::kOutside)
     return evaluator.read(member->inputs[1], {});
+  if (const auto* op = member->as<Reduce>())
+    return make_expr(codegen::Reduction{op->combiner}, member->type,
+                     made.at(member->inputs[0]->id));
   Exprs operands;
   for (size_t i = 0; i < member->inputs.size(); ++i) {
     const Value input = member->inputs[i];
@@ -345,7 +348,8 @@ const Exprs& make_member(const Member& member, const Anchored& anchored, std::ma
   const Value x = member.value;
   evaluator.credit(x);
   const auto at = [&](const Site& site) { return value_at(x, site, made, evaluator); };
-  return made[x->id] = is_anchor(x) ? anchored.results : transformed(member.sites, at);
+  Exprs values = made.empty() ? anchored.results : transformed(member.sites, at);
+  return made[x->id] = std::move(values);
 }
 
 codegen::Prologue make_prologue(const Group& norm, const Layouts& layouts, Evaluator& evaluator) {

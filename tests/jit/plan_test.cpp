@@ -103,6 +103,9 @@ TEST(Plan, GrowsAConcatInPlace) {
                                   }),
             1);
 }
+TEST(Plan, TotalsRowsInTheKernelThatNormalizesThem) {
+  EXPECT_EQ(families_of_case("totals_of_normalized_rows"), "reduce");
+}
 TEST(Plan, MergesSiblings) { EXPECT_EQ(families_of_case("sibling_products"), "matmul"); }
 TEST(Plan, FinishesGatesInTheirProducts) {
   EXPECT_EQ(families_of_case("gated_layers"), "matmul reduce");

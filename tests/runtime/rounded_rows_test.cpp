@@ -70,6 +70,14 @@ TEST_P(RoundedRows, MeetWeightsOfFourBitsAsInt8WhereTheyAreMany) {
   EXPECT_EQ(expect_near({{"rows", 3}}), Float16);
 }
 
+TEST_P(RoundedRows, AreRoundedByTheNormThatMakesThem) {
+  const Value x = normalize(Norm::Rms, net.input({2, 35, 256}), {2}, 1e-5);
+  net.output(linear(net, x, 256));
+  net.quantize(Int4);
+  EXPECT_EQ(expect_near(), Int8);
+  EXPECT_EQ(inference_of(*context).launches.size(), 2);
+}
+
 TEST_P(RoundedRows, MeetInt8) {
   net.output(linear(net, net.input({2, 35, 96}), 256));
   net.quantize(Int8);

@@ -210,6 +210,25 @@ void rows_scaled_by_their_totals(Network& net) {
   net.output(scaled(transposed(net.input({2, 33, 16}))));
 }
 
+void totals_of_normalized_rows(Network& net) {
+  const Sym rows = net.size("rows", {1, 7});
+  const Value x = normalize(Norm::Rms, net.input({2, rows, 200}), {2}, 1e-5) * net.weight({200});
+  const Value flat = reshape(x, {2 * rows, 200});
+  const Value peak = reduce(Max, unary(Abs, flat), {1});
+  const Value scaled = flat / peak;
+  net.output(peak);
+  net.output(scaled - mean(scaled, {1}));
+}
+
+void totals_across_normalized_rows(Network& net) {
+  const auto normalized = [&] { return normalize(Norm::Rms, net.input({40, 40}), {1}, 1e-5); };
+  net.output(sum(transposed(normalized()), {1}));
+  net.output(sum(slice(normalized(), 1, 0, 36), {1}));
+  net.output(sum(reshape(normalized(), {20, 80}), {1}));
+  const Value x = normalized();
+  net.output(x + transposed(sum(x, {1})));
+}
+
 }  // namespace
 
 Cases loop_cases() {
@@ -228,6 +247,8 @@ Cases loop_cases() {
       {"reductions_along_each_axis", {Float16, Float64}, reductions_along_each_axis},
       {"reductions_that_blocks_share", kSingle, reductions_that_blocks_share},
       {"norms", kFloats, norms},
+      {"totals_of_normalized_rows", kSingle, totals_of_normalized_rows},
+      {"totals_across_normalized_rows", kSingle, totals_across_normalized_rows},
       {"norm_of_values_far_from_zero", kHalf, norm_of_values_far_from_zero},
       {"norms_of_rows_that_become_one", kSingle, norms_of_rows_that_become_one},
       {"softmax_of_long_rows", kSingle, softmax_of_long_rows},
