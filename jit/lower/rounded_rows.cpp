@@ -89,13 +89,13 @@ Value expanded_to_bytes(Value columns, const codegen::Target& target, Layouts& l
   const int64_t last = last_axis(columns);
   const Value weights = keep_packed(columns, last, target, layouts);
   if (!layouts.is_expanded_in_registers(base_of(weights))) return {};
-  const Value scale = scale_to(INT8_MAX, widened(weights), {last});
+  // One step is left for the errors of expand_nibbles_to_bytes, which does not saturate.
+  const Value scale = scale_to(INT8_MAX - 1, widened(weights), {last});
   const Value unit = copy(1 / scale);
   const Value codes = nearest_byte(widened(weights) * unit, DType::Int8);
   std::optional<Nibbles> nibbles = layouts.nibbles_of(weights);
-  if (nibbles)
-    std::tie(nibbles->scale, nibbles->offset) =
-        std::pair(nibbles->scale * unit, nibbles->offset * unit);
+  if (nibbles) nibbles->scale = nibbles->scale * unit;
+  if (nibbles && uniform_value(nibbles->offset) != 0) nibbles->offset = nibbles->offset * unit;
   layouts.expand_in_registers(codes, nibbles);
   return cast(real(codes) * scale, columns->type);
 }

@@ -275,6 +275,10 @@ inline float approximate_exp2(float x) { return exp2f(x); }
 inline float approximate_reciprocal(float x) { return 1 / x; }
 inline float approximate_quotient(float a, float b) { return a / b; }
 inline unsigned opaque(unsigned x) { return x; }
+template <class T>
+T settled(T x) {
+  return x;
+}
 inline float max_or_nan(float a, float b) { return a > b || a != a ? a : b; }
 inline float min_or_nan(float a, float b) { return a < b || a != a ? a : b; }
 

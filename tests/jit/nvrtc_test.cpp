@@ -165,6 +165,16 @@ TEST_P(Compiling, EveryTileOfALargeProductOfRoundedRows) {
   expect_all_to_fit_in_registers();
 }
 
+TEST_P(Compiling, EveryTileOfAGatedProductOfRoundedRows) {
+  target.rounds_activations = true;
+  Network net(DType::Float16);
+  const Value both = linear(net, net.input({512, 2048}), 1024);
+  net.output(silu(half_of(both, 1)) * half_of(both, 0));
+  net.quantize(DType::Int4);
+  add_groups(net);
+  expect_all_to_fit_in_registers();
+}
+
 TEST_P(Compiling, EveryBlockingOfLongAttention) {
   for (const int64_t length : {1500, 1024}) {
     Network net(DType::Float16);

@@ -17,8 +17,12 @@ class Tactics : public OnDevice {
     if (!on->device().target().is_gpu()) GTEST_SKIP() << "the CPU has one tactic";
     runtime::Context context(std::make_shared<runtime::Model>(on, net.engine()));
     const std::vector<Tensor> inputs = net.make_inputs({});
-    const Tensor expected = interpret(net.graph(), net.engine()->weights, inputs)[0];
     set_inputs(context, inputs);
+    // The interpreter rounds no rows. RoundedRows compares the usual tactic with it.
+    if (on->target().rounds_activations) context.enqueue();
+    const Tensor expected = on->target().rounds_activations
+                                ? context.read_output("y0")
+                                : interpret(net.graph(), net.engine()->weights, inputs)[0];
     const jit::Step step = *inference_of(context).binding.steps.back().step;
     const Digest key = runtime::work_key(step, {});
     std::set<std::pair<std::string, bool>> tried;
@@ -67,6 +71,13 @@ TEST_P(Tactics, OfProductsWithPackedWeightsAreAllRight) {
   net.output(relu(linear(net, net.input({70, 712}), 72)));
   net.quantize(DType::Int4);
   expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfRoundedRowsAndPackedWeightsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(linear(net, net.input({70, 640}), 264));
+  net.quantize(DType::Int4);
+  expect_all_right(net, runtime({.rounds_activations = true}));
 }
 
 TEST_P(Tactics, OfProductsWithFloat32SumsAreAllRight) {

@@ -18,7 +18,11 @@ void print_loader(Source& source, const Walk& walk, const Lanes& lanes, std::str
   source.open("const auto b = [=]({})", kParametersOfB);
   Body body(source, lanes);
   body.defer_arithmetic();
-  if (walk.loads_b) body.stream_constants();
+  if (walk.loads_b) {
+    body.stream_constants();
+  } else {
+    body.loop_over("step");
+  }
   body.in_each_lane(fmt::format("elements.at[lane] = {};", element(body)));
   body.print_shared();
   source.open("return [=]");

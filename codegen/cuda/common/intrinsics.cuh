@@ -340,6 +340,17 @@ INGOT_INLINE unsigned opaque(unsigned x) {
   return x;
 }
 
+/// The same, by no instruction. The optimizer must then work it out whole, and add to that.
+template <class T>
+INGOT_INLINE T settled(T x) {
+  if constexpr (sizeof(T) == 8) {
+    asm("" : "+l"(x));
+  } else {
+    asm("" : "+r"(x));
+  }
+  return x;
+}
+
 INGOT_INLINE float max_or_nan(float a, float b) {
   if constexpr (INGOT_HAS_AMPERE_MATH) {
     asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));

@@ -40,21 +40,31 @@ INGOT_INLINE Words<4> expand_nibbles(unsigned word, unsigned high, float zero, f
   return pairs;
 }
 
-/// The same as int8. Each half of a word works out a number with eight bits of fraction, and 128
-/// added. Neither leaves its half, so one multiplication of words serves both.
+/// The same as int8. Each half of a word works out a number with eight bits of fraction, so one
+/// multiplication of words serves both. A negative lower half borrows only the upper's last bit.
+///
+/// With four bits, a slope is a multiple of 16, so that odd nibbles are multiplied where they lie.
+/// That moves a result by less than a half.
 template <bool kIsSigned, int kHighBits>
 INGOT_INLINE Words<2> expand_nibbles_to_bytes(unsigned word, unsigned high, float zero, float scale,
                                               float offset) {
-  const auto nearest = [](float x) { return bit_cast<unsigned>(x + 0x1.8p23F) - 0x4B400000U; };
+  constexpr float kRounder = 0x1.8p23F;
   constexpr unsigned kBias = kIsSigned ? 8 : 0;
-  const unsigned slope = nearest(scale * 256);
+  constexpr unsigned kGrain = kHighBits == 0 ? 16 : 1;
+  const auto whole = [](float rounded) { return bit_cast<unsigned>(rounded) - 0x4B400000U; };
+  const float grains = scale * (256 / kGrain) + kRounder;
+  const float at_zero = offset * 256 + (kRounder + 128);
+  const float lowering = kRounder * kGrain - grains * kGrain;
   const unsigned start =
-      (nearest(offset * 256) + 0x8080 - (nearest(zero) + kBias) * slope) * kTwice;
+      settled(whole((kIsSigned ? zero + kBias : zero) * lowering + at_zero) * kTwice);
   const auto pair = [&](int i) {
-    return codes_of_pair<kHighBits>(word, high, i, kBias) * slope + start;
+    if (kHighBits == 0 && i % 2 == 1) {
+      const unsigned codes = mask_and_flip(word >> 4 * (i - 1), 0xF0 * kTwice, 16 * kBias * kTwice);
+      return codes * whole(grains) + start;
+    }
+    return codes_of_pair<kHighBits>(word, high, i, kBias) * (whole(grains) * kGrain) + start;
   };
-  return {choose_bytes(pair(0), pair(1), 0x7531) ^ 0x80808080U,
-          choose_bytes(pair(2), pair(3), 0x7531) ^ 0x80808080U};
+  return {choose_bytes(pair(0), pair(1), 0x7531), choose_bytes(pair(2), pair(3), 0x7531)};
 }
 
 }  // namespace ingot

@@ -50,28 +50,48 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
           .taps = product.window ? product.window->taps() : 1};
 }
 
-/// How many runs' loads may wait in registers together.
-int64_t runs_at_once(const Kernel& kernel, const Tiling& tiling) {
-  int64_t registers = 2;
+/// How many runs' loads may wait in registers together. Runs go down a warp's rows first, and those
+/// share what belongs to their columns, such as a bias.
+int64_t runs_at_once(const MatrixProduct& product, const Kernel& kernel, const Tiling& tiling) {
+  int64_t of_run = 2;
+  int64_t of_column = 0;
   for (const Expr& expr : post_order(roots_of(kernel.stores))) {
-    if (expr->as<Address>() != nullptr) registers += kRun * size_of(expr->type) / 4;
+    if (expr->as<Address>() == nullptr) continue;
+    const int64_t words = varies_with(expr, product.n) ? kRun * size_of(expr->type) / 4 : 2;
+    (varies_with(expr, product.m) ? of_run : of_column) += words;
   }
   int64_t spare = tiling.loop == MainLoop::Warpgroup && tiling.sums_per_thread() <= 64 ? 40 : 64;
   if (tiling.loop == MainLoop::Pipeline)
     spare = (tiling.threads() == 384 ? 232 : 160) - 40 - tiling.sums_per_thread();
-  return std::clamp<int64_t>(spare / registers, 1, tiling.sums_per_thread() <= 32 ? 4 : 8);
+  const int64_t down = tiling.rows / tiling.warps_m / 8;
+  int64_t runs = tiling.sums_per_thread() <= 32 ? 4 : 8;
+  while (runs > 1 && runs * of_run + ceil_div(runs, down) * of_column > spare) --runs;
+  return runs;
 }
 
-/// A thread expands 32 codes together, which share a load and a scale, if none is then left idle.
+/// A thread expands up to four pieces together, which share loads and scales, if none is then left
+/// idle.
 int64_t pieces_of_b(const MatrixProduct& product, const Tiling& tiling) {
   if (!product.nibbles || tiling.loop == MainLoop::Scalar) return 1;
   const int64_t in_piece = kVectorBytes / size_of(product.type);
   const int64_t all = tiling.columns * tiling.step_bytes / kVectorBytes;
-  int64_t pieces = 32 / in_piece;
+  int64_t pieces = 4;
   while (pieces > 1 && (all % (pieces * tiling.threads()) != 0 ||
                         product.k.extent.divisor() % (pieces * in_piece) != 0))
     pieces /= 2;
   return pieces;
+}
+
+/// Whether a step along each loop always moves the address as far.
+bool is_strided(const Address& address, const Loops& loops) {
+  Sym rest = address.offset;
+  for (const Loop& loop : loops) {
+    const Sym first = substitute(rest, {{loop.name, 0}});
+    const Sym stride = substitute(rest, {{loop.name, 1}}) - first;
+    if (!depends_on_sizes_alone(stride) || rest != first + stride * loop.index()) return false;
+    rest = first;
+  }
+  return true;
 }
 
 void configure(Source& source, const MatrixProduct& product, const Tiling& tiling, int64_t band) {
@@ -80,6 +100,9 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   const bool has_constant_b =
       reads_constants_only(product.b, kernel) &&
       (!product.scales || kernel.buffers[product.scales->b.buffer].is_constant);
+  const bool has_strided_b =
+      !product.expands_b() && is_strided(*product.b->as<Address>(), {product.part, product.n});
+  const bool has_spare_registers = tiling.uses_warpgroups() || tiling.sums_per_thread() <= 64;
   source.configure("Element", product.type);
   source.configure("kRows", tiling.rows);
   source.configure("kColumns", tiling.columns);
@@ -97,7 +120,10 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kOverlap", tiling.overlap);
   source.configure("kParts", product.part.extent.constant());
   source.configure("kConstantB", has_constant_b ? 1 : 0);
-  source.configure("kRunsAtOnce", runs_at_once(kernel, tiling));
+  source.configure("kStridedA", is_strided(product.a, {product.m}) ? 1 : 0);
+  source.configure("kStridedB", has_strided_b ? 1 : 0);
+  source.configure("kLoadsEarly", has_spare_registers ? 1 : 0);
+  source.configure("kRunsAtOnce", runs_at_once(product, kernel, tiling));
 }
 
 void print_boxes(Source& source, const MatrixProduct& product, const Tiling& tiling) {

@@ -16,8 +16,8 @@ struct Feed : Source {
     const auto fill_b = this->fetch_b(step, is_wanted);
     const auto fill_a = this->fetch_a(step, is_wanted);
     return [=](unsigned stage) {
-      fill_b(stage);
       fill_a(stage);
+      fill_b(stage);
       Source::commit();
     };
   }
@@ -33,7 +33,8 @@ INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch
   const auto job = place_job<Tile>(scratch.block, sizes);
   const Feed<Source<Tile, Index, Operands...>> feed{{job, sizes, operands...}};
 
-  if constexpr (Tile::kConstantB) {
+  constexpr bool kIsEarly = INGOT_HAS_PDL && Tile::kConstantB;
+  if constexpr (kIsEarly) {
 #pragma unroll 1
     for (int step = 0; step < least(Loop::kStepsAhead, job.steps); ++step)
       feed.fetch_b(step, true)(step * Tile::kStageBytes);
@@ -41,8 +42,8 @@ INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch
   wait_for_inputs();
 #pragma unroll 1
   for (int step = 0; step < Loop::kStepsAhead; ++step) {
-    if (step < job.steps && !Tile::kConstantB) feed.fetch_b(step, true)(step * Tile::kStageBytes);
     if (step < job.steps) feed.fetch_a(step, true)(step * Tile::kStageBytes);
+    if (step < job.steps && !kIsEarly) feed.fetch_b(step, true)(step * Tile::kStageBytes);
     feed.commit();
   }
 

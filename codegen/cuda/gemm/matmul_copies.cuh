@@ -15,13 +15,19 @@ class Copies {
       : job_(job), sizes_(sizes), a_(a), b_(b) {}
 
   INGOT_INLINE auto fetch_a(int step, bool is_wanted) const {
+    const auto source = rows_of(a_, step, is_wanted);
+    const auto start_of = [this](int row) { return a_(0, row, 0, 0); };
     return copy_rows<Tile::kRows, Tile::kPieces>(
-        rows_of(a_, step, is_wanted), [](int row, int piece) { return Tile::offset(row, piece); },
-        0, is_wanted);
+        by_strides<Tile::kStridedA>(source, start_of),
+        [](int row, int piece) { return Tile::offset(row, piece); }, 0, is_wanted);
   }
   INGOT_INLINE auto fetch_b(int step, bool is_wanted) const {
+    // Slots are columns with their bits in another order, so only whole bits can be added apart.
+    constexpr bool kAddsApart = Tile::kStridedB && (Tile::kThreads & (Tile::kThreads - 1)) == 0;
+    const auto source = columns_of(b_, step, is_wanted);
+    const auto start_of = [this](auto slot) { return b_(0, part_in(slot), column_in(slot), 0, 0); };
     return copy_rows<Tile::kColumns, Tile::kPieces / Tile::kPiecesOfB>(
-        columns_of(b_, step, is_wanted),
+        by_strides<kAddsApart>(source, start_of),
         [](int row, int group) { return Tile::offset(row, group * Tile::kPiecesOfB); }, Tile::kRows,
         is_wanted);
   }
@@ -44,10 +50,8 @@ class Copies {
   INGOT_INLINE auto columns_of(const Operand& operand, int step, bool is_wanted) const {
     return [&, at = place_of<decltype(operand(0, 0, 0, 0, 0))>(step, is_wanted)](unsigned slot,
                                                                                  int piece) {
-      const unsigned group = slot / kRunGroup;  // The parts' groups alternate.
-      const int column = group / Tile::kParts * kRunGroup + column_in_slot(slot % kRunGroup);
-      return read_within<Tile::kWidth>(job_.column + column, sizes_.columns, [&](Index i) {
-        return operand(job_.batch, group % Tile::kParts, i, at, piece);
+      return read_within<Tile::kWidth>(job_.column + column_in(slot), sizes_.columns, [&](Index i) {
+        return operand(job_.batch, part_in(slot), i, at, piece);
       });
     };
   }
@@ -70,6 +74,28 @@ class Copies {
   }
 
  private:
+  // The parts' groups alternate.
+  static INGOT_INLINE int part_in(unsigned slot) { return slot / kRunGroup % Tile::kParts; }
+  static INGOT_INLINE int column_in(unsigned slot) {
+    return slot / kRunGroup / Tile::kParts * kRunGroup + column_in_slot(slot % kRunGroup);
+  }
+
+  /// Gives the pieces of `source` by their distances from this thread's first, which all threads
+  /// share. Left alone, the optimizer keeps two registers for the address of each.
+  template <bool kIsStrided, class Source, class Start>
+  static INGOT_INLINE auto by_strides(const Source& source, const Start& start_of) {
+    if constexpr (kIsStrided && INGOT_HAS_CP_ASYNC) {
+      const auto bytes = [](Piece piece) { return static_cast<const char*>(piece.address); };
+      return [=](int row, int piece) {
+        const int first = thread_index() / Tile::kPieces;
+        const auto distance = bytes(start_of(row - first)) - bytes(start_of(0));
+        return Piece{settled(bytes(source(first, piece))) + distance, source(row, piece).is_valid};
+      };
+    } else {
+      return source;
+    }
+  }
+
   /// Loads into registers that nobody wants read the first step, rather than branch.
   template <class From>
   INGOT_INLINE int place_of(int step, bool is_wanted) const {

@@ -118,7 +118,7 @@ INGOT_INLINE void finish_job(const MatmulJob<Index>& job, const MatmulSizes<Inde
   const auto sums_of_run = [&](int run) {
     return run_of<kParts * kRun>(sums[run % kRunsDown / 2] + run / kRunsDown * 4 * kParts, run % 2);
   };
-  if constexpr (kRuns <= Tile::kRunsAtOnce) {
+  if constexpr (Tile::kLoadsEarly && kRuns <= Tile::kRunsAtOnce) {
     finish_runs<0, kRuns>(begin_run, sums_of_run, accumulate);
   } else if (accumulate()) {
     finish_in_batches<0, kRuns, Tile::kRunsAtOnce>(begin_run, sums_of_run);

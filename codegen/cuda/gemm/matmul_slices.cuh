@@ -25,13 +25,17 @@ struct TensorCoreSlice {
       b[j] = load_operand<T>(stage + second + j * kPairBytes);
   }
 
+  /// It goes back and forth, so that each instruction has one operand of the one before.
   template <class Sums>
   INGOT_INLINE void multiply(Sums& sums) const {
 #pragma unroll
     for (int j = 0; j < Tile::kTilesN; ++j) {
       const unsigned* words = b[j / 2].at + j % 2 * 2;
 #pragma unroll
-      for (int i = 0; i < Tile::kTilesM; ++i) mma<T>(sums[i][j], a[i], words[0], words[1]);
+      for (int turn = 0; turn < Tile::kTilesM; ++turn) {
+        const int i = j % 2 == 0 ? turn : Tile::kTilesM - 1 - turn;
+        mma<T>(sums[i][j], a[i], words[0], words[1]);
+      }
     }
   }
 

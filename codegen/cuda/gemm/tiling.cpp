@@ -135,7 +135,7 @@ bool needs_half_steps(const Tiling& tiling, const ProductSizes& sizes, const Tar
     const bool is_tall = tiling.rows > tiling.threads();
     if (sizes.expands_to_bytes() && is_tall) return true;
     return tiling.sums_per_thread() >= 128 &&
-           ((sizes.taps > 1 && is_tall) || sizes.expands_to_bytes() ||
+           ((sizes.taps > 1 && is_tall) || (sizes.expands_to_bytes() && !sizes.has_nibbles) ||
             target.has(Feature::SpillsSooner));
   }
   if (tiling.loop != Scalar) return false;
