@@ -47,16 +47,6 @@ bool bound_one_index(const ir::Atom& a, const ir::Atom& b) {
   return depends_on_sizes_alone(last) && is_non_negative(last);
 }
 
-Sym terms_with(const Sym& sym, const std::string& variable) {
-  Sym sum = 0;
-  for (const ir::Term& term : variable.empty() ? std::span<const ir::Term>() : sym.terms()) {
-    Sym product = term.coefficient;
-    for (const ir::AtomPtr& factor : term.factors) product = product * Sym::of(factor);
-    if (depends_on(product, variable)) sum = sum + product;
-  }
-  return sum;
-}
-
 }  // namespace
 
 void Body::bind(const Expr& expr, std::string name, bool varies) {
@@ -213,12 +203,9 @@ std::string Body::pointer(int buffer, const Sym& offset) {
           .first->second;
   const Sym within = offset - start;
   std::string text = fmt::format("b{}", buffer);
-  if (const Sym moving = terms_with(within, loop_); moving != 0) {
-    text += fmt::format(" + (settled<Index>({}) + {})", index(within - moving), index(moving));
-  } else if (within != 0) {
+  if (within != 0)
     text +=
         fmt::format(fmt::runtime(within.as_atom() != nullptr ? " + {}" : " + ({})"), index(within));
-  }
   return start == 0 ? text : fmt::format("{} + {}", text, source_.parameter(start));
 }
 

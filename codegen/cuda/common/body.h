@@ -21,10 +21,6 @@ class Body {
   /// Says that no other block reads its constants.
   void stream_constants() { streams_constants_ = true; }
 
-  /// Says that it runs in a loop over this variable. The rest of each address is then kept in one
-  /// register, where the optimizer would work it out from its parts again and again.
-  void loop_over(std::string variable) { loop_ = std::move(variable); }
-
   /// Computes `expr`, and gives its name in the loop over the lanes.
   std::string value(const Expr& expr) { return compute(expr).name; }
   /// Adds a statement to that loop.
@@ -72,7 +68,6 @@ class Body {
   std::vector<std::string> shared_, outputs_, each_, stores_;
   std::unordered_map<Digest, Value> known_;
   std::map<int, int64_t> slices_;  ///< Where each buffer was first read or written.
-  std::string loop_;
   int names_ = 0;
   bool defers_arithmetic_ = false;
   bool streams_constants_ = false;

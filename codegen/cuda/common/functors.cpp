@@ -18,11 +18,7 @@ void print_loader(Source& source, const Walk& walk, const Lanes& lanes, std::str
   source.open("const auto b = [=]({})", kParametersOfB);
   Body body(source, lanes);
   body.defer_arithmetic();
-  if (walk.loads_b) {
-    body.stream_constants();
-  } else {
-    body.loop_over("step");
-  }
+  if (walk.loads_b) body.stream_constants();
   body.in_each_lane(fmt::format("elements.at[lane] = {};", element(body)));
   body.print_shared();
   source.open("return [=]");

@@ -50,23 +50,26 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
           .taps = product.window ? product.window->taps() : 1};
 }
 
-/// How many runs' loads may wait in registers together. Runs go down a warp's rows first, and those
-/// share what belongs to their columns, such as a bias.
-int64_t runs_at_once(const MatrixProduct& product, const Kernel& kernel, const Tiling& tiling) {
+/// Says how many runs' loads may wait in registers together, and whether all may wait through the
+/// main loop. Runs go down a warp's rows first, and those share what belongs to their columns.
+void configure_epilogue(Source& source, const MatrixProduct& product, const Tiling& tiling) {
   int64_t of_run = 2;
   int64_t of_column = 0;
-  for (const Expr& expr : post_order(roots_of(kernel.stores))) {
+  for (const Expr& expr : post_order(roots_of(source.kernel().stores))) {
     if (expr->as<Address>() == nullptr) continue;
     const int64_t words = varies_with(expr, product.n) ? kRun * size_of(expr->type) / 4 : 2;
     (varies_with(expr, product.m) ? of_run : of_column) += words;
   }
-  int64_t spare = tiling.loop == MainLoop::Warpgroup && tiling.sums_per_thread() <= 64 ? 40 : 64;
-  if (tiling.loop == MainLoop::Pipeline)
-    spare = (tiling.threads() == 384 ? 232 : 160) - 40 - tiling.sums_per_thread();
+  const int64_t sums = tiling.sums_per_thread();
+  int64_t spare = tiling.loop == MainLoop::Warpgroup && sums <= 64 ? 40 : 64;
+  if (tiling.loop == MainLoop::Pipeline) spare = (tiling.threads() == 384 ? 232 : 160) - 40 - sums;
+  const int64_t all = sums / kRun / product.part.extent.constant();
   const int64_t down = tiling.rows / tiling.warps_m / 8;
-  int64_t runs = tiling.sums_per_thread() <= 32 ? 4 : 8;
+  int64_t runs = std::min<int64_t>(all, 8);
   while (runs > 1 && runs * of_run + ceil_div(runs, down) * of_column > spare) --runs;
-  return runs;
+  const bool is_early = all == 1 || (all == runs && all * (of_run + of_column) <= spare);
+  source.configure("kRunsAtOnce", runs);
+  source.configure("kLoadsEarly", is_early ? 1 : 0);
 }
 
 /// A thread expands up to four pieces together, which share loads and scales, if none is then left
@@ -100,9 +103,10 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   const bool has_constant_b =
       reads_constants_only(product.b, kernel) &&
       (!product.scales || kernel.buffers[product.scales->b.buffer].is_constant);
-  const bool has_strided_b =
-      !product.expands_b() && is_strided(*product.b->as<Address>(), {product.part, product.n});
-  const bool has_spare_registers = tiling.uses_warpgroups() || tiling.sums_per_thread() <= 64;
+  // A warpgroup's threads make few copies each.
+  const bool has_strided_a = !tiling.uses_warpgroups() && is_strided(product.a, {product.m});
+  const bool has_strided_b = !tiling.uses_warpgroups() && !product.expands_b() &&
+                             is_strided(*product.b->as<Address>(), {product.part, product.n});
   source.configure("Element", product.type);
   source.configure("kRows", tiling.rows);
   source.configure("kColumns", tiling.columns);
@@ -120,10 +124,9 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kOverlap", tiling.overlap);
   source.configure("kParts", product.part.extent.constant());
   source.configure("kConstantB", has_constant_b ? 1 : 0);
-  source.configure("kStridedA", is_strided(product.a, {product.m}) ? 1 : 0);
+  source.configure("kStridedA", has_strided_a ? 1 : 0);
   source.configure("kStridedB", has_strided_b ? 1 : 0);
-  source.configure("kLoadsEarly", has_spare_registers ? 1 : 0);
-  source.configure("kRunsAtOnce", runs_at_once(product, kernel, tiling));
+  configure_epilogue(source, product, tiling);
 }
 
 void print_boxes(Source& source, const MatrixProduct& product, const Tiling& tiling) {

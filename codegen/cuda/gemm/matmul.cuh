@@ -16,8 +16,8 @@ struct Feed : Source {
     const auto fill_b = this->fetch_b(step, is_wanted);
     const auto fill_a = this->fetch_a(step, is_wanted);
     return [=](unsigned stage) {
-      fill_a(stage);
       fill_b(stage);
+      fill_a(stage);
       Source::commit();
     };
   }

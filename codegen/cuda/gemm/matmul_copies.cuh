@@ -23,11 +23,11 @@ class Copies {
   }
   INGOT_INLINE auto fetch_b(int step, bool is_wanted) const {
     // Slots are columns with their bits in another order, so only whole bits can be added apart.
-    constexpr bool kAddsApart = Tile::kStridedB && (Tile::kThreads & (Tile::kThreads - 1)) == 0;
+    static_assert(!Tile::kStridedB || (Tile::kThreads & (Tile::kThreads - 1)) == 0);
     const auto source = columns_of(b_, step, is_wanted);
     const auto start_of = [this](auto slot) { return b_(0, part_in(slot), column_in(slot), 0, 0); };
     return copy_rows<Tile::kColumns, Tile::kPieces / Tile::kPiecesOfB>(
-        by_strides<kAddsApart>(source, start_of),
+        by_strides<Tile::kStridedB>(source, start_of),
         [](int row, int group) { return Tile::offset(row, group * Tile::kPiecesOfB); }, Tile::kRows,
         is_wanted);
   }

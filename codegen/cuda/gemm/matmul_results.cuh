@@ -79,7 +79,8 @@ INGOT_INLINE bool join_splits(Sum* sums, unsigned job, const Scratch& scratch) {
   if (!tile.arrives_last()) return false;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) sums[i] = bit_cast<Sum>(tile.get(0, i));
-  constexpr int kSplitsAtOnce = most(24 / kCount, 1);
+  constexpr int kVectorsAtOnce = Tile::kThreads < 512 ? 24 : 16;  // As registers allow.
+  constexpr int kSplitsAtOnce = most(kVectorsAtOnce / kCount, 1);
 #pragma unroll kSplitsAtOnce
   for (int split = 1; split < Tile::kSplits; ++split) {
 #pragma unroll
@@ -118,7 +119,7 @@ INGOT_INLINE void finish_job(const MatmulJob<Index>& job, const MatmulSizes<Inde
   const auto sums_of_run = [&](int run) {
     return run_of<kParts * kRun>(sums[run % kRunsDown / 2] + run / kRunsDown * 4 * kParts, run % 2);
   };
-  if constexpr (Tile::kLoadsEarly && kRuns <= Tile::kRunsAtOnce) {
+  if constexpr (Tile::kLoadsEarly) {
     finish_runs<0, kRuns>(begin_run, sums_of_run, accumulate);
   } else if (accumulate()) {
     finish_in_batches<0, kRuns, Tile::kRunsAtOnce>(begin_run, sums_of_run);

@@ -17,9 +17,9 @@ namespace ingot {
 ///   kOverlap                       see WarpgroupLoop
 ///   kParts                         see MatrixProduct, in codegen/spec/kernel.h
 ///   kConstantB                     B may be read before the kernel before this one ends
-///   kStridedA, kStridedB           its rows lie evenly apart
+///   kStridedA, kStridedB           its rows lie evenly apart: see by_strides
 ///   kRunsAtOnce                    how many epilogues' loads fit in registers
-///   kLoadsEarly                    they do so during the main loop too
+///   kLoadsEarly                    all of them do, even during the main loop
 template <class Config>
 struct MatmulTile : Config {
   static constexpr int kOwners = 32 * Config::kWarpsM * Config::kWarpsN;  ///< Those that store.
