@@ -9,15 +9,18 @@ namespace ingot {
 
 /// `Source` has `fetch_a` and `fetch_b`, which are as begin_copies for one step; `commit`, which
 /// ends a stage's copies; and `await`, which waits for all but the last few stages.
-template <class Source>
+template <class Tile, class Source>
 struct Feed : Source {
   /// Gives a function of the stage, as begin_copies does.
   INGOT_INLINE auto fetch(int step, bool is_wanted) const {
     const auto fill_b = this->fetch_b(step, is_wanted);
     const auto fill_a = this->fetch_a(step, is_wanted);
     return [=](unsigned stage) {
+      // Expanding B first frees its registers, but steps of bytes are too brief for A to wait.
+      constexpr bool kAGoesFirst = sizeof(typename Tile::Element) == 1;
+      if constexpr (kAGoesFirst) fill_a(stage);
       fill_b(stage);
-      fill_a(stage);
+      if constexpr (!kAGoesFirst) fill_a(stage);
       Source::commit();
     };
   }
@@ -31,7 +34,7 @@ INGOT_INLINE void matmul(const MatmulSizes<Index>& sizes, const Scratch& scratch
   using Tile = MatmulTile<Config>;
   using Loop = MainLoop<Tile>;
   const auto job = place_job<Tile>(scratch.block, sizes);
-  const Feed<Source<Tile, Index, Operands...>> feed{{job, sizes, operands...}};
+  const Feed<Tile, Source<Tile, Index, Operands...>> feed{{job, sizes, operands...}};
 
   constexpr bool kIsEarly = INGOT_HAS_PDL && Tile::kConstantB;
   if constexpr (kIsEarly) {
