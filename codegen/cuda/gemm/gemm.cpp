@@ -97,16 +97,25 @@ bool is_strided(const Address& address, const Loops& loops) {
   return true;
 }
 
+/// Strides save nothing in a warpgroup's few copies, or where each needs a test of its own.
+void configure_strides(Source& source, const MatrixProduct& product, const Tiling& tiling) {
+  const auto suits = [&](const Address& address, const Loops& loops, int64_t tile) {
+    return !tiling.uses_warpgroups() && address.guard == 1 &&
+           loops.back().extent.divisor() % tile == 0 && is_strided(address, loops);
+  };
+  const int64_t width = tiling.columns / product.part.extent.constant();
+  const bool suits_b =
+      !product.expands_b() && suits(*product.b->as<Address>(), {product.part, product.n}, width);
+  source.configure("kStridedA", suits(product.a, {product.m}, tiling.rows) ? 1 : 0);
+  source.configure("kStridedB", suits_b ? 1 : 0);
+}
+
 void configure(Source& source, const MatrixProduct& product, const Tiling& tiling, int64_t band) {
   constexpr int64_t kSliceBits = 256;
   const Kernel& kernel = source.kernel();
   const bool has_constant_b =
       reads_constants_only(product.b, kernel) &&
       (!product.scales || kernel.buffers[product.scales->b.buffer].is_constant);
-  // A warpgroup's threads make few copies each.
-  const bool has_strided_a = !tiling.uses_warpgroups() && is_strided(product.a, {product.m});
-  const bool has_strided_b = !tiling.uses_warpgroups() && !product.expands_b() &&
-                             is_strided(*product.b->as<Address>(), {product.part, product.n});
   source.configure("Element", product.type);
   source.configure("kRows", tiling.rows);
   source.configure("kColumns", tiling.columns);
@@ -124,8 +133,7 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kOverlap", tiling.overlap);
   source.configure("kParts", product.part.extent.constant());
   source.configure("kConstantB", has_constant_b ? 1 : 0);
-  source.configure("kStridedA", has_strided_a ? 1 : 0);
-  source.configure("kStridedB", has_strided_b ? 1 : 0);
+  configure_strides(source, product, tiling);
   configure_epilogue(source, product, tiling);
 }
 
