@@ -47,7 +47,8 @@ ProductSizes estimate_sizes(const MatrixProduct& product, const Kernel& kernel,
           .has_nibbles = product.nibbles.has_value(),
           .has_scales = product.scales.has_value(),
           .sums_in_half = sums_in_half(product, target),
-          .taps = product.window ? product.window->taps() : 1};
+          .taps = product.window ? product.window->taps() : 1,
+          .row_unit = product.m.extent.divisor()};
 }
 
 /// Says how many runs' loads may wait in registers together, and whether all may wait through the

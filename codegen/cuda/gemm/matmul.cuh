@@ -16,8 +16,8 @@ struct Feed : Source {
     const auto fill_b = this->fetch_b(step, is_wanted);
     const auto fill_a = this->fetch_a(step, is_wanted);
     return [=](unsigned stage) {
-      // Expanding B first frees its registers, but steps of bytes are too brief for A to wait.
-      constexpr bool kAGoesFirst = sizeof(typename Tile::Element) == 1;
+      // Expanding B first frees its registers, but A cannot wait for nibbles to become bytes.
+      constexpr bool kAGoesFirst = sizeof(typename Tile::Element) == 1 && Tile::kPiecesOfB > 1;
       if constexpr (kAGoesFirst) fill_a(stage);
       fill_b(stage);
       if constexpr (!kAGoesFirst) fill_a(stage);

@@ -134,8 +134,9 @@ bool needs_half_steps(const Tiling& tiling, const ProductSizes& sizes, const Tar
   if (tiling.loop == TensorCore && !tiling.has_boxes) {
     const bool is_tall = tiling.rows > tiling.threads();
     if (sizes.expands_to_bytes() && is_tall) return true;
+    const bool is_lean = sizes.has_nibbles && sizes.row_unit % tiling.rows == 0;
     return tiling.sums_per_thread() >= 128 &&
-           ((sizes.taps > 1 && is_tall) || (sizes.expands_to_bytes() && !sizes.has_nibbles) ||
+           ((sizes.taps > 1 && is_tall) || (sizes.expands_to_bytes() && !is_lean) ||
             target.has(Feature::SpillsSooner));
   }
   if (tiling.loop != Scalar) return false;
