@@ -52,7 +52,7 @@ INGOT_INLINE Words<2> expand_nibbles_to_bytes(unsigned word, unsigned high, floa
   constexpr unsigned kBias = kIsSigned ? 8 : 0;
   constexpr unsigned kGrain = kHighBits == 0 ? 16 : 1;
   const auto whole = [](float rounded) { return bit_cast<unsigned>(rounded) - 0x4B400000U; };
-  const float grains = scale * (256 / kGrain) + kRounder;
+  const float grains = scale * (256.0F / kGrain) + kRounder;
   const float at_zero = offset * 256 + (kRounder + 128);
   const float lowering = kRounder * kGrain - grains * kGrain;
   const unsigned start =
