@@ -60,7 +60,7 @@ struct SlidingWindow {
 
 /// Says that b is (code − zero) · scale + offset, for integers of four bits, or of five or six.
 /// Each eight along k share all three and a word: the even ones from bit 0 up, and the odd from
-/// bit 16. In a product of int8, b is the integer nearest to that.
+/// bit 16. In a product of int8, b is an integer within one of that.
 struct Nibbles {
   Expr word;
   Expr high;    ///< The bits above those four, laid out likewise.
