@@ -28,6 +28,7 @@ struct Subgraph {
   int64_t output_count = 0;
   /// Adds its layers to the builder, given its inputs, and gives its outputs.
   std::function<ir::Values(const ir::Values&)> add;
+  bool is_innermost = false;  ///< None of its layers has a graph.
 };
 
 using Reals = std::vector<double>;

@@ -110,9 +110,44 @@ class CompoundLoop {
   std::vector<Form> forms_;
 };
 
+/// Nothing unless each trip is small, is known to be made, and gives plain tensors like the first.
+std::optional<Values> written_out(Graph& graph, int64_t trips, Values carried,
+                                  const LoopBody& body) {
+  constexpr size_t kMostNodesInTrip = 256;
+  const auto are_plain = [](const Values& values) {
+    return std::ranges::none_of(values, [](Value x) { return x->is<Compound>(); });
+  };
+  const auto fits = [](Value item, const Values& stack) {
+    return stack.empty() || unsqueeze(item, 0)->shape == stack[0]->shape;
+  };
+  const auto have_one_type = [](Value a, Value b) { return a->type == b->type; };
+  std::vector<Values> stacks;
+  for (int64_t number = 0; number < trips; ++number) {
+    const size_t before = graph.size();
+    const Trip trip = body(number, carried);
+    stacks.resize(trip.stacked.size());
+    if (graph.size() > before + kMostNodesInTrip || (trip.goes_on != 1 && number + 1 < trips) ||
+        !are_plain(concatenated(trip.carried, trip.stacked)) ||
+        !std::ranges::equal(trip.carried, carried, have_one_type) ||
+        !std::ranges::equal(trip.stacked, stacks, fits))
+      return std::nullopt;
+    carried = trip.carried;
+    for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(unsqueeze(trip.stacked[i], 0));
+  }
+  for (const Values& stack : stacks) carried.push_back(concat(stack, 0));
+  return carried;
+}
+
 }  // namespace
 
-Values repeat_any(Graph& graph, const Sym& limit, const Values& first, const LoopBody& body) {
+Values repeat_any(Graph& graph, const Sym& limit, const Values& first, const LoopBody& body,
+                  bool is_innermost) {
+  if (is_innermost && is_written_out(limit)) {
+    const Graph::Mark mark = graph.mark();
+    if (std::optional<Values> results = written_out(graph, limit.constant(), first, body))
+      return *std::move(results);
+    graph.undo(mark);
+  }
   return CompoundLoop(first, body).build(graph, limit);
 }
 

@@ -167,8 +167,8 @@ std::optional<ir::Values> Network::add_layer(const request::Layer& request) {
       check(!contains(*outputs, ir::Value()), "an output of its {} has no name", graph.first);
       return *outputs;
     };
-    layer.attributes.emplace(graph.first,
-                             Subgraph{std::ssize(body.inputs), std::ssize(body.outputs), add});
+    layer.attributes.emplace(graph.first, Subgraph{std::ssize(body.inputs),
+                                                   std::ssize(body.outputs), add, body.depth == 1});
   }
   try {
     if (std::optional<ir::Values> inputs = values_of(request.inputs)) {

@@ -115,6 +115,9 @@ void print_plan(const Json& plan) {
       fmt::print("  {:<34} {:>6} bytes   {:<54} {}\n", "nccl", plain(x["bytes"]), plain(x["name"]),
                  first_origin(x));
     }
+    for (const Json& x : plan["waits"]) {
+      if (x["after_steps"] == done) fmt::print("  {}\n", plain(x["why"]));
+    }
     if (done == plan["steps"].size()) return;
     const Json& step = plan["steps"][done];
     fmt::print("  {:<34} {:>6} blocks  {:<54} {}\n", plain(step["name"]), plain(step["blocks"]),

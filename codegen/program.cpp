@@ -18,13 +18,20 @@ Sym needs_exactness(const Kernel& kernel, const Target& target) {
     return 0;
   }
   // A shallow product's depth has been padded by now.
-  return non_negative(ir::kShallowestProduct - product->k.extent);
+  const Sym is_shallow = non_negative(ir::kShallowestProduct - product->k.extent);
+  return kernel.is_counted(is_shallow) ? 1 : is_shallow;
 }
 
 Programs print(const Kernel& kernel, const Target& target) {
-  if (!target.is_gpu())
-    return {std::visit([&](const auto& body) { return cpu::generate(body, kernel, target); },
-                       kernel.body)};
+  if (!target.is_gpu()) {
+    const auto on_cpu = [&](const auto& body) -> Program {
+      if constexpr (requires { cpu::generate(body, kernel, target); }) {
+        return cpu::generate(body, kernel, target);
+      }
+      bug("the CPU has no kernel to {}", family_of(kernel));
+    };
+    return {std::visit(on_cpu, kernel.body)};
+  }
   Programs programs;
   for (const cuda::Family& family : cuda::families()) {
     programs = concatenated(std::move(programs), family.programs(kernel, target));

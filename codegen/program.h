@@ -35,7 +35,7 @@ using TensorMaps = std::vector<TensorMap>;
 
 /// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
 /// counters; and the scalars. On a GPU, the launch's first block and the maps follow. Every Sym
-/// here depends on sizes alone.
+/// here depends on sizes alone, and the scalars and the maps on none that is in the count table.
 struct Program {
   std::string source;  ///< CUDA C++ or LLVM IR.
   std::string entry;

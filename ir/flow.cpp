@@ -106,7 +106,7 @@ std::optional<std::string> violation(const Constraint& constraint, const SymValu
 
 void enforce(const Constraint& constraint, const SymValues& sizes) {
   if (const std::optional<std::string> reason = violation(constraint, sizes))
-    fail(Fault::Argument, "the inputs do not fit the model. {}", *reason);
+    fail(Fault::Argument, "{} {}", kMisfit, *reason);
 }
 
 Ints trimmed(const flow::Trim& op, const Ints& shape, const SymValues& sizes) {

@@ -29,6 +29,8 @@ void assign(const Shape& shape, const Ints& actual, SymValues& sizes);
 
 /// Why the constraint does not hold, if it does not.
 std::optional<std::string> violation(const Constraint& constraint, const SymValues& sizes);
+/// How the message of that error starts.
+constexpr std::string_view kMisfit = "the inputs do not fit the model.";
 /// Fails with that.
 void enforce(const Constraint& constraint, const SymValues& sizes);
 

@@ -37,22 +37,6 @@ int64_t checked(std::optional<int64_t> result) {
   return *result;
 }
 
-Interval operator+(Interval a, Interval b) {
-  const auto add = [](int64_t x, int64_t y, int64_t unbounded) {
-    return x == unbounded || y == unbounded ? unbounded : try_add(x, y).value_or(unbounded);
-  };
-  return {add(a.low, b.low, kUnboundedBelow), add(a.high, b.high, kUnboundedAbove)};
-}
-
-Interval operator*(Interval a, Interval b) {
-  const auto multiply = [](int64_t x, int64_t y) {
-    return try_multiply(x, y).value_or((x < 0) == (y < 0) ? kUnboundedAbove : kUnboundedBelow);
-  };
-  const auto [low, high] = std::minmax({multiply(a.low, b.low), multiply(a.low, b.high),
-                                        multiply(a.high, b.low), multiply(a.high, b.high)});
-  return {low, high};
-}
-
 std::strong_ordering compare_atoms(const AtomPtr& a, const AtomPtr& b) {
   if (a->digest == b->digest) return std::strong_ordering::equal;
   return std::tie(a->kind, a->name, a->digest) <=> std::tie(b->kind, b->name, b->digest);
@@ -85,6 +69,22 @@ Sym symbolic_bound(const AtomPtr& atom, bool upward) {
 }
 
 }  // namespace
+
+Interval operator+(Interval a, Interval b) {
+  const auto add = [](int64_t x, int64_t y, int64_t unbounded) {
+    return x == unbounded || y == unbounded ? unbounded : try_add(x, y).value_or(unbounded);
+  };
+  return {add(a.low, b.low, kUnboundedBelow), add(a.high, b.high, kUnboundedAbove)};
+}
+
+Interval operator*(Interval a, Interval b) {
+  const auto multiply = [](int64_t x, int64_t y) {
+    return try_multiply(x, y).value_or((x < 0) == (y < 0) ? kUnboundedAbove : kUnboundedBelow);
+  };
+  const auto [low, high] = std::minmax({multiply(a.low, b.low), multiply(a.low, b.high),
+                                        multiply(a.high, b.low), multiply(a.high, b.high)});
+  return {low, high};
+}
 
 Sym detail::make_atom(Atom::Kind kind, Syms operands, Interval range, std::string name) {
   if (range.low == range.high && range.low != kUnboundedAbove && range.low != kUnboundedBelow) {

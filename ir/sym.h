@@ -23,6 +23,9 @@ struct Interval {
   int64_t high = 0;
 };
 
+Interval operator+(Interval a, Interval b);
+Interval operator*(Interval a, Interval b);
+
 struct Term {
   int64_t coefficient = 0;
   std::vector<AtomPtr> factors;  ///< Sorted, and never empty.
@@ -136,6 +139,10 @@ int64_t evaluate(const Sym& a, const SymValues& values);
 
 /// Evaluates with `otherwise` for the sizes that `values` lacks, and zero for such indices.
 int64_t estimate(const Sym& a, int64_t otherwise, const SymValues& values = {});
+
+/// Evaluates with an interval for each variable. The result may be wider than it need be, unless
+/// each of those is one number.
+Interval range_within(const Sym& a, const std::function<Interval(const std::string&)>& variables);
 
 /// Gives what to write for an atom.
 using AtomNamer = std::function<std::string(const Atom& atom)>;

@@ -90,6 +90,53 @@ int64_t evaluate_with(const Sym& a, const Lookup& lookup) {
   return evaluate_with(a, lookup, memo).constant();
 }
 
+Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
+
+Interval quotients(Interval a, Interval b) {
+  if (b.low < 0) return hull(a, a * Interval{-1, -1});
+  if (b.high == 0) return {};
+  const auto over = [&](int64_t divisor) {
+    const auto divided = [&](int64_t x) {
+      const bool is_unbounded = x == detail::kUnboundedAbove || x == detail::kUnboundedBelow;
+      return is_unbounded ? x : (Sym(x) / divisor).constant();
+    };
+    return Interval{divided(a.low), divided(a.high)};
+  };
+  return hull(b.low == 0 ? hull({}, a) : over(b.low), over(b.high));
+}
+
+Interval apply(Atom::Kind kind, Interval a, Interval b) {
+  if (a.low == a.high && b.low == b.high) return compute(kind, {a.low, b.low}).range();
+  switch (kind) {
+    case Atom::Kind::Div: return quotients(a, b);
+    case Atom::Kind::Mod: return hull({}, b);
+    case Atom::Kind::Min: return {std::min(a.low, b.low), std::min(a.high, b.high)};
+    case Atom::Kind::Max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
+    default: return a.low > 1 || a.high < 1 ? a : a.low == a.high ? b : hull(a, b);
+  }
+}
+
+template <class Lookup>
+Interval range_with(const Sym& a, const Lookup& lookup, Memo<Interval>& memo) {
+  const auto range_of_atom = [&](const Atom& atom) -> Interval {
+    if (atom.is_variable()) return lookup(atom.name);
+    Interval range = range_with(atom.operands[0], lookup, memo);
+    if (atom.kind == Atom::Kind::NonNegative)
+      return {range.low >= 0 ? 1 : 0, range.high >= 0 ? 1 : 0};
+    for (const Sym& operand : std::span(atom.operands).subspan(1))
+      range = apply(atom.kind, range, range_with(operand, lookup, memo));
+    return range;
+  };
+  Interval total{a.constant(), a.constant()};
+  for (const Term& term : a.terms()) {
+    Interval value{term.coefficient, term.coefficient};
+    for (const AtomPtr& factor : term.factors)
+      value = value * memo(*factor, [&] { return range_of_atom(*factor); });
+    total = total + value;
+  }
+  return total;
+}
+
 void visit_atoms(const Sym& a, const std::function<void(const Atom&)>& visit, Memo<bool>& memo) {
   for (const Term& term : a.terms()) {
     for (const AtomPtr& factor : term.factors) {
@@ -150,6 +197,11 @@ int64_t estimate(const Sym& a, int64_t otherwise, const SymValues& values) {
     if (found != values.end()) return found->second;
     return variable.kind == Atom::Kind::Size ? otherwise : 0;
   });
+}
+
+Interval range_within(const Sym& a, const std::function<Interval(const std::string&)>& variables) {
+  Memo<Interval> memo;
+  return range_with(a, variables, memo);
 }
 
 std::string to_string(const Atom& atom, const AtomNamer& namer) {

@@ -18,6 +18,7 @@ ProgressObserver& own_observer() { return os::of_this_thread<ProgressObserver>()
 }  // namespace
 
 void observe_progress(ProgressObserver observer) { own_observer() = std::move(observer); }
+bool is_progress_observed() { return own_observer() != nullptr; }
 
 Unobserved::Unobserved() { observer_.swap(own_observer()); }
 Unobserved::~Unobserved() { observer_.swap(own_observer()); }

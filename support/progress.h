@@ -21,6 +21,7 @@ class Cancelled : public std::exception {
 using ProgressObserver = std::function<bool(const char* stage, int64_t done, int64_t total)>;
 
 void observe_progress(ProgressObserver observer);
+bool is_progress_observed();
 
 /// While it lives, nobody hears of this thread's work, and so nobody can cancel it.
 class Unobserved {

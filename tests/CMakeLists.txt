@@ -15,8 +15,9 @@ if(CMAKE_CXX_FLAGS MATCHES sanitize=address)
   target_compile_options(ingot_emulator PRIVATE --param=asan-stack=0)
 endif()
 ingot_embed(ingot_emulator emulator_headers.inc
-  emulator/fragment_layouts.h emulator/intrinsics.cuh emulator/machine.h
-  emulator/pipeline_intrinsics.cuh emulator/signal_intrinsics.cuh emulator/warpgroup_intrinsics.cuh)
+  emulator/fragment_layouts.h emulator/graph_intrinsics.cuh emulator/intrinsics.cuh
+  emulator/machine.h emulator/pipeline_intrinsics.cuh emulator/signal_intrinsics.cuh
+  emulator/warpgroup_intrinsics.cuh)
 
 add_executable(ingot_run_models aot/run_models.cpp support/files.cpp)
 target_link_libraries(ingot_run_models PRIVATE ingot_aot ingot_emulator)

@@ -45,14 +45,15 @@ Values loop(Call& call) {
   Sym limit =
       call.optional_input(0) ? min(measured_count(call.input(0)), kLargestSize) : kLargestSize;
   if (condition) limit = limit * truth_of(condition);
-  return repeat_any(graph, limit, first, [&](const Sym& trip, const Values& carried) {
+  const auto add_trip = [&](const Sym& trip, const Values& carried) {
     const Value yes = filled(graph, DType::Bool, condition ? condition->shape : Shape(), 1.0);
     const Values results = body.add(concatenated({size_value(graph, trip), yes}, carried));
     // Without a limit either, only the body can end it.
     const bool may_stop = condition || !call.optional_input(0);
     return Trip{part(results, 1, count + 1), part(results, count + 1, std::ssize(results)),
                 may_stop ? truth_of(results[0]) : 1};
-  });
+  };
+  return repeat_any(graph, limit, first, add_trip, body.is_innermost);
 }
 
 /// An attribute with a number for each scanned input, or for each stacked output.
@@ -67,11 +68,12 @@ Values scan_in_order(Call& call, const Sym& length, const Values& first, const V
   const int64_t count = std::ssize(first);
   const Subgraph body = call.subgraph("body", count + std::ssize(scanned),
                                       std::max(count, call.layer().output_count));
-  return repeat_any(call.graph(), length, first, [&](const Sym& trip, const Values& carried) {
+  const auto add_trip = [&](const Sym& trip, const Values& carried) {
     const Values results = body.add(
         concatenated(carried, transformed(scanned, [&](Value x) { return row_of(x, trip); })));
     return Trip{part(results, 0, count), part(results, count, std::ssize(results))};
-  });
+  };
+  return repeat_any(call.graph(), length, first, add_trip, body.is_innermost);
 }
 
 void require_length(const Values& values, int64_t axis, const Sym& length) {
@@ -155,13 +157,14 @@ Values map_sequences(Call& call) {
                                  [](Value x) { return x->type; });
   graph.undo(mark);
   const Values empty = transformed(types, [&](DType type) { return list_of(graph, type, {}); });
-  const auto loop = is_written_out(length) ? count_through : repeat_any;
-  return loop(graph, length, empty, [&](const Sym& trip, Values sequences) {
+  const auto add_trip = [&](const Sym& trip, Values sequences) {
     const Values results = results_at(trip);
     for (size_t i = 0; i < results.size(); ++i)
       sequences[i] = with_item(sequences[i], length_of(sequences[i]), results[i]);
     return Trip{std::move(sequences)};
-  });
+  };
+  return is_written_out(length) ? count_through(graph, length, empty, add_trip)
+                                : repeat_any(graph, length, empty, add_trip);
 }
 
 }  // namespace

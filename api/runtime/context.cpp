@@ -241,7 +241,7 @@ ingot_status ingot_context_get_output(ingot_context* context, const char* name,
                                       ingot_tensor* tensor) {
   return guard(__func__, reading(context, name), [&] {
     required(tensor, "place for the tensor") =
-        view_of(context_of(context).ports().result(required(name, "name")));
+        view_of(context_of(context).result(required(name, "name")));
   });
 }
 

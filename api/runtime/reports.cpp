@@ -4,6 +4,7 @@
 #include "ir/interpreter/interpreter.h"
 #include "jit/compile/nvrtc.h"
 #include "jit/schedule/estimate.h"
+#include "jit/schedule/waits.h"
 #include "runtime/tools/timing.h"
 #include "runtime/tools/verifier.h"
 #include "support/error.h"
@@ -56,15 +57,16 @@ Json context_facts(runtime::Context& context) {
   const runtime::InferenceStats& stats = context.stats();
   const std::shared_ptr<runtime::Constants> weights = model.weights().constants();
   const int64_t weight_bytes = weights ? weights->device_bytes() : 0;
-  const char* why_no_graph =
+  const std::string why_no_graph =
       model.runtime().device().target().is_gpu() ? stats.why_no_graph : "the device is the CPU";
   const std::optional<size_t> profile = context.profile();
   Json facts = runtime_facts(model.runtime());
   facts.update({{"kernels", stats.launches},
                 {"kernels_checksum", stats.kernels_name()},
                 {"specialized", stats.was_special},
-                {"graph", why_no_graph == nullptr},
-                {"why_no_graph", why_no_graph != nullptr ? Json(why_no_graph) : Json()},
+                {"graph", why_no_graph.empty()},
+                {"why_no_graph", why_no_graph.empty() ? Json() : Json(why_no_graph)},
+                {"waits", stats.waits},
                 {"profile", profile ? Json(*profile) : Json()},
                 {"seed", context.draws().seed()},
                 {"device_bytes", weight_bytes + context.device_bytes()},
@@ -108,12 +110,15 @@ class PlanReport {
       : engine_(engine),
         schedule_(schedule),
         target_(target),
-        sizes_(std::move(sizes)),
+        guesses_(sizes),
+        bounds_(std::move(sizes)),
         with_source_(with_source) {}
 
   void add(const jit::Subgraph& subgraph) {
-    const jit::Plan plan = subgraph.plan_for(target_, sizes_, 1);
-    const jit::Binding binding = bind_plan(plan, bind_steps(plan.steps, sizes_), sizes_);
+    jit::Plan plan = subgraph.plan(target_, subgraph.regime_for(sizes_), 1);
+    wait(why_wait(schedule_, bounds_, subgraph, plan));
+    if (plan.needs_wide_indices(bounds_)) plan = subgraph.plan_for(target_, bounds_, 1);
+    const jit::Binding binding = bind_plan(plan, bind_steps(plan.steps, bounds_), bounds_);
     for (const jit::BoundStep& step : bind_steps(plan.preparation, sizes_))
       preparation_.push_back(describe(plan, step));
 
@@ -135,12 +140,14 @@ class PlanReport {
     }
     arena_bytes_ = std::max(arena_bytes_, binding.arena_bytes);
     ++segments_;
+    forget_what_changes(schedule_, subgraph, bounds_);
   }
 
   void add(const jit::Tasks& tasks) {
     for (const jit::Task& task : tasks) {
       if (!task.flow) add(schedule_.subgraphs[task.subgraph]);
       if (task.flow && task.flow->is<ir::flow::Collective>()) add_collective(task.flow);
+      if (task.flow && !schedule_.counts.is_on_device(task.flow)) add_host_flow(task);
       add(task.body);
     }
   }
@@ -155,12 +162,27 @@ class PlanReport {
     }
     report["preparation"] = std::move(preparation_);
     report["steps"] = std::move(steps_);
+    report["waits"] = std::move(waits_);
     report["collectives"] = std::move(collectives_);
     report["buffers"] = std::move(buffers_);
     return to_report(report);
   }
 
  private:
+  void wait(const std::optional<std::string>& why) {
+    if (!why) return;
+    waits_.push_back({{"why", *why}, {"after_steps", steps_.size()}});
+    for (const std::string& name : std::exchange(bounds_.open, {}))
+      bounds_.sizes[name] = std::min(bounds_.sizes[name], guesses_.at(name));
+  }
+
+  void add_host_flow(const jit::Task& task) {
+    if (task.flow->is<ir::flow::Measure>() && task.arithmetic.empty())
+      return wait(jit::describe_wait(task.flow, {}));
+    wait(why_wait(schedule_, bounds_, task.host_reads(),
+                  fmt::format("for '{}'", join(task.flow->origins))));
+  }
+
   void add_collective(ir::Value node) {
     const ir::Value operand = node->inputs[0];
     collectives_.push_back(
@@ -219,20 +241,23 @@ class PlanReport {
   const ir::Engine& engine_;
   const jit::Schedule& schedule_;
   codegen::Target target_;
-  ir::SymValues sizes_;
+  ir::SymValues guesses_;
+  ir::Bounds bounds_;
+  const ir::SymValues& sizes_ = bounds_.sizes;
   bool with_source_;
   int64_t segments_ = 0;
   int64_t arena_bytes_ = 0;
   double microseconds_ = 0;
   Json preparation_ = Json::array();
   Json steps_ = Json::array();
+  Json waits_ = Json::array();
   Json collectives_ = Json::array();
   Json buffers_ = Json::array();
 };
 
 /// With a typical value for each size that data decides.
 ir::SymValues with_guesses(const ir::Graph& graph, ir::SymValues sizes) {
-  ir::SymValues guesses;
+  ir::SymValues guesses{{codegen::kTableAddress, 0}, {codegen::kIsFirstToSteer, 0}};
   for (const ir::Value node : graph.flow()) {
     assign(node->shape, Ints(node->rank(), codegen::kTypicalSize), guesses);
     std::visit(

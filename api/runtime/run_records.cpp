@@ -44,10 +44,12 @@ void add_inference(runtime::Context& context, capture::Call& call) {
     return;
   }
   // A fault is left for the app's own wait to find.
-  if (call.has_data()) queue.wait();
-  const bool has_values = call.has_data() && queue.faults().first() == nullptr;
+  if (call.has_data() || context.has_bounded_output()) queue.wait();
+  const bool is_sound = queue.faults().first() == nullptr;
+  if (!is_sound && context.has_bounded_output()) return;
+  const bool has_values = call.has_data() && is_sound;
   const auto output = [&](const std::string& name) {
-    const runtime::Result& result = context.ports().result(name);
+    const runtime::Result result = context.result(name);
     return capture::named(name, has_values
                                     ? call.data(download(context.queue(result.device), result))
                                     : capture::outline(result.type, result.shape));

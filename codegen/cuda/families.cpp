@@ -15,14 +15,15 @@
 #include "codegen/cuda/sample/sample.h"
 #include "codegen/cuda/scan/scan.h"
 #include "codegen/cuda/sort/sort.h"
+#include "codegen/cuda/steer/steer.h"
 
 namespace ingot::codegen::cuda {
 
 std::span<const Family> families() {
   static const std::array kFamilies{
-      gemv::family(),  conv::family(),   gemm::family(),  attention::family(), paged::family(),
-      loops::family(), scan::family(),   sort::family(),  nms::family(),       fft::family(),
-      rnn::family(),   sample::family(), plugin::family()};
+      gemv::family(),  conv::family(),   gemm::family(),   attention::family(), paged::family(),
+      loops::family(), scan::family(),   sort::family(),   nms::family(),       fft::family(),
+      rnn::family(),   sample::family(), plugin::family(), steer::family()};
   return kFamilies;
 }
 

@@ -10,10 +10,17 @@ Sym trip_count(const Loops& loops) {
   return product(transformed(loops, [](const Loop& loop) { return loop.extent; }));
 }
 
+bool Kernel::is_counted(const Sym& value) const {
+  return std::ranges::any_of(counts,
+                             [&](const auto& count) { return depends_on(value, count.first); });
+}
+
 std::string family_of(const Kernel& kernel) {
   if (const auto* nest = kernel.as<LoopNest>()) return nest->inner.empty() ? "map" : "reduce";
   if (const auto* composite = kernel.as<Composite>()) return std::string(name_of(composite->op));
   if (kernel.as<Plugin>() != nullptr) return "plugin";
+  if (kernel.as<Steering>() != nullptr) return "steer";
+  if (kernel.as<Handover>() != nullptr) return "handover";
   return kernel.as<Attention>() != nullptr ? "attention" : "matmul";
 }
 
@@ -26,23 +33,24 @@ std::string describe(const Kernel& kernel, const ir::SymValues& sizes) {
                       "x");
   };
   return family_of(kernel) + " " +
-         std::visit(Match{[&](const LoopNest& nest) {
-                            return extents(nest.parallel) +
-                                   (nest.inner.empty() ? "" : " over " + extents(nest.inner));
-                          },
-                          [&](const MatrixProduct& p) {
-                            return extents({p.batch, p.m, {"", p.n.extent * p.part.extent}, p.k});
-                          },
-                          [&](const Attention& a) { return extents({a.batch, a.m, a.n, a.d}); },
-                          [&](const Composite& c) {
-                            const bool chooses = std::holds_alternative<ir::Sort>(c.op);
-                            return extents(c.loops) +
-                                   (chooses ? " of " + extents({c.operands[0].loops[1]}) : "");
-                          },
-                          [&](const Plugin& p) {
-                            return p.op.name + " " + extents({{"", p.op.threads}});
-                          }},
-                    kernel.body);
+         std::visit(
+             Match{[&](const LoopNest& nest) {
+                     return extents(nest.parallel) +
+                            (nest.inner.empty() ? "" : " over " + extents(nest.inner));
+                   },
+                   [&](const MatrixProduct& p) {
+                     return extents({p.batch, p.m, {"", p.n.extent * p.part.extent}, p.k});
+                   },
+                   [&](const Attention& a) { return extents({a.batch, a.m, a.n, a.d}); },
+                   [&](const Composite& c) {
+                     const bool chooses = std::holds_alternative<ir::Sort>(c.op);
+                     return extents(c.loops) +
+                            (chooses ? " of " + extents({c.operands[0].loops[1]}) : "");
+                   },
+                   [&](const Plugin& p) { return p.op.name + " " + extents({{"", p.op.threads}}); },
+                   [](const Steering& s) { return std::to_string(s.instructions.size()); },
+                   [](const Handover& h) { return std::to_string(h.moves.size()); }},
+             kernel.body);
 }
 
 Sym operation_count(const Kernel& kernel) {
@@ -80,7 +88,8 @@ Sym cost_of_stores(const Kernel& kernel, const Loops& outer, const Loops& inner)
 }
 
 Sym most_elements_touched(const Kernel& kernel, int buffer) {
-  if (kernel.as<Composite>() != nullptr || kernel.as<Plugin>() != nullptr) return ir::kLargestSize;
+  if (kernel.stores.empty() || kernel.as<Composite>() != nullptr || kernel.as<Plugin>() != nullptr)
+    return ir::kLargestSize;
   const auto loads_in = [&](const Exprs& roots) -> int64_t {
     return std::ranges::count_if(post_order(roots), [&](const Expr& x) {
       return x->as<Address>() != nullptr && x->as<Address>()->buffer == buffer;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/spec/expr.h"
+#include "codegen/spec/steering.h"
 #include "ir/op.h"
 
 namespace ingot::codegen {
@@ -163,13 +164,16 @@ struct Parameter {
 };
 
 struct Kernel {
-  std::variant<LoopNest, MatrixProduct, Attention, Composite, Plugin> body;
+  std::variant<LoopNest, MatrixProduct, Attention, Composite, Plugin, Steering, Handover> body;
   Stores stores;
   std::vector<Parameter> buffers;
   bool wide_indices = false;  ///< Some offset may pass 2³¹.
   bool is_exact = false;      ///< It uses no tf32 and no float16 sums, whatever the target allows.
   /// It writes tokens. A few rows must then each get the same sums, whatever others come with them.
   bool keeps_rows_apart = false;
+  Slots counts{};  ///< The sizes that it, or a buffer's shape, takes from the count table.
+
+  [[nodiscard]] bool is_counted(const Sym& value) const;
 
   /// Null if its body is of another kind.
   template <class Body>
@@ -184,7 +188,8 @@ struct Kernel {
   }
 };
 
-/// "map", "reduce", "matmul", "attention", "plugin", or a composite operation's name.
+/// "map", "reduce", "matmul", "attention", "plugin", "steer", "handover", or a composite
+/// operation's name.
 std::string family_of(const Kernel& kernel);
 /// Its family and its loops, such as "matmul 1x128x768x3072": batch, rows, columns and depth.
 std::string describe(const Kernel& kernel, const ir::SymValues& sizes);
@@ -222,5 +227,8 @@ int64_t least_stride(const Exprs& roots, const Stores& stores, const std::string
 /// Sizes that are not given stay unknown. Nothing if a loop would be empty, which the back ends
 /// expect only of a size that they cannot see.
 std::optional<Kernel> specialize(Kernel kernel, const ir::SymValues& sizes);
+
+/// All that it depends on.
+ir::NameSet sizes_in(const Kernel& kernel);
 
 }  // namespace ingot::codegen

@@ -9,11 +9,13 @@ class Specializer {
  public:
   explicit Specializer(const ir::SymValues& sizes) : sizes_(sizes) {}
 
-  std::optional<Kernel> specialize(Kernel kernel) && {
+  std::optional<Kernel> specialize(Kernel kernel) {
     std::visit([this](auto& body) { fix(body); }, kernel.body);
     fix(kernel.stores);
     return has_empty_loop_ ? std::nullopt : std::optional(std::move(kernel));
   }
+
+  [[nodiscard]] const ir::NameSet& unknown() const { return unknown_; }
 
  private:
   template <class... Parts>
@@ -33,8 +35,9 @@ class Specializer {
         fix(loop);
         return loop.index();
       }
-      if (atom.kind == ir::Atom::Kind::Size && sizes_.contains(atom.name))
-        return sizes_.at(atom.name);
+      if (atom.kind != ir::Atom::Kind::Size) return std::nullopt;
+      if (sizes_.contains(atom.name)) return sizes_.at(atom.name);
+      unknown_.insert(atom.name);
       return std::nullopt;
     }));
   }
@@ -71,6 +74,9 @@ class Specializer {
   void fix(Operand& x) { fix_all(x.loops, x.value); }
   void fix(Composite& x) { fix_all(x.loops, x.operands); }
   void fix(Plugin& x) { fix_all(x.input_shapes, x.op.threads, x.op.dimensions, x.op.integers); }
+  // These would gain nothing, and so need no compiling.
+  void fix(const Steering& x) { unknown_.merge(ir::sizes_in(x.syms())); }
+  void fix(const Handover& x) { unknown_.merge(ir::sizes_in(x.syms())); }
   void fix(MatrixProduct& x) {
     fix_all(x.batch, x.m, x.n, x.k, x.part, x.a, x.b);
     if (x.window) fix(*x.window);
@@ -81,6 +87,7 @@ class Specializer {
 
   const ir::SymValues& sizes_;
   std::unordered_map<Digest, Expr> known_;
+  ir::NameSet unknown_;
   bool has_empty_loop_ = false;
 };
 
@@ -88,6 +95,13 @@ class Specializer {
 
 std::optional<Kernel> specialize(Kernel kernel, const ir::SymValues& sizes) {
   return Specializer(sizes).specialize(std::move(kernel));
+}
+
+ir::NameSet sizes_in(const Kernel& kernel) {
+  const ir::SymValues none;
+  Specializer visitor(none);
+  visitor.specialize(kernel);
+  return visitor.unknown();
 }
 
 }  // namespace ingot::codegen

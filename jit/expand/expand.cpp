@@ -118,11 +118,22 @@ Value collective_on(Value x, Value old, int64_t rank) {
   return op.ends_at_root() && rank != op.root ? filled(*x->graph, y->type, y->shape, 0.0) : y;
 }
 
+/// A GPU writes over all of a loop's slots at once, so none may be what another is to get.
+Value repeat_without_crossing(Value old, Values inputs) {
+  for (int64_t i = 1; i < std::ssize(inputs); ++i) {
+    const auto* slot = inputs[i]->as<flow::Carried>();
+    if (slot != nullptr && slot->slot != i - 1 && loop_of(inputs[i]) == inputs[0])
+      inputs[i] = unary(Opcode::Copy, inputs[i]);
+  }
+  return inputs[0]->graph->add({old->op, old->type, old->shape, inputs});
+}
+
 /// Null for a node that stays as it is.
 Value expand_node(Value old, Rewriter& rewriter, const codegen::Target& target, int64_t rank) {
   const auto inputs = [&] { return transformed(old->inputs, std::cref(rewriter)); };
   if (const auto* op = old->as<flow::Shard>()) return shard_of(inputs()[0], *op, rank);
   if (old->is<flow::Collective>()) return collective_on(inputs()[0], old, rank);
+  if (old->is<flow::Repeat>() && target.is_gpu()) return repeat_without_crossing(old, inputs());
   if (const auto* op = old->as<Attention>()) return without_structure(*op, old, inputs());
   if (old->is<Slice>() && old->inputs[0]->is<Recurrence>())
     return result_of_recurrence(old, inputs()[0]);

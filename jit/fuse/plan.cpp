@@ -16,9 +16,6 @@
 namespace ingot::jit {
 namespace {
 
-/// Leaves room for the tiles and vectors that hang over a tensor's end.
-constexpr int64_t kMostNarrowElements = (int64_t{1} << 31) - (int64_t{1} << 24);
-
 /// An output is written by every inference, even if always with the same values.
 NodeMap<Variance> find_variance_of_plan(const Graph& graph) {
   NodeMap<Variance> variance = find_variance(graph);
@@ -214,6 +211,19 @@ class Planner {
 
 }  // namespace
 
+/// A buffer's shape counts too, since a requirement may be all that makes it as large as the kernel
+/// takes it to be.
+void take_counts(Step& step, const Plan& plan, const codegen::Slots& counts) {
+  if (counts.empty()) return;
+  NameSet used = sizes_in(step.kernel);
+  for (const size_t buffer : step.buffers) {
+    used.merge(sizes_in(plan.buffers[buffer].shape));
+    if (plan.buffers[buffer].space == Space::Output) used.insert(codegen::kHasFailed);
+  }
+  step.kernel.counts = counts;
+  std::erase_if(step.kernel.counts, [&](const auto& x) { return !used.contains(x.first); });
+}
+
 /// This is half the work of planning, which even a warm start does.
 void write_programs(Plan& plan, const codegen::Target& target, int threads) {
   ThreadPool pool(threads);
@@ -231,9 +241,9 @@ codegen::Programs programs_of(const Plan& plan) {
   return programs;
 }
 
-bool Plan::needs_wide_indices(const SymValues& sizes) const {
+bool Plan::needs_wide_indices(const Bounds& sizes) const {
   return std::ranges::any_of(element_counts, [&](const Sym& count) {
-    return !count.is_constant() && evaluate(count, sizes) > kMostNarrowElements;
+    return !count.is_constant() && sizes.most(count) > kMostNarrowElements;
   });
 }
 
@@ -241,12 +251,13 @@ Plan make_plan(const Graph& graph, const Annotations& annotations, const codegen
                Regime regime, int threads) {
   const Stage stage("plan");
   std::optional<Graph> simpler;
-  if (regime.sizes_agree && sizes_agree(graph) != 1)
-    simpler = raise_operations(assume_sizes_agree(graph));
+  if (regime.sizes_agree && sizes_agree(graph, annotations.counts) != 1)
+    simpler = raise_operations(assume_sizes_agree(graph, annotations.counts));
   Lowered lowered = lower(simpler ? *simpler : graph, annotations, target, regime.has_many_rows);
   log(LogLevel::Debug, "lowered for {}:\n{}", target, lowered.graph);
   Plan plan = Planner(lowered, target, regime.wide_indices).plan();
   plan.graph = std::make_shared<const Graph>(std::move(lowered.graph));
+  for (Step& step : plan.steps) take_counts(step, plan, annotations.counts);
   write_programs(plan, target, threads);
   return plan;
 }

@@ -34,10 +34,13 @@ struct Buffer {
 
 /// Something that a kernel checks as it runs.
 struct Hazard {
-  enum class Kind : uint8_t { Index, Overflow };
+  enum class Kind : uint8_t { Index, Overflow, Size };
 
   Kind kind;
   std::string message;
+  /// Of a Size: the rest of the message, in which each {} stands for a value that the kernel gives.
+  std::string pattern{};
+  int64_t values = 0;
 
   auto operator<=>(const Hazard&) const = default;
 };
@@ -56,6 +59,9 @@ struct Step {
 
 using Steps = std::vector<Step>;
 
+/// Leaves room for the tiles and vectors that hang over a tensor's end.
+constexpr int64_t kMostNarrowElements = (int64_t{1} << 31) - (int64_t{1} << 24);
+
 /// What a plan takes for granted about sizes.
 struct Regime {
   bool sizes_agree = true;     ///< See jit/lower/passes.h.
@@ -73,12 +79,15 @@ struct Plan {
   Steps steps;
   ir::Syms element_counts;  ///< Of every value, stored or not.
 
-  [[nodiscard]] bool needs_wide_indices(const ir::SymValues& sizes) const;
+  [[nodiscard]] bool needs_wide_indices(const ir::Bounds& sizes) const;
 };
 
 /// The graph has been expanded, and has no flow.
 Plan make_plan(const ir::Graph& graph, const Annotations& annotations,
                const codegen::Target& target, Regime regime = {}, int threads = 1);
+
+/// Has the step read those of `counts` from the table that it depends on.
+void take_counts(Step& step, const Plan& plan, const codegen::Slots& counts);
 
 /// Writes them again for another card of the same architecture.
 void write_programs(Plan& plan, const codegen::Target& target, int threads);

@@ -1,6 +1,7 @@
 // What an engine says of a graph that is to be planned, beyond its nodes.
 #pragma once
 
+#include "codegen/spec/steering.h"
 #include "ir/engine/engine.h"
 
 namespace ingot::jit {
@@ -11,6 +12,7 @@ struct Annotations {
   ir::Names narrowed{};     ///< As the engine's.
   ir::Names coordinates{};  ///< The outputs that later graphs take for positions, sizes or angles.
   ir::Names exponents{};    ///< Those that they take exponentials of.
+  codegen::Slots counts{};  ///< The sizes that kernels read from the count table.
 };
 
 }  // namespace ingot::jit

@@ -5,8 +5,8 @@
 namespace ingot::jit {
 namespace {
 
-/// The operands of each Broadcast atom in the graph's shapes.
-std::vector<Syms> sizes_that_meet(const Graph& graph) {
+/// The operands of each Broadcast atom in the graph's shapes, but for those that depend on counts.
+std::vector<Syms> sizes_that_meet(const Graph& graph, const codegen::Slots& counts) {
   std::vector<Syms> meetings;
   std::unordered_set<Digest> seen;
   for (const Value node : graph.live_nodes()) {
@@ -18,6 +18,10 @@ std::vector<Syms> sizes_that_meet(const Graph& graph) {
       });
     }
   }
+  std::erase_if(meetings, [&](const Syms& sizes) {
+    return std::ranges::any_of(sizes_in(sizes),
+                               [&](const std::string& name) { return counts.contains(name); });
+  });
   return meetings;
 }
 
@@ -27,16 +31,16 @@ bool is_symbol(const Sym& size) {
 
 }  // namespace
 
-Sym sizes_agree(const Graph& graph) {
+Sym sizes_agree(const Graph& graph, const codegen::Slots& counts) {
   Sym condition = 1;
-  for (const Syms& sizes : sizes_that_meet(graph)) {
+  for (const Syms& sizes : sizes_that_meet(graph, counts)) {
     for (const Sym& size : sizes) condition = condition * equal(size, sizes.front());
   }
   return condition;
 }
 
-Graph assume_sizes_agree(const Graph& graph) {
-  const std::vector<Syms> meetings = sizes_that_meet(graph);
+Graph assume_sizes_agree(const Graph& graph, const codegen::Slots& counts) {
+  const std::vector<Syms> meetings = sizes_that_meet(graph, counts);
   std::map<std::string, std::string> parents;
   const auto root = [&](std::string name) {
     while (parents.contains(name)) name = parents[name];

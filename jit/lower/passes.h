@@ -11,11 +11,12 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 // Sizes that are broadcast together are nearly always equal, and much simplifies once that is
 // known.
 
-/// The condition that no size is stretched from 1 to meet another that is unknown too.
-Sym sizes_agree(const Graph& graph);
+/// The condition that no size is stretched from 1 to meet another that is unknown too. It says
+/// nothing of counts, as the host cannot check those.
+Sym sizes_agree(const Graph& graph, const codegen::Slots& counts);
 
 /// The graph for the sizes that meet that condition.
-Graph assume_sizes_agree(const Graph& graph);
+Graph assume_sizes_agree(const Graph& graph, const codegen::Slots& counts);
 
 // What is the same in every inference, and so can be computed once, at load.
 

@@ -62,42 +62,42 @@ bool must_follow(const Step& later, const Step& earlier, const Plan& plan) {
   return false;
 }
 
-int64_t bytes_written(const BoundStep& bound, const Plan& plan, const ir::SymValues& sizes) {
+int64_t bytes_written(const BoundStep& bound, const Plan& plan, const ir::Bounds& sizes) {
   const Step& step = *bound.step;
   ir::Sym bytes = bound.program->workspace_bytes;
   for (size_t i = 0; i < step.buffers.size(); ++i) {
     if (step.kernel.buffers[i].is_written) bytes = bytes + plan.buffers[step.buffers[i]].bytes();
   }
-  return evaluate(bytes, sizes);
+  return sizes.most(bytes);
 }
 
 }  // namespace
 
-const codegen::Program& suited_program(const Step& step, const ir::SymValues& sizes) {
+const codegen::Program& suited_program(const Step& step, const ir::Bounds& sizes) {
   return *std::ranges::find_if(step.programs, [&](const codegen::Program& program) {
-    return evaluate(program.suits, sizes) != 0;
+    return sizes.is_certain(program.suits);
   });
 }
 
-BoundStep bind_step(const Step& step, const codegen::Program& program, const ir::SymValues& sizes) {
+BoundStep bind_step(const Step& step, const codegen::Program& program, const ir::Bounds& sizes) {
   codegen::TensorMaps maps = program.maps;
   for (codegen::TensorMap& map : maps) {
-    map.offset = evaluate(map.offset, sizes);
-    for (ir::Sym& extent : map.extents) extent = evaluate(extent, sizes);
-    for (ir::Sym& stride : map.strides) stride = evaluate(stride, sizes);
+    map.offset = evaluate(map.offset, sizes.sizes);
+    for (ir::Sym& extent : map.extents) extent = evaluate(extent, sizes.sizes);
+    for (ir::Sym& stride : map.strides) stride = evaluate(stride, sizes.sizes);
   }
-  return {&step, &program, evaluate(program.blocks, sizes), evaluate(program.scalars, sizes),
+  return {&step, &program, sizes.most(program.blocks), evaluate(program.scalars, sizes.sizes),
           std::move(maps)};
 }
 
-std::vector<BoundStep> bind_steps(const Steps& steps, const ir::SymValues& sizes) {
+std::vector<BoundStep> bind_steps(const Steps& steps, const ir::Bounds& sizes) {
   std::vector<BoundStep> bound = transformed(
       steps, [&](const Step& step) { return bind_step(step, suited_program(step, sizes), sizes); });
   std::erase_if(bound, [](const BoundStep& step) { return step.blocks == 0; });
   return bound;
 }
 
-Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes,
+Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::Bounds& sizes,
                 const std::function<bool(size_t buffer)>& is_in_arena) {
   Binding binding{std::move(steps), Ints(plan.buffers.size())};
   const std::vector<size_t> horizons = find_horizons(binding.steps);
@@ -110,15 +110,15 @@ Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymVal
       if (!is_in_arena(buffer)) continue;
       if (range_of.try_emplace(buffer, ranges.size()).second) {
         ranges.push_back(
-            {now, now, evaluate(plan.buffers[buffer].bytes(), sizes), &binding.offsets[buffer]});
+            {now, now, sizes.most(plan.buffers[buffer].bytes()), &binding.offsets[buffer]});
       }
       size_t& last = ranges[range_of[buffer]].last;
       last = std::max(last, horizons[now]);
     }
-    if (const int64_t bytes = evaluate(step.program->workspace_bytes, sizes); bytes > 0) {
+    if (const int64_t bytes = sizes.most(step.program->workspace_bytes); bytes > 0) {
       ranges.push_back({now, horizons[now], bytes, &step.workspace});
     }
-    if (const int64_t count = evaluate(step.program->counters, sizes); count > 0) {
+    if (const int64_t count = sizes.most(step.program->counters); count > 0) {
       counters.push_back({now, horizons[now], count * int64_t{sizeof(uint32_t)}, &step.counters});
     }
   }
@@ -127,13 +127,13 @@ Binding lay_out(const Plan& plan, std::vector<BoundStep> steps, const ir::SymVal
   return binding;
 }
 
-Binding bind_plan(const Plan& plan, std::vector<BoundStep> steps, const ir::SymValues& sizes) {
+Binding bind_plan(const Plan& plan, std::vector<BoundStep> steps, const ir::Bounds& sizes) {
   if (plan.overlaps_steps) untie_branches(plan, steps, sizes);
   return lay_out(plan, std::move(steps), sizes,
                  [&](size_t buffer) { return plan.buffers[buffer].space == Space::Arena; });
 }
 
-void untie_branches(const Plan& plan, std::vector<BoundStep>& steps, const ir::SymValues& sizes) {
+void untie_branches(const Plan& plan, std::vector<BoundStep>& steps, const ir::Bounds& sizes) {
   std::vector<Earlier> ancestors;
   int64_t last_run = 0;
   int64_t run = 0;

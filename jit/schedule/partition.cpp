@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ir/flow.h"
+#include "jit/schedule/hoisting.h"
 
 namespace ingot::jit {
 namespace {
@@ -15,6 +16,7 @@ class Partition {
         frames_(engine.frames),
         cuts_(std::move(cuts)),
         variance_(find_variance(graph_)),
+        hoisting_(graph_, schedule.counts),
         scopes_(graph_),
         homes_(graph_) {
     for (const Value node : graph_.live_nodes()) {
@@ -59,26 +61,23 @@ class Partition {
     }
   }
 
-  void add_tasks(const Values& flow, Tasks& tasks) {
+  void add_tasks(const Values& scope, Tasks& tasks) {
+    auto [flow, measured] = hoisting_.reorder(scope, cuts_.empty());
     for (const Value node : flow) {
       if (node->is<flow::Trim>()) continue;  // It only changes the shape that the caller hears.
       if (!node->scope) pass_cuts(node->id);
       Task task{node, device_};
+      const bool is_on_device = schedule_.counts.is_on_device(node);
       if (node->is<flow::Collective>()) schedule_.collectives.push_back(node);
-      if (node->is<flow::Measure>()) task.arithmetic = host_arithmetic(node->inputs[0]);
-      schedule_.needs_host = schedule_.needs_host || node->is<flow::Draw>() ||
-                             (node->is<flow::Measure>() && task.arithmetic.empty());
-      const bool copies_input =
-          node->is<flow::Merge>() &&
-          std::ranges::any_of(node->inputs, [](Value x) { return x->is<Input>(); });
-      if (schedule_.needs_host || node->is<flow::Loop>() || copies_input)
-        schedule_.is_straight = false;
-      Values inputs = task.arithmetic.empty() ? node->inputs : Values();
+      if (node->is<flow::Measure>() && !is_on_device)
+        task.arithmetic = host_arithmetic(node->inputs[0]);
+      Values inputs = node->is<flow::Measure>() ? measured[node->id] : node->inputs;
       if (node->is<flow::Merge>())
         std::erase_if(inputs, [&](Value x) { return x->scope && x->scope->scope == node->scope; });
       provide(inputs, scopes_[node].captured, tasks);
 
-      const bool was_in_loop = std::exchange(is_in_loop_, is_in_loop_ || node->is<flow::Loop>());
+      const bool was_in_loop =
+          std::exchange(is_in_loop_, is_in_loop_ || (node->is<flow::Loop>() && !is_on_device));
       add_tasks(scopes_[node].flow, task.body);
       provide(scopes_[node].leaving, {}, task.body);
       is_in_loop_ = was_in_loop;
@@ -222,6 +221,7 @@ class Partition {
   std::vector<Cut> cuts_;
   size_t device_ = 0;  ///< Of the next task.
   NodeMap<Variance> variance_;
+  Hoisting hoisting_;
   NodeMap<Scope> scopes_;
   Values top_flow_;
   std::map<size_t, Value> overwritten_;  ///< By the index of the output that takes its memory.

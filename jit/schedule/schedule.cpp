@@ -8,46 +8,60 @@
 #include "ir/passes/coordinates.h"
 #include "jit/lower/passes.h"
 #include "jit/schedule/partition.h"
+#include "jit/schedule/steering.h"
 
 namespace ingot::jit {
 namespace {
 
-void add_symbols(const Sym& size, std::set<std::string>& names) {
-  for_each_atom(size, [&](const Atom& atom) {
-    if (atom.is_variable()) names.insert(atom.name);
-  });
-}
-
 /// `given` are the sizes that follow from the inputs' shapes.
-void find_symbols(Subgraph& subgraph, const std::set<std::string>& given) {
-  std::set<std::string> shaping;
-  std::set<std::string> others;
-  for (const Value node : subgraph.graph.live_nodes()) {
-    for (const Sym& size : node->shape) add_symbols(size, shaping);
-    for (const Field& field : fields_of(node->op)) {
-      for (const Element& element : field.elements) {
-        if (const auto* size = std::get_if<Sym>(&element))
-          add_symbols(*size, node->is<Slice, Literal>() ? others : shaping);
-      }
-    }
-  }
+void set_sizes(Subgraph& subgraph, NameSet shaping, NameSet others, const NameSet& given,
+               const Counts& counts) {
   subgraph.is_foreseen = std::ranges::includes(given, shaping);
   std::ranges::set_intersection(others, given, std::inserter(shaping, shaping.end()));
   for (const Frame& frame : subgraph.annotations.frames) {
     for (int64_t axis = 0; axis < frame.pitched_axes(); ++axis) shaping.insert(frame.gap(axis));
   }
+  others.insert(shaping.begin(), shaping.end());
+  subgraph.annotations.counts.merge(counts.slots_of(others));
+  if (!subgraph.annotations.aliases.empty() && !counts.device_flow.empty())
+    subgraph.annotations.counts.emplace(codegen::kHasFailed, codegen::kFailedSlot);
+  if (!subgraph.annotations.counts.empty()) others.insert(codegen::kTableAddress);
   subgraph.shaping.assign(shaping.begin(), shaping.end());
   std::ranges::set_difference(others, shaping, std::back_inserter(subgraph.shifting));
 }
 
-std::set<std::string> given_symbols(const Graph& graph) {
-  std::set<std::string> names;
-  for (const Value input : graph.inputs()) {
-    for (const Sym& size : input->shape) add_symbols(size, names);
+void find_sizes(Subgraph& subgraph, const NameSet& given, const Counts& counts) {
+  NameSet shaping;
+  NameSet others;
+  for (const Value node : subgraph.graph.live_nodes()) {
+    shaping.merge(sizes_in(node->shape));
+    (node->is<Slice, Literal>() ? others : shaping).merge(sizes_in(node));
   }
-  for (const Value node : early_flow(graph)) {
-    if (const auto* op = node->as<flow::Measure>()) add_symbols(op->above + op->below, names);
+  set_sizes(subgraph, std::move(shaping), std::move(others), given, counts);
+}
+
+/// A steering kernel finds in the table even the sizes that the host will wait for.
+void find_sizes_of_steering(Subgraph& subgraph, const NameSet& given, const Counts& counts) {
+  const codegen::Kernel& kernel = subgraph.steering->kernel;
+  NameSet shaping;
+  NameSet others = sizes_in(kernel);
+  if (const auto* handover = kernel.as<codegen::Handover>()) {
+    for (const auto& move : handover->moves) shaping.merge(sizes_in({move.bytes}));
+    for (const Value x : subgraph.values()) shaping.merge(sizes_in(x->shape));
+  } else {
+    for (const auto& [name, size] : counts.table) {
+      if (others.contains(name)) subgraph.annotations.counts.emplace(name, size.slot);
+    }
+    others.insert({codegen::kTableAddress, codegen::kIsFirstToSteer});
   }
+  set_sizes(subgraph, std::move(shaping), std::move(others), given, counts);
+  subgraph.sizes_agree = 1;
+}
+
+NameSet given_symbols(const Graph& graph) {
+  NameSet names;
+  for (const Value input : graph.inputs()) names.merge(sizes_in(input->shape));
+  for (const Value node : early_flow(graph)) names.merge(sizes_in(sizes_decided_by(node)));
   return names;
 }
 
@@ -57,7 +71,6 @@ class Extractor {
  public:
   Extractor(const Engine& engine, const Graph& whole)
       : engine_(engine),
-        given_(given_symbols(engine.graph)),
         is_coordinate_(find_coordinates(whole)),
         is_exponent_(find_exponents(whole)) {
     for (std::string& name : concatenated(whole.input_names(), whole.output_names()))
@@ -94,8 +107,6 @@ class Extractor {
       if (is_exponent_[node]) annotations.exponents.push_back(name);
     }
     annotations.narrowed = engine_.narrowed;
-    subgraph.sizes_agree = sizes_agree(graph);
-    find_symbols(subgraph, given_);
   }
 
  private:
@@ -106,14 +117,14 @@ class Extractor {
   }
 
   const Engine& engine_;
-  std::set<std::string> given_;
   NodeMap<bool> is_coordinate_;
   NodeMap<bool> is_exponent_;
   std::set<std::string> port_names_;
 };
 
 const Values& reads_of(const Task& task, const Schedule& schedule) {
-  return task.flow ? task.flow->inputs : schedule.subgraphs[task.subgraph].imports;
+  if (!task.flow) return schedule.subgraphs[task.subgraph].imports;
+  return schedule.counts.is_on_device(task.flow) ? task.holds : task.flow->inputs;
 }
 
 /// What the tasks within `loop` read from outside it.
@@ -140,8 +151,8 @@ void add_releases(Tasks& tasks, const Schedule& schedule, NodeMap<bool>& is_read
 }
 
 /// Tells the subgraphs among `tasks` on what it depends that they run.
-void add_guards(const Tasks& tasks, const Sym& is_allowed, bool is_steered,
-                const std::set<std::string>& given, Schedule& schedule) {
+void add_guards(const Tasks& tasks, const Sym& is_allowed, bool is_steered, const NameSet& given,
+                Schedule& schedule) {
   for (const Task& task : tasks) {
     if (!task.flow) {
       schedule.subgraphs[task.subgraph].is_allowed = is_allowed;
@@ -150,9 +161,7 @@ void add_guards(const Tasks& tasks, const Sym& is_allowed, bool is_steered,
       const auto* loop = task.flow->as<flow::Loop>();
       const Sym enters =
           loop != nullptr ? min(max(loop->limit, 0), 1) : task.flow->as<flow::Branch>()->condition;
-      std::set<std::string> read;
-      add_symbols(enters, read);
-      const bool is_decided = std::ranges::includes(given, read);
+      const bool is_decided = std::ranges::includes(given, sizes_in({enters}));
       add_guards(task.body, is_decided ? min(is_allowed, enters) : is_allowed,
                  is_steered || !is_decided, given, schedule);
     }
@@ -172,6 +181,28 @@ SymValues usual_sizes(const Engine& engine, const Cards& cards) {
 
 }  // namespace
 
+Values Subgraph::values() const {
+  return concatenated(imports, transformed(exports, [](const Export& x) { return x.value; }));
+}
+
+Plan Subgraph::plan(const codegen::Target& target, Regime regime, int threads) const {
+  if (!steering) return make_plan(graph, annotations, target, regime, threads);
+  Plan plan;
+  for (const Value x : values()) {
+    const size_t place = plan.buffers.size();
+    const bool is_made = place >= imports.size();
+    plan.buffers.push_back({is_made ? Space::Output : Space::Input,
+                            is_made ? place - imports.size() : place,
+                            x->type,
+                            x->shape,
+                            0,
+                            {}});
+  }
+  take_counts(plan.steps.emplace_back(*steering), plan, annotations.counts);
+  write_programs(plan, target, 1);
+  return plan;
+}
+
 SymValues Subgraph::own_sizes(const SymValues& given) const {
   SymValues sizes = given;
   std::erase_if(sizes,
@@ -185,9 +216,8 @@ SymValues Subgraph::foreseen_sizes(const SymValues& given) const {
   return sizes;
 }
 
-Plan Subgraph::plan_for(const codegen::Target& target, const ir::SymValues& sizes,
-                        int threads) const {
-  Regime regime = regime_for(sizes);
+Plan Subgraph::plan_for(const codegen::Target& target, const Bounds& sizes, int threads) const {
+  Regime regime = regime_for(sizes.sizes);
   Plan narrow = plan(target, regime, threads);
   regime.wide_indices = narrow.needs_wide_indices(sizes);
   return regime.wide_indices ? plan(target, regime, threads) : std::move(narrow);
@@ -206,21 +236,39 @@ std::vector<Plan> Subgraph::all_plans(const codegen::Target& target, int threads
   return plans;
 }
 
+Syms Task::host_reads() const {
+  NameSet names;
+  for (const Value node : flow->is<flow::Measure>() ? arithmetic : Values{flow})
+    names.merge(sizes_in(node));
+  for (const std::string& own : sizes_in(sizes_decided_by(flow))) names.erase(own);
+  return transformed(names, Sym::size);
+}
+
 Schedule::Schedule(const Engine& engine, const Cards& cards, int64_t rank)
-    : Expanded(expand(engine.graph, common_target(cards), rank)), is_straight(cards.size() == 1) {
+    : Expanded(expand(engine.graph, common_target(cards), rank)) {
+  const auto is_collective = [](Value x) { return x->is<flow::Collective>(); };
+  if (cards.size() == 1 && cards[0].target.is_gpu() &&
+      std::ranges::none_of(graph.flow(), is_collective))
+    counts = Counts(graph, engine.frames);
+  const NameSet given = given_symbols(engine.graph);
   const std::vector<Values> members =
       partition(engine, divide(graph, cards, usual_sizes(engine, cards)), *this);
   const Extractor extractor(engine, graph);
   for (size_t i = 0; i < members.size(); ++i) {
     Subgraph& subgraph = subgraphs[i];
     extractor.fill(subgraph, members[i]);
+    find_sizes(subgraph, given, counts);
+    subgraph.sizes_agree = sizes_agree(subgraph.graph, subgraph.annotations.counts);
     if (cards[subgraph.device].target.rounds_activations)
       subgraph.has_many_rows =
           non_negative(dynamic_rows_to_round(subgraph.graph) - kFewestRoundedRows);
   }
+  add_steering(*this);
+  for (Subgraph& subgraph : subgraphs | std::views::drop(members.size()))
+    find_sizes_of_steering(subgraph, given, counts);
   NodeMap<bool> is_read_later(graph);
   add_releases(tasks, *this, is_read_later);
-  add_guards(tasks, 1, false, given_symbols(engine.graph), *this);
+  add_guards(tasks, 1, false, given, *this);
 }
 
 std::vector<Plan> Schedule::usual_plans(const codegen::Target& target, int threads,

@@ -1,6 +1,6 @@
 // An engine as a tree of tasks. Most run a subgraph, which has no flow and is planned as a list of
-// kernels. Between them the host branches, loops or waits for a count, or ranks exchange a tensor.
-// The simplest case is one task, with one subgraph.
+// kernels. The others branch, loop or decide sizes, on the device where they can and else on the
+// host; or ranks exchange a tensor. The simplest case is one task, with one subgraph.
 #pragma once
 
 #include <set>
@@ -8,6 +8,7 @@
 #include "jit/expand/expand.h"
 #include "jit/fuse/plan.h"
 #include "jit/schedule/cards.h"
+#include "jit/schedule/counts.h"
 
 namespace ingot::jit {
 
@@ -18,6 +19,8 @@ struct Subgraph {
   };
 
   ir::Graph graph;
+  /// In place of a graph, a kernel that does flow. Its buffers are places among `values`.
+  std::optional<Step> steering;
   Annotations annotations;
   // The nodes of the schedule's graph that its inputs and its outputs stand for.
   ir::Values imports;
@@ -30,11 +33,17 @@ struct Subgraph {
   ir::Sym sizes_agree;
   ir::Sym has_many_rows;    ///< As its Regime does.
   bool is_foreseen = true;  ///< The inputs' shapes decide its kernels and its memory.
-  bool is_in_loop = false;
+  bool is_in_loop = false;  ///< Of those whose trips the host starts.
   /// What the inputs' shapes decide of the branches and loops around it: 0 if it will not run.
   ir::Sym is_allowed = 1;
   bool is_steered = false;  ///< Data decides of one of them whether it is entered.
 
+  /// Whether it works out sizes, or decides.
+  [[nodiscard]] bool steers() const {
+    return steering && steering->kernel.as<codegen::Steering>() != nullptr;
+  }
+  /// The imports, and then the exports.
+  [[nodiscard]] ir::Values values() const;
   [[nodiscard]] bool may_run(const ir::SymValues& given) const {
     return evaluate(is_allowed, given) != 0;
   }
@@ -47,11 +56,9 @@ struct Subgraph {
   [[nodiscard]] Regime regime_for(const ir::SymValues& sizes) const {
     return {evaluate(sizes_agree, sizes) != 0, false, evaluate(has_many_rows, sizes) != 0};
   }
-  [[nodiscard]] Plan plan(const codegen::Target& target, Regime regime, int threads) const {
-    return make_plan(graph, annotations, target, regime, threads);
-  }
+  [[nodiscard]] Plan plan(const codegen::Target& target, Regime regime, int threads) const;
   /// The plan that these sizes need.
-  [[nodiscard]] Plan plan_for(const codegen::Target& target, const ir::SymValues& sizes,
+  [[nodiscard]] Plan plan_for(const codegen::Target& target, const ir::Bounds& sizes,
                               int threads) const;
   /// One for each regime that any sizes can lead to.
   [[nodiscard]] std::vector<Plan> all_plans(const codegen::Target& target, int threads) const;
@@ -63,7 +70,12 @@ struct Task {
   size_t subgraph = 0;
   std::vector<Task> body{};  ///< Of a Branch or a Loop.
   ir::Values arithmetic{};   ///< Of a Measure that the host can work out alone.
-  ir::Values releases{};     ///< What no task reads once this one has ended.
+  /// Of a Loop on the device, its stacks. Of a Final there, the Carried whose memory it takes.
+  ir::Values holds{};
+  ir::Values releases{};  ///< What no task reads once this one has ended.
+
+  /// The sizes that the host must know, if it is to do the flow.
+  [[nodiscard]] ir::Syms host_reads() const;
 };
 
 using Tasks = std::vector<Task>;
@@ -83,10 +95,7 @@ struct Schedule : Expanded {
 
   std::deque<Subgraph> subgraphs;
   Tasks tasks;
-  /// It waits for a count, or draws random numbers. Else equal shapes lead to equal launches.
-  bool needs_host = false;
-  /// Nothing repeats, waits or copies, so all its launches can be listed before the first is made.
-  bool is_straight;
+  Counts counts;  ///< Only one GPU that works alone has any.
   ir::Values collectives;
 
   // Where each of the engine's ports lies, unless the app's memory is elsewhere.

@@ -4,6 +4,7 @@
 #include "runtime/device/cuda/cuda.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/progress.h"
 
 namespace ingot::runtime {
 
@@ -25,6 +26,24 @@ std::unique_ptr<Transfer> Queue::start_download(Address from, int64_t bytes) {
   transfer->bytes.resize(bytes);
   download(transfer->bytes, from);
   return transfer;
+}
+
+void steer_from_host(const std::function<void(std::span<std::byte> to, Address from)>& download,
+                     Address decision, bool repeats, const std::function<void()>& body) {
+  std::optional<Stage> stage;
+  if (repeats) stage.emplace("run");
+  do {
+    int64_t goes_in = 0;
+    download(std::as_writable_bytes(std::span(&goes_in, 1)), decision);
+    if (goes_in == 0) return;
+    Stage::poll();
+    body();
+  } while (repeats);
+}
+
+void steer_from_host(Queue& queue, Address decision, bool repeats,
+                     const std::function<void()>& body) {
+  steer_from_host(std::bind_front(&Queue::download, &queue), decision, repeats, body);
 }
 
 void Queue::await(const std::shared_ptr<Semaphore>& /*semaphore*/, uint64_t /*value*/) {

@@ -80,6 +80,15 @@ class Semaphore {
   virtual ~Semaphore() = default;
 };
 
+using Launches = std::vector<Launch>;
+
+/// Launches that are made only if the device decides so, or again for as long as it does.
+struct Conditional {
+  Launches body;
+  bool repeats;
+  Address decision;  ///< An int64, which the last launch that `decides` has written.
+};
+
 struct Launch {
   const Function* function = nullptr;
   int64_t blocks = 0;
@@ -88,15 +97,16 @@ struct Launch {
   Ints follows{1};  ///< In a recording, how far back the launches are that this one must wait for.
   std::vector<Copy> fetches{};  ///< Made first. A launch that has any cannot be recorded.
   int64_t first_block = 0;      ///< Among all of the kernel's, if this is a slice of it.
+  bool decides = false;  ///< On the next conditional, or else on the loop whose body it is in.
+  std::shared_ptr<const Conditional> conditional{};  ///< In place of a function.
 
+  [[nodiscard]] bool is_kernel() const { return !conditional && foreign() == nullptr; }
   /// Null for a kernel.
   [[nodiscard]] const ForeignFunction* foreign() const {
     return dynamic_cast<const ForeignFunction*>(function);
   }
   bool operator==(const Launch&) const = default;
 };
-
-using Launches = std::vector<Launch>;
 
 /// Launches made ready to be repeated: on a GPU, a CUDA graph.
 class Recording {
@@ -171,6 +181,12 @@ class Queue {
 
   virtual FaultLog& faults() = 0;
 };
+
+/// What a conditional does, where no graph does it: the host waits for each decision.
+void steer_from_host(const std::function<void(std::span<std::byte> to, Address from)>& download,
+                     Address decision, bool repeats, const std::function<void()>& body);
+void steer_from_host(Queue& queue, Address decision, bool repeats,
+                     const std::function<void()>& body);
 
 /// The SMs that a device's kernels cannot leave.
 struct Confinement {

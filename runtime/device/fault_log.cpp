@@ -6,6 +6,8 @@
 namespace ingot::runtime {
 namespace {
 
+constexpr int64_t kWordsInValue = sizeof(int64_t) / sizeof(uint32_t);
+
 bool is_overflow(const jit::Hazard* met) {
   return met != nullptr && met->kind == jit::Hazard::Kind::Overflow;
 }
@@ -13,45 +15,68 @@ bool is_overflow(const jit::Hazard* met) {
 }  // namespace
 
 FaultLog::FaultLog(Allocation memory) : memory_(std::move(memory)) {
-  hazards_.push_back({{jit::Hazard::Kind::Index,
-                       "an index is out of range, or a value is too large for the engine's "
-                       "precision, so the outputs are not valid: check the inputs"}});
-  words().back() = 0;
+  add_word({{jit::Hazard::Kind::Index,
+             "an index is out of range, a size does not fit, or a value is too large for the "
+             "engine's precision, so the outputs are not valid: check the inputs"}},
+           codegen::Steering::Require::kMostValues);
 }
 
 std::span<uint32_t> FaultLog::words() const {
   return {static_cast<uint32_t*>(pointer_to(memory_.address)), hazards_.size()};
 }
 
+void FaultLog::add_word(jit::Hazards hazards, int64_t values) {
+  const size_t count = 1 + kWordsInValue * values;
+  hazards_.push_back(std::move(hazards));
+  hazards_.resize(hazards_.size() + count - 1);
+  std::ranges::fill(words().last(count), 0);
+}
+
 Address FaultLog::word_for(const jit::Step& step) {
   auto found = places_.find(step.hazards);
   if (found == places_.end()) {
-    if (step.hazards.empty() || std::ssize(hazards_) == kWords) return memory_.address;
+    if (step.hazards.empty()) return memory_.address;
+    const int64_t values = std::ranges::max(step.hazards, {}, &jit::Hazard::values).values;
+    if (std::ssize(hazards_) + kWordsInValue * values >= kWords) return memory_.address;
     found = places_.emplace(step.hazards, hazards_.size()).first;
-    hazards_.push_back(step.hazards);
-    words().back() = 0;
+    add_word(step.hazards, values);
   }
   return address_of(&words()[found->second]);
 }
 
 const jit::Hazard* FaultLog::met_by(size_t word) const {
-  const size_t number = words()[word];
-  return number == 0 ? nullptr : &hazards_[word][std::min(number, hazards_[word].size()) - 1];
+  const size_t number = std::min<size_t>(words()[word], hazards_[word].size());
+  return number == 0 ? nullptr : &hazards_[word][number - 1];
+}
+
+size_t FaultLog::first_word() const {
+  const bool minds_overflow = overlookers_ == 0 && !are_weights_made_up_;
+  size_t word = 0;
+  for (; word < hazards_.size(); ++word) {
+    const jit::Hazard* met = met_by(word);
+    if (met != nullptr && (minds_overflow || !is_overflow(met))) break;
+  }
+  return word;
 }
 
 const jit::Hazard* FaultLog::first() const {
-  const bool minds_overflow = overlookers_ == 0 && !are_weights_made_up_;
-  for (size_t word = 0; word < hazards_.size(); ++word) {
-    const jit::Hazard* met = met_by(word);
-    if (met != nullptr && (minds_overflow || !is_overflow(met))) return met;
-  }
-  return nullptr;
+  const size_t word = first_word();
+  return word < hazards_.size() ? met_by(word) : nullptr;
+}
+
+std::string FaultLog::message_of(size_t word) const {
+  const jit::Hazard& met = *met_by(word);
+  Ints values(met.values);
+  std::ranges::copy(std::as_bytes(words().subspan(word + 1, kWordsInValue * met.values)),
+                    std::as_writable_bytes(std::span(values)).begin());
+  return met.message + ir::Constraint{0, {}, met.pattern, {values.begin(), values.end()}}.explain();
 }
 
 void FaultLog::report() {
-  const jit::Hazard* met = first();
+  const size_t word = first_word();
+  const std::string message = word < hazards_.size() ? message_of(word) : "";
   std::ranges::fill(words(), 0);
-  if (met != nullptr) throw Error(Fault::Argument, met->message);
+  if (word < hazards_.size()) throw Error(Fault::Argument, message);
 }
 
 OverlookOverflow::OverlookOverflow(Queue& queue) : queue_(queue) {

@@ -1,5 +1,6 @@
 // How kernels tell the host that an inference went wrong. Each step with hazards has a word of its
-// own, in memory that both can reach, and writes there which of them it met.
+// own, in memory that both can reach, and writes there which of them it met. The values for
+// the message of a size that does not fit go in the words after that one.
 #pragma once
 
 #include "jit/fuse/plan.h"
@@ -31,10 +32,13 @@ class FaultLog {
   friend class OverlookOverflow;
 
   [[nodiscard]] std::span<uint32_t> words() const;
+  void add_word(jit::Hazards hazards, int64_t values);
+  [[nodiscard]] size_t first_word() const;
+  [[nodiscard]] std::string message_of(size_t word) const;
   [[nodiscard]] const jit::Hazard* met_by(size_t word) const;
 
   Allocation memory_;
-  std::vector<jit::Hazards> hazards_;  ///< Of each word that is in use.
+  std::vector<jit::Hazards> hazards_;  ///< Of each word that is in use. Those for values have none.
   std::map<jit::Hazards, size_t> places_;
   bool are_weights_made_up_ = false;
   int overlookers_ = 0;

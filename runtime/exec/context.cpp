@@ -107,11 +107,11 @@ void Context::observe(const Observer& observer) {
 }
 
 void Context::wait() {
-  executor_.wait();
   try {
+    executor_.wait();
     executor_.expect_sound_ranks();
     queue().faults().report();
-  } catch (const Error&) {
+  } catch (...) {
     ports_.set_written(false);
     throw;
   }
@@ -122,10 +122,24 @@ void Context::expect_sound() {
   if (queue().faults().first() != nullptr) wait();
 }
 
+Result Context::result(std::string_view name) {
+  Result result = ports_.result(name);
+  if (const size_t index = graph_.output_index(name); executor_.is_bounded(index)) {
+    wait();
+    result.shape = executor_.learn_shape(index);
+  }
+  return result;
+}
+
+bool Context::has_bounded_output() const {
+  return std::ranges::any_of(count_up(0, std::ssize(graph_.outputs())),
+                             [&](int64_t i) { return executor_.is_bounded(i); });
+}
+
 ir::Tensor Context::read_output(std::string_view name) {
-  const Result& result = ports_.result(name);
+  const Result output = result(name);
   wait();
-  return download(queue(result.device), result);
+  return download(queue(output.device), output);
 }
 
 std::vector<ir::Tensor> Context::read_inputs() {
@@ -135,7 +149,7 @@ std::vector<ir::Tensor> Context::read_inputs() {
 }
 
 int64_t Context::device_bytes() const {
-  int64_t bytes = ports_.bytes();
+  int64_t bytes = ports_.bytes() + executor_.bytes();
   for (const DeviceState& device : state_.devices) bytes += device.bytes();
   return bytes;
 }

@@ -30,6 +30,10 @@ class Context {
   /// Fails as that would if an inference that has ended went wrong, and else does not wait.
   void expect_sound();
 
+  /// It waits if the device decides the output's shape.
+  Result result(std::string_view name);
+  [[nodiscard]] bool has_bounded_output() const;
+
   /// These wait, and copy to the host.
   ir::Tensor read_output(std::string_view name);
   std::vector<ir::Tensor> read_inputs();

@@ -2,41 +2,15 @@
 
 #include <utility>
 
-#include "runtime/exec/walk.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
-namespace {
-
-/// Lists of launches that run one after another, as one list.
-class Sequence {
- public:
-  void append(const Launches& part) {
-    const int64_t start = std::ssize(launches_);
-    std::set<int64_t> ends;
-    for (Launch launch : part) {
-      const int64_t place = std::ssize(launches_);
-      std::erase_if(launch.follows, [&](int64_t distance) { return place - distance < start; });
-      for (const int64_t distance : launch.follows) ends.erase(place - distance);
-      if (launch.follows.empty())
-        launch.follows = transformed(ends_, [&](int64_t end) { return place - end; });
-      launches_.push_back(std::move(launch));
-      ends.insert(place);
-    }
-    if (!part.empty()) ends_ = std::move(ends);
-  }
-
-  [[nodiscard]] const Launches& launches() const { return launches_; }
-
- private:
-  Launches launches_;
-  std::set<int64_t> ends_;  ///< The places of those that nothing follows yet.
-};
-
-}  // namespace
 
 Executor::Executor(ExecutionState& state, Ports& ports)
-    : state_(state), ports_(ports), schedule_(state.model.schedule()) {
+    : state_(state),
+      ports_(ports),
+      schedule_(state.model.schedule()),
+      counts_(schedule_, state.devices[0]) {
   for (size_t i = 0; i < schedule_.subgraphs.size(); ++i) runners_.emplace_back(state, i);
   if (!schedule_.collectives.empty()) collectives_.emplace(state.model, state.queue());
 }
@@ -46,33 +20,27 @@ void Executor::reconsider() {
 }
 
 void Executor::run(const Observer& observe) {
-  if (state_.is_captured && schedule_.needs_host) {
-    fail(Fault::Unsupported,
-         "this engine waits for sizes that data decides, or draws random numbers, so it cannot be "
-         "captured into a graph: enqueue it outside the capture");
-  }
+  learned_.reset();
+  has_been_captured_ = has_been_captured_ || state_.is_captured;
   if (state_.devices.size() > 1) return run_divided(observe);
   const bool checks_ranks = collectives_ && !state_.is_captured;
   if (checks_ranks) collectives_->begin();
-  if (schedule_.is_straight) {
-    run_straight(observe);
+  if (last_.is_repeatable && ports_.are_placed() && !observe && !state_.is_profiled()) {
+    start(last_.rest, true, observe);
   } else {
-    walk({state_, ports_, runners_, collectives_},
-         [&](const Work& work) { perform(work, observe); });
+    walk_and_start(observe);
   }
   if (checks_ranks) collectives_->end();
 }
 
-void Executor::run_straight(const Observer& observe) {
-  // Else a walk would only set the same sizes and addresses again.
-  if (!ports_.are_placed()) {
-    listed_.clear();
-    ++listings_;
-    walk({state_, ports_, runners_, collectives_},
-         [&](const Work& work) { listed_.push_back(work); });
-  }
-  if (!observe && listed_.size() > 1 && replay_whole()) return;
-  for (const Work& work : listed_) perform(work, observe);
+void Executor::walk_and_start(const Observer& observe) {
+  ++walks_;
+  last_.is_repeatable = false;
+  last_ = walk({state_, ports_, runners_, collectives_, counts_,
+                [&](const Works& works) { start(works, false, observe); },
+                observe || state_.is_profiled()});
+  start(last_.rest, last_.is_repeatable, observe);
+  if (!last_.why_host.empty()) state_.stats.why_no_graph = last_.why_host;
 }
 
 void Executor::run_divided(const Observer& observe) {
@@ -86,8 +54,7 @@ void Executor::run_divided(const Observer& observe) {
   };
   for (DeviceState& device : state_.devices) device.queue->follow(state_.queue());
   try {
-    walk({state_, ports_, runners_, collectives_},
-         [&](const Work& work) { perform(work, observe); });
+    walk_and_start(observe);
   } catch (...) {
     join();
     throw;
@@ -95,16 +62,31 @@ void Executor::run_divided(const Observer& observe) {
   join();
 }
 
+/// NCCL wants all ranks to record in the same inference, which only shapes can promise.
+void Executor::start(const Works& works, bool is_all, const Observer& observe) {
+  if (!observe && (is_all || !collectives_) && start_as_one(works)) return;
+  for (const Work& work : works) perform(work, observe);
+}
+
 void Executor::perform(const Work& work, const Observer& observe) {
-  if (const auto* collective = std::get_if<Launch>(&work)) {
-    state_.queue().launch(*collective);
-    if (!state_.is_captured) collectives_->watch();
-    return count(*collective);
-  }
-  SubgraphRunner& runner = *std::get<SubgraphRunner*>(work);
-  const Inference& inference = runner.prepare();
-  if (observe) observe(inference);
-  if (!observe || !runner.subgraph().is_closing) runner.launch();
+  work.visit(
+      [&](SubgraphRunner* runner) {
+        const Inference& inference = runner->prepare();
+        if (observe && !runner->subgraph().steering) observe(inference);
+        if (!observe || !runner->subgraph().is_closing) runner->launch();
+      },
+      [&](const Launch& collective) {
+        state_.queue().launch(collective);
+        if (!state_.is_captured) collectives_->watch();
+        count(collective);
+      },
+      [&](const SteeredWork& steered) {
+        steer_from_host(state_.queue(), counts_.decision(), steered.repeats, [&] {
+          state_.stats.waits += steered.repeats ? 1 : 0;
+          for (const Work& part : steered.body) perform(part, observe);
+        });
+        ++state_.stats.waits;
+      });
 }
 
 void Executor::count(const Launch& collective) {
@@ -112,48 +94,83 @@ void Executor::count(const Launch& collective) {
   ++state_.stats.collectives;
 }
 
-bool Executor::replay_whole() {
-  std::vector<SubgraphRunner*> runners;
-  for (const Work& work : listed_) {
-    if (const auto* runner = std::get_if<SubgraphRunner*>(&work)) runners.push_back(*runner);
-  }
+bool Executor::start_as_one(const Works& works) {
+  const bool is_steered = std::ranges::any_of(
+      works, [](const Work& x) { return std::holds_alternative<SteeredWork>(x); });
+  if (!is_steered && (works.size() < 2 || state_.is_captured)) return false;
+  const std::vector<SubgraphRunner*> runners = runners_in(works);
+  const auto is_in_loop = [](const SubgraphRunner* x) { return x->subgraph().is_in_loop; };
+  if (runners.empty() || (!is_steered && std::ranges::any_of(runners, is_in_loop))) return false;
+
   // One that needs more scratch memory moves it for those before it.
   const DeviceState& device = state_.devices[0];
   for (int64_t bytes = -1; std::exchange(bytes, device.bytes()) != device.bytes();) {
     for (SubgraphRunner* runner : runners) runner->prepare();
   }
-  if (std::ranges::any_of(runners, &SubgraphRunner::why_not_recordable)) return false;
-
-  Whole& whole = wholes_[state_.given_sizes];
-  if (whole.listing != listings_ ||
-      !std::ranges::equal(whole.revisions, runners, {}, {}, &SubgraphRunner::revision))
-    record(whole, runners);
-  state_.queue().replay(*whole.recording);
-  for (const Work& work : listed_) {
-    std::visit(Match{[&](const Launch& collective) { count(collective); },
-                     [&](SubgraphRunner* runner) {
-                       runner->count_run(whole.recording->is_refused() ? kGraphIsRefused : nullptr);
-                     }},
-               work);
+  const auto why_not = [&](const SubgraphRunner* x) { return x->why_not_recordable(is_steered); };
+  const char* why_no_graph = nullptr;
+  if (state_.is_captured) {
+    for (const SubgraphRunner* runner : runners) runner->join_capture();
+    state_.queue().launch_all(launches_of(works, counts_.decision()));
+    why_no_graph = why_not(runners[0]);
+  } else {
+    if (std::ranges::any_of(runners, why_not)) return false;
+    const Recording& recording = record(works, runners);
+    state_.queue().replay(recording);
+    if (recording.is_refused()) why_no_graph = kGraphIsRefused;
+  }
+  for (SubgraphRunner* runner : runners) runner->count_run(why_no_graph);
+  for (const Work& work : works) {
+    if (const auto* collective = std::get_if<Launch>(&work)) count(*collective);
   }
   return true;
 }
 
-void Executor::record(Whole& whole, const std::vector<SubgraphRunner*>& runners) {
-  Sequence all;
-  for (const Work& work : listed_) {
-    std::visit(Match{[&](const Launch& collective) { all.append({collective}); },
-                     [&](const SubgraphRunner* runner) { all.append(runner->launches()); }},
-               work);
+const Recording& Executor::record(const Works& works, const std::vector<SubgraphRunner*>& runners) {
+  Stretch& stretch =
+      stretches_.try_emplace(runners[0], kMostShapes).first->second[state_.given_sizes];
+  Ints signature;
+  sign(works, signature);
+  if (signature != stretch.signature) {
+    stretch.signature.clear();  // If this fails, it has no recording.
+    stretch = {
+        state_.queue().record(launches_of(works, counts_.decision()), std::move(stretch.recording)),
+        std::move(signature),
+        transformed(runners, [](const SubgraphRunner* x) { return x->variant(); })};
   }
-  whole.listing = -1;  // If this fails, it has no recording.
-  whole = {state_.queue().record(all.launches(), std::move(whole.recording)),
-           transformed(runners, std::mem_fn(&SubgraphRunner::revision)),
-           transformed(runners, [](const SubgraphRunner* x) { return x->variant(); }), listings_};
+  return *stretch.recording;
+}
+
+void Executor::sign(const Works& works, Ints& signature) const {
+  signature.push_back(std::ssize(works));
+  for (const Work& work : works) {
+    work.visit(
+        [&](const SubgraphRunner* runner) {
+          signature.insert(signature.end(),
+                           {static_cast<int64_t>(address_of(runner)), runner->revision()});
+        },
+        [&](const Launch&) { signature.push_back(walks_); },
+        [&](const SteeredWork& steered) { sign(steered.body, signature); });
+  }
+}
+
+bool Executor::is_bounded(size_t output) const {
+  return !last_.sizes.open.empty() &&
+         last_.sizes.unknown_in(sizes_of_output(schedule_.graph.outputs()[output].value));
+}
+
+Ints Executor::learn_shape(size_t output) {
+  if (!learned_ || has_been_captured_) {
+    ir::Bounds sizes = last_.sizes;
+    counts_.learn(sizes);
+    learned_ = std::move(sizes);
+  }
+  return shape_of_output(schedule_.graph.outputs()[output].value, learned_->sizes);
 }
 
 void Executor::wait() {
   if (collectives_ && !state_.queue().is_captured()) collectives_->watch();
+  counts_.await_loops();
   state_.queue().wait();
 }
 

@@ -1,48 +1,50 @@
-// Runs a model's schedule. The host steers, and reads back the sizes that data decides; all
-// arithmetic on tensors stays on the device.
+// Runs a model's schedule. All the work between two waits of the host is a **stretch**, and becomes
+// one recording. Most schedules are a single stretch, which is walked only when the ports change.
 #pragma once
 
-#include "runtime/exec/collectives.h"
-#include "runtime/exec/ports.h"
-#include "runtime/exec/subgraph_runner.h"
+#include "runtime/exec/walk.h"
 
 namespace ingot::runtime {
-
-/// A subgraph whose sizes and addresses are set, or a collective.
-using Work = std::variant<SubgraphRunner*, Launch>;
 
 class Executor {
  public:
   Executor(ExecutionState& state, Ports& ports);
 
-  /// Places the outputs once their sizes are known. Given an observer, it shows each subgraph just
-  /// before it runs, and does not run the closing ones.
+  /// Places the outputs once their sizes, or bounds of those, are known. Given an observer, it
+  /// shows each subgraph just before it runs, and does not run the closing ones.
   void run(const Observer& observe = {});
   /// For the first device's queue, but no longer than other ranks may keep it.
   void wait();
   /// Fails if the ranks have lost each other, or disagree.
   void expect_sound_ranks();
 
+  /// Whether the last inference placed this output by a bound of its shape.
+  [[nodiscard]] bool is_bounded(size_t output) const;
+  /// Waits for that inference.
+  Ints learn_shape(size_t output);
+
   /// After a change of the options, or of the tactics.
   void reconsider();
+  /// That it owns.
+  [[nodiscard]] int64_t bytes() const { return counts_.bytes(); }
 
  private:
   static constexpr size_t kMostShapes = 16;
 
-  /// All the work of a straight schedule, as one recording.
-  struct Whole {
+  struct Stretch {
     std::unique_ptr<Recording> recording;
-    Ints revisions;  ///< Of the runners' launches in it.
+    Ints signature;  ///< It changes whenever the launches do.
     std::vector<Variant> variants;
-    int64_t listing = -1;
   };
 
-  void run_straight(const Observer& observe);
+  void walk_and_start(const Observer& observe);
   void run_divided(const Observer& observe);
+  void start(const Works& works, bool is_all, const Observer& observe);
+  /// Gives false, and runs nothing, if the work is better started piece by piece, or must be.
+  bool start_as_one(const Works& works);
+  const Recording& record(const Works& works, const std::vector<SubgraphRunner*>& runners);
+  void sign(const Works& works, Ints& signature) const;
   void perform(const Work& work, const Observer& observe);
-  /// Gives false, and runs nothing, if some of the work cannot be recorded now.
-  bool replay_whole();
-  void record(Whole& whole, const std::vector<SubgraphRunner*>& runners);
   void count(const Launch& collective);
 
   ExecutionState& state_;
@@ -50,9 +52,13 @@ class Executor {
   const jit::Schedule& schedule_;
   std::deque<SubgraphRunner> runners_;
   std::optional<Collectives> collectives_;
-  std::vector<Work> listed_;  ///< Of a straight schedule.
-  int64_t listings_ = 0;
-  Recent<ir::SymValues, Whole> wholes_{kMostShapes};
+  CountTable counts_;
+  Walked last_;
+  int64_t walks_ = 0;
+  std::optional<ir::Bounds> learned_;  ///< Since the last inference.
+  bool has_been_captured_ = false;     ///< So the app may run inferences that this never hears of.
+  /// By their first runner.
+  std::map<const SubgraphRunner*, Recent<ir::SymValues, Stretch>> stretches_;
 };
 
 }  // namespace ingot::runtime

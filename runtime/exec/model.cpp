@@ -51,14 +51,14 @@ LoadedPlan* Model::find(const Key& key) {
   return found != plans_.end() ? found->second.get() : nullptr;
 }
 
-Model::Key Model::key_for(const ir::SymValues& sizes, size_t subgraph) {
-  Key key{subgraph, schedule_->subgraphs[subgraph].regime_for(sizes)};
+Model::Key Model::key_for(const ir::Bounds& sizes, size_t subgraph) {
+  Key key{subgraph, schedule_->subgraphs[subgraph].regime_for(sizes.sizes)};
   if (const LoadedPlan* narrow = find(key))
     key.second.wide_indices = narrow->plan().needs_wide_indices(sizes);
   return key;
 }
 
-LoadedPlan& Model::plan_for(const ir::SymValues& sizes, size_t subgraph) {
+LoadedPlan& Model::plan_for(const ir::Bounds& sizes, size_t subgraph) {
   while (true) {
     const Key key = key_for(sizes, subgraph);
     if (LoadedPlan* found = find(key)) return *found;

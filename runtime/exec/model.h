@@ -26,7 +26,7 @@ class Model {
   [[nodiscard]] int64_t ranks() const { return ranks_; }
   [[nodiscard]] int64_t rank() const { return rank_; }
   /// It lives as long as this does. Sizes that are not usual may have to wait for a compiler.
-  LoadedPlan& plan_for(const ir::SymValues& sizes, size_t subgraph);
+  LoadedPlan& plan_for(const ir::Bounds& sizes, size_t subgraph);
 
   LoadedPlan& usual_plan(size_t subgraph) { return *find({subgraph, {}}); }
 
@@ -58,7 +58,7 @@ class Model {
   LoadedPlan* find(const Key& key);
   void load(const Key& key);
   /// The first plan on the way to these sizes' own that is not loaded, or else that one.
-  Key key_for(const ir::SymValues& sizes, size_t subgraph);
+  Key key_for(const ir::Bounds& sizes, size_t subgraph);
   std::vector<const LoadedPlan*> loaded_plans();
 
   std::shared_ptr<Runtime> runtime_;

@@ -1,9 +1,21 @@
 #include "runtime/exec/ports.h"
 
 #include "ir/flow.h"
+#include "ir/interpreter/interpreter.h"
 #include "support/error.h"
 
 namespace ingot::runtime {
+
+ir::Syms sizes_of_output(ir::Value output) {
+  const auto* trim = output->as<ir::flow::Trim>();
+  return trim != nullptr ? concatenated(output->shape, {trim->count}) : output->shape;
+}
+
+Ints shape_of_output(ir::Value output, const ir::SymValues& sizes) {
+  const Ints shape = evaluate(output->shape, sizes);
+  const auto* trim = output->as<ir::flow::Trim>();
+  return trim != nullptr ? ir::trimmed(*trim, shape, sizes) : shape;
+}
 
 Ints known_shape(ir::Value output, const ir::SymValues& sizes) {
   return transformed(output->shape, [&](const ir::Sym& size) {
@@ -134,6 +146,12 @@ ir::SymValues Ports::sizes() const {
 
 Ints Ports::output_shape(std::string_view name) const {
   return known_shape(graph_.outputs()[graph_.output_index(name)].value, sizes());
+}
+
+bool Ports::has_room(size_t index, int64_t most_bytes) const {
+  const Slot& slot = outputs_[index];
+  if (slot.frame != nullptr || aliases_.contains(graph_.outputs()[index].name)) return false;
+  return slot.capacity ? most_bytes <= *slot.capacity : !slot.lent && !allocator_;
 }
 
 Result Ports::place_output(size_t index, const Ints& shape) {

@@ -53,6 +53,8 @@ class Ports {
 
   /// Whether all is as it was when the outputs were last placed.
   [[nodiscard]] bool are_placed() const { return are_placed_ && !allocator_; }
+  /// Whether the output with this index can be placed before its shape is known.
+  [[nodiscard]] bool has_room(size_t index, int64_t most_bytes) const;
   void place_outputs(const std::vector<Ints>& shapes);
   /// Of the output with this index. One that has an alias need not be placed yet.
   [[nodiscard]] Result place_of_output(size_t index) const;
@@ -109,6 +111,9 @@ class Ports {
   bool are_written_ = false;
 };
 
+/// All that the shape that the caller hears depends on.
+ir::Syms sizes_of_output(ir::Value output);
+Ints shape_of_output(ir::Value output, const ir::SymValues& sizes);
 /// A dimension that these sizes do not decide is -1.
 Ints known_shape(ir::Value output, const ir::SymValues& sizes);
 

@@ -6,19 +6,19 @@
 
 namespace ingot::runtime {
 
-Inference::Inference(const jit::Plan& of_plan, Variant in_variant, ir::SymValues for_sizes)
+Inference::Inference(const jit::Plan& of_plan, Variant in_variant, const ir::Bounds& for_sizes)
     : plan(&of_plan),
       variant(std::move(in_variant)),
-      sizes(std::move(for_sizes)),
-      binding(bind_plan(*plan, bind_steps(*variant.steps, sizes), sizes)) {}
+      sizes(for_sizes.sizes),
+      binding(bind_plan(*plan, bind_steps(*variant.steps, for_sizes), for_sizes)) {}
 
-void Inference::shift(const ir::SymValues& other_sizes) {
+void Inference::shift(const ir::Bounds& other_sizes) {
   for (jit::BoundStep& step : binding.steps) {
     jit::BoundStep shifted = bind_step(*step.step, *step.program, other_sizes);
     step.scalars = std::move(shifted.scalars);
     step.maps = std::move(shifted.maps);
   }
-  sizes = other_sizes;
+  sizes = other_sizes.sizes;
 }
 
 /// The window comes last.
@@ -57,22 +57,28 @@ bool Inference::streams_weights() const {
                              [](const Launch& launch) { return !launch.fetches.empty(); });
 }
 
-bool SubgraphRunner::take_sizes(const ir::Names& names, const ir::SymValues& sizes) {
+bool SubgraphRunner::take_sizes(const ir::Names& names, const ir::Bounds& sizes) {
   bool differs = false;
   for (const std::string& name : names) {
-    const int64_t value = sizes.at(name);
-    differs = std::exchange(sizes_[name], value) != value || differs;
+    const int64_t value = sizes.sizes.at(name);
+    differs = std::exchange(sizes_.sizes[name], value) != value || differs;
+    const bool has_turned =
+        sizes.open.contains(name) ? sizes_.open.insert(name).second : sizes_.open.erase(name) > 0;
+    differs = has_turned || differs;
   }
   return differs;
 }
 
-void SubgraphRunner::set(const ir::SymValues& sizes, std::vector<Address> inputs,
+void SubgraphRunner::set(const ir::Bounds& sizes, std::vector<Address> inputs,
                          std::vector<Address> outputs) {
   site_.inputs = std::move(inputs);
   site_.outputs = std::move(outputs);
   take_sizes(subgraph_.shifting, sizes);
-  if (take_sizes(subgraph_.shaping, sizes) || now_ == nullptr)
-    now_ = &shapes_[subgraph_.own_sizes(sizes_)];
+  if (!take_sizes(subgraph_.shaping, sizes) && now_ != nullptr) return;
+  ir::Bounds shape = subgraph_.own_sizes(sizes_.sizes);
+  std::ranges::set_intersection(sizes_.open, subgraph_.shaping,
+                                std::inserter(shape.open, shape.open.end()));
+  now_ = &shapes_[shape];
 }
 
 void SubgraphRunner::reconsider() {
@@ -156,7 +162,7 @@ const Inference& SubgraphRunner::prepare() {
   if (shape.settled_in != era_) choose_variant(shape);
 
   Inference& inference = *shape.inference;
-  if (!subgraph_.shifting.empty() && inference.sizes != sizes_) {
+  if (!subgraph_.shifting.empty() && inference.sizes != sizes_.sizes) {
     shape.site.reset();
     inference.shift(sizes_);
   }
@@ -193,30 +199,34 @@ bool SubgraphRunner::needs_timing() const {
 }
 
 void SubgraphRunner::launch_and_time() {
-  check(!state_.is_captured,
-        "kernels are timed, to cut them, in a shape's first inference: run one before the capture");
   now_->slice_ends = transformed(now_->inference->launches, [&](const Launch& launch) {
     return launch_in_slices(*device_.queue, launch, device_.runtime.device().target());
   });
   revise(*now_);
 }
 
-const char* SubgraphRunner::why_not_recordable() const {
+void SubgraphRunner::join_capture() const {
+  check(!needs_timing(),
+        "kernels are timed, to cut them, in a shape's first inference: run one before the capture");
+  device_.queue->retire(variant().kernels);
+}
+
+const char* SubgraphRunner::why_not_recordable(bool is_needed) const {
   if (state_.is_captured) return "the kernels went into the app's own graph";
   if (state_.profiler) return "a profiler is timing each kernel";
   if (!state_.options.uses_graphs) return "graphs are turned off";
   if (site_.constants->window_bytes > 0) return "weights are being streamed";
   if (needs_timing()) return "the kernels were being timed, to cut them";
-  if (now_->runs == 0 && !sizes_.empty()) return "a shape gets its graph when it comes again";
+  if (now_->runs == 0 && !sizes_.sizes.empty() && !is_needed)
+    return "a shape gets its graph when it comes again";
   return nullptr;
 }
 
 const char* SubgraphRunner::why_no_graph() const {
   constexpr size_t kFewestWorthRecording = 4;
   if (const char* reason = why_not_recordable()) return reason;
-  const bool is_steady = subgraph_.is_foreseen && !subgraph_.is_in_loop;
-  if (!is_steady && (has_moved_ || launches().size() < kFewestWorthRecording))
-    return "parts that loop, or whose sizes data decides, get graphs only if they recur unchanged";
+  if (subgraph_.is_in_loop && (has_moved_ || launches().size() < kFewestWorthRecording))
+    return "a trip gets a graph only if it recurs unchanged";
   return nullptr;
 }
 
@@ -232,17 +242,17 @@ void SubgraphRunner::launch() {
   Shape& shape = *now_;
   Queue& queue = *device_.queue;
   const char* reason = why_no_graph();
+  if (state_.is_captured) join_capture();
   if (reason == nullptr) {
     if (!shape.is_recorded) shape.recording = queue.record(launches(), std::move(shape.recording));
     shape.is_recorded = true;
     queue.replay(*shape.recording);
     if (shape.recording->is_refused()) reason = kGraphIsRefused;
-  } else if (state_.profiler && !state_.is_captured) {
+  } else if (state_.is_profiled()) {
     profile(*shape.inference);
   } else if (needs_timing()) {
     launch_and_time();
   } else {
-    if (state_.is_captured) queue.retire(variant().kernels);
     queue.launch_all(launches());
   }
   count_run(reason);

@@ -12,10 +12,10 @@ namespace ingot::runtime {
 /// One run of a subgraph with everything decided: its sizes, its programs and its addresses.
 struct Inference {
   /// Decides all but the addresses.
-  Inference(const jit::Plan& of_plan, Variant in_variant, ir::SymValues for_sizes);
+  Inference(const jit::Plan& of_plan, Variant in_variant, const ir::Bounds& for_sizes);
 
   /// For other values of the sizes that are mere arguments.
-  void shift(const ir::SymValues& other_sizes);
+  void shift(const ir::Bounds& other_sizes);
   [[nodiscard]] int64_t arena_bytes(const Placement& constants) const;
   /// Decides the addresses and the launches. The scratch memory has room for them.
   void place(const std::vector<Address>& inputs, const std::vector<Address>& outputs,
@@ -25,7 +25,7 @@ struct Inference {
   const jit::Plan* plan;
   size_t device = 0;
   Variant variant;
-  ir::SymValues sizes;
+  ir::SymValues sizes;  ///< Bounds stand in for counts, unless the inference is being watched.
   jit::Binding binding;
   std::vector<Address> addresses;  ///< Of the plan's buffers.
   Launches launches;               ///< One for each of the binding's steps.
@@ -59,7 +59,8 @@ struct InferenceStats {
   int64_t launches = 0;
   int64_t arena_bytes = 0;
   bool was_special = true;
-  const char* why_no_graph = nullptr;  ///< Null if it used them.
+  std::string why_no_graph{};  ///< Empty if it was one.
+  int64_t waits = 0;           ///< Of the host, for a size or a decision.
   uint64_t kernels_checksum = 0;
   int64_t collectives = 0;
   int64_t crossing_bytes = 0;  ///< Between the runtime's devices.
@@ -86,6 +87,7 @@ struct ExecutionState {
 
   /// The first device's.
   [[nodiscard]] Queue& queue() const { return *devices[0].queue; }
+  [[nodiscard]] bool is_profiled() const { return profiler && !is_captured; }
 };
 
 class SubgraphRunner {
@@ -99,15 +101,16 @@ class SubgraphRunner {
   [[nodiscard]] const jit::Subgraph& subgraph() const { return subgraph_; }
 
   /// These hold until they are set again.
-  void set(const ir::SymValues& sizes, std::vector<Address> inputs, std::vector<Address> outputs);
+  void set(const ir::Bounds& sizes, std::vector<Address> inputs, std::vector<Address> outputs);
   const Inference& prepare();
   /// What was just prepared.
   void launch();
 
   // In place of that, for a caller who records it together with others.
 
-  /// Null if it can be.
-  [[nodiscard]] const char* why_not_recordable() const;
+  /// Null if it can be. A graph `is_needed` where the host would else wait for the device.
+  [[nodiscard]] const char* why_not_recordable(bool is_needed = false) const;
+  void join_capture() const;
   [[nodiscard]] const Launches& launches() const;
   /// It changes whenever the launches do.
   [[nodiscard]] int64_t revision() const { return now_->revision; }
@@ -145,7 +148,7 @@ class SubgraphRunner {
   };
 
   /// Gives whether any of them differs from last time.
-  bool take_sizes(const ir::Names& names, const ir::SymValues& sizes);
+  bool take_sizes(const ir::Names& names, const ir::Bounds& sizes);
   /// Those that its kernels may be specialized for.
   [[nodiscard]] ir::SymValues special_sizes() const;
   /// Nothing if a better one may yet come than the generic one.
@@ -162,9 +165,9 @@ class SubgraphRunner {
   size_t index_;
   const jit::Subgraph& subgraph_;
   DeviceState& device_;
-  ir::SymValues sizes_;
+  ir::Bounds sizes_;
   Site site_;
-  Recent<ir::SymValues, Shape> shapes_{kMostShapes};
+  Recent<ir::Bounds, Shape> shapes_{kMostShapes};
   Shape* now_ = nullptr;
   bool has_moved_ = false;  ///< Its launches are not those of the last time.
   /// All that it takes to make a pinned variant again: its tactics, or null for the generic one.

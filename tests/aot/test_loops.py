@@ -48,6 +48,16 @@ def test_loops_and_branches_nest_and_read_from_outside(ingot, normal):
     ingot.agrees(ingot.save(model, w=normal(8, 8) / 4), {"trips": np.int64(5), "x": normal(3, 8)})
 
 
+@pytest.mark.parametrize(("trips", "has_loop"), [(1, False), (4, False), (5, True)])
+def test_a_few_trips_are_written_out(ingot, normal, trips, has_loop):
+    model = ingot.save(f"""g (float[n] x) => (float[] y, float[] each) <int64 trips = {{{trips}}}> {{
+        y, each = Loop(trips, "", x) <body = b (int64 i, bool c, float[] v)
+            => (bool c, float[] w, float[] top) {{
+            f = Cast<to = 1>(i)  s = Add(v, f)  w = Concat<axis = 0>(s, v)  top = ReduceMax(s) }}> }}""")
+    ingot.agrees(model, {"x": normal(3)})
+    assert any(node["op"] == "loop" for node in ingot("inspect", model, "--graph")["graph"]) == has_loop
+
+
 def test_carried_values_may_trade_places(ingot):
     model = ingot.save("""g (int64 trips, int64 a, int64 b) => (int64 y, int64 z) {
         y, z = Loop(trips, "", a, b) <body = f (int64 i, bool c, int64 p, int64 q)

@@ -96,6 +96,42 @@ TEST_P(CudaApp, CapturesALoopThatNoDataSteers) {
     EXPECT_EQ(y_for(value, [&] { DRIVER(cuGraphLaunch)(executable, stream); }), 32 * value);
 }
 
+TEST_P(CudaApp, CapturesALoopAndACountThatDataDecides) {
+  Builder builder;
+  const Value x = builder.input("x", INGOT_FLOAT32, {kRows, kWidth});
+  const auto is_under = [&](Value a, float limit) {
+    const Value largest = builder.add({"ReduceMax", {a}, {{"keepdims", int64_t{0}}}});
+    return builder.add({"Less", {largest, builder.constant("", {std::vector{limit}, {}})}});
+  };
+  const Value starts = is_under(x, 100);
+  const std::vector<Value> within = builder.begin_graph(3);
+  const Value twice = builder.add({"Add", {within[2], within[2]}});
+  const Subgraph body = builder.end_graph({is_under(twice, 100), twice});
+  const Value grown = builder.add({"Loop", {{}, starts, x}, {{"body", body}}});
+  const Value is_first_kept = builder.add(
+      {"Reshape", {is_under(grown, 150), builder.constant("", {std::vector<int64_t>{1}, {1}})}});
+  builder.output("y", builder.add({"Compress", {grown, is_first_kept}, {{"axis", int64_t{0}}}}));
+  Context context = bound_context(load(builder));
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  DRIVER(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  context.enqueue();
+  ASSERT_EQ(DRIVER(cuStreamEndCapture)(stream, &graph), CUDA_SUCCESS);
+  ASSERT_EQ(DRIVER(cuGraphInstantiateWithFlags)(&executable, graph, 0), CUDA_SUCCESS);
+  const auto launch = [&] { DRIVER(cuGraphLaunch)(executable, stream); };
+  for (const auto& [start, end] : {std::pair{1.0F, 128.0F}, {120.0F, 120.0F}, {35.0F, 140.0F}}) {
+    EXPECT_EQ(y_for(start, launch), end);
+    EXPECT_EQ(context.output("y").shape, (std::vector<int64_t>{1, kWidth}));
+  }
+  std::ignore = y_for(3, launch);
+  EXPECT_EQ(context.output("y").shape, (std::vector<int64_t>{0, kWidth}));
+
+  context.bind_output("y", reinterpret_cast<void*>(memory + kBytes), sizeof(float));
+  DRIVER(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  EXPECT_TRUE(fails_saying<Exception>("output 'y' may have any shape", [&] { context.enqueue(); }));
+  EXPECT_EQ(DRIVER(cuStreamEndCapture)(stream, &graph), CUDA_SUCCESS);
+}
+
 TEST_P(CudaApp, IsNotWaitedFor) {
   Model model = load(amplifier(3));
   std::atomic<bool> may_end = false;

@@ -241,6 +241,9 @@ CUresult green_context_of(CUstream stream, void** context) {
 }
 
 CUresult begin_capture(CUstream stream) { return working(captures().begin(stream)); }
+CUresult begin_capture_into(CUstream stream, CUgraph graph) {
+  return working(captures().begin(stream, graph));
+}
 CUresult end_capture(CUstream stream, CUgraph* graph) {
   return working(captures().end(stream, graph));
 }
@@ -250,9 +253,20 @@ CUresult set_dependencies(CUstream stream, CUgraphNode* nodes, void* /*edges*/, 
   return working(captures().update(stream, {nodes, nodes + count}, how));
 }
 
-CUresult newest_nodes(CUstream stream, void* /*status*/, void* /*id*/, void* /*graph*/,
+CUresult newest_nodes(CUstream stream, void* /*status*/, void* /*id*/, CUgraph* graph,
                       const CUgraphNode** nodes, void* /*edges*/, size_t* count) {
-  return working(captures().newest(stream, nodes, count));
+  return working(captures().newest(stream, graph, nodes, count));
+}
+
+CUresult make_conditional_handle(CUgraphConditionalHandle* handle) {
+  static std::atomic<CUgraphConditionalHandle> last = 0;
+  return working(give(handle, ++last));
+}
+
+CUresult add_node(CUgraphNode* node, CUgraph graph, const CUgraphNode* parents, void* /*edges*/,
+                  size_t count, CUgraphNodeParams* kind) {
+  return working(
+      give(node, mock::add_conditional(graph, {parents, parents + count}, kind->conditional)));
 }
 
 CUresult instantiate(CUgraphExec* executable, CUgraph graph) {
@@ -269,6 +283,7 @@ CUresult launch_graph(CUgraphExec executable, CUstream stream) {
       << std::bit_cast<uintptr_t>(stream) << '\n';
   std::ofstream log(word("MOCK_GRAPHS", ""), std::ios::app);
   mock::write(*executable->graph, log);
+  log << '\n';
   return work();
 }
 
@@ -342,6 +357,9 @@ struct Entry {
       {"cuStreamEndCapture", end_capture},
       {"cuGraphInstantiateWithFlags", instantiate},
       {"cuStreamBeginCapture", begin_capture},
+      {"cuStreamBeginCaptureToGraph", begin_capture_into},
+      {"cuGraphConditionalHandleCreate", make_conditional_handle},
+      {"cuGraphAddNode", add_node},
       {"cuStreamUpdateCaptureDependencies", set_dependencies},
       {"cuGraphDestroy", &destroy<CUgraph_st>},
       {"cuGraphExecKernelNodeSetParams", change_node},

@@ -22,13 +22,17 @@ struct CUgraphNode_st {
   bool uses_pdl;  ///< By programmatic dependent launch.
   bool has_carveout;
   std::vector<CUgraphNode> parents;
+  std::shared_ptr<CUgraph_st> body{};  ///< Of a conditional, whose function is "if" or "while".
+  CUgraph body_handle = nullptr;
 };
 
 struct CUgraph_st {
   std::deque<CUgraphNode_st> nodes;
 
   [[nodiscard]] bool has(CUgraphNode node) const {
-    return std::ranges::any_of(nodes, [&](const CUgraphNode_st& own) { return &own == node; });
+    return std::ranges::any_of(nodes, [&](const CUgraphNode_st& own) {
+      return &own == node || (own.body && own.body->has(node));
+    });
   }
 };
 
@@ -42,9 +46,12 @@ namespace mock {
 
 class Captures {
  public:
-  CUresult begin(CUstream stream) {
+  /// Into a new graph, unless one is given.
+  CUresult begin(CUstream stream, CUgraph graph = nullptr) {
     const std::scoped_lock lock(mutex_);
-    return open_.try_emplace(stream).second ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+    if (open_.contains(stream)) return CUDA_ERROR_ILLEGAL_STATE;
+    open_[stream].graph = graph != nullptr ? graph : new CUgraph_st;
+    return CUDA_SUCCESS;
   }
 
   /// Nothing happens unless the stream is being captured.
@@ -73,8 +80,9 @@ class Captures {
     });
   }
 
-  CUresult newest(CUstream stream, const CUgraphNode** nodes, size_t* count) {
+  CUresult newest(CUstream stream, CUgraph* graph, const CUgraphNode** nodes, size_t* count) {
     return within(stream, [&](Capture& capture) {
+      *graph = capture.graph;
       *nodes = capture.newest.data();
       *count = capture.newest.size();
       return CUDA_SUCCESS;
@@ -83,7 +91,7 @@ class Captures {
 
   CUresult end(CUstream stream, CUgraph* graph) {
     return within(stream, [&](Capture& capture) {
-      *graph = capture.graph.release();
+      *graph = capture.graph;
       open_.erase(stream);
       return CUDA_SUCCESS;
     });
@@ -91,7 +99,7 @@ class Captures {
 
  private:
   struct Capture {
-    std::unique_ptr<CUgraph_st> graph = std::make_unique<CUgraph_st>();
+    CUgraph graph = nullptr;
     std::vector<CUgraphNode> newest;  ///< What the next node depends on.
   };
 
@@ -105,6 +113,16 @@ class Captures {
   std::mutex mutex_;
   std::map<CUstream, Capture> open_;
 };
+
+inline CUgraphNode add_conditional(CUgraph graph, std::vector<CUgraphNode> parents,
+                                   CUDA_CONDITIONAL_NODE_PARAMS& kind) {
+  graph->nodes.push_back({graph->nodes.size(), kind.type == CU_GRAPH_COND_TYPE_IF ? "if" : "while",
+                          0, false, false, std::move(parents), std::make_shared<CUgraph_st>()});
+  CUgraphNode_st& node = graph->nodes.back();
+  node.body_handle = node.body.get();
+  kind.phGraph_out = &node.body_handle;
+  return &node;
+}
 
 /// A node may get other arguments and another grid. Ingot never gives it another function.
 inline CUresult change(CUgraphExec executable, CUgraphNode node,
@@ -123,9 +141,11 @@ inline void write(const CUgraph_st& graph, std::ostream& out) {
         << R"(, "carveout": )" << node.has_carveout << R"(, "parents": [)";
     for (size_t i = 0; i < node.parents.size(); ++i)
       out << (i == 0 ? "" : ", ") << node.parents[i]->place;
-    out << "]}";
+    out << ']';
+    if (node.body) write(*node.body, out << R"(, "body": )");
+    out << '}';
   }
-  out << "]\n";
+  out << ']';
 }
 
 }  // namespace mock

@@ -99,3 +99,46 @@ def test_a_large_kernel_starts_late_and_keeps_its_cache(launch):
         a = MatMul(x, w)  b = Softmax(a)  out = Add(b, y) }"""
     last = launch(model, architecture=120).nodes[-1]
     assert last["parents"] and not (last["early"] or last["carveout"])
+
+
+STEERED = """g (float[8] x, bool c) => (float[] y) <float ten = {10}> {
+    [grow] y = Loop("", c, x) <body = b (int64 i, bool d, float[] v) => (bool e, float[] w) {
+        top = ReduceMax<keepdims = 0>(v)  e = Less(top, ten)
+        [pick] w = If(e) <then_branch = s () => (float[] k) { k = Add(v, v) },
+                          else_branch = z () => (float[] k) { k = Neg(v) }> }> }"""
+
+
+def outline(nodes):
+    return [
+        {node["function"]: outline(node["body"])}
+        if "body" in node
+        else node["function"].removeprefix("ingot_")
+        for node in nodes
+    ]
+
+
+def test_loops_and_branches_are_conditional_nodes(ingot, mock_gpu):
+    mock_gpu("MOCK_GRAPHS", str(ingot.folder / "graphs"))
+    report = ingot("bench", ingot.save(STEERED), "--device=cuda")
+    assert (report["graph"], report["waits"]) == (True, 0)
+    nodes = json.loads((ingot.folder / "graphs").read_text().splitlines()[-1])
+    arm = ["steer", {"if": ["map"]}]
+    trip = ["reduce", *arm, *arm, "handover", "steer", "handover"]
+    assert outline(nodes) == ["map", "steer", "handover", {"while": trip}, "map"]
+
+
+def test_a_driver_that_refuses_conditional_nodes_has_the_host_steer(ingot, mock_gpu):
+    mock_gpu("MOCK_REFUSE", "cuGraphAddNode")
+    report = ingot("bench", ingot.save(STEERED), "--device=cuda")
+    assert report["why_no_graph"] == "the driver refused the graph"
+
+
+@pytest.mark.parametrize(
+    ("length", "waits"), [(1000, []), (100_000, ["as that size's bound would take too much memory"])]
+)
+def test_the_plan_says_where_the_host_waits(ingot, length, waits):
+    model = ingot.save("""g (bool[n] x) => (int64[] y) {
+        [find] places = NonZero(x)  column = Transpose(places)  y = Sub(places, column) }""")
+    plan = ingot("inspect", model, "--target=sm_86", f"--shape=x={length}")["plan"]
+    start = "the host waits for what 'find' decides, "
+    assert [wait["why"].removeprefix(start) for wait in plan["waits"]] == waits

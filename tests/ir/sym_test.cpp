@@ -80,6 +80,22 @@ TEST(Sym, SimplifyingKeepsTheValueAndWhatIsProvedHolds) {
   });
 }
 
+TEST(Sym, ARangeHoldsAllThatItsVariablesCanGive) {
+  check_property(5000, [] {
+    Formulas formulas;
+    const auto [sym, value] = formulas.any();
+    const int64_t slack = pick(0, 3);
+    std::map<std::string, ir::Interval> ranges;
+    for (const auto& [name, number] : formulas.values)
+      ranges[name] = {std::max<int64_t>(number - pick(0, 3 * slack), 0), number + pick(0, slack)};
+    const auto [low, high] = range_within(sym, [&](const std::string& x) { return ranges.at(x); });
+    RC_LOG() << to_string(sym);
+    RC_ASSERT(low <= value);
+    RC_ASSERT(value <= high);
+    RC_ASSERT(slack > 0 || low == high);
+  });
+}
+
 TEST(Sym, SubstitutingSomeVariablesKeepsTheValue) {
   check_property(5000, [] {
     Formulas formulas;

@@ -262,8 +262,8 @@ TEST(Plan, IsTheSameOnAnyNumberOfThreads) {
 TEST(Plan, WidensIndicesForHugeTensors) {
   Network net(DType::Float16);
   net.output(relu(net.input({net.size("n", {}), 1024})));
-  EXPECT_FALSE(plan_of(net).needs_wide_indices({{"n", 1 << 20}}));
-  EXPECT_TRUE(plan_of(net).needs_wide_indices({{"n", 1 << 21}}));
+  EXPECT_FALSE(plan_of(net).needs_wide_indices(SymValues{{"n", 1 << 20}}));
+  EXPECT_TRUE(plan_of(net).needs_wide_indices(SymValues{{"n", 1 << 21}}));
 }
 
 }  // namespace

@@ -122,7 +122,7 @@ TEST_P(Contexts, StreamTheWeightsThatAreBeyondTheBudget) {
     const auto constants = model->weights().constants();
     EXPECT_LE(constants->device_bytes(), budget);
     EXPECT_EQ(constants->device_bytes() + constants->streamed_bytes(), all);
-    EXPECT_STREQ(context.stats().why_no_graph, "weights are being streamed");
+    EXPECT_EQ(context.stats().why_no_graph, "weights are being streamed");
   }
 }
 
@@ -135,7 +135,7 @@ TEST_P(Contexts, GetAGraphWhenAShapeComesAgain) {
     context.set_input("x0", integers(Ints(n, n)));
     context.enqueue();
     EXPECT_EQ(difference(context.read_output("y0"), integers(Ints(n, n + 1)), 0), "");
-    return context.stats().why_no_graph == nullptr;
+    return context.stats().why_no_graph.empty();
   };
   EXPECT_FALSE(uses_graph(1));
   EXPECT_FALSE(uses_graph(1000));  // Which moves the input and the output.

@@ -1,4 +1,4 @@
-// Engines that the host steers.
+// Engines that branch, loop, or have sizes that data decides.
 
 #include "ir/vocabulary/flow.h"
 #include "aot/branching.h"
@@ -60,7 +60,10 @@ TEST_P(Flow, RecoversFromSizesThatDoNotFit) {
   const Tensor numbers = net.make_inputs({})[0];
   set_inputs(context, {numbers, Tensor::of(DType::Int64, {}, {int64_t{4}})});
   EXPECT_EQ(context.ports().output_shape(y), Ints({-1, -1}));
-  EXPECT_TRUE(fails_saying<Error>("do not fit", [&] { context.enqueue(); }));
+  EXPECT_TRUE(fails_saying<Error>("do not fit", [&] {
+    context.enqueue();
+    context.wait();
+  }));
   EXPECT_THROW(context.read_output(y), Error);
   set_inputs(context, {numbers, Tensor::of(DType::Int64, {}, {int64_t{3}})});
   context.enqueue();

@@ -40,6 +40,9 @@ INGOT_INLINE constexpr auto most(A a, B b) {
   return a < b ? b : a;
 }
 
+/// Of two sizes.
+INGOT_INLINE int64 broadcast(int64 a, int64 b) { return a != 1 ? a : b; }
+
 template <class Index>
 INGOT_INLINE bool is_up_to(Index index, Index last) {
   using Unsigned = Either<sizeof(Index) == 4, uint32, uint64>;

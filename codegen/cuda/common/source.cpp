@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/cuda/common/count_reader.h"
+
 namespace ingot::codegen::cuda {
 
 std::string_view memory_type(DType type) {
@@ -84,8 +86,27 @@ std::string Source::parameter(const Sym& value, bool is_wide) {
   return fmt::format("s{}", std::ranges::find(scalars_, wanted) - scalars_.begin());
 }
 
+/// A launch has blocks for the most that the counts can be, and those that are spare leave at once.
+Source Source::with_counts_read(const Sym& blocks) const {
+  if (kernel_.counts.empty() || kernel_.as<Steering>() != nullptr) return *this;
+  Source whole = *this;
+  whole.body_.clear();
+  CountReader counts(whole);
+  whole.line("wait_for_inputs();");
+  for (size_t i = 0; i < scalars_.size(); ++i) {
+    const auto& [value, is_wide] = scalars_[i];
+    if (kernel_.is_counted(value))
+      whole.line("const {} s{} = {};", is_wide ? "int64" : "Index", i, counts(value));
+  }
+  const std::string needed = counts(blocks);
+  whole.line("if (read({} + {}) != 0 || block >= {}) return;", counts.table(), kFailedSlot, needed);
+  whole.body_ += body_;
+  return whole;
+}
+
 Program Source::finish(Program program, const std::vector<std::string>& includes,
                        int64_t resident_blocks) const {
+  const Source whole = with_counts_read(program.blocks);
   std::vector<std::string> parameters;
   parameters.reserve(kernel_.buffers.size());
   for (const Parameter& buffer : kernel_.buffers) {
@@ -93,9 +114,10 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
                                      memory_type(buffer.type), parameters.size()));
   }
   parameters.emplace_back("unsigned* fault, Float4* workspace, unsigned* counters");
-  for (const auto& [value, is_wide] : scalars_) {
-    parameters.push_back(
-        fmt::format("{} s{}", is_wide ? "int64" : "Index", program.scalars.size()));
+  for (size_t i = 0; i < whole.scalars_.size(); ++i) {
+    const auto& [value, is_wide] = whole.scalars_[i];
+    if (kernel_.is_counted(value)) continue;
+    parameters.push_back(fmt::format("{} s{}", is_wide ? "int64" : "Index", i));
     program.scalars.push_back(value);
   }
   parameters.emplace_back("unsigned first_block");
@@ -107,8 +129,10 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
   program.source += fmt::format("\nusing namespace ingot;\nusing Index = {};\n\n",
                                 kernel_.wide_indices ? "int64" : "int");
   if (!config_.empty()) program.source += fmt::format("struct Config {{\n{}}};\n\n", config_);
-  program.source += fmt::format("INGOT_KERNEL({}, {}) {}(\n    {}) {{\n{}}}\n", program.threads,
-                                resident_blocks, program.entry, join(parameters, ",\n    "), body_);
+  program.source += fmt::format(
+      "INGOT_KERNEL({}, {}) {}(\n    {}) {{\n"
+      "  [[maybe_unused]] const unsigned block = first_block + block_in_launch();\n{}}}\n",
+      program.threads, resident_blocks, program.entry, join(parameters, ",\n    "), whole.body_);
   return program;
 }
 

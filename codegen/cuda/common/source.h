@@ -34,7 +34,7 @@ class Source {
   void configure(std::string_view name, DType type);
   void configure_type(std::string_view name, std::string_view type);
 
-  /// A number, or a parameter that the host works out.
+  /// A number, or a parameter that the host works out, or else the kernel as it starts.
   std::string size(const Sym& value);
   /// Several, with commas between them.
   std::string sizes(const Syms& values);
@@ -53,11 +53,11 @@ class Source {
 
  private:
   void append(const std::string& statement);
+  [[nodiscard]] Source with_counts_read(const Sym& blocks) const;
 
   const Kernel& kernel_;
   std::string config_;
-  std::string body_ =
-      "  [[maybe_unused]] const unsigned block = first_block + block_in_launch();\n";
+  std::string body_;
   size_t depth_ = 1;
   std::vector<std::pair<Sym, bool>> scalars_;
   TensorMaps maps_;

@@ -49,7 +49,8 @@ std::optional<TensorMap::Sweep> sweep_of(const WindowAxis& axis) {
 }  // namespace
 
 bool can_use_tma(DType type, const Kernel& kernel, const Target& target) {
-  return target.has(Feature::Tma) && size_of(type) <= 2 && !kernel.wide_indices;
+  return target.has(Feature::Tma) && size_of(type) <= 2 && !kernel.wide_indices &&
+         kernel.counts.empty();
 }
 
 void take_in_pairs(Loop& bytes, std::initializer_list<Address*> addresses) {

@@ -88,6 +88,10 @@ void HostQueue::zero(Address start, int64_t bytes) {
 }
 
 void HostQueue::launch(const Launch& launch) {
+  if (const Conditional* steered = launch.conditional.get()) {
+    return steer_from_host(*this, steered->decision, steered->repeats,
+                           [&] { launch_all(steered->body); });
+  }
   for (const auto& [to, from, bytes] : launch.fetches) copy(to, from, bytes);
   if (const ForeignFunction* foreign = launch.foreign()) return foreign->start(launch, nullptr);
   runner_(launch);

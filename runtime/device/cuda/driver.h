@@ -93,9 +93,12 @@ class CudaDriver {
   INGOT_BIND(cuStreamSynchronize);
   INGOT_BIND(cuStreamIsCapturing);
   INGOT_BIND(cuStreamBeginCapture);
+  INGOT_BIND(cuStreamBeginCaptureToGraph);
   INGOT_BIND(cuStreamGetCaptureInfo);
   INGOT_BIND(cuStreamUpdateCaptureDependencies);
   INGOT_BIND(cuStreamEndCapture);
+  INGOT_BIND(cuGraphAddNode);
+  INGOT_BIND(cuGraphConditionalHandleCreate);
   INGOT_BIND(cuGraphDestroy);
   INGOT_BIND(cuGraphInstantiateWithFlags);
   INGOT_BIND(cuGraphExecKernelNodeSetParams);
@@ -120,7 +123,7 @@ class CudaContext : public CudaDriver, public std::enable_shared_from_this<CudaC
   CudaContext& operator=(const CudaContext&) = delete;
 
   [[nodiscard]] CUdevice device() const { return device_; }
-
+  [[nodiscard]] CUcontext context() const { return context_; }
   [[nodiscard]] bool is_primary() const { return context_ == primary_; }
 
   /// Calls the driver with this context current, and leaves the thread's own as it was. It does not

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "support/error.h"
-#include "support/log.h"
 
 namespace ingot::runtime {
 namespace {
@@ -39,7 +38,8 @@ CUresult encode(const CudaContext& cuda, const codegen::TensorMap& map, Address 
 
 }  // namespace
 
-CudaLaunch::CudaLaunch(const CudaContext& cuda, const Launch& launch)
+CudaLaunch::CudaLaunch(const CudaContext& cuda, const Launch& launch,
+                       std::optional<CUgraphConditionalHandle> handle)
     : cuda_(cuda),
       function_(static_cast<const CudaFunction&>(*launch.function)),
       blocks_(static_cast<unsigned>(launch.blocks)),
@@ -48,6 +48,7 @@ CudaLaunch::CudaLaunch(const CudaContext& cuda, const Launch& launch)
       maps_(launch.maps.size()) {
   if (launch.first_block + launch.blocks > INT32_MAX)
     fail(Fault::Unsupported, "a kernel would need {} blocks: use smaller inputs", launch.blocks);
+  if (handle) words_.back() = *handle;
   words_.push_back(launch.first_block);
   parameters_.reserve(words_.size() + maps_.size());
   for (uint64_t& word : words_) parameters_.push_back(&word);
@@ -93,104 +94,30 @@ void CudaLaunch::replace(CUgraphExec graph, CUgraphNode node) {
   cuda_.call("update a CUDA graph", cuda_.cuGraphExecKernelNodeSetParams, graph, node, &kernel);
 }
 
+void start(const CudaContext& cuda, const Launch& launch, CUstream stream, bool uses_pdl,
+           std::optional<CUgraphConditionalHandle> handle) {
+  for (const auto& [to, from, bytes] : launch.fetches)
+    cuda.call("copy to the GPU", cuda.cuMemcpyAsync, to, from, bytes, stream);
+  if (const ForeignFunction* foreign = launch.foreign()) return foreign->start(launch, stream);
+  CudaLaunch(cuda, launch, handle).start(stream, uses_pdl && launch.fetches.empty());
+}
+
 void start_in_order(const CudaContext& cuda, std::span<const Launch> launches, CUstream stream,
                     bool uses_pdl) {
+  const auto download = [&](std::span<std::byte> to, Address from) {
+    cuda.call("copy from the GPU", cuda.cuMemcpyDtoHAsync, to.data(), from, to.size(), stream);
+    cuda.call("finish work on the GPU", cuda.cuStreamSynchronize, stream);
+  };
   bool follows_kernel = false;
   for (const Launch& launch : launches) {
-    for (const auto& [to, from, bytes] : launch.fetches)
-      cuda.call("copy to the GPU", cuda.cuMemcpyAsync, to, from, bytes, stream);
-    const ForeignFunction* foreign = launch.foreign();
-    if (foreign != nullptr) {
-      foreign->start(launch, stream);
+    if (const Conditional* steered = launch.conditional.get()) {
+      steer_from_host(download, steered->decision, steered->repeats,
+                      [&] { start_in_order(cuda, steered->body, stream, uses_pdl); });
     } else {
-      CudaLaunch(cuda, launch).start(stream, uses_pdl && follows_kernel && launch.fetches.empty());
+      start(cuda, launch, stream, uses_pdl && follows_kernel);
     }
-    follows_kernel = foreign == nullptr;
+    follows_kernel = launch.is_kernel();
   }
-}
-
-template <class Request>
-void CudaGraph::attempt(const Request& request) const {
-  try {
-    request();
-  } catch (const Error& error) {
-    if (error.fault() == Fault::DeviceLost) throw;
-    log(LogLevel::Info, "kernels are launched one by one: {}", error.what());
-    executable_.reset();
-  }
-}
-
-CudaGraph::CudaGraph(std::shared_ptr<const CudaContext> cuda, CUstream stream, Launches launches,
-                     bool uses_pdl)
-    : cuda_(std::move(cuda)), launches_(std::move(launches)), uses_pdl_(uses_pdl) {
-  attempt([&] { instantiate(stream); });
-}
-
-void CudaGraph::instantiate(CUstream capturing) {
-  cuda_->call("begin a CUDA graph", cuda_->cuStreamBeginCapture, capturing,
-              CU_STREAM_CAPTURE_MODE_RELAXED);
-  try {
-    for (const Launch& launch : launches_) add_node(capturing, launch);
-  } catch (...) {
-    end_capture(capturing);
-    throw;
-  }
-  graph_ = end_capture(capturing);
-  CUgraphExec made = nullptr;
-  cuda_->call("make a CUDA graph", cuda_->cuGraphInstantiateWithFlags, &made, graph_.get(), 0);
-  executable_ = cuda_->own(made, cuda_->cuGraphExecDestroy);
-}
-
-std::shared_ptr<CUgraph_st> CudaGraph::end_capture(CUstream capturing) const {
-  CUgraph graph = nullptr;
-  cuda_->call("end a CUDA graph", cuda_->cuStreamEndCapture, capturing, &graph);
-  return cuda_->own(graph, cuda_->cuGraphDestroy);
-}
-
-void CudaGraph::add_node(CUstream capturing, const Launch& launch) {
-  std::vector<CUgraphNode> parents;
-  bool follows_kernels = true;
-  for (const int64_t distance : launch.follows) {
-    if (distance > std::ssize(nodes_)) continue;
-    parents = concatenated(std::move(parents), nodes_.end()[-distance]);
-    follows_kernels = follows_kernels && launches_[nodes_.size() - distance].foreign() == nullptr;
-  }
-  cuda_->call("extend a CUDA graph", cuda_->cuStreamUpdateCaptureDependencies, capturing,
-              parents.data(), nullptr, parents.size(), CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-  if (const ForeignFunction* foreign = launch.foreign()) {
-    foreign->start(launch, capturing);
-  } else {
-    CudaLaunch(*cuda_, launch).start(capturing, uses_pdl_ && follows_kernels && !parents.empty());
-  }
-  CUstreamCaptureStatus status{};
-  const CUgraphNode* newest = nullptr;
-  const CUgraphEdgeData* edges = nullptr;
-  size_t count = 0;
-  cuda_->call("extend a CUDA graph", cuda_->cuStreamGetCaptureInfo, capturing, &status, nullptr,
-              nullptr, &newest, &edges, &count);
-  nodes_.emplace_back(newest, newest + count);
-}
-
-bool CudaGraph::update(const Launches& launches) {
-  const auto is_alike = [](const Launch& a, const Launch& b) {
-    return a.function == b.function && a.follows == b.follows && (a == b || a.foreign() == nullptr);
-  };
-  if (!std::ranges::equal(launches, launches_, is_alike)) return false;
-  for (size_t i = 0; i < launches.size(); ++i) {
-    if (launches[i] == launches_[i]) continue;
-    if (executable_)
-      attempt([&] { CudaLaunch(*cuda_, launches[i]).replace(executable_.get(), nodes_[i][0]); });
-    launches_[i] = launches[i];
-  }
-  return true;
-}
-
-void CudaGraph::launch(CUstream stream) const {
-  const auto launch_whole = [&] {
-    cuda_->call("launch a CUDA graph", cuda_->cuGraphLaunch, executable_.get(), stream);
-  };
-  if (!is_refused()) attempt(launch_whole);
-  if (is_refused()) start_in_order(*cuda_, launches_, stream, uses_pdl_);
 }
 
 }  // namespace ingot::runtime

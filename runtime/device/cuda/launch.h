@@ -18,7 +18,9 @@ struct CudaFunction : Function {
 
 class CudaLaunch {
  public:
-  CudaLaunch(const CudaContext& cuda, const Launch& launch);
+  /// One that `decides` gets the handle of its conditional node, if it is in a graph.
+  CudaLaunch(const CudaContext& cuda, const Launch& launch,
+             std::optional<CUgraphConditionalHandle> handle);
   CudaLaunch(const CudaLaunch&) = delete;
   CudaLaunch& operator=(const CudaLaunch&) = delete;
   ~CudaLaunch() = default;
@@ -37,41 +39,14 @@ class CudaLaunch {
   std::vector<void*> parameters_;
 };
 
-/// One after another. With `uses_pdl`, a kernel may start before the one before it ends.
+/// Any launch but a conditional, with its fetches.
+void start(const CudaContext& cuda, const Launch& launch, CUstream stream, bool uses_pdl,
+           std::optional<CUgraphConditionalHandle> handle = {});
+
+/// One after another, with a wait for each decision. With `uses_pdl`, a kernel may start before the
+/// one before it ends.
 void start_in_order(const CudaContext& cuda, std::span<const Launch> launches, CUstream stream,
                     bool uses_pdl);
-
-// Launches as a CUDA graph. A graph only saves time: once the driver has refused to make, update or
-// launch one, its kernels are launched one by one.
-
-class CudaGraph : public Recording {
- public:
-  /// It is captured on `stream`, which the app knows nothing of. With `uses_pdl`, each kernel may
-  /// start before those that it follows end.
-  CudaGraph(std::shared_ptr<const CudaContext> cuda, CUstream stream, Launches launches,
-            bool uses_pdl);
-
-  /// Changes only the nodes that differ. Gives false if that would take other kernels or edges.
-  bool update(const Launches& launches);
-  void launch(CUstream stream) const;
-
-  [[nodiscard]] bool is_refused() const override { return !executable_; }
-
- private:
-  void instantiate(CUstream capturing);
-  void add_node(CUstream capturing, const Launch& launch);
-  std::shared_ptr<CUgraph_st> end_capture(CUstream capturing) const;
-  /// Gives the graph up if the request fails, unless the GPU is lost.
-  template <class Request>
-  void attempt(const Request& request) const;
-
-  std::shared_ptr<const CudaContext> cuda_;
-  Launches launches_;
-  bool uses_pdl_;
-  std::shared_ptr<CUgraph_st> graph_;
-  std::vector<std::vector<CUgraphNode>> nodes_;  ///< The last of each launch. A kernel has one.
-  mutable std::shared_ptr<CUgraphExec_st> executable_;
-};
 
 /// A stream. With `uses_pdl`, each kernel of a recording may start before those that it follows
 /// end.

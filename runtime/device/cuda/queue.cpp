@@ -1,4 +1,4 @@
-#include "runtime/device/cuda/launch.h"
+#include "runtime/device/cuda/graph.h"
 
 #include <bit>
 #include <set>
@@ -119,7 +119,13 @@ class CudaQueue : public Queue {
   }
 
   void launch_all(const Launches& launches) override {
-    confined([&](CUstream stream) { start_in_order(*cuda_, launches, stream, uses_pdl_); });
+    const bool needs_nodes =
+        std::ranges::any_of(launches, [](const Launch& x) { return x.conditional != nullptr; }) &&
+        is_captured();
+    confined([&](CUstream stream) {
+      if (needs_nodes) return join_capture(*cuda_, launches, stream, own_stream_.get(), uses_pdl_);
+      start_in_order(*cuda_, launches, stream, uses_pdl_);
+    });
   }
 
   std::unique_ptr<Recording> record(const Launches& launches,
