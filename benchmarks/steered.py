@@ -91,15 +91,18 @@ def prepare(folder: Path) -> None:
         torch.manual_seed(0)
         for name, value in MODELS[folder.name](folder / "model.onnx").items():
             np.save(folder / "inputs" / name, value)
+    onnxruntime.set_default_logger_severity(3)  # Mask R-CNN's loop draws a warning at each trip.
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     inputs = {file.stem: np.load(file) for file in folder.glob("inputs/*.npy")}
     for port, value in zip(session.get_outputs(), session.run(None, inputs), strict=True):
-        np.save(folder / "expected" / f"{port.name.replace(':', '_')}.npy", value)
+        np.save(folder / "expected" / f"{port.name}.npy", value)
 
 
 def measure(program: Path, folder: Path) -> list[str]:
     engine = folder / "model.ingot"
-    subprocess.run([program, "build", folder / "model.onnx", "-o", engine], check=True, stdout=sys.stderr)
+    subprocess.run(
+        [program, "build", folder / "model.onnx", "-o", engine], check=True, stdout=sys.stderr
+    )
     flags = [engine, "--device=cuda", "--input-dir", folder / "inputs", "--json"]
     report = report_of(program, "bench", *flags)
     report_of(program, "run", *flags, "--no-tf32", "--output-dir", folder / "actual")

@@ -44,6 +44,8 @@ struct Nms {
 };
 
 /// The discrete Fourier transform of each of [rows, length, 2], with real parts first.
+/// With gains of [1, length, 2] too, it is a filter: the transform is multiplied by those, and
+/// transformed back without any scaling.
 struct Fft {
   static constexpr std::string_view kName = "fft";
   static auto fields() { return std::tie(); }
@@ -115,6 +117,20 @@ struct Sample {
   Filter filter = Filter::Linear;
   Border border = Border::Zeros;
   auto fields() { return std::tie(filter, border); }
+};
+
+/// (x, images, grids): pools [regions, C, bins down, across] from x of [N, C, H, W]. A region has
+/// the number of its image, and a grid of (top, left, a bin's height, its width).
+///
+/// Samples stand at the middles of equal parts of a bin, and read between pixels. One that is over
+/// a pixel outside is zero. Along an axis, no kernel visits more than 2 · size + 8 of those that
+/// follow from a bin's size, so a huge box takes no longer than the image.
+struct RoiAlign {
+  static constexpr std::string_view kName = "roi_align";
+  static constexpr int64_t kMostSamples = 1024;
+  int64_t samples = 0;         ///< Along each axis. With zero, the bin's size rounded up.
+  bool takes_largest = false;  ///< Of the samples' weighted corners. Else it is the samples' mean.
+  auto fields() { return std::tie(samples, takes_largest); }
 };
 
 /// (codes, scales, zero points if any): (code − zero point) · scale, in float32, rounded once. A

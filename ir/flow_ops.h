@@ -1,4 +1,4 @@
-// The operations that the host does between kernels: they steer, and they give values to the sizes
+// The operations between kernels: they steer, and they give values to the sizes
 // that the inputs' shapes do not. Such a size is data-dependent, and its name starts with a $.
 //
 // A Branch or a Loop is a scope: the nodes within it are in the same graph, and name it as theirs.

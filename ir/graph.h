@@ -57,7 +57,7 @@ struct Node {
   [[nodiscard]] bool is_source() const { return is<Input, Weight, Literal, Iota>(); }
   /// Whether it is one of the operations in composite_ops.h.
   [[nodiscard]] bool is_composite() const {
-    return is<Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, Dequantize, DecodeBlocks,
+    return is<Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, RoiAlign, Dequantize, DecodeBlocks,
               PagedAttention>();
   }
   /// Whether it is one of the operations in flow_ops.h or rank_ops.h.

@@ -210,10 +210,10 @@ struct Compound {
 using Op =
     std::variant<Input, Weight, Literal, Iota, Reshape, Broadcast, Transpose, Slice, Pad, Concat,
                  Unfold, Elementwise, Gather, Scatter, Reduce, Normalize, MatMul, Conv, Attention,
-                 Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, Dequantize, DecodeBlocks,
-                 PagedAttention, Custom, Compound, Constraint, flow::Measure, flow::Draw,
-                 flow::Branch, flow::Merge, flow::Loop, flow::Carried, flow::Repeat, flow::Final,
-                 flow::Trim, flow::Collective, flow::Shard>;
+                 Sort, Scan, Compact, Nms, Fft, Recurrence, Sample, RoiAlign, Dequantize,
+                 DecodeBlocks, PagedAttention, Custom, Compound, Constraint, flow::Measure,
+                 flow::Draw, flow::Branch, flow::Merge, flow::Loop, flow::Carried, flow::Repeat,
+                 flow::Final, flow::Trim, flow::Collective, flow::Shard>;
 
 /// An attribute of any operation, in one form.
 struct Field {

@@ -192,9 +192,10 @@ class Verifier {
     expect_same_leading(scores, 2);
   }
   void operator()(const Fft& /*op*/) const {
-    takes_alike(1);
+    takes_alike(node_.inputs.size() > 1 ? 2 : 1);
     expect_float();
     expect(node_.rank() == 3 && node_.dim(2) == 2 && in(0).shape == node_.shape);
+    if (node_.inputs.size() > 1) expect_tensor(in(1), node_.type, {1, node_.dim(1), 2});
   }
   void operator()(const Recurrence& op) const {
     using enum Recurrence::Operand;
@@ -231,6 +232,15 @@ class Verifier {
       expect(position->shape == node_.shape && reals <= kMostReals);
       expect(is_float(position->type) || (position->type == DType::Int64 && reals == 0));
     }
+  }
+  void operator()(const RoiAlign& op) const {
+    takes(3);
+    expect_float();
+    expect(op.samples >= 0 && op.samples <= RoiAlign::kMostSamples);
+    expect(node_.rank() == 4 && in(0).rank() == 4 && in(0).type == node_.type &&
+           in(0).dim(1) == node_.dim(1));
+    expect_tensor(in(1), DType::Int64, {node_.dim(0)});
+    expect_tensor(in(2), arithmetic_type(node_.type), {node_.dim(0), 4});
   }
   void operator()(const Dequantize& op) const {
     takes(node_.inputs.size() > 2 ? 3 : 2);

@@ -5,7 +5,7 @@
 
 #include "aot/operators.h"
 #include "ir/vocabulary/flow.h"
-#include "ir/vocabulary/interpolation.h"
+#include "ir/vocabulary/idioms.h"
 #include "support/error.h"
 
 namespace ingot::aot {
@@ -98,10 +98,6 @@ struct Bins {
   }
 };
 
-Value blank_bins(Value x, const Bins& down, const Bins& across) {
-  return filled(*x->graph, x->type, {down.start->dim(0), x->dim(1), down.count, across.count}, 0.0);
-}
-
 Bins whole_pixel_bins(Call& call, Value regions, int64_t axis) {
   const auto edge = [&](int64_t i) {
     const Value scaled = region_column(regions, i) * call.real("spatial_scale", 1);
@@ -147,87 +143,51 @@ Value pool_regions(Call& call) {
   call.graph().require(equal(regions->dim(1), 5), "a region needs an image and 4 coordinates");
   const Bins down = whole_pixel_bins(call, regions, 2);
   const Bins across = whole_pixel_bins(call, regions, 3);
-  return pool_by_size(down.step, across.step, blank_bins(x, down, across),
+  const Value blank =
+      filled(call.graph(), x->type, {regions->dim(0), x->dim(1), down.count, across.count}, 0.0);
+  return pool_by_size(down.step, across.step, blank,
                       [&](Value chosen) { return largest_pixels(call, take(regions, 0, chosen)); });
 }
 
-Bins aligned_bins(Call& call, Value boxes, int64_t axis) {
-  const int64_t count = call.integer(axis == 2 ? "output_height" : "output_width", 1);
-  check(count > 0, "the output's size must be positive");
+/// For each box, (top, left, a bin's height, its width).
+Value grids_of(Call& call, Value boxes, const Ints& bins) {
   const bool is_centered =
       call.opset() >= 16 && call.choice("coordinate_transformation_mode",
                                         {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  const auto edge = [&](int64_t i) {
-    return region_column(boxes, i) * call.real("spatial_scale", 1) - (is_centered ? 0.5 : 0);
+  const auto corner = [&](int64_t y) {
+    return slice(boxes, 1, y, 2, -1) * call.real("spatial_scale", 1) - (is_centered ? 0.5 : 0);
   };
-  const Value start = edge(3 - axis);
-  Value extent = edge(5 - axis) - start;
-  if (!is_centered) extent = maximum(extent, scalar_like(extent, 1));
-  return {start, extent / size_like(extent, count), count};
-}
-
-/// Those of each bin, along one axis of the image.
-struct Samples {
-  Value place;      ///< Within the image.
-  Value is_inside;  ///< A sample that was further out than a pixel is zero.
-  Value count;
-  Value is_sample;  ///< The rest is room for those of larger regions.
-};
-
-Samples samples_along(Call& call, Value boxes, int64_t axis) {
-  const Sym& size = call.input(0)->dim(axis);
-  const Bins bins = aligned_bins(call, boxes, axis);
-  const int64_t ratio = call.integer("sampling_ratio", 0);
-  const Value count = ratio > 0 ? size_like(bins.step, ratio) : unary(Opcode::Ceil, bins.step);
-  const Value number = cast(count_to_largest(count, axis + 2), count->type);
-  const Value place = bins.start + bins.numbers(axis) * bins.step +
-                      (number + 0.5) * bins.step / maximum(count, scalar_like(count, 1));
-  const Value is_inside =
-      both(at_most(scalar_like(place, -1), place), at_most(place, size_like(place, size)));
-  return {kept_within(place, size), is_inside, count, less(number, count)};
-}
-
-Value pooled_samples(Call& call, Value boxes, Value images) {
-  const Value x = call.input(0);
-  const Samples down = samples_along(call, boxes, 2);
-  const Samples across = samples_along(call, boxes, 3);
-  const Sample op{Sample::Filter::Linear, Sample::Border::Edge};
-  const Value is_inside = both(down.is_inside, across.is_inside);
-  const Value is_sample = both(down.is_sample, across.is_sample);
-  const Values leading{placed_at(images, 0, kRegionRank),
-                       count_along(call.graph(), x->dim(1), 1, kRegionRank)};
-  const Ints within_bin{4, 5};
-  const auto finish = [&](Value y) { return cast(without_axes(y, within_bin), x->type); };
-  if (call.choice("mode", {"avg", "max"}) == "avg") {
-    const Value samples = sample(widened(x), concatenated(leading, {down.place, across.place}), op);
-    const Value total = sum(or_zero(both(is_sample, is_inside), samples), within_bin);
-    return finish(total / maximum(down.count * across.count, scalar_like(total, 1)));
-  }
-  // ONNX takes the largest of the weighted corners, not of their sums.
-  const std::array axes{taps_of(op, down.place, x->dim(2)), taps_of(op, across.place, x->dim(3))};
-  const Values corners = weighted_elements(widened(x), leading, axes);
-  const Value largest =
-      or_zero(is_inside, maximum(maximum(corners[0], corners[1]), maximum(corners[2], corners[3])));
-  const Value best =
-      reduce(Opcode::Max, where(is_sample, largest, scalar_like(largest, -INFINITY)), within_bin);
-  return finish(or_zero(less(scalar_like(best, 0), minimum(down.count, across.count)), best));
+  Value extents = corner(3) - corner(1);
+  if (!is_centered) extents = maximum(extents, scalar_like(extents, 1));
+  const Value counts = literal(call.graph(), DType::Int64, {2}, {Sym(bins[0]), Sym(bins[1])});
+  return concat({corner(1), extents / cast(counts, extents->type)}, 1);
 }
 
 Value align_regions(Call& call) {
-  const Value x = call.input(0);
-  const Value boxes = widened(call.input(1));
+  Graph& graph = call.graph();
+  const Value x = widened(call.input(0));
+  const Value boxes = cast(call.input(1), x->type);
   const Value images = call.input(2);
   check(x->rank() == 4 && boxes->rank() == 2 && images->rank() == 1,
         "it needs images, a list of boxes, and a list of their images");
-  call.graph().require(equal(boxes->dim(1), 4), "a box needs 4 coordinates");
-  call.graph().require(equal(images->dim(0), boxes->dim(0)), "there are {} boxes, but {} indices",
-                       {boxes->dim(0), images->dim(0)});
-  if (call.integer("sampling_ratio", 0) > 0) return pooled_samples(call, boxes, images);
-  const Bins down = aligned_bins(call, boxes, 2);
-  const Bins across = aligned_bins(call, boxes, 3);
-  return pool_by_size(down.step, across.step, blank_bins(x, down, across), [&](Value chosen) {
-    return pooled_samples(call, take(boxes, 0, chosen), take(images, 0, chosen));
-  });
+  const Sym& count = boxes->dim(0);
+  graph.require(equal(boxes->dim(1), 4), "a box needs 4 coordinates");
+  graph.require(equal(images->dim(0), count), "there are {} boxes, but {} indices",
+                {count, images->dim(0)});
+  graph.require(either(equal(count, 0), min(x->dim(2) * x->dim(3), 1)), "the images are empty");
+  const Ints bins{call.integer("output_height", 1), call.integer("output_width", 1)};
+  check(std::ranges::min(bins) > 0, "the output's size must be positive");
+  const RoiAlign op{std::max<int64_t>(call.integer("sampling_ratio", 0), 0),
+                    call.choice("mode", {"avg", "max"}) == "max"};
+  check(op.samples <= RoiAlign::kMostSamples, "sampling_ratio must be at most {}",
+        RoiAlign::kMostSamples);
+  // A gather finds any index that is out of range.
+  const Value checked = take(iota(graph, {x->dim(0)}, 0), 0, reshape(images, {count}));
+  return cast(graph.add({op,
+                         x->type,
+                         {count, x->dim(1), bins[0], bins[1]},
+                         {x, checked, grids_of(call, boxes, bins)}}),
+              call.input(0)->type);
 }
 
 }  // namespace
@@ -235,8 +195,8 @@ Value align_regions(Call& call) {
 Operators detection_operators() {
   return {{"MaxRoiPool", pool_regions,
            "The host waits a few times for each size of box, by powers of 2"},
-          {"NonMaxSuppression", suppress_overlaps, "The host waits once, for the number of boxes"},
-          {"RoiAlign", align_regions, "As MaxRoiPool, unless sampling_ratio is set"}};
+          {"NonMaxSuppression", suppress_overlaps},
+          {"RoiAlign", align_regions}};
 }
 
 }  // namespace ingot::aot

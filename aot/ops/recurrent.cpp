@@ -190,12 +190,11 @@ Values linear_attention(Call& call) {
 }  // namespace
 
 Operators recurrent_operators() {
-  constexpr std::string_view kNote = "The host starts each step if the layer is very large";
+  constexpr std::string_view kNote = "A very large layer is a loop of kernels";
   return {
       {"GRU", gated_recurrence, kNote},
       {"LSTM", long_short_term_memory, kNote},
-      {"LinearAttention", linear_attention,
-       "The host starts each step of a sequence longer than 4"},
+      {"LinearAttention", linear_attention, "A sequence longer than 4 is a loop of kernels"},
       {"RNN", simple_recurrence, kNote},
   };
 }

@@ -3,6 +3,7 @@
 #include "codegen/cpu/body.h"
 #include "codegen/cpu/generate.h"
 #include "codegen/cpu/recurrence.h"
+#include "codegen/cpu/roi_align.h"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -189,12 +190,15 @@ class CompositePrinter {
 bool takes(const ir::Node& node) {
   if (node.is<ir::Sort>()) return node.inputs[0]->rank() == 2 || node.inputs[0]->dim(2) == 1;
   if (node.is<ir::Recurrence>()) return takes_recurrence(node);
-  return node.is<ir::Scan, ir::Compact, ir::Nms, ir::Fft>();
+  if (node.is<ir::Fft>()) return node.inputs.size() == 1;
+  return node.is<ir::Scan, ir::Compact, ir::Nms, ir::RoiAlign>();
 }
 
 Program generate(const Composite& composite, const Kernel& kernel, const Target& target) {
   if (std::holds_alternative<ir::Recurrence>(composite.op))
     return generate_recurrence(composite, kernel, target);
+  if (std::holds_alternative<ir::RoiAlign>(composite.op))
+    return generate_roi_align(composite, kernel, target);
   return CompositePrinter(composite, kernel, target).print();
 }
 

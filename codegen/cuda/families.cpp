@@ -12,6 +12,7 @@
 #include "codegen/cuda/nms/nms.h"
 #include "codegen/cuda/plugin/plugin.h"
 #include "codegen/cuda/rnn/rnn.h"
+#include "codegen/cuda/roi/roi.h"
 #include "codegen/cuda/sample/sample.h"
 #include "codegen/cuda/scan/scan.h"
 #include "codegen/cuda/sort/sort.h"
@@ -21,9 +22,9 @@ namespace ingot::codegen::cuda {
 
 std::span<const Family> families() {
   static const std::array kFamilies{
-      gemv::family(),  conv::family(),   gemm::family(),   attention::family(), paged::family(),
-      loops::family(), scan::family(),   sort::family(),   nms::family(),       fft::family(),
-      rnn::family(),   sample::family(), plugin::family(), steer::family()};
+      gemv::family(),  conv::family(),   gemm::family(), attention::family(), paged::family(),
+      loops::family(), scan::family(),   sort::family(), nms::family(),       fft::family(),
+      rnn::family(),   sample::family(), roi::family(),  plugin::family(),    steer::family()};
   return kFamilies;
 }
 

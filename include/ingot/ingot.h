@@ -515,25 +515,27 @@ INGOT_API ingot_status ingot_context_await(ingot_context* context, const ingot_s
                                            uint64_t value);
 INGOT_API ingot_status ingot_context_signal(ingot_context* context,
                                             const ingot_semaphore* semaphore, uint64_t value);
-/* Starts an inference. On a GPU it returns at once, or once the data has decided all sizes. If the
- * stream is being captured, the inference joins the app's graph, unless it waits for data or draws
- * random numbers: then it fails. */
+/* Starts an inference. On a GPU it returns at once, unless it must wait for a size that data
+ * decides. If the stream is being captured, the inference joins the app's graph, unless it would
+ * wait so or draws random numbers: then it fails. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context);
-/* Fails if an inference since the last wait met an index out of range, or overflowed the precision
- * that its engine was built with. So does an enqueue that knows of it; the context's destruction
- * logs it. */
+/* Fails if an inference since the last wait met an index out of range or sizes that do not fit, or
+ * overflowed the precision that its engine was built with. So does an enqueue that knows of it; the
+ * context's destruction logs it. */
 INGOT_API ingot_status ingot_context_wait(ingot_context* context);
 /* Waits, and copies an output to the host. */
 INGOT_API ingot_status ingot_context_read_output(ingot_context* context, const char* name,
                                                  ingot_array** array);
-/* The same in two halves. The first does not wait. The second waits for that inference alone, so
- * the next may be running meanwhile; it fails as ingot_context_wait would. */
+/* The same in two halves. The first waits only if data decides the output's shape. The second waits
+ * for that inference alone, so the next may be running meanwhile; it fails as ingot_context_wait
+ * would. */
 typedef struct ingot_download ingot_download;
 INGOT_API ingot_status ingot_download_start(ingot_context* context, const char* name,
                                             ingot_download** download);
 INGOT_API ingot_status ingot_download_finish(ingot_download* download, ingot_array** array);
 INGOT_API void ingot_download_destroy(ingot_download* download);
-/* Where an output is on the device. Valid until the context's inputs are set, or it runs again. */
+/* Where an output is on the device. Valid until the context's inputs are set, or it runs again. If
+ * data decides its shape, this may wait for that, and fail as ingot_context_wait would. */
 INGOT_API ingot_status ingot_context_get_output(ingot_context* context, const char* name,
                                                 ingot_tensor* tensor);
 /* Times the likeliest kernels on the inputs that are set, and keeps the best in the cache. */

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ir/interpreter/arrays.h"
+#include "ir/interpreter/regions.h"
 #include "ir/vocabulary/conversions.h"
 #include "support/error.h"
 
@@ -239,15 +240,28 @@ class CompositeInterpreter {
       return std::polar(
           1.0, -2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(length));
     });
-    for (int64_t row = 0; row < result_.shape[0]; ++row) {
-      const auto signal = transformed(count_up(0, length), [&](int64_t n) {
-        return std::complex(real_at(in_[0], {row, n, 0}), real_at(in_[0], {row, n, 1}));
+    const auto row_of = [&](const Array& z, int64_t row) {
+      return transformed(count_up(0, length), [&](int64_t n) {
+        return std::complex(real_at(z, {row, n, 0}), real_at(z, {row, n, 1}));
       });
-      for (int64_t k = 0; k < length; ++k) {
+    };
+    const auto transform = [&](const std::vector<std::complex<double>>& signal, int64_t turn) {
+      return transformed(count_up(0, length), [&](int64_t k) {
         std::complex<double> total;
-        for (int64_t n = 0; n < length; ++n) total += signal[n] * turns[n * k % length];
-        set({row, k, 0}, total.real());
-        set({row, k, 1}, total.imag());
+        for (int64_t n = 0; n < length; ++n)
+          total += signal[n] * turns[n * k % length * turn % length];
+        return total;
+      });
+    };
+    for (int64_t row = 0; row < result_.shape[0]; ++row) {
+      auto y = transform(row_of(in_[0], row), 1);
+      if (in_.size() > 1) {
+        std::ranges::transform(y, row_of(in_[1], 0), y.begin(), std::multiplies());
+        y = transform(y, length - 1);
+      }
+      for (int64_t k = 0; k < length; ++k) {
+        set({row, k, 0}, y[k].real());
+        set({row, k, 1}, y[k].imag());
       }
     }
   }
@@ -300,6 +314,10 @@ class CompositeInterpreter {
       total += filter_weight(op.filter, x - std::floor(x) - static_cast<double>(step)) *
                element(std::floor(x), step);
     return total;
+  }
+
+  void run(const RoiAlign& op) {
+    for_each_index(result_.shape, [&](const Ints& i) { set(i, pool_bin(op, in_, i)); });
   }
 
   void run(const PagedAttention& op) {

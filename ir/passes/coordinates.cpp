@@ -25,7 +25,7 @@ bool is_in_snake(Value sine, const NodeMap<Values>& users) {
 Values coordinates_of(Value node, const NodeMap<Values>& users) {
   using enum Opcode;
   const int64_t count = std::ssize(node->inputs);
-  if (node->is<Gather, Sample, Scatter>())
+  if (node->is<Gather, Sample, RoiAlign, Scatter>())
     return part(node->inputs, node->is<Scatter>() ? 2 : 1, count);
   const bool is_periodic = node->is(Sin) || node->is(Cos) || node->is(Tan);
   const bool takes_one = node->is<flow::Measure>() || (is_periodic && !is_in_snake(node, users));

@@ -1,4 +1,4 @@
-// Phrases for what the host does between kernels: reading sizes from data, and looping.
+// Phrases for what happens between kernels: reading sizes from data, and looping.
 #pragma once
 
 #include "ir/vocabulary/ops.h"
@@ -20,7 +20,7 @@ Sym abbreviated(Graph& graph, const Sym& size);
 /// Whether it is an integer from data, of which not even the sign is known.
 bool is_any_number(const Sym& number);
 
-// Loops over tensors. The host starts each trip.
+// Loops over tensors.
 
 struct Trip {
   Values carried;  ///< To the next trip. They may change their sizes, but not their rank.

@@ -71,7 +71,7 @@ Value in_small_steps(Value old, const Values& in, const codegen::Target& target)
                        [&](const Scan& op) { return expand(op, in[0]); },
                        [&](const Compact& op) { return expand(op, in[0], old->dim(-1)); },
                        [&](const Nms& op) { return expand(op, in, old->dim(-1)); },
-                       [&](const Fft& op) { return expand(op, in[0], target); },
+                       [&](const Fft& op) { return expand(op, in, target); },
                        [&](const Recurrence& op) { return expand(op, in); },
                        [&](const PagedAttention& op) { return expand(op, in, target); },
                        [&](const Sample& op) { return interpolate(op, in); },

@@ -14,7 +14,7 @@ Value expand(const Sort& op, Value x, const Sym& count);
 Value expand(const Scan& op, Value x);
 Value expand(const Compact& op, Value flags, const Sym& count);
 Value expand(const Nms& op, const Values& inputs, const Sym& most);
-Value expand(const Fft& op, Value z, const codegen::Target& target);
+Value expand(const Fft& op, const Values& inputs, const codegen::Target& target);
 Value expand(const PagedAttention& op, const Values& inputs, const codegen::Target& target);
 Value expand(const Recurrence& op, const Values& inputs);
 

@@ -75,6 +75,14 @@ Value in_passes(Value z, const Ints& radices) {
 
 Value transform(Value z, const codegen::Target& target);
 
+/// An Fft with gains.
+Value filtered(Value z, Value gains, const codegen::Target& target,
+               const std::function<Value(Value)>& forward) {
+  const Node whole{Fft{}, z->type, z->shape, {z, gains}};
+  if (has_kernel(whole, target)) return z->graph->add(whole);
+  return conjugate(forward(conjugate(times_in_parts(forward(z), gains))));
+}
+
 /// Bluestein's: any transform is a convolution, which transforms of a power of two can do. Those
 /// are in the type of `z`, but the chirp's own, which is made at load, is in float64.
 Value by_convolving(Value z, const codegen::Target& target) {
@@ -94,9 +102,8 @@ Value by_convolving(Value z, const codegen::Target& target) {
   const Value filter =
       or_zero(less(distance, size_like(place, length)), conjugate(chirp(DType::Float64)));
   const Value gains = cast(forward(unsqueeze(filter, 0)) / size_like(filter, size), z->type);
-  const Value spectrum = forward(times(window_on(z, 1, 0, size), chirp(z->type)));
-  const Value filtered = conjugate(forward(conjugate(times_in_parts(spectrum, gains))));
-  return slice(times_in_parts(filtered, chirp(z->type)), 1, 0, length);
+  const Value y = filtered(times(window_on(z, 1, 0, size), chirp(z->type)), gains, target, forward);
+  return slice(times_in_parts(y, chirp(z->type)), 1, 0, length);
 }
 
 /// Cooley and Tukey's: a row is a matrix, whose columns are transformed, and then its rows.
@@ -130,8 +137,9 @@ Value transform(Value z, const codegen::Target& target) {
 
 }  // namespace
 
-Value expand(const Fft& /*op*/, Value z, const codegen::Target& target) {
-  return transform(z, target);
+Value expand(const Fft& /*op*/, const Values& inputs, const codegen::Target& target) {
+  const auto forward = [&](Value z) { return transform(z, target); };
+  return inputs.size() == 1 ? forward(inputs[0]) : filtered(inputs[0], inputs[1], target, forward);
 }
 
 }  // namespace ingot::jit

@@ -137,7 +137,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
       Readers& theirs = readers[input];
       theirs.kernels.insert(own.kernels.begin(), own.kernels.end());
       theirs.repeats = theirs.repeats || own.repeats || node->is<Broadcast, Unfold>() ||
-                       (node->is<Sample>() && input == node->inputs[0]);
+                       (node->is<Sample, RoiAlign>() && input == node->inputs[0]);
       theirs.at_run_time = theirs.at_run_time || own.at_run_time;
     }
   }

@@ -47,6 +47,7 @@ Value lower_composite(const Node& node, const codegen::Target& target, Layouts& 
     const Shape rows{product(part(x->shape, 0, last_axis(x))), x->dim(-1)};
     return reshape(x->graph->add({node.op, node.type, rows, {reshape(x, rows)}}), node.shape);
   }
+  if (node.is<RoiAlign>()) layouts.try_demand(x, 1, 1);
   // Each step waits for its gates, so they must be ready to use.
   if (node.is<Recurrence>()) layouts.try_demand(x, last_axis(x), 1);
   // A CPU reads the weights anew in each step, where a GPU keeps them in registers.

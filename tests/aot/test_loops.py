@@ -55,7 +55,10 @@ def test_a_few_trips_are_written_out(ingot, normal, trips, has_loop):
             => (bool c, float[] w, float[] top) {{
             f = Cast<to = 1>(i)  s = Add(v, f)  w = Concat<axis = 0>(s, v)  top = ReduceMax(s) }}> }}""")
     ingot.agrees(model, {"x": normal(3)})
-    assert any(node["op"] == "loop" for node in ingot("inspect", model, "--graph")["graph"]) == has_loop
+    assert (
+        any(node["op"] == "loop" for node in ingot("inspect", model, "--graph")["nodes"])
+        == has_loop
+    )
 
 
 def test_carried_values_may_trade_places(ingot):

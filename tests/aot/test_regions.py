@@ -48,3 +48,19 @@ def test_a_tall_box_and_a_wide_one_cost_no_square(ingot, normal, save, node):
     tagged = np.float32(thin + [[0, 3, 5, 8, 6]] * 5000)
     ingot.launcher = ("timeout", "30")
     ingot.agrees(save(node), {"x": normal(1, 3, 2500, 2500), "tagged": tagged}, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("side", [1e9, 1e30, np.inf, np.nan])
+def test_a_huge_box_takes_no_longer_than_the_image(ingot, save, side):
+    inputs = {
+        "x": np.ones((1, 3, 9, 11), np.float32),
+        "tagged": np.float32([[0, 1, 1, side, side]]),
+    }
+    ingot.launcher = ("timeout", "30")
+    (y,) = ingot.run(save(NODES["average"]), inputs)
+    np.testing.assert_allclose(y, np.zeros((1, 3, 2, 3)), atol=1e-12)
+
+
+def test_an_image_that_is_not_there_is_an_error(ingot, normal, save):
+    inputs = {"x": normal(2, 3, 9, 11), "tagged": np.float32([[2, 1, 1, 5, 5]])}
+    ingot.fails(2, "out of range", "run", save(NODES["average"]), *ingot.input_flags(inputs))

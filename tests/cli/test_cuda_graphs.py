@@ -134,7 +134,8 @@ def test_a_driver_that_refuses_conditional_nodes_has_the_host_steer(ingot, mock_
 
 
 @pytest.mark.parametrize(
-    ("length", "waits"), [(1000, []), (100_000, ["as that size's bound would take too much memory"])]
+    ("length", "waits"),
+    [(1000, []), (100_000, ["as that size's bound would take too much memory"])],
 )
 def test_the_plan_says_where_the_host_waits(ingot, length, waits):
     model = ingot.save("""g (bool[n] x) => (int64[] y) {

@@ -12,7 +12,7 @@ from .graph import Node, Value
 
 # Far enough under float16's limit that no right order of operations overflows.
 LARGEST_VALUE = 1000
-MAY_BE_EMPTY = {"Compress", "CumSum", "Gather", "NonMaxSuppression"}
+MAY_BE_EMPTY = {"Compress", "CumSum", "Gather", "NonMaxSuppression", "NonZero", "RoiAlign"}
 
 
 @dataclass(frozen=True)

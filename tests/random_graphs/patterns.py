@@ -274,6 +274,32 @@ def compaction(g, x):
     return in_order(g, g.op("Compress", x, is_kept, axis=axis), axis)
 
 
+def non_zero(g, x):
+    axis = g.axis(x)
+    places = g.op("NonZero", tied(g, [g.length(3), x.dims[axis]]))
+    return in_order(g, g.op("Gather", x, g.op("Gather", places, g.constant(1)), axis=axis), axis)
+
+
+def unique(g, x):
+    axis = g.axis(x)
+    keys = g.tensor([x.dims[axis]], np.int64, 3, is_input=True)
+    g.op("Unique", keys, count=2, sorted=g.pick(0, 1))
+    return in_order(g, g.op("Gather", x, g.nodes[-1].outputs[1], axis=axis), axis)
+
+
+def regions(g, x):
+    """Those that a mask keeps, which may be none."""
+    require(len(x.dims) == 4)
+    count = g.length(6)
+    all_boxes = g.tensor([count, 4], x.dtype, 4, is_input=True)
+    all_boxes.arrays = [np.sort(np.abs(array).round(), 1) + 0.125 for array in all_boxes.arrays]
+    is_kept = g.op("Greater", tied(g, [count]), g.constant(g.pick(-9, 0, 9), np.float32))
+    boxes = g.op("Compress", all_boxes, is_kept, axis=0)
+    images = g.op("Compress", g.tensor([count], np.int64, 0, is_input=True), is_kept)
+    bins = {"output_height": g.pick(1, 3), "output_width": 2, "sampling_ratio": g.pick(0, 2)}
+    return in_order(g, g.op("RoiAlign", x, boxes, images, **bins), 0)
+
+
 def suppression(g, x):
     axis = g.axis(x)
     batch, count = g.length(2), x.dims[axis]
@@ -320,8 +346,8 @@ LIGHT = {
 HEAVY = {
     **{matmul: 8, gemm: 2, convolution: 10, pool: 3, attention: 3, spelled_attention: 3},
     **{layer_norm: 3, spelled_norm: 1, channel_norm: 3, softmax: 3, reduction: 4},
-    **{cumulative_sum: 1, top_k: 2, compaction: 1, suppression: 1},
-    **{fourier: 2, recurrence: 3, warp: 2},
+    **{cumulative_sum: 1, top_k: 2, compaction: 1, non_zero: 1, unique: 1, suppression: 1},
+    **{fourier: 2, recurrence: 3, warp: 2, regions: 2},
 }
 
 

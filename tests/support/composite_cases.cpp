@@ -84,6 +84,15 @@ void fourier_transforms(Network& net) {
   net.output(part_of(z, 0) * part_of(z, 0) + part_of(z, 1) * part_of(z, 1));
 }
 
+/// One of a prime length is a filter too.
+void fourier_filters(Network& net) {
+  for (const int64_t length : {6, 60}) {
+    const Value z = net.input({3, length, 2});
+    net.output(net.graph().add({Fft{}, z->type, z->shape, {z, net.input({1, length, 2})}}));
+  }
+  net.output(transformed_rows(net.input({net.size("rows", {2, 5}), 211, 2})));
+}
+
 void fourier_transforms_of_any_length(Network& net) {
   net.output(transformed_rows(net.input({2, net.size("n", {37, 1, 0, 300, 12}), 2})));
 }
@@ -156,6 +165,25 @@ void samples_of_many_channels(Network& net) {
   net.output(sample(x, positions, {}) + net.input(shape));
 }
 
+/// Some boxes are upside down, some lie partly outside, and some are far larger than the image.
+void regions_of_any_size(Network& net) {
+  const Sym count = net.size("regions", {14, 0, 3});
+  const Value images = net.input({count}, DType::Int64, 2);
+  const Value reach = net.input({count, 1}, DType::Float32, {2.0, 4.0, 1.0, 9.0, 64.0});
+  // In eighths, so that no sample is within a rounding of the image's border.
+  const Value grids =
+      unary(Opcode::Round, (widened(net.input({count, 4})) + 0.7) * reach * 8) * 0.125 + 0.011;
+  const auto add = [&](Value x, const RoiAlign& op) {
+    net.output(net.graph().add({op, x->type, {count, x->dim(1), 2, 3}, {x, images, grids}}) + 1);
+  };
+  const Value planes = net.input({2, 11, 6, 7});
+  const Value pixels = move_axis(net.input({2, 5, 4, 16}), 3, 1);
+  add(planes, {0, false});
+  add(planes, {3, true});
+  add(pixels, {2, false});
+  add(pixels, {0, true});
+}
+
 /// Its structure is raised from how an exporter would spell it.
 void attention_in_a_window_with_grouped_heads(Network& net) {
   const Sym keys = net.size("keys", {90, 20});
@@ -190,6 +218,7 @@ Cases composite_cases() {
       {"suppression_of_boxes", kSingle, suppression_of_boxes},
       {"suppression_of_many_boxes", kSingle, suppression_of_many_boxes},
       {"fourier_transforms", kSingle, fourier_transforms},
+      {"fourier_filters", kSingle, fourier_filters},
       {"fourier_transforms_of_any_length", kSingle, fourier_transforms_of_any_length},
       {"a_fourier_transform_too_long_for_a_block", kSingle,
        a_fourier_transform_too_long_for_a_block},
@@ -200,6 +229,7 @@ Cases composite_cases() {
       {"recurrent_layers_of_any_size", kSingle, recurrent_layers_of_any_size},
       {"samples_beyond_each_border", kSingle, samples_beyond_each_border},
       {"samples_of_many_channels", kSingle, samples_of_many_channels},
+      {"regions_of_any_size", kSingle, regions_of_any_size},
       {"attention_in_a_window_with_grouped_heads", kHalf, attention_in_a_window_with_grouped_heads},
       {"attention_with_a_soft_cap", kHalf, attention_with_a_soft_cap},
   };

@@ -122,13 +122,13 @@ INGOT_INLINE void butterfly(Complex<Real> (&z)[kRadix]) {
   }
 }
 
-/// One butterfly of a pass of Stockham's transform, after passes whose radices multiply to `done`.
-/// root(steps) is of the whole length.
-template <int kRadix, class Real, class Integer, class Get, class Root, class Put>
-INGOT_INLINE void stockham(Integer number, Integer length, Integer done, const Get& get,
-                           const Root& root, const Put& put) {
+// One butterfly of a pass of Stockham's transform, after passes whose radices multiply to `done`.
+// root(steps) is of the whole length.
+
+template <int kRadix, class Real, class Integer, class Get, class Root>
+INGOT_INLINE void twiddled_butterfly(Complex<Real> (&z)[kRadix], Integer number, Integer length,
+                                     Integer done, const Get& get, const Root& root) {
   const Integer bin = modulo(number, done);
-  Complex<Real> z[kRadix];
 #pragma unroll
   for (int i = 0; i < kRadix; ++i) z[i] = get(number + i * (length / kRadix));
 #pragma unroll
@@ -136,8 +136,22 @@ INGOT_INLINE void stockham(Integer number, Integer length, Integer done, const G
     if (done > 1) z[i] = z[i] * root(i * bin * (length / kRadix / done));
   }
   butterfly(z);
+}
+
+template <int kRadix, class Real, class Integer, class Put>
+INGOT_INLINE void put_in_order(const Complex<Real> (&z)[kRadix], Integer number, Integer done,
+                               const Put& put) {
+  const Integer bin = modulo(number, done);
 #pragma unroll
   for (int i = 0; i < kRadix; ++i) put((number - bin) * kRadix + bin + i * done, z[i]);
+}
+
+template <int kRadix, class Real, class Integer, class Get, class Root, class Put>
+INGOT_INLINE void stockham(Integer number, Integer length, Integer done, const Get& get,
+                           const Root& root, const Put& put) {
+  Complex<Real> z[kRadix];
+  twiddled_butterfly(z, number, length, done, get, root);
+  put_in_order(z, number, done, put);
 }
 
 }  // namespace ingot

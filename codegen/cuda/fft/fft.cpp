@@ -38,19 +38,26 @@ Ints radices_of(int64_t length, int64_t largest) {
   return best;
 }
 
-/// For one row in a block, if that fits.
-std::optional<Blocking> least_blocking(const Sym& length, DType type, const Target& target) {
+/// For one row in a block, if that fits. A filter has the passes of two transforms, which share
+/// one.
+std::optional<Blocking> least_blocking(const Sym& length, DType type, bool filters,
+                                       const Target& target) {
   if (!length.is_constant() || length.constant() > target.shared_bytes) return std::nullopt;
-  const Blocking blocking{radices_of(length.constant(), type == DType::Float64 ? 11 : 20)};
-  const bool fits = !blocking.radices.empty() &&
-                    shared_bytes(blocking, length.constant(), type) <= target.shared_bytes;
+  const Ints radices = radices_of(length.constant(), type == DType::Float64 ? 11 : 20);
+  if (radices.empty()) return std::nullopt;
+  const Blocking blocking{filters ? concatenated(radices, {radices.rbegin() + 1, radices.rend()})
+                                  : radices};
+  const bool fits = shared_bytes(blocking, length.constant(), type) <= target.shared_bytes;
   return fits ? std::optional(blocking) : std::nullopt;
 }
 
 /// Other known lengths are expanded into transforms that fit, with their roots made at load.
 bool takes(const ir::Node& node, const Target& target) {
-  return node.is<ir::Fft>() &&
-         (!node.dim(1).is_constant() || least_blocking(node.dim(1), node.type, target));
+  if (!node.is<ir::Fft>()) return false;
+  const bool filters = node.inputs.size() > 1;
+  return node.dim(1).is_constant()
+             ? least_blocking(node.dim(1), node.type, filters, target).has_value()
+             : !filters;
 }
 
 /// Pairs of floats do for doubles that come from floats and end as floats, since those are only
@@ -81,8 +88,11 @@ Program print(const Kernel& kernel, const Blocking& blocking) {
   source.configure("kReadsAcross",
                    runs_across({fft.operands[0].value}, {}, fft.operands[0].loops) ? 1 : 0);
   source.configure("kWritesAcross", runs_across({}, kernel.stores, fft.loops) ? 1 : 0);
-  source.line("transform_in_block<Config, {}>(block, Index({}), x, epilogue);",
-              join(blocking.radices), source.size(fft.dim(0)));
+  const bool filters = fft.operands.size() > 1;
+  source.configure("kFilters", filters ? 1 : 0);
+  if (filters) print_reader(source, "gains", fft.operands[1]);
+  source.line("transform_in_block<Config, {}>(block, Index({}), x, epilogue{});",
+              join(blocking.radices), source.size(fft.dim(0)), filters ? ", gains" : "");
   return source.finish({.source = {},
                         .entry = {},
                         .tactic = to_string(blocking),
@@ -128,7 +138,8 @@ Program print_in_phases(const Kernel& kernel) {
 
 Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
   const Composite* fft = kernel.composite<ir::Fft>();
-  const auto least = fft == nullptr ? std::nullopt : least_blocking(fft->dim(1), fft->type, target);
+  if (fft == nullptr) return {};
+  const auto least = least_blocking(fft->dim(1), fft->type, fft->operands.size() > 1, target);
   if (!least) return {};
   const int64_t length = fft->dim(1).constant();
   const int64_t rows = std::max<int64_t>(estimate(fft->dim(0), 1024, sizes), 1);
