@@ -1,4 +1,4 @@
-"""Times whole models whose data decides sizes or steers them, and checks them against ONNX Runtime."""
+"""Times whole models that their data steers, and checks them against ONNX Runtime."""
 
 import argparse
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import torch
-from common import HERE, INGOT, report_of, worst_error
+from common import HERE, INGOT, report_of
 from huggingface_hub import hf_hub_download
 from torchvision.models import detection
 
@@ -98,6 +98,26 @@ def prepare(folder: Path) -> None:
         np.save(folder / "expected" / f"{port.name}.npy", value)
 
 
+def in_order_of(expected: list[np.ndarray], actual: list[np.ndarray]) -> list[np.ndarray]:
+    """A detector's outputs. Boxes whose scores differ by a rounding may come in either order."""
+    theirs, ours = (
+        next(x for x in outputs if x.shape[1:] == (4,)) for outputs in (expected, actual)
+    )
+    places = np.abs(theirs[:, None] - ours).max(-1).argmin(-1)
+    return [x[places] for x in actual]
+
+
+def error_of(folder: Path) -> float:
+    names = [file.name for file in folder.glob("expected/*.npy")]
+    expected, actual = (
+        [np.load(folder / x / name) for name in names] for x in ("expected", "actual")
+    )
+    if (folder / "inputs/image.npy").exists():
+        actual = in_order_of(expected, actual)
+    pairs = zip(actual, expected, strict=True)
+    return max(float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in pairs)
+
+
 def measure(program: Path, folder: Path) -> list[str]:
     engine = folder / "model.ingot"
     subprocess.run(
@@ -106,8 +126,7 @@ def measure(program: Path, folder: Path) -> list[str]:
     flags = [engine, "--device=cuda", "--input-dir", folder / "inputs", "--json"]
     report = report_of(program, "bench", *flags)
     report_of(program, "run", *flags, "--no-tf32", "--output-dir", folder / "actual")
-    error = worst_error(folder / "actual", folder / "expected")
-    return [f"{report['median_ms']:.3g}", str(report.get("waits", "")), f"{error:.1e}"]
+    return [f"{report['median_ms']:.3g}", str(report.get("waits", "")), f"{error_of(folder):.1e}"]
 
 
 def main() -> None:

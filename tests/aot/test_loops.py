@@ -50,10 +50,12 @@ def test_loops_and_branches_nest_and_read_from_outside(ingot, normal):
 
 @pytest.mark.parametrize(("trips", "has_loop"), [(1, False), (4, False), (5, True)])
 def test_a_few_trips_are_written_out(ingot, normal, trips, has_loop):
-    model = ingot.save(f"""g (float[n] x) => (float[] y, float[] each) <int64 trips = {{{trips}}}> {{
+    model = ingot.save(f"""g (float[n] x) => (float[] y, float[] each)
+        <int64 trips = {{{trips}}}> {{
         y, each = Loop(trips, "", x) <body = b (int64 i, bool c, float[] v)
             => (bool c, float[] w, float[] top) {{
-            f = Cast<to = 1>(i)  s = Add(v, f)  w = Concat<axis = 0>(s, v)  top = ReduceMax(s) }}> }}""")
+            f = Cast<to = 1>(i)  s = Add(v, f)  w = Concat<axis = 0>(s, v)
+            top = ReduceMax(s) }}> }}""")
     ingot.agrees(model, {"x": normal(3)})
     assert (
         any(node["op"] == "loop" for node in ingot("inspect", model, "--graph")["nodes"])
