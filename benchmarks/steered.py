@@ -100,9 +100,7 @@ def prepare(folder: Path) -> None:
 
 def in_order_of(expected: list[np.ndarray], actual: list[np.ndarray]) -> list[np.ndarray]:
     """A detector's outputs. Boxes whose scores differ by a rounding may come in either order."""
-    theirs, ours = (
-        next(x for x in outputs if x.shape[1:] == (4,)) for outputs in (expected, actual)
-    )
+    theirs, ours = (np.column_stack([x for x in xs if x.ndim <= 2]) for xs in (expected, actual))
     places = np.abs(theirs[:, None] - ours).max(-1).argmin(-1)
     return [x[places] for x in actual]
 

@@ -14,7 +14,7 @@ ingot_status ingot_download_start(ingot_context* context, const char* name,
                                   ingot_download** download) {
   return create(download, [&] {
     runtime::Context& self = *required(context, "context").context;
-    const runtime::Result result = self.result(required(name, "name"));
+    const runtime::Result& result = self.result(required(name, "name"));
     check(result.is_dense(), "the output '{}' has gaps between its rows: read it instead", name);
     return ingot_download{
         context->context, result.type, result.shape,

@@ -49,7 +49,7 @@ void add_inference(runtime::Context& context, capture::Call& call) {
   if (!is_sound && context.has_bounded_output()) return;
   const bool has_values = call.has_data() && is_sound;
   const auto output = [&](const std::string& name) {
-    const runtime::Result result = context.result(name);
+    const runtime::Result& result = context.result(name);
     return capture::named(name, has_values
                                     ? call.data(download(context.queue(result.device), result))
                                     : capture::outline(result.type, result.shape));

@@ -122,13 +122,16 @@ void Context::expect_sound() {
   if (queue().faults().first() != nullptr) wait();
 }
 
-Result Context::result(std::string_view name) {
-  Result result = ports_.result(name);
-  if (const size_t index = graph_.output_index(name); executor_.is_bounded(index)) {
-    wait();
-    result.shape = executor_.learn_shape(index);
-  }
-  return result;
+const Result& Context::result(std::string_view name) {
+  const Result& placed = ports_.result(name);
+  const size_t index = graph_.output_index(name);
+  if (!executor_.is_bounded(index)) return placed;
+  wait();
+  Result shaped = placed;
+  shaped.shape = executor_.learn_shape(index);
+  // The app may still point at the shape that it was given for this inference.
+  if (shaped_[index] != shaped) shaped_[index] = std::move(shaped);
+  return shaped_[index];
 }
 
 bool Context::has_bounded_output() const {
@@ -137,7 +140,7 @@ bool Context::has_bounded_output() const {
 }
 
 ir::Tensor Context::read_output(std::string_view name) {
-  const Result output = result(name);
+  const Result& output = result(name);
   wait();
   return download(queue(output.device), output);
 }

@@ -31,7 +31,7 @@ class Context {
   void expect_sound();
 
   /// It waits if the device decides the output's shape.
-  Result result(std::string_view name);
+  const Result& result(std::string_view name);
   [[nodiscard]] bool has_bounded_output() const;
 
   /// These wait, and copy to the host.
@@ -63,6 +63,7 @@ class Context {
   std::shared_ptr<Weights::Guard> guard_;
   Ports ports_;
   Executor executor_;
+  std::map<size_t, Result> shaped_;  ///< The outputs that the ports know only a bound of.
   std::optional<size_t> profile_;
 };
 

@@ -57,8 +57,7 @@ std::string instructions_of(Network& net, const codegen::Target& target) {
   for (const jit::Plan& plan : jit::Schedule(*net.engine(), target).usual_plans(target, 1)) {
     for (const jit::Step& step : plan.steps) {
       const std::string& tactic = step.programs.back().tactic;
-      if (!std::holds_alternative<codegen::LoopNest>(step.kernel.body))
-        words.push_back(tactic.substr(0, tactic.find(' ')));
+      if (operation_count(step.kernel) != 0) words.push_back(tactic.substr(0, tactic.find(' ')));
     }
   }
   return join(words, " ");
