@@ -26,9 +26,12 @@ std::optional<std::string> why_wait(const Schedule& schedule, const Bounds& size
   }
   if (subgraph.is_foreseen) return std::nullopt;
   Syms excessive;
+  int64_t slack = 0;
   for (const Buffer& buffer : plan.buffers) {
-    if (buffer.space != Space::Input && sizes.most(buffer.bytes()) > kMostBoundedBytes)
-      excessive.push_back(buffer.bytes());
+    const Interval bytes = sizes.range(buffer.bytes());
+    if (buffer.space == Space::Input || bytes.low == bytes.high) continue;
+    slack += std::clamp<int64_t>(bytes.high, 0, kMostBoundedBytes + 1);
+    if (slack > kMostBoundedBytes) excessive.push_back(buffer.bytes());
   }
   for (const Sym& count : plan.element_counts) {
     if (sizes.most(count) > kMostNarrowElements) excessive.push_back(count);

@@ -5,8 +5,8 @@
 
 namespace ingot::jit {
 
-/// A tensor whose bound takes more than this gets its memory only once its size is known.
-constexpr int64_t kMostBoundedBytes = int64_t{256} << 20;
+/// If the bounds of a subgraph's tensors add up to more, they get memory only once they are known.
+constexpr int64_t kMostBoundedBytes = int64_t{512} << 20;
 
 /// "the host waits for", and so on. `purpose` may be empty.
 std::string describe_wait(ir::Value decider, std::string_view purpose);
