@@ -100,4 +100,15 @@ bool uses_tensor_cores(DType type, const Target& target) {
   return target.has(Feature::AmpereMath) && (is_tf32 || type == DType::BFloat16);
 }
 
+bool keeps_head_on_chip(const Sym& features, DType type, const Target& target) {
+  // Up to these, a head's sums fit in registers.
+  constexpr int64_t kWidestHead = 256;
+  constexpr int64_t kWidestHeadBytes = 640;
+  // The smallest blocking holds 16 queries, and two stages of 32 keys and values.
+  const int64_t most_bytes = std::min(kWidestHeadBytes, target.shared_bytes / 144 / 128 * 128);
+  const int64_t count = round_up(features.constant(), 8);
+  return uses_tensor_cores(type, target) && features.is_constant() && count > 0 &&
+         count <= kWidestHead && count * size_of(type) <= most_bytes;
+}
+
 }  // namespace ingot::codegen

@@ -83,4 +83,7 @@ bool has_kernel(const ir::Node& node, const Target& target);
 /// Whether matrices of this type go to the target's tensor cores.
 bool uses_tensor_cores(DType type, const Target& target);
 
+/// Whether attention on tensor cores can hold whole heads of so many features in shared memory.
+bool keeps_head_on_chip(const Sym& features, DType type, const Target& target);
+
 }  // namespace ingot::codegen

@@ -17,14 +17,16 @@
 #include "codegen/cuda/scan/scan.h"
 #include "codegen/cuda/sort/sort.h"
 #include "codegen/cuda/steer/steer.h"
+#include "codegen/cuda/transpose/transpose.h"
 
 namespace ingot::codegen::cuda {
 
 std::span<const Family> families() {
   static const std::array kFamilies{
-      gemv::family(),  conv::family(),   gemm::family(), attention::family(), paged::family(),
-      loops::family(), scan::family(),   sort::family(), nms::family(),       fft::family(),
-      rnn::family(),   sample::family(), roi::family(),  plugin::family(),    steer::family()};
+      gemv::family(),   conv::family(),      gemm::family(),   attention::family(),
+      paged::family(),  transpose::family(), loops::family(),  scan::family(),
+      sort::family(),   nms::family(),       fft::family(),    rnn::family(),
+      sample::family(), roi::family(),       plugin::family(), steer::family()};
   return kFamilies;
 }
 

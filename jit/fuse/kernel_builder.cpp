@@ -132,6 +132,27 @@ struct Anchored {
   Loops loops;  ///< That the results depend on, the fastest last.
 };
 
+/// Whether a warp would scatter its stores of a large member over so many sectors that a kernel of
+/// its own turns it sooner.
+bool scatters(const Member& member, const Anchored& anchored, int64_t natural, int64_t demanded) {
+  constexpr int64_t kLarge = 512 << 10;
+  constexpr int64_t kLanes = 8;
+  const Value x = member.value;
+  if (natural == demanded || std::holds_alternative<codegen::Composite>(anchored.body) ||
+      anchored.loops.empty() || estimate(product(x->shape), codegen::kTypicalSize) < kLarge)
+    return false;
+  const auto span = [&](int64_t minor, const Loop& loop) {
+    const Sym offset = offset_of(member.sites[0].place.index, x->shape, minor);
+    return estimate(offset, codegen::kTypicalSize, {{loop.name, kLanes - 1}}) -
+           estimate(offset, codegen::kTypicalSize) + 1;
+  };
+  // In a product, a warp's lanes also have neighbouring rows.
+  const bool has_rows = !std::holds_alternative<LoopNest>(anchored.body);
+  if (has_rows && span(demanded, anchored.loops[1]) == kLanes) return false;
+  const Loop& fastest = anchored.loops.back();
+  return span(natural, fastest) == kLanes && span(demanded, fastest) > 2 * kLanes;
+}
+
 class AnchorBuilder {
  public:
   AnchorBuilder(const Group& group, const Layouts& layouts, Evaluator& evaluator)
@@ -374,21 +395,37 @@ BuiltKernel KernelBuilder::build(const Group& group, const Group* prologue) {
   Anchored anchored = AnchorBuilder(group, layouts_, evaluator).build(row);
   std::map<int, Exprs> made;
   codegen::Stores stores;
+  Values misplaced;
   for (const Member& member : group.members) {
     const Value x = member.value;
     const Exprs& values = make_member(member, anchored, made, evaluator);
     stores = concatenated(std::move(stores), stores_into_concats(member, values, evaluator));
     if (!memory_.is_stored[x]) continue;
-    const std::optional<int64_t> demanded = layouts_.minor_axis(x);
-    memory_.minor_axis[x] =
-        demanded ? *demanded : natural_minor_axis(x, member.sites[0].place, anchored.loops);
+    const int64_t natural = natural_minor_axis(x, member.sites[0].place, anchored.loops);
+    memory_.minor_axis[x] = layouts_.minor_axis(x).value_or(natural);
+    const bool may_wait =
+        is_for_gpu_ && memory_.is_written_in_place[x] && !contains(users_[x], Value());
+    if (may_wait && scatters(member, anchored, natural, memory_.minor_axis[x]))
+      memory_.minor_axis[misplaced.emplace_back(x)] = natural;
     for (size_t i = 0; i < values.size(); ++i) {
       const Place& place = member.sites[i].place;
       stores.push_back(
           evaluator.store(x, x->is<Scatter>() ? evaluator.locate(x, place) : place, values[i]));
     }
   }
-  return finish({std::move(anchored.body), std::move(stores), {}}, evaluator);
+  BuiltKernel built = finish({std::move(anchored.body), std::move(stores), {}}, evaluator);
+  built.misplaced = std::move(misplaced);
+  return built;
+}
+
+BuiltKernel KernelBuilder::build_transposition(Value x) {
+  const Loops loops = loops_over(x->shape);
+  const auto address_in = [&](int buffer) {
+    return codegen::Address{buffer, offset_of(indices_of(loops), x->shape, memory_.minor_axis[x])};
+  };
+  const Expr element = make_expr(address_in(0), x->type);
+  memory_.minor_axis[x] = layouts_.minor_axis(x).value();
+  return {{make_nest(loops, memory_.minor_axis[x]), {{address_in(1), element}}, {}}, {x, x}, {x}};
 }
 
 codegen::Stores KernelBuilder::stores_into_concats(const Member& member, const Exprs& values,

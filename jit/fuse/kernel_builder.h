@@ -12,15 +12,22 @@ struct BuiltKernel {
   Values buffers;
   Values credited;
   std::vector<Check> checks{};
+  /// What it stores the way that it makes it, against a demand. See `build_transposition`.
+  Values misplaced{};
 };
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Lowered& lowered, Memory& memory)
-      : layouts_(lowered.layouts), users_(find_users(lowered.graph)), memory_(memory) {}
+  KernelBuilder(const Lowered& lowered, Memory& memory, const codegen::Target& target)
+      : layouts_(lowered.layouts),
+        users_(find_users(lowered.graph)),
+        memory_(memory),
+        is_for_gpu_(target.is_gpu()) {}
 
   /// See `find_prologues`. It may be null.
   BuiltKernel build(const Group& group, const Group* prologue);
+  /// Copies a misplaced value from its first buffer into the layout that is demanded, its second.
+  BuiltKernel build_transposition(Value x);
   /// Computes every element of `x`. For a Scatter, these are the elements that it starts from.
   BuiltKernel build_map(Value x);
   /// Puts one input in its place in a Concat that is assembled.
@@ -37,6 +44,7 @@ class KernelBuilder {
   const Layouts& layouts_;
   NodeMap<Values> users_;
   Memory& memory_;
+  bool is_for_gpu_;
 };
 
 // Which values get a buffer. The rest are computed again by each kernel that reads them.

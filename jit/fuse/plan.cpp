@@ -37,7 +37,7 @@ class Planner {
       : lowered_(lowered),
         graph_(lowered.graph),
         target_(target),
-        wide_indices_(wide_indices),
+        sizes_may_be_huge_(wide_indices),
         writes_tokens_(std::ranges::any_of(graph_.live_nodes(),
                                            [](Value x) { return x->is<PagedAttention>(); })),
         users_(find_users(graph_)),
@@ -45,7 +45,7 @@ class Planner {
         groups_(find_groups(lowered, variance_)),
         prologues_(find_prologues(lowered, groups_, variance_, target)),
         memory_(choose_stored(lowered, groups_, variance_, target)),
-        builder_(lowered, memory_),
+        builder_(lowered, memory_, target),
         group_of_(graph_),
         is_ready_(graph_),
         buffer_of_(graph_) {}
@@ -61,7 +61,7 @@ class Planner {
       const Syms& strides = memory_.strides[node];
       const Sym count = strides.empty() ? product(node->shape) : node->dim(0) * strides[0];
       if (counts.insert(count.digest()).second) plan_.element_counts.push_back(count);
-      wide_indices_ = wide_indices_ || count.range().low > kMostNarrowElements;
+      has_huge_tensor_ = has_huge_tensor_ || count.range().low > kMostNarrowElements;
     }
     for (const Group& group : groups_) make_ready(group.anchor());
     for (const Output& output : graph_.outputs()) {
@@ -108,7 +108,7 @@ class Planner {
   void finish(Value node) {
     if (const Group* group = group_of_[node]) {
       const Group* prologue = prologues_[group->anchor()];
-      if (prologue != group) add_step(builder_.build(*group, prologue), group->anchor());
+      if (prologue != group) add_group(builder_.build(*group, prologue), group->anchor());
     } else if (node->is<Custom>()) {
       add_step(KernelBuilder::build_plugin(node), node);
     } else if (node->is<Scatter>()) {
@@ -123,11 +123,25 @@ class Planner {
     }
   }
 
+  void add_group(BuiltKernel built, Value anchor) {
+    const Values misplaced = built.misplaced;
+    add_step(std::move(built), anchor);
+    for (const Value x : misplaced) {
+      const size_t first = buffer_of(x);
+      buffer_of_[x].reset();
+      add_step(builder_.build_transposition(x), x);
+      plan_.steps.back().buffers[0] = first;
+    }
+  }
+
   void add_step(BuiltKernel built, Value root) {
     Stage::poll();
     if (contains(root->shape, Sym(0))) return;
     Step step{std::move(built.kernel), {}, {}, origins_of(built.credited)};
-    step.kernel.wide_indices = wide_indices_;
+    // What runs at load has no dynamic size, and so is the same in all plans.
+    step.kernel.is_rare =
+        sizes_may_be_huge_ && !has_huge_tensor_ && variance_[root] == Variance::Varies;
+    step.kernel.wide_indices = has_huge_tensor_ || step.kernel.is_rare;
     step.kernel.keeps_rows_apart = writes_tokens_;
     step.kernel.is_exact = lowered_.layouts.is_exact(root);
     step.hazards = transformed(built.checks, [&](const Check& check) {
@@ -194,7 +208,8 @@ class Planner {
   const Lowered& lowered_;
   const Graph& graph_;
   const codegen::Target& target_;
-  bool wide_indices_;
+  bool sizes_may_be_huge_;
+  bool has_huge_tensor_ = false;  ///< Whatever the sizes are.
   bool writes_tokens_;
   NodeMap<Values> users_;
   NodeMap<Variance> variance_;

@@ -10,12 +10,10 @@
 namespace ingot::jit {
 namespace {
 
-/// Up to this many bytes, a head's features fit in registers and in any card's shared memory.
-constexpr int64_t kWidestHead = 256;
-constexpr int64_t kWidestHeadBytes = 640;
 /// Tensor cores take features in eights.
 constexpr int64_t kFeatureUnit = 8;
-/// Without them, a kernel sums this many features of a value.
+/// A kernel sums this many features of a value with them, and without.
+constexpr int64_t kWidestValue = 256;
 constexpr int64_t kWidestScalarValue = 128;
 /// With fewer queries than this, heads that share keys are worth taking together.
 constexpr int64_t kFewQueries = 64;
@@ -67,7 +65,12 @@ class AttentionLowering {
     if (is_scalar && width.is_constant() && width.constant() <= kWidestScalarValue)
       return scalar(inputs);
     if (queries.is_constant()) return in_bands(inputs);
-    return is_scalar ? in_slices(inputs) : in_steps(inputs);
+    const Sym scores = product(batch_of(inputs[0])) * queries * inputs[1]->dim(-2);
+    if (!has_kernel || (!is_scalar && scores.range().high <= kScoresInBand))
+      return in_steps(inputs);
+    if (is_scalar || !width.is_constant()) return in_slices(inputs, kWidestScalarValue);
+    const int64_t slices = ceil_div(width.constant(), kWidestValue);
+    return in_slices(inputs, round_up(ceil_div(width.constant(), slices), kFeatureUnit));
   }
 
  private:
@@ -108,24 +111,26 @@ class AttentionLowering {
   }
 
   /// Each slice of the values is a head of its own, which works out the same scores.
-  Value in_slices(Values inputs) {
+  Value in_slices(Values inputs, int64_t in_slice) {
     const int64_t axis = inputs[0]->rank() - 2;
     const Sym width = inputs[2]->dim(-1);
-    const Sym slices = ceil_div(width, Sym(kWidestScalarValue));
+    const Sym slices = ceil_div(width, Sym(in_slice));
     const Shape rows = part(inputs[0]->shape, 0, axis + 1);
     for (size_t i = 0; i < inputs.size(); ++i) {
       Value& x = inputs[i];
       if (i == 2) {
-        const Shape split = concatenated(part(x->shape, 0, axis + 1), {slices, kWidestScalarValue});
-        x = move_axis(reshape(pad_to_multiple(x, axis + 1, kWidestScalarValue), split), axis + 1,
-                      axis);
+        const Shape split = concatenated(part(x->shape, 0, axis + 1), {slices, in_slice});
+        x = move_axis(reshape(pad_to_multiple(x, axis + 1, in_slice), split), axis + 1, axis);
       } else {
         x = broadcast_to(unsqueeze(x, axis),
                          concatenated(batch_of(x), {slices, x->dim(-2), x->dim(-1)}));
       }
     }
-    const Value joined = reshape(move_axis(scalar(inputs), axis, axis + 1),
-                                 concatenated(rows, {slices * kWidestScalarValue}));
+    const Value apart = codegen::uses_tensor_cores(inputs[2]->type, target_)
+                            ? fused(inputs, kFeatureUnit, kFeatureUnit)
+                            : scalar(inputs);
+    const Value joined =
+        reshape(move_axis(apart, axis, axis + 1), concatenated(rows, {slices * in_slice}));
     return slice(joined, axis + 1, 0, width);
   }
 
@@ -172,14 +177,8 @@ class AttentionLowering {
 }  // namespace
 
 bool attends_on_tensor_cores(Value q, Value v, DType type, const codegen::Target& target) {
-  const auto fits = [&](const Sym& features) {
-    const int64_t count = round_up(features.constant(), kFeatureUnit);
-    // The smallest blocking holds 16 queries, and two stages of 32 keys and values.
-    const int64_t most_bytes = std::min(kWidestHeadBytes, target.shared_bytes / 144 / 128 * 128);
-    return features.is_constant() && count > 0 && count <= kWidestHead &&
-           count * size_of(type) <= most_bytes;
-  };
-  return codegen::uses_tensor_cores(type, target) && fits(q->dim(-1)) && fits(v->dim(-1));
+  return codegen::keeps_head_on_chip(q->dim(-1), type, target) &&
+         codegen::keeps_head_on_chip(v->dim(-1), type, target);
 }
 
 Value lower_attention(Values inputs, const Attention& op, const codegen::Target& target,

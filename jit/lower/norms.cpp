@@ -24,10 +24,31 @@ Value with_axes_apart(Value x) {
   return reshape(x, concatenated(concatenated(part(x->shape, 0, last_axis(x)), {rest}), inner));
 }
 
+/// The element that lies so many quarters along each axis from `axis` on, or zero if there is none.
+Value element_at(Value x, int64_t axis, int64_t quarters) {
+  for (; axis < x->rank(); ++axis) {
+    const Sym place = x->dim(axis) * quarters / 4;
+    Syms before(x->rank(), 0);
+    Syms after(x->rank(), 0);
+    before[axis] = -place;
+    after[axis] = place + 1 - x->dim(axis);
+    x = x->dim(axis).range().low > 0 ? slice(x, axis, place, 1)
+                                     : pad(x, before, after, scalar_like(x, 0));
+  }
+  return x;
+}
+
+/// The median of three elements, which is no lone outlier.
+Value typical_element(Value x, int64_t axis) {
+  const Value a = element_at(x, axis, 1);
+  const Value b = element_at(x, axis, 2);
+  return maximum(minimum(a, b), minimum(maximum(a, b), element_at(x, axis, 3)));
+}
+
 /// `x` is [..., groups, channels, pixels...]. A block for each group would leave SMs idle, and
 /// touch a few bytes of each pixel. So each line of each channel is summed apart, those sums are
-/// joined, and a map applies them. Squares are taken about a group's first element, so that they do
-/// not cancel.
+/// joined, and a map applies them. Squares are taken about a pivot, so that they do not cancel. A
+/// typical element is near enough for 16 bits, and float32 takes one more pass for the mean.
 Value standardize_in_steps(Value x, int64_t channels, double epsilon) {
   const auto merged = [&](Value y) {
     const Value full = broadcast_to(
@@ -44,20 +65,26 @@ Value standardize_in_steps(Value x, int64_t channels, double epsilon) {
     return reshape(slice(stack, 0, i, 1), part(stack->shape, 1, stack->rank()));
   };
 
-  Value first = x;
-  for (int64_t axis = channels; axis < x->rank(); ++axis) first = slice(first, axis, 0, 1);
-  first = widened(first);
+  // Its argument is merged, and may be a stack.
+  const auto means_of_groups = [&](Value y) {
+    const int64_t added = y->rank() + 1 - x->rank();
+    const Shape apart =
+        concatenated(part(y->shape, 0, added), concatenated(part(x->shape, 0, last_axis(x)), {1}));
+    return mean(reshape(mean(y, {last_axis(y)}), apart),
+                count_up(channels + added, x->rank() + added));
+  };
+
   const Value wide = widened(merged(x));
-  const Value shifted = wide - merged(first);
-  const Value lines = mean(stacked(shifted, shifted * shifted), {wide->rank()});
-  const Shape apart = concatenated(concatenated({2}, part(x->shape, 0, x->rank() - 1)), {1});
-  const Value moments = mean(reshape(lines, apart), count_up(channels + 1, x->rank() + 1));
+  const bool is_narrow = is_16_bit_float(x->type);
+  const Value pivot = is_narrow ? widened(typical_element(x, channels)) : means_of_groups(wide);
+  const Value shifted = wide - merged(pivot);
+  const Value moments = means_of_groups(stacked(shifted, shifted * shifted));
 
   const Value offset = layer(moments, 0);
   const Value variance = maximum(layer(moments, 1) - offset * offset, scalar_like(offset, 0));
-  const Value terms =
-      copy(stacked(merged(first + offset), 1 / unary(Opcode::Sqrt, merged(variance) + epsilon)));
-  return cast((wide - layer(terms, 0)) * layer(terms, 1), x->type);
+  const Value terms = copy(stacked(merged(is_narrow ? pivot + offset : offset),
+                                   1 / unary(Opcode::Sqrt, merged(variance) + epsilon)));
+  return cast(((is_narrow ? wide : shifted) - layer(terms, 0)) * layer(terms, 1), x->type);
 }
 
 /// Its reductions apart, since only a kernel of one pass can spread a row over many blocks.
@@ -72,13 +99,13 @@ Value normalize_in_steps(Value x, const Normalize& op) {
   return cast(centered * (1 / unary(Opcode::Sqrt, variance + op.epsilon)), x->type);
 }
 
-/// `x` as [..., groups, channels, pixels...], if this is a group or an instance norm too large for
-/// a block's registers.
+/// `x` as [..., groups, channels, pixels...], if this is a group or an instance norm that may be
+/// too large for a block's registers.
 Value as_large_groups(Value x, const Normalize& op) {
   const int64_t first = op.axes.empty() ? 0 : op.axes[0];
   const Sym size = product(part(x->shape, first, x->rank()));
-  if (op.norm != Norm::Standard || !is_16_bit_float(x->type) || first == 0 ||
-      op.axes != count_up(first, x->rank()) || size.range().low <= kLargestGroup)
+  if (op.norm != Norm::Standard || x->type == DType::Float64 || first == 0 ||
+      op.axes != count_up(first, x->rank()) || size.range().high <= kLargestGroup)
     return {};
   const Value rows = reshape(x, concatenated(part(x->shape, 0, first), {size}));
   if (const Value apart = rows->is<Reshape>() ? with_axes_apart(rows) : Value()) return apart;

@@ -76,6 +76,52 @@ TEST(Plan, SpreadsALongReductionOverBlocks) {
   for (const std::string& kernel : split(kernels_of_case("reductions_that_blocks_share"), '\n'))
     EXPECT_TRUE(kernel.starts_with("map") || kernel.find("split") != std::string::npos) << kernel;
 }
+TEST(Plan, SpreadsRowsOfUnknownLengthOverBlocksWhenTheyAreFewAndLong) {
+  Network net;
+  net.output(mean(net.input({net.size("batch", {}), net.size("length", {}), 16}), {1}));
+  const jit::Plan plan = plan_of(net);
+  const auto splits = [&](int64_t batch, int64_t length) {
+    const SymValues sizes{{"batch", batch}, {"length", length}};
+    return bind_steps(plan.steps, sizes).back().program->tactic.find("split") != std::string::npos;
+  };
+  EXPECT_TRUE(splits(1, 30'000));
+  EXPECT_FALSE(splits(1, 100));
+  EXPECT_FALSE(splits(1000, 30'000));
+}
+TEST(Plan, GivesAGroupNormOfUnknownSizeTheWholeGpu) {
+  const std::string kernels =
+      kernels_of_case("group_norm_of_any_size", {{"height", 9}, {"width", 7}, {"length", 5}});
+  EXPECT_NE(kernels.find("reduce 2x9x12 over 7"), std::string::npos) << kernels;
+}
+TEST(Plan, TurnsTranspositionsInSharedMemory) {
+  for (const std::string& kernel :
+       split(kernels_of_case("transpositions", {{"height", 5}, {"width", 27}}), '\n'))
+    EXPECT_NE(kernel.find("turned tiles"), std::string::npos) << kernel;
+}
+TEST(Plan, TransposesALargeResultInAKernelOfItsOwn) {
+  for (const auto& [rows, kernels] :
+       {std::pair(64, "reduce matmul"), {8192, "reduce map matmul"}}) {
+    Network net(DType::Float16);
+    const Value x = normalize(Norm::Rms, net.input({rows, 256}), {1}, 1e-5);
+    net.output(linear(net, transposed(x), 32));
+    EXPECT_EQ(families(net), kernels);
+  }
+  EXPECT_EQ(families_of_case("results_that_are_wanted_transposed"),
+            "reduce map matmul matmul map matmul");
+}
+TEST(Plan, StoresNoScoresOfLargeHeadsThatMayBeMany) {
+  EXPECT_EQ(families_of_case("attention_of_heads_too_large_for_the_chip").find("matmul"),
+            std::string::npos);
+}
+TEST(Plan, AddsOneProgramAStepForHugeSizes) {
+  Network net(DType::Float16);
+  net.output(linear(net, net.input({net.size("rows", {}), 512}), 512));
+  const jit::Plan usual = plan_of(net);
+  const jit::Plan wide = plans_of(net, codegen::Target::parse("sm_86"), {true, true}).back();
+  EXPECT_GT(usual.steps.back().programs.size(), 1);
+  EXPECT_EQ(wide.steps.back().programs.size(), 1);
+  EXPECT_EQ(wide.preparation.at(0).programs[0].source, usual.preparation.at(0).programs[0].source);
+}
 TEST(Plan, PadsAnOperandInTheKernelThatMakesIt) {
   EXPECT_EQ(families_of_case("products_of_widths_that_need_padding"),
             "map matmul matmul reduce matmul");

@@ -57,6 +57,16 @@ void attention_of_dynamic_and_wide_heads(Network& net) {
   net.output(attention(x, x, net.input({length, 300}), {}, {0.3}));
 }
 
+void attention_of_heads_too_large_for_the_chip(Network& net) {
+  const Sym length = net.size("length", {75, 1});
+  net.output(attention(net.input({length, 512}), net.input({length, 512}), net.input({length, 512}),
+                       {}, {0.15}));
+  const Shape scores{length, length};
+  const Value is_seen = less(iota(net.graph(), scores, 1), iota(net.graph(), scores, 0));
+  net.output(attention(net.input({2, length, 300}), net.input({2, length, 300}),
+                       net.input({2, length, 20}), mask_of(net, is_seen, -INFINITY), {0.2, true}));
+}
+
 void attention_with_masked_rows(Network& net) {
   const Value is_seen = less(iota(net.graph(), {40, 136}, 1) + 3, iota(net.graph(), {40, 136}, 0));
   const Value q = net.input({40, 32});
@@ -186,6 +196,8 @@ Cases attention_cases() {
       {"attention_of_dynamic_lengths", kFloats, attention_of_dynamic_lengths},
       {"attention_of_many_queries", kSingle, attention_of_many_queries},
       {"attention_of_dynamic_and_wide_heads", kSingle, attention_of_dynamic_and_wide_heads},
+      {"attention_of_heads_too_large_for_the_chip", kHalf,
+       attention_of_heads_too_large_for_the_chip},
       {"attention_with_relative_positions", kHalf, attention_with_relative_positions},
       {"attention_that_skips_masked_keys",
        {DType::Float16, DType::Float32},

@@ -87,6 +87,29 @@ void views_of_views(Network& net) {
   net.output(x);
 }
 
+void transpositions(Network& net) {
+  const Value image = net.input({2, 40, 6, 12});
+  net.output(move_axis(image, 1, 3));
+  const Value odd = transposed(net.input({67, 35}) * net.input({67, 35}) + net.input({35}));
+  net.output(where(is_negative(odd), net.input({35, 67}), odd * net.input({67})));
+  const Sym height = net.size("height", {5, 1, 0});
+  const Value pixels = move_axis(net.input({height, net.size("width", {27, 3, 4}), 24}), 2, 0);
+  net.output(pad(pixels, {0, 0, 1}, {8, 1, 0}, scalar_like(pixels, 2)));
+  const Value codes = transposed(net.input({48, 32}, DType::Int64, 7));
+  net.output(take(net.input({7}), 0, codes));
+}
+
+/// The sizes may be large, so each first kernel stores what it makes as it comes.
+void results_that_are_wanted_transposed(Network& net) {
+  const Sym batch = net.size("batch", {2});
+  const Value rows = normalize(Norm::Standard, net.input({batch, 72, 128}), {2}, 1e-5);
+  net.output(linear(net, transposed(rows), 24));
+  net.output(rows + 1);
+  const Value scores =
+      matmul(net.input({batch, 8, 32, 16}), transposed(net.input({batch, 8, 40, 16})));
+  net.output(linear(net, move_axis(scores, 1, 3), 8));
+}
+
 void constant_outputs(Network& net) {
   net.output(net.weight({3, 5}) * 2);
   net.output(literal(net.graph(), DType::Int64, {3},
@@ -132,6 +155,24 @@ void group_norm_of_large_groups(Network& net) {
   net.output(normalize(Norm::Standard, reshape(far, {1, 2, 25600}), {2}, 1e-5));
   net.output(normalize(Norm::Standard, reshape(x, {2, 2, 6, 4320}), {2, 3}, 1e-5));
   net.output(normalize(Norm::Standard, net.input({1, 3, 1, 25001}), {2, 3}, 1e-5));
+}
+
+void group_norm_of_any_size(Network& net) {
+  const Sym height = net.size("height", {9, 1, 0, 3});
+  const Sym width = net.size("width", {7, 1, 2, 0});
+  const Value x = move_axis(net.input({2, height, width, 12}), 3, 1);
+  const Value groups = reshape(x, {2, 3, 4 * height * width});
+  net.output(reshape(normalize(Norm::Standard, groups, {2}, 1e-5), x->shape));
+  const Value sound = net.input({1, net.size("length", {2, 0, 1, 9001}), 8});
+  net.output(normalize(Norm::Standard, transposed(sound), {2}, 1e-5));
+}
+
+/// Each channel has one click, at the start or a quarter further than the last's.
+void instance_norm_of_clicks(Network& net) {
+  const Shape shape{1, 4, 120'000};
+  const Value is_click = equal(iota(net.graph(), shape, 2), iota(net.graph(), shape, 1) * 30'000);
+  net.output(
+      normalize(Norm::Standard, net.input(shape) + cast(is_click, net.type()) * 3001, {2}, 1e-5));
 }
 
 void pools(Network& net) {
@@ -243,6 +284,8 @@ Cases loop_cases() {
       {"every_integer_operation", {Int8, UInt16, Int32, Int64, UInt64}, every_integer_operation},
       {"casts_and_logic", kSingle, casts_and_logic},
       {"views_of_views", {Float16, Float32}, views_of_views},
+      {"transpositions", {Float16, Float32}, transpositions},
+      {"results_that_are_wanted_transposed", kHalf, results_that_are_wanted_transposed},
       {"constant_outputs", kSingle, constant_outputs},
       {"reductions_along_each_axis", {Float16, Float64}, reductions_along_each_axis},
       {"reductions_that_blocks_share", kSingle, reductions_that_blocks_share},
@@ -253,7 +296,9 @@ Cases loop_cases() {
       {"norms_of_rows_that_become_one", kSingle, norms_of_rows_that_become_one},
       {"softmax_of_long_rows", kSingle, softmax_of_long_rows},
       {"group_norm_between_convolutions", kHalf, group_norm_between_convolutions},
-      {"group_norm_of_large_groups", kHalf, group_norm_of_large_groups},
+      {"group_norm_of_large_groups", {Float16, Float32}, group_norm_of_large_groups},
+      {"group_norm_of_any_size", {Float16, Float32}, group_norm_of_any_size},
+      {"instance_norm_of_clicks", kHalf, instance_norm_of_clicks},
       {"pools", kHalf, pools},
       {"wide_concat", kSingle, wide_concat},
       {"gathers", kHalf, gathers},

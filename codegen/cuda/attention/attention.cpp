@@ -1,4 +1,4 @@
-// Instantiates attention.cuh, attention_pipeline.cuh and attention_scalar.cuh.
+// Instantiates attention.cuh, attention_pipeline.cuh and attention_slabs.cuh.
 #include "codegen/cuda/attention/attention.h"
 #include "codegen/cuda/attention/blocking.h"
 #include "codegen/cuda/common/elements.h"
@@ -44,10 +44,10 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   Source source(kernel);
   source.configure("Element", attention.type);
   source.configure("Key", attention.key_type);
-  if (!blocking.is_scalar) {
-    source.configure("kDepth", attention.d.extent.constant() * size_of(attention.key_type) /
-                                   size_of(attention.type));
-  }
+  const int64_t depth_bytes = blocking.is_in_slabs
+                                  ? kSlabBytes
+                                  : attention.d.extent.constant() * size_of(attention.key_type);
+  source.configure("kDepth", depth_bytes / size_of(attention.type));
   source.configure("kWidth", width);
   source.configure("kValueTiles", value_tiles);
   source.configure("kWarps", blocking.warps);
@@ -99,11 +99,13 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
     return source.finish(program, {"attention_pipeline.cuh"});
   }
   print_operands(source, attention);
-  if (blocking.is_scalar) {
-    source.line("scalar_attention<Config>(sizes, int({}), scratch, {});",
+  if (blocking.is_in_slabs) {
+    source.line("attention_in_slabs<{}<Config>>(sizes, int({}), scratch, {});",
+                blocking.is_scalar ? "ScalarSlabs" : "TensorCoreSlabs",
                 source.size(attention.d.extent / (kVectorBytes / size_of(attention.type))),
                 functors);
-    return source.finish(program, {"attention_scalar.cuh"});
+    return source.finish(program,
+                         {blocking.is_scalar ? "attention_scalar.cuh" : "attention_deep.cuh"});
   }
   source.line("attention<Config, {}>(sizes, scratch, {});",
               blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts", functors);
@@ -122,7 +124,8 @@ Programs programs(const Kernel& kernel, const Target& target) {
   if (!best.is_scalar || attention.m.extent.is_constant())
     return {print(attention, kernel, target, best)};
   // Without tensor cores, a tile that one token leaves empty costs too much.
-  const Blocking narrow{.warps = 1, .keys = 32, .splits = 8, .is_scalar = true};
+  const Blocking narrow{
+      .warps = 1, .keys = 32, .splits = 8, .is_in_slabs = true, .is_scalar = true};
   Program for_few = print(attention, kernel, target, narrow);
   for_few.suits = non_negative(narrow.rows() - attention.m.extent);
   return {for_few, print(attention, kernel, target, best)};

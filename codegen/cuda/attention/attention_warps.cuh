@@ -18,12 +18,14 @@ struct WarpProducts {
     wait_for_copies<0>();
     sync_block();
     fetch();
-    multiply(scores, keys);
+    multiply<false>(scores, 0, keys);
   }
 
-  static INGOT_INLINE void multiply(typename Tile::Scores& scores, unsigned keys) {
+  template <bool kAdds>
+  static INGOT_INLINE void multiply(typename Tile::Scores& scores, unsigned queries,
+                                    unsigned keys) {
     const unsigned q =
-        Queries::offset(Tile::warp_row() + first_operand_row(), first_operand_piece());
+        queries + Queries::offset(Tile::warp_row() + first_operand_row(), first_operand_piece());
     const unsigned k = keys + Keys::offset(second_operand_row(), second_operand_piece());
 #pragma unroll
     for (int piece = 0; piece < Keys::kPieces; piece += 2) {
@@ -35,7 +37,7 @@ struct WarpProducts {
         const Words<4> b = load_operand<T>(k + Keys::offset(8 * j, piece));
 #pragma unroll
         for (int i = 0; i < kTilesM; ++i) {
-          if (piece == 0) scores[i][j] = scores[i][j + 1] = {};
+          if (!kAdds && piece == 0) scores[i][j] = scores[i][j + 1] = {};
           mma<typename Tile::Key>(scores[i][j], a[i], b.at[0], b.at[1]);
           mma<typename Tile::Key>(scores[i][j + 1], a[i], b.at[2], b.at[3]);
         }

@@ -23,14 +23,21 @@ constexpr auto kBlockings = std::to_array<Blocking>({
     {4},
     {2},
     {1},
-    {.warps = 4, .tiles_m = 2, .is_scalar = true},
-    {.warps = 4, .is_scalar = true},
-    {.warps = 1, .is_scalar = true},
+    {.warps = 8, .is_in_slabs = true},
+    {.warps = 4, .is_in_slabs = true},
+    {.warps = 4, .tiles_m = 2, .is_in_slabs = true, .is_scalar = true},
+    {.warps = 4, .is_in_slabs = true, .is_scalar = true},
+    {.warps = 1, .is_in_slabs = true, .is_scalar = true},
 });
 
 bool fits(const Attention& attention, const Blocking& blocking, const Target& target) {
   if (blocking.is_scalar == uses_tensor_cores(attention.type, target)) return false;
-  if (blocking.is_scalar && blocking.keys > 64) return false;
+  const bool stays_on_chip = keeps_head_on_chip(attention.d.extent, attention.type, target) &&
+                             keeps_head_on_chip(attention.e.extent, attention.type, target);
+  if (blocking.is_in_slabs == stays_on_chip || (blocking.is_in_slabs && blocking.keys > 64))
+    return false;
+  if (blocking.is_in_slabs && !blocking.is_scalar)
+    return shared_bytes(attention, blocking) <= target.shared_bytes;
   if (blocking.by_warpgroups &&
       (!target.has(Feature::Wgmma) || !is_16_bit_float(attention.type) || blocking.keys < 64)) {
     return false;
@@ -50,7 +57,7 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
 double real(int64_t x) { return static_cast<double>(x); }
 
 bool is_on_mma(const Blocking& blocking, const Target& target) {
-  return !blocking.is_scalar && !target.has(Feature::Wgmma);
+  return !blocking.is_scalar && (blocking.is_in_slabs || !target.has(Feature::Wgmma));
 }
 
 /// How many an SM holds at once.
@@ -89,10 +96,11 @@ double step_on_mma(const Attention& attention, const Blocking& blocking, const T
   const double rate = std::min(target.flops_per_clock * (in_half ? 4.0 / 3 : 1), 2540.0);
   const double products =
       real(blocking.tiles_m * size_of(attention.type)) * 16 * keys * features / (rate / 4);
+  const double refetched = blocking.is_in_slabs ? load.depth : 0;  // Of each query.
   const double rest =
       real(blocking.tiles_m) * (keys * (attention.bias && !attention.key_spans ? 6.2 : 3) + 110 +
                                 load.width * (in_half ? 0.62 : 0.33)) +
-      keys * features * (0.01 + 0.2 / real(blocking.warps));
+      keys * features * (0.01 + 0.2 / real(blocking.warps)) + 16 * 0.2 * refetched;
   const double on_quarter = real(blocking.warps) / 4;
   const double work = load.blocks * on_quarter * (products + 0.7 * rest);
   const double latency = load.waves() * (std::max(on_quarter, 1.0) * (products + rest) + 190);
@@ -132,7 +140,9 @@ std::string shape_of(const Blocking& blocking) {
   const char* instruction = blocking.by_warpgroups ? "wgmma" : "mma";
   return fmt::format("{}{} {} queries in {} warps{}", blocking.is_scalar ? "fma" : instruction,
                      blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps,
-                     blocking.overlaps ? ", overlapped" : "");
+                     blocking.overlaps                             ? ", overlapped"
+                     : blocking.is_in_slabs && !blocking.is_scalar ? ", in slabs"
+                                                                   : "");
 }
 
 std::string to_string(const Blocking& blocking) {
@@ -144,9 +154,11 @@ std::string to_string(const Blocking& blocking) {
 int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
   const int64_t key = attention.d.extent.constant() * size_of(attention.key_type);
   const int64_t value = attention.e.extent.constant() * size_of(attention.type);
-  constexpr int64_t kSlabPitch = 144;
-  if (blocking.is_scalar)
-    return 2 * std::max((blocking.rows() + blocking.keys) * kSlabPitch, blocking.keys * value);
+  if (blocking.is_in_slabs) {
+    return 2 * std::max(bytes_of_rows(blocking.rows() + blocking.keys, kSlabBytes, false),
+                        blocking.is_scalar ? blocking.keys * value
+                                           : bytes_of_rows(blocking.keys, value, false));
+  }
   const auto bytes = [&](int64_t rows, int64_t row_bytes) {
     return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
                                  : bytes_of_rows(rows, row_bytes, blocking.by_warpgroups);

@@ -5,6 +5,8 @@
 
 namespace ingot::codegen::cuda::attention {
 
+constexpr int64_t kSlabBytes = 128;
+
 /// See AttentionTile.
 struct Blocking {
   int64_t warps = 4;
@@ -14,6 +16,7 @@ struct Blocking {
   bool by_warpgroups = false;
   bool is_pipelined = false;
   int64_t stages = 2;
+  bool is_in_slabs = false;  ///< Else the queries stay in shared memory.
   bool is_scalar = false;
   bool overlaps = false;
 

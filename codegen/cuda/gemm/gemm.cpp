@@ -226,7 +226,7 @@ Programs programs(const Kernel& kernel, const Target& target) {
   // A program for each of three ranges of rows, chosen for the middle of its range.
   Programs programs;
   sizes.batch = 1;
-  for (const int64_t typical : {64, 1024, 16384}) {
+  for (const int64_t typical : kernel.is_rare ? Ints{16384} : Ints{64, 1024, 16384}) {
     sizes.rows = typical;
     const Tiling tiling = rank_tilings(sizes, target).front();
     if (programs.empty() || programs.back().tactic != to_string(tiling)) {

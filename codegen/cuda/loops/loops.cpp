@@ -5,6 +5,7 @@
 #include "codegen/cuda/common/passes.h"
 #include "codegen/cuda/loops/loops.h"
 #include "codegen/cuda/loops/sliding.h"
+#include "ir/bounds.h"
 
 namespace ingot::codegen::cuda::loops {
 namespace {
@@ -330,11 +331,44 @@ Program print(const Kernel& kernel, const Schedule& schedule, const Target& targ
   return Printer(*own.as<LoopNest>(), own, schedule).print(target);
 }
 
+/// If the rows' length is unknown and their number is at most a batch's, as in a pool over a whole
+/// image or a recording: a program for when they are few and long.
+std::optional<Program> print_for_long_rows(const Kernel& kernel, const Target& target) {
+  constexpr int64_t kShortest = 4 << 10;
+  constexpr int64_t kUsual = 32 << 10;
+  constexpr int64_t kLargestBatch = 8;
+  const LoopNest& nest = *kernel.as<LoopNest>();
+  const Sym length = trip_count(nest.inner);
+  const Sym rows = trip_count(nest.parallel);
+  const ir::NameSet of_length = ir::sizes_in(Syms{length});
+  const ir::NameSet of_rows = ir::sizes_in(Syms{rows});
+  if (kernel.is_rare || kernel.keeps_rows_apart || of_length.empty() || of_rows.size() > 1 ||
+      length.range().high < kShortest)
+    return std::nullopt;
+
+  ir::SymValues sizes;
+  for (const std::string& name : of_rows) {
+    if (of_length.contains(name)) return std::nullopt;
+    sizes[name] = 1;
+  }
+  int64_t size = kTypicalSize;
+  while (size < kUsual * kUsual && estimate(length, size, sizes) < kUsual) size *= 2;
+  for (const std::string& name : of_length) sizes[name] = size;
+  Program program = print(kernel, choose_schedule(nest, kernel, target, sizes), target);
+  program.suits = non_negative(length - kShortest) *
+                  non_negative(kLargestBatch * estimate(rows, kTypicalSize, sizes) - rows);
+  return program;
+}
+
 Programs programs(const Kernel& kernel, const Target& target) {
   if (kernel.as<LoopNest>() == nullptr) return {};
   const std::vector<Schedule> sliding = sliding_schedules(kernel);
   if (!sliding.empty()) return {print(kernel, sliding.front(), target)};
-  return {print(kernel, choose_schedule(*kernel.as<LoopNest>(), kernel, target, {}), target)};
+  const Program usual =
+      print(kernel, choose_schedule(*kernel.as<LoopNest>(), kernel, target, {}), target);
+  const std::optional<Program> for_long = print_for_long_rows(kernel, target);
+  return for_long && for_long->tactic != usual.tactic ? Programs{*for_long, usual}
+                                                      : Programs{usual};
 }
 
 Candidates candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {
