@@ -116,6 +116,10 @@ bool Executor::start_as_one(const Works& works) {
   } else {
     if (std::ranges::any_of(runners, why_not)) return false;
     const Recording& recording = record(works, runners);
+    if (is_steered && recording.is_refused()) {
+      state_.stats.why_no_graph = kGraphIsRefused;
+      return false;
+    }
     state_.queue().replay(recording);
     if (recording.is_refused()) why_no_graph = kGraphIsRefused;
   }

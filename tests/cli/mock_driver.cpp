@@ -207,6 +207,7 @@ CUresult priority_of(CUstream /*stream*/, int* priority) { return give(priority,
 
 constexpr unsigned kGroupSize = 4;
 constexpr uintptr_t kFirstGreenStream = 0x100000;
+constexpr uintptr_t kGreenContext = 0x100000;
 
 CUresult all_processors(CUdevice /*gpu*/, CUdevResource* whole) {
   return give(&whole->sm.smCount, kProcessors);
@@ -258,7 +259,13 @@ CUresult newest_nodes(CUstream stream, void* /*status*/, void* /*id*/, CUgraph* 
   return working(captures().newest(stream, graph, nodes, count));
 }
 
-CUresult make_conditional_handle(CUgraphConditionalHandle* handle) {
+CUresult context_of(CUstream stream, uintptr_t* context) {
+  return give(context, std::bit_cast<uintptr_t>(stream) > kFirstGreenStream ? kGreenContext : 1);
+}
+
+CUresult make_conditional_handle(CUgraphConditionalHandle* handle, CUgraph /*graph*/,
+                                 uintptr_t context) {
+  note("conditional", context == kGreenContext ? "green" : "plain");
   static std::atomic<CUgraphConditionalHandle> last = 0;
   return working(give(handle, ++last));
 }
@@ -352,6 +359,7 @@ struct Entry {
       {"cuDevResourceGenerateDesc", describe_groups},
       {"cuGreenCtxCreate", make},
       {"cuGreenCtxStreamCreate", make_green_stream},
+      {"cuStreamGetCtx", context_of},
       {"cuStreamGetGreenCtx", green_context_of},
       {"cuStreamGetCaptureInfo", newest_nodes},
       {"cuStreamEndCapture", end_capture},

@@ -131,6 +131,15 @@ def test_a_driver_that_refuses_conditional_nodes_has_the_host_steer(ingot, mock_
     mock_gpu("MOCK_REFUSE", "cuGraphAddNode")
     report = ingot("bench", ingot.save(STEERED), "--device=cuda")
     assert report["why_no_graph"] == "the driver refused the graph"
+    assert report["waits"] > 0
+
+
+@pytest.mark.parametrize(("flags", "context"), [([], "plain"), (["--sms=8"], "green")])
+def test_conditional_nodes_are_in_the_context_of_their_kernels(flags, context, ingot, mock_gpu):
+    mock_gpu("MOCK_LOG", "log")
+    assert ingot("bench", ingot.save(STEERED), "--device=cuda", *flags)["graph"]
+    heard = (ingot.folder / "log").read_text().splitlines()
+    assert {x for x in heard if x.startswith("conditional")} == {f"conditional, {context}"}
 
 
 @pytest.mark.parametrize(

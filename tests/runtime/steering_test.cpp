@@ -31,14 +31,16 @@ Values double_until(Value x, Value goal, const Sym& limit) {
 
 class Steering : public OnDevice {
  protected:
-  static runtime::Context context_for(const Network& net) {
-    return runtime::Context(std::make_shared<runtime::Model>(runtime(), net.engine()));
+  static runtime::Context context_for(const Network& net,
+                                      const runtime::DeviceOptions& options = {}) {
+    return runtime::Context(std::make_shared<runtime::Model>(runtime(options), net.engine()));
   }
 
   /// Checks the results, and tells how an inference went whose shapes had come before.
-  static runtime::InferenceStats stats_of(Network& net) {
-    EXPECT_EQ(compare_with_interpreter(net, runtime()), "");
-    runtime::Context context = context_for(net);
+  static runtime::InferenceStats stats_of(Network& net,
+                                          const runtime::DeviceOptions& options = {}) {
+    EXPECT_EQ(compare_with_interpreter(net, runtime(options)), "");
+    runtime::Context context = context_for(net, options);
     context.configure({runtime::Strategy::None});
     set_inputs(context, net.make_inputs(net.rounds().back()));
     for (int i = 0; i < 2; ++i) context.enqueue();
@@ -46,8 +48,8 @@ class Steering : public OnDevice {
     return context.stats();
   }
 
-  static void expect_one_graph(Network& net) {
-    const runtime::InferenceStats stats = stats_of(net);
+  static void expect_one_graph(Network& net, const runtime::DeviceOptions& options = {}) {
+    const runtime::InferenceStats stats = stats_of(net, options);
     EXPECT_EQ(stats.why_no_graph, "");
     EXPECT_EQ(stats.waits, 0);
   }
@@ -80,6 +82,7 @@ TEST_P(Steering, LoopsUntilTheDataSaysSo) {
   net.output(double_until(x, reshape(slice(goal, 0, 0, 1), {}), kLargestSize)[0]);
   for (const Value y : double_until(x, scalar_like(x, 300), 50)) net.output(y);
   expect_one_graph(net);
+  expect_one_graph(net, {.processors = 16});
 }
 
 TEST_P(Steering, LetsSlotsTradePlaces) {

@@ -88,6 +88,7 @@ class CudaDriver {
   INGOT_BIND(cuStreamCreate);
   INGOT_BIND(cuStreamCreateWithPriority);
   INGOT_BIND(cuStreamGetPriority);
+  INGOT_BIND(cuStreamGetCtx);
   INGOT_BIND(cuStreamWaitEvent);
   INGOT_BIND(cuStreamDestroy);
   INGOT_BIND(cuStreamSynchronize);

@@ -13,6 +13,13 @@ using Handle = std::optional<CUgraphConditionalHandle>;
 
 constexpr const char* kExtend = "extend a CUDA graph";
 
+/// It may be a green one. A conditional, its body and the kernel that decides it must share one.
+CUcontext context_of(const CudaContext& cuda, CUstream stream) {
+  CUcontext context = nullptr;
+  cuda.call("use the stream", cuda.cuStreamGetCtx, stream, &context);
+  return context;
+}
+
 /// Adds to the graph that a stream is being captured into.
 class GraphWriter {
  public:
@@ -60,8 +67,8 @@ class GraphWriter {
   /// It says yes, unless a kernel says otherwise.
   [[nodiscard]] Handle make_handle() const {
     CUgraphConditionalHandle handle = 0;
-    cuda_.call(kExtend, cuda_.cuGraphConditionalHandleCreate, &handle, graph_, cuda_.context(), 1,
-               CU_GRAPH_COND_ASSIGN_DEFAULT);
+    cuda_.call(kExtend, cuda_.cuGraphConditionalHandleCreate, &handle, graph_,
+               context_of(cuda_, stream_), 1, CU_GRAPH_COND_ASSIGN_DEFAULT);
     return handle;
   }
 
@@ -93,7 +100,7 @@ class GraphWriter {
     node.conditional = {
         *part.handle,
         part.launch.conditional->repeats ? CU_GRAPH_COND_TYPE_WHILE : CU_GRAPH_COND_TYPE_IF, 1,
-        nullptr, cuda_.context()};
+        nullptr, context_of(cuda_, stream_)};
     CUgraphNode added = nullptr;
     cuda_.call("add a conditional node to a CUDA graph", cuda_.cuGraphAddNode, &added, graph_,
                parents.data(), nullptr, parents.size(), &node);
@@ -212,6 +219,11 @@ void CudaGraph::launch(CUstream stream) const {
 
 void join_capture(const CudaContext& cuda, const Launches& launches, CUstream stream,
                   CUstream spare, bool uses_pdl) {
+  if (context_of(cuda, stream) != context_of(cuda, spare)) {
+    fail(Fault::Unsupported,
+         "an engine that branches or loops cannot be captured in a green context of the app's "
+         "own: capture it on a plain stream, and give the runtime the option sms");
+  }
   std::vector<GraphPart> parts = GraphWriter(cuda, stream, uses_pdl).add(launches, {});
   add_bodies(cuda, parts, spare, uses_pdl);
 }
