@@ -146,9 +146,12 @@ bool scatters(const Member& member, const Anchored& anchored, int64_t natural, i
     return estimate(offset, codegen::kTypicalSize, {{loop.name, kLanes - 1}}) -
            estimate(offset, codegen::kTypicalSize) + 1;
   };
-  // In a product, a warp's lanes also have neighbouring rows.
-  const bool has_rows = !std::holds_alternative<LoopNest>(anchored.body);
-  if (has_rows && span(demanded, anchored.loops[1]) == kLanes) return false;
+  // A warp also has neighbouring rows of a product, or steps of a reduction across its vectors.
+  const auto* nest = std::get_if<LoopNest>(&anchored.body);
+  const Loop* second = nest == nullptr                                    ? &anchored.loops[1]
+                       : nest->inner.empty() || nest->inner_is_contiguous ? nullptr
+                                                                          : &nest->inner.back();
+  if (second != nullptr && span(demanded, *second) == kLanes) return false;
   const Loop& fastest = anchored.loops.back();
   return span(natural, fastest) == kLanes && span(demanded, fastest) > 2 * kLanes;
 }

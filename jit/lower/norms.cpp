@@ -77,7 +77,7 @@ Value standardize_in_steps(Value x, int64_t channels, double epsilon) {
   const Value wide = widened(merged(x));
   const bool is_narrow = is_16_bit_float(x->type);
   const Value pivot = is_narrow ? widened(typical_element(x, channels)) : means_of_groups(wide);
-  const Value shifted = wide - merged(pivot);
+  const Value shifted = wide - (is_narrow ? copy(merged(pivot)) : merged(pivot));
   const Value moments = means_of_groups(stacked(shifted, shifted * shifted));
 
   const Value offset = layer(moments, 0);

@@ -201,6 +201,21 @@ TEST_P(Compiling, EveryBlockingOfAttentionInExactFloat32) {
   expect_all_to_fit_in_registers();
 }
 
+TEST_P(Compiling, EveryBlockingOfAttentionInSlabs) {
+  for (const DType type : {DType::Float16, DType::Float32}) {
+    Network net(type);
+    const Shape shape{net.size("length", {}), 512};
+    net.output(attention(net.input(shape), net.input(shape), net.input(shape), {}, {0.125}));
+    const codegen::Kernel generic = plans_of(net, target).back().steps.back().kernel;
+    const codegen::Kernel special = specialize(generic, {{"length", 1000}}).value();
+    for (const codegen::Candidate& candidate : list_candidates(special, target, {})) {
+      if (!candidate.tactic.ends_with("split 4") && !candidate.tactic.ends_with("step")) continue;
+      add(candidate.generate());
+    }
+  }
+  expect_all_to_fit_in_registers();
+}
+
 TEST_P(Compiling, IndicesOf64Bits) {
   Network net(DType::Float16);
   const Value y = convolved(net, net.input({1, 16, net.size("height", {}), 64}), {32});

@@ -56,7 +56,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   source.configure("kSplits", blocking.splits);
   source.configure("kByPieces", blocking.by_warpgroups ? 1 : 0);
   source.configure("kHasBias", has_bias(attention) ? 1 : 0);
-  source.configure("kHalfSums", !blocking.is_scalar && sums_in_half(attention, target) ? 1 : 0);
+  source.configure("kHalfSums", sums_in_half(attention, target) ? 1 : 0);
   source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);
   const int key_run = blocking.is_pipelined && !has_key_groups(attention) ? 2 : kRun;
   source.configure("kKeyRun", key_run);

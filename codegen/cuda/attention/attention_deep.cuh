@@ -25,10 +25,9 @@ struct TensorCoreSlabs : AttentionTile<Config> {
   static INGOT_INLINE void score(typename Tile::Scores& scores, unsigned slab, int /*pieces*/) {
     Products::template multiply<true>(scores, slab, slab + Tile::Queries::kBytes);
   }
-  template <bool kInHalf>
   static INGOT_INLINE void mix(typename Tile::Rows& rows, const typename Tile::Scores& weights,
-                               unsigned slab, Flag<kInHalf> in_half) {
-    Tile::template mix<Products>(rows, weights, slab, in_half);
+                               unsigned slab) {
+    Tile::template mix<Products>(rows, weights, slab, Flag<false>{});
   }
 };
 

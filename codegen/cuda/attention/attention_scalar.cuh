@@ -63,8 +63,7 @@ struct ScalarSlabs : Config {
   }
 
   /// The four lanes of a row show each other their weights.
-  static INGOT_INLINE void mix(Rows& rows, const Scores& weights, unsigned slab,
-                               Flag<false> /*in_half*/) {
+  static INGOT_INLINE void mix(Rows& rows, const Scores& weights, unsigned slab) {
 #pragma unroll
     for (auto& tile : rows) tile.catch_up();
 #pragma unroll 1

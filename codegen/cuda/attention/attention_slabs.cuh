@@ -24,7 +24,7 @@ INGOT_INLINE void copy_slab(unsigned start, int pitch, const From& from) {
 ///   key_in_slot(slot)            the key that belongs in a row of a slab
 ///   pair_of(usual)               the features that a lane sums, in place of the usual pair
 ///   score(scores, slab, pieces)  adds the terms of a slab, which has zeros after those pieces
-///   mix(rows, weights, slab, in_half)
+///   mix(rows, weights, slab)
 ///
 /// A key has `pieces`. q, k and v take (batch, row, piece) and give a Piece.
 template <class Tile, class Index, class Q, class K, class V, class Spans, class Bias,
@@ -83,8 +83,8 @@ INGOT_INLINE void attention_in_slabs(const AttentionSizes<Index>& sizes, int pie
                   least(pieces - first, kSlabPieces));
     }
   };
-  const auto mix = [&](auto& rows, const auto& weights, int step, auto in_half) {
-    Tile::mix(rows, weights, exchange_for(step + 1, 0), in_half);
+  const auto mix = [&](auto& rows, const auto& weights, int step, Flag<false> /*in_half*/) {
+    Tile::mix(rows, weights, exchange_for(step + 1, 0));
   };
   const auto finish = [&](Index batch, Index row, Index pair, bool is_inside) {
     return epilogue(batch, row, Tile::pair_of(pair), is_inside);

@@ -30,11 +30,15 @@ constexpr auto kBlockings = std::to_array<Blocking>({
     {.warps = 1, .is_in_slabs = true, .is_scalar = true},
 });
 
+bool stays_on_chip(const Attention& attention, const Target& target) {
+  return keeps_head_on_chip(attention.d.extent, attention.type, target) &&
+         keeps_head_on_chip(attention.e.extent, attention.type, target);
+}
+
 bool fits(const Attention& attention, const Blocking& blocking, const Target& target) {
   if (blocking.is_scalar == uses_tensor_cores(attention.type, target)) return false;
-  const bool stays_on_chip = keeps_head_on_chip(attention.d.extent, attention.type, target) &&
-                             keeps_head_on_chip(attention.e.extent, attention.type, target);
-  if (blocking.is_in_slabs == stays_on_chip || (blocking.is_in_slabs && blocking.keys > 64))
+  if (blocking.is_in_slabs == stays_on_chip(attention, target) ||
+      (blocking.is_in_slabs && blocking.keys > 64))
     return false;
   if (blocking.is_in_slabs && !blocking.is_scalar)
     return shared_bytes(attention, blocking) <= target.shared_bytes;
@@ -182,7 +186,8 @@ std::vector<Matrices> boxes_of(Attention attention) {
 }
 
 bool sums_in_half(const Attention& attention, const Target& target) {
-  return attention.type == DType::Float16 && target.sums_in_fp16();
+  return attention.type == DType::Float16 && target.sums_in_fp16() &&
+         stays_on_chip(attention, target);
 }
 
 int64_t registers(const Attention& attention, const Blocking& blocking) {

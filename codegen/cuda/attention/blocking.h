@@ -33,7 +33,7 @@ int64_t registers(const Attention& attention, const Blocking& blocking);
 bool has_key_groups(const Attention& attention);
 /// The queries, the keys and the values, if TMA can fetch them all.
 std::vector<Matrices> boxes_of(Attention attention);
-/// Of the values. Scores keep float32.
+/// Of the values. Scores keep float32, and so does all in slabs, which has no registers to spare.
 bool sums_in_half(const Attention& attention, const Target& target);
 /// The kernel folds a positive scale into its exponentials, unless there is a bias to add first.
 bool has_bias(const Attention& attention);
