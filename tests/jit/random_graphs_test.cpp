@@ -8,16 +8,17 @@ namespace {
 
 using enum Opcode;
 
+Value random_input(Network& net, int64_t rank, const Ints& sizes) {
+  Shape shape(rank);
+  for (Sym& size : shape) size = pick_from(sizes);
+  if (pick(0, 2) == 0) shape[pick(0, rank - 1)] = net.size("n", {pick(1, 9), pick(1, 20)});
+  return net.input(shape);
+}
+
 /// Every operation keeps values near 1 and is smooth, so that errors stay a few roundings.
 class Generator {
  public:
-  explicit Generator(Network& net) : net_(net) {
-    Shape shape(pick(1, 4));
-    for (Sym& size : shape) size = pick_from<int64_t>({1, 2, 3, 4, 8, 16});
-    if (pick(0, 2) == 0)
-      shape[pick(0, std::ssize(shape) - 1)] = net.size("n", {pick(1, 9), pick(1, 20)});
-    values_.push_back(net.input(shape));
-  }
+  Generator(Network& net, Value first) : net_(net), values_{first} {}
 
   void build() {
     for (int64_t left = pick(2, 10); left > 0; --left) {
@@ -115,7 +116,17 @@ class RandomGraphs : public OnDevice {};
 TEST_P(RandomGraphs, MatchTheInterpreter) {
   check_property(GetParam() == "cpu" ? 300 : 30, [] {
     Network net(pick(0, 1) == 0 ? DType::Float32 : DType::Float16);
-    Generator(net).build();
+    Generator(net, random_input(net, pick(1, 4), {1, 2, 3, 4, 8, 16})).build();
+    RC_ASSERT(compare_with_interpreter(net, runtime(), 0.5) == std::string());
+  });
+}
+
+TEST_P(RandomGraphs, MatchItAfterALargeTransposition) {
+  check_property(8, [] {
+    Network net(pick(0, 1) == 0 ? DType::Float32 : DType::Float16);
+    const Value x = pick(0, 1) == 0 ? random_input(net, 2, {17, 32, 40, 66, 136})
+                                    : random_input(net, 3, {2, 7, 16, 24, 33});
+    Generator(net, move_axis(x, x->rank() - 1, pick(0, x->rank() - 2))).build();
     RC_ASSERT(compare_with_interpreter(net, runtime(), 0.5) == std::string());
   });
 }
