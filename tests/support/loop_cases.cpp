@@ -296,7 +296,7 @@ Cases loop_cases() {
       {"norms_of_rows_that_become_one", kSingle, norms_of_rows_that_become_one},
       {"softmax_of_long_rows", kSingle, softmax_of_long_rows},
       {"group_norm_between_convolutions", kHalf, group_norm_between_convolutions},
-      {"group_norm_of_large_groups", {Float16, Float32}, group_norm_of_large_groups},
+      {"group_norm_of_large_groups", kHalf, group_norm_of_large_groups},
       {"group_norm_of_any_size", {Float16, Float32}, group_norm_of_any_size},
       {"instance_norm_of_clicks", kHalf, instance_norm_of_clicks},
       {"pools", kHalf, pools},

@@ -23,7 +23,7 @@ struct TensorCoreSlabs : AttentionTile<Config> {
   }
 
   static INGOT_INLINE void score(typename Tile::Scores& scores, unsigned slab, int /*pieces*/) {
-    Products::template multiply<true>(scores, slab, slab + Tile::Queries::kBytes);
+    Products::template multiply<true>(scores, slab + Tile::Queries::kBytes, slab);
   }
   static INGOT_INLINE void mix(typename Tile::Rows& rows, const typename Tile::Scores& weights,
                                unsigned slab) {

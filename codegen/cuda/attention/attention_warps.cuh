@@ -18,12 +18,12 @@ struct WarpProducts {
     wait_for_copies<0>();
     sync_block();
     fetch();
-    multiply<false>(scores, 0, keys);
+    multiply(scores, keys);
   }
 
-  template <bool kAdds>
-  static INGOT_INLINE void multiply(typename Tile::Scores& scores, unsigned queries,
-                                    unsigned keys) {
+  template <bool kAdds = false>
+  static INGOT_INLINE void multiply(typename Tile::Scores& scores, unsigned keys,
+                                    unsigned queries = 0) {
     const unsigned q =
         queries + Queries::offset(Tile::warp_row() + first_operand_row(), first_operand_piece());
     const unsigned k = keys + Keys::offset(second_operand_row(), second_operand_piece());
