@@ -202,10 +202,12 @@ TEST_P(Compiling, EveryBlockingOfAttentionInExactFloat32) {
 }
 
 TEST_P(Compiling, EveryBlockingOfAttentionInSlabs) {
-  for (const DType type : {DType::Float16, DType::Float32}) {
+  for (const auto& [type, has_bias] :
+       {std::pair(DType::Float16, false), {DType::Float16, true}, {DType::Float32, true}}) {
     Network net(type);
     const Shape shape{net.size("length", {}), 512};
-    net.output(attention(net.input(shape), net.input(shape), net.input(shape), {}, {0.125}));
+    const Value bias = has_bias ? net.input({shape[0], shape[0]}) : Value();
+    net.output(attention(net.input(shape), net.input(shape), net.input(shape), bias, {0.125}));
     const codegen::Kernel generic = plans_of(net, target).back().steps.back().kernel;
     const codegen::Kernel special = specialize(generic, {{"length", 1000}}).value();
     for (const codegen::Candidate& candidate : list_candidates(special, target, {})) {

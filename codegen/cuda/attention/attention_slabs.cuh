@@ -12,10 +12,11 @@ constexpr int kSlabPieces = 8;
 constexpr int kSlabPitch = 16 * (kSlabPieces + 1);
 
 /// from(row, piece) gives a Piece.
-template <int kThreads, int kRows, int kPieces, class From>
+template <class Tile, int kRows, int kPieces, class From>
 INGOT_INLINE void copy_slab(unsigned start, int pitch, const From& from) {
-#pragma unroll 4
-  for (int i = thread_index(); i < kRows * kPieces; i += kThreads)
+  constexpr int kAtOnce = Tile::kValueTiles > 16 ? 2 : 4;  // As registers allow.
+#pragma unroll kAtOnce
+  for (int i = thread_index(); i < kRows * kPieces; i += Tile::kThreads)
     copy_async(start + i / kPieces * pitch + i % kPieces * 16, from(i / kPieces, i % kPieces));
 }
 
@@ -34,7 +35,6 @@ INGOT_INLINE void attention_in_slabs(const AttentionSizes<Index>& sizes, int pie
                                      const Spans& spans, const Bias& bias,
                                      const Epilogue& epilogue) {
   static_assert(Tile::kKeyRun == kRun);
-  constexpr int kThreads = Tile::kThreads;
   constexpr int kKeys = Tile::kKeys;
   constexpr int kStageBytes = most((Tile::kRows + kKeys) * kSlabPitch, kKeys * Tile::kValuePitch);
   wait_for_inputs();
@@ -50,17 +50,17 @@ INGOT_INLINE void attention_in_slabs(const AttentionSizes<Index>& sizes, int pie
     };
     const auto key = [&](int slot) { return Index{step} * kKeys + Tile::key_in_slot(slot); };
     if (step < job.end_step && first < pieces) {
-      copy_slab<kThreads, Tile::kRows, kSlabPieces>(filling, kSlabPitch, [&](int row, int i) {
+      copy_slab<Tile, Tile::kRows, kSlabPieces>(filling, kSlabPitch, [&](int row, int i) {
         return piece_of(q, job.top + row, sizes.queries, first + i, pieces);
       });
-      copy_slab<kThreads, kKeys, kSlabPieces>(
+      copy_slab<Tile, kKeys, kSlabPieces>(
           filling + Tile::kRows * kSlabPitch, kSlabPitch,
           [&](int slot, int i) { return piece_of(k, key(slot), sizes.keys, first + i, pieces); });
     } else if (step < job.end_step) {
       constexpr int kInValue = Tile::kWidth * sizeof(typename Tile::T) / 16;
-      copy_slab<kThreads, kKeys, Tile::kValuePieces>(
-          filling, Tile::kValuePitch,
-          [&](int slot, int i) { return piece_of(v, key(slot), sizes.keys, i, kInValue); });
+      copy_slab<Tile, kKeys, Tile::kValuePieces>(filling, Tile::kValuePitch, [&](int slot, int i) {
+        return piece_of(v, key(slot), sizes.keys, i, kInValue);
+      });
     }
     commit_copies();
   };

@@ -40,8 +40,6 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
   if (blocking.is_in_slabs == stays_on_chip(attention, target) ||
       (blocking.is_in_slabs && blocking.keys > 64))
     return false;
-  if (blocking.is_in_slabs && !blocking.is_scalar)
-    return shared_bytes(attention, blocking) <= target.shared_bytes;
   if (blocking.by_warpgroups &&
       (!target.has(Feature::Wgmma) || !is_16_bit_float(attention.type) || blocking.keys < 64)) {
     return false;
@@ -49,11 +47,14 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
   const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
   const bool is_tight =
       !target.has(Feature::CpAsync) || attention.type == DType::Float32 || blocking.warps > 8;
-  const int64_t room =
-      (is_tight                                                                          ? 100
-       : blocking.tiles_m > 1 && !blocking.is_scalar && !sums_in_half(attention, target) ? 160
-                                                                                         : 132) +
-      (blocking.overlaps ? blocking.keys / 4 : 0);
+  const bool is_roomy =
+      !blocking.is_scalar && blocking.tiles_m > 1 && !sums_in_half(attention, target);
+  const int64_t room = blocking.is_in_slabs && !blocking.is_scalar
+                           ? 160
+                           : (is_tight   ? 100
+                              : is_roomy ? 160
+                                         : 132) +
+                                 (blocking.overlaps ? blocking.keys / 4 : 0);
   return (is_smallest || registers(attention, blocking) <= room) &&
          shared_bytes(attention, blocking) <= target.shared_bytes;
 }
