@@ -21,7 +21,7 @@ PRODUCTS = {"Attention", "Conv", "ConvTranspose", "GRU", "Gemm", "LSTM", "MatMul
 EXACT = {
     *("Concat", "Expand", "Flatten", "Gather", "Pad", "Reshape", "Shape", "Slice", "Split"),
     *("Squeeze", "Tile", "Transpose", "Unsqueeze", "Where"),
-    *("Compress", "GatherElements", "Greater", "NonMaxSuppression", "TopK"),
+    *("Compress", "GatherElements", "Greater", "NonMaxSuppression", "NonZero", "TopK"),
 }
 
 FLOAT16_NOISE = 2**-10  # And tf32's, which has as many bits.
@@ -84,7 +84,8 @@ def answers(graph, run, twin=None):
     for node in graph.nodes:
         noise = 0 if twin is None else noise_of(node, graph.tf32)
         inputs = [arrays.get(value) for value in node.inputs]
-        rounded = 1 if node.op == "Resize" else len(inputs)  # Its scales decide a shape.
+        # Their scales decide a shape, and their boxes a number of samples.
+        rounded = 1 if node.op in ("Resize", "RoiAlign") else len(inputs)
         inputs[:rounded] = [shaken(x, noise, random) for x in inputs[:rounded]]
         outputs = evaluate(node.op, inputs, node.attributes, len(node.outputs))
         arrays.update(zip(node.outputs, (shaken(y, noise, random) for y in outputs), strict=True))

@@ -59,7 +59,7 @@ def test_one_wrong_element_is_noticed(graphs):
         answers = zip(reference.answers(graph, 0), graph.outputs, strict=True)
         outputs = [answer.astype(value.dtype) for answer, value in answers]
         assert compare(graph, 0, outputs) is None
-        outputs[-1].flat[-1] += 0.05 * np.abs(outputs[-1]).max()
+        outputs[-1].flat[-1] += 0.05 * np.abs(outputs[-1]).max() or 1  # All may be zeros.
         noticed += compare(graph, 0, outputs) is not None
         outputs[-1].flat[-1] = np.nan
         assert "off by inf" in compare(graph, 0, outputs)
