@@ -47,16 +47,17 @@ struct WindowAxis {
   Sym after = 0;
 };
 
-/// Says that a product is a convolution in one or two dimensions: m is (image, y, x) of the result,
-/// and k is (tap down, tap across, channel).
+/// Says that a product is a convolution in up to three dimensions: the batch is its groups, m is
+/// (image, z, y, x) of the result, and k is (tap deep, tap down, tap across, channel).
 struct SlidingWindow {
   Loop image;
+  WindowAxis deep;
   WindowAxis down;
   WindowAxis across;
   Loop channel;
-  Address input;  ///< Of the image, the two pixels and the channel.
+  Address input;  ///< Of the group, the image, the three pixels and the channel.
 
-  [[nodiscard]] int64_t taps() const { return down.taps * across.taps; }
+  [[nodiscard]] int64_t taps() const { return deep.taps * down.taps * across.taps; }
 };
 
 /// Says that b is (code − zero) · scale + offset, for integers of four bits, or of five or six.

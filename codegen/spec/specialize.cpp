@@ -65,7 +65,7 @@ class Specializer {
   void fix(Store& x) { fix_all(x.address, x.value, x.positions); }
   void fix(LoopNest& x) { fix_all(x.parallel, x.inner); }
   void fix(WindowAxis& x) { fix_all(x.pixel, x.places, x.before, x.after); }
-  void fix(SlidingWindow& x) { fix_all(x.image, x.down, x.across, x.channel, x.input); }
+  void fix(SlidingWindow& x) { fix_all(x.image, x.deep, x.down, x.across, x.channel, x.input); }
   void fix(Attention& x) {
     fix_all(x.batch, x.m, x.n, x.d, x.e, x.q, x.k, x.v, x.bias);
     if (x.key_spans) fix(*x.key_spans);

@@ -259,7 +259,8 @@ class AnchorBuilder {
     return {codegen::MatrixProduct{
                 anchor_->inputs[0]->type, anchor_->type, group_.loops[0], m, n, k, parts, a,
                 evaluator_.read(anchor_->inputs[1], in_b),
-                prologue ? std::nullopt : find_sliding_window(anchor_->inputs[0], evaluator_),
+                prologue ? std::nullopt
+                         : find_sliding_window(anchor_->inputs[0], group_.loops[0], evaluator_),
                 nibbles_at(anchor_->inputs[1], in_b, k), prologue},
             accumulators(), group_.loops};
   }

@@ -33,31 +33,30 @@ codegen::WindowAxis axis_of(Value windows, int64_t axis) {
 
 }  // namespace
 
-std::optional<codegen::SlidingWindow> find_sliding_window(Value a, Evaluator& evaluator) {
+std::optional<codegen::SlidingWindow> find_sliding_window(Value a, const codegen::Loop& group,
+                                                          Evaluator& evaluator) {
   const auto* transpose = a->is<Reshape>() ? a->inputs[0]->as<Transpose>() : nullptr;
   if (transpose == nullptr || !a->inputs[0]->inputs[0]->is<Unfold>()) return std::nullopt;
   const Value windows = a->inputs[0]->inputs[0];
   const int64_t rank = windows->rank();
   const int64_t count = std::ssize(windows->as<Unfold>()->strides);
-  if (count > 2 || rank != 3 + 2 * count || windows->dim(1) != 1 || a->rank() != 2)
-    return std::nullopt;
+  if (count > 3 || rank != 3 + 2 * count || windows->dim(1) != group.extent) return std::nullopt;
   const Ints pixels_then_taps = concatenated(concatenated({1, 0}, count_up(3, rank)), {2});
   const Sym depth = windows->dim(2) * product(part(windows->shape, rank - count, rank));
-  if (transpose->order != pixels_then_taps || a->dim(1) != depth || !depth.is_constant()) {
+  if (transpose->order != pixels_then_taps || a->dim(-1) != depth || !depth.is_constant()) {
     return std::nullopt;
   }
 
-  codegen::SlidingWindow window{
-      {"#image", windows->dim(0)},
-      count == 2 ? axis_of(windows, -2) : codegen::WindowAxis{{"#line", 1}},
-      axis_of(windows, -1),
-      {"#channel", windows->dim(2)},
-      {}};
-  Syms index{window.image.index(), 0, window.channel.index()};
-  if (count == 2) index.push_back(window.down.pixel.index() + window.down.before);
-  index.push_back(window.across.pixel.index() + window.across.before);
-  window.input = evaluator.address(windows->inputs[0], {index});
-  return window;
+  const codegen::Loop image{"#image", windows->dim(0)};
+  const codegen::Loop channel{"#channel", windows->dim(2)};
+  Syms index{image.index(), group.index(), channel.index()};
+  std::vector<codegen::WindowAxis> axes(3 - count, {{"#line", 1}});
+  for (int64_t axis = -count; axis < 0; ++axis) {
+    const codegen::WindowAxis& added = axes.emplace_back(axis_of(windows, axis));
+    index.push_back(added.pixel.index() + added.before);
+  }
+  return {
+      {image, axes[0], axes[1], axes[2], channel, evaluator.address(windows->inputs[0], {index})}};
 }
 
 }  // namespace ingot::jit

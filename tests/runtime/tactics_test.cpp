@@ -161,6 +161,25 @@ TEST_P(Tactics, OfUnpaddedConvolutionsAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfDilatedConvolutionsOfFewFiltersAreAllRight) {
+  Network net(DType::Float16);
+  net.output(convolved(net, net.input({2, 24, 53, 2}), {.channels = 3, .dilation = 3}));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfConvolutionsInOneDimensionAreAllRight) {
+  Network net(DType::Float32);
+  net.output(convolved(net, net.input({2, 12, 531}), {.channels = 24, .size = 7, .dilation = 2}));
+  expect_all_right(net, runtime());
+}
+
+TEST_P(Tactics, OfGroupedConvolutionsOfVolumesAreAllRight) {
+  Network net(DType::Float16);
+  net.output(conv(with_margin(net.input({2, 160, 4, 5, 3}), 1), net.weight({72, 80, 3, 3, 2}, 1440),
+                  {{2, 1, 1}, {1, 1, 2}, 2}));
+  expect_all_right(net, runtime());
+}
+
 TEST_P(Tactics, OfAttentionAreAllRight) {
   Network net(DType::Float16);
   net.output(attention(net.input({2, 135, 40}), net.input({2, 200, 40}), net.input({2, 200, 24}),

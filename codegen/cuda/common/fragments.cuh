@@ -37,9 +37,11 @@ INGOT_INLINE auto read_within(Index index, Index size, const Read& read) {
   }
 }
 
-/// The column that belongs in this row of shared memory.
+/// The column that belongs in this row of shared memory. Narrow tiles have runs of 4 or 2.
+template <unsigned kLength = kRun>
 INGOT_INLINE int column_in_slot(unsigned slot) {
-  return (slot & ~30U) | (slot & 6U) << 2 | (slot & 24U) >> 2;
+  constexpr unsigned kTileBits = 4 * kLength - 8;
+  return (slot & ~(kTileBits | 6U)) | (slot & 6U) * (kLength / 2) | (slot & kTileBits) >> 2;
 }
 
 /// Element `i` of this lane's run in the upper or lower half of four tiles.

@@ -34,9 +34,7 @@ struct SharedRows {
       const bool exists = is_wanted && (first + kThreads <= kRows * kPieces || row < kRows);
       using From = decltype(source(row, piece));
       if constexpr (kIsSame<From, Piece>) {
-        Piece from = source(row, piece);
-        if (kRowBytes % 32 != 0 && piece == kPieces - 1) from.is_valid = false;
-        copy_async(start + offset(row, piece), from, exists);
+        copy_async(start + offset(row, piece), read(source, row, piece), exists);
       } else if constexpr (kIsSame<From, Words<4>>) {
         static_assert(kRowBytes % 32 == 0);
         if (exists) write_shared(start + offset(row, piece), source(row, piece));
@@ -49,16 +47,24 @@ struct SharedRows {
   /// The same by begin_copies, for a `source` that may be read in any row.
   template <int kThreads, class Source>
   static INGOT_INLINE auto begin_copy(const Source& source, bool is_wanted) {
-    static_assert(kRowBytes % 32 == 0);
     constexpr unsigned kAll = kRows * kPieces;
     const auto place = [](int i) { return i * kThreads + thread_index(); };
     const auto exists = [=](int i) { return (i + 1) * kThreads <= kAll || place(i) < kAll; };
     return begin_copies<(kAll + kThreads - 1) / kThreads>(
-        [=](int i) { return source(exists(i) ? place(i) / kPieces : 0, place(i) % kPieces); },
+        [=](int i) { return read(source, exists(i) ? place(i) / kPieces : 0, place(i) % kPieces); },
         [=](int i) {
           return Destination{offset(place(i) / kPieces, place(i) % kPieces), exists(i)};
         },
         is_wanted);
+  }
+
+ private:
+  /// Only a Piece can be the zeros at the end of a row.
+  template <class Source>
+  static INGOT_INLINE auto read(const Source& source, unsigned row, unsigned piece) {
+    auto from = source(row, piece);
+    if constexpr (kRowBytes % 32 != 0) from.is_valid = from.is_valid && piece != kPieces - 1;
+    return from;
   }
 };
 

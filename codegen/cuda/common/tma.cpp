@@ -96,7 +96,9 @@ std::optional<Matrices> as_groups(const Address& address, Loops which, const Loo
 std::optional<TensorMap> as_windows(const MatrixProduct& product) {
   if (!product.window || product.window->channel.extent.divisor() % kBoxWidth != 0)
     return std::nullopt;
-  const auto& [image, down, across, channel, input] = *product.window;
+  const auto& [image, deep, down, across, channel, input] = *product.window;
+  if (product.batch.extent != 1 || deep.pixel.extent != 1 || deep.places * deep.taps != 1)
+    return std::nullopt;
   std::optional<TensorMap> map = map_over(input, {channel, across.pixel, down.pixel, image});
   if (!map || !sweep_of(across) || !sweep_of(down)) return std::nullopt;
   map->sweeps = {*sweep_of(across), *sweep_of(down)};

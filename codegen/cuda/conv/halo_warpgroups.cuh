@@ -16,9 +16,9 @@ INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigne
   using Patch = Patch<Config, Index>;
   using Halo = typename Patch::Halo;
   constexpr int kSide = 8;  // One product has a square of this side, and a patch has two squares.
-  constexpr int kTiles = (Config::kFilters + kRunGroup - 1) / kRunGroup * 4;
+  constexpr int kTiles = Patch::kTiles;
   using Weights = SharedRows<8 * kTiles, Patch::kTaps * Patch::kChunkBytes, Config::kByPieces>;
-  static_assert(Config::kChunks == 1 && Config::kPatchHeight == kSide);
+  static_assert(Patch::kPasses == 1 && Config::kPatchHeight == kSide);
 
   const unsigned group = warpgroup_index();
   const unsigned halo = Weights::kBytes + group * Halo::kBytes;
@@ -31,9 +31,7 @@ INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigne
 
   if constexpr (!Config::kConstantB) wait_for_inputs();
   Weights::template copy<128 * Config::kWarpgroups, 1>(0, [&](int slot, int piece) {
-    return read_within<8 * kTiles>(column_in_slot(slot), Config::kFilters, [&](int column) {
-      return b(0, 0, column, piece / Halo::kPieces, piece % Halo::kPieces);
-    });
+    return Patch(sizes, 0).weights(b, 0, slot, piece / Halo::kPieces, piece % Halo::kPieces);
   });
   if constexpr (Config::kConstantB) wait_for_inputs();
   Index index = group * blocks + block;
@@ -76,13 +74,12 @@ INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigne
     const Patch patch(sizes, index);
     const auto begin_run = [&](int run) {
       return patch.begin_run(thread_index() / 32 % 4 * 2 + run % 2,
-                             run / 2 % 2 * kSide + lane_row(),
-                             run / 4 * kRunGroup + lane_run() * kRun, epilogue);
+                             run / 2 % 2 * kSide + lane_row(), 0, run / 4, epilogue);
     };
     const auto sums_of_run = [&](int run) {
-      return run_of<kRun>(sums[run / 2 % 2] + run / 4 * 4, run % 2);
+      return run_of<Config::kRunLength>(sums[run / 2 % 2] + run / 4 * Patch::kTilesInRun, run % 2);
     };
-    finish_in_batches<0, kTiles, 4>(begin_run, sums_of_run);
+    finish_in_batches<0, 4 * kTiles / Patch::kTilesInRun, 4>(begin_run, sums_of_run);
     wait_for_copies<0>();
     publish_to_warpgroups();
     sync_warpgroup();

@@ -1,0 +1,153 @@
+#include "codegen/cuda/conv/patching.h"
+
+namespace ingot::codegen::cuda::conv {
+namespace {
+
+constexpr int64_t kStrip = 16;  ///< Pixels.
+constexpr int64_t kFewFilters = 64;
+constexpr int64_t kChunkBytes = 128;
+constexpr int64_t kSliceBytes = 32;
+
+bool can_slide(const WindowAxis& axis) { return axis.taps == 1 || axis.stride == 1; }
+
+bool has_halo(const MatrixProduct& product, const Target& target) {
+  const std::optional<SlidingWindow>& window = product.window;
+  const int64_t unit = (product.expands_b() ? kSliceBytes : kVectorBytes) / size_of(product.type);
+  return window && can_slide(window->down) && can_slide(window->across) &&
+         window->down.taps * window->across.taps > 1 && size_of(product.type) > 1 &&
+         uses_tensor_cores(product.type, target) && product.part.extent == 1 &&
+         product.batch.extent.is_constant() && product.n.extent.is_constant() &&
+         window->channel.extent.divisor() % unit == 0;
+}
+
+/// The largest that leaves the least of a slice empty.
+int64_t chunk_of(const MatrixProduct& product) {
+  const int64_t bytes = product.window->channel.extent.constant() * size_of(product.type);
+  int64_t best = kVectorBytes;
+  const auto filled = [&](int64_t chunk) { return bytes / chunk * round_up(chunk, kSliceBytes); };
+  for (int64_t chunk = best; chunk <= kChunkBytes; chunk += kVectorBytes) {
+    if (bytes % chunk == 0 && filled(chunk) <= filled(best)) best = chunk;
+  }
+  return best / size_of(product.type);
+}
+
+int64_t columns_for(int64_t filters) {
+  if (filters <= 48) return round_up(filters, 8);
+  return std::ranges::min({64, 48, 32}, {}, [&](int64_t x) { return round_up(filters, x); });
+}
+
+/// A step ends in a barrier, so it has as many taps as a stage and a run of float16 sums allow.
+int64_t taps_in_step(const MatrixProduct& product, const Patching& patching) {
+  const int64_t across = product.window->across.taps;
+  const int64_t taps = product.window->down.taps * across;
+  const int64_t slices = ceil_div(patching.chunk * size_of(product.type), kSliceBytes);
+  const int64_t most_slices =
+      std::min<int64_t>(patching.sums_in_half ? 8 : 16, 4 * kFewFilters / patching.columns);
+  int64_t count = std::max<int64_t>(most_slices / slices, 1);
+  while (taps % count != 0 || (count % across != 0 && across % count != 0)) --count;
+  return count;
+}
+
+std::vector<Patching> patchings_by_warps(const MatrixProduct& product, const Target& target) {
+  struct Shape {
+    int64_t strips, warps, stages;
+  };
+  const SlidingWindow& window = *product.window;
+  Patching base{.chunk = chunk_of(product), .columns = columns_for(product.n.extent.constant())};
+  // With fewer filters, even float32 sums are done before the next pixels arrive.
+  base.sums_in_half = sums_in_half(product, target) && base.columns > 16;
+  base.taps_in_step = taps_in_step(product, base);
+  const int64_t steps = product.k.extent.constant() / (base.chunk * base.taps_in_step);
+
+  std::vector<Shape> shapes{{16, 4, 3}, {16, 4, 2}, {16, 8, 3}, {8, 4, 3}};
+  // Operands that pass through registers leave no room for four strips to a warp, nor do float16
+  // sums for so many filters.
+  if (!target.has(Feature::CpAsync) || product.expands_b()) {
+    shapes = {{16, 8, 2}, {8, 4, 2}};
+  } else if (base.sums_in_half && base.columns == kFewFilters) {
+    shapes = {{12, 4, 3}, {16, 8, 3}, {8, 4, 3}};
+  }
+  const bool is_line = window.down.taps == 1 && window.down.places == 1;
+  std::vector<Patching> all;
+  for (const auto [strips, warps, stages] : shapes) {
+    Patching patching = base;
+    patching.height = is_line ? 1 : strips;
+    patching.width = is_line ? strips * kStrip : kStrip;
+    patching.warps = warps;
+    patching.stages = std::min(stages, steps);
+    if (all.empty() || all.back() != patching) all.push_back(patching);
+  }
+  return all;
+}
+
+/// wgmma is the slower for 32 filters, as it reads its pixels again for each tap.
+std::vector<Patching> patchings_by_warpgroups(const MatrixProduct& product, const Target& target) {
+  const SlidingWindow& window = *product.window;
+  const int64_t channels = window.channel.extent.constant();
+  const int64_t columns = round_up(product.n.extent.constant(), 16);
+  if (!target.has(Feature::Wgmma) || !is_16_bit_float(product.type) || columns <= 32 ||
+      columns > kFewFilters || channels % 16 != 0 || product.batch.extent != 1 ||
+      window.deep.taps > 1 || window.down.places == 1)
+    return {};
+  return {{8, kStrip, 16, channels, columns}, {8, kStrip, 12, channels, columns}};
+}
+
+}  // namespace
+
+std::string to_string(const Patching& patching) {
+  if (patching.by_warpgroups()) return fmt::format("wgmma halo, {} warpgroups", patching.warps / 4);
+  return fmt::format("mma halo {}x{}x{}, {} warps, {} stages", patching.height, patching.width,
+                     patching.columns, patching.warps, patching.stages);
+}
+
+Sym patches_of(const SlidingWindow& window, const Patching& patching) {
+  const auto along = [](const WindowAxis& axis, int64_t length) {
+    return ceil_div(axis.places, Sym(length * axis.dilation)) * axis.dilation;
+  };
+  return window.image.extent * window.deep.places * along(window.down, patching.height) *
+         along(window.across, patching.width);
+}
+
+int64_t shared_bytes(const MatrixProduct& product, const Patching& patching) {
+  const SlidingWindow& window = *product.window;
+  const auto bytes = [&](int64_t rows) {
+    return bytes_of_rows(rows, patching.chunk * size_of(product.type), patching.by_warpgroups());
+  };
+  const int64_t halo =
+      bytes((patching.height + window.down.taps - 1) * (patching.width + window.across.taps - 1));
+  return patching.by_warpgroups()
+             ? patching.warps / 4 * halo + window.taps() * bytes(patching.columns)
+             : halo + patching.stages * bytes(patching.taps_in_step * patching.columns);
+}
+
+std::vector<Patching> list_patchings(const MatrixProduct& product, const Target& target) {
+  if (!has_halo(product, target)) return {};
+  std::vector<Patching> all = patchings_by_warpgroups(product, target);
+  if (!target.has(Feature::Wgmma) || product.n.extent.constant() <= kFewFilters)
+    all = concatenated(std::move(all), patchings_by_warps(product, target));
+  std::erase_if(all,
+                [&](const Patching& x) { return shared_bytes(product, x) > target.shared_bytes; });
+  return all;
+}
+
+std::optional<Patching> choose_patching(const MatrixProduct& product, const Target& target) {
+  const std::vector<Patching> patchings = list_patchings(product, target);
+  if (patchings.empty()) return std::nullopt;
+  const Patching& best = patchings.front();
+  // Frames and recordings of unknown size are taken to be large.
+  const int64_t typical = best.height == 1 ? 512 * 512 : 512;
+  const int64_t patches = estimate(patches_of(*product.window, best), typical);
+  const int64_t tenths_filled = 10 * estimate(product.m.extent, typical) /
+                                (std::max<int64_t>(patches, 1) * best.height * best.width);
+  const int64_t blocks = patches * product.batch.extent.constant();
+  // With more filters, a tile's products hide the fetching of its windows.
+  const int64_t filters = product.n.extent.constant();
+  const bool is_better = best.by_warpgroups()
+                             ? tenths_filled >= 7 && blocks >= 2 * target.processors
+                             : filters <= kFewFilters &&
+                                   tenths_filled >= (filters <= kFewFilters / 2 ? 7 : 8) &&
+                                   2 * blocks >= 3 * target.processors;
+  return is_better ? std::optional(best) : std::nullopt;
+}
+
+}  // namespace ingot::codegen::cuda::conv
