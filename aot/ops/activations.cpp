@@ -93,8 +93,8 @@ Value gelu(Value x, Call& call) {
   if (call.choice("approximate", {"none", "tanh"}) == "none") {
     return x * 0.5 * (unary(Opcode::Erf, x * (1 / std::numbers::sqrt2)) + 1);
   }
-  const Value cubic = (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi);
-  return x * 0.5 * (unary(Opcode::Tanh, cubic) + 1);
+  // (tanh(y) + 1) / 2 is the sigmoid of 2y, which is quicker and does not cancel.
+  return x * unary(Opcode::Sigmoid, (x + x * x * x * 0.044715) * std::sqrt(8 / std::numbers::pi));
 }
 
 }  // namespace

@@ -17,6 +17,12 @@ Value before_casts(Value x) {
   return x;
 }
 
+Value match_root(Value x) {
+  const bool is_root =
+      x->is(Opcode::Sqrt) || (x->is(Opcode::Pow) && uniform_value(x->inputs[1]) == 0.5);
+  return is_root ? x->inputs[0] : Value();
+}
+
 std::optional<Scaled> match_scaled(Value x) {
   if (!x->is(Opcode::Mul) && !x->is(Opcode::Div)) return std::nullopt;
   const Value a = x->inputs[0];

@@ -28,6 +28,9 @@ Graph raise_attention_structure(const Graph& graph);
 /// `x` before any casts between floating-point types.
 Value before_casts(Value x);
 
+/// The v of sqrt(v), or null.
+Value match_root(Value x);
+
 struct Scaled {
   Value value;
   double factor = 1;

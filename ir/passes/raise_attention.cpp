@@ -25,7 +25,7 @@ bool has_unit_rows(Value x) {
   Value length = x->inputs[1];
   while (length->is<Broadcast>() || length->is(Opcode::Cast) || length->is(Opcode::Max))
     length = length->inputs[0];
-  if (!length->is(Opcode::Sqrt) || !length->inputs[0]->is<Reduce>()) return false;
+  if (!match_root(length) || !length->inputs[0]->is<Reduce>()) return false;
   const Value squares = length->inputs[0]->inputs[0];
   return length->inputs[0]->as<Reduce>()->combiner == Opcode::Add && squares->is(Opcode::Mul) &&
          std::ranges::all_of(squares->inputs, [&](Value factor) {

@@ -31,20 +31,13 @@ std::optional<Mean> match_mean(Value x) {
   return Mean{before_casts(sum->inputs[0]), op->axes};
 }
 
-/// The v of sqrt(v), or null.
-Value match_root(Value x) {
-  x = before_spreading(x);
-  const bool is_root =
-      x->is(Opcode::Sqrt) || (x->is(Opcode::Pow) && uniform_value(x->inputs[1]) == 0.5);
-  return is_root ? x->inputs[0] : Value();
-}
-
 /// The v of 1 / sqrt(v), or null.
 Value match_inverse_root(Value x) {
   x = before_spreading(x);
   if (x->is(Opcode::Pow) && uniform_value(x->inputs[1]) == -0.5) return x->inputs[0];
-  return x->is(Opcode::Div) && uniform_value(x->inputs[0]) == 1 ? match_root(x->inputs[1])
-                                                                : Value();
+  return x->is(Opcode::Div) && uniform_value(x->inputs[0]) == 1
+             ? match_root(before_spreading(x->inputs[1]))
+             : Value();
 }
 
 /// The Normalize node for x / sqrt(radicand), or null.
@@ -80,7 +73,7 @@ Graph raise_norms(const Graph& graph) {
     if (!is_float(node->type)) return {};
     Value raised;
     if (node->is(Opcode::Div))
-      raised = raise(node->inputs[0], match_root(node->inputs[1]), rewriter);
+      raised = raise(node->inputs[0], match_root(before_spreading(node->inputs[1])), rewriter);
     for (size_t i = 0; i < 2 && !raised && node->is(Opcode::Mul); ++i) {
       raised = raise(node->inputs[i], match_inverse_root(node->inputs[1 - i]), rewriter);
     }

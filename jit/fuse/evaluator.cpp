@@ -29,6 +29,36 @@ std::optional<Sym> as_sym(const Expr& expr) {
   return std::nullopt;
 }
 
+bool is_constant(const Expr& x) { return x->as<codegen::Constant>() != nullptr; }
+
+bool is(const Expr& x, Opcode opcode) {
+  return x->as<codegen::Apply>() != nullptr && x->as<codegen::Apply>()->opcode == opcode;
+}
+
+/// The reciprocal has 13 bits more than a float16 result will keep.
+Expr times_reciprocal(const Expr& x, const Expr& divisor) {
+  const double factor = 1 / as_double(divisor->as<codegen::Constant>()->value);
+  return codegen::compute(Opcode::Mul, {x, codegen::constant(factor, divisor->type)});
+}
+
+/// Activations are spelled in float32, and then rounded to `type`. A factor of such a product needs
+/// no more bits than the product keeps, so it may be computed as quickly as if it had that type.
+Expr with_quick_factors(const Expr& x, DType type, int depth = 4) {
+  using enum Opcode;
+  const auto quick = [&](const Expr& y) { return make_expr(y->kind, type, y->operands); };
+  const auto within = [&](const Expr& y) { return with_quick_factors(y, type, depth - 1); };
+  if (x->type != DType::Float32 || depth == 0) return x;
+  if (is(x, Mul)) return make_expr(x->kind, x->type, transformed(x->operands, within));
+  if (is(x, Sigmoid)) return quick(x);
+  if (is(x, Add) && is(x->operands[0], Erf) && is_constant(x->operands[1]))
+    return make_expr(x->kind, x->type, {quick(x->operands[0]), x->operands[1]});
+  if (is(x, Div) && is_constant(x->operands[1]) && type == DType::Float16 &&
+      std::isnormal(
+          static_cast<float>(1 / as_double(x->operands[1]->as<codegen::Constant>()->value))))
+    return times_reciprocal(within(x->operands[0]), x->operands[1]);
+  return x;
+}
+
 /// The element at `index`, if the literal's integers rise evenly along each axis.
 std::optional<Sym> as_ramp(Value x, const Syms& index) {
   const std::vector<Element>& elements = x->as<Literal>()->elements;
@@ -83,22 +113,19 @@ Expr Evaluator::compute(Value x, const Place& place) {
 Expr Evaluator::apply(Value x, Exprs operands) {
   const Opcode opcode = x->as<Elementwise>()->opcode;
   for (Expr& operand : operands) {
-    const bool is_exact =
-        operand->as<codegen::Address>() != nullptr || operand->as<codegen::Constant>() != nullptr;
+    const bool is_exact = operand->as<codegen::Address>() != nullptr || is_constant(operand);
     if (is_16_bit_float(operand->type) && is_discontinuous(x) && !is_exact) {
       operand = codegen::cast(operand, operand->type);
     }
   }
   if (opcode == Opcode::Copy) return operands[0];
+  if (opcode == Opcode::Cast && is_16_bit_float(x->type))
+    operands[0] = with_quick_factors(operands[0], x->type);
   if (opcode == Opcode::Cast && memory_.is_narrowed[x] && operands[0]->type == DType::Float32)
     return narrow(operands[0], x->type);
   if (opcode == Opcode::Cast) return codegen::cast(operands[0], x->type);
-  const auto* divisor = operands.back()->as<codegen::Constant>();
-  if (opcode == Opcode::Div && x->type == DType::Float16 && divisor != nullptr) {
-    // The reciprocal has 13 bits more than the result will keep.
-    return codegen::compute(
-        Opcode::Mul, {operands[0], codegen::constant(1 / as_double(divisor->value), x->type)});
-  }
+  if (opcode == Opcode::Div && x->type == DType::Float16 && is_constant(operands[1]))
+    return times_reciprocal(operands[0], operands[1]);
   return make_expr(codegen::Apply{opcode}, x->type, std::move(operands));
 }
 

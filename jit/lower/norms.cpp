@@ -7,6 +7,7 @@ namespace {
 
 /// The most elements that one block keeps in registers with room to spare.
 constexpr int64_t kLargestGroup = 24 << 10;
+constexpr int64_t kManyElements = 1 << 20;
 
 /// Exporters write group norm over [N, groups, everything else]. With the dimensions apart again,
 /// a kernel can walk them in the order that they lie in memory.
@@ -100,16 +101,22 @@ Value normalize_in_steps(Value x, const Normalize& op) {
 }
 
 /// `x` as [..., groups, channels, pixels...], if this is a group or an instance norm that may be
-/// too large for a block's registers.
+/// too large for a block's registers. So too if it has many elements, and a block would use only a
+/// few bytes of each sector that it fetches.
 Value as_large_groups(Value x, const Normalize& op) {
   const int64_t first = op.axes.empty() ? 0 : op.axes[0];
   const Sym size = product(part(x->shape, first, x->rank()));
   if (op.norm != Norm::Standard || x->type == DType::Float64 || first == 0 ||
-      op.axes != count_up(first, x->rank()) || size.range().high <= kLargestGroup)
+      op.axes != count_up(first, x->rank()) || size == 0)
     return {};
   const Value rows = reshape(x, concatenated(part(x->shape, 0, first), {size}));
-  if (const Value apart = rows->is<Reshape>() ? with_axes_apart(rows) : Value()) return apart;
-  return first > 1 ? unsqueeze(rows, first) : Value();
+  const Value apart = rows->is<Reshape>() ? with_axes_apart(rows) : Value();
+  if (size.range().high > kLargestGroup)
+    return apart || first == 1 ? apart : unsqueeze(rows, first);
+  const bool is_thin = apart && apart->rank() > first + 2 && apart->dim(first).range().high <= 4 &&
+                       size.range().low >= kLargestGroup / 8 &&
+                       product(x->shape).range().low >= kManyElements;
+  return is_thin ? apart : Value();
 }
 
 bool has_few_long_rows(Value x, const Normalize& op, const codegen::Target& target) {

@@ -89,8 +89,11 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
   // TMA takes columns in groups.
   constexpr int64_t kGroup = 32;
   if (target_.has(codegen::Feature::Tma) && b_is_constant && is_16_bit_float(b->type) &&
-      wanted.range().low > 2 * kGroup && !layouts_.is_expanded_in_registers(base_of(b))) {
-    b = pad_to_multiple(b, last_axis(b), kGroup);
+      wanted.range().low > 2 * kGroup && wanted.divisor() % kGroup != 0 &&
+      !layouts_.is_expanded_in_registers(base_of(b))) {
+    const Value padded =
+        pad_to_multiple(pad_to_multiple(b, b->rank() - 2, width), last_axis(b), kGroup);
+    b = transposed(copy(transposed(padded)));
   }
   if (is_rearranged_attention(a)) a = copy(a);
   a = layouts_.demand(pad_to_multiple(a, last_axis(a), width), last_axis(a), width);

@@ -279,6 +279,27 @@ def resampling_with_antialiasing(x):
     ]
 
 
+@case(lambda: real(2, 3, 6, 10))
+def stretching(x):
+    sizes = [{"scale_factor": s} for s in (2, 3.0, 0.5, (1, 4), 0.7)] + [{"size": (1, 13)}]
+    modes = [{"mode": mode} for mode in ("nearest", "nearest-exact", "bilinear", "bicubic")]
+    modes += [{"mode": mode, "align_corners": True} for mode in ("bilinear", "bicubic")]
+    return [
+        *(F.interpolate(x, **size, **mode) for size in sizes for mode in modes),
+        F.interpolate(x[0], 7, mode="linear"),
+        F.interpolate(x[None], scale_factor=2, mode="trilinear"),
+        F.interpolate(x.contiguous(memory_format=torch.channels_last), scale_factor=2),
+    ]
+
+
+@case(lambda: real(2, 9, 8), lambda: real(2, 9, 9))
+def sums_into_slices_and_products(x, bias):
+    y = torch.baddbmm(bias, x, x.mT, beta=0.5, alpha=2)
+    y[:, 1:, 2:-1] += x[:, 1:, :6]
+    y[:, -7:] *= 2
+    return [y, torch.einsum("bid,bjd->bij", x, x), x.abs() ** 0.5]
+
+
 @case(lambda: real(1, 4, 5, 6), lambda: real(1, 3, 3, 2))
 def resampling(x, grid):
     resized = [

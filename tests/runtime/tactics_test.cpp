@@ -245,6 +245,15 @@ TEST_P(Tactics, OfRecurrentLayersAreAllRight) {
   expect_all_right(net, runtime({.allow_tf32 = false}));
 }
 
+TEST_P(Tactics, OfRecurrentLayersWithTwoRoundsToAStepAreAllRight) {
+  using enum Activation;
+  Network net;
+  net.output(recurrent(
+      net, {Recurrence::Cell::Gru, false, true, INFINITY, {Sigmoid, Tanh, HardSigmoid, Softsign}},
+      {2, 5, 37}, 6, net.input({5}, DType::Int64, 7)));
+  expect_all_right(net, runtime({.allow_tf32 = false}));
+}
+
 TEST_P(Tactics, TuningKeepsResultsAndState) {
   Network net(DType::Float16);
   const Value state = net.input({24, 32});

@@ -270,11 +270,18 @@ void totals_across_normalized_rows(Network& net) {
   net.output(x + transposed(sum(x, {1})));
 }
 
+void large_maps_of_odd_sizes(Network& net) {
+  const Value x = net.input({3, net.size("rows", {1, 41}), 2001});
+  net.output(relu(x + net.input({3, 1, 2001})));
+  net.output(slice(net.input({4099, 135}), 1, 1, 134) * net.weight({134}));
+}
+
 }  // namespace
 
 Cases loop_cases() {
   using enum DType;
   return {
+      {"large_maps_of_odd_sizes", kHalf, large_maps_of_odd_sizes},
       {"rows_scaled_by_their_totals", kHalf, rows_scaled_by_their_totals},
       {"every_float_operation", {Float16, Float32, Float64}, every_float_operation},
       {"inverse_and_hyperbolic_functions", {Float16, Float64}, inverse_and_hyperbolic_functions},

@@ -142,9 +142,10 @@ std::optional<Patching> choose_patching(const MatrixProduct& product, const Targ
   const int64_t blocks = patches * product.batch.extent.constant();
   // With more filters, a tile's products hide the fetching of its windows.
   const int64_t filters = product.n.extent.constant();
+  const bool has_wgmma = target.has(Feature::Wgmma) && is_16_bit_float(product.type);
   const bool is_better = best.by_warpgroups()
                              ? tenths_filled >= 7 && blocks >= 2 * target.processors
-                             : filters <= kFewFilters &&
+                             : filters <= (has_wgmma ? kFewFilters / 2 : kFewFilters) &&
                                    tenths_filled >= (filters <= kFewFilters / 2 ? 7 : 8) &&
                                    2 * blocks >= 3 * target.processors;
   return is_better ? std::optional(best) : std::nullopt;

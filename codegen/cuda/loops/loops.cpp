@@ -62,13 +62,14 @@ class Printer {
   }
 
   void print_place() {
-    const auto [width, team, stride, splits, run] = schedule_;
+    const auto [width, team, stride, splits, run, turns] = schedule_;
     std::string place =
         team == 1 ? "thread_index()" : fmt::format("thread_index() / {}", team * stride);
     if (team > 1 && stride > 1)
       place = fmt::format("{0} * {1} + thread_index() % {1}", place, stride);
     source_.line("const Index place = Index(block{}) * {} + {};",
                  splits == 1 ? "" : fmt::format(" / {}", splits), items_per_block(), place);
+    if (turns > 1) return;
     if (items_.divisor() % items_per_block() == 0) {
       source_.line("const Index item = place;");
     } else {
@@ -80,7 +81,21 @@ class Printer {
     if (team > 1) source_.line("const int member = thread_index() / {} % {};", stride, team);
   }
 
+  /// All the turns are lanes of one body, so that their loads come before any store.
+  [[nodiscard]] Lanes lanes_of_turns() const {
+    const int width = schedule_.width * schedule_.turns;
+    const Sym lane = Lanes::lane(width);
+    const Sym item = Sym::index("place", items_ + items_per_block()) +
+                     lane / schedule_.width * schedule_.threads();
+    Variables variables =
+        split_into_loops(Sym::index("item", items_), nest_.parallel, schedule_.width);
+    for (auto& [name, index] : variables)
+      index = substitute(index, {{"item", item}, {Lanes::kName, lane % schedule_.width}});
+    return {std::move(variables), width, non_negative(items_ - 1 - item)};
+  }
+
   [[nodiscard]] Lanes lanes(bool is_inner) const {
+    if (schedule_.turns > 1) return lanes_of_turns();
     const int width = is_inner ? schedule_.width : item_width();
     Variables variables =
         split_into_loops(Sym::index("item", items_), nest_.parallel, item_width());
@@ -108,7 +123,7 @@ class Printer {
   /// Weights can be on their way while the kernel before this one ends. Each is asked for by one
   /// item or by one block: L2 takes requests for the same line one at a time.
   void print_prefetches() {
-    if (!is_short(kMostUnrolled)) return;
+    if (!is_short(kMostUnrolled) || schedule_.turns > 1) return;
     Body body = passes_.body(lanes(true));
     bool any = false;
     for (const Expr& load : all_of_kind<Address>(kernel_)) {

@@ -26,6 +26,20 @@ int choose_width(const LoopNest& nest, const Kernel& kernel) {
   return static_cast<int>(width);
 }
 
+/// Blocks start too slowly, and too few bytes are on their way, if each thread moves only a few.
+int choose_turns(const LoopNest& nest, const Kernel& kernel, const Target& target,
+                 const ir::SymValues& sizes, int width) {
+  int64_t bytes = 1;
+  for (const Store& store : kernel.stores)
+    bytes = std::max(bytes, width * size_of(kernel.buffers[store.address.buffer].type));
+  const bool is_large = estimate(item_count(nest, width), kTypicalSize, sizes) >=
+                        2 * target.processors * kMostThreads;
+  return is_large && bytes <= 4 && width <= 2 && !kernel.is_rare &&
+                 all_of_kind<Reduction>(kernel).empty()
+             ? 4
+             : 1;
+}
+
 /// Teams grow until the device is full, or each member has little to do.
 Schedule schedule_with_teams(const LoopNest& nest, const Kernel& kernel, const Target& target,
                              const ir::SymValues& sizes, int width) {
@@ -93,7 +107,8 @@ std::optional<Schedule> schedule_across_blocks(const LoopNest& nest, const Kerne
 }  // namespace
 
 std::string to_string(const Schedule& schedule) {
-  return fmt::format("vectors of {}{}{}{}", schedule.width,
+  return fmt::format("vectors of {}{}{}{}{}", schedule.width,
+                     schedule.turns == 1 ? "" : fmt::format(", {} to a thread", schedule.turns),
                      schedule.run == 1 ? "" : fmt::format(", runs of {}", schedule.run),
                      schedule.team == 1 ? "" : fmt::format(", teams of {}", schedule.team),
                      schedule.splits == 1 ? "" : fmt::format(", split {}", schedule.splits));
@@ -111,7 +126,8 @@ Schedule choose_schedule(const LoopNest& nest, const Kernel& kernel, const Targe
                          const ir::SymValues& sizes) {
   // A block takes about as long over this many elements as blocks take to meet.
   constexpr int64_t kWorthSplitting = 32 << 10;
-  const Schedule alone = schedule_in_blocks(nest, kernel, target, sizes);
+  Schedule alone = schedule_in_blocks(nest, kernel, target, sizes);
+  if (nest.inner.empty()) alone.turns = choose_turns(nest, kernel, target, sizes, alone.width);
   const auto size = [&](const Sym& x) { return estimate(x, kTypicalSize, sizes); };
   const int64_t blocks = ceil_div(size(item_count(nest, alone.width)), alone.items_per_block());
   const int64_t elements = size(trip_count(nest.parallel) * trip_count(nest.inner));

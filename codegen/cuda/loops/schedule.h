@@ -16,9 +16,10 @@ struct Schedule {
   int stride = 1;  ///< Between the members of a team, which is how many items lie side by side.
   int splits = 1;  ///< The blocks that each have such a team for one item.
   int run = 1;     ///< The sliding windows in an item.
+  int turns = 1;   ///< The items of a map that one thread does, a block's width apart.
 
   [[nodiscard]] int threads() const { return std::max(team * stride, 128); }
-  [[nodiscard]] int items_per_block() const { return threads() / team; }
+  [[nodiscard]] int items_per_block() const { return threads() * turns / team; }
   bool operator==(const Schedule&) const = default;
 };
 

@@ -11,14 +11,20 @@ namespace {
 using ir::Recurrence;
 using enum Recurrence::Operand;
 
-/// See rnn.cuh.
+/// See rnn.cuh and rnn_in_block.cuh.
 struct Jobs {
   int64_t warps = 8;
   int64_t sequences = 1;
+  bool is_in_block = false;
 };
 
+constexpr int64_t kTeamInBlock = 4;
+constexpr std::string_view kFunctors =
+    "gates, weight, bias, peephole, length, first_state, function, epilogue";
+
 std::string to_string(const Jobs& jobs) {
-  return fmt::format("{} units of {} sequences", jobs.warps, jobs.sequences);
+  return fmt::format("{} units of {} sequences",
+                     jobs.is_in_block ? "all" : std::to_string(jobs.warps), jobs.sequences);
 }
 
 int64_t padded(int64_t hidden) { return round_up(hidden, 128); }
@@ -88,10 +94,45 @@ int64_t capacity(const Composite& layer, const Jobs& jobs, const Target& target)
          std::clamp<int64_t>(2048 / (registers * jobs.warps), 1, 32 / jobs.warps);
 }
 
-Program print(const Kernel& kernel, const Target& target, const Jobs& jobs) {
-  constexpr int64_t kBytesOfUnit = 24;  // Its state, and two letters.
+Source start_source(const Kernel& kernel, const Jobs& jobs) {
   const Composite& layer = *kernel.composite<Recurrence>();
   const auto& op = std::get<Recurrence>(layer.op);
+  Source source(kernel);
+  source.configure("Weight", layer.operands[kWeights].value->type);
+  source.configure("kHidden", layer.dim(3).constant());
+  source.configure("kGates", op.gate_count());
+  source.configure("kIsVariant", op.is_variant ? 1 : 0);
+  source.configure("kDirections", layer.dim(1).constant());
+  source.configure("kEndsBackward", op.ends_backward ? 1 : 0);
+  source.configure("kTeam", jobs.is_in_block ? kTeamInBlock : 32);
+  source.configure("kWarps", jobs.warps);
+  source.configure("kSequences", jobs.sequences);
+  print_functors(source, layer);
+  source.line("const RecurrenceSizes<Index> sizes{{{}, {}}};",
+              source.sizes({layer.dim(0) - op.state_count(), layer.dim(2)}),
+              literal(op.clip, DType::Float32));
+  return source;
+}
+
+Program print_in_block(const Kernel& kernel, const Jobs& jobs) {
+  const Composite& layer = *kernel.composite<Recurrence>();
+  const int64_t threads = 32 * jobs.warps;
+  Source source = start_source(kernel, jobs);
+  source.line("recur_in_block<Config>(sizes, block, {});", kFunctors);
+  return source.finish(
+      {.source = {},
+       .entry = {},
+       .tactic = to_string(jobs),
+       .blocks = layer.dim(1) * ceil_div(layer.dim(2), Sym(jobs.sequences)),
+       .threads = static_cast<int>(threads),
+       .shared_bytes = kBroadcastBytes + 2 * 4 * jobs.sequences * threads / kTeamInBlock},
+      {"rnn_in_block.cuh"});
+}
+
+Program print(const Kernel& kernel, const Target& target, const Jobs& jobs) {
+  if (jobs.is_in_block) return print_in_block(kernel, jobs);
+  constexpr int64_t kBytesOfUnit = 24;  // Its state, and two letters.
+  const Composite& layer = *kernel.composite<Recurrence>();
   const Sym& batch = layer.dim(2);
   const int64_t hidden = layer.dim(3).constant();
   const int64_t sets = weight_sets(layer, jobs);
@@ -102,24 +143,9 @@ Program print(const Kernel& kernel, const Target& target, const Jobs& jobs) {
   const bool needs_own_sm = jobs.sequences > 1 && blocks.range().high <= target.processors;
   const int64_t shared_bytes = kBroadcastBytes + 4 * jobs.sequences * padded(hidden);
 
-  Source source(kernel);
-  source.configure("Weight", layer.operands[kWeights].value->type);
-  source.configure("kHidden", hidden);
-  source.configure("kGates", op.gate_count());
-  source.configure("kIsVariant", op.is_variant ? 1 : 0);
-  source.configure("kDirections", layer.dim(1).constant());
-  source.configure("kEndsBackward", op.ends_backward ? 1 : 0);
-  source.configure("kWarps", jobs.warps);
-  source.configure("kSequences", jobs.sequences);
-  print_functors(source, layer);
-  source.line("const RecurrenceSizes<Index> sizes{{{}, {}}};",
-              source.sizes({layer.dim(0) - op.state_count(), batch}),
-              literal(op.clip, DType::Float32));
+  Source source = start_source(kernel, jobs);
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
-  source.line(
-      "recur<Config>(sizes, {}, scratch, gates, weight, bias, peephole, length, first_state, "
-      "function, epilogue);",
-      source.size(blocks));
+  source.line("recur<Config>(sizes, {}, scratch, {});", source.size(blocks), kFunctors);
   return source.finish(
       {.source = {},
        .entry = {},
@@ -145,8 +171,20 @@ std::vector<Jobs> rank_jobs(const Composite& layer, const Target& target, int64_
       if (has_room || (warps == 8 && sequences == 1)) all.push_back({warps, sequences});
     }
   }
+  // The weights are counted as float32, which the compiler may well turn them into.
+  const int64_t slots = round_up(layer.dim(3).constant(), 4 * kTeamInBlock);
+  const int64_t in_lane = op.gate_count() * slots / kTeamInBlock;
+  for (int64_t sequences = 1; sequences <= kTeamInBlock && sequences / 2 < batch; sequences *= 2) {
+    if ((in_lane + 4 * sequences + 52) * round_up(slots * kTeamInBlock, 128) <= 65536)
+      all.push_back({slots * kTeamInBlock / 32, sequences, true});
+  }
   // A round, in clocks: the trips through L2, and the instructions of an SM's jobs.
   std::ranges::stable_sort(all, {}, [&](const Jobs& jobs) {
+    if (jobs.is_in_block) {
+      const int64_t blocks = layer.dim(1).constant() * ceil_div(batch, jobs.sequences);
+      return 400 + ceil_div(ceil_div(blocks, target.processors) * jobs.warps, 4) *
+                       (jobs.sequences * in_lane + 250);
+    }
     const int64_t sets = weight_sets(layer, jobs);
     const int64_t count = sets * ceil_div(batch, jobs.sequences);
     const int64_t room = capacity(layer, jobs, target);

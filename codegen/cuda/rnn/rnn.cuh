@@ -4,87 +4,16 @@
 // In each round, every unit posts its value with the round's number in one word, and every job
 // waits for the words of its sequences. So a round costs one trip through L2, and no barrier.
 // Rounds take turns with two mailboxes: none is written again until all have answered what it held.
-//
-// Config: Weight; kHidden; kGates; kIsVariant; kDirections; kEndsBackward; kWarps; kSequences, of a
-// job.
 #pragma once
 
-#include "cells.cuh"
 #include "crew.cuh"
+#include "unit.cuh"
 
 namespace ingot {
-
-template <class Index>
-struct RecurrenceSizes {
-  Index steps;
-  Index batch;
-  float clip;
-};
 
 struct alignas(8) Letter {
   float value;
   unsigned round;
-};
-
-/// One unit's weights, and their products with what the last round told.
-template <class Config>
-class UnitWeights {
- public:
-  static constexpr int kGates = Config::kGates;
-  static constexpr int kSequences = Config::kSequences;
-  static constexpr int kVectors = (Config::kHidden + 127) / 128;
-  static constexpr int kPitch = 128 * kVectors;  ///< Of a sequence's values in shared memory.
-
-  static INGOT_INLINE unsigned slot(unsigned i) { return kBroadcastBytes + 4 * i; }
-
-  /// weight(k, gate)
-  template <class Weight>
-  INGOT_INLINE void load(const Weight& weight) {
-#pragma unroll
-    for (int i = 0; i < kGates * kVectors; ++i) {
-      Float4 values;
-#pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        const int k = first_of(i % kVectors) + j;
-        values.at[j] = k < Config::kHidden ? weight(k, i / kVectors) : 0;
-      }
-      weights_[i / kVectors][i % kVectors].bits = narrow_vector<typename Config::Weight>(values);
-    }
-  }
-
-  /// Adjacent lanes get the totals of one sequence. As they add, they halve the sequences that they
-  /// have.
-  INGOT_INLINE Vector<float, 4> multiply() const {
-    Vector<float, 4> sums[kSequences] = {};
-#pragma unroll
-    for (int i = 0; i < kVectors * kSequences; ++i) {
-      const auto told =
-          read_shared<Float4>(slot(i % kSequences * kPitch + first_of(i / kSequences)));
-#pragma unroll
-      for (int j = 0; j < 4 * kGates; ++j) {
-        sums[i % kSequences].at[j % kGates] +=
-            weights_[j % kGates][i / kSequences][j / kGates] * told.at[j / kGates];
-      }
-    }
-#pragma unroll
-    for (int mask = 16; mask > 0; mask /= 2) {
-      const int half = kSequences * mask / 32;
-      const bool is_upper = (thread_index() & mask) != 0;
-#pragma unroll
-      for (int i = 0; i < most(kSequences / 2, 1) * kGates; ++i) {
-        if (i / kGates >= most(half, 1)) continue;
-        float& lower = sums[i / kGates].at[i % kGates];
-        const float upper = sums[i / kGates + half].at[i % kGates];
-        lower = (is_upper ? upper : lower) + exchange(is_upper ? lower : upper, mask);
-      }
-    }
-    return sums[0];
-  }
-
- private:
-  static INGOT_INLINE int first_of(int vector) { return 128 * vector + thread_index() % 32 * 4; }
-
-  Packed<typename Config::Weight, 4> weights_[kGates][kVectors];
 };
 
 /// Waits for this round's letters of `count` sequences, and puts their values in shared memory.
@@ -145,7 +74,7 @@ struct RecurrenceJob {
   Index place;  ///< Among all the states.
 };
 
-/// The functors take the indices of a Recurrence's operands, and the epilogue those of its result.
+/// The epilogue takes the indices of a Recurrence's result.
 /// first_state(direction, sequence, unit) gives a UnitState. function(direction, which, x) is an
 /// activation.
 template <class Config, class Index, class Gates, class Weight, class Bias, class Peephole,
@@ -158,7 +87,7 @@ INGOT_INLINE void recur(const RecurrenceSizes<Index>& sizes, unsigned blocks,
   using Job = RecurrenceJob<Config, Index>;
   constexpr int kGates = Config::kGates;
   constexpr int kHidden = Config::kHidden;
-  constexpr unsigned kRounds = kGates == 3 && !Config::kIsVariant ? 2 : 1;
+  constexpr unsigned kRounds = Unit<Config>::kRounds;
   const unsigned jobs =
       (sizes.batch + Config::kSequences - 1) / Config::kSequences * Job::kWeightSets;
   const int64 count = Config::kDirections * sizes.batch * kHidden;
@@ -185,43 +114,27 @@ INGOT_INLINE void recur(const RecurrenceSizes<Index>& sizes, unsigned blocks,
   });
   crew.meet();
 
-  UnitWeights<Config> weights;
-  UnitSums<kGates> sums{};
-  float biases[kGates];
+  Unit<Config> unit;
   unsigned held = ~0U;
 #pragma unroll 1
   for (unsigned round = 0; round < sizes.steps * kRounds; ++round) {
     for_own_jobs([&](const Job& job) {
-      if (held != job.weight_set) {
-        held = job.weight_set;
-        const auto column = [&](int gate) { return gate * kHidden + job.unit; };
-        weights.load([&](int k, int gate) { return weight(job.direction, k, column(gate)); });
-#pragma unroll
-        for (int i = 0; i < kGates; ++i) {
-          biases[i] = bias(job.direction, 0, column(i));
-          if (i < 3) sums.peepholes[i] = peephole(job.direction, 0, column(i));
-        }
-      }
+      if (held != job.weight_set) unit.load(job.direction, job.unit, weight, bias, peephole);
+      held = job.weight_set;
+      const Timeline<Config, Index> line(job.direction,
+                                         least(most(length(job.sequence), 0), sizes.steps));
       const Index step = round / kRounds;
-      const Index own_steps = least(most(length(job.sequence), 0), sizes.steps);
-      const bool is_live = step < own_steps;
-      const bool is_backward = Config::kEndsBackward && job.direction == Config::kDirections - 1;
-      const Index time = is_backward && is_live ? own_steps - 1 - step : step;
-#pragma unroll
-      for (int i = 0; i < kGates; ++i)
-        sums.given[i] = gates(job.direction, time, job.sequence, i * kHidden + job.unit);
+      const bool is_live = line.is_live(step);
+      const Index time = line.time_of(step);
+      const auto given = unit.given_at(gates, job.direction, time, job.sequence, job.unit);
       UnitState state = read(states + job.place);
 
       collect_letters<Config>(
           mailbox(round) + (job.direction * sizes.batch + job.first_sequence) * kHidden,
           least(sizes.batch - job.first_sequence, Config::kSequences), round);
-      const Vector<float, 4> products = weights.multiply();
-#pragma unroll
-      for (int i = 0; i < kGates; ++i) sums.recalled[i] = products.at[i] + biases[i];
       const float told =
-          advance < Config::kIsVariant !=
-          0 > (state, sums, round % kRounds == 1, sizes.clip,
-               [&](int which, float x) { return function(job.direction, which, x); });
+          unit.take_round(state, given, round, 0, sizes.clip,
+                          [&](int which, float x) { return function(job.direction, which, x); });
       if (job.writes) {
         write_relaxed(mailbox(round + 1) + job.place, bit_cast<uint64>(Letter{told, round + 1}));
         if (is_live) write(states + job.place, state);

@@ -18,6 +18,7 @@ from ._examples import describe, example_of, is_symbolic, numbers_in
 from ._fallbacks import warn_of, warn_of_graph_break, watch_recurrent_layers
 from ._network import BATCH_NORM
 from ._ops.recurrent import keep_layers_whole
+from ._ops.resizing import keep_resizing_whole
 from ._partition import Partition, Section
 from ._section import CompiledSection, Settings
 
@@ -47,6 +48,7 @@ def backend(
     warn_of_graph_break(module)
     if not torch.is_grad_enabled():
         keep_layers_whole(module)
+        keep_resizing_whole(module)
     return aot_autograd(
         inference_compiler=functools.partial(_compile, options),
         fw_compiler=_leave_for_training,

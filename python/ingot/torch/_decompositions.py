@@ -9,7 +9,7 @@ from torch.fx import Graph
 
 from ._call import lowers
 from ._examples import example_of
-from ._ops import recurrent
+from ._ops import recurrent, resizing
 
 # Those of core ATen, and a few others, that PyTorch can write in simpler ones.
 _FURTHER = (
@@ -37,6 +37,9 @@ def decompositions_for_export(graph: Graph) -> dict[Any, Any]:
     for kind in recurrent.KINDS:
         layer = getattr(torch.ops.aten, kind).input
         table[layer] = recurrent.kept_whole(kind, table[layer])
+    for name, mode in resizing.MODES.items():
+        upsample = getattr(torch.ops.aten, name).vec
+        table[upsample] = resizing.kept_whole(mode, table[upsample])
     return table
 
 

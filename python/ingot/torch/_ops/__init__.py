@@ -10,6 +10,7 @@ from . import (
     pointwise,
     recurrent,
     reductions,
+    resizing,
     shapes,
 )
 
@@ -23,5 +24,6 @@ __all__ = [
     "pointwise",
     "recurrent",
     "reductions",
+    "resizing",
     "shapes",
 ]

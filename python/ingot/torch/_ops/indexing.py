@@ -96,9 +96,14 @@ def put_slice(
     axis = x.axis(axis)
     if values.shape == x.shape:
         return values.value
-    size = x.shape[axis]
+    size, count = x.shape[axis], values.shape[axis]
+    # A concat joins its neighbours' kernels. A scatter is better for a few entries of a cache.
+    if step == 1 and isinstance(size, int) and isinstance(count, int) and 2 * count > size:
+        before = call.slice(x, axis, 0, start or 0)
+        after = call.slice(x, axis, size if end is None else end, size)
+        return call.add("Concat", before, call.cast(values), after, axis=axis)
     places = call.slice(call.count(size), 0, start or 0, size if end is None else end, step)
-    return _put_along(call, x, axis, places, values.shape[axis], call.cast(values))
+    return _put_along(call, x, axis, places, count, call.cast(values))
 
 
 @lowers("select_scatter")

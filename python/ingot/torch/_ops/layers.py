@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-import sympy
 import torch
 
 from ...builder import Value
@@ -19,7 +18,7 @@ def multiply(call: Call, x: Operand, y: Operand, *_: Any) -> Value:
     return call.add("MatMul", call.cast(x), call.cast(y))
 
 
-@lowers("addmm.default")
+@lowers("addmm.default", "baddbmm.default")
 def multiply_add(call: Call, bias: Operand, x: Operand, y: Operand, beta: Any, alpha: Any) -> Value:
     product = call.add("MatMul", x, y)
     product = product if alpha == 1 else product * call.cast(alpha)
@@ -130,23 +129,6 @@ def sample(call: Call, x: Operand, grid: Operand, mode: int, padding: int, align
         padding_mode=("zeros", "border", "reflection")[padding],
         align_corners=aligns,
     )
-
-
-def _resize_smoothly(
-    mode: str, call: Call, x: Operand, size: list[Size], aligns: bool, *scales: float | None
-) -> Value:
-    is_exact = all(
-        scale is None or new == old * sympy.Rational(scale)
-        for scale, old, new in zip(scales, x.shape[2:], size, strict=True)
-    )
-    refuse_if(aligns or not is_exact, "with align_corners, or a scale that its size rounds")
-    refuse_if(not x.dtype.is_floating_point, "on integers")
-    settings = {"mode": mode, "antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5}
-    return call.add("Resize", x, None, None, call.sizes.list_of(size), axes=[2, 3], **settings)
-
-
-lowers["_upsample_bilinear2d_aa.default"] = functools.partial(_resize_smoothly, "linear")
-lowers["_upsample_bicubic2d_aa.default"] = functools.partial(_resize_smoothly, "cubic")
 
 
 def _affine(

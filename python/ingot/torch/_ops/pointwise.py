@@ -66,7 +66,7 @@ def _logarithm(base: int, call: Call, x: Operand) -> Value:
 
 
 _SAME_NAME = (
-    "abs acos acosh asin asinh atan atanh cos cosh erf exp expm1 log log1p mul neg pow reciprocal "
+    "abs acos acosh asin asinh atan atanh cos cosh erf exp expm1 log log1p mul neg reciprocal "
     "relu sigmoid sin sinh sqrt tan tanh"
 )
 for _lowering, _ops in {
@@ -127,6 +127,13 @@ def _towards_zero(call: Call, x: Value) -> Value:
 @lowers("trunc")
 def truncate(call: Call, x: Operand) -> Value:
     return _towards_zero(call, x.value) if x.dtype.is_floating_point else x.value
+
+
+@lowers("pow")
+def power(call: Call, x: Any, exponent: Any) -> Value:
+    if isinstance(exponent, float) and exponent == 0.5:
+        return _as_it_is("Sqrt", call, x)
+    return _as_it_is("Pow", call, x, exponent)
 
 
 @lowers("rsqrt")

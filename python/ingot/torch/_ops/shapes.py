@@ -61,6 +61,9 @@ def reinterpret(call: Call, x: Operand, dtype: torch.dtype) -> Value:
 
 @lowers("permute")
 def permute(call: Call, x: Operand, order: list[int]) -> Value:
+    moved = [x.axis(axis) for axis in order if x.shape[axis] != 1]
+    if moved == sorted(moved):  # As einsum's often are, which would hide attention.
+        return call.reshape(x, call.shape)
     return call.transpose(x, map(x.axis, order))
 
 
