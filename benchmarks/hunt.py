@@ -17,6 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import torch
 from architectures import architectures
@@ -60,7 +61,8 @@ def export(name: str, engine: Path) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     torch.set_default_dtype(torch.float16)
-    with WithoutWeights():
+    # That draws until all its numbers are in range, and so would never end.
+    with WithoutWeights(), mock.patch("torch.nn.init._no_grad_trunc_normal_"):
         model, inputs = architectures()[name]()
     ingot.torch.export(model.half().eval(), inputs, strip_weights=True).save(engine)
 

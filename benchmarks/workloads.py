@@ -3,6 +3,8 @@
 Nothing is downloaded, so the same definitions work on a machine with no network.
 """
 
+from collections.abc import Callable
+
 import torch
 from algorithms import ALGORITHMS
 from desktop import DESKTOP
@@ -13,11 +15,15 @@ from workload import Workload
 WORKLOADS = NETWORKS | DESKTOP | ALGORITHMS
 
 
-@torch.no_grad()
 def load(name: str) -> Workload:
+    return with_seeded_weights(WORKLOADS[name])
+
+
+@torch.no_grad()
+def with_seeded_weights(make: Callable[[], Workload]) -> Workload:
     """The workload in fp32 on the CPU, every value exactly representable in fp16."""
     torch.manual_seed(0)
-    workload = WORKLOADS[name]()
+    workload = make()
     module = workload.module
     for parameter in module.parameters():  # zero biases and unit scales would hide dropped terms
         if parameter.dim() == 1:

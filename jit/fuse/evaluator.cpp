@@ -29,6 +29,20 @@ std::optional<Sym> as_sym(const Expr& expr) {
   return std::nullopt;
 }
 
+/// Positions that a model works out from a range, as it does for windows, need no check as Syms.
+std::optional<Sym> as_sym(Opcode opcode, const Exprs& operands) {
+  constexpr int64_t kLargest = 1 << 24;
+  const auto small = [](const std::optional<Sym>& x) {
+    return x && x->range().low >= -kLargest && x->range().high <= kLargest ? x : std::nullopt;
+  };
+  using enum Opcode;
+  if (!contains(std::array{Add, Sub, Mul}, opcode)) return std::nullopt;
+  const std::optional<Sym> a = small(as_sym(operands[0]));
+  const std::optional<Sym> b = small(as_sym(operands[1]));
+  if (!a || !b || (opcode == Mul && !a->is_constant() && !b->is_constant())) return std::nullopt;
+  return small(opcode == Add ? *a + *b : opcode == Sub ? *a - *b : *a * *b);
+}
+
 bool is_constant(const Expr& x) { return x->as<codegen::Constant>() != nullptr; }
 
 bool is(const Expr& x, Opcode opcode) {
@@ -119,6 +133,8 @@ Expr Evaluator::apply(Value x, Exprs operands) {
     }
   }
   if (opcode == Opcode::Copy) return operands[0];
+  if (const auto sym = x->type == DType::Int64 ? as_sym(opcode, operands) : std::nullopt)
+    return make(codegen::Index{*sym}, x->type);
   if (opcode == Opcode::Cast && is_16_bit_float(x->type))
     operands[0] = with_quick_factors(operands[0], x->type);
   if (opcode == Opcode::Cast && memory_.is_narrowed[x] && operands[0]->type == DType::Float32)
@@ -164,9 +180,12 @@ Expr Evaluator::compute_literal(Value x, const Place& place) const {
   };
   const std::vector<Element>& elements = x->as<Literal>()->elements;
   if (elements.empty()) return codegen::constant(0.0, x->type);
-  if (const std::optional<Sym> ramp =
-          x->type == DType::UInt32 ? as_ramp(x, place.index) : std::nullopt)
-    return codegen::cast(make(codegen::Index{*ramp}, DType::Int32), x->type);
+  const bool may_be_ramp = x->type == DType::UInt32 || x->type == DType::Int64;
+  if (const std::optional<Sym> ramp = may_be_ramp ? as_ramp(x, place.index) : std::nullopt) {
+    return x->type == DType::Int64
+               ? make(codegen::Index{*ramp}, x->type)
+               : codegen::cast(make(codegen::Index{*ramp}, DType::Int32), x->type);
+  }
   const Sym flat = offset_of(place.index, x->shape, last_axis(x));
   Expr result = element(elements.front());
   for (int64_t i = 1; i < std::ssize(elements); ++i) {

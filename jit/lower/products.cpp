@@ -34,7 +34,8 @@ Value split_axis(Value x, int64_t axis, const Sym& outer) {
 /// Whether `x` is the result of attention with its heads moved. Attention can as well write it so.
 bool is_rearranged_attention(Value x) {
   bool is_moved = false;
-  for (; x->is<Reshape, Transpose>(); x = x->inputs[0]) is_moved = is_moved || x->is<Transpose>();
+  for (; x->is<Reshape, Transpose, Slice>(); x = x->inputs[0])
+    is_moved = is_moved || x->is<Transpose>();
   return is_moved && x->is<Attention>();
 }
 
@@ -150,6 +151,7 @@ Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool wei
   if (op.groups > 1 && (weights->dim(1) == 1 || is_narrow))
     return convolve_directly(x, weights, op, weights_are_constant);
   const int64_t rank = x->rank();
+  if (is_rearranged_attention(x)) x = move_axis(copy(move_axis(x, 1, rank - 1)), rank - 1, 1);
   const Window window{part(weights->shape, 2, rank), op.strides, op.dilations};
   const Shape places = part(unfold(x, window)->shape, 2, rank);
   Value image = split_axis(x, 1, op.groups);

@@ -292,6 +292,13 @@ def stretching(x):
     ]
 
 
+@case(lambda: real(2, 3, 9, 40))
+def windows_taken_and_added_up(x):
+    window = {"kernel_size": (3, 2), "dilation": (1, 2), "padding": (1, 2), "stride": (2, 1)}
+    columns = F.unfold(x, **window)
+    return [columns, F.fold(columns, (9, 40), **window), F.fold(columns[0], (9, 40), **window)]
+
+
 @case(lambda: real(2, 9, 8), lambda: real(2, 9, 9))
 def sums_into_slices_and_products(x, bias):
     y = torch.baddbmm(bias, x, x.mT, beta=0.5, alpha=2)

@@ -249,7 +249,7 @@ TEST_P(Tactics, OfRecurrentLayersWithTwoRoundsToAStepAreAllRight) {
   using enum Activation;
   Network net;
   net.output(recurrent(
-      net, {Recurrence::Cell::Gru, false, true, INFINITY, {Sigmoid, Tanh, HardSigmoid, Softsign}},
+      net, {Recurrence::Cell::Gru, true, false, INFINITY, {Sigmoid, Tanh, HardSigmoid, Softsign}},
       {2, 5, 37}, 6, net.input({5}, DType::Int64, 7)));
   expect_all_right(net, runtime({.allow_tf32 = false}));
 }

@@ -119,6 +119,21 @@ for _count in (2, 3):
     lowers[f"avg_pool{_count}d"] = functools.partial(_average_pool, _count)
 
 
+@lowers("col2im.default")
+def fold(call: Call, x: Operand, size: list[Size], *window: list[int]) -> Value:
+    block, dilations, pads, strides = (_each(numbers, 2) for numbers in window)
+    y = call.add(
+        "Col2Im",
+        call.unsqueeze(x, range(3 - x.rank)),
+        call.sizes.list_of(size),
+        block,
+        dilations=dilations,
+        pads=pads * 2,
+        strides=strides,
+    )
+    return call.reshape(y, call.shape)
+
+
 @lowers("grid_sampler_2d", "grid_sampler_3d")
 def sample(call: Call, x: Operand, grid: Operand, mode: int, padding: int, aligns: bool) -> Value:
     return call.add(
