@@ -1,4 +1,4 @@
-// Resize, one dimension at a time.
+// Resize: as a Sample if it blends the pixels of an image, and else one dimension at a time.
 #include <cmath>
 
 #include "aot/operators.h"
@@ -116,6 +116,7 @@ class Resizer {
   }
 
   [[nodiscard]] Value resize(Value x, const Stretches& stretches) const {
+    if (const Value y = sampled(x, stretches)) return y;
     Value y = mode_ == "nearest" ? x : as_real(x);
     Value is_inside = filled(graph_, DType::Bool, {}, 1.0);
     for (int64_t i = 0; i < std::ssize(stretches); ++i) {
@@ -150,6 +151,30 @@ class Resizer {
   [[nodiscard]] Value scale_of(const Stretch& stretch) const {
     if (stretch.scale) return cast(stretch.scale, real_type_);
     return real(stretch.numerator) / real(stretch.denominator);
+  }
+
+  /// Null unless the last two axes alone are stretched, by a filter that Sample has.
+  [[nodiscard]] Value sampled(Value x, Stretches stretches) const {
+    std::erase_if(stretches, [](const Stretch& s) { return s.numerator == s.denominator; });
+    const bool is_plain =
+        mode_ == "linear" || (mode_ == "cubic" && slope_ == -0.75 && !excludes_outside_);
+    const int64_t first = x->rank() - 2;
+    if (!is_plain || antialiases_ || coordinates_ == kCrop || !is_float(x->type) ||
+        stretches.size() != 2 || stretches[0].axis != first || stretches[1].axis != first + 1)
+      return {};
+    const Shape shape =
+        concatenated(part(x->shape, 0, first), {stretches[0].length, stretches[1].length});
+    Values places =
+        transformed(count_up(0, first), [&](int64_t axis) { return iota(graph_, shape, axis); });
+    for (const Stretch& stretch : stretches) {
+      const Sym& size = x->dim(stretch.axis);
+      const Value place = source_place(size, stretch);
+      places.push_back(
+          placed_at(mode_ == "linear" ? kept_within(place, size) : place, stretch.axis, x->rank()));
+    }
+    const Sample op{mode_ == "linear" ? Sample::Filter::Linear : Sample::Filter::Cubic,
+                    Sample::Border::Edge};
+    return cast(sample(as_real(x), places, op), x->type);
   }
 
   [[nodiscard]] Value along(Value x, const Stretch& stretch) const {

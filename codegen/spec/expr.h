@@ -46,7 +46,7 @@ struct Position {
   FaultNumber fault = 0;
 };
 
-/// Combines its operand over all the inner loops of a LoopNest.
+/// Combines its operand over all the inner loops of a LoopNest, or see MatrixProduct.
 struct Reduction {
   Opcode combiner = Opcode::Add;
 };

@@ -89,6 +89,8 @@ struct Prologue {
   FaultNumber overflow = 0;  ///< As a Store's.
 };
 
+constexpr int64_t kTotalledRows = 8;
+
 /// Accumulator{part} is the sum over k of a * b. Two parts let a store combine two columns.
 struct MatrixProduct {
   DType type = DType::Float32;  ///< Of both operands, except that uint8 is multiplied by int8.
@@ -100,6 +102,9 @@ struct MatrixProduct {
   std::optional<Nibbles> nibbles;
   std::optional<Prologue> prologue{};  ///< Only where tensor cores take a type of 16 bits.
   std::optional<BlockScales> scales{};
+  /// If it is 4 or 8, a store's value may be a Reduction: the sum over an aligned block of so many
+  /// columns, and of kTotalledRows rows.
+  int64_t totalled_columns = 0;
 
   [[nodiscard]] int64_t element_bits() const {
     return type == DType::Float4E2M1 ? 4 : 8 * size_of(type);

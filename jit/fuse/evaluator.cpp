@@ -252,10 +252,12 @@ codegen::Address Evaluator::address(Value x, const Place& place) {
   if (!memory_.is_stored[base]) bug("the operand {} has no buffer", base);
   if (!contains(buffers_, base)) buffers_.push_back(base);
   const Syms& strides = memory_.strides[base];
-  const Sym offset =
-      strides.empty()
-          ? offset_of(source.index, base->shape, memory_.minor_axis[base])
-          : std::inner_product(strides.begin(), strides.end(), source.index.begin(), Sym());
+  Shape shape = base->shape;
+  if (memory_.spare[base] > 0)
+    shape[memory_.minor_axis[base]] = shape[memory_.minor_axis[base]] + memory_.spare[base];
+  const Sym offset = strides.empty() ? offset_of(source.index, shape, memory_.minor_axis[base])
+                                     : std::inner_product(strides.begin(), strides.end(),
+                                                          source.index.begin(), Sym());
   return {static_cast<int>(std::ranges::find(buffers_, base) - buffers_.begin()), offset,
           source.guard};
 }

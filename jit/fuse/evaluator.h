@@ -19,6 +19,7 @@ struct Memory {
   /// For such a Concat that is the start of a longer one: that one, in whose buffer it lies.
   NodeMap<Value> host;
   NodeMap<int64_t> minor_axis;  ///< Known from when the kernel that writes the value is built.
+  NodeMap<int64_t> spare;       ///< Elements after each run along that axis, which align the next.
   NodeMap<Syms> strides;        ///< Empty if it is dense.
   NodeMap<bool> is_narrowed;    ///< The build chose its type, so it must not overflow unheard.
 };

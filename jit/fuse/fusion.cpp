@@ -1,4 +1,5 @@
 #include <set>
+#include <utility>
 
 #include "codegen/program.h"
 #include "jit/fuse/fusion.h"
@@ -58,14 +59,20 @@ Group start_group(Value anchor, Pairing pairing) {
 }
 
 /// Whether a slice takes some of each few adjacent elements, as that of an interleaved rotary
-/// embedding does. Its stores would be no vectors.
-bool takes_some_lanes(Value node, const Place& source) {
+/// embedding does. Its stores would be no vectors, and all that follows it would be computed for
+/// the other elements too.
+bool takes_some_lanes(Value node, const Place& source, const Group& group) {
+  constexpr int64_t kFewColumns = 32;
   for (int64_t axis = 0; node->is<Slice>() && axis < node->rank(); ++axis) {
     const Atom* digit = source.index[axis].as_atom();
     const Sym& whole = node->inputs[0]->dim(axis);
-    if (digit != nullptr && digit->kind == Atom::Kind::Mod && whole == 2 && node->dim(axis) == 1 &&
-        length_of(digit->operands[0]) == 1) {
-      return true;
+    if (digit == nullptr || digit->kind != Atom::Kind::Mod || node->dim(axis) == whole) continue;
+    if (whole == 2 && length_of(digit->operands[0]) == 1) return true;
+    const Sym column = group.loops.back().index();
+    for (int64_t run = 1; group.anchor()->is<MatMul>() && whole.is_constant() &&
+                          run * whole.constant() < kFewColumns;
+         ++run) {
+      if (digit->operands[0] == column / run) return true;
     }
   }
   return false;
@@ -84,7 +91,9 @@ class Grower {
       if (std::ssize(group_.members) == kLongestChain) break;
       std::vector<Site> sites = sites_of(node);
       if (sites.empty() || sites.size() > kMostSites) continue;
-      if (!node->is<Scatter>()) positions_[node->id] = group_.members.size();
+      const bool totals_blocks = node->is<Reduce>() && group_.anchor()->is<MatMul>();
+      if (totals_blocks) group_.totalled_columns = columns_in_block(node);
+      if (!node->is<Scatter>() && !totals_blocks) positions_[node->id] = group_.members.size();
       group_.members.push_back({node, std::move(sites)});
     }
     return std::move(group_);
@@ -104,7 +113,8 @@ class Grower {
     if (node->is<Elementwise>()) return sites_in_common(node);
     if (node->is<Pad>()) return sites_padded(node);
     if (node->is<Broadcast>() && spreads_) return sites_spread(node);
-    if (node->is<Reduce>()) return sites_totalled(node);
+    if (node->is<Reduce>())
+      return group_.anchor()->is<MatMul>() ? sites_of_blocks(node) : sites_totalled(node);
     if (!node->is<Scatter>()) return sites_moved(node);
     const bool has_only_updates =
         comes_earlier(node->inputs[0]) && std::all_of(node->inputs.begin() + 2, node->inputs.end(),
@@ -141,7 +151,8 @@ class Grower {
       if (offered == nullptr) return {};
       for (int source = 0; source < std::ssize(*offered); ++source) {
         const std::optional<Place> place = place_in(node, (*offered)[source].place, i);
-        if (!place || is_too_intricate(*place) || takes_some_lanes(node, (*offered)[source].place))
+        if (!place || is_too_intricate(*place) ||
+            takes_some_lanes(node, (*offered)[source].place, group_))
           return {};
         if (place->guard == 0) continue;
         sites.push_back({*place, std::vector(node->inputs.size(), Site::kOutside)});
@@ -169,6 +180,40 @@ class Grower {
     if (!place || node->inputs[0]->dim(-1) != row.extent) return {};
     place->index.back() = 0;
     return {{*place, {0}}};
+  }
+
+  static int64_t columns_in_block(Value totals) {
+    return totals->inputs[0]->dim(totals->as<Reduce>()->axes.front()).constant();
+  }
+
+  /// Of a Reduce whose two axes are the columns and the rows of a block of the product's results.
+  [[nodiscard]] std::vector<Site> sites_of_blocks(Value node) const {
+    const std::vector<Site>* offered = find(node->inputs[0]);
+    const int64_t columns = columns_in_block(node);
+    if (offered == nullptr || offered->size() != 1 ||
+        (group_.totalled_columns != 0 && group_.totalled_columns != columns))
+      return {};
+    const Ints& axes = node->as<Reduce>()->axes;
+    const Syms within{Sym::index("#column", columns), Sym::index("#row", codegen::kTotalledRows)};
+    const auto in_blocks = [&](const codegen::Loop& loop, int64_t size, const Sym& rest) {
+      return std::pair(
+          loop.name,
+          Sym::index(loop.name + "#block", ceil_div(loop.extent, Sym(size))) * size + rest);
+    };
+    const std::map<std::string, Sym> digits{
+        in_blocks(group_.loops[2], columns, within[0]),
+        in_blocks(group_.loops[1], codegen::kTotalledRows, within[1])};
+    Place place = offered->front().place;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (recombine(substitute(std::exchange(place.index[axes[i]], 0), digits)) != within[i])
+        return {};
+    }
+    const auto moves = [&](const Sym& i) {
+      const Sym apart = recombine(substitute(i, digits));
+      return depends_on(apart, "#column") || depends_on(apart, "#row");
+    };
+    if (std::ranges::any_of(concatenated(place.index, {place.guard}), moves)) return {};
+    return {{place, {0}}};
   }
 
   /// Of a Broadcast of each total over the row that it came from, which the kernel walks again.
@@ -234,7 +279,7 @@ std::set<int64_t> pair_distances(const Group& group) {
 
 /// Whether it totals rows that one block can walk twice, as it does for a norm.
 bool totals_short_rows(Value anchor) {
-  constexpr int64_t kShortest = 32;
+  constexpr int64_t kShortest = 16;
   constexpr int64_t kLongest = 32 << 10;
   if (!anchor->is<Reduce>() || anchor->as<Reduce>()->axes != Ints{last_axis(anchor)}) return false;
   const Value terms = anchor->inputs[0];
@@ -242,21 +287,24 @@ bool totals_short_rows(Value anchor) {
 }
 
 /// Whether a norm's kernel can make these totals of its results too, such as the peaks by which
-/// rows are rounded. `followers` begins with the norm.
-bool can_total(const Values& followers, Value totals, const NodeMap<int>& latest) {
-  const Value norm = followers.front();
-  if (!norm->is<Normalize>() || norm->as<Normalize>()->axes != Ints{last_axis(norm)} ||
-      !totals_short_rows(totals))
+/// rows are rounded; or a product's, the sums for a group norm. `followers` begins with its anchor.
+bool can_total(const Values& followers, Value totals, const NodeMap<int>& latest,
+               const Layouts& layouts) {
+  const Value anchor = followers.front();
+  const bool is_norm =
+      anchor->is<Normalize>() && anchor->as<Normalize>()->axes == Ints{last_axis(anchor)};
+  if (is_norm ? !totals_short_rows(totals)
+              : !anchor->is<MatMul>() || !layouts.is_total_for_epilogue(totals))
     return false;
   const Values candidates = concatenated(part(followers, 1, std::ssize(followers)), {totals});
-  const Group group = Grower(start_group(norm, {}), latest, true).grow(candidates);
+  const Group group = Grower(start_group(anchor, {}), latest, is_norm).grow(candidates);
   return group.members.back().value == totals;
 }
 
 Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& latest,
                  const Layouts& layouts) {
   if (std::ranges::any_of(candidates, is_anchor))
-    return Grower(start_group(anchor, {}), latest, true).grow(candidates);
+    return Grower(start_group(anchor, {}), latest, anchor->is<Normalize>()).grow(candidates);
   Group best = Grower(start_group(anchor, own_pairing(anchor)), latest).grow(candidates);
   if (best.pair_distance != 0) return best;
   if (totals_short_rows(anchor)) {
@@ -264,7 +312,7 @@ Group best_group(Value anchor, const Values& candidates, const NodeMap<int>& lat
     Group spread = Grower(start_group(anchor, {}), latest, true).grow(candidates);
     const auto stores_rows = [&](const Member& x) {
       return layouts.minor_axis(x.value) &&
-             product(x.value->shape) == product(anchor->inputs[0]->shape);
+             is_non_negative(product(x.value->shape) - product(anchor->inputs[0]->shape));
     };
     if (std::ranges::any_of(spread.members, stores_rows)) return spread;
   }
@@ -363,8 +411,8 @@ std::vector<Group> find_groups(const Lowered& lowered, const NodeMap<Variance>& 
     for (const Value input : node->inputs) {
       if (varies(input) == varies(node)) last = std::max(last, latest[input]);
     }
-    const bool leads =
-        is_anchor(node) && (last == kNone || !can_total(followers[last], node, latest));
+    const bool leads = is_anchor(node) && (last == kNone || !can_total(followers[last], node,
+                                                                       latest, lowered.layouts));
     latest[node] = leads ? node->id : last;
     if (latest[node] != kNone && !contains(lowered.last, node))
       followers[latest[node]].push_back(node);

@@ -1,7 +1,8 @@
 // Epilogue fusion. An anchor is a node with loops of its own: a product, attention, a reduction, a
 // norm or a composite operation. Its group is all that can be finished from each of its results
 // while that is still in a register, found by carrying the result's index forward through the nodes
-// after it. A norm's group may also total its rows, in further passes over them.
+// after it. A norm's group may also total its rows, in further passes over them, and a
+// product's small blocks of its results.
 #pragma once
 
 #include "codegen/spec/kernel.h"
@@ -34,6 +35,7 @@ struct Group {
   /// then makes both.
   std::vector<Member> members;
   int64_t pair_distance = 0;
+  int64_t totalled_columns = 0;  ///< See MatrixProduct.
 
   [[nodiscard]] Value anchor() const { return members.front().value; }
   /// The column that a step of the loop over columns makes, for part 0 or 1.

@@ -156,6 +156,18 @@ bool scatters(const Member& member, const Anchored& anchored, int64_t natural, i
   return span(natural, fastest) == kLanes && span(demanded, fastest) > 2 * kLanes;
 }
 
+/// What lets a product store odd rows in whole vectors.
+int64_t spare_after_rows(const Member& member, const Anchored& anchored, int64_t minor) {
+  constexpr int64_t kRun = 8;
+  const Value x = member.value;
+  if (!std::holds_alternative<codegen::MatrixProduct>(anchored.body) || x->rank() < 2 ||
+      member.sites[0].place.index[minor] != anchored.loops.back().index() ||
+      !x->dim(minor).is_constant())
+    return 0;
+  const int64_t length = x->dim(minor).constant();
+  return length % 4 == 0 || length < 2 * kRun ? 0 : round_up(length, kRun) - length;
+}
+
 class AnchorBuilder {
  public:
   AnchorBuilder(const Group& group, const Layouts& layouts, Evaluator& evaluator)
@@ -245,7 +257,8 @@ class AnchorBuilder {
                 {},
                 {},
                 {{parts.scales->type, run_length(parts.scales, last_axis(parts.scales)),
-                  part_at(&ScaledCodes::scales, 0, in_a), part_at(&ScaledCodes::scales, 1, in_b)}}},
+                  part_at(&ScaledCodes::scales, 0, in_a), part_at(&ScaledCodes::scales, 1, in_b)}},
+                group_.totalled_columns},
             accumulators(), group_.loops};
   }
 
@@ -257,11 +270,21 @@ class AnchorBuilder {
     const codegen::Address a = prologue ? codegen::Address() : operand(0, m.index(), k.index());
     const Place in_b = in_matrix(k.index(), group_.column(n.index(), parts.index()));
     return {codegen::MatrixProduct{
-                anchor_->inputs[0]->type, anchor_->type, group_.loops[0], m, n, k, parts, a,
+                anchor_->inputs[0]->type,
+                anchor_->type,
+                group_.loops[0],
+                m,
+                n,
+                k,
+                parts,
+                a,
                 evaluator_.read(anchor_->inputs[1], in_b),
                 prologue ? std::nullopt
                          : find_sliding_window(anchor_->inputs[0], group_.loops[0], evaluator_),
-                nibbles_at(anchor_->inputs[1], in_b, k), prologue},
+                nibbles_at(anchor_->inputs[1], in_b, k),
+                prologue,
+                {},
+                group_.totalled_columns},
             accumulators(), group_.loops};
   }
 
@@ -407,6 +430,8 @@ BuiltKernel KernelBuilder::build(const Group& group, const Group* prologue) {
     if (!memory_.is_stored[x]) continue;
     const int64_t natural = natural_minor_axis(x, member.sites[0].place, anchored.loops);
     memory_.minor_axis[x] = layouts_.minor_axis(x).value_or(natural);
+    if (is_for_gpu_ && memory_.is_written_in_place[x] && !layouts_.minor_axis(x))
+      memory_.spare[x] = spare_after_rows(member, anchored, natural);
     const bool may_wait =
         is_for_gpu_ && memory_.is_written_in_place[x] && !contains(users_[x], Value());
     if (may_wait && scatters(member, anchored, natural, memory_.minor_axis[x]))

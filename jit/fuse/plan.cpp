@@ -196,6 +196,7 @@ class Planner {
       buffer.space = Space::Prepared;
     }
     buffer.value = value;
+    buffer.spare = memory_.spare[value];
     buffer.has_gaps = !memory_.strides[value].empty();
     // Those who write a host may also read what the others wrote, so they keep their order.
     const auto is_guest = [&](Value x) { return x && memory_.host[x] == value; };

@@ -24,9 +24,14 @@ struct Buffer {
   Digest contents;  ///< Constants with equal digests hold the same bytes, in any plan of an engine.
   bool is_assembled = false;  ///< Several steps write it, each a part of its own.
   bool has_gaps = false;      ///< It is a frame, and what lies between its rows is the app's.
+  int64_t spare = 0;          ///< Elements after each run along the minor axis.
   ir::Value value{};          ///< In the plan's graph.
 
-  [[nodiscard]] ir::Sym bytes() const { return product(shape) * size_of(type); }
+  [[nodiscard]] ir::Sym bytes() const {
+    ir::Shape padded = shape;
+    if (spare > 0) padded[minor_axis] = padded[minor_axis] + spare;
+    return product(padded) * size_of(type);
+  }
   [[nodiscard]] bool is_constant() const {
     return space == Space::Weight || space == Space::Prepared;
   }

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <set>
 
+#include "codegen/program.h"
 #include "jit/lower/passes.h"
 
 namespace ingot::jit {
@@ -23,6 +24,14 @@ struct Readers {
 int64_t own_cost(Value node) {
   if (const auto* op = node->as<Elementwise>()) return info(op->opcode).cost;
   return node->is<Gather>() ? 2 * kLoadCost : 0;
+}
+
+/// Whether it reads elements of an image more than once, as it does unless it shrinks that by half.
+bool samples_again(Value node) {
+  const auto size = [](Value x) { return estimate(product(x->shape), codegen::kTypicalSize); };
+  const auto* op = node->as<Sample>();
+  if (op == nullptr) return node->is<RoiAlign>();
+  return op->filter == Sample::Filter::Cubic || 4 * size(node) > size(node->inputs[0]);
 }
 
 /// Between kernels. It grows with the arithmetic that an SM does in the time that a byte takes. All
@@ -137,13 +146,13 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
       Readers& theirs = readers[input];
       theirs.kernels.insert(own.kernels.begin(), own.kernels.end());
       theirs.repeats = theirs.repeats || own.repeats || node->is<Broadcast, Unfold>() ||
-                       (node->is<Sample, RoiAlign>() && input == node->inputs[0]);
+                       (input == node->inputs[0] && samples_again(node));
       theirs.at_run_time = theirs.at_run_time || own.at_run_time;
     }
   }
   Memory memory{std::move(stored),     std::move(assembled),  std::move(in_place),
-                NodeMap<Value>(graph), std::move(minor_axes), std::move(strides),
-                find_narrowed(lowered)};
+                NodeMap<Value>(graph), std::move(minor_axes), NodeMap<int64_t>(graph),
+                std::move(strides),    find_narrowed(lowered)};
   memory.host = find_hosts(graph, memory);
   return memory;
 }

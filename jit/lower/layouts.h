@@ -62,6 +62,10 @@ class Layouts {
   void keep_exact(Value x) { exact_.insert(x->digest); }
   [[nodiscard]] bool is_exact(Value x) const { return exact_.contains(x->digest); }
 
+  /// Says that the Reduce `x` sums small blocks of a product's result, as its epilogue could.
+  void total_in_epilogue(Value x) { totals_.insert(x->digest); }
+  [[nodiscard]] bool is_total_for_epilogue(Value x) const { return totals_.contains(x->digest); }
+
   /// Says that `x` is a frame's memory, whose strides the app decides. It meets no demand.
   void set_strides(Value x, Syms strides) { strides_[x->digest] = std::move(strides); }
   [[nodiscard]] bool has_strides(Value x) const { return strides_.contains(x->digest); }
@@ -79,6 +83,7 @@ class Layouts {
   std::unordered_map<Digest, std::optional<Nibbles>> expanded_;
   std::unordered_map<Digest, ScaledCodes> scaled_;
   std::unordered_set<Digest> exact_;
+  std::unordered_set<Digest> totals_;
 };
 
 }  // namespace ingot::jit

@@ -99,7 +99,7 @@ Value lower_node(Value old, Rewriter& rewriter, Layouts& layouts, const codegen:
               const Value y = narrow.attend(inputs, op);
               return y ? y : lower_attention(inputs, op, target, layouts);
             },
-            [&](const Normalize& op) { return lower_norm(inputs[0], op, target); },
+            [&](const Normalize& op) { return lower_norm(inputs[0], op, target, layouts); },
             [](const auto&) { return Value(); }},
       old->op);
 }

@@ -31,6 +31,7 @@ class ProductLowering {
 
  private:
   [[nodiscard]] bool expands_as_product(Value b) const;
+  [[nodiscard]] std::optional<int64_t> rounder_unit(Value x, int64_t axis, bool has_taps) const;
 
   Value multiply_once(Value a, Value b, bool b_is_constant);
   Value multiply_by_reducing(Value a, Value b, bool b_is_constant);
@@ -69,7 +70,7 @@ Value lower_composite(const Node& node, const codegen::Target& target, Layouts& 
 // Group norms, as kernels can walk them best, and norms of so few rows that they need many blocks.
 
 /// Null for a norm that is to stay as it is.
-Value lower_norm(Value x, const Normalize& op, const codegen::Target& target);
+Value lower_norm(Value x, const Normalize& op, const codegen::Target& target, Layouts& layouts);
 
 // Products of operands that both were quantized to 8 bits. Tensor cores take the codes as they are,
 // and the zero points and the scales are applied to the sums.

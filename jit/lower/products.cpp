@@ -31,6 +31,22 @@ Value split_axis(Value x, int64_t axis, const Sym& outer) {
   return reshape(x, std::move(shape));
 }
 
+/// `x` in a buffer of its own, along whose `axis` memory runs.
+Value stored_along(Value x, int64_t axis) {
+  return move_axis(copy(move_axis(x, axis, last_axis(x))), last_axis(x), axis);
+}
+
+/// The same with channels up to a multiple of `unit`. Its margins stay a view.
+Value with_more_channels(Value x, int64_t unit) {
+  if (!x->is<Pad>() || !is_view(x) || x->dim(1) != x->inputs[0]->dim(1) ||
+      x->as<Pad>()->before[1] != 0)
+    return stored_along(pad_to_multiple(x, 1, unit), 1);
+  const Value inner = with_more_channels(x->inputs[0], unit);
+  Shape shape = x->shape;
+  shape[1] = inner->dim(1);
+  return x->graph->add({x->op, x->type, shape, {inner, x->inputs[1]}});
+}
+
 /// Whether `x` is the result of attention with its heads moved. Attention can as well write it so.
 bool is_rearranged_attention(Value x) {
   bool is_moved = false;
@@ -57,6 +73,27 @@ Value pad_to_multiple(Value x, int64_t axis, int64_t unit) {
 
 int64_t ProductLowering::piece_width(DType type) const {
   return target_.is_gpu() ? codegen::kVectorBytes / size_of(type) : 1;
+}
+
+/// Rows that start on a sector, or that fill TMA's boxes, are worth a few more zeros if a kernel is
+/// yet to write them. Zeros in the last step of a plain product cost no arithmetic.
+std::optional<int64_t> ProductLowering::rounder_unit(Value x, int64_t axis, bool has_taps) const {
+  constexpr int64_t kSectorBytes = 32;
+  constexpr int64_t kBoxBytes = 128;
+  if (!target_.is_gpu() || sums_ || !x->dim(axis).is_constant() ||
+      base_of(x)->is<Input, Weight, Concat>() || layouts_.minor_axis(base_of(x)))
+    return std::nullopt;
+  const int64_t depth = x->dim(axis).constant();
+  const int64_t spare = depth / (has_taps && !target_.has(codegen::Feature::Wgmma) ? 16 : 7);
+  for (const int64_t bytes : {kBoxBytes, kSectorBytes, codegen::kVectorBytes}) {
+    if (bytes == kBoxBytes && !target_.has(codegen::Feature::Tma)) continue;
+    const int64_t unit = bytes / size_of(x->type);
+    if (depth % unit == 0) break;
+    if (round_up(depth, unit) - depth <=
+        std::max(spare, bytes == codegen::kVectorBytes ? depth / 3 : 0))
+      return unit;
+  }
+  return std::nullopt;
 }
 
 Value ProductLowering::add(Node product) {
@@ -87,14 +124,17 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
   }
   const int64_t width = piece_width(a->type);
   const Sym wanted = b->dim(-1);
-  // TMA takes columns in groups.
-  constexpr int64_t kGroup = 32;
-  if (target_.has(codegen::Feature::Tma) && b_is_constant && is_16_bit_float(b->type) &&
-      wanted.range().low > 2 * kGroup && wanted.divisor() % kGroup != 0 &&
-      !layouts_.is_expanded_in_registers(base_of(b))) {
-    const Value padded =
-        pad_to_multiple(pad_to_multiple(b, b->rank() - 2, width), last_axis(b), kGroup);
-    b = transposed(copy(transposed(padded)));
+  if (target_.is_gpu() && b_is_constant && !layouts_.is_expanded_in_registers(base_of(b))) {
+    const Value given = b;
+    if (const std::optional<int64_t> unit = rounder_unit(a, last_axis(a), false)) {
+      a = copy(pad_to_multiple(a, last_axis(a), *unit));
+      b = pad_to_multiple(b, b->rank() - 2, *unit);
+    }
+    constexpr int64_t kGroup = 32;  // In which TMA takes columns.
+    if (target_.has(codegen::Feature::Tma) && is_16_bit_float(b->type) &&
+        wanted.range().low > 2 * kGroup)
+      b = pad_to_multiple(b, last_axis(b), kGroup);
+    if (b != given) b = stored_along(pad_to_multiple(b, b->rank() - 2, width), b->rank() - 2);
   }
   if (is_rearranged_attention(a)) a = copy(a);
   a = layouts_.demand(pad_to_multiple(a, last_axis(a), width), last_axis(a), width);
@@ -151,7 +191,13 @@ Value ProductLowering::convolve(Value x, Value weights, const Conv& op, bool wei
   if (op.groups > 1 && (weights->dim(1) == 1 || is_narrow))
     return convolve_directly(x, weights, op, weights_are_constant);
   const int64_t rank = x->rank();
-  if (is_rearranged_attention(x)) x = move_axis(copy(move_axis(x, 1, rank - 1)), rank - 1, 1);
+  const bool has_taps = product(part(weights->shape, 2, rank)) != 1;
+  if (const auto unit = rounder_unit(x, 1, has_taps);
+      unit && op.groups == 1 && base_of(weights)->is<Weight>()) {
+    x = with_more_channels(x, *unit);
+    weights = with_more_channels(weights, *unit);
+  }
+  if (is_rearranged_attention(x)) x = stored_along(x, 1);
   const Window window{part(weights->shape, 2, rank), op.strides, op.dilations};
   const Shape places = part(unfold(x, window)->shape, 2, rank);
   Value image = split_axis(x, 1, op.groups);

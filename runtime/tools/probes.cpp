@@ -67,8 +67,18 @@ class Prober {
   }
 
   ir::Tensor fetch(size_t buffer) {
-    return download(queue_, buffers_[buffer].type, shape_in_memory(buffer),
-                    inference_.addresses[buffer]);
+    const ir::DType type = buffers_[buffer].type;
+    const Ints shape = shape_in_memory(buffer);
+    const Address address = inference_.addresses[buffer];
+    if (buffers_[buffer].spare == 0) return download(queue_, type, shape, address);
+    Ints wider = shape;
+    wider.back() += buffers_[buffer].spare;
+    const ir::Tensor padded = download(queue_, type, wider, address);
+    std::vector<std::byte> dense;
+    for (int64_t at = 0; at < padded.byte_size(); at += wider.back() * ir::size_of(type))
+      std::copy_n(&padded.data.bytes[at], shape.back() * ir::size_of(type),
+                  std::back_inserter(dense));
+    return {type, shape, SharedBytes::holding(std::move(dense))};
   }
 
   /// Their memory may be used again before the last recipe that needs them.

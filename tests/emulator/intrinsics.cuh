@@ -96,7 +96,8 @@ void wait_for_copies() {
   machine->wait_for_copies(kPending);
 }
 
-inline void copy_async(unsigned offset, Piece source, bool is_wanted = true) {
+template <Route = Route::PastL1>
+void copy_async(unsigned offset, Piece source, bool is_wanted = true) {
   if (!is_wanted) return;
   if constexpr (INGOT_HAS_CP_ASYNC) {
     machine->start_copy({offset, source.is_valid ? source.address : nullptr});

@@ -194,6 +194,13 @@ TEST_P(Tactics, OfAttentionToWholeGroupsOfKeysAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfAttentionInSmallWindowsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(attention(net.input({7, 15, 24}), net.input({7, 41, 24}), net.input({7, 41, 24}),
+                       net.input({7, 15, 41}), {0.3}));
+  expect_all_right(net, runtime());
+}
+
 TEST_P(Tactics, OfMaskedAttentionAreAllRight) {
   Network net(DType::Float16);
   const Shape scores{70, 544};

@@ -166,6 +166,28 @@ void products_of_widths_that_need_padding(Network& net) {
       net, normalize(Norm::Rms, linear(net, relu(linear(net, x, 30)), 20) + x, {1}, 1e-5), 12));
 }
 
+/// Their rows are padded: for the product that reads them, or for the one that writes them.
+void layers_of_awkward_widths(Network& net) {
+  const Value x = relu(convolved(net, net.input({2, 8, 5, 6}), {58, 1}));
+  net.output(convolved(net, relu(convolved(net, x, {19}) * 2), {58}) + x);
+  const Value rows = relu(linear(net, net.input({37, 16}), 120));
+  net.output(normalize(Norm::Softmax, linear(net, rows, 77), {1}));
+}
+
+/// Large enough that the convolutions take the norms' sums: of four channels, and of eight.
+void group_norms_of_convolutions(Network& net) {
+  const auto normalized = [](Value x, int64_t groups) {
+    const Value rows = reshape(x, {x->dim(0), groups, product(x->shape) / (x->dim(0) * groups)});
+    return reshape(normalize(Norm::Standard, rows, {2}, 1e-5), x->shape);
+  };
+  const Value x = net.input({2, 8, net.size("height", {3, 1, 10}), 24});
+  // Whole numbers far from zero, which no rounding changes.
+  const auto whole = [](Value y) { return unary(Opcode::Round, y * 2); };
+  const Value filters = whole(net.weight({32, 8, 3, 3}));
+  net.output(normalized(conv(with_margin(whole(x), 1), filters, {{1, 1}, {1, 1}}) + 1000, 8));
+  net.output(normalized(convolved(net, x, {.channels = 64, .dilation = 2}), 4));
+}
+
 void convolutions_of_enlarged_images(Network& net) {
   const auto doubled = [](Value x, int64_t axis) { return repeat_each(x, axis, 2); };
   const Value image = net.input({1, 8, net.size("height", {1, 9}), 16});
@@ -193,6 +215,8 @@ Cases product_cases() {
       {"product_of_odd_sizes", {Float16, Float32, Float64, Int32}, product_of_odd_sizes},
       {"products_of_widths_that_need_padding", kHalf, products_of_widths_that_need_padding},
       {"convolutions_of_enlarged_images", kHalf, convolutions_of_enlarged_images},
+      {"layers_of_awkward_widths", {Float16, Float32}, layers_of_awkward_widths},
+      {"group_norms_of_convolutions", kHalf, group_norms_of_convolutions},
       {"a_dense_block", kHalf, a_dense_block},
       {"deep_product", kHalf, deep_product},
       {"batched_products_of_activations", kHalf, batched_products_of_activations},

@@ -54,6 +54,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   source.configure("kTilesM", blocking.tiles_m);
   source.configure("kKeys", blocking.keys);
   source.configure("kSplits", blocking.splits);
+  source.configure("kWindows", blocking.windows);
   source.configure("kByPieces", blocking.by_warpgroups ? 1 : 0);
   source.configure("kHasBias", has_bias(attention) ? 1 : 0);
   source.configure("kHalfSums", sums_in_half(attention, target) ? 1 : 0);
@@ -79,8 +80,8 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   Program program{.source = {},
                   .entry = {},
                   .tactic = to_string(blocking),
-                  .blocks = tiles * blocking.splits,
-                  .threads = static_cast<int>(threads),
+                  .blocks = ceil_div(tiles, Sym(blocking.windows)) * blocking.splits,
+                  .threads = static_cast<int>(threads * blocking.windows),
                   .shared_bytes = shared_bytes(attention, blocking),
                   .workspace_bytes =
                       split_tiles * (blocking.splits * threads * (value_tiles + 1) * kVectorBytes),
@@ -107,8 +108,9 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
     return source.finish(program,
                          {blocking.is_scalar ? "attention_scalar.cuh" : "attention_deep.cuh"});
   }
-  source.line("attention<Config, {}>(sizes, scratch, {});",
-              blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts", functors);
+  source.line("attention<Config, {}>(sizes, {}, scratch, {});",
+              blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts",
+              blocking.windows == 1 ? "0" : source.size(tiles), functors);
   const bool is_light = blocking.by_warpgroups && blocking.warps == 8 && blocking.splits == 1 &&
                         registers(attention, blocking) <= 72;
   return source.finish(program,

@@ -9,13 +9,16 @@ namespace ingot {
 /// multiplies; and `mix`. q, k and v take (batch, row, piece) and give a Piece.
 template <class Config, template <class> class Products, class Index, class Q, class K, class V,
           class Spans, class Bias, class Epilogue>
-INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& scratch, const Q& q,
-                            const K& k, const V& v, const Spans& spans, const Bias& bias,
-                            const Epilogue& epilogue) {
+INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, unsigned tiles,
+                            const Scratch& scratch, const Q& q, const K& k, const V& v,
+                            const Spans& spans, const Bias& bias, const Epilogue& epilogue) {
   using Tile = AttentionTile<Config>;
   static_assert(Tile::kKeyRun == kRun);
   wait_for_inputs();
-  const auto job = place_job<Tile>(scratch.block, sizes, spans);
+  // Spare windows have barriers to attend, so they repeat the last tile and store nothing.
+  const unsigned place = scratch.block * Tile::kWindows + Tile::window();
+  const unsigned tile = Tile::kWindows == 1 ? place : least(place, tiles - 1);
+  const auto job = place_job<Tile>(tile, sizes, spans);
   const auto fetch = [&](int step) {
     const auto rows_of = [&](const auto& operand) {
       return [&](int slot, int piece) {
@@ -31,7 +34,7 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
     commit_copies();
   };
 
-  Tile::Queries::template copy<Tile::kThreads>(0, [&](int row, int piece) {
+  Tile::Queries::template copy<Tile::kThreads>(Tile::queries_at(), [&](int row, int piece) {
     return q(job.batch, clamp_to<Tile::kRows>(job.top + row, sizes.queries), piece);
   });
   const auto score = [&](auto& products, int step) {
@@ -43,7 +46,10 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, const Scratch& s
   typename Tile::Scores scores;
   attend<Tile>(
       job, sizes, scratch, scores, [&] { fetch(job.first_step); }, score, mix,
-      [](auto& /*rows*/) {}, bias, epilogue);
+      [](auto& /*rows*/) {}, bias,
+      [&](Index batch, Index row, Index pair, bool is_inside) {
+        return epilogue(batch, row, pair, is_inside && tile == place);
+      });
   wait_for_copies<0>();
 }
 

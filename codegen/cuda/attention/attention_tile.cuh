@@ -15,6 +15,7 @@ namespace ingot {
 ///   kKeys                   in each step
 ///   kKeyRun                 the adjacent keys that a lane has: kRun, or 2 if they lie in order
 ///   kSplits                  the keys are shared among this many blocks
+///   kWindows                a block does this many tiles, each with warps and memory of its own
 ///   kByPieces               see SharedRows
 ///   kHalfSums               of the values: see half_sums.cuh
 ///   kHasBias, kHasSpans, kZeroIfMasked
@@ -29,12 +30,20 @@ struct AttentionTile : Config {
   using Queries = SharedRows<kRows, Config::kDepth * sizeof(T), Config::kByPieces>;
   using Keys = SharedRows<Config::kKeys, Config::kDepth * sizeof(T), Config::kByPieces>;
   using Values = SharedRows<Config::kKeys, Config::kWidth * sizeof(T), Config::kByPieces>;
+  static INGOT_INLINE unsigned window() {
+    return Config::kWindows == 1 ? 0 : thread_index() / kThreads;
+  }
+  static INGOT_INLINE unsigned queries_at() {
+    return window() * (Queries::kBytes + 2 * (Keys::kBytes + Values::kBytes));
+  }
   static INGOT_INLINE unsigned keys_at(int step) {
-    return Queries::kBytes + (step & 1) * (Keys::kBytes + Values::kBytes);
+    return queries_at() + Queries::kBytes + (step & 1) * (Keys::kBytes + Values::kBytes);
   }
   static INGOT_INLINE unsigned values_at(int step) { return keys_at(step) + Keys::kBytes; }
 
-  static INGOT_INLINE int warp_row() { return thread_index() / 32 * 16 * Config::kTilesM; }
+  static INGOT_INLINE int warp_row() {
+    return (thread_index() - window() * kThreads) / 32 * 16 * Config::kTilesM;
+  }
 
   using Scores = Float4[Config::kTilesM][kKeyTiles];
   using Rows = SoftmaxRows<Config::kValueTiles>[Config::kTilesM];

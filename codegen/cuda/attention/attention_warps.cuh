@@ -18,7 +18,7 @@ struct WarpProducts {
     wait_for_copies<0>();
     sync_block();
     fetch();
-    multiply(scores, keys);
+    multiply(scores, keys, Tile::queries_at());
   }
 
   template <bool kAdds = false>

@@ -23,6 +23,8 @@ constexpr auto kBlockings = std::to_array<Blocking>({
     {4},
     {2},
     {1},
+    {.warps = 2, .windows = 2},
+    {.warps = 1, .windows = 4},
     {.warps = 8, .is_in_slabs = true},
     {.warps = 4, .is_in_slabs = true},
     {.warps = 4, .tiles_m = 2, .is_in_slabs = true, .is_scalar = true},
@@ -44,6 +46,10 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
       (!target.has(Feature::Wgmma) || !is_16_bit_float(attention.type) || blocking.keys < 64)) {
     return false;
   }
+  // The windows of a block take their steps together.
+  if (blocking.windows > 1 && (attention.key_spans || blocking.splits > 1 ||
+                               attention.m.extent.range().high > blocking.rows()))
+    return false;
   const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
   const bool is_tight =
       !target.has(Feature::CpAsync) || attention.type == DType::Float32 || blocking.warps > 8;
@@ -75,8 +81,8 @@ int64_t resident_blocks(const Attention& attention, const Blocking& blocking,
                                ? std::min<int64_t>(held + for_runs + 68, 256) * blocking.warps
                                : (held + 56) * (blocking.warps + 1);
   return std::max<int64_t>(
-      std::min(2048 / of_warps,
-               target.sm_shared_bytes / (shared_bytes(attention, blocking) + 1024)),
+      std::min(2048 / of_warps, target.sm_shared_bytes /
+                                    (shared_bytes(attention, blocking) + 1024) * blocking.windows),
       1);
 }
 
@@ -147,7 +153,8 @@ std::string shape_of(const Blocking& blocking) {
                      blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps,
                      blocking.overlaps                             ? ", overlapped"
                      : blocking.is_in_slabs && !blocking.is_scalar ? ", in slabs"
-                                                                   : "");
+                     : blocking.windows > 1 ? fmt::format(", {} windows", blocking.windows)
+                                            : "");
 }
 
 std::string to_string(const Blocking& blocking) {
@@ -168,8 +175,9 @@ int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
     return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
                                  : bytes_of_rows(rows, row_bytes, blocking.by_warpgroups);
   };
-  return bytes(blocking.rows(), key) +
-         blocking.stages * (bytes(blocking.keys, key) + bytes(blocking.keys, value)) +
+  return blocking.windows *
+             (bytes(blocking.rows(), key) +
+              blocking.stages * (bytes(blocking.keys, key) + bytes(blocking.keys, value))) +
          (blocking.is_pipelined ? kBarrierBytes : 0);
 }
 
@@ -218,9 +226,12 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
                                                                              : 3000);
   const double join = 2200 + real(blocking.splits * blocking.warps) * (load.depth + load.width) *
                                  (on_mma ? 0.9 : 0.5);
-  return steps * (on_mma ? step_on_mma(attention, blocking, target, load)
-                         : step_otherwise(attention, blocking, load)) +
-         start + (blocking.splits == 1 ? 0 : join);
+  // A GPU starts about one block in a clock.
+  return std::max(steps * (on_mma ? step_on_mma(attention, blocking, target, load)
+                                  : step_otherwise(attention, blocking, load)) +
+                      start,
+                  1.5 * real(blocks / blocking.windows)) +
+         (blocking.splits == 1 ? 0 : join);
 }
 
 std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& kernel,

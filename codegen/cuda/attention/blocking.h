@@ -19,6 +19,7 @@ struct Blocking {
   bool is_in_slabs = false;  ///< Else the queries stay in shared memory.
   bool is_scalar = false;
   bool overlaps = false;
+  int64_t windows = 1;
 
   [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
 };

@@ -140,6 +140,7 @@ class Printer {
     source.configure("kWarps", tile.warps);
     source.configure("kTilesM", tile.tiles_m);
     source.configure("kKeys", tile.keys);
+    source.configure("kWindows", 1);
     source.configure("kByPieces", tile.by_warpgroups ? 1 : 0);
     source.configure("kSplitsKeys", splits_keys ? 1 : 0);
     source.configure("kHeads", heads_);

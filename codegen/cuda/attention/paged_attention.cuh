@@ -230,8 +230,10 @@ INGOT_INLINE void paged_attention(const PagedSizes& sizes, const Scratch& scratc
               left + key < job.end);
         };
       };
-      Tile::Keys::template copy<Tile::kThreads>(Tile::keys_at(stage), rows_of(k));
-      Tile::Values::template copy<Tile::kThreads>(Tile::values_at(stage), rows_of(v));
+      Tile::Keys::template copy<Tile::kThreads, 64, Route::PastL1>(Tile::keys_at(stage),
+                                                                   rows_of(k));
+      Tile::Values::template copy<Tile::kThreads, 64, Route::PastL1>(Tile::values_at(stage),
+                                                                     rows_of(v));
     }
     commit_copies();
   };

@@ -151,6 +151,13 @@ void Body::store(const Store& store, const Sym& also) {
   }
   const std::string out = collect(register_type(type), "out", value);
   const std::vector<Lanes::Access> parts = lanes_.vectors(store.address);
+  const Lanes::Access whole = lanes_.access(store.address);
+  if (parts.size() != 1 && whole.pattern == Pattern::Contiguous &&
+      whole.offset.divisor() % lanes_.width() == 0) {
+    stores_.push_back(fmt::format("store_lanes({}, {}, {});", pointer(buffer, whole.offset), out,
+                                  collect("bool", "guards", condition(guard))));
+    return;
+  }
   if (parts.empty()) {
     const std::string offsets = collect("Index", "offsets", index(lanes_(store.address.offset)));
     const std::string guards = collect("bool", "guards", condition(guard));
@@ -164,6 +171,15 @@ void Body::store(const Store& store, const Sym& also) {
     stores_.push_back(fmt::format("store_vector({}, {}{});", pointer(buffer, parts[i].offset),
                                   lanes, guard_argument(parts[i].guard * also)));
   }
+}
+
+void Body::store_totals(const Store& store, int64_t columns, const Sym& also) {
+  const std::string terms = collect("float", "terms", value(store.value->operands[0]));
+  const std::string offsets = collect("Index", "offsets", index(lanes_(store.address.offset)));
+  const std::string guards =
+      collect("bool", "guards", condition(lanes_.guard(store.address.guard) * also));
+  stores_.push_back(fmt::format("store_totals<{}>(b{}, {}, {}, {});", columns, store.address.buffer,
+                                offsets, terms, guards));
 }
 
 void Body::check_range(const Expr& expr, DType type, FaultNumber fault, const Sym& guard) {

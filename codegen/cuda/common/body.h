@@ -29,6 +29,8 @@ class Body {
   std::string collect(std::string_view type, std::string_view prefix, const std::string& each);
   /// `also` is one more guard, in the back end's variables.
   void store(const Store& store, const Sym& also = 1);
+  /// One whose value is a Reduction, in the epilogue of a product.
+  void store_totals(const Store& store, int64_t columns, const Sym& also);
   /// Reports the fault if `expr` is finite, but too large for `type`.
   void check_range(const Expr& expr, DType type, FaultNumber fault, const Sym& guard = 1);
   /// Starts to bring a vector into L2.

@@ -58,6 +58,26 @@ INGOT_INLINE Vector<T, kCount> run_of(const Vector<T, 4>* tiles, int lower) {
   return values;
 }
 
+/// Stores the sums of a run's blocks of `kColumns`, over the eight rows that the warp has of it.
+template <int kColumns, class Index>
+INGOT_INLINE void store_totals(float* buffer, const Vector<Index, kRun>& offsets,
+                               const Vector<float, kRun>& terms, const Vector<bool, kRun>& guards) {
+  static_assert(kColumns == kRun || 2 * kColumns == kRun);
+  const float left = (terms.at[0] + terms.at[1]) + (terms.at[2] + terms.at[3]);
+  const float right = (terms.at[4] + terms.at[5]) + (terms.at[6] + terms.at[7]);
+  // With two blocks, odd rows take on the right one.
+  const bool is_right = kColumns < kRun && lane_row() % 2 == 1;
+  const auto exchange = [](float x, int mask) {
+    return real(shuffle_xor(bit_cast<unsigned>(x), mask));
+  };
+  float total = kColumns == kRun ? left + right : is_right ? right : left;
+  total += exchange(kColumns == kRun ? total : is_right ? left : right, 4);
+  total += exchange(total, 8);
+  total += exchange(total, 16);
+  store(buffer + (is_right ? offsets.at[4] : offsets.at[0]), total,
+        lane_row() < kRun / kColumns && (is_right ? guards.at[4] : guards.at[0]));
+}
+
 /// Where this lane points for load_matrices to give 16 rows by two pieces as the first operand
 /// of one mma, or as the second operands of two.
 INGOT_INLINE int first_operand_row() { return lane_index() % 16; }

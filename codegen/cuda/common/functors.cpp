@@ -160,7 +160,14 @@ void print_epilogue(Source& source, const Loop& batch, const Loop& rows, const L
                 true);
     }
   }
-  for (const Store& store : stores) body.store(store, Sym::index("is_inside", 2));
+  const Sym is_inside = Sym::index("is_inside", 2);
+  for (const Store& store : stores) {
+    if (store.value->as<Reduction>() == nullptr) {
+      body.store(store, is_inside);
+    } else {
+      body.store_totals(store, source.kernel().as<MatrixProduct>()->totalled_columns, is_inside);
+    }
+  }
   body.print_shared();
   source.open("return [=](const auto& sums)");
   body.print_rest();

@@ -113,12 +113,16 @@ INGOT_INLINE unsigned count_in_shared(unsigned offset) {
 
 /// Copies 16 bytes, or writes zeros if the source is not valid. A branch on `is_wanted` would keep
 /// the assembler from putting it among the products.
+template <Route kRoute = Route::PastL1>
 INGOT_INLINE void copy_async(unsigned offset, Piece source, bool is_wanted = true) {
-  if constexpr (INGOT_HAS_CP_ASYNC) {
-    asm volatile(
-        "{.reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async.cg.shared.global [%0], [%1], 16, %2;}" ::
-            "r"(shared_address(offset)),
-        "l"(source.address), "r"(source.is_valid ? 16 : 0), "r"(is_wanted ? 1 : 0));
+#define INGOT_COPY(level)                                                           \
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async." level            \
+               ".shared.global [%0], [%1], 16, %2;}" ::"r"(shared_address(offset)), \
+               "l"(source.address), "r"(source.is_valid ? 16 : 0), "r"(is_wanted ? 1 : 0))
+  if constexpr (INGOT_HAS_CP_ASYNC && kRoute == Route::ThroughL1) {
+    INGOT_COPY("ca");
+  } else if constexpr (INGOT_HAS_CP_ASYNC) {
+    INGOT_COPY("cg");
   } else if (is_wanted) {
     const auto* words = static_cast<const Words<4>*>(source.address);
     write_shared(offset, source.is_valid ? *words : Words<4>{});

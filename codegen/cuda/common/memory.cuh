@@ -124,6 +124,18 @@ INGOT_INLINE void store_vector(T* address, const Vector<Register<T>, kCount>& va
   if (guard) write(reinterpret_cast<decltype(vector)*>(address), vector);
 }
 
+/// An aligned vector, of which a row's last has only some lanes.
+template <class T, int kCount>
+INGOT_INLINE void store_lanes(T* address, const Vector<Register<T>, kCount>& values,
+                              const Vector<bool, kCount>& guards) {
+  bool is_whole = true;
+#pragma unroll
+  for (const bool guard : guards.at) is_whole = is_whole && guard;
+  if (is_whole) return store_vector(address, values);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) store(address + i, values.at[i], guards.at[i]);
+}
+
 template <int kFirst, int kCount, class T, int kAll>
 INGOT_INLINE Vector<T, kCount> lanes_of(const Vector<T, kAll>& all) {
   Vector<T, kCount> part;

@@ -22,7 +22,7 @@ struct SharedRows {
 
   /// Starts to copy `source(row, piece)` for all of them, as one of `kThreads` threads. That is a
   /// Piece, its very words, or a function that gives those.
-  template <int kThreads, int kUnrolled = 64, class Source>
+  template <int kThreads, int kUnrolled = 64, Route kRoute = Route::ThroughL1, class Source>
   static INGOT_INLINE void copy(unsigned start, const Source& source, bool is_wanted = true) {
     constexpr bool kKeepsPiece = kThreads % kPieces == 0;
     const unsigned thread = thread_index() % kThreads;
@@ -34,7 +34,7 @@ struct SharedRows {
       const bool exists = is_wanted && (first + kThreads <= kRows * kPieces || row < kRows);
       using From = decltype(source(row, piece));
       if constexpr (kIsSame<From, Piece>) {
-        copy_async(start + offset(row, piece), read(source, row, piece), exists);
+        copy_async<kRoute>(start + offset(row, piece), read(source, row, piece), exists);
       } else if constexpr (kIsSame<From, Words<4>>) {
         static_assert(kRowBytes % 32 == 0);
         if (exists) write_shared(start + offset(row, piece), source(row, piece));
@@ -50,7 +50,7 @@ struct SharedRows {
     constexpr unsigned kAll = kRows * kPieces;
     const auto place = [](int i) { return i * kThreads + thread_index(); };
     const auto exists = [=](int i) { return (i + 1) * kThreads <= kAll || place(i) < kAll; };
-    return begin_copies<(kAll + kThreads - 1) / kThreads>(
+    return begin_copies<(kAll + kThreads - 1) / kThreads, Route::ThroughL1>(
         [=](int i) { return read(source, exists(i) ? place(i) / kPieces : 0, place(i) % kPieces); },
         [=](int i) {
           return Destination{offset(place(i) / kPieces, place(i) % kPieces), exists(i)};

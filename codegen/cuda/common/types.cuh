@@ -68,6 +68,10 @@ struct Piece {
   bool is_valid;
 };
 
+/// The way of an asynchronous copy. Past L1, short or scattered rows ask L2 for each piece apart,
+/// and all blocks queue for the lines that they share. Through L1, long rows are the slower.
+enum class Route : bool { PastL1, ThroughL1 };
+
 /// What the runtime lends to every kernel.
 struct Scratch {
   unsigned* fault;

@@ -24,6 +24,9 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   source.configure("kRunLength", patching.run_length());
   source.configure("kByPieces", patching.by_warpgroups() ? 1 : 0);
   source.configure("kConstantB", reads_constants_only(product.b, kernel) ? 1 : 0);
+  const bool has_long_rows =
+      !patching.by_warpgroups() && patching.chunk * size_of(product.type) == 128;
+  source.configure("kCachesA", has_long_rows ? 0 : 1);
   print_operands(
       source, product,
       {product.k.extent / patching.chunk, patching.chunk * size_of(product.type) / kVectorBytes},

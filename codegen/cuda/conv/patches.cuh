@@ -54,7 +54,7 @@ class PatchAxis {
 ///   kChunks, kChunk             channels are fetched in this many chunks, of this many
 ///   kColumns, kRunLength        the block's filters, and how many adjacent ones a lane has
 ///   kByPieces                   see SharedRows
-///   kConstantB                  see MatmulTile
+///   kConstantB, kCachesA                  see MatmulTile
 /// The functors are those of matmul, whose steps go through the chunks of each tap. A pass takes
 /// one halo through all its taps.
 template <class Config, class Index>
@@ -95,12 +95,13 @@ class Patch {
 
   template <int kThreads, class A>
   INGOT_INLINE void fetch(unsigned to, int pass, const A& a) const {
-    Halo::template copy<kThreads, 4>(to, [&](unsigned pixel, int piece) {
-      const int y = pixel / kHaloWidth;
-      const int x = pixel % kHaloWidth;
-      const int tap = down_.tap_of(y) * Config::kTapsAcross + across_.tap_of(x);
-      return a(group_, nearest_row(y, x), step_of(pass, tap), piece);
-    });
+    Halo::template copy<kThreads, 4, Route{Config::kCachesA != 0}>(
+        to, [&](unsigned pixel, int piece) {
+          const int y = pixel / kHaloWidth;
+          const int x = pixel % kHaloWidth;
+          const int tap = down_.tap_of(y) * Config::kTapsAcross + across_.tap_of(x);
+          return a(group_, nearest_row(y, x), step_of(pass, tap), piece);
+        });
   }
 
   /// The weights that belong in a row of shared memory.

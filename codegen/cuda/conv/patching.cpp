@@ -125,8 +125,13 @@ std::vector<Patching> list_patchings(const MatrixProduct& product, const Target&
   std::vector<Patching> all = patchings_by_warpgroups(product, target);
   if (!target.has(Feature::Wgmma) || product.n.extent.constant() <= kFewFilters)
     all = concatenated(std::move(all), patchings_by_warps(product, target));
-  std::erase_if(all,
-                [&](const Patching& x) { return shared_bytes(product, x) > target.shared_bytes; });
+  // Totals need whole runs, of eight pixels that are adjacent in the result.
+  const WindowAxis& across = product.window->across;
+  const bool can_total = across.dilation == 1 && across.places.divisor() % kTotalledRows == 0;
+  std::erase_if(all, [&](const Patching& x) {
+    return shared_bytes(product, x) > target.shared_bytes ||
+           (product.totalled_columns > 0 && (!can_total || x.run_length() != kRun));
+  });
   return all;
 }
 

@@ -95,6 +95,13 @@ double busy_clocks(const Tiling& tiling, const ProductSizes& sizes, const Target
   return costs.step * (tiling.has_boxes ? 0.5 : 1) + std::max(clocks, flops / rate);
 }
 
+/// For each step. TMA is slow to fill up rows that end within its boxes.
+double ragged_clocks(const Tiling& tiling, const ProductSizes& sizes) {
+  constexpr double kForRow = 14;
+  if (tiling.barrier_bytes() == 0 || sizes.depth_bytes % kBoxRowBytes == 0) return 0;
+  return kForRow * real(tiling.rows + tiling.columns) / real(steps_of(tiling, sizes));
+}
+
 /// Whether stages that it could do without keep the next kernel from starting beside it.
 bool is_greedy(const Tiling& tiling, const Target& target) {
   const int64_t half = (target.shared_bytes - kDriverBytes) / 2;
@@ -126,7 +133,8 @@ double cost(const Tiling& tiling, const ProductSizes& sizes, const Target& targe
   const LoopCosts& costs = tiling.loop == TensorCore && target.has(Feature::Wgmma)
                                ? kMmaBesideWgmma
                                : kLoopCosts[static_cast<size_t>(tiling.loop)];
-  const double busy = busy_clocks(tiling, sizes, target, costs);
+  const double busy =
+      std::max(busy_clocks(tiling, sizes, target, costs), ragged_clocks(tiling, sizes));
   const int64_t ahead = tiling.stages - (tiling.uses_warpgroups() ? 1 + tiling.overlap : 0);
   const double step = std::hypot(costs.fetch_latency / real(ahead), busy + costs.stall);
   const double steps = real(ceil_div(steps_of(tiling, sizes), tiling.splits));

@@ -111,6 +111,16 @@ void configure_strides(Source& source, const MatrixProduct& product, const Tilin
   source.configure("kStridedB", suits_b ? 1 : 0);
 }
 
+/// Through L1 go short rows that end within a sector, and small weights that many blocks read.
+void configure_routes(Source& source, const ProductSizes& sizes) {
+  const int64_t row_bytes = sizes.depth_bytes / sizes.taps;
+  const bool has_short_rows = row_bytes < 64 && row_bytes % 32 != 0;
+  const bool has_few_weights =
+      sizes.columns * sizes.parts * sizes.depth_bytes <= (64 << 10) && sizes.rows >= 8192;
+  source.configure("kCachesA", has_short_rows ? 1 : 0);
+  source.configure("kCachesB", has_few_weights ? 1 : 0);
+}
+
 void configure(Source& source, const MatrixProduct& product, const Tiling& tiling, int64_t band) {
   constexpr int64_t kSliceBits = 256;
   const Kernel& kernel = source.kernel();
@@ -197,6 +207,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   if (tiling.has_boxes) {
     print_boxes(source, in_16_bits(product), tiling);
   } else {
+    configure_routes(source, typical);
     print_operands(source, product,
                    {steps, tiling.step_bytes / kVectorBytes, pieces_of_b(product, tiling)}, target);
   }

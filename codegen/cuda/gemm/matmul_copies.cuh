@@ -17,7 +17,7 @@ class Copies {
   INGOT_INLINE auto fetch_a(int step, bool is_wanted) const {
     const auto source = rows_of(a_, step, is_wanted);
     const auto start_of = [this](int row) { return a_(0, row, 0, 0); };
-    return copy_rows<Tile::kRows, Tile::kPieces>(
+    return copy_rows<Tile::kRows, Tile::kPieces, Tile::kCachesA>(
         by_strides<Tile::kStridedA>(source, start_of),
         [](int row, int piece) { return Tile::offset(row, piece); }, 0, is_wanted);
   }
@@ -26,7 +26,7 @@ class Copies {
     static_assert(!Tile::kStridedB || (Tile::kThreads & (Tile::kThreads - 1)) == 0);
     const auto source = columns_of(b_, step, is_wanted);
     const auto start_of = [this](auto slot) { return b_(0, part_in(slot), column_in(slot), 0, 0); };
-    return copy_rows<Tile::kColumns, Tile::kPieces / Tile::kPiecesOfB>(
+    return copy_rows<Tile::kColumns, Tile::kPieces / Tile::kPiecesOfB, Tile::kCachesB>(
         by_strides<Tile::kStridedB>(source, start_of),
         [](int row, int group) { return Tile::offset(row, group * Tile::kPiecesOfB); }, Tile::kRows,
         is_wanted);
@@ -57,7 +57,7 @@ class Copies {
   }
 
   /// `kCount` rows of `kInRow` items, to the rows of a stage from `top` on.
-  template <int kCount, int kInRow, class Source, class Offset>
+  template <int kCount, int kInRow, bool kCaches, class Source, class Offset>
   static INGOT_INLINE auto copy_rows(const Source& source, Offset offset, int top, bool is_wanted) {
     constexpr int kAtOnce = Tile::kThreads / kInRow;
     const int first = thread_index() / kInRow;
@@ -67,7 +67,7 @@ class Copies {
     const auto exists = [=](int i) {
       return (i + 1) * kAtOnce <= kCount || first + i * kAtOnce < kCount;
     };
-    return begin_copies<(kCount + kAtOnce - 1) / kAtOnce>(
+    return begin_copies<(kCount + kAtOnce - 1) / kAtOnce, Route{kCaches}>(
         [=](int i) { return source(exists(i) ? first + i * kAtOnce : 0, item); },
         [=](int i) { return Destination{start + (top + i * kAtOnce) * pitch, exists(i)}; },
         is_wanted);
@@ -133,7 +133,7 @@ class CopiesWithScales : public Copies<Tile, Index, A, B> {
   template <int kCount, class Fill, class Source>
   static INGOT_INLINE auto with_scales(const Fill& fill_codes, const Source& scales, int top,
                                        bool is_wanted) {
-    const auto fill_scales = Codes::template copy_rows<kCount, Tile::kSlices>(
+    const auto fill_scales = Codes::template copy_rows<kCount, Tile::kSlices, false>(
         scales, [](int row, int slice) { return Tile::offset_of_scales(row, slice); }, top,
         is_wanted);
     return [=](unsigned stage) {

@@ -18,6 +18,7 @@ namespace ingot {
 ///   kParts                         see MatrixProduct, in codegen/spec/kernel.h
 ///   kConstantB                     B may be read before the kernel before this one ends
 ///   kStridedA, kStridedB           its rows lie evenly apart: see by_strides
+///   kCachesA, kCachesB             its copies pass through L1: see Route
 ///   kRunsAtOnce                    how many epilogues' loads fit in registers
 ///   kLoadsEarly                    all of them do, even during the main loop
 template <class Config>

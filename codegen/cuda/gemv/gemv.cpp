@@ -32,7 +32,8 @@ std::string to_string(const Sharing& sharing) {
 }
 
 bool can_run(const MatrixProduct& product, const Target& target) {
-  return is_16_bit_float(product.type) && uses_tensor_cores(product.type, target);
+  return product.totalled_columns == 0 && is_16_bit_float(product.type) &&
+         uses_tensor_cores(product.type, target);
 }
 
 /// As many as make a lane's load of codes 16 bytes.
