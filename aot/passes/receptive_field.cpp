@@ -233,19 +233,10 @@ class Tracker {
   Track operator()(const Attention& /*op*/) { return in_batch(); }
 
   /// As a resize or a mirrored border reads: at places that the input does not decide.
-  Track operator()(const Gather& /*op*/) {
-    const Values positions = part(node_->inputs, 1, std::ssize(node_->inputs));
-    expect(std::ranges::none_of(positions, [&](Value y) { return tracks_[y].has_value(); }));
-    Track track = of(x());
-    const Value places = positions[track.axis];
-    if (const auto* op = unrepeated(places)->as<Iota>()) {
-      expect(node_->dim(op->axis) == x()->dim(track.axis));
-      track.axis = op->axis;
-    } else {
-      track = looked_up(unrepeated(places));
-    }
-    for (const Value other : positions) expect(other == places || !varies_along(other, track.axis));
-    return track;
+  Track operator()(const Gather& /*op*/) { return gathered(0); }
+  Track operator()(const Sample& op) {
+    expect(op.border == Sample::Border::Edge);
+    return gathered(op.filter == Sample::Filter::Cubic ? 2 : 1);
   }
 
   Track operator()(const auto& /*op*/) const {
@@ -317,7 +308,23 @@ class Tracker {
     return track;
   }
 
-  Track looked_up(Value places) {
+  /// A real place reads `reach` elements on each side.
+  Track gathered(int64_t reach) {
+    const Values positions = part(node_->inputs, 1, std::ssize(node_->inputs));
+    expect(std::ranges::none_of(positions, [&](Value y) { return tracks_[y].has_value(); }));
+    Track track = of(x());
+    const Value places = positions[track.axis];
+    if (const auto* op = unrepeated(places)->as<Iota>(); op != nullptr && !is_float(places->type)) {
+      expect(node_->dim(op->axis) == x()->dim(track.axis));
+      track.axis = op->axis;
+    } else {
+      track = looked_up(unrepeated(places), is_float(places->type) ? reach : 0);
+    }
+    for (const Value other : positions) expect(other == places || !varies_along(other, track.axis));
+    return track;
+  }
+
+  Track looked_up(Value places, int64_t reach) {
     const Track from = indexed(x());
     const Ints shape = fixed_shape(places);
     const int64_t axis = std::ranges::max_element(shape) - shape.begin();
@@ -335,10 +342,11 @@ class Tracker {
     Track track{axis, shape[axis], 1, step, INT64_MAX, INT64_MIN};
     for (int64_t i = 0; i < shape[axis]; ++i) {
       for (const double place : rows[i]) {
-        expect(place >= 0 && place < static_cast<double>(from.extent));
-        const int64_t offset = static_cast<int64_t>(place) * from.step - i * step;
-        track.low = std::min(track.low, offset + from.low);
-        track.high = std::max(track.high, offset + from.high);
+        expect(place >= static_cast<double>(-reach) && place < static_cast<double>(from.extent));
+        const int64_t offset = static_cast<int64_t>(std::floor(place)) * from.step - i * step;
+        track.low =
+            std::min(track.low, offset - std::max<int64_t>(reach - 1, 0) * from.step + from.low);
+        track.high = std::max(track.high, offset + reach * from.step + from.high);
       }
     }
     return track;

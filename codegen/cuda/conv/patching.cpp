@@ -152,7 +152,7 @@ std::optional<Patching> choose_patching(const MatrixProduct& product, const Targ
                              ? tenths_filled >= 7 && blocks >= 2 * target.processors
                              : filters <= (has_wgmma ? kFewFilters / 2 : kFewFilters) &&
                                    tenths_filled >= (filters <= kFewFilters / 2 ? 7 : 8) &&
-                                   2 * blocks >= 3 * target.processors;
+                                   2 * blocks >= (best.columns <= 16 ? 1 : 3) * target.processors;
   return is_better ? std::optional(best) : std::nullopt;
 }
 
