@@ -5,6 +5,8 @@ Prints a Markdown table, and exits with 1 if any error is more than twice eager 
 """
 
 import argparse
+import contextlib
+import copy
 import fcntl
 import functools
 import multiprocessing
@@ -12,7 +14,7 @@ import random
 import statistics
 import sys
 import warnings
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,8 +60,13 @@ def workload_of(name: str) -> Workload:
     return Workload(Call(model, call), inputs)
 
 
+def copy_on(workload: Workload, device: str, dtype: torch.dtype) -> tuple[Any, list[torch.Tensor]]:
+    """Some models keep tensors from their first call, which would not move with them."""
+    return on(copy.deepcopy(workload), device, dtype)
+
+
 def write_engine(workload: Workload, reference: torch.Tensor, folder: Path) -> None:
-    module, inputs = on(workload, "cpu", torch.float16)
+    module, inputs = copy_on(workload, "cpu", torch.float16)
     engine = ingot.torch.export(module, inputs)
     engine.save(folder / "engine.ingot")
     for part, ports, values in [
@@ -84,7 +91,7 @@ def measure(name: str, work: Path, program: Path) -> Result:
     with (work / "gpu.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         workload = with_seeded_weights(functools.partial(workload_of, name))
-        module, inputs = on(workload, "cuda", torch.float32)
+        module, inputs = copy_on(workload, "cuda", torch.float32)
         reference = module(*inputs)
 
         write_engine(workload, reference, folder)
@@ -92,12 +99,12 @@ def measure(name: str, work: Path, program: Path) -> Result:
         flags += ["--device=cuda", "--compile-threads=2"]
         report_of(program, "run", *flags, "--output-dir", folder / "actual")
 
-        module, inputs = as_channels_last(*on(workload, "cuda", torch.float16))
+        torch.backends.cudnn.benchmark = True
+        module, inputs = as_channels_last(*copy_on(workload, "cuda", torch.float16))
         eager_error = ((module(*inputs).float() - reference).norm() / reference.norm()).item()
         call = functools.partial(torch.compile(module), *inputs)
         call()
         fcntl.flock(lock, fcntl.LOCK_EX)
-        torch.backends.cudnn.benchmark = True
         peer_ms = median_ms(captured(call).replay)
         ms = report_of(program, "bench", *flags)["median_ms"]
     return Result(peer_ms, ms, worst_error(folder / "actual", folder / "expected"), eager_error)
@@ -117,8 +124,14 @@ def main() -> int:
     print("| Architecture | `torch.compile` | Ingot | Speed-up | Error | Eager's |")
     print("|---|--:|--:|--:|--:|--:|")
     results = []
-    with ProcessPoolExecutor(len(names), multiprocessing.get_context("spawn")) as pool:
-        jobs = [pool.submit(measure, name, arguments.work, arguments.ingot) for name in names]
+    with contextlib.ExitStack() as stack:
+
+        def start(name: str) -> Future[Result]:
+            """In a pool of its own, so that a crash spares the others."""
+            pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            return stack.enter_context(pool).submit(measure, name, arguments.work, arguments.ingot)
+
+        jobs = list(map(start, names))
         for name, job in zip(names, jobs, strict=True):
             if error := job.exception():
                 print(f"| {name} fails: {' '.join(str(error).split())[:300]} |", flush=True)

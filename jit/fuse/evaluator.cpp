@@ -1,9 +1,9 @@
 #include "jit/fuse/evaluator.h"
 
-#include <cmath>
 #include <numeric>
 
 #include "ir/vocabulary/ops.h"
+#include "jit/fuse/shortcuts.h"
 #include "jit/lower/layouts.h"
 #include "support/error.h"
 
@@ -19,58 +19,6 @@ bool is_discontinuous(Value x) {
   const Opcode opcode = x->as<Elementwise>()->opcode;
   return is_comparison(opcode) || contains(std::array{Floor, Ceil, Round, Rem}, opcode) ||
          (opcode == Cast && !is_float(x->type));
-}
-
-/// The Sym that `expr` is, if it does not come from data.
-std::optional<Sym> as_sym(const Expr& expr) {
-  if (const auto* index = expr->as<codegen::Index>()) return index->value;
-  if (const auto* constant = expr->as<codegen::Constant>())
-    return std::get<int64_t>(constant->value);
-  return std::nullopt;
-}
-
-/// Positions that a model works out from a range, as it does for windows, need no check as Syms.
-std::optional<Sym> as_sym(Opcode opcode, const Exprs& operands) {
-  constexpr int64_t kLargest = 1 << 24;
-  const auto small = [](const std::optional<Sym>& x) {
-    return x && x->range().low >= -kLargest && x->range().high <= kLargest ? x : std::nullopt;
-  };
-  using enum Opcode;
-  if (!contains(std::array{Add, Sub, Mul}, opcode)) return std::nullopt;
-  const std::optional<Sym> a = small(as_sym(operands[0]));
-  const std::optional<Sym> b = small(as_sym(operands[1]));
-  if (!a || !b || (opcode == Mul && !a->is_constant() && !b->is_constant())) return std::nullopt;
-  return small(opcode == Add ? *a + *b : opcode == Sub ? *a - *b : *a * *b);
-}
-
-bool is_constant(const Expr& x) { return x->as<codegen::Constant>() != nullptr; }
-
-bool is(const Expr& x, Opcode opcode) {
-  return x->as<codegen::Apply>() != nullptr && x->as<codegen::Apply>()->opcode == opcode;
-}
-
-/// The reciprocal has 13 bits more than a float16 result will keep.
-Expr times_reciprocal(const Expr& x, const Expr& divisor) {
-  const double factor = 1 / as_double(divisor->as<codegen::Constant>()->value);
-  return codegen::compute(Opcode::Mul, {x, codegen::constant(factor, divisor->type)});
-}
-
-/// Activations are spelled in float32, and then rounded to `type`. A factor of such a product needs
-/// no more bits than the product keeps, so it may be computed as quickly as if it had that type.
-Expr with_quick_factors(const Expr& x, DType type, int depth = 4) {
-  using enum Opcode;
-  const auto quick = [&](const Expr& y) { return make_expr(y->kind, type, y->operands); };
-  const auto within = [&](const Expr& y) { return with_quick_factors(y, type, depth - 1); };
-  if (x->type != DType::Float32 || depth == 0) return x;
-  if (is(x, Mul)) return make_expr(x->kind, x->type, transformed(x->operands, within));
-  if (is(x, Sigmoid)) return quick(x);
-  if (is(x, Add) && is(x->operands[0], Erf) && is_constant(x->operands[1]))
-    return make_expr(x->kind, x->type, {quick(x->operands[0]), x->operands[1]});
-  if (is(x, Div) && is_constant(x->operands[1]) && type == DType::Float16 &&
-      std::isnormal(
-          static_cast<float>(1 / as_double(x->operands[1]->as<codegen::Constant>()->value))))
-    return times_reciprocal(within(x->operands[0]), x->operands[1]);
-  return x;
 }
 
 /// The element at `index`, if the literal's integers rise evenly along each axis.
@@ -127,7 +75,8 @@ Expr Evaluator::compute(Value x, const Place& place) {
 Expr Evaluator::apply(Value x, Exprs operands) {
   const Opcode opcode = x->as<Elementwise>()->opcode;
   for (Expr& operand : operands) {
-    const bool is_exact = operand->as<codegen::Address>() != nullptr || is_constant(operand);
+    const bool is_exact =
+        operand->as<codegen::Address>() != nullptr || operand->as<codegen::Constant>() != nullptr;
     if (is_16_bit_float(operand->type) && is_discontinuous(x) && !is_exact) {
       operand = codegen::cast(operand, operand->type);
     }
@@ -140,7 +89,8 @@ Expr Evaluator::apply(Value x, Exprs operands) {
   if (opcode == Opcode::Cast && memory_.is_narrowed[x] && operands[0]->type == DType::Float32)
     return narrow(operands[0], x->type);
   if (opcode == Opcode::Cast) return codegen::cast(operands[0], x->type);
-  if (opcode == Opcode::Div && x->type == DType::Float16 && is_constant(operands[1]))
+  if (opcode == Opcode::Div && x->type == DType::Float16 &&
+      operands[1]->as<codegen::Constant>() != nullptr)
     return times_reciprocal(operands[0], operands[1]);
   return make_expr(codegen::Apply{opcode}, x->type, std::move(operands));
 }

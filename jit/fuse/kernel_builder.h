@@ -54,7 +54,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
 
 // Tells a back end which products are convolutions, so that it can fetch their windows as such.
 
-/// Whether the rows of `a` are the windows of [N, 1, C, ...], as convolutions are lowered.
+/// Whether the rows of `a` are the windows of [N, groups, C, ...], as convolutions are lowered.
 std::optional<codegen::SlidingWindow> find_sliding_window(Value a, const codegen::Loop& group,
                                                           Evaluator& evaluator);
 

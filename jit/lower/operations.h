@@ -69,6 +69,10 @@ Value lower_composite(const Node& node, const codegen::Target& target, Layouts& 
 
 // Group norms, as kernels can walk them best, and norms of so few rows that they need many blocks.
 
+/// `x` is [..., groups, channels, pixels...], with its channels along this axis. The result has the
+/// groups' channels merged.
+Value standardize_in_steps(Value x, int64_t channels, double epsilon, Layouts& layouts);
+
 /// Null for a norm that is to stay as it is.
 Value lower_norm(Value x, const Normalize& op, const codegen::Target& target, Layouts& layouts);
 

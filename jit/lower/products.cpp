@@ -85,13 +85,13 @@ std::optional<int64_t> ProductLowering::rounder_unit(Value x, int64_t axis, bool
     return std::nullopt;
   const int64_t depth = x->dim(axis).constant();
   const int64_t spare = depth / (has_taps && !target_.has(codegen::Feature::Wgmma) ? 16 : 7);
-  for (const int64_t bytes : {kBoxBytes, kSectorBytes, codegen::kVectorBytes}) {
-    if (bytes == kBoxBytes && !target_.has(codegen::Feature::Tma)) continue;
+  for (const auto& [bytes, most] :
+       {std::pair(kBoxBytes, target_.has(codegen::Feature::Tma) ? spare : 0),
+        {kSectorBytes, spare},
+        {codegen::kVectorBytes, depth / 3}}) {
     const int64_t unit = bytes / size_of(x->type);
     if (depth % unit == 0) break;
-    if (round_up(depth, unit) - depth <=
-        std::max(spare, bytes == codegen::kVectorBytes ? depth / 3 : 0))
-      return unit;
+    if (round_up(depth, unit) - depth <= most) return unit;
   }
   return std::nullopt;
 }

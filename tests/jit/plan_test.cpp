@@ -281,6 +281,79 @@ TEST(Plan, ExpandsIntegersOfFourBitsInPairs) {
   EXPECT_EQ(families_of_case("chosen_experts_of_four_bits"), "matmul");
 }
 
+/// The step of the network's last product.
+jit::Step last_product(Network& net, const char* target = "sm_86") {
+  const jit::Plan plan = plans_of(net, codegen::Target::parse(target)).back();
+  return *std::ranges::find_if(plan.steps.rbegin(), plan.steps.rend(), [](const jit::Step& step) {
+    return family_of(step.kernel) == "matmul";
+  });
+}
+
+TEST(Plan, ConvolvesByPatchesWithTilesAsNarrowAsTheFilters) {
+  struct Layer {
+    Shape image;
+    Filter filter;
+    std::string patch;
+  };
+  for (const auto& [image, filter, patch] :
+       std::vector<Layer>{{{1, 64, 360, 640}, {3}, "16x16x8,"},
+                          {{1, 64, 360, 640}, {12}, "16x16x16,"},
+                          {{1, 24, 360, 640}, {.channels = 24, .dilation = 2}, "16x16x24,"},
+                          {{1, 32, 90000}, {48, 7}, "1x256x48,"},
+                          {{1, 32, 32, 64, 64}, {32}, "16x16x32,"},
+                          {{8, 256, 32, 32}, {256, 3, 1, 32}, "16x16x8,"}}) {
+    Network net(DType::Float16);
+    net.output(convolved(net, net.input(image), filter));
+    const std::string tactic = last_product(net).programs.back().tactic;
+    EXPECT_TRUE(tactic.starts_with("mma halo " + patch)) << tactic;
+  }
+}
+
+TEST(Plan, SumsForAGroupNormInTheConvolutionBeforeIt) {
+  Network net = network_of_case("group_norms_of_convolutions");
+  const codegen::Kernel kernel = last_product(net).kernel;
+  EXPECT_EQ(kernel.as<codegen::MatrixProduct>()->totalled_columns, 8);
+  EXPECT_EQ(transformed(kernel.stores,
+                        [&](const codegen::Store& store) {
+                          return kernel.buffers[store.address.buffer].type;
+                        }),
+            (std::vector{DType::Float16, DType::Float32, DType::Float32}));
+}
+
+TEST(Plan, PadsOddWidthsForTmaAndForWholeStores) {
+  Network net(DType::Float16);
+  const Value x = relu(linear(net, net.input({4096, 64}), 728));
+  net.output(normalize(Norm::Softmax, linear(net, x, 1001), {1}));
+  const jit::Step step = last_product(net, "sm_90");
+  EXPECT_EQ(describe(step.kernel, {}), "matmul 1x4096x1024x768");
+  EXPECT_TRUE(step.programs.back().tactic.starts_with("wgmma tma"));
+  EXPECT_EQ(step.programs.back().source.find("scatter"), std::string::npos);
+  EXPECT_EQ(families(net), "matmul matmul reduce");
+}
+
+TEST(Plan, GivesAThreadSeveralElementsOfAnOddMap) {
+  const std::string kernels = kernels_of_case("large_maps_of_odd_sizes", {{"rows", 41}});
+  EXPECT_NE(kernels.find("vectors of 1, 4 to a thread"), std::string::npos) << kernels;
+  EXPECT_NE(kernels.find("vectors of 2, 4 to a thread"), std::string::npos) << kernels;
+}
+
+TEST(Plan, ComputesAWidenedActivationAsExactlyAsItsResultIsKept) {
+  for (const DType result : {DType::Float16, DType::Float32}) {
+    Network net(DType::Float16);
+    net.output(cast(gelu(widened(linear(net, net.input({64, 64}), 64))), result));
+    const std::string source = last_product(net).programs.back().source;
+    EXPECT_EQ(source.find("fast::erf") != std::string::npos, result == DType::Float16);
+  }
+}
+
+TEST(Plan, PutsSeveralSmallWindowsInABlock) {
+  Network net(DType::Float16);
+  const auto heads = [&] { return net.input({8192, 16, 16}); };
+  net.output(attention(heads(), heads(), heads(), {}, {0.25}));
+  const jit::Plan plan = plans_of(net, codegen::Target::parse("sm_90")).back();
+  EXPECT_EQ(plan.steps.back().programs.back().blocks, 2048);
+}
+
 TEST(Plan, GivesEqualLayersEqualSourceAndSharesTheirMemory) {
   Network net(DType::Float16);
   Value x = net.input({64, 256});

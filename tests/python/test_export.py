@@ -181,3 +181,40 @@ def test_a_mapping_whose_keys_pytorch_does_not_know_names_the_outputs():
 
     engine = export(Model(), torch.ones(2))
     assert [port.name for port in engine.outputs] == ["output.0", "output.1.sample"]
+
+
+def by_einsum(x):
+    weights = torch.einsum("bid,bjd->bij", x, x).softmax(-1)
+    return torch.einsum("bij,bjd->bid", weights, x)
+
+
+def by_cosines(x):
+    unit = nn.functional.normalize(x, dim=-1)
+    return (unit @ unit.mT * x[:, :1, :1]).softmax(-1) @ x
+
+
+def with_added_product(x):
+    return torch.baddbmm(x[:, :, :1], x, x.mT).softmax(-1) @ x
+
+
+def resized(mode):
+    return lambda x: nn.functional.interpolate(x[None], scale_factor=2, mode=mode)
+
+
+@pytest.mark.parametrize(
+    ("function", "families"),
+    [
+        (by_einsum, ["attention"]),
+        (by_cosines, ["reduce", "attention"]),
+        (with_added_product, ["attention"]),
+        (resized("bilinear"), ["sample"]),
+        (resized("bicubic"), ["sample"]),
+        (lambda x: nn.functional.fold(x, (9, 9), 2), ["reduce"]),
+    ],
+)
+def test_what_pytorch_spells_out_gets_its_own_kernel(function, families):
+    x = torch.randn(3, 48, 64).half()
+    engine = export(Function(function), x)
+    assert [step["family"] for step in engine.plan("sm_86")["steps"]] == families
+    (actual,) = load(engine)(x.numpy()).values()
+    np.testing.assert_allclose(actual, function(x.float()), rtol=0.01, atol=0.01)

@@ -55,7 +55,7 @@ TEST_P(Planted, FaultIsCaughtAndResultsAreRight) {
 INSTANTIATE_TEST_SUITE_P(
     A, Planted,
     testing::Values(
-        PlantedFault{Instruction::Box, "TMA", Feature::Tma, "linear_with_epilogue"},
+        PlantedFault{Instruction::Box, "TMA", Feature::Tma, "layers_of_awkward_widths"},
         PlantedFault{Instruction::Windows, "TMA of windows", Feature::Tma,
                      "strided_convolution_of_many_channels"},
         PlantedFault{Instruction::Fp8, "FP8", Feature::Fp8Mma, "products_of_eight_bit_floats"},
