@@ -112,15 +112,18 @@ def measure(name: str, work: Path, program: Path) -> Result:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="timm.resnet50", help="in place of a draw")
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--seed", type=int, default=random.randrange(1 << 32))
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/draw")
     parser.add_argument("--ingot", type=Path, default=INGOT)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    names = random.Random(arguments.seed).sample(sorted(architectures()), arguments.count)
+    names = arguments.names
+    if not names:
+        names = random.Random(arguments.seed).sample(sorted(architectures()), arguments.count)
+        print(f"The seed is {arguments.seed}.\n")
 
-    print(f"The seed is {arguments.seed}.\n")
     print("| Architecture | `torch.compile` | Ingot | Speed-up | Error | Eager's |")
     print("|---|--:|--:|--:|--:|--:|")
     results = []

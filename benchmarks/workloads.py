@@ -19,12 +19,11 @@ def load(name: str) -> Workload:
     return with_seeded_weights(WORKLOADS[name])
 
 
-@torch.no_grad()
 def with_seeded_weights(make: Callable[[], Workload]) -> Workload:
     """The workload in fp32 on the CPU, every value exactly representable in fp16."""
     torch.manual_seed(0)
     workload = make()
-    module = workload.module
+    module = workload.module.requires_grad_(False)
     for parameter in module.parameters():  # zero biases and unit scales would hide dropped terms
         if parameter.dim() == 1:
             parameter += 0.05 * torch.randn_like(parameter)
@@ -32,7 +31,7 @@ def with_seeded_weights(make: Callable[[], Workload]) -> Workload:
         for norm in norms:  # real statistics keep the activations in fp16's range
             norm.momentum = 1.0
         module.train()(*(torch.randn(8, *t.shape[1:]) for t in workload.inputs.values()))
-    module.eval().half().float().requires_grad_(False)
+    module.eval().half().float()
     workload.inputs = {
         k: t.half().float() if t.is_floating_point() else t for k, t in workload.inputs.items()
     }

@@ -177,7 +177,7 @@ TEST_P(Tactics, OfGroupedConvolutionsOfVolumesAreAllRight) {
   Network net(DType::Float16);
   net.output(conv(with_margin(net.input({2, 160, 4, 5, 3}), 1), net.weight({72, 80, 3, 3, 2}, 1440),
                   {{2, 1, 1}, {1, 1, 2}, 2}));
-  expect_all_right(net, runtime());
+  expect_all_right(net, runtime({.allow_fp16_sums = false}));
 }
 
 TEST_P(Tactics, OfAttentionAreAllRight) {

@@ -46,7 +46,7 @@ INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, unsigned blo
         step < kSteps);
   };
 
-  const auto multiply = [](auto& sums, unsigned pixels, unsigned weights) {
+  const auto multiply = [&](auto& sums, unsigned pixels, unsigned weights) {
     Words<4> pairs[(kTiles + 1) / 2];
 #pragma unroll
     for (int j = 0; j < kTiles; j += 2) {
