@@ -12,7 +12,37 @@
 namespace ingot::jit {
 namespace {
 
+/// A resized image's places each change along their own axis alone, so it takes 4 + 4 cubic taps in
+/// place of 4 · 4. Null for other places, or another filter.
+Value interpolate_axis_by_axis(const Sample& op, const Values& inputs) {
+  Value y = inputs[0];
+  if (op.filter != Sample::Filter::Cubic || op.border == Sample::Border::Zeros ||
+      inputs[1]->rank() != y->rank())
+    return {};
+  for (int64_t axis = y->rank() - 1; axis >= 0; --axis) {
+    const Sym length = inputs[axis + 1]->dim(axis);
+    const Value places =
+        inputs[axis + 1]->is<Broadcast>() ? inputs[axis + 1]->inputs[0] : inputs[axis + 1];
+    if (!is_float(places->type)) {
+      const bool counts = places->is<Iota>() && places->as<Iota>()->axis == axis;
+      if (length != y->dim(axis) || (!counts && (length != 1 || uniform_value(places) != 0)))
+        return {};
+      continue;
+    }
+    if (places->dim(axis) != length || product(places->shape) != length) return {};
+    Value total;
+    for (const Tap& tap : taps_of(op, reshape(places, {length}), y->dim(axis))) {
+      const Value term =
+          take(y, axis, tap.position) * placed_at(cast(tap.weight, y->type), axis, y->rank());
+      total = total ? total + term : term;
+    }
+    y = total;
+  }
+  return y;
+}
+
 Value interpolate(const Sample& op, const Values& inputs) {
+  if (const Value y = interpolate_axis_by_axis(op, inputs)) return y;
   const Value x = inputs[0];
   Values whole;
   std::vector<Taps> between;
