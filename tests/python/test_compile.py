@@ -285,6 +285,17 @@ def test_what_cannot_be_compiled_stays_in_pytorch(device, engines):
     assert len(engines) == 2
 
 
+@pytest.mark.parametrize("setting", ["stride", "padding", "dilation"])
+def test_a_setting_that_varies_with_a_size_stays_in_pytorch(setting, device):
+    def function(x, w):
+        return nn.functional.conv2d(x, w, **{setting: x.size(2) // 6}).relu()
+
+    x, w = torch.randn(2, 3, 12, 10, device=device), torch.randn(4, 3, 1, 1, device=device)
+    with pytest.warns(FallbackWarning, match="setting that depends on a dynamic size"):
+        actual = torch.compile(function, backend="ingot", dynamic=True)(x, w)
+    torch.testing.assert_close(actual, function(x, w))
+
+
 def test_random_numbers_follow_pytorchs_seed(device):
     def function(x):
         y = x.sigmoid()

@@ -8,9 +8,11 @@ import torch
 from torch import fft
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._pytree import tree_leaves
 from torchvision import ops
 
-from ingot.torch import FallbackWarning
+import ingot
+from ingot.torch import FallbackWarning, export
 
 ODD = [0.0, -0.0, 1.0, -1.0, 2.5, -3.5, 0.1, math.inf, -math.inf, math.nan]
 
@@ -429,3 +431,30 @@ def test_agrees_with_pytorch(function, makers, device):
     with sdpa_kernel(SDPBackend.MATH):  # On a GPU, the others refuse some masks.
         expected = function(*inputs)
     torch.testing.assert_close(actual, expected, equal_nan=True)
+
+
+def in_pairs(values):
+    return [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in values]
+
+
+class WithRealPorts(torch.nn.Module):
+    """An engine takes and gives no complex tensors."""
+
+    def __init__(self, function, examples):
+        super().__init__()
+        self.function = function
+        self.are_complex = [x.is_complex() for x in examples]
+
+    def forward(self, inputs):
+        pairs = zip(inputs, self.are_complex, strict=True)
+        given = [torch.view_as_complex(x) if is_complex else x for x, is_complex in pairs]
+        return in_pairs(tree_leaves(self.function(*given)))
+
+
+@pytest.mark.parametrize(("function", "makers"), CASES)
+def test_agrees_with_pytorch_when_exported(function, makers):
+    examples = [make() for make in makers]
+    module, inputs = WithRealPorts(function, examples), in_pairs(examples)
+    results = ingot.load(export(module, [inputs]), device="cpu")(*inputs)
+    actual = [torch.from_dlpack(x) for x in results.values()]
+    torch.testing.assert_close(actual, module(inputs), equal_nan=True)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import sympy
 import torch
+from torch.utils._pytree import tree_leaves
 
 from ..builder import Builder, Value
 from ..errors import UnsupportedError
@@ -49,6 +51,10 @@ class Call:
         return self.add_many(1, op, *inputs, **attributes)[0]
 
     def add_many(self, count: int, op: str, *inputs: Any, **attributes: Any) -> list[Value]:
+        refuse_if(
+            any(isinstance(x, sympy.Expr) and x.free_symbols for x in tree_leaves(attributes)),
+            "with a setting that depends on a dynamic size or number",
+        )
         values = [x.value if isinstance(x, Operand) else x for x in inputs]
         return self.builder.add_many(count, op, *values, name=self.name, **attributes)
 

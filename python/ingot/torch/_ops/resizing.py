@@ -12,6 +12,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch._prims_common import suggest_memory_format
 from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.nn import functional
@@ -36,12 +37,15 @@ _FACTORS = range(1, 33)
 
 @torch.library.custom_op("ingot::resize", mutates_args=())
 def resize(x: torch.Tensor, size: list[int], mode: str, aligns: bool) -> torch.Tensor:
-    return _resized(x, size, mode, aligns)
+    y = functional.interpolate(x, size, mode=mode, align_corners=aligns or None)
+    return y.contiguous(memory_format=suggest_memory_format(x))
 
 
 @resize.register_fake
-def _resized(x: torch.Tensor, size: list[int], mode: str, aligns: bool) -> torch.Tensor:
-    return functional.interpolate(x, size, mode=mode, align_corners=aligns or None)
+def _result_of(x: torch.Tensor, size: list[int], *_: Any) -> torch.Tensor:
+    """Not by `interpolate`, which an export would make a call of `resize` again."""
+    shape, layout = (*x.shape[:2], *size), suggest_memory_format(x)
+    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=layout)
 
 
 def _scaled(length: int, scale: float) -> int | None:
