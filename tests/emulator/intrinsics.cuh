@@ -1,6 +1,8 @@
 // codegen/cuda/common/intrinsics.cuh for a CPU, with fragments laid out as the PTX manual says.
 #pragma once
 
+#include <new>
+
 #include "fragment_layouts.h"
 #include "machine.h"
 #include "types.cuh"

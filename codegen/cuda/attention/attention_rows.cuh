@@ -113,7 +113,7 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
           }
         };
       };
-      finish_runs<0, kRuns>(load_bias, [](int run) { return run; }, multiply);
+      finish_runs<kRuns>(load_bias, [](int run) { return run; }, multiply);
     } else {
       multiply();
     }
@@ -168,7 +168,7 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
     const float* sums = rows[pair / kPairs / 2].sums[pair % kPairs].at + pair / kPairs % 2 * 2;
     return Vector<float, 2>{sums[0], sums[1]};
   };
-  finish_in_batches<0, 2 * kTilesM * kPairs, 8>(begin_pair, sums_of_pair);
+  finish_in_batches<2 * kTilesM * kPairs, 8>(begin_pair, sums_of_pair);
 }
 
 }  // namespace ingot

@@ -6,7 +6,7 @@
 // one 16-byte vector, with no trip through shared memory.
 #pragma once
 
-#include "math.cuh"
+#include "epilogue.cuh"
 #include "nibbles.cuh"
 
 namespace ingot {
@@ -101,30 +101,6 @@ INGOT_INLINE void multiply_row(Sum (&sums)[kTiles], const Words<4>& a, const Wor
 #pragma unroll
   for (int j = 0; j < kTiles; ++j)
     mma<T>(sums[j], a, pairs[j / 2].at[j % 2 * 2], pairs[j / 2].at[j % 2 * 2 + 1]);
-}
-
-/// An epilogue loads what it needs and gives a function that takes the sums and stores. This
-/// makes the loads of runs [kFirst, kEnd), then calls `meanwhile`, and if that gives true, the
-/// stores. The compiler could not: it must assume that a store changes what the next load reads.
-template <int kFirst, int kEnd, class Begin, class Sums, class Meanwhile>
-INGOT_INLINE bool finish_runs(const Begin& begin, const Sums& sums, const Meanwhile& meanwhile) {
-  if constexpr (kFirst == kEnd) {
-    return meanwhile();
-  } else {
-    const auto finish = begin(kEnd - 1);
-    if (!finish_runs<kFirst, kEnd - 1>(begin, sums, meanwhile)) return false;
-    finish(sums(kEnd - 1));
-    return true;
-  }
-}
-
-/// Finishes runs a few at a time, to bound the registers that loads wait in.
-template <int kFirst, int kEnd, int kAtOnce, class Begin, class Sums>
-INGOT_INLINE void finish_in_batches(const Begin& begin, const Sums& sums) {
-  if constexpr (kFirst < kEnd) {
-    finish_runs<kFirst, least(kFirst + kAtOnce, kEnd)>(begin, sums, [] { return true; });
-    finish_in_batches<kFirst + kAtOnce, kEnd, kAtOnce>(begin, sums);
-  }
 }
 
 }  // namespace ingot

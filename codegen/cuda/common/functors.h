@@ -46,7 +46,7 @@ struct Walk {
 void print_operands(Source& source, const MatrixProduct& product, const Walk& walk,
                     const Target& target);
 
-/// Defines `epilogue`, as finish_runs in fragments.cuh wants it, for runs of `width`.
+/// Defines `epilogue`, as finish_runs in epilogue.cuh wants it, for runs of `width`.
 void print_epilogue(Source& source, const Loop& batch, const Loop& rows, const Loop& columns,
                     int width);
 

@@ -64,7 +64,7 @@ INGOT_INLINE void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
-#define INGOT_COPY(form, coordinates, ...)                             \
+#define INGOT_COPY_BOX(form, coordinates, ...)                         \
   asm volatile("cp.async.bulk.tensor." form                            \
                ".mbarrier::complete_tx::bytes [%0], [%1, " coordinates \
                ";" ::"r"(shared_address(to)),                          \
@@ -73,20 +73,20 @@ INGOT_INLINE void prefetch_map(const TensorMap& map) {
 
 INGOT_INLINE void copy_box(unsigned to, unsigned barrier, const TensorMap& map, int i, int j,
                            int k) {
-  INGOT_COPY("3d.shared::cta.global", "{%3, %4, %5}], [%2]", "r"(i), "r"(j), "r"(k));
+  INGOT_COPY_BOX("3d.shared::cta.global", "{%3, %4, %5}], [%2]", "r"(i), "r"(j), "r"(k));
 }
 
 INGOT_INLINE void copy_box(unsigned to, unsigned barrier, const TensorMap& map, int i, int j, int k,
                            int l, int m) {
-  INGOT_COPY("5d.shared::cta.global", "{%3, %4, %5, %6, %7}], [%2]", "r"(i), "r"(j), "r"(k), "r"(l),
-             "r"(m));
+  INGOT_COPY_BOX("5d.shared::cta.global", "{%3, %4, %5, %6, %7}], [%2]", "r"(i), "r"(j), "r"(k),
+                 "r"(l), "r"(m));
 }
 
 /// One pixel from each window, from the one whose corner is at (x, y) of `image` on.
 INGOT_INLINE void copy_windows(unsigned to, unsigned barrier, const TensorMap& map, int channel,
                                int x, int y, int image, uint16 across, uint16 down) {
-  INGOT_COPY("4d.shared::cta.global.im2col", "{%3, %4, %5, %6}], [%2], {%7, %8}", "r"(channel),
-             "r"(x), "r"(y), "r"(image), "h"(across), "h"(down));
+  INGOT_COPY_BOX("4d.shared::cta.global.im2col", "{%3, %4, %5, %6}], [%2], {%7, %8}", "r"(channel),
+                 "r"(x), "r"(y), "r"(image), "h"(across), "h"(down));
 }
 
 }  // namespace ingot

@@ -1,6 +1,8 @@
 // The text of one CUDA kernel as it is written, and the sizes that it turns out to need.
 #pragma once
 
+#include <set>
+
 #include "codegen/program.h"
 #include "support/text.h"
 
@@ -34,6 +36,9 @@ class Source {
   void configure(std::string_view name, DType type);
   void configure_type(std::string_view name, std::string_view type);
 
+  /// Declares an instruction `wgmma` of so many columns.
+  void use_wgmma(int64_t width) { wgmma_widths_.insert(width); }
+
   /// A number, or a parameter that the host works out, or else the kernel as it starts.
   std::string size(const Sym& value);
   /// Several, with commas between them.
@@ -56,6 +61,7 @@ class Source {
   [[nodiscard]] Source with_counts_read(const Sym& blocks) const;
 
   const Kernel& kernel_;
+  std::set<int64_t> wgmma_widths_;
   std::string config_;
   std::string body_;
   size_t depth_ = 1;

@@ -95,21 +95,34 @@ INGOT_INLINE uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned 
 #define INGOT_BIND_240(as) INGOT_BIND_224(as), INGOT_BIND(as, 28), INGOT_BIND(as, 29)
 #define INGOT_BIND_256(as) INGOT_BIND_240(as), INGOT_BIND(as, 30), INGOT_BIND(as, 31)
 
-/// Each width, with the numbers of the operands after its sums.
-#define INGOT_WIDTHS(form) \
-  form(16, 8, 9, 10, 11, 12, 13) form(32, 16, 17, 18, 19, 20, 21) \
-  form(48, 24, 25, 26, 27, 28, 29) form(64, 32, 33, 34, 35, 36, 37) \
-  form(80, 40, 41, 42, 43, 44, 45) form(96, 48, 49, 50, 51, 52, 53) \
-  form(112, 56, 57, 58, 59, 60, 61) form(128, 64, 65, 66, 67, 68, 69) \
-  form(144, 72, 73, 74, 75, 76, 77) form(160, 80, 81, 82, 83, 84, 85) \
-  form(176, 88, 89, 90, 91, 92, 93) form(192, 96, 97, 98, 99, 100, 101) \
-  form(208, 104, 105, 106, 107, 108, 109) form(224, 112, 113, 114, 115, 116, 117) \
-  form(240, 120, 121, 122, 123, 124, 125) form(256, 128, 129, 130, 131, 132, 133)
+// Each width, with the numbers of the operands after its sums.
+#define INGOT_WIDTH_16(form) form(16, 8, 9, 10, 11, 12, 13)
+#define INGOT_WIDTH_32(form) form(32, 16, 17, 18, 19, 20, 21)
+#define INGOT_WIDTH_48(form) form(48, 24, 25, 26, 27, 28, 29)
+#define INGOT_WIDTH_64(form) form(64, 32, 33, 34, 35, 36, 37)
+#define INGOT_WIDTH_80(form) form(80, 40, 41, 42, 43, 44, 45)
+#define INGOT_WIDTH_96(form) form(96, 48, 49, 50, 51, 52, 53)
+#define INGOT_WIDTH_112(form) form(112, 56, 57, 58, 59, 60, 61)
+#define INGOT_WIDTH_128(form) form(128, 64, 65, 66, 67, 68, 69)
+#define INGOT_WIDTH_144(form) form(144, 72, 73, 74, 75, 76, 77)
+#define INGOT_WIDTH_160(form) form(160, 80, 81, 82, 83, 84, 85)
+#define INGOT_WIDTH_176(form) form(176, 88, 89, 90, 91, 92, 93)
+#define INGOT_WIDTH_192(form) form(192, 96, 97, 98, 99, 100, 101)
+#define INGOT_WIDTH_208(form) form(208, 104, 105, 106, 107, 108, 109)
+#define INGOT_WIDTH_224(form) form(224, 112, 113, 114, 115, 116, 117)
+#define INGOT_WIDTH_240(form) form(240, 120, 121, 122, 123, 124, 125)
+#define INGOT_WIDTH_256(form) form(256, 128, 129, 130, 131, 132, 133)
+
+// The source names the widths that it uses. All of them would take a tenth of its time to compile.
+#ifndef INGOT_WIDTHS
+#define INGOT_WIDTHS(form)
+#endif
 
 #define INGOT_WGMMA(n, as, form, operands, ...)                                       \
   if constexpr (kTiles * 8 == n)                                                      \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "%" #form " {" INGOT_SUMS_##n \
-                 "}, " operands ";" : INGOT_BIND_##n(as) : __VA_ARGS__, "C"(Form<T>::kName));
+                 "}, " operands ";" : INGOT_BIND_##n(as) : __VA_ARGS__, "C"(Form<T>::kName)); \
+  else
 
 #define INGOT_FLOATS(n, i, j, k, l, m, ...) \
   INGOT_WGMMA(n, "+f", m, "%" #i ", %" #j ", %" #k "%" #l, \
@@ -136,18 +149,18 @@ INGOT_FORM(uint8, "k32.s32.u8.s8", "")
 /// what c held is dropped.
 template <class T, int kAdds = 1, int kTiles>
 INGOT_INLINE void warpgroup_mma(Float4 (&c)[kTiles], uint64 a, uint64 b) {
-  INGOT_WIDTHS(INGOT_FLOATS)
+  INGOT_WIDTHS(INGOT_FLOATS) static_assert(kTiles < 0, "this width is not named");
 }
 
 template <class T, int kTiles>
 INGOT_INLINE void warpgroup_mma(Int4 (&c)[kTiles], uint64 a, uint64 b) {
-  INGOT_WIDTHS(INGOT_INTEGERS)
+  INGOT_WIDTHS(INGOT_INTEGERS) static_assert(kTiles < 0, "this width is not named");
 }
 
 /// Starts c += a b, with `a` laid out as for mma. Here a piece of `b` runs along N.
 template <class T, int kTiles>
 INGOT_INLINE void warpgroup_mma(Float4 (&c)[kTiles], const Words<4>& a, uint64 b) {
-  INGOT_WIDTHS(INGOT_FROM_REGISTERS)
+  INGOT_WIDTHS(INGOT_FROM_REGISTERS) static_assert(kTiles < 0, "this width is not named");
 }
 
 }  // namespace ingot

@@ -79,7 +79,7 @@ INGOT_INLINE void convolve_by_warpgroups(const ImageSizes<Index>& sizes, unsigne
     const auto sums_of_run = [&](int run) {
       return run_of<Config::kRunLength>(sums[run / 2 % 2] + run / 4 * Patch::kTilesInRun, run % 2);
     };
-    finish_in_batches<0, 4 * kTiles / Patch::kTilesInRun, 4>(begin_run, sums_of_run);
+    finish_in_batches<4 * kTiles / Patch::kTilesInRun, 4>(begin_run, sums_of_run);
     wait_for_copies<0>();
     publish_to_warpgroups();
     sync_warpgroup();

@@ -110,8 +110,8 @@ INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, unsigned blo
     return run_of<Config::kRunLength>(
         sums[run / 2 % kStrips] + run / (2 * kStrips) * Patch::kTilesInRun, run % 2);
   };
-  finish_in_batches < 0, 2 * kStrips *kTiles / Patch::kTilesInRun,
-      Patch::kTilesInRun<4 ? 8 : 4>(begin_run, sums_of_run);
+  constexpr int kRunsAtOnce = Patch::kTilesInRun < 4 ? 8 : 4;
+  finish_in_batches<2 * kStrips * kTiles / Patch::kTilesInRun, kRunsAtOnce>(begin_run, sums_of_run);
 }
 
 }  // namespace ingot

@@ -98,7 +98,7 @@ double busy_clocks(const Tiling& tiling, const ProductSizes& sizes, const Target
 /// For each step. TMA is slow to fill up rows that end within its boxes.
 double ragged_clocks(const Tiling& tiling, const ProductSizes& sizes) {
   constexpr double kForRow = 14;
-  if (tiling.barrier_bytes() == 0 || sizes.depth_bytes % kBoxRowBytes == 0) return 0;
+  if (!tiling.uses_tma() || sizes.depth_bytes % kBoxRowBytes == 0) return 0;
   return kForRow * real(tiling.rows + tiling.columns) / real(steps_of(tiling, sizes));
 }
 

@@ -86,10 +86,10 @@ class Copies {
   static INGOT_INLINE auto by_strides(const Source& source, const Start& start_of) {
     if constexpr (kIsStrided && INGOT_HAS_CP_ASYNC) {
       const auto bytes = [](Piece piece) { return static_cast<const char*>(piece.address); };
-      return [=](int row, int piece) {
-        const int first = thread_index() / Tile::kPieces;
-        const auto distance = bytes(start_of(row - first)) - bytes(start_of(0));
-        return Piece{settled(bytes(source(first, piece))) + distance, source(row, piece).is_valid};
+      const int first = thread_index() / Tile::kPieces;
+      const Piece own = source(first, thread_index() % Tile::kPieces);
+      return [=, origin = bytes(start_of(0))](int row, int /*piece*/) {
+        return Piece{settled(bytes(own)) + (bytes(start_of(row - first)) - origin), own.is_valid};
       };
     } else {
       return source;

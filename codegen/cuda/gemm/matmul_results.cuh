@@ -120,9 +120,9 @@ INGOT_INLINE void finish_job(const MatmulJob<Index>& job, const MatmulSizes<Inde
     return run_of<kParts * kRun>(sums[run % kRunsDown / 2] + run / kRunsDown * 4 * kParts, run % 2);
   };
   if constexpr (Tile::kLoadsEarly) {
-    finish_runs<0, kRuns>(begin_run, sums_of_run, accumulate);
+    finish_runs<kRuns>(begin_run, sums_of_run, accumulate);
   } else if (accumulate()) {
-    finish_in_batches<0, kRuns, Tile::kRunsAtOnce>(begin_run, sums_of_run);
+    finish_in_batches<kRuns, Tile::kRunsAtOnce>(begin_run, sums_of_run);
   }
 }
 

@@ -149,8 +149,7 @@ std::vector<Tiling> variations(Tiling tiling, const ProductSizes& sizes, const T
   tiling.has_scales = sizes.has_scales;
   for (const int64_t step_bytes : {128, 64}) {
     tiling.step_bytes = step_bytes;
-    if (step_bytes / 32 < tiling.warps_k ||
-        (tiling.barrier_bytes() > 0 && step_bytes != kBoxRowBytes))
+    if (step_bytes / 32 < tiling.warps_k || (tiling.uses_tma() && step_bytes != kBoxRowBytes))
       continue;
     if (sizes.expands_to_bytes() &&
         tiling.columns * step_bytes > kMostExpandedBytes * tiling.threads())

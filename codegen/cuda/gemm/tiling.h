@@ -26,6 +26,7 @@ struct Tiling {
   bool operator==(const Tiling&) const = default;
 
   [[nodiscard]] bool uses_warpgroups() const { return loop >= MainLoop::Warpgroup; }
+  [[nodiscard]] bool uses_tma() const { return loop == MainLoop::Pipeline || has_boxes; }
   [[nodiscard]] int64_t consumers() const { return 32 * warps_m * warps_n * warps_k * teams; }
   [[nodiscard]] int64_t producers() const {
     return loop == MainLoop::Pipeline ? producer_threads(consumers(), sums_per_thread()) : 0;
@@ -37,9 +38,7 @@ struct Tiling {
   [[nodiscard]] int64_t stage_bytes() const {
     return (rows + columns) * (step_bytes + (has_scales ? step_bytes / 8 : 0));
   }
-  [[nodiscard]] int64_t barrier_bytes() const {
-    return loop == MainLoop::Pipeline || has_boxes ? kBarrierBytes : 0;
-  }
+  [[nodiscard]] int64_t barrier_bytes() const { return uses_tma() ? kBarrierBytes : 0; }
   [[nodiscard]] int64_t shared_bytes() const {
     return std::max(stages * stage_bytes(), (warps_k - 1) * rows * columns * 4) + barrier_bytes();
   }

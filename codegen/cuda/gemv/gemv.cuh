@@ -95,7 +95,7 @@ INGOT_INLINE void gemv(unsigned block, Index rows, Index columns, Index rounds, 
       }
       return rows_of_a;
     };
-    finish_runs<0, Config::kStepsAtOnce>(load_columns, load_rows, [&] {
+    finish_runs<Config::kStepsAtOnce>(load_columns, load_rows, [&] {
       meanwhile();
       return true;
     });
