@@ -80,7 +80,8 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
   constexpr int kRuns = 2 * kTilesM * kRunsAcross;
   const bool has_tail = sizes.keys % Tile::kKeys != 0;
   const auto slope_for = [&](bool has_bias) { return has_bias ? kLog2E : sizes.scale * kLog2E; };
-  const auto clamp_query = [&](Index row) { return clamp_to<Tile::kRows>(row, sizes.queries); };
+  const Index last_query = edge_of<Tile::kRows>(sizes.queries);
+  const Index last_key = edge_of<Tile::kKeys>(sizes.keys);
   const auto query_of = [&](int eighth) {
     return job.top + Tile::warp_row() + eighth * 8 + lane_row();
   };
@@ -102,9 +103,9 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
     };
     if constexpr (kHasBias) {
       const auto load_bias = [&](int run) {
-        const Index key = clamp_to<Tile::kKeys>(first_key(run), sizes.keys);
+        const Index key = least(first_key(run), last_key);
         const auto values =
-            bias(job.batch, clamp_query(query_of(run / kRunsAcross)), quotient(key, kKeyRun));
+            bias(job.batch, least(query_of(run / kRunsAcross), last_query), quotient(key, kKeyRun));
         return [&, values](int same_run) {
           const Vector<float, kKeyRun> terms = values();
 #pragma unroll
@@ -161,8 +162,8 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
   constexpr int kPairs = Tile::kWidth / 8;
   const auto begin_pair = [&](int pair) {
     const Index row = query_of(pair / kPairs);
-    return epilogue(job.batch, clamp_query(row), pair % kPairs * 4 + lane_run(),
-                    clamp_query(row) == row);
+    return epilogue(job.batch, least(row, last_query), pair % kPairs * 4 + lane_run(),
+                    row <= last_query);
   };
   const auto sums_of_pair = [&](int pair) {
     const float* sums = rows[pair / kPairs / 2].sums[pair % kPairs].at + pair / kPairs % 2 * 2;

@@ -47,6 +47,42 @@ bool bound_one_index(const ir::Atom& a, const ir::Atom& b) {
   return depends_on_sizes_alone(last) && is_non_negative(last);
 }
 
+/// A product of indices, and what it is multiplied by, which depends on sizes alone.
+struct ScaledIndices {
+  std::vector<ir::AtomPtr> factors;
+  Sym scale;
+};
+
+/// Gathers the terms that have the same indices, so that the host adds up their scales. The one
+/// without any comes last.
+std::vector<ScaledIndices> by_indices(const Sym& sym) {
+  std::vector<ScaledIndices> terms;
+  Sym fixed = sym.constant();
+  for (const ir::Term& term : sym.terms()) {
+    ScaledIndices own{{}, term.coefficient};
+    for (const ir::AtomPtr& factor : term.factors) {
+      if (depends_on_sizes_alone(Sym::of(factor))) {
+        own.scale = own.scale * Sym::of(factor);
+      } else {
+        own.factors.push_back(factor);
+      }
+    }
+    const auto like = std::ranges::find_if(terms, [&](const ScaledIndices& other) {
+      return std::ranges::equal(other.factors, own.factors, {}, &ir::Atom::digest,
+                                &ir::Atom::digest);
+    });
+    if (own.factors.empty()) {
+      fixed = fixed + own.scale;
+    } else if (like != terms.end()) {
+      like->scale = like->scale + own.scale;
+    } else {
+      terms.push_back(std::move(own));
+    }
+  }
+  if (fixed != 0) terms.push_back({{}, fixed});
+  return terms;
+}
+
 }  // namespace
 
 void Body::bind(const Expr& expr, std::string name, bool varies) {
@@ -208,7 +244,10 @@ std::string Body::piece(const Address& address) {
       offset.divisor() % lanes_.width() != 0) {
     bug("the operand at {} does not lie in whole pieces", offset);
   }
-  return fmt::format("Piece{{{}, {}}}", pointer(address.buffer, offset), condition(guard));
+  const std::string start = pointer(address.buffer, offset);
+  const std::vector<std::string> tests = tests_of(guard);
+  return fmt::format("Piece{{{}, {}}}", start,
+                     tests.size() == 1 ? tests[0] : fmt::format("all_of({})", join(tests)));
 }
 
 std::string Body::pointer(int buffer, const Sym& offset) {
@@ -232,31 +271,14 @@ std::string Body::guard_argument(const Sym& guard) {
 std::string Body::index(const Sym& sym) {
   if (depends_on_sizes_alone(sym)) return source_.size(sym);
   std::string result;
-  const auto append = [&](Sym scale, std::vector<std::string> factors) {
-    const bool subtract = scale.is_constant() && scale.constant() < 0;
-    if (subtract) scale = -scale;
-    if (scale != 1 || factors.empty()) factors.push_back(source_.size(scale));
-    const char* sign = subtract ? " - " : " + ";
-    result += (result.empty() ? (subtract ? "-" : "") : sign) + join(factors, " * ");
-  };
-  Sym fixed = sym.constant();
-  for (const ir::Term& term : sym.terms()) {
-    Sym scale = term.coefficient;
-    std::vector<std::string> factors;
-    for (const ir::AtomPtr& factor : term.factors) {
-      if (depends_on_sizes_alone(Sym::of(factor))) {
-        scale = scale * Sym::of(factor);
-      } else {
-        factors.push_back(atom(*factor));
-      }
-    }
-    if (factors.empty()) {
-      fixed = fixed + scale;
-    } else {
-      append(scale, std::move(factors));
-    }
+  for (const auto& [factors, scale] : by_indices(sym)) {
+    const bool subtracts = scale.is_constant() && scale.constant() < 0;
+    const Sym magnitude = subtracts ? -scale : scale;
+    auto names = transformed(factors, [&](const ir::AtomPtr& factor) { return atom(*factor); });
+    if (magnitude != 1 || names.empty()) names.push_back(source_.size(magnitude));
+    const char* sign = subtracts ? " - " : " + ";
+    result += (result.empty() ? (subtracts ? "-" : "") : sign) + join(names, " * ");
   }
-  if (fixed != 0) append(fixed, {});
   return result;
 }
 
@@ -274,7 +296,7 @@ std::string Body::atom(const ir::Atom& atom) {
   if (atom.kind == Kind::Mod) function = is_plain ? "modulo" : "floor_mod";
   std::string formula = index(operands[0]);
   for (size_t i = 1; i < operands.size(); ++i) {
-    const std::string next = index(is_plain ? max(operands[i], 1) : operands[i]);
+    const std::string next = is_plain ? source_.divisor(max(operands[i], 1)) : index(operands[i]);
     if (i > 1) formula = fmt::format("op::unfused({})", formula);
     formula = fmt::format("{}({}, {})", function, formula, next);
   }
@@ -282,9 +304,11 @@ std::string Body::atom(const ir::Atom& atom) {
   return (known_[atom.digest] = define("Index", 'i', formula, varies)).name;
 }
 
-std::string Body::condition(const Sym& sym) {
-  if (sym.is_constant()) return sym == 0 ? "false" : "true";
-  if (sym.terms().size() != 1 || sym.constant() != 0) return fmt::format("{} != 0", index(sym));
+std::string Body::condition(const Sym& sym) { return join(tests_of(sym), " && "); }
+
+std::vector<std::string> Body::tests_of(const Sym& sym) {
+  if (sym.is_constant()) return {sym == 0 ? "false" : "true"};
+  if (sym.terms().size() != 1 || sym.constant() != 0) return {fmt::format("{} != 0", index(sym))};
   std::vector<std::string> tests;
   for (std::vector<ir::AtomPtr> left = sym.terms()[0].factors; !left.empty();) {
     const ir::AtomPtr first = left.front();
@@ -300,7 +324,7 @@ std::string Body::condition(const Sym& sym) {
                                 index(place + (*other_end)->operands[0])));
     left.erase(other_end);
   }
-  return join(tests, " && ");
+  return tests;
 }
 
 void Body::print_shared() {

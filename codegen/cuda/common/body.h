@@ -59,6 +59,8 @@ class Body {
 
   // These take the back end's Syms.
   std::string index(const Sym& sym);
+  /// Those that must all hold.
+  std::vector<std::string> tests_of(const Sym& sym);
   std::string atom(const ir::Atom& atom);
   std::string condition(const Sym& sym);
   std::string pointer(int buffer, const Sym& offset);

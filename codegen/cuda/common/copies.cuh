@@ -39,21 +39,21 @@ INGOT_INLINE void write_pieces(unsigned offset, const T& value) {
 ///
 /// What goes through registers is loaded now. This gives a function of the offset of the whole,
 /// which stores that, or else starts the asynchronous copies.
-template <int kCount, Route kRoute, int kNext = 0, class Source, class Place>
+template <int kCount, int kNext = 0, class Source, class Place>
 INGOT_INLINE auto begin_copies(const Source& source, const Place& destination, bool is_wanted) {
   if constexpr (kIsAsync<decltype(source(0))>) {
     return [=](unsigned start) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         const Destination to = destination(i);
-        copy_async<kRoute>(start + to.offset, source(i), is_wanted && to.exists);
+        copy_async<Route::ThroughL1>(start + to.offset, source(i), is_wanted && to.exists);
       }
     };
   } else if constexpr (kNext == kCount) {
     return [](unsigned) {};
   } else {
     const auto loaded = start_load(source(kNext));
-    const auto rest = begin_copies<kCount, kRoute, kNext + 1>(source, destination, is_wanted);
+    const auto rest = begin_copies<kCount, kNext + 1>(source, destination, is_wanted);
     return [=](unsigned start) {
       const Destination to = destination(kNext);
       if (is_wanted && to.exists) write_pieces(start + to.offset, loaded());

@@ -18,8 +18,14 @@ INGOT_INLINE int lane_index() { return thread_index() % 32; }
 INGOT_INLINE int lane_row() { return lane_index() / 4; }
 INGOT_INLINE int lane_run() { return lane_index() % 4; }
 
-/// Rows and columns past the edge of a tile of `kTile` repeat the last, so that no load needs a
-/// test.
+/// The last row or column, or if none of a tile of `kTile` can be past the edge, the largest Index.
+/// Asked within a loop, this would have the optimizer make two of that loop.
+template <int kTile, class Index>
+INGOT_INLINE Index edge_of(Index size) {
+  return size % kTile == 0 ? static_cast<Index>(~0ULL >> (65 - 8 * sizeof(Index))) : size - 1;
+}
+
+/// Rows and columns past the edge repeat the last, so that no load needs a test.
 template <int kTile, class Index>
 INGOT_INLINE Index clamp_to(Index index, Index size) {
   return size % kTile == 0 ? index : least(index, size - 1);
@@ -31,7 +37,7 @@ template <int kTile, class Index, class Read>
 INGOT_INLINE auto read_within(Index index, Index size, const Read& read) {
   if constexpr (kIsSame<decltype(read(index)), Piece>) {
     const Piece piece = read(index);
-    return Piece{piece.address, piece.is_valid && (size % kTile == 0 || index < size)};
+    return Piece{piece.address, all_of(piece.is_valid, (size % kTile == 0) | (index < size))};
   } else {
     return read(clamp_to<kTile>(index, size));
   }

@@ -14,6 +14,20 @@ constexpr bool kIsReal = kIsSame<T, float> || kIsSame<T, double>;
 INGOT_INLINE int quotient(int a, int b) { return static_cast<unsigned>(a) / b; }
 INGOT_INLINE int modulo(int a, int b) { return static_cast<unsigned>(a) % b; }
 
+/// A parameter, with 2⁶² over it, rounded up. Multiplying by that is exact for all indices. It is
+/// also safe anywhere, whereas the optimizer does not lift a division out of a main loop.
+struct Divisor {
+  int value;
+  int64 reciprocal;
+};
+
+INGOT_INLINE int quotient(int a, Divisor b) {
+  const uint64 wide = static_cast<unsigned>(a);
+  const uint64 low = wide * static_cast<unsigned>(b.reciprocal);
+  return static_cast<int>((wide * static_cast<unsigned>(b.reciprocal >> 32) + (low >> 32)) >> 30);
+}
+INGOT_INLINE int modulo(int a, Divisor b) { return a - quotient(a, b) * b.value; }
+
 template <class A, class B>
 INGOT_INLINE int64 quotient(A a, B b) {
   return static_cast<uint64>(a) / b;
@@ -47,6 +61,13 @@ template <class Index>
 INGOT_INLINE bool is_up_to(Index index, Index last) {
   using Unsigned = Either<sizeof(Index) == 4, uint32, uint64>;
   return static_cast<Unsigned>(index) <= static_cast<Unsigned>(last);
+}
+
+/// Without the branches of &&, into which the optimizer would sink a copy of each test's
+/// arithmetic.
+template <class... Tests>
+INGOT_INLINE bool all_of(Tests... tests) {
+  return (... & tests);
 }
 
 INGOT_INLINE float real(unsigned bits) { return bit_cast<float>(bits); }

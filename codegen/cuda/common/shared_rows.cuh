@@ -50,7 +50,7 @@ struct SharedRows {
     constexpr unsigned kAll = kRows * kPieces;
     const auto place = [](int i) { return i * kThreads + thread_index(); };
     const auto exists = [=](int i) { return (i + 1) * kThreads <= kAll || place(i) < kAll; };
-    return begin_copies<(kAll + kThreads - 1) / kThreads, Route::ThroughL1>(
+    return begin_copies<(kAll + kThreads - 1) / kThreads>(
         [=](int i) { return read(source, exists(i) ? place(i) / kPieces : 0, place(i) % kPieces); },
         [=](int i) {
           return Destination{offset(place(i) / kPieces, place(i) % kPieces), exists(i)};

@@ -75,6 +75,12 @@ std::string Source::wide_size(const Sym& value) {
   return value.is_constant() ? to_string(value) : parameter(value, true);
 }
 
+std::string Source::divisor(const Sym& value) {
+  const std::string plain = size(value);
+  if (value.is_constant() || kernel_.wide_indices || kernel_.is_counted(value)) return plain;
+  return fmt::format("Divisor{{{}, {}}}", plain, wide_size(ceil_div(Sym(int64_t{1} << 62), value)));
+}
+
 std::string Source::map(TensorMap map) {
   maps_.push_back(std::move(map));
   return fmt::format("map{}", maps_.size() - 1);

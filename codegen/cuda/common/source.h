@@ -47,6 +47,8 @@ class Source {
   std::string wide_size(const Sym& value);
   /// Always a parameter, so that kernels that differ in this alone share their code.
   std::string parameter(const Sym& value, bool is_wide = false);
+  /// A positive size, in the form that `quotient` and `modulo` take soonest.
+  std::string divisor(const Sym& value);
   /// A parameter that the driver fills in.
   std::string map(TensorMap map);
 

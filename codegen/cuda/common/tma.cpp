@@ -117,10 +117,9 @@ void print_matrices(Source& source, std::string_view name, Matrices matrices, in
   source.open("const Matrices {}({}, [=]({}) -> Index", name, source.map(std::move(matrices.map)),
               join(parameters));
   Body body(source, {std::move(variables), 1});
-  const int64_t unit = matrices.start.is_constant() ? 1 : matrices.start.divisor();
-  const std::string start = body.value(make_expr(Index{matrices.start / unit}, DType::Int32));
+  const std::string start = body.value(make_expr(Index{matrices.start}, DType::Int32));
   body.print();
-  source.line("return {}{};", start, unit == 1 ? "" : " * " + source.parameter(unit));
+  source.line("return {};", start);
   source.close(");");
 }
 
@@ -132,12 +131,9 @@ void print_windows(Source& source, std::string_view name, const MatrixProduct& p
     return fmt::format("{{{}, {}, {}, {}, {}}}", source.size(axis.places), axis.taps, axis.stride,
                        axis.dilation, axis.before);
   };
-  const int64_t steps = product.window->channel.extent.constant() / kBoxWidth;
-  const std::string steps_per_tap = source.parameter(steps);
-  const std::string reciprocal = source.parameter(ceil_div(int64_t{1} << 40, steps), true);
   const std::string down = print(product.window->down);
-  source.line("const Windows {}{{{}, {{{}, {}}}, {}, {}}};", name, source.map(std::move(map)),
-              steps_per_tap, reciprocal, down, print(product.window->across));
+  source.line("const Windows {}{{{}, {}, {}, {}}};", name, source.map(std::move(map)),
+              product.window->channel.extent / kBoxWidth, down, print(product.window->across));
 }
 
 }  // namespace ingot::codegen::cuda

@@ -189,10 +189,9 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   Source source(kernel);
   configure(source, product, tiling, best_band(tiling, typical, target));
   print_epilogue(source, product.batch, product.m, product.n, kRun);
-  const std::string sizes = source.sizes({product.m.extent, product.n.extent});
-  // TMA's maps know the depth, so products that differ in that alone can be one program.
-  source.line("const MatmulSizes<Index> sizes{{{}, int({})}};", sizes,
-              tiling.uses_tma() ? source.parameter(steps) : source.size(steps));
+  const Syms extents{product.m.extent, product.n.extent, steps};
+  const auto sizes = transformed(extents, [&](const Sym& extent) { return source.size(extent); });
+  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", sizes[0], sizes[1], sizes[2]);
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   if (tiling.loop == MainLoop::Pipeline) {
     source.configure("kTeams", tiling.teams);

@@ -16,14 +16,6 @@ struct WindowAxis {
   int margin;
 };
 
-/// A divisor that is a parameter, with 2⁴⁰ over it, rounded up. It is exact for numbers below 2²⁰.
-struct Divisor {
-  INGOT_INLINE int into(int x) const { return static_cast<int>(x * reciprocal >> 40); }
-
-  int value;
-  int64 reciprocal;
-};
-
 /// The first operand of a convolution: a row for each window, and in it, each tap's channels.
 struct Windows {
   INGOT_INLINE auto rows_from(int /*batch*/, int row) const {
@@ -32,15 +24,15 @@ struct Windows {
     const int y = modulo(line, down.places) * down.stride - down.margin;
     const int image = quotient(line, down.places);
     return [this, x, y, image](int step, unsigned to, unsigned barrier) {
-      const int tap = steps_per_tap.into(step);
-      copy_windows(to, barrier, map, (step - tap * steps_per_tap.value) * kBoxWidth, x, y, image,
+      const int tap = quotient(step, steps_per_tap);
+      copy_windows(to, barrier, map, modulo(step, steps_per_tap) * kBoxWidth, x, y, image,
                    modulo(tap, across.taps) * across.dilation,
                    quotient(tap, across.taps) * down.dilation);
     };
   }
 
   const TensorMap& map;
-  Divisor steps_per_tap;
+  int steps_per_tap;
   WindowAxis down;
   WindowAxis across;
 };

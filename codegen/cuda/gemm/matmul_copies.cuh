@@ -16,20 +16,27 @@ class Copies {
 
   INGOT_INLINE auto fetch_a(int step, bool is_wanted) const {
     const auto source = rows_of(a_, step, is_wanted);
-    const auto start_of = [this](int row) { return a_(0, row, 0, 0); };
-    return copy_rows<Tile::kRows, Tile::kPieces, Tile::kCachesA>(
-        by_strides<Tile::kStridedA>(source, start_of),
-        [](int row, int piece) { return Tile::offset(row, piece); }, 0, is_wanted);
+    if constexpr (kIsAsync<decltype(source(0, 0))>) {
+      return copy_pieces<Tile::kRows, 0, Tile::kStridedA, Route{Tile::kCachesA}>(
+          source, [this](int row) { return a_(0, row, 0, 0); }, is_wanted);
+    } else {
+      return load_rows<Tile::kRows, Tile::kPieces>(
+          source, [](int row, int piece) { return Tile::offset(row, piece); }, 0, is_wanted);
+    }
   }
   INGOT_INLINE auto fetch_b(int step, bool is_wanted) const {
-    // Slots are columns with their bits in another order, so only whole bits can be added apart.
-    static_assert(!Tile::kStridedB || (Tile::kThreads & (Tile::kThreads - 1)) == 0);
     const auto source = columns_of(b_, step, is_wanted);
-    const auto start_of = [this](auto slot) { return b_(0, part_in(slot), column_in(slot), 0, 0); };
-    return copy_rows<Tile::kColumns, Tile::kPieces / Tile::kPiecesOfB, Tile::kCachesB>(
-        by_strides<Tile::kStridedB>(source, start_of),
-        [](int row, int group) { return Tile::offset(row, group * Tile::kPiecesOfB); }, Tile::kRows,
-        is_wanted);
+    if constexpr (kIsAsync<decltype(source(0, 0))>) {
+      // Slots are columns with their bits in another order, so only whole bits can be added apart.
+      static_assert(!Tile::kStridedB || (Tile::kThreads & (Tile::kThreads - 1)) == 0);
+      return copy_pieces<Tile::kColumns, Tile::kRows, Tile::kStridedB, Route{Tile::kCachesB}>(
+          source, [this](int slot) { return b_(0, part_in(slot), column_in(slot), 0, 0); },
+          is_wanted);
+    } else {
+      return load_rows<Tile::kColumns, Tile::kPieces / Tile::kPiecesOfB>(
+          source, [](int row, int group) { return Tile::offset(row, group * Tile::kPiecesOfB); },
+          Tile::kRows, is_wanted);
+    }
   }
   static INGOT_INLINE void commit() { commit_copies(); }
   template <int kPending>
@@ -56,9 +63,9 @@ class Copies {
     };
   }
 
-  /// `kCount` rows of `kInRow` items, to the rows of a stage from `top` on.
-  template <int kCount, int kInRow, bool kCaches, class Source, class Offset>
-  static INGOT_INLINE auto copy_rows(const Source& source, Offset offset, int top, bool is_wanted) {
+  /// `kCount` rows of `kInRow` items go through registers, to the rows of a stage from `top` on.
+  template <int kCount, int kInRow, class Source, class Offset>
+  static INGOT_INLINE auto load_rows(const Source& source, Offset offset, int top, bool is_wanted) {
     constexpr int kAtOnce = Tile::kThreads / kInRow;
     const int first = thread_index() / kInRow;
     const int item = thread_index() % kInRow;
@@ -67,7 +74,7 @@ class Copies {
     const auto exists = [=](int i) {
       return (i + 1) * kAtOnce <= kCount || first + i * kAtOnce < kCount;
     };
-    return begin_copies<(kCount + kAtOnce - 1) / kAtOnce, Route{kCaches}>(
+    return begin_copies<(kCount + kAtOnce - 1) / kAtOnce>(
         [=](int i) { return source(exists(i) ? first + i * kAtOnce : 0, item); },
         [=](int i) { return Destination{start + (top + i * kAtOnce) * pitch, exists(i)}; },
         is_wanted);
@@ -80,20 +87,35 @@ class Copies {
     return slot / kRunGroup / Tile::kParts * kRunGroup + column_in_slot(slot % kRunGroup);
   }
 
-  /// Gives the pieces of `source` by their distances from this thread's first, which all threads
-  /// share. Left alone, the optimizer keeps two registers for the address of each.
-  template <bool kIsStrided, class Source, class Start>
-  static INGOT_INLINE auto by_strides(const Source& source, const Start& start_of) {
-    if constexpr (kIsStrided && INGOT_HAS_CP_ASYNC) {
-      const auto bytes = [](Piece piece) { return static_cast<const char*>(piece.address); };
+  /// The same by cp.async. Strided rows are found by their distances from this thread's first,
+  /// which all threads share: left alone, the optimizer keeps two registers for each one's address.
+  template <int kCount, int kTop, bool kIsStrided, Route kRoute, class Source, class Start>
+  static INGOT_INLINE auto copy_pieces(const Source& source, const Start& start_of,
+                                       bool is_wanted) {
+    return [=](unsigned stage) {
+      constexpr int kAtOnce = Tile::kThreads / Tile::kPieces;
       const int first = thread_index() / Tile::kPieces;
-      const Piece own = source(first, thread_index() % Tile::kPieces);
-      return [=, origin = bytes(start_of(0))](int row, int /*piece*/) {
-        return Piece{settled(bytes(own)) + (bytes(start_of(row - first)) - origin), own.is_valid};
-      };
-    } else {
-      return source;
-    }
+      const int piece = thread_index() % Tile::kPieces;
+      const unsigned start = Tile::offset(first, piece);
+      Piece own{};
+      if constexpr (kIsStrided) own = source(first, piece);
+#pragma unroll
+      for (int down = 0; down < kCount; down += kAtOnce) {
+        const bool exists = (down + kAtOnce <= kCount) | (first + down < kCount);
+        Piece from = own;
+        if constexpr (kIsStrided) {
+          from.address = settled(bytes(own)) + (bytes(start_of(down)) - bytes(start_of(0)));
+        } else {
+          from = source(exists ? first + down : 0, piece);
+        }
+        copy_async<kRoute>(stage + (start + (kTop + down) * Tile::kStepBytes), from,
+                           all_of(is_wanted, exists));
+      }
+    };
+  }
+
+  static INGOT_INLINE const char* bytes(Piece piece) {
+    return static_cast<const char*>(piece.address);
   }
 
   /// Loads into registers that nobody wants read the first step, rather than branch.
@@ -133,7 +155,7 @@ class CopiesWithScales : public Copies<Tile, Index, A, B> {
   template <int kCount, class Fill, class Source>
   static INGOT_INLINE auto with_scales(const Fill& fill_codes, const Source& scales, int top,
                                        bool is_wanted) {
-    const auto fill_scales = Codes::template copy_rows<kCount, Tile::kSlices, false>(
+    const auto fill_scales = Codes::template load_rows<kCount, Tile::kSlices>(
         scales, [](int row, int slice) { return Tile::offset_of_scales(row, slice); }, top,
         is_wanted);
     return [=](unsigned stage) {

@@ -107,12 +107,14 @@ INGOT_INLINE void finish_job(const MatmulJob<Index>& job, const MatmulSizes<Inde
 
   constexpr int kRunsDown = 2 * Tile::kTilesM;
   constexpr int kRuns = kRunsDown * Tile::kTilesN / (4 * kParts);
+  const Index last_row = edge_of<Tile::kRows>(sizes.rows);
+  const Index last_column = edge_of<Tile::kWidth>(sizes.columns);
   const auto begin_run = [&](int run) {
     const Index row = job.row + Tile::row_of_eighth(run % kRunsDown) + lane_row();
     const Index column =
         job.column + Tile::warp_column() / kParts + run / kRunsDown * kRunGroup + lane_run() * kRun;
-    const Index near_row = clamp_to<Tile::kRows>(row, sizes.rows);
-    const Index near_column = clamp_to<Tile::kWidth>(column, sizes.columns);
+    const Index near_row = least(row, last_row);
+    const Index near_column = least(column, last_column);
     return epilogue(job.batch, near_row, quotient(near_column, kRun),
                     near_row == row && near_column == column);
   };
