@@ -48,6 +48,7 @@ class Compiling : public testing::TestWithParam<std::string> {
       const std::string details = programs[i].tactic + "\n" + logs[i];
       EXPECT_LE(programs[i].shared_bytes, target.shared_bytes) << details;
       EXPECT_EQ(logs[i].find("Performance Loss"), std::string::npos) << details;
+      EXPECT_EQ(logs[i].find("warning #"), std::string::npos) << details;
       if (programs[i].entry == "ingot_map" || programs[i].entry == "ingot_reduce") continue;
       EXPECT_NE(logs[i].find(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"),
                 std::string::npos)
@@ -119,6 +120,21 @@ TEST_P(Compiling, AConvolutionOfLargeFrames) {
   net.output(convolved(net, relu(convolved(net, x, {64}) + x), {12}));
   add_plan(net);
   expect_all_to_fit_in_registers();
+}
+
+TEST_P(Compiling, AConvolutionOfAnySizeWithoutDividingForEachPixel) {
+  Network net(DType::Float16);
+  const Shape shape{net.size("images", {}), 40, net.size("height", {}), net.size("width", {})};
+  net.output(convolved(net, net.input(shape), {.channels = 128, .stride = 2}));
+  const jit::Plan plan = plans_of(net, target).back();
+  for (const jit::Step& step : plan.steps) {
+    const std::string ptx = jit::Nvrtc(target, {}).list(step.programs.back().source).ptx;
+    const auto divides = [](const std::string& line) {
+      return line.starts_with("\tdiv.") || line.starts_with("\trem.");
+    };
+    // A product finds its tile with four.
+    EXPECT_LE(std::ranges::count_if(split(ptx, '\n'), divides), 4) << step.programs.back().tactic;
+  }
 }
 
 TEST_P(Compiling, ConvolutionsWithFloat32Sums) {

@@ -17,6 +17,9 @@ INGOT_INLINE int modulo(int a, int b) { return static_cast<unsigned>(a) % b; }
 /// A parameter, with 2⁶² over it, rounded up. Multiplying by that is exact for all indices. It is
 /// also safe anywhere, whereas the optimizer does not lift a division out of a main loop.
 struct Divisor {
+  /// For a number that is wider than an index.
+  INGOT_INLINE operator int() const { return value; }  // NOLINT(google-explicit-constructor)
+
   int value;
   int64 reciprocal;
 };
