@@ -46,6 +46,9 @@ class Result(NamedTuple):
 def workload_of(name: str) -> Workload:
     """Its inputs are random, and its one output is the model's first."""
     model, given = architectures()[name]()
+    for parameter in model.parameters():  # A head of zeros would hide all errors before it.
+        if parameter.dim() > 1 and not parameter.any():
+            torch.nn.init.normal_(parameter, std=0.02)
     named = given if isinstance(given, dict) else {"x": given[0]}
 
     def call(module: Any, *values: torch.Tensor) -> Any:
