@@ -38,6 +38,8 @@ def from_timm(name: str) -> Example:
 def from_torchvision(name: str, shape: tuple[int, ...]) -> Example:
     segments = name.startswith(("deeplab", "fcn", "lraspp"))
     model = torchvision.models.get_model(name, **{"weights_backbone": None} if segments else {})
+    if name == "inception_v3":  # That head is for training, and for larger pictures.
+        model.AuxLogits = None
     return model, (torch.zeros((1, 3, 512, 512) if segments else shape),)
 
 

@@ -102,8 +102,17 @@ SumOf<T> dot(const Words<4>& x, const Words<4>& y) {
   return sum;
 }
 
+#ifndef INGOT_WIDTHS
+#define INGOT_WIDTHS(form)
+#endif
+#define INGOT_OR_IS(n) || kTiles * 8 == (n)
+
+template <int kTiles>
+constexpr bool kWidthIsNamed = false INGOT_WIDTHS(INGOT_OR_IS);
+
 template <class T, int kAdds = 1, int kTiles>
 void warpgroup_mma(Vector<SumOf<T>, 4> (&c)[kTiles], uint64 a, uint64 b) {
+  static_assert(kWidthIsNamed<kTiles>);
   const auto run = [](void* sums, uint64 rows, uint64 columns) {
     const unsigned lane = thread_index() % 32;
     for (unsigned k = 0; k < 2; ++k) {
@@ -127,6 +136,7 @@ void warpgroup_mma(Vector<SumOf<T>, 4> (&c)[kTiles], uint64 a, uint64 b) {
 /// This one is done at once, since it needs the other lanes' registers.
 template <class T, int kTiles>
 void warpgroup_mma(Float4 (&c)[kTiles], const Words<4>& a, uint64 b) {
+  static_assert(kWidthIsNamed<kTiles>);
   const unsigned lane = thread_index() % 32;
   for (unsigned tile = 0; tile < kTiles; ++tile) {
     const auto element = [&](unsigned k, unsigned i) -> unsigned {

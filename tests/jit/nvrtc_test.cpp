@@ -45,7 +45,7 @@ class Compiling : public testing::TestWithParam<std::string> {
     });
     ASSERT_FALSE(programs.empty());
     for (size_t i = 0; i < programs.size(); ++i) {
-      const std::string details = programs[i].tactic + "\n" + logs[i];
+      const std::string details = programs[i].tactic + "\n" + logs[i] + programs[i].source;
       EXPECT_LE(programs[i].shared_bytes, target.shared_bytes) << details;
       EXPECT_EQ(logs[i].find("Performance Loss"), std::string::npos) << details;
       // A header must give no warning. The generated source may name an index that it never uses.

@@ -56,10 +56,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   source.configure("kSplits", blocking.splits);
   source.configure("kWindows", blocking.windows);
   source.configure("kByPieces", blocking.by_warpgroups ? 1 : 0);
-  if (blocking.by_warpgroups) {
-    source.use_wgmma(blocking.keys);
-    source.use_wgmma(8 * value_tiles);
-  }
+  if (blocking.by_warpgroups) source.use_wgmma({blocking.keys, 8 * value_tiles});
   source.configure("kHasBias", has_bias(attention) ? 1 : 0);
   source.configure("kHalfSums", sums_in_half(attention, target) ? 1 : 0);
   source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);

@@ -142,6 +142,7 @@ class Printer {
     source.configure("kKeys", tile.keys);
     source.configure("kWindows", 1);
     source.configure("kByPieces", tile.by_warpgroups ? 1 : 0);
+    if (tile.by_warpgroups) source.use_wgmma({tile.keys, features_});
     source.configure("kSplitsKeys", splits_keys ? 1 : 0);
     source.configure("kHeads", heads_);
     source.configure("kGroup", paged_.dim(2).constant() / heads_);

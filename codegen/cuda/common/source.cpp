@@ -132,8 +132,8 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
     parameters.push_back(fmt::format("INGOT_TENSOR_MAP map{}", i));
   program.entry = "ingot_" + family_of(kernel_);
   if (!wgmma_widths_.empty()) {
-    program.source += fmt::format("#define INGOT_WIDTHS(form) INGOT_WIDTH_{}(form)\n",
-                                  fmt::join(wgmma_widths_, "(form) INGOT_WIDTH_"));
+    program.source +=
+        fmt::format("#define INGOT_WIDTHS(form) form({})\n", fmt::join(wgmma_widths_, ") form("));
   }
   for (const std::string& name : includes) program.source += fmt::format("#include \"{}\"\n", name);
   program.source += fmt::format("\nusing namespace ingot;\nusing Index = {};\n\n",

@@ -36,8 +36,8 @@ class Source {
   void configure(std::string_view name, DType type);
   void configure_type(std::string_view name, std::string_view type);
 
-  /// Declares an instruction `wgmma` of so many columns.
-  void use_wgmma(int64_t width) { wgmma_widths_.insert(width); }
+  /// Names the widths of its `wgmma` instructions, in columns.
+  void use_wgmma(std::set<int64_t> widths) { wgmma_widths_ = std::move(widths); }
 
   /// A number, or a parameter that the host works out, or else the kernel as it starts.
   std::string size(const Sym& value);

@@ -124,14 +124,17 @@ INGOT_INLINE uint64 describe_blocks(unsigned offset, unsigned along_k, unsigned 
                  "}, " operands ";" : INGOT_BIND_##n(as) : __VA_ARGS__, "C"(Form<T>::kName)); \
   else
 
-#define INGOT_FLOATS(n, i, j, k, l, m, ...) \
+#define INGOT_FLOATS_AT(n, i, j, k, l, m, ...) \
   INGOT_WGMMA(n, "+f", m, "%" #i ", %" #j ", %" #k "%" #l, \
               "l"(a), "l"(b), "n"(kAdds), "C"(Form<T>::kFlags))
-#define INGOT_INTEGERS(n, i, j, k, ...) \
+#define INGOT_INTEGERS_AT(n, i, j, k, ...) \
   INGOT_WGMMA(n, "+r", k, "%" #i ", %" #j ", 1", "l"(a), "l"(b))
-#define INGOT_FROM_REGISTERS(n, i, j, k, l, m, form)                                    \
+#define INGOT_FROM_REGISTERS_AT(n, i, j, k, l, m, form)                                    \
   INGOT_WGMMA(n, "+f", form, "{%" #i ", %" #j ", %" #k ", %" #l "}, %" #m ", 1, 1, 1, 1", \
               "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "l"(b))
+#define INGOT_FLOATS(n) INGOT_WIDTH_##n(INGOT_FLOATS_AT)
+#define INGOT_INTEGERS(n) INGOT_WIDTH_##n(INGOT_INTEGERS_AT)
+#define INGOT_FROM_REGISTERS(n) INGOT_WIDTH_##n(INGOT_FROM_REGISTERS_AT)
 
 /// The end of the instruction's name, and its flags: nothing is negated or transposed.
 template <class T> struct Form;

@@ -47,7 +47,7 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   if (patching.by_warpgroups()) {
     program.blocks = min(patches, target.processors);
     if (target.cuts_kernels()) program.blocks = max(program.blocks, patches / patching.warps);
-    source.use_wgmma(patching.columns);
+    source.use_wgmma({patching.columns});
     source.configure("kWarpgroups", patching.warps / 4);
     source.line("convolve_by_warpgroups<Config>(sizes, block, {}, a, b, epilogue);",
                 source.size(program.blocks));

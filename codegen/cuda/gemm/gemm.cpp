@@ -144,7 +144,7 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kOverlap", tiling.overlap);
   source.configure("kParts", product.part.extent.constant());
   source.configure("kConstantB", has_constant_b ? 1 : 0);
-  if (tiling.uses_warpgroups()) source.use_wgmma(tiling.columns);
+  if (tiling.uses_warpgroups()) source.use_wgmma({tiling.columns});
   configure_strides(source, product, tiling);
   configure_epilogue(source, product, tiling);
 }

@@ -100,7 +100,8 @@ class Copies {
       Piece own{};
       if constexpr (kIsStrided) own = source(first, piece);
 #pragma unroll
-      for (int down = 0; down < kCount; down += kAtOnce) {
+      for (int i = 0; i < (kCount + kAtOnce - 1) / kAtOnce; ++i) {
+        const int down = i * kAtOnce;
         const bool exists = (down + kAtOnce <= kCount) | (first + down < kCount);
         Piece from = own;
         if constexpr (kIsStrided) {
