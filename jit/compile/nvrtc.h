@@ -55,12 +55,13 @@ class Nvrtc : public Compiler {
   void try_out() const;
   /// The CUDA version of the oldest driver that can.
   [[nodiscard]] int oldest_driver() const;
+  /// As it does for a GPU that it does not know. The driver then assembles the kernels.
+  [[nodiscard]] bool makes_ptx() const;
 
  private:
   struct Library;
   struct Run;
   [[nodiscard]] const Library& library() const;
-  [[nodiscard]] bool makes_ptx() const;
   [[nodiscard]] Run run(const std::string& source) const;
 
   codegen::Target target_;

@@ -52,6 +52,7 @@ class Compiling : public testing::TestWithParam<std::string> {
       for (const std::string& line : split(logs[i], '\n'))
         EXPECT_TRUE(line.find("): warning") == std::string::npos || line.starts_with("kernel.cu"))
             << details;
+      if (nvrtc.makes_ptx()) continue;  // That has no registers yet.
       if (programs[i].entry == "ingot_map" || programs[i].entry == "ingot_reduce") continue;
       EXPECT_NE(logs[i].find(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"),
                 std::string::npos)
