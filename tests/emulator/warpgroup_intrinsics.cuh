@@ -105,7 +105,7 @@ SumOf<T> dot(const Words<4>& x, const Words<4>& y) {
 #ifndef INGOT_WIDTHS
 #define INGOT_WIDTHS(form)
 #endif
-#define INGOT_OR_IS(n) || kTiles * 8 == (n)
+#define INGOT_OR_IS(n) || kTiles * 8 == (n)  // NOLINT(bugprone-macro-parentheses)
 
 template <int kTiles>
 constexpr bool kWidthIsNamed = false INGOT_WIDTHS(INGOT_OR_IS);

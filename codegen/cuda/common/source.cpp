@@ -76,7 +76,7 @@ std::string Source::wide_size(const Sym& value) {
 }
 
 std::string Source::divisor(const Sym& value) {
-  const std::string plain = size(value);
+  std::string plain = size(value);
   if (value.is_constant() || kernel_.wide_indices || kernel_.is_counted(value)) return plain;
   return fmt::format("Divisor{{{}, {}}}", plain, wide_size(ceil_div(Sym(int64_t{1} << 62), value)));
 }
