@@ -34,33 +34,58 @@ Values convolve_stream(Call& call) {
   return {y, slice(samples, 2, x->dim(2), memory)};
 }
 
-/// Each pixel sums the taps of the windows that cover it.
+/// With `step - 1` zeros after each element along `axis`.
+Value spread_out(Value x, int64_t axis, int64_t step) {
+  Shape shape = x->shape;
+  shape[axis] = shape[axis] * step;
+  return reshape(window_on(unsqueeze(x, axis + 1), axis + 1, 0, step), shape);
+}
+
+/// Each pixel sums the taps of the windows that cover it. The pixels go in groups of one stride:
+/// each of a group has the same windows, and in them the taps of its own phase.
 Value fold_windows(Call& call) {
   Graph& graph = call.graph();
   const Value x = call.input(0);
   check(x->rank() == 3, "it needs 3 dimensions");
   const Shape size = call.sizes(2);
-  const Shape image = concatenated({x->dim(0), x->dim(1) / product(size)}, call.sizes(1));
+  const Shape planes{x->dim(0), x->dim(1) / product(size)};
+  const Shape image = concatenated(planes, call.sizes(1));
   const PaddedWindow window = read_window(call, image, size);
-  const Shape places = window.places(graph, image);
-  const int64_t rank = std::ssize(image);
+  const int64_t axes = std::ssize(size);
 
-  const Shape terms = concatenated(image, size);
-  Values taps{iota(graph, terms, 0), iota(graph, terms, 1)};
-  Values starts;
-  Value covers = filled(graph, DType::Bool, {}, 1.0);
-  for (int64_t i = 0; i < rank - 2; ++i) {
-    const Value tap = taps.emplace_back(iota(graph, terms, rank + i));
-    const Value start = iota(graph, terms, 2 + i) + size_like(tap, window.before[2 + i]) -
-                        tap * size_like(tap, window.dilations[i]);
-    const Value stride = size_like(tap, window.strides[i]);
-    const Value place = starts.emplace_back(kept_within(start / stride, places[i]));
-    covers = both(covers, equal(place * stride, start));
+  // [N, C, taps..., places...] gives [N, C, (groups, phases)..., windows...].
+  Value windows = reshape(x, concatenated(concatenated(planes, size), window.places(graph, image)));
+  Shape terms = planes;
+  Shape counts;
+  Shape covered = planes;
+  Ints leaps;  // From one window that may cover a pixel to the next.
+  for (int64_t i = 0; i < axes; ++i) {
+    const int64_t stride = window.strides[i];
+    const int64_t dilation = window.dilations[i];
+    const int64_t leap = leaps.emplace_back(dilation % stride == 0 ? dilation / stride : 1);
+    const Sym count = counts.emplace_back(ceil_div(window.reach(i), Sym(stride * leap)));
+    const Sym groups = ceil_div(window.before[2 + i] + image[2 + i], Sym(stride));
+    const Sym spare = (count - 1) * leap;
+    windows = window_on(spread_out(windows, 2 + i, dilation), 2 + i, 0, (spare + 1) * stride);
+    windows = window_on(windows, 2 + axes + i, -spare, spare + groups);
+    terms = concatenated(std::move(terms), {groups, stride});
+    covered.push_back(groups * stride);
   }
-  const Value windows = reshape(x, concatenated(concatenated(part(image, 0, 2), size), places));
-  const Ints tap_axes = count_up(rank, std::ssize(terms));
-  return reshape(sum(or_zero(covers, gather(windows, concatenated(taps, starts))), tap_axes),
-                 image);
+  terms = concatenated(std::move(terms), counts);
+
+  Values taps{iota(graph, terms, 0), iota(graph, terms, 1)};
+  Values places;
+  for (int64_t i = 0; i < axes; ++i) {
+    const Value which = iota(graph, terms, 2 + 2 * axes + i);
+    const Value back = which * size_like(which, leaps[i]);
+    taps.push_back(back * size_like(back, window.strides[i]) + iota(graph, terms, 3 + 2 * i));
+    places.push_back(iota(graph, terms, 2 + 2 * i) + size_like(back, (counts[i] - 1) * leaps[i]) -
+                     back);
+  }
+  const Value all = gather(windows, concatenated(taps, places));
+  Value y = reshape(sum(all, count_up(2 + 2 * axes, std::ssize(terms))), covered);
+  for (int64_t i = 2; i < 2 + axes; ++i) y = slice(y, i, window.before[i], image[i]);
+  return y;
 }
 
 }  // namespace

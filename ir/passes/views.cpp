@@ -14,7 +14,19 @@ Sym flatten(const Syms& index, const Shape& shape) {
   return recombine(flat);
 }
 
-/// Dimensions that both shapes have, at either end, keep their indices as they are.
+/// The fewest leading dimensions of each shape that have as many elements as the other's.
+std::pair<int64_t, int64_t> first_runs(const Shape& a, const Shape& b) {
+  for (int64_t i = 1; i < std::ssize(a); ++i) {
+    const Sym elements = product(part(a, 0, i));
+    for (int64_t j = 1; j < std::ssize(b); ++j) {
+      if (elements == product(part(b, 0, j))) return {i, j};
+    }
+  }
+  return {std::ssize(a), std::ssize(b)};
+}
+
+/// Dimensions that both shapes have, at either end, keep their indices as they are. The rest go in
+/// runs, so that an index that is out of range, behind a guard, carries into no other run.
 Syms reshape_index(const Syms& index, const Shape& from, const Shape& to) {
   const auto long_axes = [](const Shape& shape) {
     Ints axes = count_up(0, std::ssize(shape));
@@ -33,9 +45,16 @@ Syms reshape_index(const Syms& index, const Shape& from, const Shape& to) {
     std::ranges::reverse(old_axes);
     std::ranges::reverse(new_axes);
   }
-  const Syms digits = unflatten(flatten(permuted(index, old_axes), permuted(from, old_axes)),
-                                permuted(to, new_axes));
-  for (size_t i = 0; i < digits.size(); ++i) result[new_axes[i]] = digits[i];
+  while (!new_axes.empty()) {
+    const auto [old_count, new_count] =
+        first_runs(permuted(from, old_axes), permuted(to, new_axes));
+    const Ints run = part(old_axes, 0, old_count);
+    const Syms digits = unflatten(flatten(permuted(index, run), permuted(from, run)),
+                                  permuted(to, part(new_axes, 0, new_count)));
+    for (int64_t i = 0; i < new_count; ++i) result[new_axes[i]] = digits[i];
+    old_axes = part(old_axes, old_count, std::ssize(old_axes));
+    new_axes = part(new_axes, new_count, std::ssize(new_axes));
+  }
   return result;
 }
 
