@@ -88,10 +88,11 @@ inline Value recurrent(Network& net, Recurrence op, const Shape& states, const S
   const int64_t directions = states[0].constant();
   const int64_t hidden = states[2].constant();
   const int64_t width = hidden * op.gate_count();
-  Values inputs{net.input({directions, steps, states[1], width}),
-                net.weight({directions, hidden, width}, hidden), net.weight({directions, 1, width}),
-                net.weight({directions, 1, 3 * hidden}), lengths};
-  for (int64_t i = 0; i < op.state_count(); ++i) inputs.push_back(net.input(states));
+  Values inputs{widened(net.input({directions, steps, states[1], width})),
+                net.weight({directions, hidden, width}, hidden),
+                widened(net.weight({directions, 1, width})),
+                widened(net.weight({directions, 1, 3 * hidden})), lengths};
+  for (int64_t i = 0; i < op.state_count(); ++i) inputs.push_back(widened(net.input(states)));
   return net.graph().add(
       {op, DType::Float32, concatenated({steps + op.state_count()}, states), inputs});
 }

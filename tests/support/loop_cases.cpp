@@ -33,6 +33,12 @@ void sines_of_any_size(Network& net) {
   net.output(unary(Sin, unary(Floor, net.input({200}) * 1024) * 0.0625));
 }
 
+/// As a ratio, since its quick form cancels there.
+void tanh_near_zero(Network& net) {
+  const Value x = net.input({8}, net.type(), {1e-6, -7e-5, 3e-4, -0.0078, 0.0079, 0.05, -0.3, 6.0});
+  net.output(widened(unary(Tanh, x)) / unary(Tanh, widened(x)));
+}
+
 void infinities_and_nans(Network& net) {
   const Value x =
       net.input({16}, net.type(), {INFINITY, -INFINITY, NAN, 0.0, -0.0, 1e-3, 200.0, -200.0});
@@ -286,6 +292,7 @@ Cases loop_cases() {
       {"every_float_operation", {Float16, Float32, Float64}, every_float_operation},
       {"inverse_and_hyperbolic_functions", {Float16, Float64}, inverse_and_hyperbolic_functions},
       {"sines_of_any_size", kHalf, sines_of_any_size},
+      {"tanh_near_zero", kHalf, tanh_near_zero},
       {"infinities_and_nans", kFloats, infinities_and_nans},
       {"extrema_of_negated_integers", {Int32, UInt32}, extrema_of_negated_integers},
       {"every_integer_operation", {Int8, UInt16, Int32, Int64, UInt64}, every_integer_operation},

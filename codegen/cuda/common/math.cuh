@@ -222,6 +222,7 @@ namespace fast {
 INGOT_INLINE float div(float a, float b) { return approximate_quotient(a, b); }
 INGOT_INLINE float exp(float x) { return approximate_exp2(x * kLog2E); }
 INGOT_INLINE float sigmoid(float x) { return approximate_reciprocal(1 + exp(-x)); }
+INGOT_INLINE float tanh(float x) { return ::fabsf(x) < 0x1p-7F ? x : 1 - 2 * sigmoid(-2 * x); }
 
 /// A minimax fit of log2(erfc(t)) / t on [0, 4]. Beyond 4 it goes on falling.
 INGOT_INLINE float erf(float x) {

@@ -48,14 +48,16 @@ bool takes(const ir::Node& node, const Target& target) {
          products.range().low <= kMostProductsInSm * target.processors;
 }
 
-void print_activations(Source& source, const Recurrence& op) {
+void print_activations(Source& source, const Recurrence& op, DType type) {
   constexpr std::array kNames{"relu",     "sigmoid",      "tanh",       "softplus",
                               "softsign", "elu",          "leaky_relu", "thresholded_relu",
                               "affine",   "hard_sigmoid", "scaled_tanh"};
   const auto call = [&](size_t i) {
-    return fmt::format("activation::{}(x, {}, {})",
-                       kNames.at(static_cast<size_t>(op.activations[i])),
-                       literal(op.alphas[i], DType::Float32), literal(op.betas[i], DType::Float32));
+    const std::string_view name = kNames.at(static_cast<size_t>(op.activations[i]));
+    if (is_16_bit_float(type) && (name == "sigmoid" || name == "tanh"))
+      return fmt::format("fast::{}(x)", name);
+    return fmt::format("activation::{}(x, {}, {})", name, literal(op.alphas[i], DType::Float32),
+                       literal(op.betas[i], DType::Float32));
   };
   source.open("const auto function = [](int direction, int which, float x)");
   for (int64_t which = 0; which < op.activation_count(); ++which) {
@@ -68,15 +70,29 @@ void print_activations(Source& source, const Recurrence& op) {
   source.close(";");
 }
 
+/// A call gives four adjacent terms of one gate's product.
+Signature in_fours(const Loops& loops) {
+  const Sym term = Sym::index("four", ceil_div(loops[1].extent, Sym(4))) * 4 + Lanes::lane(4);
+  return {"Index direction, Index four, Index column",
+          {{{loops[0].name, Sym::index("direction", loops[0].extent)},
+            {loops[1].name, term},
+            {loops[2].name, Sym::index("column", loops[2].extent)}},
+           4,
+           non_negative(loops[1].extent - 1 - term)}};
+}
+
 void print_functors(Source& source, const Composite& layer) {
   constexpr std::array kNames{"gates", "weight", "bias", "peephole", "length", "hidden", "cell"};
-  for (size_t i = 0; i < layer.operands.size(); ++i)
-    print_reader(source, kNames.at(i), layer.operands[i]);
+  for (size_t i = 0; i < layer.operands.size(); ++i) {
+    const Operand& operand = layer.operands[i];
+    print_reader(source, kNames.at(i), operand.value,
+                 i == kWeights ? in_fours(operand.loops) : Signature(operand.loops));
+  }
   source.open("const auto first_state = [=](Index direction, Index sequence, Index unit)");
   source.line("return UnitState{{hidden(direction, sequence, unit), {}}};",
               layer.operands.size() > kStates + 1 ? "cell(direction, sequence, unit)" : "0");
   source.close(";");
-  print_activations(source, std::get<Recurrence>(layer.op));
+  print_activations(source, std::get<Recurrence>(layer.op), layer.operands[kWeights].value->type);
   print_writer(source, Signature(layer.loops));
 }
 

@@ -47,16 +47,16 @@ class UnitWeights {
 
   static INGOT_INLINE unsigned slot(unsigned i) { return kBroadcastBytes + 4 * i; }
 
-  /// weight(k, gate)
+  /// weight(four, gate) gives four adjacent ones, as far as there are any.
   template <class Weight>
   INGOT_INLINE void load(const Weight& weight) {
 #pragma unroll
     for (int i = 0; i < kGates * kVectors; ++i) {
-      Float4 values;
+      const int first = first_of(i % kVectors);
+      Float4 values = weight(quotient(least(first, Config::kHidden - 1), 4), i / kVectors);
 #pragma unroll
       for (int j = 0; j < 4; ++j) {
-        const int k = first_of(i % kVectors) + j;
-        values.at[j] = k < Config::kHidden ? weight(k, i / kVectors) : 0;
+        if (kPitch > Config::kHidden && first + j >= Config::kHidden) values.at[j] = 0;
       }
       weights_[i / kVectors][i % kVectors].bits = narrow_vector<typename Config::Weight>(values);
     }
@@ -110,7 +110,7 @@ class Unit {
   INGOT_INLINE void load(int direction, int unit, const Weight& weight, const Bias& bias,
                          const Peephole& peephole) {
     const auto column = [&](int gate) { return gate * Config::kHidden + unit; };
-    weights_.load([&](int k, int gate) { return weight(direction, k, column(gate)); });
+    weights_.load([&](int four, int gate) { return weight(direction, four, column(gate)); });
 #pragma unroll
     for (int i = 0; i < kGates; ++i) {
       biases_[i] = bias(direction, 0, column(i));
