@@ -40,7 +40,6 @@ void print_bias(Source& source, const Attention& attention, int run) {
 Program print(const Attention& attention, const Kernel& kernel, const Target& target,
               const Blocking& blocking) {
   const int64_t width = attention.e.extent.constant();
-  const int64_t value_tiles = round_up(width, blocking.by_warpgroups ? 16 : 8) / 8;
   Source source(kernel);
   source.configure("Element", attention.type);
   source.configure("Key", attention.key_type);
@@ -49,21 +48,23 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
                                   : attention.d.extent.constant() * size_of(attention.key_type);
   source.configure("kDepth", depth_bytes / size_of(attention.type));
   source.configure("kWidth", width);
-  source.configure("kValueTiles", value_tiles);
+  source.configure("kValueTiles", value_tiles(attention, blocking));
   source.configure("kWarps", blocking.warps);
   source.configure("kTilesM", blocking.tiles_m);
   source.configure("kKeys", blocking.keys);
   source.configure("kSplits", blocking.splits);
   source.configure("kWindows", blocking.windows);
   source.configure("kByPieces", blocking.by_warpgroups ? 1 : 0);
-  if (blocking.by_warpgroups) source.use_wgmma({blocking.keys, 8 * value_tiles});
+  if (blocking.by_warpgroups)
+    source.use_wgmma({blocking.keys, 8 * value_tiles(attention, blocking)});
   source.configure("kHasBias", has_bias(attention) ? 1 : 0);
   source.configure("kHalfSums", sums_in_half(attention, target) ? 1 : 0);
   source.configure("kZeroIfMasked", attention.zero_if_masked ? 1 : 0);
   const int key_run = blocking.is_pipelined && !has_key_groups(attention) ? 2 : kRun;
   source.configure("kKeyRun", key_run);
   // Steps without a bias fold the scale into their exponentials.
-  const bool has_spans = attention.key_spans && attention.scale > 0 && !kernel.wide_indices;
+  const bool has_spans =
+      attention.key_spans && attention.scale > 0 && !kernel.wide_indices && blocking.windows == 1;
   source.configure("kHasSpans", has_spans ? 1 : 0);
   if (has_spans) print_reader(source, "spans", *attention.key_spans);
   const std::string functors =
@@ -76,17 +77,17 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
 
   const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));
-  const Sym split_tiles = blocking.splits > 1 ? tiles : 0;
+  const Sym split_tiles = blocking.splits > 1 && !blocking.joins_windows ? tiles : 0;
   const int64_t threads = 32 * blocking.warps;
-  Program program{.source = {},
-                  .entry = {},
-                  .tactic = to_string(blocking),
-                  .blocks = ceil_div(tiles, Sym(blocking.windows)) * blocking.splits,
-                  .threads = static_cast<int>(threads * blocking.windows),
-                  .shared_bytes = shared_bytes(attention, blocking),
-                  .workspace_bytes =
-                      split_tiles * (blocking.splits * threads * (value_tiles + 1) * kVectorBytes),
-                  .counters = split_tiles * blocking.warps};
+  Program program{
+      .source = {},
+      .entry = {},
+      .tactic = to_string(blocking),
+      .blocks = ceil_div(tiles * blocking.splits, Sym(blocking.windows)),
+      .threads = static_cast<int>(threads * blocking.windows),
+      .shared_bytes = shared_bytes(attention, blocking),
+      .workspace_bytes = split_tiles * (blocking.splits * bytes_of_split(attention, blocking)),
+      .counters = split_tiles * blocking.warps};
   if (blocking.is_pipelined) {
     const int64_t producers = producer_threads(threads, registers(attention, blocking));
     const std::vector<Matrices> boxes = boxes_of(attention);
@@ -111,7 +112,7 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   }
   source.line("attention<Config, {}>(sizes, {}, scratch, {});",
               blocking.by_warpgroups ? "WarpgroupProducts" : "WarpProducts",
-              blocking.windows == 1 ? "0" : source.size(tiles), functors);
+              blocking.windows == 1 ? "0" : source.size(tiles * blocking.splits), functors);
   const bool is_light = blocking.by_warpgroups && blocking.warps == 8 && blocking.splits == 1 &&
                         registers(attention, blocking) <= 72;
   return source.finish(program,

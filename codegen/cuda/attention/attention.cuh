@@ -24,7 +24,7 @@ INGOT_INLINE void attention(const AttentionSizes<Index>& sizes, unsigned tiles,
       return [&](int slot, int piece) {
         const Index key = static_cast<Index>(step) * Tile::kKeys + column_in_slot(slot);
         Piece from = operand(job.batch, key, piece);
-        if (sizes.keys % Tile::kKeys != 0 && key >= sizes.keys) from.is_valid = false;
+        if (sizes.keys % kKeysInRound<Tile> != 0 && key >= sizes.keys) from.is_valid = false;
         return from;
       };
     };

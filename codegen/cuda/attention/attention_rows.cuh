@@ -23,6 +23,13 @@ struct KeySpan {
   int plain_end;
 };
 
+template <class Tile>
+constexpr bool kJoinsWindows = Tile::kWindows > 1 && Tile::kSplits > 1;
+
+/// What a block takes between two barriers.
+template <class Tile>
+constexpr int kKeysInRound = (kJoinsWindows<Tile> ? Tile::kSplits : 1) * Tile::kKeys;
+
 template <class Index>
 struct AttentionJob {
   Index batch;
@@ -55,7 +62,8 @@ INGOT_INLINE AttentionJob<Index> place_job(unsigned block, const AttentionSizes<
     span = {least_of[0], keys - least_of[1], least_of[2]};
   }
   const int first = quotient(span.first, Tile::kKeys);
-  const int steps = most(quotient(span.end + Tile::kKeys - 1, Tile::kKeys) - first, 0);
+  const int rounds = quotient(span.end + kKeysInRound<Tile> - 1, kKeysInRound<Tile>);
+  const int steps = most(rounds * (kKeysInRound<Tile> / Tile::kKeys) - first, 0);
   const int split = block % Tile::kSplits;
   const int own_first = first + quotient(split * steps, Tile::kSplits);
   const int own_end = first + quotient((split + 1) * steps, Tile::kSplits);
@@ -78,10 +86,10 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
   constexpr int kKeyRun = Tile::kKeyRun;
   constexpr int kRunsAcross = Tile::kKeys / (4 * kKeyRun);
   constexpr int kRuns = 2 * kTilesM * kRunsAcross;
-  const bool has_tail = sizes.keys % Tile::kKeys != 0;
+  const bool has_tail = sizes.keys % kKeysInRound<Tile> != 0;
   const auto slope_for = [&](bool has_bias) { return has_bias ? kLog2E : sizes.scale * kLog2E; };
   const Index last_query = edge_of<Tile::kRows>(sizes.queries);
-  const Index last_key = edge_of<Tile::kKeys>(sizes.keys);
+  const Index last_key = edge_of<kKeysInRound<Tile>>(sizes.keys);
   const auto query_of = [&](int eighth) {
     return job.top + Tile::warp_row() + eighth * 8 + lane_row();
   };
@@ -152,9 +160,19 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
 
   if constexpr (Tile::kSplits > 1) {
     static_assert(kTilesM == 1);
-    if (!rows[0].template join_splits<Tile::kSplits, Tile::kThreads>(scratch,
-                                                                     slope_for(Tile::kHasBias)))
-      return;
+    constexpr int kVectors = Tile::kValueTiles + 1;
+    const float slope = slope_for(Tile::kHasBias);
+    if constexpr (kJoinsWindows<Tile>) {
+      const SplitsInBlock<Tile::kThreads, kVectors> parts;
+      if (!rows[0].template join_splits<Tile::kSplits>(parts, thread_index() / Tile::kThreads,
+                                                       slope))
+        return;
+    } else {
+      const SplitK<Tile::kSplits, Tile::kThreads, kVectors> parts(scratch,
+                                                                  scratch.block / Tile::kSplits);
+      if (!rows[0].template join_splits<Tile::kSplits>(parts, scratch.block % Tile::kSplits, slope))
+        return;
+    }
   }
 #pragma unroll
   for (int i = 0; i < kTilesM; ++i) rows[i].normalize(Tile::kZeroIfMasked || sizes.keys == 0);

@@ -15,7 +15,8 @@ namespace ingot {
 ///   kKeys                   in each step
 ///   kKeyRun                 the adjacent keys that a lane has: kRun, or 2 if they lie in order
 ///   kSplits                  the keys are shared among this many blocks
-///   kWindows                a block does this many tiles, each with warps and memory of its own
+///   kWindows                a block does this many tiles, each with warps and memory of its own;
+///                           or with splits, one tile, whose keys they share
 ///   kByPieces               see SharedRows
 ///   kHalfSums               of the values: see half_sums.cuh
 ///   kHasBias, kHasSpans, kZeroIfMasked

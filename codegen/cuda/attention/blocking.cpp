@@ -47,12 +47,13 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
     return false;
   }
   // The windows of a block take their steps together.
-  if (blocking.windows > 1 && (attention.key_spans || blocking.splits > 1 ||
-                               attention.m.extent.range().high > blocking.rows()))
+  if (blocking.windows > 1 && !blocking.joins_windows &&
+      (attention.key_spans || blocking.splits > 1 ||
+       attention.m.extent.range().high > blocking.rows()))
     return false;
   const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
-  const bool is_tight =
-      !target.has(Feature::CpAsync) || attention.type == DType::Float32 || blocking.warps > 8;
+  const bool is_tight = !target.has(Feature::CpAsync) || attention.type == DType::Float32 ||
+                        blocking.warps * blocking.windows > 8;
   const bool is_roomy =
       !blocking.is_scalar && blocking.tiles_m > 1 && !sums_in_half(attention, target);
   const int64_t room = blocking.is_in_slabs && !blocking.is_scalar
@@ -63,6 +64,25 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
                                  (blocking.overlaps ? blocking.keys / 4 : 0);
   return (is_smallest || registers(attention, blocking) <= room) &&
          shared_bytes(attention, blocking) <= target.shared_bytes;
+}
+
+/// For so few queries that their tiles would leave the GPU idle, and a join through L2 would take
+/// longer than the steps.
+std::vector<Blocking> splits_within_blocks(int64_t keys) {
+  std::vector<Blocking> all;
+  for (Blocking blocking : {Blocking{.warps = 4, .by_warpgroups = true}, {4}, {2}, {1}}) {
+    blocking.joins_windows = true;
+    for (const int64_t step : {128, 64, 32}) {
+      for (const int64_t splits : {2, 3, 4, 6}) {
+        blocking.keys = step;
+        blocking.splits = blocking.windows = splits;
+        if (step <= 32 * blocking.warps && splits * blocking.warps <= 12 &&
+            (splits - 1) * step < keys)
+          all.push_back(blocking);
+      }
+    }
+  }
+  return all;
 }
 
 double real(int64_t x) { return static_cast<double>(x); }
@@ -153,6 +173,7 @@ std::string shape_of(const Blocking& blocking) {
                      blocking.is_pipelined ? " tma" : "", blocking.rows(), blocking.warps,
                      blocking.overlaps                             ? ", overlapped"
                      : blocking.is_in_slabs && !blocking.is_scalar ? ", in slabs"
+                     : blocking.joins_windows                      ? ", split within blocks"
                      : blocking.windows > 1 ? fmt::format(", {} windows", blocking.windows)
                                             : "");
 }
@@ -161,6 +182,14 @@ std::string to_string(const Blocking& blocking) {
   return fmt::format(
       fmt::runtime(blocking.splits == 1 ? "{}, {} keys a step" : "{}, {} keys a step, split {}"),
       shape_of(blocking), blocking.keys, blocking.splits);
+}
+
+int64_t value_tiles(const Attention& attention, const Blocking& blocking) {
+  return round_up(attention.e.extent.constant(), blocking.by_warpgroups ? 16 : 8) / 8;
+}
+
+int64_t bytes_of_split(const Attention& attention, const Blocking& blocking) {
+  return 32 * blocking.warps * (value_tiles(attention, blocking) + 1) * kVectorBytes;
 }
 
 int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
@@ -175,9 +204,11 @@ int64_t shared_bytes(const Attention& attention, const Blocking& blocking) {
     return blocking.is_pipelined ? rows * round_up(row_bytes, kBoxRowBytes)
                                  : bytes_of_rows(rows, row_bytes, blocking.by_warpgroups);
   };
+  const int64_t of_window =
+      bytes(blocking.rows(), key) +
+      blocking.stages * (bytes(blocking.keys, key) + bytes(blocking.keys, value));
   return blocking.windows *
-             (bytes(blocking.rows(), key) +
-              blocking.stages * (bytes(blocking.keys, key) + bytes(blocking.keys, value))) +
+             std::max(of_window, blocking.joins_windows ? bytes_of_split(attention, blocking) : 0) +
          (blocking.is_pipelined ? kBarrierBytes : 0);
 }
 
@@ -214,9 +245,12 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const auto size = [&](const Loop& loop) { return estimate(loop.extent, kTypicalSize, sizes); };
   const int64_t blocks =
       size(attention.batch) * ceil_div(size(attention.m), blocking.rows()) * blocking.splits;
-  const int64_t per_sm = std::max<int64_t>(ceil_div(blocks, target.processors), 1);
-  const Load load{real(per_sm), std::min(resident_blocks(attention, blocking, target), per_sm),
-                  real(size(attention.d)), real(size(attention.e))};
+  const int64_t together = blocking.joins_windows ? blocking.windows : 1;
+  const int64_t per_sm =
+      std::max<int64_t>(ceil_div(blocks / together, target.processors), 1) * together;
+  const int64_t residents = std::max(resident_blocks(attention, blocking, target), together);
+  const Load load{real(per_sm), std::min(residents, per_sm), real(size(attention.d)),
+                  real(size(attention.e))};
   const double steps = real(ceil_div(ceil_div(size(attention.n), blocking.keys), blocking.splits));
   const bool on_mma = is_on_mma(blocking, target);
   // A block starts and ends with trips to memory, which others on its SM can fill.
@@ -224,8 +258,9 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
       (1 + (load.waves() - 1) / real(load.residents)) * (on_mma              ? 2000
                                                          : blocking.overlaps ? 3500
                                                                              : 3000);
-  const double join = 2200 + real(blocking.splits * blocking.warps) * (load.depth + load.width) *
-                                 (on_mma ? 0.9 : 0.5);
+  const double join =
+      (blocking.joins_windows ? 400 : 2200) +
+      real(blocking.splits * blocking.warps) * (load.depth + load.width) * (on_mma ? 0.9 : 0.5);
   // A GPU starts about one block in a clock.
   return std::max(steps * (on_mma ? step_on_mma(attention, blocking, target, load)
                                   : step_otherwise(attention, blocking, load)) +
@@ -258,6 +293,10 @@ std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& k
         if (fits(attention, blocking, target)) blockings.push_back(blocking);
       }
     }
+  }
+  if (is_bounded && attention.n.extent.is_constant() && rows <= 64 * target.processors) {
+    for (const Blocking& blocking : splits_within_blocks(keys))
+      if (fits(attention, blocking, target)) blockings.push_back(blocking);
   }
   if (blockings.empty()) bug("attention is too wide for {}", target);
   std::ranges::stable_sort(blockings, {},

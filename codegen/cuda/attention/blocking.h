@@ -20,12 +20,16 @@ struct Blocking {
   bool is_scalar = false;
   bool overlaps = false;
   int64_t windows = 1;
+  bool joins_windows = false;  ///< They are the splits of one tile.
 
   [[nodiscard]] int64_t rows() const { return 16 * tiles_m * warps; }
 };
 
 std::string shape_of(const Blocking& blocking);
 std::string to_string(const Blocking& blocking);
+int64_t value_tiles(const Attention& attention, const Blocking& blocking);
+/// What one split of a tile leaves to be joined.
+int64_t bytes_of_split(const Attention& attention, const Blocking& blocking);
 int64_t shared_bytes(const Attention& attention, const Blocking& blocking);
 /// Those that hold the sums, the scores and their bias.
 int64_t registers(const Attention& attention, const Blocking& blocking);

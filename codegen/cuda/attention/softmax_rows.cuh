@@ -46,11 +46,9 @@ struct SoftmaxRows {
     for (int i = 0; i < 4; ++i) sums[tile].at[i] = sums[tile].at[i] * lag[i / 2] + terms.at[i];
   }
 
-  /// Gives true in the one warp that then has the result for all the keys.
-  template <int kSplits, int kThreads>
-  INGOT_INLINE bool join_splits(const Scratch& scratch, float slope) {
-    const SplitK<kSplits, kThreads, kVectors> tile(scratch, scratch.block / kSplits);
-    const int own = scratch.block % kSplits;
+  /// Gives true in the one warp that then has the result for all the keys. `Parts` is as SplitK.
+  template <int kSplits, class Parts>
+  INGOT_INLINE bool join_splits(const Parts& tile, int own, float slope) {
     tile.put(own, kTiles, {peak[0], peak[1], total[0], total[1]});
 #pragma unroll
     for (int j = 0; j < kTiles; ++j) tile.put(own, j, sums[j]);

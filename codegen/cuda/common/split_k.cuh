@@ -37,4 +37,28 @@ class SplitK {
   unsigned* counter_;
 };
 
+/// The same for splits that are groups of one block's threads. It takes over the shared memory.
+template <int kThreads, int kCount>
+class SplitsInBlock {
+ public:
+  INGOT_INLINE SplitsInBlock() {
+    wait_for_copies<0>();
+    sync_block();
+  }
+
+  INGOT_INLINE void put(int split, int i, Float4 value) const {
+    write_shared(slot(split, i), value);
+  }
+  INGOT_INLINE Float4 get(int split, int i) const { return read_shared<Float4>(slot(split, i)); }
+  INGOT_INLINE bool arrives_last() const {
+    sync_block();
+    return thread_index() < kThreads;
+  }
+
+ private:
+  static INGOT_INLINE unsigned slot(int split, int i) {
+    return ((split * kCount + i) * kThreads + thread_index() % kThreads) * 16;
+  }
+};
+
 }  // namespace ingot
