@@ -22,6 +22,8 @@ struct Memory {
   NodeMap<int64_t> spare;       ///< Elements after each run along that axis, which align the next.
   NodeMap<Syms> strides;        ///< Empty if it is dense.
   NodeMap<bool> is_narrowed;    ///< The build chose its type, so it must not overflow unheard.
+  /// The users by way of which its buffer is read.
+  NodeMap<Values> read_through;
 };
 
 /// What a kernel reports: a position of `node` that is out of range, or else its overflow.

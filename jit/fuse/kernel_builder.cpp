@@ -409,6 +409,25 @@ codegen::Prologue make_prologue(const Group& norm, const Layouts& layouts, Evalu
   return {norm.loops.back(), row, overflow};
 }
 
+/// Of merged products, some may be finished in the epilogue, while other kernels read the rest.
+/// This says whether an element is among the columns that they do.
+Sym is_read(Value x, const Place& place, const Values& readers) {
+  constexpr int64_t kUnit = 32;
+  if (readers.empty() || x->is<Scatter>() || x->rank() == 0 || !x->dim(-1).is_constant()) return 1;
+  const int64_t columns = x->dim(-1).constant();
+  int64_t first = columns;
+  int64_t end = 0;
+  for (const Value reader : readers) {
+    const auto* op = reader->as<Slice>();
+    if (op == nullptr || op->steps.back() != 1) return 1;
+    first = std::min(first, op->starts.back().range().low / kUnit * kUnit);
+    end = std::max(end, std::min((op->starts.back() + reader->dim(-1)).range().high, columns));
+  }
+  end = round_up(end, kUnit);
+  if (4 * (end - first) > 3 * columns) return 1;
+  return non_negative(place.index.back() - first) * non_negative(end - 1 - place.index.back());
+}
+
 BuiltKernel finish(codegen::Kernel kernel, const Evaluator& evaluator) {
   return {std::move(kernel), evaluator.buffers(), evaluator.credited(), evaluator.checks()};
 }
@@ -437,7 +456,9 @@ BuiltKernel KernelBuilder::build(const Group& group, const Group* prologue) {
     if (may_wait && scatters(member, anchored, natural, memory_.minor_axis[x]))
       memory_.minor_axis[misplaced.emplace_back(x)] = natural;
     for (size_t i = 0; i < values.size(); ++i) {
-      const Place& place = member.sites[i].place;
+      Place place = member.sites[i].place;
+      if (!contains(users_[x], Value()))
+        place.guard = place.guard * is_read(x, place, memory_.read_through[x]);
       stores.push_back(
           evaluator.store(x, x->is<Scatter>() ? evaluator.locate(x, place) : place, values[i]));
     }

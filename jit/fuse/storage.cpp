@@ -127,6 +127,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
 
   const int64_t between_kernels = worth_sharing(target);
   NodeMap<Readers> readers(graph);
+  NodeMap<Values> read_through(graph);
   for (const Value node : std::views::reverse(nodes)) {
     Readers own = lowered.layouts.is_expanded_in_registers(node) ? Readers() : readers[node];
     const bool varies = variance[node] == Variance::Varies;
@@ -143,6 +144,7 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
     for (const Value input : node->inputs) {
       if (is_made_here && anchors[node] && anchors[input] == anchors[node]) continue;
       if (assembled[node] && in_place[input]) continue;
+      if (!own.kernels.empty()) read_through[input].push_back(node);
       Readers& theirs = readers[input];
       theirs.kernels.insert(own.kernels.begin(), own.kernels.end());
       theirs.repeats = theirs.repeats || own.repeats || node->is<Broadcast, Unfold>() ||
@@ -150,9 +152,9 @@ Memory choose_stored(const Lowered& lowered, const std::vector<Group>& groups,
       theirs.at_run_time = theirs.at_run_time || own.at_run_time;
     }
   }
-  Memory memory{std::move(stored),     std::move(assembled),  std::move(in_place),
-                NodeMap<Value>(graph), std::move(minor_axes), NodeMap<int64_t>(graph),
-                std::move(strides),    find_narrowed(lowered)};
+  Memory memory{std::move(stored),     std::move(assembled),   std::move(in_place),
+                NodeMap<Value>(graph), std::move(minor_axes),  NodeMap<int64_t>(graph),
+                std::move(strides),    find_narrowed(lowered), std::move(read_through)};
   memory.host = find_hosts(graph, memory);
   return memory;
 }

@@ -45,6 +45,27 @@ Value bias_for(Value scores, Value bias) {
   return wide - maximum(highest, scalar_like(highest, -65504));
 }
 
+/// Whether it is a sum of terms that each repeat along some axis, as relative positions by row and
+/// by column do.
+bool is_outer_sum(Value bias) {
+  const Value base = base_of(bias);
+  const auto repeats = [](Value x) { return x->is<Broadcast, Literal>(); };
+  return base->is<Elementwise>() && std::ranges::all_of(base->inputs, repeats) &&
+         product(base->shape) == product(bias->shape);
+}
+
+/// The products that make such terms write them in any order at no cost. In their own order,
+/// adjacent queries may lie so far apart that they evict each other from L1.
+Value with_terms_in_order(Value bias) {
+  const Value sum = bias->is<Reshape>() ? bias->inputs[0] : bias;
+  if (!is_outer_sum(bias) || sum != base_of(bias)) return bias;
+  const Values terms = transformed(sum->inputs, [](Value x) {
+    const bool is_moved_product = x->is<Broadcast>() && base_of(x)->is<MatMul>();
+    return is_moved_product ? broadcast_to(copy(x->inputs[0]), x->shape) : x;
+  });
+  return reshape(sum->graph->add({sum->op, sum->type, sum->shape, terms}), bias->shape);
+}
+
 class AttentionLowering {
  public:
   AttentionLowering(const Attention& op, const codegen::Target& target, Layouts& layouts)
@@ -85,6 +106,7 @@ class AttentionLowering {
                                   axis, products_.piece_width(inputs[i]->type));
     }
     if (inputs.size() > 3) {
+      if (target_.is_gpu()) inputs[3] = with_terms_in_order(inputs[3]);
       lay_out_bias(inputs[3]);
       const Value spans = target_.is_gpu() ? find_key_spans(inputs[3], inputs[2]->type) : Value();
       if (spans) inputs.push_back(spans);
@@ -93,14 +115,9 @@ class AttentionLowering {
     return slice(products_.add({op_, inputs[2]->type, shape, inputs}), last, 0, width);
   }
 
-  /// A sum of terms that each repeat along some axis, as relative positions by row and by column
-  /// do, is far larger than they are. So the kernel adds them, and only they are stored.
+  /// An outer sum is far larger than its terms. So the kernel adds them, and only they are stored.
   void lay_out_bias(Value bias) {
-    const Value base = base_of(bias);
-    const auto repeats = [](Value x) { return x->is<Broadcast, Literal>(); };
-    const bool is_outer = base->is<Elementwise>() && std::ranges::all_of(base->inputs, repeats) &&
-                          product(base->shape) == product(bias->shape);
-    for (const Value term : is_outer ? base->inputs : Values{bias})
+    for (const Value term : is_outer_sum(bias) ? base_of(bias)->inputs : Values{bias})
       layouts_.try_demand(term, last_axis(term), 1);
   }
 

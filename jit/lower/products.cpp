@@ -55,6 +55,20 @@ bool is_rearranged_attention(Value x) {
   return is_moved && x->is<Attention>();
 }
 
+/// Some models join attention's heads feature by feature. The terms of a product may come in any
+/// order, so this puts the features last again, and the weights' rows in that order too.
+void keep_heads_whole(Value& a, Value& b) {
+  Value moved = a;
+  while (moved->is<Reshape>()) moved = moved->inputs[0];
+  if (!is_rearranged_attention(a) || !moved->is<Transpose>()) return;
+  const int64_t axis = moved->rank() - 2;
+  const Shape depth = part(moved->shape, axis, axis + 2);
+  if (moved->as<Transpose>()->order[axis] != axis + 1 || product(depth) != a->dim(-1)) return;
+  a = reshape(transposed(moved), a->shape);
+  const Value rows = split_axis(b, b->rank() - 2, depth[0]);
+  b = reshape(move_axis(rows, b->rank() - 1, b->rank() - 2), b->shape);
+}
+
 /// [N, C, ..., W] as [N, taps * C, ..., places], with the last axis's windows written out.
 Value with_taps_as_channels(Value x, const Window& along) {
   const Value windows = move_axis(unfold(x, along), x->rank(), 1);
@@ -126,6 +140,7 @@ Value ProductLowering::multiply_once(Value a, Value b, bool b_is_constant) {
   const Sym wanted = b->dim(-1);
   if (target_.is_gpu() && b_is_constant && !layouts_.is_expanded_in_registers(base_of(b))) {
     const Value given = b;
+    keep_heads_whole(a, b);
     if (const std::optional<int64_t> unit = rounder_unit(a, last_axis(a), false)) {
       a = copy(pad_to_multiple(a, last_axis(a), *unit));
       b = pad_to_multiple(b, b->rank() - 2, *unit);

@@ -132,7 +132,7 @@ TEST(Plan, ConvolvesAnImageBeforeItIsEnlarged) {
             std::string::npos);
 }
 TEST(Plan, AddsRelativePositionsInAttention) {
-  EXPECT_EQ(families_of_case("attention_with_relative_positions"), "attention");
+  EXPECT_EQ(families_of_case("attention_with_relative_positions"), "attention matmul attention");
 }
 TEST(Plan, TellsAttentionWhichKeysAreMasked) {
   Network net = network_of_case("attention_that_skips_masked_keys");
@@ -344,6 +344,18 @@ TEST(Plan, ComputesAWidenedActivationAsExactlyAsItsResultIsKept) {
     const std::string source = last_product(net).programs.back().source;
     EXPECT_EQ(source.find("fast::erf") != std::string::npos, result == DType::Float16);
   }
+}
+
+TEST(Plan, StoresOnlyTheSiblingsThatOtherKernelsRead) {
+  Network net = network_of_case("siblings_that_are_partly_finished");
+  const std::string source = last_product(net).programs.back().source;
+  EXPECT_NE(source.find("is_up_to<Index>(run - 8, 7)"), std::string::npos) << source;
+}
+
+TEST(Plan, InterleavesWeightsRatherThanHeads) {
+  Network net = network_of_case("attention_whose_heads_are_interleaved");
+  EXPECT_EQ(families(net), "attention matmul");
+  EXPECT_EQ(plan_of(net).steps[0].programs.back().source.find("scatter"), std::string::npos);
 }
 
 TEST(Plan, PutsSeveralSmallWindowsInABlock) {

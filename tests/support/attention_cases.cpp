@@ -133,6 +133,19 @@ void attention_with_relative_positions(Network& net) {
   const Value bias = net.input({2, 20, 6, 1}) + net.input({2, 20, 1, 14});
   net.output(attention(net.input({2, 20, 32}), net.input({2, 84, 32}), net.input({2, 84, 32}),
                        reshape(bias, {2, 20, 84}), {0.2}));
+
+  // Each column of queries has a matrix of its own for the keys' columns.
+  const Value q = net.input({2, 4, 5, 32});
+  const Value by_column = matmul(transpose(q, {2, 0, 1, 3}), net.weight({5, 1, 32, 8}, 32));
+  const Value both = unsqueeze(transpose(by_column, {1, 2, 0, 3}), 3) + net.input({2, 4, 5, 3, 1});
+  net.output(attention(reshape(q, {2, 20, 32}), net.input({2, 24, 32}), net.input({2, 24, 32}),
+                       reshape(both, {2, 20, 24}), {0.2}));
+}
+
+void attention_whose_heads_are_interleaved(Network& net) {
+  const auto heads = [&] { return net.input({2, 3, 20, 16}); };
+  const Value y = attention(heads(), heads(), heads(), {}, {0.25});
+  net.output(linear(net, reshape(transpose(y, {0, 2, 3, 1}), {2, 20, 48}), 24));
 }
 
 /// Queries see a start of the keys, a window of them, or none, by a finite mask that is data.
@@ -199,6 +212,7 @@ Cases attention_cases() {
       {"attention_of_heads_too_large_for_the_chip", kHalf,
        attention_of_heads_too_large_for_the_chip},
       {"attention_with_relative_positions", kHalf, attention_with_relative_positions},
+      {"attention_whose_heads_are_interleaved", kHalf, attention_whose_heads_are_interleaved},
       {"attention_that_skips_masked_keys",
        {DType::Float16, DType::Float32},
        attention_that_skips_masked_keys},

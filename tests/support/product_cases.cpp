@@ -29,6 +29,24 @@ void sibling_products(Network& net) {
   net.output(linear(net, x, 8) * 2);
 }
 
+/// The epilogue finishes the first and the last, and stores only the middle one.
+void siblings_that_are_partly_finished(Network& net) {
+  const Value x = net.input({21, 32});
+  net.output(gelu(linear(net, x, 72)));
+  net.output(normalize(Norm::Softmax, linear(net, x, 48), {1}));
+  net.output(relu(linear(net, x, 136)));
+}
+
+/// So that they share programs.
+void layers_that_differ_in_sizes_alone(Network& net) {
+  const Sym height = net.size("height", {3, 5});
+  for (const int64_t channels : {192, 320}) {
+    net.output(linear(net, net.input({40, 2 * channels}), 32));
+    net.output(convolved(net, net.input({1, channels, height, 4}), {channels / 2, 3, 2}));
+    net.output(net.input({16, channels}) * net.input({channels}));
+  }
+}
+
 void gated_layers(Network& net) {
   const Value x = net.input({20, 32});
   net.output(silu(linear(net, x, 48)) * linear(net, x, 48));
@@ -224,6 +242,8 @@ Cases product_cases() {
       {"product_with_a_slice_of_padding", kHalf, product_with_a_slice_of_padding},
       {"vector_products", {Float16, Float32}, vector_products},
       {"sibling_products", kHalf, sibling_products},
+      {"siblings_that_are_partly_finished", kHalf, siblings_that_are_partly_finished},
+      {"layers_that_differ_in_sizes_alone", kHalf, layers_that_differ_in_sizes_alone},
       {"gated_layers", {Float16, Float32}, gated_layers},
       {"results_reversed_and_lengthened", {Float16, Float32}, results_reversed_and_lengthened},
       {"product_of_dynamic_sizes", kHalf, product_of_dynamic_sizes},
