@@ -1,9 +1,11 @@
 #include "codegen/program.h"
 
 #include "codegen/cpu/generate.h"
+#include "codegen/cuda/common/sharing.h"
 #include "codegen/cuda/families.h"
 #include "ir/passes/coordinates.h"
 #include "support/error.h"
+#include "support/thread_pool.h"
 
 namespace ingot::codegen {
 namespace {
@@ -40,15 +42,31 @@ Programs print(const Kernel& kernel, const Target& target) {
   bug("no family has a kernel for this {} on {}", family_of(kernel), target);
 }
 
-}  // namespace
-
-Programs generate(const Kernel& kernel, const Target& target) {
+Programs programs_for(const Kernel& kernel, const Target& target) {
   const Sym is_exact = needs_exactness(kernel, target);
   if (is_exact == 0) return print(kernel, target);
   Programs exact = print(kernel, target.exact());
   if (is_exact == 1) return exact;
   exact.back().suits = is_exact;
   return concatenated({exact.back()}, print(kernel, target));
+}
+
+}  // namespace
+
+std::vector<Programs> generate(const std::vector<const Kernel*>& kernels, const Target& target,
+                               int threads) {
+  std::vector<Programs> generated(kernels.size());
+  ThreadPool(threads).for_each(std::ssize(kernels), [&](int64_t i) {
+    Stage::poll();
+    generated[i] = programs_for(*kernels[i], target);
+    for (Program& program : generated[i]) program.identity = digest_of(bytes_of(program.source));
+  });
+  std::vector<Program*> all;
+  for (Programs& programs : generated) {
+    for (Program& program : programs) all.push_back(&program);
+  }
+  if (target.is_gpu()) cuda::share_code(all);
+  return generated;
 }
 
 Candidates list_candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes) {

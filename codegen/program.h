@@ -33,6 +33,24 @@ struct TensorMap {
 
 using TensorMaps = std::vector<TensorMap>;
 
+/// A number in a program's source that may as well be an argument.
+struct Blank {
+  size_t place = 0;
+  int64_t value = 0;
+  bool has_reciprocal = false;  ///< It is a divisor.
+};
+
+struct Program;
+
+/// A program that has not been written out yet. It refers to its kernel.
+struct Candidate {
+  std::string tactic;
+  std::string group;  ///< Shared by those that differ in details only.
+  std::function<Program()> generate;
+};
+
+using Candidates = std::vector<Candidate>;
+
 /// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
 /// counters; and the scalars. On a GPU, the launch's first block and the maps follow. Every Sym
 /// here depends on sizes alone, and the scalars and the maps on none that is in the count table.
@@ -50,6 +68,12 @@ struct Program {
   Sym suits = 1;   ///< For which sizes to prefer this to the programs after it.
   std::shared_ptr<const Plugin> plugin{};  ///< The one that it runs, if any.
 
+  // A family says here how kernels may share a program, and `generate` acts on it.
+  std::vector<Blank> blanks{};
+  Candidates stand_ins{};  ///< Nearly as good, the best first.
+  /// Of the source as it was before that, which depends on this kernel alone.
+  Digest identity{};
+
   /// For people.
   [[nodiscard]] std::string title() const { return entry + ", " + tactic; }
 };
@@ -59,17 +83,10 @@ using Programs = std::vector<Program>;
 /// What an unknown size is taken to be, when a choice must be made without it.
 constexpr int64_t kTypicalSize = 64;
 
-/// One program, or a few for different sizes. The last suits all.
-Programs generate(const Kernel& kernel, const Target& target);
-
-/// A program that has not been written out yet. It refers to its kernel.
-struct Candidate {
-  std::string tactic;
-  std::string group;  ///< Shared by those that differ in details only.
-  std::function<Program()> generate;
-};
-
-using Candidates = std::vector<Candidate>;
+/// For each kernel, one program, or a few for different sizes, of which the last suits all.
+/// Kernels that are much alike get the same source.
+std::vector<Programs> generate(const std::vector<const Kernel*>& kernels, const Target& target,
+                               int threads = 1);
 
 /// The programs that a tuner can choose among for these sizes, the most promising first.
 Candidates list_candidates(const Kernel& kernel, const Target& target, const ir::SymValues& sizes);

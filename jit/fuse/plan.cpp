@@ -241,11 +241,18 @@ void take_counts(Step& step, const Plan& plan, const codegen::Slots& counts) {
 }
 
 /// This is half the work of planning, which even a warm start does.
+void write_programs(const std::vector<Step*>& steps, const codegen::Target& target, int threads) {
+  const auto kernel_of = [](const Step* step) { return &step->kernel; };
+  std::vector<codegen::Programs> programs =
+      generate(transformed(steps, kernel_of), target, threads);
+  for (size_t i = 0; i < steps.size(); ++i) steps[i]->programs = std::move(programs[i]);
+}
+
 void write_programs(Plan& plan, const codegen::Target& target, int threads) {
-  ThreadPool pool(threads);
   for (Steps* steps : {&plan.preparation, &plan.steps}) {
-    pool.for_each(std::ssize(*steps),
-                  [&](int64_t i) { (*steps)[i].programs = generate((*steps)[i].kernel, target); });
+    std::vector<Step*> all;
+    for (Step& step : *steps) all.push_back(&step);
+    write_programs(all, target, threads);
   }
 }
 

@@ -95,6 +95,7 @@ Plan make_plan(const ir::Graph& graph, const Annotations& annotations,
 void take_counts(Step& step, const Plan& plan, const codegen::Slots& counts);
 
 /// Writes them again for another card of the same architecture.
+void write_programs(const std::vector<Step*>& steps, const codegen::Target& target, int threads);
 void write_programs(Plan& plan, const codegen::Target& target, int threads);
 codegen::Programs programs_of(const Plan& plan);
 

@@ -11,11 +11,15 @@ namespace {
 using codegen::Program;
 using codegen::Programs;
 
-void rewrite(jit::Step& step, const Specialization& specialization) {
-  std::optional<codegen::Kernel> kernel = specialize(step.kernel, specialization.sizes);
-  if (!kernel) return;
-  step.kernel = *std::move(kernel);
-  step.programs = generate(step.kernel, specialization.target);
+void rewrite(jit::Steps& steps, const Specialization& specialization) {
+  std::vector<jit::Step*> changed;
+  for (jit::Step& step : steps) {
+    if (std::optional<codegen::Kernel> kernel = specialize(step.kernel, specialization.sizes)) {
+      step.kernel = *std::move(kernel);
+      changed.push_back(&step);
+    }
+  }
+  write_programs(changed, specialization.target, 1);
 }
 
 std::optional<std::string> find_tactic(const Digest& work, const Specialization& specialization,
@@ -56,8 +60,10 @@ Digest work_key(const jit::Step& step, const ir::SymValues& sizes) {
   const auto add = [&](const ir::Syms& values) {
     for (const ir::Sym& value : values) hasher.add(estimate(value, 0, sizes));
   };
-  hasher.add(usual.source);
-  add(concatenated(usual.scalars, {usual.blocks}));
+  ir::Syms scalars = usual.scalars;
+  std::erase_if(scalars, std::mem_fn(&ir::Sym::is_constant));  // Such as shared code takes.
+  hasher.add(usual.identity);
+  add(concatenated(scalars, {usual.blocks}));
   for (const codegen::TensorMap& map : usual.maps) {
     add(concatenated(concatenated(map.extents, map.strides), {map.offset}));
     for (const auto& sweep : map.sweeps) hasher.add(sweep.past_end);
@@ -68,9 +74,9 @@ Digest work_key(const jit::Step& step, const ir::SymValues& sizes) {
 jit::Steps write_steps(KernelLoader& loader, const Specialization& specialization, Tactics* used) {
   jit::Steps steps = specialization.plan->steps;
   Stage stage("specialize", std::ssize(steps));
+  if (specialization.rewrites) rewrite(steps, specialization);
   std::unordered_map<Digest, Programs> tuned;
   for (jit::Step& step : steps) {
-    if (specialization.rewrites) rewrite(step, specialization);
     const Digest work = work_key(step, specialization.sizes);
     if (!tuned.contains(work)) {
       const std::optional<std::string> tactic = find_tactic(work, specialization, loader);

@@ -35,9 +35,18 @@ std::string formula(const Expr& expr, const std::vector<std::string>& operands) 
   if (is_float(type) && opcode == Sub) return infix("-");
   if (is_float(type) && opcode == Mul) return infix("*");
   const bool is_fast =
-      (is_16_bit_float(type) && contains(std::array{Div, Exp, Erf, Sigmoid}, opcode)) ||
+      (is_16_bit_float(type) && contains(std::array{Div, Exp, Erf, Sigmoid, Tanh}, opcode)) ||
       (type == DType::Float16 && opcode == Sin);
   return fmt::format("{}::{}({})", is_fast ? "fast" : "op", opcode, join(operands));
+}
+
+/// Of a sum or a product, a load comes last, whichever way round the model has it.
+Exprs operands_of(const Expr& expr) {
+  Exprs operands = expr->operands;
+  const auto* apply = expr->as<Apply>();
+  if (apply != nullptr && (apply->opcode == Opcode::Add || apply->opcode == Opcode::Mul))
+    std::ranges::stable_partition(operands, [](const Expr& x) { return !x->as<Address>(); });
+  return operands;
 }
 
 /// Whether they say that some index is from 0 up to a size, which takes one comparison.
@@ -53,8 +62,9 @@ struct ScaledIndices {
   Sym scale;
 };
 
-/// Gathers the terms that have the same indices, so that the host adds up their scales. The one
-/// without any comes last.
+/// Gathers the terms that have the same indices, so that the host adds up their scales. The
+/// largest comes first, so that kernels that differ in their sizes alone read alike. The one
+/// without indices comes last.
 std::vector<ScaledIndices> by_indices(const Sym& sym) {
   std::vector<ScaledIndices> terms;
   Sym fixed = sym.constant();
@@ -79,6 +89,10 @@ std::vector<ScaledIndices> by_indices(const Sym& sym) {
       terms.push_back(std::move(own));
     }
   }
+  std::ranges::stable_sort(terms, std::greater(), [](const ScaledIndices& term) {
+    return std::tuple(!term.scale.is_constant(), std::abs(estimate(term.scale, kTypicalSize)),
+                      Sym::of(term.factors.front()).range().high);
+  });
   if (fixed != 0) terms.push_back({{}, fixed});
   return terms;
 }
@@ -98,7 +112,7 @@ Body::Value Body::define(std::string_view type, char prefix, const std::string& 
 
 Body::Value Body::compute(const Expr& expr) {
   if (const auto found = known_.find(expr->digest); found != known_.end()) return found->second;
-  const auto operands = transformed(expr->operands, [&](const Expr& x) { return compute(x); });
+  const auto operands = transformed(operands_of(expr), [&](const Expr& x) { return compute(x); });
   const auto apply = [&](const Apply&) {
     const auto names = transformed(operands, [](const Value& x) { return x.name; });
     return define(register_type(expr->type), 'v', formula(expr, names),
@@ -319,11 +333,13 @@ std::vector<std::string> Body::tests_of(const Sym& sym) {
       tests.push_back(index(Sym::of(first)));
       continue;
     }
-    const Sym& place = first->operands[0];
-    tests.push_back(fmt::format("is_up_to<Index>({}, {})", index(place),
-                                index(place + (*other_end)->operands[0])));
+    const Sym last = first->operands[0] + (*other_end)->operands[0];
+    const bool falls = estimate(by_indices(first->operands[0]).front().scale, kTypicalSize) < 0;
+    const std::string place = index((falls ? *other_end : first)->operands[0]);
+    tests.push_back(fmt::format("is_up_to<Index>({}, {})", place, index(last)));
     left.erase(other_end);
   }
+  std::ranges::sort(tests);
   return tests;
 }
 

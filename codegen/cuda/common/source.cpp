@@ -1,11 +1,33 @@
 #include "codegen/cuda/common/source.h"
 
 #include <bit>
+#include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "codegen/cuda/common/count_reader.h"
 
 namespace ingot::codegen::cuda {
+namespace {
+
+// One of these stands before each Blank, until the source is whole.
+constexpr char kMarkOfSize = '\1';
+constexpr char kMarkOfDivisor = '\2';
+
+void find_blanks(Program& program) {
+  const std::string marked = std::exchange(program.source, {});
+  for (size_t i = 0; i < marked.size(); ++i) {
+    if (marked[i] != kMarkOfSize && marked[i] != kMarkOfDivisor) {
+      program.source += marked[i];
+      continue;
+    }
+    Blank& blank = program.blanks.emplace_back(
+        Blank{.place = program.source.size(), .has_reciprocal = marked[i] == kMarkOfDivisor});
+    std::from_chars(&marked[i + 1], &marked.back(), blank.value);
+  }
+}
+
+}  // namespace
 
 std::string_view memory_type(DType type) {
   switch (type) {
@@ -65,8 +87,14 @@ void Source::configure_type(std::string_view name, std::string_view type) {
   config_ += fmt::format("  using {} = {};\n", name, type);
 }
 
+std::string Source::number(int64_t value, char mark) {
+  if (!leaves_blanks_ || !std::in_range<int32_t>(value)) return std::to_string(value);
+  has_blanks_ = true;
+  return mark + std::to_string(value);
+}
+
 std::string Source::size(const Sym& value) {
-  return value.is_constant() ? to_string(value) : parameter(value);
+  return value.is_constant() ? number(value.constant(), kMarkOfSize) : parameter(value);
 }
 std::string Source::sizes(const Syms& values) {
   return join(transformed(values, [&](const Sym& value) { return size(value); }));
@@ -76,9 +104,10 @@ std::string Source::wide_size(const Sym& value) {
 }
 
 std::string Source::divisor(const Sym& value) {
-  std::string plain = size(value);
-  if (value.is_constant() || kernel_.wide_indices || kernel_.is_counted(value)) return plain;
-  return fmt::format("Divisor{{{}, {}}}", plain, wide_size(ceil_div(Sym(int64_t{1} << 62), value)));
+  if (kernel_.wide_indices || kernel_.is_counted(value)) return size(value);
+  if (value.is_constant()) return number(value.constant(), kMarkOfDivisor);
+  const std::string plain = size(value);
+  return with_reciprocal(plain, wide_size(reciprocal_of(value)));
 }
 
 std::string Source::map(TensorMap map) {
@@ -126,7 +155,7 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
     parameters.push_back(fmt::format("{} s{}", is_wide ? "int64" : "Index", i));
     program.scalars.push_back(value);
   }
-  parameters.emplace_back("unsigned first_block");
+  parameters.emplace_back(kFirstBlock);
   program.maps = maps_;
   for (size_t i = 0; i < maps_.size(); ++i)
     parameters.push_back(fmt::format("INGOT_TENSOR_MAP map{}", i));
@@ -143,6 +172,7 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
       "INGOT_KERNEL({}, {}) {}(\n    {}) {{\n"
       "  [[maybe_unused]] const unsigned block = first_block + block_in_launch();\n{}}}\n",
       program.threads, resident_blocks, program.entry, join(parameters, ",\n    "), whole.body_);
+  if (has_blanks_) find_blanks(program);
   return program;
 }
 

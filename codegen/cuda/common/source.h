@@ -15,6 +15,15 @@ std::string_view register_type(DType type);
 /// Exact, and the same in every locale.
 std::string literal(const ir::Scalar& value, DType type);
 
+/// A Divisor, of math.cuh.
+inline Sym reciprocal_of(const Sym& divisor) { return ceil_div(Sym(int64_t{1} << 62), divisor); }
+inline std::string with_reciprocal(std::string_view divisor, std::string_view reciprocal) {
+  return fmt::format("Divisor{{{}, {}}}", divisor, reciprocal);
+}
+
+/// The parameter that follows the scalars.
+constexpr std::string_view kFirstBlock = "unsigned first_block";
+
 class Source {
  public:
   explicit Source(const Kernel& kernel) : kernel_(kernel) {}
@@ -39,6 +48,10 @@ class Source {
   /// Names the widths of its `wgmma` instructions, in columns.
   void use_wgmma(std::set<int64_t> widths) { wgmma_widths_ = std::move(widths); }
 
+  /// Says whether the numbers that `size` and `divisor` give from here on are Blanks. Those that a
+  /// loop is unrolled by, or with, had better not be.
+  void leave_blanks(bool leaves = true) { leaves_blanks_ = leaves; }
+
   /// A number, or a parameter that the host works out, or else the kernel as it starts.
   std::string size(const Sym& value);
   /// Several, with commas between them.
@@ -60,6 +73,7 @@ class Source {
 
  private:
   void append(const std::string& statement);
+  std::string number(int64_t value, char mark);
   [[nodiscard]] Source with_counts_read(const Sym& blocks) const;
 
   const Kernel& kernel_;
@@ -67,6 +81,8 @@ class Source {
   std::string config_;
   std::string body_;
   size_t depth_ = 1;
+  bool leaves_blanks_ = false;
+  bool has_blanks_ = false;
   std::vector<std::pair<Sym, bool>> scalars_;
   TensorMaps maps_;
 };

@@ -133,7 +133,8 @@ void print_windows(Source& source, std::string_view name, const MatrixProduct& p
   };
   const std::string down = print(product.window->down);
   source.line("const Windows {}{{{}, {}, {}, {}}};", name, source.map(std::move(map)),
-              product.window->channel.extent / kBoxWidth, down, print(product.window->across));
+              source.size(product.window->channel.extent / kBoxWidth), down,
+              print(product.window->across));
 }
 
 }  // namespace ingot::codegen::cuda

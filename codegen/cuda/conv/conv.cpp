@@ -64,7 +64,8 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
 
 Programs programs(const Kernel& kernel, const Target& target) {
   const auto* product = kernel.as<MatrixProduct>();
-  const auto best = product != nullptr ? choose_patching(*product, target) : std::nullopt;
+  if (product == nullptr || (kernel.is_rare && !product->m.extent.is_constant())) return {};
+  const auto best = choose_patching(*product, target);
   return best ? Programs{print(*product, kernel, target, *best)} : Programs();
 }
 

@@ -6,6 +6,16 @@
 namespace ingot::codegen::cuda::gemm {
 namespace {
 
+constexpr int64_t kUsualBand = 8;
+
+Sym all_rows(const MatrixProduct& product) { return product.batch.extent * product.m.extent; }
+
+/// A generic kernel soon gives way to one for the shape at hand, so it had better be quick to come
+/// by. A language model keeps its own for all prompts.
+bool is_stopgap(const Kernel& kernel) {
+  return !all_rows(*kernel.as<MatrixProduct>()).is_constant() && !kernel.keeps_rows_apart;
+}
+
 /// As TMA sees it.
 MatrixProduct in_16_bits(MatrixProduct product) {
   if (size_of(product.type) != 1 || product.expands_b()) return product;
@@ -111,13 +121,15 @@ void configure_strides(Source& source, const MatrixProduct& product, const Tilin
   source.configure("kStridedB", suits_b ? 1 : 0);
 }
 
-/// Through L1 go short rows that end within a sector, and small weights that many blocks read.
+/// Through L1 go short rows that end within a sector, rows that very many taps read, and small
+/// weights that many blocks read.
 void configure_routes(Source& source, const ProductSizes& sizes) {
   const int64_t row_bytes = sizes.depth_bytes / sizes.taps;
   const bool has_short_rows = row_bytes < 64 && row_bytes % 32 != 0;
   const bool has_few_weights =
       sizes.columns * sizes.parts * sizes.depth_bytes <= (64 << 10) && sizes.rows >= 8192;
-  source.configure("kCachesA", has_short_rows ? 1 : 0);
+  const bool has_many_taps = sizes.taps >= 64;
+  source.configure("kCachesA", has_short_rows || has_many_taps ? 1 : 0);
   source.configure("kCachesB", has_few_weights ? 1 : 0);
 }
 
@@ -150,6 +162,7 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
 }
 
 void print_boxes(Source& source, const MatrixProduct& product, const Tiling& tiling) {
+  source.leave_blanks();
   if (const std::optional<Matrices> rows = rows_of(product)) {
     print_matrices(source, "a", *rows, tiling.rows);
   } else {
@@ -166,6 +179,21 @@ std::string_view choose_loop(Source& source, const MatrixProduct& product, const
   if (!is_code(product.type) || !target.has(Feature::BlockScaledMma)) return "TensorCoreLoop";
   source.configure("Scale", product.scales ? product.scales->type : DType::Float8E8M0);
   return "ScaledLoop";
+}
+
+/// Blocks find their tiles sooner if the grid's size is in the code, so only a stopgap leaves that
+/// blank.
+void print_sizes(Source& source, const MatrixProduct& product, const Tiling& tiling,
+                 const Sym& steps) {
+  const std::string depth = source.size(steps);
+  source.leave_blanks(is_stopgap(source.kernel()));
+  const std::string rows = source.size(product.m.extent);
+  const int64_t width = tiling.columns / product.part.extent.constant();
+  const std::string columns =
+      is_stopgap(source.kernel()) && product.n.extent.divisor() % width == 0
+          ? fmt::format("{} * {}", source.size(product.n.extent / width), width)
+          : source.size(product.n.extent);
+  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", rows, columns, depth);
 }
 
 Program print(const MatrixProduct& product, const Kernel& kernel, const Target& target,
@@ -187,28 +215,29 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
       .counters = split_tiles * (tiling.warps_m * tiling.warps_n)};
 
   Source source(kernel);
-  configure(source, product, tiling, best_band(tiling, typical, target));
+  configure(source, product, tiling,
+            is_stopgap(source.kernel()) ? kUsualBand : best_band(tiling, typical, target));
+  source.leave_blanks();
   print_epilogue(source, product.batch, product.m, product.n, kRun);
-  const Syms extents{product.m.extent, product.n.extent, steps};
-  const auto sizes = transformed(extents, [&](const Sym& extent) { return source.size(extent); });
-  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", sizes[0], sizes[1], sizes[2]);
+  print_sizes(source, product, tiling, steps);
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   if (tiling.loop == MainLoop::Pipeline) {
     source.configure("kTeams", tiling.teams);
     source.configure("kProducers", tiling.producers());
-    print_boxes(source, in_16_bits(product), tiling);
     program.blocks = target.cuts_kernels()
                          ? ceil_div(jobs, Sym(tiling.teams))
                          : min(jobs, target.processors * residents(tiling, typical, target));
     source.line("const unsigned jobs = {};", source.size(jobs));
-    source.line("pipelined_matmul<Config>(sizes, jobs, {}, scratch, a, b, epilogue);",
-                source.size(program.blocks));
+    const std::string blocks = source.size(program.blocks);
+    print_boxes(source, in_16_bits(product), tiling);
+    source.line("pipelined_matmul<Config>(sizes, jobs, {}, scratch, a, b, epilogue);", blocks);
     return source.finish(program, {"matmul_pipeline.cuh"}, residents(tiling, typical, target));
   }
   if (tiling.has_boxes) {
     print_boxes(source, in_16_bits(product), tiling);
   } else {
     configure_routes(source, typical);
+    source.leave_blanks();
     print_operands(source, product,
                    {steps, tiling.step_bytes / kVectorBytes, pieces_of_b(product, tiling)}, target);
   }
@@ -227,22 +256,54 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
                        is_light ? 2 : 1);
 }
 
+/// In a stopgap, the runners-up may stand in for it.
+Program print_best(const Kernel& kernel, const Target& target, const ProductSizes& sizes) {
+  constexpr double kSlack = 1.15;
+  const auto print_with = [&kernel, target, sizes](const Tiling& tiling) {
+    return print(*kernel.as<MatrixProduct>(), kernel, target, tiling, sizes);
+  };
+  const std::vector<Tiling> tilings = rank_tilings(sizes, target);
+  const double longest = kSlack * cost(tilings.front(), sizes, target);
+  Program program = print_with(tilings.front());
+  for (const Tiling& tiling : std::span(tilings).subspan(1)) {
+    if (!is_stopgap(kernel) || cost(tiling, sizes, target) > longest) break;
+    program.stand_ins.push_back({to_string(tiling), {}, [=] { return print_with(tiling); }});
+  }
+  return program;
+}
+
+/// Sizes that give all of a plan's products one middling tile, which compiles quickly.
+ProductSizes as_any_other(ProductSizes sizes) {
+  sizes.rows = 16384;
+  sizes.columns = 64 / sizes.parts;
+  sizes.depth_bytes = 2048;
+  sizes.taps = sizes.row_unit = 1;
+  sizes.is_depth_known = sizes.sums_in_half = false;
+  return sizes;
+}
+
 Programs programs(const Kernel& kernel, const Target& target) {
   if (kernel.as<MatrixProduct>() == nullptr || kernel.as<MatrixProduct>()->prologue) return {};
   const MatrixProduct& product = *kernel.as<MatrixProduct>();
   ProductSizes sizes = estimate_sizes(product, kernel, target, {});
-  const Sym rows = product.batch.extent * product.m.extent;
+  const Sym rows = all_rows(product);
   if (rows.is_constant())
     return {print(product, kernel, target, rank_tilings(sizes, target).front(), sizes)};
 
+  sizes.batch = 1;
+  if (kernel.is_rare) return {print_best(kernel, target.exact(), as_any_other(sizes))};
+
   // A program for each of three ranges of rows, chosen for the middle of its range.
   Programs programs;
-  sizes.batch = 1;
-  for (const int64_t typical : kernel.is_rare ? Ints{16384} : Ints{64, 1024, 16384}) {
+  for (const int64_t typical : {64, 1024, 16384}) {
     sizes.rows = typical;
-    const Tiling tiling = rank_tilings(sizes, target).front();
-    if (programs.empty() || programs.back().tactic != to_string(tiling)) {
-      programs.push_back(print(product, kernel, target, tiling, sizes));
+    Program best = print_best(kernel, target, sizes);
+    if (programs.empty() || programs.back().tactic != best.tactic) {
+      programs.push_back(std::move(best));
+    } else {
+      std::erase_if(programs.back().stand_ins, [&](const Candidate& x) {
+        return std::ranges::count(best.stand_ins, x.tactic, &Candidate::tactic) == 0;
+      });
     }
     programs.back().suits = non_negative(4 * typical - rows);
   }

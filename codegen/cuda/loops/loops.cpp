@@ -30,6 +30,7 @@ class Printer {
                 [this] { open_inner_loop(); }) {}
 
   Program print(const Target& target) {
+    source_.leave_blanks(nest_.inner.empty());
     print_place();
     if (target.has(Feature::Pdl)) print_prefetches();
     source_.line("wait_for_inputs();");
