@@ -48,6 +48,7 @@ class Tactics : public OnDevice {
                 "")
           << program.tactic;
     }
+    on->loader().put_tactic(key, step.programs.back().tactic);  // Other tests share the runtime.
   }
 };
 
