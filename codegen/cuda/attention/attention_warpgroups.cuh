@@ -42,16 +42,14 @@ INGOT_INLINE void mix_by_warpgroup(typename Tile::Rows& rows, const typename Til
 template <class Tile>
 struct WarpgroupProducts {
   static_assert(Tile::kTilesM == 1 && Tile::kWarps % 4 == 0);
-  static_assert(Tile::kWindows == 1 || Tile::kWarps == 4);
   using T = typename Tile::Key;
   using Queries = typename Tile::Queries;
   using Keys = typename Tile::Keys;
 
   template <class Fetch>
   static INGOT_INLINE void score(typename Tile::Scores& scores, unsigned keys, const Fetch& fetch) {
-    const unsigned queries =
-        Tile::kWindows > 1 ? Tile::queries_at() : Queries::offset(warpgroup_index() * 64, 0);
-    const uint64 q = describe_blocks(queries, Queries::kPitch, 128);
+    const uint64 q =
+        describe_blocks(Queries::offset(warpgroup_index() * 64, 0), Queries::kPitch, 128);
     const uint64 k = describe_blocks(keys, Keys::kPitch, 128);
     wait_for_copies<0>();
     publish_to_warpgroups();

@@ -52,8 +52,8 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
        attention.m.extent.range().high > blocking.rows()))
     return false;
   const bool is_smallest = blocking.tiles_m == 1 && blocking.keys == 32;
-  const bool is_tight = !target.has(Feature::CpAsync) || attention.type == DType::Float32 ||
-                        blocking.warps * blocking.windows > 8;
+  const bool is_tight =
+      !target.has(Feature::CpAsync) || attention.type == DType::Float32 || blocking.warps > 8;
   const bool is_roomy =
       !blocking.is_scalar && blocking.tiles_m > 1 && !sums_in_half(attention, target);
   const int64_t room = blocking.is_in_slabs && !blocking.is_scalar
@@ -68,18 +68,21 @@ bool fits(const Attention& attention, const Blocking& blocking, const Target& ta
 
 /// For so few queries that their tiles would leave the GPU idle, and a join through L2 would take
 /// longer than the steps.
-std::vector<Blocking> splits_within_blocks(int64_t keys) {
+std::vector<Blocking> splits_within_blocks(const Attention& attention, const Target& target) {
+  constexpr int64_t kFewKeys = 96;
+  const Sym& keys = attention.n.extent;
   std::vector<Blocking> all;
-  for (Blocking blocking : {Blocking{.warps = 4, .by_warpgroups = true}, {4}, {2}, {1}}) {
-    blocking.joins_windows = true;
-    for (const int64_t step : {128, 64, 32}) {
-      for (const int64_t splits : {2, 3, 4, 6}) {
-        blocking.keys = step;
-        blocking.splits = blocking.windows = splits;
-        if (step <= 32 * blocking.warps && splits * blocking.warps <= 12 &&
-            (splits - 1) * step < keys)
-          all.push_back(blocking);
-      }
+  for (const auto& [warps, step] : {std::pair(2, 64), {2, 32}, {1, 32}}) {
+    const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(16 * warps));
+    if (!keys.is_constant() || keys.constant() <= kFewKeys ||
+        tiles.range().high > target.processors)
+      continue;
+    for (int64_t splits = 2; splits <= 4 && (splits - 1) * step < keys.constant(); ++splits) {
+      all.push_back({.warps = warps,
+                     .keys = step,
+                     .splits = splits,
+                     .windows = splits,
+                     .joins_windows = true});
     }
   }
   return all;
@@ -165,6 +168,17 @@ double step_otherwise(const Attention& attention, const Blocking& blocking, cons
                    load.blocks * fetch, 1.5 * warp + 300});
 }
 
+/// All of such a block's clocks. It has an SM to itself, which fetches all the keys and values.
+double split_within_block(const Attention& attention, const Blocking& blocking,
+                          const Target& target, const Load& load, double steps) {
+  const double features = load.depth + load.width;
+  const double bytes = steps * real(blocking.keys * size_of(attention.type)) * features;
+  const int64_t warps = blocking.warps * blocking.splits;
+  const double in_warp = bytes * (0.006 + 64 / std::min(target.flops_per_clock, 2540.0));
+  return 2400 + bytes * real(blocking.splits) / 32 + in_warp * real(ceil_div(warps, 4)) +
+         0.8 * real(warps) * features;
+}
+
 }  // namespace
 
 std::string shape_of(const Blocking& blocking) {
@@ -245,22 +259,19 @@ double cost(const Attention& attention, const Blocking& blocking, const Target& 
   const auto size = [&](const Loop& loop) { return estimate(loop.extent, kTypicalSize, sizes); };
   const int64_t blocks =
       size(attention.batch) * ceil_div(size(attention.m), blocking.rows()) * blocking.splits;
-  const int64_t together = blocking.joins_windows ? blocking.windows : 1;
-  const int64_t per_sm =
-      std::max<int64_t>(ceil_div(blocks / together, target.processors), 1) * together;
-  const int64_t residents = std::max(resident_blocks(attention, blocking, target), together);
-  const Load load{real(per_sm), std::min(residents, per_sm), real(size(attention.d)),
-                  real(size(attention.e))};
+  const int64_t per_sm = std::max<int64_t>(ceil_div(blocks, target.processors), 1);
+  const Load load{real(per_sm), std::min(resident_blocks(attention, blocking, target), per_sm),
+                  real(size(attention.d)), real(size(attention.e))};
   const double steps = real(ceil_div(ceil_div(size(attention.n), blocking.keys), blocking.splits));
+  if (blocking.joins_windows) return split_within_block(attention, blocking, target, load, steps);
   const bool on_mma = is_on_mma(blocking, target);
   // A block starts and ends with trips to memory, which others on its SM can fill.
   const double start =
       (1 + (load.waves() - 1) / real(load.residents)) * (on_mma              ? 2000
                                                          : blocking.overlaps ? 3500
                                                                              : 3000);
-  const double join =
-      (blocking.joins_windows ? 400 : 2200) +
-      real(blocking.splits * blocking.warps) * (load.depth + load.width) * (on_mma ? 0.9 : 0.5);
+  const double join = 2200 + real(blocking.splits * blocking.warps) * (load.depth + load.width) *
+                                 (on_mma ? 0.9 : 0.5);
   // A GPU starts about one block in a clock.
   return std::max(steps * (on_mma ? step_on_mma(attention, blocking, target, load)
                                   : step_otherwise(attention, blocking, load)) +
@@ -294,9 +305,8 @@ std::vector<Blocking> rank_blockings(const Attention& attention, const Kernel& k
       }
     }
   }
-  if (is_bounded && attention.n.extent.is_constant() && rows <= 64 * target.processors) {
-    for (const Blocking& blocking : splits_within_blocks(keys))
-      if (fits(attention, blocking, target)) blockings.push_back(blocking);
+  for (const Blocking& blocking : splits_within_blocks(attention, target)) {
+    if (fits(attention, blocking, target)) blockings.push_back(blocking);
   }
   if (blockings.empty()) bug("attention is too wide for {}", target);
   std::ranges::stable_sort(blockings, {},

@@ -87,15 +87,13 @@ void configure_strides(Source& source, const MatrixProduct& product, const Tilin
   source.configure("kStridedB", suits_b ? 1 : 0);
 }
 
-/// Through L1 go short rows that end within a sector, rows that very many taps read, and small
-/// weights that many blocks read.
+/// Through L1 go short rows that end within a sector, and small weights that many blocks read.
 void configure_routes(Source& source, const ProductSizes& sizes) {
   const int64_t row_bytes = sizes.depth_bytes / sizes.taps;
   const bool has_short_rows = row_bytes < 64 && row_bytes % 32 != 0;
   const bool has_few_weights =
       sizes.columns * sizes.parts * sizes.depth_bytes <= (64 << 10) && sizes.rows >= 8192;
-  const bool has_many_taps = sizes.taps >= 64;
-  source.configure("kCachesA", has_short_rows || has_many_taps ? 1 : 0);
+  source.configure("kCachesA", has_short_rows ? 1 : 0);
   source.configure("kCachesB", has_few_weights ? 1 : 0);
 }
 
