@@ -53,6 +53,15 @@ Programs programs_for(const Kernel& kernel, const Target& target) {
 
 }  // namespace
 
+std::string Preamble::text() const {
+  std::string lines;
+  if (!wgmma_widths.empty())
+    lines =
+        fmt::format("#define INGOT_WIDTHS(form) form({})\n", fmt::join(wgmma_widths, ") form("));
+  for (const std::string& name : headers) lines += fmt::format("#include \"{}\"\n", name);
+  return lines;
+}
+
 std::vector<Programs> generate(const std::vector<const Kernel*>& kernels, const Target& target,
                                int threads) {
   std::vector<Programs> generated(kernels.size());

@@ -1,6 +1,8 @@
 // A kernel as source, and how to launch it.
 #pragma once
 
+#include <set>
+
 #include "codegen/spec/kernel.h"
 #include "codegen/target.h"
 #include "ir/graph.h"
@@ -40,6 +42,14 @@ struct Blank {
   bool has_reciprocal = false;  ///< It is a divisor.
 };
 
+/// What the source of a CUDA kernel starts with.
+struct Preamble {
+  std::vector<std::string> headers{};
+  std::set<int64_t> wgmma_widths{};  ///< In columns.
+
+  [[nodiscard]] std::string text() const;
+};
+
 struct Program;
 
 /// A program that has not been written out yet. It refers to its kernel.
@@ -67,6 +77,7 @@ struct Program {
   Sym counters{};  ///< 32-bit words that are zero before a launch, and again after it.
   Sym suits = 1;   ///< For which sizes to prefer this to the programs after it.
   std::shared_ptr<const Plugin> plugin{};  ///< The one that it runs, if any.
+  Preamble preamble{};
 
   // A family says here how kernels may share a program, and `generate` acts on it.
   std::vector<Blank> blanks{};

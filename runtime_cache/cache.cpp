@@ -120,7 +120,10 @@ std::optional<Entry> Cache::find(const Key& key, std::string* why_not, const Obj
     const std::string problem = layer->attempt([&](Store& store) { lookup = store.find(key); });
     if (lookup.entry && objection) lookup.why_not = objection(*lookup.entry);
     if (lookup.entry && lookup.why_not.empty()) {
-      if (!options_.path.empty() && layer.get() == &own()) layer->note_use(key);
+      if (!options_.path.empty() && layer.get() == &own()) {
+        layer->note_use(key);
+        if (lookup.module) layer->note_use(*lookup.module);
+      }
       return std::move(lookup.entry);
     }
     reasons.push_back(problem.empty() ? lookup.why_not : problem);
@@ -138,10 +141,10 @@ std::vector<Entry> Cache::samples(const std::string& target) {
   return found;
 }
 
-void Cache::put(const Key& key, const Entry& entry) {
+void Cache::put(const Key& key, const Entry& entry, const Members& members) {
   if (options_.path.empty()) return;
   flush();
-  own().attempt([&](Store& store) { store.put(key, entry, options_.limit); });
+  own().attempt([&](Store& store) { store.put(key, entry, options_.limit, members); });
 }
 
 void Cache::flush() {

@@ -38,7 +38,7 @@ class Cache {
                             const Objection& objection = {});
   /// One kernel by each maker of those for a target: from the shipped caches, if there are any.
   std::vector<Entry> samples(const std::string& target);
-  void put(const Key& key, const Entry& entry);
+  void put(const Key& key, const Entry& entry, const Members& members = {});
   /// Writes down which entries were found since last time, unless that would mean waiting.
   void flush();
 

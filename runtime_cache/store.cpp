@@ -14,6 +14,9 @@ constexpr int kApplicationId = 0x494E4743;
 constexpr std::string_view kApplicationTag = "INGC";
 constexpr int kApplicationTagOffset = 68;
 
+/// The data of a module's kernel is this, the module's subject, and the kernel's symbol.
+constexpr std::string_view kLink = "@";
+
 constexpr std::string_view kSchema = R"(
   PRAGMA application_id = {};
   PRAGMA user_version = {};
@@ -131,6 +134,21 @@ void Store::start_over(const std::string& path) {
 }
 
 Store::Lookup Store::find(const Key& key) {
+  Lookup found = find_row(key);
+  if (!found.entry || found.entry->kind != "kernel" || !found.entry->data.starts_with(kLink))
+    return found;
+  const std::string link = found.entry->data.substr(kLink.size());
+  const Key module{digest_in(link.substr(0, sizeof(Digest))), key.settings};
+  std::optional<Entry> whole = find_row(module).entry;
+  if (!whole) return {{}, "its module is damaged, or was evicted"};
+  found.entry->maker = std::move(whole->maker);
+  found.entry->data = std::move(whole->data);
+  found.entry->symbol = link.substr(sizeof(Digest));
+  found.module = module;
+  return found;
+}
+
+Store::Lookup Store::find_row(const Key& key) {
   Row row = database_.query("SELECT * FROM entries WHERE subject = ? AND settings = ?",
                             {blob(key.subject), blob(key.settings)});
   if (!row.empty()) {
@@ -151,8 +169,13 @@ void Store::insert(const Key& key, const Entry& entry, int64_t last_used) {
                    entry.kind, entry.name, entry.target, entry.maker, bytes_of(entry.data)});
 }
 
-void Store::put(const Key& key, const Entry& entry, int64_t limit) {
+void Store::put(const Key& key, const Entry& entry, int64_t limit, const Members& members) {
+  const std::string link = fmt::format("{}{}", kLink, text_of(blob(key.subject)));
   database_.transaction([&] {
+    for (const Member& member : members) {
+      insert({member.subject, key.settings},
+             {"kernel", member.name, entry.target, entry.maker, link + member.symbol}, now());
+    }
     insert(key, entry, now());
     evict(limit);
   });
@@ -185,8 +208,9 @@ std::vector<Entry> Store::samples(const std::string& target) {
   std::vector<Entry> found;
   database_.for_each(
       "SELECT * FROM entries WHERE rowid IN "
-      "(SELECT max(rowid) FROM entries WHERE kind = 'kernel' AND target = ? GROUP BY maker)",
-      {target}, [&](Row& row) { found.push_back(listed(row).entry); });
+      "(SELECT max(rowid) FROM entries WHERE kind IN ('kernel', 'module') AND target = ? "
+      "AND substr(data, 1, 1) != ? GROUP BY maker)",
+      {target, bytes_of(kLink)}, [&](Row& row) { found.push_back(listed(row).entry); });
   return found;
 }
 

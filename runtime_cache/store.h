@@ -24,10 +24,12 @@ class Store {
   struct Lookup {
     std::optional<Entry> entry;
     std::string why_not;
+    std::optional<Key> module{};  ///< That it was found in.
   };
   Lookup find(const Key& key);
   /// Evicts what was used longest ago, to stay within `limit` bytes.
-  void put(const Key& key, const Entry& entry, int64_t limit = INT64_MAX);
+  void put(const Key& key, const Entry& entry, int64_t limit = INT64_MAX,
+           const Members& members = {});
   void mark_used(const std::vector<Key>& keys);
 
   struct Listed {
@@ -61,6 +63,7 @@ class Store {
   /// Gives false for a database with nothing in it.
   bool has_schema();
   void make_schema();
+  Lookup find_row(const Key& key);
   void insert(const Key& key, const Entry& entry, int64_t last_used);
   void evict(int64_t limit);
 

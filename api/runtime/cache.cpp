@@ -51,7 +51,7 @@ std::string describe_cache(const std::string& path, bool with_entries) {
   const auto take = [&](const Store::Listed& listed) {
     ++count;
     ++kinds[listed.is_sound ? listed.entry.kind : "damaged"];
-    if (listed.is_sound) ++targets[listed.entry.target];
+    if (listed.is_sound && listed.entry.kind != "module") ++targets[listed.entry.target];
     if (with_entries) entries.push_back(describe_entry(listed));
   };
   if (os::exists(path)) {

@@ -21,6 +21,8 @@ class Compiler {
   [[nodiscard]] virtual std::string objection_to(const runtime_cache::Entry& /*entry*/) const {
     return {};
   }
+  /// How many kernels it had best take as one Module.
+  [[nodiscard]] virtual size_t kernels_at_once() const { return 1; }
   /// May be called on many threads at once.
   [[nodiscard]] virtual runtime_cache::Entry compile(const codegen::Program& program) const = 0;
 };

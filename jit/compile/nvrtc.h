@@ -41,6 +41,7 @@ class Nvrtc : public Compiler {
     return is_installed() ? installation().version : "";
   }
   [[nodiscard]] std::string objection_to(const runtime_cache::Entry& entry) const override;
+  [[nodiscard]] size_t kernels_at_once() const override { return 8; }
   [[nodiscard]] runtime_cache::Entry compile(const codegen::Program& program) const override;
   /// The log has each kernel's registers, stack frame and spills. An error is the plugin's fault,
   /// if one is named.

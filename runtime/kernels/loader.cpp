@@ -7,19 +7,25 @@
 
 namespace ingot::runtime {
 
+using codegen::Batch;
 using codegen::Program;
 using codegen::Programs;
 
-/// One thread's right to obtain a kernel, so that no other compiles it meanwhile.
+/// One thread's right to obtain some kernels, so that no other compiles them meanwhile.
 class KernelLoader::Claim {
  public:
-  Claim(KernelLoader& loader, const Digest& key) : loader_(loader), key_(key) {
+  Claim(KernelLoader& loader, const Programs& programs)
+      : loader_(loader), keys_(transformed(programs, key_of)) {
     std::unique_lock lock(loader.mutex_);
-    loader.released_.wait(lock, [&] { return loader.claimed_.insert(key).second; });
+    loader.released_.wait(lock, [&] {
+      return std::ranges::none_of(keys_,
+                                  [&](const Digest& x) { return loader.claimed_.contains(x); });
+    });
+    loader.claimed_.insert(keys_.begin(), keys_.end());
   }
   ~Claim() {
     const std::scoped_lock lock(loader_.mutex_);
-    loader_.claimed_.erase(key_);
+    for (const Digest& key : keys_) loader_.claimed_.erase(key);
     loader_.released_.notify_all();
   }
   Claim(const Claim&) = delete;
@@ -27,7 +33,7 @@ class KernelLoader::Claim {
 
  private:
   KernelLoader& loader_;
-  Digest key_;
+  std::vector<Digest> keys_;
 };
 
 KernelLoader::KernelLoader(std::shared_ptr<const jit::Compiler> compiler, Device* device,
@@ -84,20 +90,24 @@ void KernelLoader::deliver(const Program& program, const Order& order, const Mak
   functions_[key] = std::move(function);
 }
 
-void KernelLoader::obtain(const Program& program, const Order& order) {
-  const Claim claim(*this, key_of(program));
-  if (order.expired()) return;
-  if (auto loaded = find(program)) return deliver(program, order, [&] { return loaded; });
+void KernelLoader::deliver(const Program& program, const Order& order,
+                           const runtime_cache::Entry& entry) {
+  Program named = program;
+  if (!entry.symbol.empty()) named.entry = entry.symbol;
+  deliver(program, order, [&] { return device_->load(named, entry.data); });
+}
 
-  const auto load = [&](const runtime_cache::Entry& entry) {
-    deliver(program, order, [&] { return device_->load(program, entry.data); });
-  };
+bool KernelLoader::recall(const Program& program, const Order& order) {
+  if (auto loaded = find(program)) {
+    deliver(program, order, [&] { return loaded; });
+    return true;
+  }
   std::string why_not;
   if (const auto entry = look_up(cache_key(program), &why_not)) {
     try {
-      load(*entry);
+      deliver(program, order, *entry);
       ++cached_;
-      return;
+      return true;
     } catch (const Error& error) {
       if (error.fault() == Fault::Memory) throw;
       why_not = fmt::format("its entry, by {}, does not load: {}", entry->maker, error.what());
@@ -105,15 +115,39 @@ void KernelLoader::obtain(const Program& program, const Order& order) {
   }
   if (!compiler_->is_installed()) expect_loadable_kernels(*cache_, *compiler_, target_);
   log(LogLevel::Info, "compiling {}: {}", program.title(), why_not);
+  return false;
+}
+
+void KernelLoader::compile(const Batch& batch, const Order& order) {
   const Range range("compile kernel");
-  const runtime_cache::Entry entry = compiler_->compile(program);
-  cache_->put(cache_key(program), entry);
-  ++compiled_;
-  load(entry);
+  const codegen::Module module(batch);
+  runtime_cache::Entry entry = compiler_->compile(module.whole);
+  runtime_cache::Members members;
+  if (batch.size() > 1) {
+    entry.kind = "module";
+    for (size_t i = 0; i < batch.size(); ++i)
+      members.push_back({key_of(*batch[i]), batch[i]->title(), module.entries[i]});
+  }
+  cache_->put(cache_key(module.whole), entry, members);
+  compiled_ += std::ssize(batch);
+  for (size_t i = 0; i < batch.size(); ++i) {
+    entry.symbol = module.entries[i];
+    deliver(*batch[i], order, entry);
+  }
+}
+
+void KernelLoader::obtain(const Programs& programs, const Order& order) {
+  const Claim claim(*this, programs);
+  Batch missing;
+  for (const Program& program : programs) {
+    if (order.expired()) return;
+    if (!recall(program, order)) missing.push_back(&program);
+  }
+  if (!missing.empty()) compile(missing, order);
 }
 
 std::vector<ThreadPool::Job> KernelLoader::jobs_for(const Programs& programs, const Order& order) {
-  std::vector<const Program*> missing;
+  Batch missing;
   std::set<Digest> seen;
   for (const Program& program : programs) {
     if (!seen.insert(key_of(program)).second) continue;
@@ -123,10 +157,12 @@ std::vector<ThreadPool::Job> KernelLoader::jobs_for(const Programs& programs, co
       missing.push_back(&program);
     }
   }
-  // Kernels with much shared memory take longest to compile, so they start first.
-  std::ranges::stable_sort(missing, std::greater(), &Program::shared_bytes);
-  return transformed(missing, [&](const Program* program) -> ThreadPool::Job {
-    return [self = shared_from_this(), copy = *program, order] { self->obtain(copy, order); };
+  const auto batches = codegen::in_batches(missing, compiler_->kernels_at_once(), threads_);
+  return transformed(batches, [&](const Batch& batch) -> ThreadPool::Job {
+    Programs copies = transformed(batch, [](const Program* program) { return *program; });
+    return [self = shared_from_this(), copies = std::move(copies), order] {
+      self->obtain(copies, order);
+    };
   });
 }
 

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "codegen/cpu/generate.h"
+#include "codegen/module.h"
 #include "runtime/device/device.h"
 #include "runtime_cache/cache.h"
 #include "support/recent.h"
@@ -101,7 +102,12 @@ class KernelLoader : public std::enable_shared_from_this<KernelLoader> {
   void post(const Order& order, ThreadPool::Job job);
   void do_latest_job();
   void with_kernels(const Order& order, const std::function<void(Kernels&)>& action);
-  void obtain(const codegen::Program& program, const Order& order);
+  void obtain(const codegen::Programs& programs, const Order& order);
+  /// Delivers one that is loaded or in the cache, and gives whether it was.
+  bool recall(const codegen::Program& program, const Order& order);
+  void compile(const codegen::Batch& batch, const Order& order);
+  void deliver(const codegen::Program& program, const Order& order,
+               const runtime_cache::Entry& entry);
   void deliver(const codegen::Program& program, const Order& order, const Maker& make);
   std::shared_ptr<const Function> find(const codegen::Program& program);
   [[nodiscard]] runtime_cache::Key cache_key(const codegen::Program& program) const;

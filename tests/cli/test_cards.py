@@ -97,6 +97,18 @@ def bench(ingot, *flags):
     return json.loads(result.stdout), result.stderr
 
 
+def test_kernels_that_were_warmed_together_are_found_one_by_one(ingot, layer, mock_gpu):
+    layer()
+    warm = ["cache", "warm", "engine", "--target=sm_86", "--cache=warm", "--compile-threads=1"]
+    count = ingot(*warm)["targets"][0]["kernels_compiled"]
+    kinds = [x["kind"] for x in ingot("cache", "list", "--cache=warm")["list"]]
+    assert kinds.count("kernel") == count > kinds.count("module") > 0
+    mock_gpu("MOCK_ARCHITECTURES", "86")
+    mock_gpu("INGOT_NVRTC", "nowhere")
+    report, _ = bench(ingot, "--no-cache", "--shipped-cache=warm", "--compile-threads=8")
+    assert report["kernels_compiled"] == 0 < report["kernels_cached"]
+
+
 def test_a_card_that_fails_its_check_falls_back_with_no_nvrtc(ingot, layer, mock_gpu):
     """The double runs no kernels, so it fails every check."""
     layer()

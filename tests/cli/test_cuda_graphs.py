@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -17,6 +18,12 @@ STATE = """g (float16[64, 64] x, float16[64, 64] state) => (float16[] out, float
     a = MatMul(x, w)  b = MatMul(a, state)  out = Softmax(b)  next = Relu(x) }"""
 
 
+def last_graph(ingot):
+    """Without the numbers that kernels have within a module."""
+    text = (ingot.folder / "graphs").read_text().splitlines()[-1]
+    return json.loads(re.sub(r'_\d"', '"', text))
+
+
 class Launched:
     """An engine's plan, and the graph that ran it."""
 
@@ -25,7 +32,7 @@ class Launched:
         plan = ingot("inspect", "engine", *card)["plan"]
         ingot("bench", "engine", "--device=cuda")
         self.steps, self.buffers = plan["steps"], plan["buffers"]
-        self.nodes = json.loads((ingot.folder / "graphs").read_text().splitlines()[-1])
+        self.nodes = last_graph(ingot)
         self.ancestors = []
         for node in self.nodes:
             parents = node["parents"]
@@ -121,7 +128,7 @@ def test_loops_and_branches_are_conditional_nodes(ingot, mock_gpu):
     mock_gpu("MOCK_GRAPHS", str(ingot.folder / "graphs"))
     report = ingot("bench", ingot.save(STEERED), "--device=cuda")
     assert (report["graph"], report["waits"]) == (True, 0)
-    nodes = json.loads((ingot.folder / "graphs").read_text().splitlines()[-1])
+    nodes = last_graph(ingot)
     arm = ["steer", {"if": ["map"]}]
     trip = ["reduce", *arm, *arm, "handover", "steer", "handover"]
     assert outline(nodes) == ["map", "steer", "handover", {"while": trip}, "map"]

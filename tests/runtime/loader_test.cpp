@@ -41,6 +41,29 @@ TEST_P(Starts, MendADamagedKernel) {
   EXPECT_EQ(start(cache), std::pair(0L, 3L));
 }
 
+TEST_P(Starts, GiveTheSameBitsHoweverKernelsAreBatched) {
+  Network net(DType::Float16);
+  Value x = net.input({200, 64});
+  for (const int64_t width : {72, 256, 40, 512, 96, 64})
+    x = normalize(Norm::Softmax, linear(net, x, width) * 8, {1});
+  net.output(x);
+  const std::vector<Tensor> inputs = net.make_inputs({});
+  const auto run = [&](const std::string& cache, int threads) {
+    RuntimeOptions options{{folder.path(cache)}};
+    options.compile_threads = threads;
+    const auto fresh = std::make_shared<runtime::Runtime>(
+        runtime::open_device({GetParam() == "cpu" ? "cpu" : "cuda"}), options);
+    runtime::Context context(std::make_shared<runtime::Model>(fresh, net.engine()));
+    set_inputs(context, inputs);
+    context.enqueue();
+    return std::pair(digest_of(context.read_output("y0").data.bytes),
+                     fresh->loader().kernels_compiled());
+  };
+  const auto together = run("together", 1);
+  EXPECT_EQ(run("apart", 32), together);
+  EXPECT_EQ(run("together", 32), std::pair(together.first, 0L));
+}
+
 TEST_P(Starts, DoWithoutACacheThatCannotBeUsed) {
   const std::string notes = folder.write("notes.txt", std::string(5000, 'x'));
   EXPECT_EQ(start(notes), std::pair(3L, 0L));

@@ -68,6 +68,44 @@ class Caches : public testing::Test {
   std::string path = folder.path("cache");
 };
 
+void put_module(Cache& cache) {
+  Entry module = entry(0);
+  module.kind = "module";
+  cache.put(key(0), module,
+            {{key(101).subject, "one", "first"}, {key(102).subject, "two", "second"}});
+}
+
+TEST_F(Caches, KeepAModuleOnceForAllItsKernels) {
+  Cache cache({path});
+  put_module(cache);
+  EXPECT_LT(Store(path, Database::Access::Read).bytes(), 2 * kEntryBytes);
+
+  Cache other({":memory:"});
+  other.import_image(bytes_of(cache.export_image()));
+  const Entry found = other.find(key(102)).value_or(Entry());
+  EXPECT_EQ(found.name, "two");
+  EXPECT_EQ(found.symbol, "second");
+  EXPECT_EQ(found.data, entry(0).data);
+  EXPECT_EQ(other.samples("sm_86").at(0).data, entry(0).data);
+}
+
+TEST_F(Caches, KeepAModuleWhileAnyOfItsKernelsIsUsed) {
+  Cache cache({path, {}, 10 * kEntryBytes});
+  put_module(cache);
+  for (uint64_t i = 1; i < 30; ++i) {
+    cache.put(key(i), entry(i));
+    ASSERT_TRUE(cache.find(key(101))) << i;
+  }
+}
+
+TEST_F(Caches, MissTheKernelsOfAModuleThatIsGone) {
+  Cache cache({path});
+  put_module(cache);
+  Database(path).execute("DELETE FROM entries WHERE kind = 'module'");
+  EXPECT_EQ(why_not(cache, key(101)), "its module is damaged, or was evicted");
+  EXPECT_TRUE(cache.samples("sm_86").empty());
+}
+
 TEST_F(Caches, EvictWhatWasUsedLongestAgo) {
   constexpr int64_t kLimit = 10 * kEntryBytes;
   Cache cache({path, {}, kLimit});
@@ -258,6 +296,13 @@ TEST_F(Caches, OpenFormatVersion1) {
   EXPECT_EQ(kernel.data, std::string("machine\0code", 12));
   EXPECT_EQ(cache.find(key(2)).value_or(Entry()).data, "vectors of 8");
   EXPECT_FALSE(cache.find(key(3)));
+}
+
+TEST_F(Caches, OpenFormatVersion1WithAModule) {
+  Cache cache({folder.write("cache", read_file("tests/formats/cache_v1_module.sqlite"))});
+  const Entry kernel = cache.find(key(2)).value_or(Entry());
+  EXPECT_EQ(kernel.data, "machine code");
+  EXPECT_EQ(kernel.symbol, "ingot_map_1");
 }
 
 }  // namespace

@@ -160,11 +160,8 @@ Program Source::finish(Program program, const std::vector<std::string>& includes
   for (size_t i = 0; i < maps_.size(); ++i)
     parameters.push_back(fmt::format("INGOT_TENSOR_MAP map{}", i));
   program.entry = "ingot_" + family_of(kernel_);
-  if (!wgmma_widths_.empty()) {
-    program.source +=
-        fmt::format("#define INGOT_WIDTHS(form) form({})\n", fmt::join(wgmma_widths_, ") form("));
-  }
-  for (const std::string& name : includes) program.source += fmt::format("#include \"{}\"\n", name);
+  program.preamble = {includes, wgmma_widths_};
+  program.source += program.preamble.text();
   program.source += fmt::format("\nusing namespace ingot;\nusing Index = {};\n\n",
                                 kernel_.wide_indices ? "int64" : "int");
   if (!config_.empty()) program.source += fmt::format("struct Config {{\n{}}};\n\n", config_);

@@ -5,6 +5,7 @@
 
 #include "jit/compile/nvrtc.h"
 #include "runtime/device/cuda/launch.h"
+#include "runtime/device/cuda/modules.h"
 #include "runtime/device/cuda/sharing.h"
 #include "support/error.h"
 
@@ -85,12 +86,10 @@ class CudaDevice : public Device {
   std::unique_ptr<Function> load(const codegen::Program& program,
                                  const std::string& binary) override {
     auto function = std::make_unique<CudaFunction>();
-    CUmodule module = nullptr;
-    cuda_->call("load a kernel", cuda_->cuModuleLoadData, &module, binary.c_str());
-    function->module = cuda_->own(module, cuda_->cuModuleUnload);
+    function->module = modules_.load(binary, program.entry);
     function->threads = program.threads;
-    cuda_->call("find a kernel", cuda_->cuModuleGetFunction, &function->handle, module,
-                program.entry.c_str());
+    cuda_->call("find a kernel", cuda_->cuModuleGetFunction, &function->handle,
+                function->module.get(), program.entry.c_str());
     const auto reserve = [&](int64_t bytes) {
       cuda_->call("reserve shared memory", cuda_->cuFuncSetAttribute, function->handle,
                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
@@ -129,6 +128,7 @@ class CudaDevice : public Device {
   CudaStreams streams_;
   Target target_;
   std::shared_ptr<jit::Nvrtc> compiler_;
+  CudaModules modules_{cuda_};
 };
 
 template <class Number>
