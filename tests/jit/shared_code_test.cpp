@@ -34,12 +34,25 @@ jit::Plan plan_of_products(const Sym& rows, const Ints& depths, const char* targ
 }
 
 TEST(SharedCode, LeavesOnlyWhatDiffersToArguments) {
-  const jit::Plan plan = plan_of_products(4096, {1024, 1536, 1024});
+  const jit::Plan plan = plan_of_products(1024, {1024, 1536, 1024});
   const Sources sources = sources_of(plan, "matmul");
   ASSERT_EQ(sources.size(), 1);
-  EXPECT_NE(sources.begin()->find("sizes{4096, 1024, int(n0)}"), std::string::npos);
+  EXPECT_NE(sources.begin()->find("sizes{1024, 1024, int(n0)}"), std::string::npos);
   const auto steps = [&](size_t i) { return plan.steps[i].programs.back().scalars.front(); };
   EXPECT_EQ((Syms{steps(0), steps(1), steps(2)}), (Syms{16, 24, 16}));
+}
+
+TEST(SharedCode, LeavesTheGridOpenInLongProductsAlone) {
+  const auto count_programs = [](int64_t rows, int64_t depth) {
+    Network net(DType::Float16);
+    for (const int64_t own : {rows, 2 * rows})
+      net.output(linear(net, net.input({own, depth}), 256));
+    const jit::Plan plan = plan_for(net, "sm_90");
+    EXPECT_EQ(plan.steps[0].programs.back().tactic, plan.steps[1].programs.back().tactic);
+    return sources_of(plan, "matmul").size();
+  };
+  EXPECT_EQ(count_programs(65536, 2048), 1);
+  EXPECT_EQ(count_programs(128, 64), 2);
 }
 
 TEST(SharedCode, KeepsAllNumbersOfLayersThatAreTheSame) {

@@ -168,8 +168,8 @@ INGOT_INLINE void attend(const AttentionJob<Index>& job, const AttentionSizes<In
                                                        slope))
         return;
     } else {
-      const SplitK<Tile::kSplits, Tile::kThreads, kVectors> parts(scratch,
-                                                                  scratch.block / Tile::kSplits);
+      const SplitK<Tile::kThreads, kVectors> parts(scratch, scratch.block / Tile::kSplits,
+                                                   Tile::kSplits);
       if (!rows[0].template join_splits<Tile::kSplits>(parts, scratch.block % Tile::kSplits, slope))
         return;
     }

@@ -8,13 +8,14 @@
 namespace ingot {
 
 /// Each of `kThreads` threads has `kCount` vectors.
-template <int kSplits, int kThreads, int kCount>
+template <int kThreads, int kCount>
 class SplitK {
  public:
-  INGOT_INLINE SplitK(const Scratch& scratch, unsigned tile)
-      : parts_(scratch.workspace + static_cast<uint64>(tile) * (kSplits * kCount * kThreads) +
+  INGOT_INLINE SplitK(const Scratch& scratch, unsigned tile, unsigned splits)
+      : parts_(scratch.workspace + static_cast<uint64>(tile) * (splits * kCount * kThreads) +
                thread_index()),
-        counter_(scratch.counters + tile * (kThreads / 32) + thread_index() / 32) {}
+        counter_(scratch.counters + tile * (kThreads / 32) + thread_index() / 32),
+        last_(splits - 1) {}
 
   INGOT_INLINE void put(int split, int i, Float4 value) const { write(slot(split, i), value); }
   INGOT_INLINE Float4 get(int split, int i) const { return read_coherent(slot(split, i)); }
@@ -22,8 +23,7 @@ class SplitK {
   /// Every lane calls this, after its puts.
   INGOT_INLINE bool arrives_last() const {
     sync_warp();
-    const bool is_early =
-        thread_index() % 32 != 0 || count_arrival(counter_, kSplits - 1) != kSplits - 1;
+    const bool is_early = thread_index() % 32 != 0 || count_arrival(counter_, last_) != last_;
     sync_warp();
     return !warp_all(is_early);
   }
@@ -35,6 +35,7 @@ class SplitK {
 
   Float4* parts_;
   unsigned* counter_;
+  unsigned last_;
 };
 
 /// The same for splits that are groups of one block's threads. It takes over the shared memory.

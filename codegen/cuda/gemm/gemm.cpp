@@ -6,17 +6,17 @@
 namespace ingot::codegen::cuda::gemm {
 namespace {
 
-/// In a stopgap, the runners-up may stand in for it.
+/// The runners-up may stand in for it.
 Program print_best(const Kernel& kernel, const Target& target, const ProductSizes& sizes) {
-  constexpr double kSlack = 1.15;
+  const double slack = is_stopgap(kernel) ? 1.15 : 1.02;
   const auto print_with = [&kernel, target, sizes](const Tiling& tiling) {
     return print(*kernel.as<MatrixProduct>(), kernel, target, tiling, sizes);
   };
   const std::vector<Tiling> tilings = rank_tilings(sizes, target);
-  const double longest = kSlack * cost(tilings.front(), sizes, target);
+  const double longest = slack * cost(tilings.front(), sizes, target);
   Program program = print_with(tilings.front());
   for (const Tiling& tiling : std::span(tilings).subspan(1)) {
-    if (!is_stopgap(kernel) || cost(tiling, sizes, target) > longest) break;
+    if (cost(tiling, sizes, target) > longest) break;
     program.stand_ins.push_back({to_string(tiling), {}, [=] { return print_with(tiling); }});
   }
   return program;
@@ -37,8 +37,7 @@ Programs programs(const Kernel& kernel, const Target& target) {
   const MatrixProduct& product = *kernel.as<MatrixProduct>();
   ProductSizes sizes = estimate_sizes(product, kernel, target, {});
   const Sym rows = all_rows(product);
-  if (rows.is_constant())
-    return {print(product, kernel, target, rank_tilings(sizes, target).front(), sizes)};
+  if (rows.is_constant()) return {print_best(kernel, target, sizes)};
 
   sizes.batch = 1;
   if (kernel.is_rare) return {print_rare(kernel, target, sizes)};

@@ -15,7 +15,7 @@ INGOT_INLINE void pipelined_matmul(const MatmulSizes<int>& sizes, unsigned jobs,
                                    const Epilogue& epilogue) {
   using Tile = MatmulTile<Config>;
   using Stages = Ring<Tile::kStages, Tile::kStages * Tile::kStageBytes>;
-  static_assert(Tile::kStepBytes == kBoxRowBytes && (Tile::kTeams == 1 || Tile::kSplits == 1));
+  static_assert(Tile::kStepBytes == kBoxRowBytes && (Tile::kTeams == 1 || !Tile::kIsSplit));
   const auto stage_of = [](unsigned fill) { return Stages::stage(fill) * Tile::kStageBytes; };
   const auto turn_of = [](unsigned team) { return Stages::kEnd + 8 * team; };
 

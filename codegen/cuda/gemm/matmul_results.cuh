@@ -11,6 +11,7 @@ struct MatmulSizes {
   Index rows;
   Index columns;  ///< Of each part.
   int steps;
+  unsigned splits = 1;  ///< So many blocks share the steps.
 };
 
 /// Some steps of one tile.
@@ -30,18 +31,18 @@ INGOT_INLINE MatmulJob<Index> place_job(unsigned job, const MatmulSizes<Index>& 
   constexpr unsigned kBand = Tile::kBand;
   const unsigned down = (sizes.rows + Tile::kRows - 1) / Tile::kRows;
   const unsigned across = (sizes.columns + Tile::kWidth - 1) / Tile::kWidth;
-  const unsigned tile = job / Tile::kSplits % (down * across);
+  const unsigned tile = job / sizes.splits % (down * across);
   const unsigned top = tile / (kBand * across) * kBand;
   const unsigned height = down % kBand == 0 ? kBand : least(kBand, down - top);
   const unsigned in_band = tile - top * across;
-  const int split = job % Tile::kSplits;
-  const int first_step = quotient(split * sizes.steps, Tile::kSplits);
+  const unsigned split = job % sizes.splits;
+  const int first_step = split * sizes.steps / sizes.splits;
   return {job,
-          static_cast<Index>(job / Tile::kSplits / (down * across)),
+          static_cast<Index>(job / sizes.splits / (down * across)),
           static_cast<Index>(top + in_band % height) * Tile::kRows,
           static_cast<Index>(in_band / height) * Tile::kWidth,
           first_step,
-          quotient((split + 1) * sizes.steps, Tile::kSplits) - first_step};
+          static_cast<int>((split + 1) * sizes.steps / sizes.splits) - first_step};
 }
 
 template <class Sum>
@@ -72,17 +73,17 @@ INGOT_INLINE void join_warps(Sum* sums) {
 
 /// Gives true in the one warp that then has the whole sums.
 template <class Tile, int kCount, class Sum>
-INGOT_INLINE bool join_splits(Sum* sums, unsigned job, const Scratch& scratch) {
-  const SplitK<Tile::kSplits, Tile::kOwners, kCount> tile(scratch, job / Tile::kSplits);
+INGOT_INLINE bool join_splits(Sum* sums, unsigned job, unsigned splits, const Scratch& scratch) {
+  const SplitK<Tile::kOwners, kCount> tile(scratch, job / splits, splits);
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) tile.put(job % Tile::kSplits, i, bit_cast<Float4>(sums[i]));
+  for (int i = 0; i < kCount; ++i) tile.put(job % splits, i, bit_cast<Float4>(sums[i]));
   if (!tile.arrives_last()) return false;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) sums[i] = bit_cast<Sum>(tile.get(0, i));
   constexpr int kVectorsAtOnce = Tile::kThreads < 512 ? 24 : 16;  // As registers allow.
   constexpr int kSplitsAtOnce = most(kVectorsAtOnce / kCount, 1);
 #pragma unroll kSplitsAtOnce
-  for (int split = 1; split < Tile::kSplits; ++split) {
+  for (unsigned split = 1; split < splits; ++split) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) add_to(sums[i], bit_cast<Sum>(tile.get(split, i)));
   }
@@ -101,7 +102,8 @@ INGOT_INLINE void finish_job(const MatmulJob<Index>& job, const MatmulSizes<Inde
     multiply();
     if constexpr (Tile::kWarpsK > 1) join_warps<Tile, kCount>(sums[0]);
     if (Tile::warp_k() != 0) return false;
-    if constexpr (Tile::kSplits > 1) return join_splits<Tile, kCount>(sums[0], job.index, scratch);
+    if constexpr (Tile::kIsSplit)
+      return join_splits<Tile, kCount>(sums[0], job.index, sizes.splits, scratch);
     return true;
   };
 

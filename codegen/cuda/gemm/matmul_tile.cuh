@@ -9,7 +9,7 @@ namespace ingot {
 ///   Element
 ///   kRows, kColumns                the block's tile; the columns of all parts together
 ///   kStepBytes                     of K, in each stage of the pipeline: 64 or 128
-///   kStages, kSplits               K is shared among kSplits blocks
+///   kStages, kIsSplit              if it is, several blocks share K
 ///   kWarpsM, kWarpsN, kWarpsK      how warps share the tile and each step
 ///   kBand                          see place_job
 ///   kPiecesOfB                     that one call of its functor gives

@@ -6,6 +6,9 @@ namespace ingot::codegen::cuda::gemm {
 namespace {
 
 constexpr int64_t kUsualBand = 8;
+/// Blocks find their tiles sooner if the grid's size is in the code, which a kernel that takes so
+/// long does not notice.
+constexpr double kLongClocks = 20000;
 
 /// As TMA sees it.
 MatrixProduct in_16_bits(MatrixProduct product) {
@@ -108,7 +111,7 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
   source.configure("kColumns", tiling.columns);
   source.configure("kStepBytes", tiling.step_bytes);
   source.configure("kStages", tiling.stages);
-  source.configure("kSplits", tiling.splits);
+  source.configure("kIsSplit", tiling.splits > 1 ? 1 : 0);
   source.configure("kWarpsM", tiling.warps_m);
   source.configure("kWarpsN", tiling.warps_n);
   source.configure("kWarpsK", tiling.warps_k);
@@ -145,21 +148,21 @@ std::string_view choose_loop(Source& source, const MatrixProduct& product, const
   return "ScaledLoop";
 }
 
-/// Blocks find their tiles sooner if the grid's size is in the code, so only a stopgap leaves that
-/// blank.
 void print_sizes(Source& source, const MatrixProduct& product, const Tiling& tiling,
-                 const Sym& steps) {
-  const bool is_open = is_stopgap(source.kernel());
+                 const Sym& steps, bool leaves_grid_open) {
   const std::string depth = source.size(steps);
-  source.leave_blanks(is_open);
-  const std::string rows = source.size(product.m.extent);
-  const int64_t width = tiling.columns / product.part.extent.constant();
+  source.leave_blanks(leaves_grid_open);
   // As a multiple, so that the compiler still knows that no tile has a ragged edge.
+  const auto in_tiles = [&](const Sym& extent, int64_t tile) {
+    return leaves_grid_open && extent.divisor() % tile == 0
+               ? fmt::format("{} * {}", source.size(extent / tile), tile)
+               : source.size(extent);
+  };
+  const std::string rows = in_tiles(product.m.extent, tiling.rows);
   const std::string columns =
-      is_open && product.n.extent.divisor() % width == 0
-          ? fmt::format("{} * {}", source.size(product.n.extent / width), width)
-          : source.size(product.n.extent);
-  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({})}};", rows, columns, depth);
+      in_tiles(product.n.extent, tiling.columns / product.part.extent.constant());
+  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({}){}}};", rows, columns, depth,
+              tiling.splits == 1 ? "" : fmt::format(", unsigned({})", source.size(tiling.splits)));
 }
 
 }  // namespace
@@ -216,7 +219,8 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
             is_stopgap(kernel) ? kUsualBand : best_band(tiling, typical, target));
   source.leave_blanks();
   print_epilogue(source, product.batch, product.m, product.n, kRun);
-  print_sizes(source, product, tiling, steps);
+  print_sizes(source, product, tiling, steps,
+              is_stopgap(kernel) || cost(tiling, typical, target) > kLongClocks);
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   if (tiling.loop == MainLoop::Pipeline) {
     source.configure("kTeams", tiling.teams);

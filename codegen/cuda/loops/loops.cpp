@@ -108,10 +108,19 @@ class Printer {
     return {std::move(variables), width, guard};
   }
 
+  /// Of a long loop: enough to have many loads in flight. More would only take longer to compile.
+  [[nodiscard]] size_t steps_at_once() const {
+    const auto loads = std::ranges::count_if(all_of_kind<Address>(kernel_), [&](const Expr& x) {
+      return std::ranges::any_of(nest_.inner,
+                                 [&](const Loop& loop) { return varies_with(x, loop); });
+    });
+    return kernel_.is_rare || loads > 4 ? 2 : loads > 2 ? 4 : 8;
+  }
+
   void open_inner_loop() {
-    source_.line("{}", is_short(std::max(kMostUnrolled, kMostKept / schedule_.width))
-                           ? "#pragma unroll"
-                           : "#pragma unroll 8");
+    source_.line("#pragma unroll{}", is_short(std::max(kMostUnrolled, kMostKept / schedule_.width))
+                                         ? ""
+                                         : fmt::format(" {}", steps_at_once()));
     source_.open("for (Index step = 0; step < {}; ++step)", source_.size(steps_));
     source_.line("const Index inner = step{}{};",
                  schedule_.team == 1 ? "" : fmt::format(" * {} + member", members()),
