@@ -79,8 +79,8 @@ class Tuner {
       by_time.emplace(time, &program);
     }
     const double best = by_time.begin()->first;
-    Final& entry =
-        finals_.emplace_back(Final{alike, best * static_cast<double>(alike.steps.size())});
+    Final& entry = finals_.emplace_back(
+        Final{alike, best * static_cast<double>(alike.steps.size()), usual.program});
     const std::vector<ir::Tensor> expected = results_of(*usual.step, inference_.launches[first]);
     for (const auto& [time, program] : by_time) {
       if (entry.programs.size() == kFinalists || time > best * kWithinReach) break;
@@ -104,24 +104,31 @@ class Tuner {
     if (finals_.empty()) return;
     Launches launches = inference_.launches;
     for (Launch& launch : launches) launch.follows = {1};  // Finalists share one workspace.
+    const Launches untuned = launches;
     for (const Final& entry : finals_) use(entry.alike, *entry.programs.front(), launches);
     const double whole = time_launches(queue_, launches, 1);
     const int repeats = static_cast<int>(std::clamp(kRoundMicroseconds / whole, 1.0, 10.0));
+    const auto time = [&](const Launches& all) { return time_launches(queue_, all, repeats); };
     Stage stage("tune", std::ssize(finals_));
-    for (const Final& entry : finals_) {
-      const auto time = [&](const Program* program) {
-        use(entry.alike, *program, launches);
-        return time_launches(queue_, launches, repeats);
-      };
-      size_t winner = 0;
+    for (Final& entry : finals_) {
       if (entry.microseconds >= kLeastShare * whole && entry.programs.size() > 1) {
-        const std::vector<double> times = transformed(entry.programs, time);
-        winner = std::ranges::min_element(times) - times.begin();
+        const std::vector<double> times = transformed(entry.programs, [&](const Program* program) {
+          use(entry.alike, *program, launches);
+          return time(launches);
+        });
+        entry.programs = {entry.programs[std::ranges::min_element(times) - times.begin()]};
+        use(entry.alike, *entry.programs.front(), launches);
       }
-      use(entry.alike, *entry.programs[winner], launches);
-      runtime_.loader().put_tactic(tactic_key(inference_, entry.alike),
-                                   entry.programs[winner]->tactic);
       stage.advance();
+    }
+    // Each choice is noisy, so together they must beat the untuned kernels. This order cancels a
+    // clock that drifts as the GPU heats up.
+    double gain = 0;
+    for (const bool is_tuned : {false, true, true, false, false, true, true, false})
+      gain += is_tuned ? -time(launches) : time(untuned);
+    for (const Final& entry : finals_) {
+      runtime_.loader().put_tactic(tactic_key(inference_, entry.alike),
+                                   (gain < 0 ? entry.usual : entry.programs.front())->tactic);
     }
   }
 
@@ -129,7 +136,8 @@ class Tuner {
   struct Final {
     Alike alike;
     double microseconds;  ///< Of all its steps.
-    std::vector<const Program*> programs{};
+    const Program* usual;
+    std::vector<const Program*> programs{};  ///< The best first.
   };
 
   void use(const Alike& alike, const Program& program, Launches& launches) {
