@@ -1,10 +1,12 @@
 """What the benchmarks share: the command line, the exporter, and a measure of error."""
 
+import fcntl
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -12,6 +14,13 @@ HERE = Path(__file__).resolve().parent
 INGOT = HERE.parent / "build/bin/ingot"
 
 Report = dict[str, Any]
+
+
+def share_gpu() -> TextIO:
+    """Gives a shared lock. Whoever then takes it exclusively has the GPU to itself."""
+    lock = (Path(tempfile.gettempdir()) / "ingot-gpu.lock").open("w")
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    return lock
 
 
 def report_of(*command: object) -> Report:

@@ -7,11 +7,14 @@ import argparse
 import json
 import statistics
 import sys
+import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from algorithms import ALGORITHMS
-from common import HERE, INGOT, Report, columns_of, export, report_of, worst_error
+from common import HERE, INGOT, Report, columns_of, export, report_of, share_gpu, worst_error
 from peers import MODES
 from workloads import WORKLOADS
 
@@ -34,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="+", default=["fastest"], choices=[*MODES, "fastest"])
     parser.add_argument("--targets", nargs="*", default=[], metavar="sm_86", help="older ones too")
     parser.add_argument("--no-tune", action="store_true")
+    parser.add_argument("--resume", action="store_true", help="go on with a run that was cut short")
     parser.add_argument("--jobs", type=int, default=4, help="exports and peers prepared at once")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build/workloads")
     parser.add_argument("--ingot", type=Path, default=INGOT)
@@ -58,18 +62,23 @@ def measure(ingot: Path, folder: Path, options: list[str], tune: bool) -> Report
     return row
 
 
+def build(arguments: argparse.Namespace, name: str) -> None:
+    with share_gpu():
+        folder = export(name, arguments.work)
+        has_state = any((folder / "inputs").glob("past_*"))
+        aliases = ["--alias=present_*=past_*"] if has_state else []
+        engine = folder / "engine.ingot"
+        report_of(arguments.ingot, "build", folder / "model.onnx", "-o", engine, *aliases, "--json")
+
+
+def run_peers(peers: list[str], name: str) -> Report:
+    """Eager is last, since a capture of it may fail."""
+    modes = {peer: mode_of(peer, name) for peer in [*peers, "eager"]}
+    reports = report_of(sys.executable, HERE / "peers.py", name, *dict.fromkeys(modes.values()))
+    return {peer: reports[mode] for peer, mode in reversed(modes.items())}
+
+
 def run_ingot(arguments: argparse.Namespace, folder: Path) -> Report:
-    has_state = any((folder / "inputs").glob("past_*"))
-    aliases = ["--alias=present_*=past_*"] if has_state else []
-    report_of(
-        arguments.ingot,
-        "build",
-        folder / "model.onnx",
-        "-o",
-        folder / "engine.ingot",
-        *aliases,
-        "--json",
-    )
     rows = {
         column: measure(arguments.ingot, folder, options, False)
         for column, options in columns_of(arguments.targets).items()
@@ -116,27 +125,32 @@ def print_table(results: dict[str, Report]) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
-    names = arguments.names
-    peers = list(dict.fromkeys(["eager", *arguments.peers]))
-    results: dict[str, Report] = {name: {"peers": {}} for name in names}
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    saved = arguments.work / "results.json"
+    earlier = json.loads(saved.read_text()) if arguments.resume and saved.exists() else {}
+    results: dict[str, Report] = {name: earlier.get(name, {}) for name in arguments.names}
+    saving = threading.Lock()
 
-    def record(what: str) -> None:
-        (arguments.work / "results.json").write_text(json.dumps(results))
-        print(f"timed {what}", file=sys.stderr)
+    def record(name: str, part: str, make: Callable[[], object]) -> None:
+        if part in results[name]:
+            return
+        made = make()
+        with saving:
+            results[name][part] = made
+            saved.write_text(json.dumps(earlier | results))
+        print(f"{name}: {part}", file=sys.stderr)
 
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        folders = list(pool.map(lambda name: export(name, arguments.work), names))
-        for peer in peers:
-            commands = [
-                (sys.executable, HERE / "peers.py", name, "--peer", mode_of(peer, name))
-                for name in names
+        jobs = []
+        for name in results:
+            jobs += [
+                pool.submit(record, name, "engine", partial(build, arguments, name)),
+                pool.submit(record, name, "peers", partial(run_peers, arguments.peers, name)),
             ]
-            for report in pool.map(lambda command: report_of(*command), commands):
-                results[report["workload"]]["peers"][peer] = report
-            record(peer)
-    for name, folder in zip(names, folders, strict=True):
-        results[name]["ingot"] = run_ingot(arguments, folder)
-        record(f"Ingot on {name}")
+    for job in jobs:
+        job.result()
+    for name in results:
+        record(name, "ingot", partial(run_ingot, arguments, arguments.work / name))
 
     print_table(results)
     wrong = [name for name, result in results.items() if not is_right(result)]
