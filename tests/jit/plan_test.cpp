@@ -58,7 +58,7 @@ TEST(Plan, FusesCompositeOperationsWithTheirNeighbours) {
 }
 TEST(Plan, GivesTheCpuKernelsForRecurrencesAndTransforms) {
   for (const auto& [name, family, count] :
-       {std::tuple("recurrent_layers_with_the_usual_functions", "recurrence", 4),
+       {std::tuple("recurrent_layers_with_the_usual_functions", "recurrence", 5),
         {"fourier_transforms_of_any_length", "fft", 1}}) {
     const std::vector<jit::Plan> plans =
         plans_of(network_of_case(name), codegen::Target::cpu(32, 16));
@@ -68,6 +68,14 @@ TEST(Plan, GivesTheCpuKernelsForRecurrencesAndTransforms) {
     EXPECT_EQ(plans.size(), 1);
     EXPECT_EQ(std::ranges::count_if(plans.back().steps, is_own), count);
   }
+}
+TEST(Plan, SharesOutTheFiltersOfAShortConvolutionOfManyTaps) {
+  Network net(DType::Float16);
+  net.output(convolved(net, net.input({1, 512, 1000}), {.channels = 512, .size = 63, .groups = 8}));
+  const jit::Plan plan = plans_of(net, codegen::Target::parse("sm_90")).front();
+  const codegen::Program& program = plan.steps.back().programs.back();
+  EXPECT_TRUE(program.tactic.starts_with("mma halo 1x128x32")) << program.tactic;
+  EXPECT_EQ(program.blocks, 128);
 }
 TEST(Plan, SelectsAFewOfALongRow) {
   EXPECT_TRUE(kernels_of_case("top_k_of_long_rows").starts_with("sort 2x20 of 9000: selection"));

@@ -174,6 +174,12 @@ TEST_P(Tactics, OfConvolutionsInOneDimensionAreAllRight) {
   expect_all_right(net, runtime());
 }
 
+TEST_P(Tactics, OfConvolutionsOfManyTapsAreAllRight) {
+  Network net(DType::Float16);
+  net.output(convolved(net, net.input({1, 48, 70}), {.channels = 96, .size = 32, .groups = 2}));
+  expect_all_right(net, runtime());
+}
+
 TEST_P(Tactics, OfGroupedConvolutionsOfVolumesAreAllRight) {
   Network net(DType::Float16);
   net.output(conv(with_margin(net.input({2, 160, 4, 5, 3}), 1), net.weight({72, 80, 3, 3, 2}, 1440),
@@ -260,6 +266,14 @@ TEST_P(Tactics, OfRecurrentLayersWithTwoRoundsToAStepAreAllRight) {
       net, {Recurrence::Cell::Gru, true, false, INFINITY, {Sigmoid, Tanh, HardSigmoid, Softsign}},
       {2, 5, 37}, 6, net.input({5}, DType::Int64, 7)));
   expect_all_right(net, runtime({.allow_tf32 = false}));
+}
+
+TEST_P(Tactics, OfRecurrentLayersOfSixteenBitsAreAllRight) {
+  using enum Activation;
+  Network net(DType::Float16);
+  net.output(recurrent(net, {Recurrence::Cell::Gru, false, true, INFINITY, {Sigmoid, Tanh}},
+                       {1, 5, 37}, 6, net.input({5}, DType::Int64, 7)));
+  expect_all_right(net, runtime());
 }
 
 TEST_P(Tactics, TuningKeepsResultsAndState) {

@@ -132,6 +132,7 @@ void recurrent_layers_with_the_usual_functions(Network& net) {
   add({Lstm, false, true, INFINITY, {Sigmoid, Tanh, Relu}}, 1, 7);
   add({Gru, true, false, INFINITY, {Sigmoid, Tanh}}, 1, 18);
   add({Simple, true, false, INFINITY, {Relu, Relu}}, 2, 16);
+  add({Simple, false, false, INFINITY, {Tanh}}, 1, 33);
 }
 
 void recurrent_layers_of_any_size(Network& net) {

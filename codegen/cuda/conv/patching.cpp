@@ -5,6 +5,8 @@ namespace {
 
 constexpr int64_t kStrip = 16;  ///< Pixels.
 constexpr int64_t kFewFilters = 64;
+/// An implicit GEMM would fetch each pixel so often that L2 is its limit.
+constexpr int64_t kManyTaps = 32;
 constexpr int64_t kChunkBytes = 128;
 constexpr int64_t kSliceBytes = 32;
 
@@ -48,12 +50,13 @@ int64_t taps_in_step(const MatrixProduct& product, const Patching& patching) {
   return count;
 }
 
-std::vector<Patching> patchings_by_warps(const MatrixProduct& product, const Target& target) {
+std::vector<Patching> patchings_by_warps(const MatrixProduct& product, const Target& target,
+                                         int64_t columns) {
   struct Shape {
     int64_t strips, warps, stages;
   };
   const SlidingWindow& window = *product.window;
-  Patching base{.chunk = chunk_of(product), .columns = columns_for(product.n.extent.constant())};
+  Patching base{.chunk = chunk_of(product), .columns = columns};
   // With fewer filters, even float32 sums are done before the next pixels arrive.
   base.sums_in_half = sums_in_half(product, target) && base.columns > 16;
   base.taps_in_step = taps_in_step(product, base);
@@ -77,6 +80,33 @@ std::vector<Patching> patchings_by_warps(const MatrixProduct& product, const Tar
     patching.stages = std::min(stages, steps);
     if (all.empty() || all.back() != patching) all.push_back(patching);
   }
+  return all;
+}
+
+/// Frames and recordings of unknown size are taken to be large.
+int64_t typical_size(const Patching& patching) { return patching.height == 1 ? 512 * 512 : 512; }
+
+int64_t blocks_of(const MatrixProduct& product, const Patching& patching) {
+  return estimate(patches_of(*product.window, patching), typical_size(patching)) *
+         product.batch.extent.constant() * ceil_div(product.n.extent.constant(), patching.columns);
+}
+
+/// With many taps and few patches, blocks that take fewer filters each can fill the GPU. The first
+/// has the busiest SM read the least from shared memory.
+std::vector<Patching> narrow_patchings(const MatrixProduct& product, const Target& target) {
+  const int64_t usual = columns_for(product.n.extent.constant());
+  std::vector<Patching> all = patchings_by_warps(product, target, usual);
+  if (product.window->taps() < kManyTaps || product.n.extent.constant() > kFewFilters ||
+      blocks_of(product, all.front()) >= target.processors)
+    return {};
+  for (const int64_t columns : {32, 24, 16}) {
+    if (columns < usual && usual % columns == 0)
+      all = concatenated(std::move(all), patchings_by_warps(product, target, columns));
+  }
+  std::ranges::stable_sort(all, {}, [&](const Patching& x) {
+    return ceil_div(blocks_of(product, x), target.processors) *
+           (x.height * x.width + x.warps * x.columns);
+  });
   return all;
 }
 
@@ -122,9 +152,13 @@ int64_t shared_bytes(const MatrixProduct& product, const Patching& patching) {
 
 std::vector<Patching> list_patchings(const MatrixProduct& product, const Target& target) {
   if (!has_halo(product, target)) return {};
-  std::vector<Patching> all = patchings_by_warpgroups(product, target);
-  if (!target.has(Feature::Wgmma) || product.n.extent.constant() <= kFewFilters)
-    all = concatenated(std::move(all), patchings_by_warps(product, target));
+  const int64_t filters = product.n.extent.constant();
+  std::vector<Patching> all = narrow_patchings(product, target);
+  if (all.empty()) {
+    all = patchings_by_warpgroups(product, target);
+    if (!target.has(Feature::Wgmma) || filters <= kFewFilters)
+      all = concatenated(std::move(all), patchings_by_warps(product, target, columns_for(filters)));
+  }
   // Totals need whole runs, of eight pixels that are adjacent in the result.
   const WindowAxis& across = product.window->across;
   const bool can_total = across.dilation == 1 && across.places.divisor() % kTotalledRows == 0;
@@ -139,11 +173,14 @@ std::optional<Patching> choose_patching(const MatrixProduct& product, const Targ
   const std::vector<Patching> patchings = list_patchings(product, target);
   if (patchings.empty()) return std::nullopt;
   const Patching& best = patchings.front();
-  // Frames and recordings of unknown size are taken to be large.
-  const int64_t typical = best.height == 1 ? 512 * 512 : 512;
+  const int64_t typical = typical_size(best);
   const int64_t patches = estimate(patches_of(*product.window, best), typical);
   const int64_t tenths_filled = 10 * estimate(product.m.extent, typical) /
                                 (std::max<int64_t>(patches, 1) * best.height * best.width);
+  if (!narrow_patchings(product, target).empty()) {
+    const bool is_busy = tenths_filled >= 7 && 2 * blocks_of(product, best) >= target.processors;
+    return is_busy ? std::optional(best) : std::nullopt;
+  }
   const int64_t blocks = patches * product.batch.extent.constant();
   // With more filters, a tile's products hide the fetching of its windows.
   const int64_t filters = product.n.extent.constant();

@@ -16,6 +16,7 @@ struct Jobs {
   int64_t warps = 8;
   int64_t sequences = 1;
   bool is_in_block = false;
+  bool on_tensor_cores = false;
 };
 
 constexpr int64_t kTeamInBlock = 4;
@@ -23,7 +24,7 @@ constexpr std::string_view kFunctors =
     "gates, weight, bias, peephole, length, first_state, function, epilogue";
 
 std::string to_string(const Jobs& jobs) {
-  return fmt::format("{} units of {} sequences",
+  return fmt::format("{}{} units of {} sequences", jobs.on_tensor_cores ? "mma, " : "",
                      jobs.is_in_block ? "all" : std::to_string(jobs.warps), jobs.sequences);
 }
 
@@ -123,6 +124,7 @@ Source start_source(const Kernel& kernel, const Jobs& jobs) {
   source.configure("kTeam", jobs.is_in_block ? kTeamInBlock : 32);
   source.configure("kWarps", jobs.warps);
   source.configure("kSequences", jobs.sequences);
+  source.configure("kOnTensorCores", jobs.on_tensor_cores ? 1 : 0);
   print_functors(source, layer);
   source.line("const RecurrenceSizes<Index> sizes{{{}, {}}};",
               source.sizes({layer.dim(0) - op.state_count(), layer.dim(2)}),
@@ -141,7 +143,7 @@ Program print_in_block(const Kernel& kernel, const Jobs& jobs) {
        .tactic = to_string(jobs),
        .blocks = layer.dim(1) * ceil_div(layer.dim(2), Sym(jobs.sequences)),
        .threads = static_cast<int>(threads),
-       .shared_bytes = kBroadcastBytes + 2 * 4 * jobs.sequences * threads / kTeamInBlock},
+       .shared_bytes = kBroadcastBytes + 2 * 4 * jobs.sequences * (threads / kTeamInBlock + 16)},
       {"rnn_in_block.cuh"});
 }
 
@@ -174,6 +176,15 @@ Program print(const Kernel& kernel, const Target& target, const Jobs& jobs) {
       {"rnn.cuh"});
 }
 
+/// They take the state as two numbers of 16 bits, so it must be bounded.
+bool suits_tensor_cores(const Composite& layer, const Target& target) {
+  using enum ir::Activation;
+  const DType type = layer.operands[kWeights].value->type;
+  return is_16_bit_float(type) && uses_tensor_cores(type, target) &&
+         std::ranges::all_of(std::get<Recurrence>(layer.op).activations,
+                             [](auto x) { return x == Sigmoid || x == Tanh; });
+}
+
 std::vector<Jobs> rank_jobs(const Composite& layer, const Target& target, int64_t batch) {
   constexpr int64_t kMostLetters = 8;  // For a thread.
   const auto& op = std::get<Recurrence>(layer.op);
@@ -190,16 +201,21 @@ std::vector<Jobs> rank_jobs(const Composite& layer, const Target& target, int64_
   // The weights are counted as float32, which the compiler may well turn them into.
   const int64_t slots = round_up(layer.dim(3).constant(), 4 * kTeamInBlock);
   const int64_t in_lane = op.gate_count() * slots / kTeamInBlock;
+  const auto fits = [&](int64_t of_thread) {
+    return slots * kTeamInBlock <= 1024 &&
+           (of_thread + 52) * round_up(slots * kTeamInBlock, 128) <= 65536;
+  };
+  if (suits_tensor_cores(layer, target) && fits(in_lane / 2 + 8))
+    all.push_back({slots * kTeamInBlock / 32, kTeamInBlock, true, true});
   for (int64_t sequences = 1; sequences <= kTeamInBlock && sequences / 2 < batch; sequences *= 2) {
-    if ((in_lane + 4 * sequences + 52) * round_up(slots * kTeamInBlock, 128) <= 65536)
-      all.push_back({slots * kTeamInBlock / 32, sequences, true});
+    if (fits(in_lane + 4 * sequences)) all.push_back({slots * kTeamInBlock / 32, sequences, true});
   }
   // A round, in clocks: the trips through L2, and the instructions of an SM's jobs.
   std::ranges::stable_sort(all, {}, [&](const Jobs& jobs) {
     if (jobs.is_in_block) {
       const int64_t blocks = layer.dim(1).constant() * ceil_div(batch, jobs.sequences);
       return 400 + ceil_div(ceil_div(blocks, target.processors) * jobs.warps, 4) *
-                       (jobs.sequences * in_lane + 250);
+                       ((jobs.on_tensor_cores ? in_lane / 2 : jobs.sequences * in_lane) + 250);
     }
     const int64_t sets = weight_sets(layer, jobs);
     const int64_t count = sets * ceil_div(batch, jobs.sequences);

@@ -43,8 +43,8 @@ INGOT_INLINE void recur_in_block(const RecurrenceSizes<Index>& sizes, unsigned b
 #pragma unroll 1
   for (unsigned round = 0; round < sizes.steps * kRounds; ++round) {
     if (leads) {
-      write_shared(Weights::slot(first_slot(round) + in_job * Weights::kPitch + own_unit),
-                   index == own_unit ? told : 0.0F);
+      Weights::tell(first_slot(round) + in_job * Weights::kPitch + own_unit,
+                    index == own_unit ? told : 0.0F);
     }
     const auto next_given = given_for(round + 1);
     sync_block();

@@ -1,11 +1,12 @@
 // What the threads of one hidden unit keep in registers.
 //
 // Config: Weight; kHidden; kGates; kIsVariant; kDirections; kEndsBackward; kTeam, the lanes of a
-// unit; kWarps; kSequences, of a job. The functors take the indices of a Recurrence's operands.
+// unit; kWarps; kSequences, of a job; kOnTensorCores. The functors take the indices of a
+// Recurrence's operands.
 #pragma once
 
 #include "cells.cuh"
-#include "tickets.cuh"
+#include "unit_weights.cuh"
 
 namespace ingot {
 
@@ -32,71 +33,6 @@ class Timeline {
  private:
   Index length_;
   bool is_backward_;
-};
-
-/// One unit's weights, and their products with what the last round told. A team of lanes shares
-/// them.
-template <class Config>
-class UnitWeights {
- public:
-  static constexpr int kGates = Config::kGates;
-  static constexpr int kSequences = Config::kSequences;
-  static constexpr int kTeam = Config::kTeam;
-  static constexpr int kVectors = (Config::kHidden + 4 * kTeam - 1) / (4 * kTeam);
-  static constexpr int kPitch = 4 * kTeam * kVectors;  ///< Of a sequence's values in shared memory.
-
-  static INGOT_INLINE unsigned slot(unsigned i) { return kBroadcastBytes + 4 * i; }
-
-  /// weight(four, gate) gives four adjacent ones, as far as there are any.
-  template <class Weight>
-  INGOT_INLINE void load(const Weight& weight) {
-#pragma unroll
-    for (int i = 0; i < kGates * kVectors; ++i) {
-      const int first = first_of(i % kVectors);
-      Float4 values = weight(quotient(least(first, Config::kHidden - 1), 4), i / kVectors);
-#pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        if (kPitch > Config::kHidden && first + j >= Config::kHidden) values.at[j] = 0;
-      }
-      weights_[i / kVectors][i % kVectors].bits = narrow_vector<typename Config::Weight>(values);
-    }
-  }
-
-  /// Adjacent lanes get the totals of one sequence. As they add, they halve the sequences that they
-  /// have.
-  INGOT_INLINE Vector<float, 4> multiply(unsigned first_slot) const {
-    Vector<float, 4> sums[kSequences] = {};
-#pragma unroll
-    for (int i = 0; i < kVectors * kSequences; ++i) {
-      const auto told = read_shared<Float4>(
-          slot(first_slot + i % kSequences * kPitch + first_of(i / kSequences)));
-#pragma unroll
-      for (int j = 0; j < 4 * kGates; ++j) {
-        sums[i % kSequences].at[j % kGates] +=
-            weights_[j % kGates][i / kSequences][j / kGates] * told.at[j / kGates];
-      }
-    }
-#pragma unroll
-    for (int mask = kTeam / 2; mask > 0; mask /= 2) {
-      const int half = kSequences * mask / kTeam;
-      const bool is_upper = (thread_index() & mask) != 0;
-#pragma unroll
-      for (int i = 0; i < most(kSequences / 2, 1) * kGates; ++i) {
-        if (i / kGates >= most(half, 1)) continue;
-        float& lower = sums[i / kGates].at[i % kGates];
-        const float upper = sums[i / kGates + half].at[i % kGates];
-        lower = (is_upper ? upper : lower) + exchange(is_upper ? lower : upper, mask);
-      }
-    }
-    return sums[0];
-  }
-
- private:
-  static INGOT_INLINE int first_of(int vector) {
-    return 4 * (kTeam * vector + thread_index() % kTeam);
-  }
-
-  Packed<typename Config::Weight, 4> weights_[kGates][kVectors];
 };
 
 template <class Config>
