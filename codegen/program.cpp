@@ -51,6 +51,15 @@ Programs programs_for(const Kernel& kernel, const Target& target) {
   return concatenated({exact.back()}, print(kernel, target));
 }
 
+Digest identity_of(const Program& program) {
+  Hasher hasher;
+  hasher.add(program.source);
+  for (const Sym& scalar : program.scalars) {
+    if (scalar.is_constant()) hasher.add(scalar.constant());
+  }
+  return hasher.digest();
+}
+
 }  // namespace
 
 std::string Preamble::text() const {
@@ -68,7 +77,7 @@ std::vector<Programs> generate(const std::vector<const Kernel*>& kernels, const 
   ThreadPool(threads).for_each(std::ssize(kernels), [&](int64_t i) {
     Stage::poll();
     generated[i] = programs_for(*kernels[i], target);
-    for (Program& program : generated[i]) program.identity = digest_of(bytes_of(program.source));
+    for (Program& program : generated[i]) program.identity = identity_of(program);
   });
   std::vector<Program*> all;
   for (Programs& programs : generated) {

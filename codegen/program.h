@@ -82,7 +82,7 @@ struct Program {
   // A family says here how kernels may share a program, and `generate` acts on it.
   std::vector<Blank> blanks{};
   Candidates stand_ins{};  ///< Nearly as good, the best first.
-  /// Of the source as it was before that, which depends on this kernel alone.
+  /// Of the source and the constant scalars before that, which depend on this kernel alone.
   Digest identity{};
 
   /// For people.

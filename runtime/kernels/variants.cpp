@@ -29,13 +29,10 @@ std::optional<std::string> find_tactic(const Digest& work, const Specialization&
   return found != specialization.tactics->end() ? std::optional(found->second) : std::nullopt;
 }
 
-/// None if tuning has not been here, or found nothing better.
-Programs tuned_programs(const jit::Step& step, const std::optional<std::string>& tactic,
-                        const Specialization& specialization) {
-  if (!tactic || tactic == step.programs.back().tactic) return {};
+void prefer(jit::Step& step, const std::string& tactic, const Specialization& specialization) {
   const auto candidates = list_candidates(step.kernel, specialization.target, specialization.sizes);
   const auto chosen = std::ranges::find(candidates, tactic, &codegen::Candidate::tactic);
-  return chosen == candidates.end() ? Programs() : Programs{chosen->generate()};
+  if (chosen != candidates.end()) step.programs.insert(step.programs.begin(), chosen->generate());
 }
 
 Programs programs_of(const jit::Steps& steps) {
@@ -61,12 +58,12 @@ Digest work_key(const jit::Step& step, const ir::SymValues& sizes) {
     for (const ir::Sym& value : values) hasher.add(estimate(value, 0, sizes));
   };
   ir::Syms scalars = usual.scalars;
-  std::erase_if(scalars, std::mem_fn(&ir::Sym::is_constant));  // Such as shared code takes.
+  std::erase_if(scalars, std::mem_fn(&ir::Sym::is_constant));  // The identity stands for those.
   hasher.add(usual.identity);
   add(concatenated(scalars, {usual.blocks}));
   for (const codegen::TensorMap& map : usual.maps) {
-    add(concatenated(concatenated(map.extents, map.strides), {map.offset}));
-    for (const auto& sweep : map.sweeps) hasher.add(sweep.past_end);
+    add(concatenated(concatenated(map.extents, map.strides), {map.buffer, map.offset}));
+    for (const auto& sweep : map.sweeps) add({sweep.start, sweep.past_end, sweep.step});
   }
   return hasher.digest();
 }
@@ -75,17 +72,21 @@ jit::Steps write_steps(KernelLoader& loader, const Specialization& specializatio
   jit::Steps steps = specialization.plan->steps;
   Stage stage("specialize", std::ssize(steps));
   if (specialization.rewrites) rewrite(steps, specialization);
-  std::unordered_map<Digest, Programs> tuned;
+  std::unordered_map<Digest, std::optional<std::string>> tactics;
+  std::vector<std::pair<jit::Step*, std::string>> tuned;
   for (jit::Step& step : steps) {
     const Digest work = work_key(step, specialization.sizes);
-    if (!tuned.contains(work)) {
-      const std::optional<std::string> tactic = find_tactic(work, specialization, loader);
-      if (tactic && used != nullptr) used->emplace(work, *tactic);
-      tuned[work] = tuned_programs(step, tactic, specialization);
+    if (!tactics.contains(work)) tactics[work] = find_tactic(work, specialization, loader);
+    if (const std::optional<std::string>& tactic = tactics[work]) {
+      if (used != nullptr) used->emplace(work, *tactic);
+      if (*tactic != step.programs.back().tactic) tuned.emplace_back(&step, *tactic);
     }
-    step.programs = concatenated(tuned[work], step.programs);
     stage.advance();
   }
+  ThreadPool(loader.threads()).for_each(std::ssize(tuned), [&](int64_t i) {
+    Stage::poll();
+    prefer(*tuned[i].first, tuned[i].second, specialization);
+  });
   return steps;
 }
 

@@ -15,8 +15,9 @@ struct Variant {
   std::shared_ptr<const Tactics> tactics{};  ///< Those of tuning in a special one's steps.
 };
 
-/// Steps with equal keys take equally long. It is the same whatever tactic tuning has chosen, and
-/// takes sizes that are not given for zero.
+/// Steps with equal keys take equally long, and so share a tactic, though not a program's
+/// arguments. It is the same whatever tactic tuning has chosen, and takes sizes that are not given
+/// for zero.
 Digest work_key(const jit::Step& step, const ir::SymValues& sizes);
 
 /// What a special variant is made from. Sizes that are not given stay unknown.

@@ -99,6 +99,24 @@ TEST(PortableKernels, ServeAnyCardOfTheArchitecture) {
   }
 }
 
+TEST(TunedSteps, KeepTheirOwnUnknownSizes) {
+  Network net(DType::Float16);
+  for (const char* rows : {"some", "others"})
+    net.output(reduce(Opcode::Max, net.input({net.size(rows, {}), 24}), {0}));
+  const codegen::Target card = codegen::Target::parse("sm_86");
+  const auto plan = std::make_shared<jit::Plan>(plans_of(net, card).front());
+  const auto tactics = std::make_shared<runtime::Tactics>();
+  for (const jit::Step& step : plan->steps)
+    (*tactics)[runtime::work_key(step, {})] = list_candidates(step.kernel, card, {}).back().tactic;
+  ASSERT_EQ(2 * tactics->size(), plan->steps.size());
+
+  runtime::Runtime emulated(emulator::open(card));
+  for (const jit::Step& step : write_steps(emulated.loader(), {plan, {}, card, false, tactics})) {
+    EXPECT_EQ(step.programs.front().scalars,
+              list_candidates(step.kernel, card, {}).back().generate().scalars);
+  }
+}
+
 TEST(PinnedKernels, KeepTheirTacticsWhenTheyAreMadeAgain) {
   Network net(DType::Float16);
   net.output(reduce(Opcode::Max, net.input({net.size("rows", {}), 24}), {0}));

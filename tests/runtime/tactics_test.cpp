@@ -310,6 +310,24 @@ TEST_P(Tactics, TuningOneShapeLeavesOthersRight) {
   EXPECT_EQ(compare_with_interpreter(net, runtime()), "");
 }
 
+TEST_P(Tactics, OfLayersThatDifferOnlyInTheirSliceAreRight) {
+  const auto on = runtime();
+  if (!on->target().is_gpu()) GTEST_SKIP() << "the CPU has one tactic";
+  Network net(DType::Float16);
+  const Value biases = net.input({1024});
+  for (const int64_t start : {256, 512, 768})
+    net.output(linear(net, net.input({24, 32}), 32) + slice(biases, 0, start, 32));
+  runtime::Context context(std::make_shared<runtime::Model>(on, net.engine()));
+  set_inputs(context, net.make_inputs({}));
+  EXPECT_EQ(find_alike(inference_of(context)).size(), 3) << "the tuner may swap their launches";
+  for (const jit::Step& step : *inference_of(context).variant.steps) {
+    const std::string tactic = list_candidates(step.kernel, on->target(), {}).at(1).tactic;
+    ASSERT_NE(tactic, step.programs.back().tactic);
+    on->loader().put_tactic(runtime::work_key(step, {}), tactic);
+  }
+  EXPECT_EQ(compare_with_interpreter(net, on), "");
+}
+
 INGOT_ON_DEVICES(Tactics, all_devices());
 
 }  // namespace
