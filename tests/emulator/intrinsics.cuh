@@ -117,6 +117,11 @@ inline Words<4> load_matrices(unsigned offset) {
   return result;
 }
 
+inline Words<4> load_two_matrices(unsigned offset) {
+  const Words<4> all = load_matrices(offset);
+  return {all.at[0], all.at[1], 0, 0};
+}
+
 inline Words<4> load_matrices_transposed(unsigned offset) {
   const auto* rows =
       reinterpret_cast<const uint16*>(machine->exchange(read_shared<Words<4>>(offset).at, 4));

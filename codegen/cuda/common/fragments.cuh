@@ -92,8 +92,8 @@ INGOT_INLINE int second_operand_row() { return lane_index() % 8 + lane_index() /
 INGOT_INLINE int second_operand_piece() { return lane_index() / 8 % 2; }
 
 template <class T>
-INGOT_INLINE Words<4> load_operand(unsigned offset) {
-  Words<4> words = load_matrices(offset);
+INGOT_INLINE Words<4> load_operand(unsigned offset, bool is_lone_tile = false) {
+  Words<4> words = is_lone_tile ? load_two_matrices(offset) : load_matrices(offset);
   if constexpr (kIsSame<T, float>) {
 #pragma unroll
     for (unsigned& word : words.at) word = round_to_tf32(word);

@@ -153,6 +153,16 @@ INGOT_INLINE Words<4> load_matrices(unsigned offset) {
   return m;
 }
 
+/// The first two of them, in half the time, and then zeros.
+INGOT_INLINE Words<4> load_two_matrices(unsigned offset) {
+  Words<4> m{};
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+               : "=r"(m.at[0]), "=r"(m.at[1])
+               : "r"(shared_address(offset))
+               : "memory");
+  return m;
+}
+
 INGOT_INLINE Words<4> load_matrices_transposed(unsigned offset) {
   Words<4> m;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"

@@ -50,9 +50,10 @@ INGOT_INLINE void convolve_by_warps(const ImageSizes<Index>& sizes, unsigned blo
     Words<4> pairs[(kTiles + 1) / 2];
 #pragma unroll
     for (int j = 0; j < kTiles; j += 2) {
-      const int row = j + 1 < kTiles ? second_operand_row() : second_operand_row() % 8;
+      const bool is_lone = j + 1 == kTiles;
+      const int row = 8 * j + (is_lone ? second_operand_row() % 8 : second_operand_row());
       pairs[j / 2] =
-          load_operand<T>(weights + Weights::offset(8 * j + row, second_operand_piece()));
+          load_operand<T>(weights + Weights::offset(row, second_operand_piece()), is_lone);
     }
 #pragma unroll
     for (int i = 0; i < kStrips; ++i)

@@ -91,6 +91,21 @@ int64_t blocks_of(const MatrixProduct& product, const Patching& patching) {
          product.batch.extent.constant() * ceil_div(product.n.extent.constant(), patching.columns);
 }
 
+/// If a block has an SM to itself, no other works while it waits at a barrier.
+Patching with_long_steps(const MatrixProduct& product, Patching patching, const Target& target) {
+  constexpr int64_t kMostSlices = 24;
+  if (patching.sums_in_half || product.expands_b() || !target.has(Feature::CpAsync))
+    return patching;
+  const int64_t slices = ceil_div(patching.chunk * size_of(product.type), kSliceBytes);
+  for (Patching longer = patching;; patching = longer) {
+    const int64_t taps = longer.taps_in_step *= 2;
+    if (taps * slices > kMostSlices || product.window->across.taps % taps != 0 ||
+        taps * patching.stages > product.window->taps() ||
+        shared_bytes(product, longer) > target.shared_bytes)
+      return patching;
+  }
+}
+
 /// With many taps and few patches, blocks that take fewer filters each can fill the GPU. The first
 /// has the busiest SM read the least from shared memory.
 std::vector<Patching> narrow_patchings(const MatrixProduct& product, const Target& target) {
@@ -102,6 +117,10 @@ std::vector<Patching> narrow_patchings(const MatrixProduct& product, const Targe
   for (const int64_t columns : {32, 24, 16}) {
     if (columns < usual && usual % columns == 0)
       all = concatenated(std::move(all), patchings_by_warps(product, target, columns));
+  }
+  for (Patching& patching : all) {
+    if (blocks_of(product, patching) <= target.processors)
+      patching = with_long_steps(product, patching, target);
   }
   std::ranges::stable_sort(all, {}, [&](const Patching& x) {
     return ceil_div(blocks_of(product, x), target.processors) *
