@@ -80,7 +80,7 @@ INGOT_INLINE bool join_splits(Sum* sums, unsigned job, unsigned splits, const Sc
   if (!tile.arrives_last()) return false;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) sums[i] = bit_cast<Sum>(tile.get(0, i));
-  constexpr int kVectorsAtOnce = Tile::kThreads < 512 ? 24 : 16;  // As registers allow.
+  constexpr int kVectorsAtOnce = Tile::kThreads < 512 ? 24 : 12;  // As registers allow.
   constexpr int kSplitsAtOnce = most(kVectorsAtOnce / kCount, 1);
 #pragma unroll kSplitsAtOnce
   for (unsigned split = 1; split < splits; ++split) {
