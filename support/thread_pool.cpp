@@ -20,14 +20,13 @@ class Gate {
  public:
   /// It outlives the globals.
   static Gate& instance() {
-    static Gate& gate = *new Gate;
-    return gate;
+    static auto& gate = *new PerProcess<Gate>;
+    return gate.get();
   }
 
   void enter() {
     const std::scoped_lock lock(mutex_);
     check_open();
-    if (process_.exchange(os::process_id()) != os::process_id()) inside_ = 0;  // A fork.
     ++inside_;
   }
   void leave() {
@@ -43,7 +42,6 @@ class Gate {
   static void close() {
     Gate& gate = instance();
     gate.is_closed_ = true;
-    if (gate.process_ != os::process_id()) return;  // A fork has none of its parent's threads.
     std::unique_lock lock(gate.mutex_);
     gate.emptied_.wait(lock, [&] { return gate.inside_ == 0; });
   }
@@ -52,7 +50,6 @@ class Gate {
   std::mutex mutex_;
   std::condition_variable emptied_;
   int inside_ = 0;
-  std::atomic<int64_t> process_ = 0;
   std::atomic<bool> is_closed_ = false;
 };
 
@@ -63,7 +60,8 @@ class Gate {
 class Reserve {
  public:
   static void start(ThreadPool::Job job) {
-    static Reserve& reserve = *new Reserve;
+    static auto& reserves = *new PerProcess<Reserve>;
+    Reserve& reserve = reserves.get();
     if (Seat* seat = reserve.take_seat()) {
       const std::scoped_lock lock(seat->mutex);
       seat->job = std::move(job);
@@ -82,7 +80,6 @@ class Reserve {
 
   Seat* take_seat() {
     const std::scoped_lock lock(mutex_);
-    if (std::exchange(process_, os::process_id()) != os::process_id()) idle_.clear();  // A fork.
     if (idle_.empty()) return nullptr;
     Seat* seat = idle_.front();
     idle_.pop_front();
@@ -106,7 +103,6 @@ class Reserve {
 
   std::mutex mutex_;
   std::deque<Seat*> idle_;
-  int64_t process_ = 0;
 };
 
 struct Batch {
@@ -196,7 +192,7 @@ class ThreadPool::Queue : public std::enable_shared_from_this<Queue> {
       const std::scoped_lock lock(mutex_);
       loops_.push_back(loop);
       try {
-        while (threads_ < helpers && !Gate::instance().is_closed()) start_thread();
+        while (threads_ < helpers && !gate_.is_closed()) start_thread();
       } catch (const Error& error) {
         if (!std::exchange(lacks_threads_, true)) log(LogLevel::Info, "going on: {}", error.what());
       }
@@ -219,15 +215,15 @@ class ThreadPool::Queue : public std::enable_shared_from_this<Queue> {
 
  private:
   void start_thread() {
-    Gate::instance().enter();
+    gate_.enter();
     try {
-      Reserve::start([self = shared_from_this()]() mutable {
+      Reserve::start([self = shared_from_this(), &gate = gate_]() mutable {
         while (const Job job = self->take()) job();
         self.reset();
-        Gate::instance().leave();
+        gate.leave();
       });
     } catch (const std::system_error& error) {
-      Gate::instance().leave();
+      gate_.leave();
       fail(Fault::System, "cannot start a thread: {}", error.what());
     }
     ++threads_;
@@ -238,13 +234,13 @@ class ThreadPool::Queue : public std::enable_shared_from_this<Queue> {
     for (bool waits = loops_added_ > 0;;) {
       const uint64_t seen = loops_added_;
       std::unique_lock lock(mutex_);
-      if (Job job = Gate::instance().is_closed() ? nullptr : next_job()) return job;
+      if (Job job = gate_.is_closed() ? nullptr : next_job()) return job;
       if (!waits) {
         --threads_;
         return {};
       }
       lock.unlock();
-      waits = spin_until([&] { return loops_added_ != seen; }) && !Gate::instance().is_closed();
+      waits = spin_until([&] { return loops_added_ != seen; }) && !gate_.is_closed();
     }
   }
 
@@ -259,6 +255,7 @@ class ThreadPool::Queue : public std::enable_shared_from_this<Queue> {
     return job;
   }
 
+  Gate& gate_ = Gate::instance();
   std::mutex mutex_;
   std::vector<std::shared_ptr<ParallelLoop>> loops_;
   std::atomic<uint64_t> loops_added_ = 0;
@@ -269,22 +266,22 @@ class ThreadPool::Queue : public std::enable_shared_from_this<Queue> {
   bool lacks_threads_ = false;
 };
 
-ThreadPool::ThreadPool(int most_threads)
-    : size_(std::max(most_threads, 1)), queue_(std::make_shared<Queue>(size_)) {}
+ThreadPool::ThreadPool(int most_threads) : size_(std::max(most_threads, 1)) {}
 
-ThreadPool::~ThreadPool() { queue_->clear(); }
+ThreadPool::~ThreadPool() { queue_.get(size_).clear(); }
 
 void ThreadPool::for_each(int64_t count, const std::function<void(int64_t)>& task) {
   if (count <= 1) return count == 1 ? task(0) : void();
   const int helpers = static_cast<int>(std::min<int64_t>(count, size_)) - 1;
   const auto loop = std::make_shared<ParallelLoop>(count, task, helpers);
-  queue_->add(loop, helpers);
+  Queue& queue = queue_.get(size_);
+  queue.add(loop, helpers);
   loop->work();
-  queue_->remove(loop);
+  queue.remove(loop);
   loop->finish();
 }
 
-void ThreadPool::post(Job job) { queue_->add(std::move(job), false); }
+void ThreadPool::post(Job job) { queue_.get(size_).add(std::move(job), false); }
 
 void ThreadPool::run(std::vector<Job> jobs, Stage& stage) {
   const auto batch = std::make_shared<Batch>();
@@ -303,7 +300,7 @@ void ThreadPool::run(std::vector<Job> jobs, Stage& stage) {
       if (!batch->error) batch->error = std::exchange(error, nullptr);
       if (++batch->done == count || batch->error) batch->ended.notify_one();
     };
-    queue_->add(work, true);
+    queue_.get(size_).add(work, true);
   }
   for (int64_t done = 0; done < count; stage.reach(done)) {
     std::unique_lock lock(batch->mutex);

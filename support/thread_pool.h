@@ -3,9 +3,9 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <vector>
 
+#include "support/per_process.h"
 #include "support/progress.h"
 
 namespace ingot {
@@ -39,7 +39,7 @@ class ThreadPool {
   class Queue;
 
   int size_;
-  std::shared_ptr<Queue> queue_;
+  PerProcess<Queue> queue_;
 };
 
 }  // namespace ingot
