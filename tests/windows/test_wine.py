@@ -103,12 +103,12 @@ def test_a_cache_from_linux_drives_the_same_launches_without_nvrtc(ingot, window
 
 def test_the_cache_commands(ingot, windows, model):
     ingot("cache", "warm", "engine", "--target=sm_86", "--cache=shipped")
-    entries = ingot("cache", "list", "--cache=shipped")["list"]
+    kernels = ingot("cache", "stats", "--cache=shipped")["kernels"]
     windows("cache", "merge", "shipped")
     assert windows("cache", "list")["list"] == ingot("cache", "list")["list"]
-    assert windows("cache", "stats")["kernels"] == len(entries) > 0
+    assert windows("cache", "stats")["kernels"] == kernels > 0
     windows("cache", "prune", "--unused-days=1")
-    assert windows("cache", "stats")["kernels"] == len(entries)
+    assert windows("cache", "stats")["kernels"] == kernels
     windows("cache", "clear")
     assert ingot("cache", "stats")["entries"] == 0
 
