@@ -37,8 +37,17 @@ using TensorMaps = std::vector<TensorMap>;
 
 /// A number in a program's source that may as well be an argument.
 struct Blank {
+  /// When it becomes one.
+  enum class Opens : char {
+    Never,
+    IfCrowded,  ///< As IfShared, but that slows the kernel: only in a plan with many sources.
+    IfShared,   ///< If kernels that differ in it can then have one source.
+    Always,     ///< So that its source is the same in any plan.
+  };
+
   size_t place = 0;
   int64_t value = 0;
+  Opens opens = Opens::IfShared;
   bool has_reciprocal = false;  ///< It is a divisor.
 };
 
@@ -61,6 +70,13 @@ struct Candidate {
 
 using Candidates = std::vector<Candidate>;
 
+/// A program that may take another's place, where that leaves less to compile.
+struct StandIn {
+  std::string tactic;
+  double loss = 0;  ///< In clocks. It is zero if the estimates are too close to tell.
+  std::function<Program()> generate;
+};
+
 /// Its arguments are 64 bits each: the kernel's buffers; the fault word, the workspace and the
 /// counters; and the scalars. On a GPU, the launch's first block and the maps follow. Every Sym
 /// here depends on sizes alone, and the scalars and the maps on none that is in the count table.
@@ -81,7 +97,8 @@ struct Program {
 
   // A family says here how kernels may share a program, and `generate` acts on it.
   std::vector<Blank> blanks{};
-  Candidates stand_ins{};  ///< Nearly as good, the best first.
+  std::vector<StandIn> stand_ins{};  ///< The best first.
+  double clocks = 0;                 ///< Its estimated time, if its stand-ins have losses.
   /// Of the source and the constant scalars before that, which depend on this kernel alone.
   Digest identity{};
 

@@ -174,7 +174,7 @@ struct Kernel {
   Stores stores;
   std::vector<Parameter> buffers;
   bool wide_indices = false;  ///< Some offset may pass 2³¹.
-  bool is_rare = false;       ///< Its plan seldom runs, so one program had better suit all sizes.
+  bool is_rare = false;       ///< Its plan seldom runs, so one small program suits all its sizes.
   bool is_exact = false;      ///< It uses no tf32 and no float16 sums, whatever the target allows.
   /// It writes tokens. A few rows must then each get the same sums, whatever others come with them.
   bool keeps_rows_apart = false;

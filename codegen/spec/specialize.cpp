@@ -94,6 +94,7 @@ class Specializer {
 }  // namespace
 
 std::optional<Kernel> specialize(Kernel kernel, const ir::SymValues& sizes) {
+  if (!sizes.empty()) kernel.is_rare = false;
   return Specializer(sizes).specialize(std::move(kernel));
 }
 

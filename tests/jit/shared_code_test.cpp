@@ -1,9 +1,12 @@
-// Kernels that are much alike take one program. Their cases, in tests/support/, check the results.
+// Kernels that are much alike take one program. Cases in tests/support/ check more results.
 #include <gtest/gtest.h>
 
+#include <regex>
 #include <set>
 
+#include "codegen/cuda/common/sharing.h"
 #include "tests/support/cases.h"
+#include "tests/support/devices.h"
 
 namespace ingot::tests {
 namespace {
@@ -37,7 +40,7 @@ TEST(SharedCode, LeavesOnlyWhatDiffersToArguments) {
   const jit::Plan plan = plan_of_products(1024, {1024, 1536, 1024});
   const Sources sources = sources_of(plan, "matmul");
   ASSERT_EQ(sources.size(), 1);
-  EXPECT_NE(sources.begin()->find("sizes{1024, 1024, int(n0)}"), std::string::npos);
+  EXPECT_TRUE(std::regex_search(*sources.begin(), std::regex(R"(sizes\{[0-9*, ]+int\(n0\)\})")));
   const auto steps = [&](size_t i) { return plan.steps[i].programs.back().scalars.front(); };
   EXPECT_EQ((Syms{steps(0), steps(1), steps(2)}), (Syms{16, 24, 16}));
 }
@@ -88,6 +91,83 @@ TEST(SharedCode, LetsGenericProductsTakeEachOthersTilings) {
   }
   EXPECT_LT(sources_of(plan_of_products(0, depths, "sm_86"), "matmul").size(), apart.size());
 }
+
+TEST(SharedCode, GivesAGenericProductTheSameSourceInAnyPlan) {
+  const Sources alone = sources_of(plan_of_products(0, {1024}), "matmul");
+  EXPECT_EQ(sources_of(plan_of_products(0, {1024, 1088}), "matmul"), alone);
+}
+
+TEST(SharedCode, SpecializesARareKernelAsAnyOther) {
+  Network net(DType::Float16);
+  net.output(reduce(Opcode::Add, net.input({net.size("rows", {1}), 1024}), {1}));
+  const auto target = codegen::Target::parse("sm_86");
+  const jit::Step step = plans_of(net, target, {.wide_indices = true}).front().steps.front();
+  const codegen::Kernel special = specialize(step.kernel, {{"rows", 1 << 22}}).value();
+  EXPECT_TRUE(step.programs.back().tactic.starts_with("vectors of 2"));
+  EXPECT_TRUE(codegen::generate({&special}, target)[0][0].tactic.starts_with("vectors of 8"));
+}
+
+/// Maps, of which no two can share a source.
+void add_crowd(Network& net) {
+  for (int factor = 2; factor < 66; ++factor) net.output(net.input({8}) * factor);
+}
+
+/// Short kernels, in pairs that differ only in their sizes.
+void add_pairs(Network& net) {
+  for (const int64_t count : {2, 3}) {
+    net.output(linear(net, net.input({64 * count, 64}), 32 * count));
+    net.output(reduce(Opcode::Add, net.input({3, 5, 8 * count}), {1}));
+    const auto heads = [&](int64_t tokens) { return net.input({2, tokens, 32}); };
+    net.output(attention(heads(9 * count), heads(7 * count), heads(7 * count), {}, {0.3}));
+  }
+}
+
+TEST(SharedCode, OpensTheSizesOfShortKernelsOnlyInACrowd) {
+  Network net(DType::Float16);
+  add_pairs(net);
+  const jit::Plan plain = plan_for(net, "sm_90");
+  add_crowd(net);
+  const jit::Plan crowded = plan_for(net, "sm_90");
+  for (const char* family : {"matmul", "reduce", "attention"}) {
+    EXPECT_EQ(sources_of(plain, family).size(), 2) << family;
+    EXPECT_EQ(sources_of(crowded, family).size(), 1) << family;
+  }
+}
+
+/// Among programs of 10,000 clocks each, the first may stand in for all the others.
+int64_t stand_ins_taken(int count, double loss) {
+  const auto numbered = [](int i) {
+    return codegen::Program{.source = std::to_string(i), .entry = {}, .tactic = "", .clocks = 1e4};
+  };
+  codegen::Programs programs;
+  for (int i = 0; i < count; ++i) {
+    programs.push_back(numbered(i));
+    if (i > 0) programs.back().stand_ins.push_back({"", loss, [=] { return numbered(0); }});
+  }
+  std::vector<codegen::Program*> all;
+  for (codegen::Program& program : programs) all.push_back(&program);
+  codegen::cuda::share_code(all);
+  return std::ranges::count(programs, "0", &codegen::Program::source) - 1;
+}
+
+TEST(SharedCode, LetsOnlyACrowdLoseTimeToStandInsAndLittleOfIt) {
+  EXPECT_EQ(stand_ins_taken(64, 0), 63);
+  EXPECT_EQ(stand_ins_taken(64, 1), 0);
+  EXPECT_EQ(stand_ins_taken(100, 1), 99);
+  EXPECT_EQ(stand_ins_taken(100, 1900), 10);  // They may lose 20,000 clocks,
+  EXPECT_EQ(stand_ins_taken(100, 2600), 0);   // and 2,500 for one source.
+}
+
+using CrowdedPlan = OnDevice;
+
+TEST_P(CrowdedPlan, GivesEachKernelItsOwnResults) {
+  Network net(DType::Float16);
+  add_pairs(net);
+  add_crowd(net);
+  EXPECT_EQ(compare_with_interpreter(net, runtime()), "");
+}
+
+INGOT_ON_DEVICES(CrowdedPlan, all_devices());
 
 }  // namespace
 }  // namespace ingot::tests

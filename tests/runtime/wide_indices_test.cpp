@@ -14,10 +14,12 @@ Sym add_layers(Network& net) {
     net.output(relu(convolved(net, net.input({2, channels, height, 4}), {channels / 2, 3, 2})));
   const Value both = linear(net, net.input({height, 40}), 96);
   net.output(silu(half_of(both, 0)) * half_of(both, 1));
+  const Value row = net.input({height, 200});
+  net.output(row - reduce(Opcode::Max, row, {1}));
   return height;
 }
 
-TEST_P(WideIndices, GiveTheSameResultsInGenericProducts) {
+TEST_P(WideIndices, GiveTheSameResultsInGenericKernels) {
   Network plain(DType::Float16);
   add_layers(plain);
   Network net(DType::Float16);
@@ -33,7 +35,7 @@ TEST_P(WideIndices, GiveTheSameResultsInGenericProducts) {
     ASSERT_TRUE(bound.step->kernel.wide_indices);
   context.enqueue();
   const std::vector<Tensor> expected =
-      interpret(plain.graph(), plain.engine()->weights, part(inputs, 0, 3));
+      interpret(plain.graph(), plain.engine()->weights, part(inputs, 0, 4));
   for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_EQ(difference(context.read_output(fmt::format("y{}", i)), expected[i],
                          tolerance_for(net.type(), runtime()->device().target())),

@@ -70,10 +70,12 @@ Program print(const Attention& attention, const Kernel& kernel, const Target& ta
   const std::string functors =
       fmt::format("q, k, v, {}, bias, epilogue", has_spans ? "spans" : "nullptr");
   print_bias(source, attention, key_run);
+  source.leave_blanks(Blank::Opens::IfCrowded);
   print_epilogue(source, attention.batch, attention.m, attention.e, 2);
-  const std::string queries = source.size(attention.m.extent);
+  const std::string queries = source.size_in_tiles(attention.m.extent, blocking.rows());
   source.line("const AttentionSizes<Index> sizes{{{}, {}, {}}};", queries,
-              source.size(attention.n.extent), literal(attention.scale, DType::Float32));
+              source.size_in_tiles(attention.n.extent, blocking.keys),
+              literal(attention.scale, DType::Float32));
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
 
   const Sym tiles = attention.batch.extent * ceil_div(attention.m.extent, Sym(blocking.rows()));

@@ -6,7 +6,8 @@
 namespace ingot::codegen::cuda {
 
 /// Gives those that are alike but for their blanks one source. A program gives way to a stand-in
-/// where that spares a source. No blanks or stand-ins are left.
+/// where that spares a source, and in a plan with many sources even at a small loss. No blanks or
+/// stand-ins are left.
 void share_code(const std::vector<Program*>& programs);
 
 }  // namespace ingot::codegen::cuda

@@ -10,7 +10,7 @@
 namespace ingot::codegen::cuda {
 namespace {
 
-// One of these stands before each Blank, until the source is whole.
+// One of these, and when it opens, stand before each Blank until the source is whole.
 constexpr char kMarkOfSize = '\1';
 constexpr char kMarkOfDivisor = '\2';
 
@@ -23,6 +23,7 @@ void find_blanks(Program& program) {
     }
     Blank& blank = program.blanks.emplace_back(
         Blank{.place = program.source.size(), .has_reciprocal = marked[i] == kMarkOfDivisor});
+    blank.opens = static_cast<Blank::Opens>(marked[++i]);
     std::from_chars(&marked[i + 1], &marked.back(), blank.value);
   }
 }
@@ -88,13 +89,18 @@ void Source::configure_type(std::string_view name, std::string_view type) {
 }
 
 std::string Source::number(int64_t value, char mark) {
-  if (!leaves_blanks_ || !std::in_range<int32_t>(value)) return std::to_string(value);
+  if (blanks_open_ == Blank::Opens::Never || !std::in_range<int32_t>(value))
+    return std::to_string(value);
   has_blanks_ = true;
-  return mark + std::to_string(value);
+  return fmt::format("{}{}{}", mark, static_cast<char>(blanks_open_), value);
 }
 
 std::string Source::size(const Sym& value) {
   return value.is_constant() ? number(value.constant(), kMarkOfSize) : parameter(value);
+}
+std::string Source::size_in_tiles(const Sym& value, int64_t tile) {
+  if (blanks_open_ == Blank::Opens::Never || value.divisor() % tile != 0) return size(value);
+  return fmt::format("{} * {}", size(value / tile), tile);
 }
 std::string Source::sizes(const Syms& values) {
   return join(transformed(values, [&](const Sym& value) { return size(value); }));

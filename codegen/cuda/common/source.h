@@ -48,12 +48,14 @@ class Source {
   /// Names the widths of its `wgmma` instructions, in columns.
   void use_wgmma(std::set<int64_t> widths) { wgmma_widths_ = std::move(widths); }
 
-  /// Says whether the numbers that `size` and `divisor` give from here on are Blanks. Those that a
-  /// loop is unrolled by, or with, had better not be.
-  void leave_blanks(bool leaves = true) { leaves_blanks_ = leaves; }
+  /// Makes Blanks of the numbers that `size` and `divisor` give from here on. Those that a loop is
+  /// unrolled by, or with, had better be none.
+  void leave_blanks(Blank::Opens opens) { blanks_open_ = opens; }
 
   /// A number, or a parameter that the host works out, or else the kernel as it starts.
   std::string size(const Sym& value);
+  /// A Blank stays a multiple, so that the compiler still knows that no tile has a ragged edge.
+  std::string size_in_tiles(const Sym& value, int64_t tile);
   /// Several, with commas between them.
   std::string sizes(const Syms& values);
   /// The same as an int64, for a size that is data rather than part of an address.
@@ -81,7 +83,7 @@ class Source {
   std::string config_;
   std::string body_;
   size_t depth_ = 1;
-  bool leaves_blanks_ = false;
+  Blank::Opens blanks_open_ = Blank::Opens::Never;
   bool has_blanks_ = false;
   std::vector<std::pair<Sym, bool>> scalars_;
   TensorMaps maps_;

@@ -6,6 +6,8 @@
 namespace ingot::codegen::cuda::gemm {
 namespace {
 
+constexpr double kMostLostClocks = 4000;  ///< To a stand-in.
+
 /// The runners-up may stand in for it.
 Program print_best(const Kernel& kernel, const Target& target, const ProductSizes& sizes) {
   const double slack = is_stopgap(kernel) ? 1.15 : 1.02;
@@ -13,21 +15,25 @@ Program print_best(const Kernel& kernel, const Target& target, const ProductSize
     return print(*kernel.as<MatrixProduct>(), kernel, target, tiling, sizes);
   };
   const std::vector<Tiling> tilings = rank_tilings(sizes, target);
-  const double longest = slack * cost(tilings.front(), sizes, target);
+  const double least = cost(tilings.front(), sizes, target);
   Program program = print_with(tilings.front());
+  if (all_rows(*kernel.as<MatrixProduct>()).is_constant()) program.clocks = least;
   for (const Tiling& tiling : std::span(tilings).subspan(1)) {
-    if (cost(tiling, sizes, target) > longest) break;
-    program.stand_ins.push_back({to_string(tiling), {}, [=] { return print_with(tiling); }});
+    const double clocks = cost(tiling, sizes, target);
+    const double loss = clocks <= slack * least ? 0 : clocks - least;
+    if (loss > std::min(program.clocks, kMostLostClocks)) break;
+    program.stand_ins.push_back({to_string(tiling), loss, [=] { return print_with(tiling); }});
   }
   return program;
 }
 
-/// All of a rare plan's products take one middling tile, which compiles quickly.
+/// All of a rare plan's products take one small tile, which compiles quickly.
 Program print_rare(const Kernel& kernel, Target target, ProductSizes sizes) {
   sizes.rows = 16384;
   sizes.columns = 64 / sizes.parts;
   sizes.depth_bytes = 2048;
   sizes.taps = sizes.row_unit = 1;
+  sizes.is_rare = true;
   sizes.is_depth_known = sizes.sums_in_half = target.allow_fp16_sums = false;
   return print_best(kernel, target, sizes);
 }
@@ -50,8 +56,8 @@ Programs programs(const Kernel& kernel, const Target& target) {
     if (programs.empty() || programs.back().tactic != best.tactic) {
       programs.push_back(std::move(best));
     } else {
-      std::erase_if(programs.back().stand_ins, [&](const Candidate& x) {
-        return std::ranges::count(best.stand_ins, x.tactic, &Candidate::tactic) == 0;
+      std::erase_if(programs.back().stand_ins, [&](const StandIn& x) {
+        return std::ranges::count(best.stand_ins, x.tactic, &StandIn::tactic) == 0;
       });
     }
     programs.back().suits = non_negative(4 * typical - rows);

@@ -5,6 +5,8 @@
 namespace ingot::codegen::cuda::gemm {
 namespace {
 
+using enum Blank::Opens;
+
 constexpr int64_t kUsualBand = 8;
 /// Blocks find their tiles sooner if the grid's size is in the code, which a kernel that takes so
 /// long does not notice.
@@ -129,7 +131,6 @@ void configure(Source& source, const MatrixProduct& product, const Tiling& tilin
 }
 
 void print_boxes(Source& source, const MatrixProduct& product, const Tiling& tiling) {
-  source.leave_blanks();
   if (const std::optional<Matrices> rows = rows_of(product)) {
     print_matrices(source, "a", *rows, tiling.rows);
   } else {
@@ -148,21 +149,18 @@ std::string_view choose_loop(Source& source, const MatrixProduct& product, const
   return "ScaledLoop";
 }
 
+/// The sum of a short product's splits must be unrolled, or it waits for each in turn.
 void print_sizes(Source& source, const MatrixProduct& product, const Tiling& tiling,
-                 const Sym& steps, bool leaves_grid_open) {
+                 const Sym& steps, Blank::Opens grid) {
   const std::string depth = source.size(steps);
-  source.leave_blanks(leaves_grid_open);
-  // As a multiple, so that the compiler still knows that no tile has a ragged edge.
-  const auto in_tiles = [&](const Sym& extent, int64_t tile) {
-    return leaves_grid_open && extent.divisor() % tile == 0
-               ? fmt::format("{} * {}", source.size(extent / tile), tile)
-               : source.size(extent);
-  };
-  const std::string rows = in_tiles(product.m.extent, tiling.rows);
+  source.leave_blanks(grid == IfCrowded ? Never : grid);
+  const std::string splits =
+      tiling.splits == 1 ? "" : fmt::format(", unsigned({})", source.size(tiling.splits));
+  source.leave_blanks(grid);
+  const std::string rows = source.size_in_tiles(product.m.extent, tiling.rows);
   const std::string columns =
-      in_tiles(product.n.extent, tiling.columns / product.part.extent.constant());
-  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({}){}}};", rows, columns, depth,
-              tiling.splits == 1 ? "" : fmt::format(", unsigned({})", source.size(tiling.splits)));
+      source.size_in_tiles(product.n.extent, tiling.columns / product.part.extent.constant());
+  source.line("const MatmulSizes<Index> sizes{{{}, {}, int({}){}}};", rows, columns, depth, splits);
 }
 
 }  // namespace
@@ -217,10 +215,11 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
   Source source(kernel);
   configure(source, product, tiling,
             is_stopgap(kernel) ? kUsualBand : best_band(tiling, typical, target));
-  source.leave_blanks();
+  const Blank::Opens strides = is_stopgap(kernel) && !product.window ? Always : IfShared;
+  const bool opens_grid = is_stopgap(kernel) || cost(tiling, typical, target) > kLongClocks;
+  source.leave_blanks(strides);
   print_epilogue(source, product.batch, product.m, product.n, kRun);
-  print_sizes(source, product, tiling, steps,
-              is_stopgap(kernel) || cost(tiling, typical, target) > kLongClocks);
+  print_sizes(source, product, tiling, steps, opens_grid ? strides : IfCrowded);
   source.line("const Scratch scratch{{fault, workspace, counters, block}};");
   if (tiling.loop == MainLoop::Pipeline) {
     source.configure("kTeams", tiling.teams);
@@ -230,15 +229,16 @@ Program print(const MatrixProduct& product, const Kernel& kernel, const Target& 
                          : min(jobs, target.processors * residents(tiling, typical, target));
     source.line("const unsigned jobs = {};", source.size(jobs));
     const std::string blocks = source.size(program.blocks);
+    source.leave_blanks(strides);
     print_boxes(source, in_16_bits(product), tiling);
     source.line("pipelined_matmul<Config>(sizes, jobs, {}, scratch, a, b, epilogue);", blocks);
     return source.finish(program, {"matmul_pipeline.cuh"}, residents(tiling, typical, target));
   }
+  source.leave_blanks(strides);
   if (tiling.has_boxes) {
     print_boxes(source, in_16_bits(product), tiling);
   } else {
     configure_routes(source, typical);
-    source.leave_blanks();
     print_operands(source, product,
                    {steps, tiling.step_bytes / kVectorBytes, pieces_of_b(product, tiling)}, target);
   }

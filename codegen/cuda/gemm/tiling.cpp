@@ -80,6 +80,7 @@ constexpr int64_t kMostExpandedBytes = 64;
 
 /// Of a thread, beside the operands that pass through its registers, and its runs of float16 sums.
 int64_t most_sums(const Tiling& shape, const ProductSizes& sizes, const Target& target) {
+  if (sizes.is_rare) return 32;
   const bool expands_little =
       sizes.has_nibbles && shape.rows >= 2 * shape.columns && !sizes.sums_in_half;
   if (!target.has(Feature::CpAsync) || sizes.type == DType::Float32 || sizes.has_scales ||

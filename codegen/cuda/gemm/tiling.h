@@ -61,6 +61,7 @@ struct ProductSizes {
   bool has_nibbles = false;
   bool has_scales = false;
   bool sums_in_half = false;
+  bool is_rare = false;  ///< See Kernel.
   int64_t taps = 1;      ///< The rows that share each of A's bytes.
   int64_t row_unit = 1;  ///< It divides the rows, however many they turn out to be.
 

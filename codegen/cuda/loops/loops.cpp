@@ -30,7 +30,9 @@ class Printer {
                 [this] { open_inner_loop(); }) {}
 
   Program print(const Target& target) {
-    source_.leave_blanks(nest_.inner.empty());
+    // A sliding window has too many addresses to work them out from arguments.
+    if (schedule_.run == 1 || nest_.inner.empty())
+      source_.leave_blanks(nest_.inner.empty() ? Blank::Opens::IfShared : Blank::Opens::IfCrowded);
     print_place();
     if (target.has(Feature::Pdl)) print_prefetches();
     source_.line("wait_for_inputs();");
@@ -121,7 +123,8 @@ class Printer {
     source_.line("#pragma unroll{}", is_short(std::max(kMostUnrolled, kMostKept / schedule_.width))
                                          ? ""
                                          : fmt::format(" {}", steps_at_once()));
-    source_.open("for (Index step = 0; step < {}; ++step)", source_.size(steps_));
+    source_.open("for (Index step = 0; step < {}; ++step)",
+                 steps_.is_constant() ? to_string(steps_) : source_.size(steps_));
     source_.line("const Index inner = step{}{};",
                  schedule_.team == 1 ? "" : fmt::format(" * {} + member", members()),
                  schedule_.splits == 1

@@ -22,6 +22,7 @@ int choose_width(const LoopNest& nest, const Kernel& kernel) {
   for (const Parameter& buffer : kernel.buffers) {
     width = std::max(width, std::min<int64_t>(kVectorBytes / size_of(buffer.type), 8));
   }
+  if (kernel.is_rare && !nest.inner.empty() && !kernel.keeps_rows_apart) width = 2;
   while (vector_loops(nest).back().extent.divisor() % width != 0) width /= 2;
   return static_cast<int>(width);
 }
