@@ -33,6 +33,8 @@ class WithoutWeights(torch.overrides.TorchFunctionMode):
     """Nothing is drawn for a parameter, so its memory is never touched."""
 
     def __torch_function__(self, call: Any, _: Any, first: Any = (), named: Any = None) -> Any:
+        if call is torch.fft.fft:  # Of a constant. The CPU has none for float16.
+            return call(first[0].float(), *first[1:], **named or {})
         target = first[0] if first else (named or {}).get("tensor")
         is_drawn = call.__name__.endswith(("normal_", "uniform_", "erfinv_"))
         return target if is_drawn else call(*first, **named or {})

@@ -218,3 +218,13 @@ def test_what_pytorch_spells_out_gets_its_own_kernel(function, families):
     assert [step["family"] for step in engine.plan("sm_86")["steps"]] == families
     (actual,) = load(engine)(x.numpy()).values()
     np.testing.assert_allclose(actual, function(x.float()), rtol=0.01, atol=0.01)
+
+
+def test_one_hot_is_exported_and_refuses_a_label_out_of_range():
+    one_hot = Function(lambda x: nn.functional.one_hot(x, 5))
+    labels = torch.tensor([[0, 4, 2], [1, 1, 3]])
+    model = load(export(one_hot, labels))
+    np.testing.assert_array_equal(model(labels.numpy())["output"], one_hot(labels), strict=True)
+    for label in (-1, 5):
+        with pytest.raises(package.Error, match="index"):
+            model(np.full((2, 3), label))

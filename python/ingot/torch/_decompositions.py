@@ -40,7 +40,16 @@ def decompositions_for_export(graph: Graph) -> dict[Any, Any]:
     for name, mode in resizing.MODES.items():
         upsample = getattr(torch.ops.aten, name).vec
         table[upsample] = resizing.kept_whole(mode, table[upsample])
+    table[torch.ops.aten.one_hot.default] = _one_hot
     return table
+
+
+def _one_hot(labels: torch.Tensor, num_classes: int = -1) -> Any:
+    """PyTorch's rule asserts that the labels are in range. Here a gather checks that."""
+    if num_classes == -1:
+        return NotImplemented
+    classes = torch.arange(num_classes, device=labels.device)
+    return (classes[labels.where(labels >= 0, num_classes)].unsqueeze(-1) == classes).long()
 
 
 def _stays_whole(operator: Any) -> bool:
