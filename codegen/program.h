@@ -37,7 +37,7 @@ using TensorMaps = std::vector<TensorMap>;
 
 /// A number in a program's source that may as well be an argument.
 struct Blank {
-  /// When it becomes one.
+  /// When it becomes one, from the least ready to the most.
   enum class Opens : char {
     Never,
     IfCrowded,  ///< As IfShared, but that slows the kernel: only in a plan with many sources.

@@ -95,6 +95,7 @@ TEST(SharedCode, LetsGenericProductsTakeEachOthersTilings) {
 TEST(SharedCode, GivesAGenericProductTheSameSourceInAnyPlan) {
   const Sources alone = sources_of(plan_of_products(0, {1024}), "matmul");
   EXPECT_EQ(sources_of(plan_of_products(0, {1024, 1088}), "matmul"), alone);
+  EXPECT_NE(alone.begin()->find("run * 8"), std::string::npos);
 }
 
 TEST(SharedCode, SpecializesARareKernelAsAnyOther) {

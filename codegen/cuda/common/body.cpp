@@ -289,7 +289,7 @@ std::string Body::index(const Sym& sym) {
     const bool subtracts = scale.is_constant() && scale.constant() < 0;
     const Sym magnitude = subtracts ? -scale : scale;
     auto names = transformed(factors, [&](const ir::AtomPtr& factor) { return atom(*factor); });
-    if (magnitude != 1 || names.empty()) names.push_back(source_.size(magnitude));
+    if (magnitude != 1 || names.empty()) names.push_back(source_.stride(magnitude));
     const char* sign = subtracts ? " - " : " + ";
     result += (result.empty() ? (subtracts ? "-" : "") : sign) + join(names, " * ");
   }

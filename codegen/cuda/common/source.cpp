@@ -88,19 +88,24 @@ void Source::configure_type(std::string_view name, std::string_view type) {
   config_ += fmt::format("  using {} = {};\n", name, type);
 }
 
-std::string Source::number(int64_t value, char mark) {
-  if (blanks_open_ == Blank::Opens::Never || !std::in_range<int32_t>(value))
-    return std::to_string(value);
+std::string Source::number(int64_t value, char mark, Blank::Opens opens) {
+  if (opens == Blank::Opens::Never || !std::in_range<int32_t>(value)) return std::to_string(value);
   has_blanks_ = true;
-  return fmt::format("{}{}{}", mark, static_cast<char>(blanks_open_), value);
+  return fmt::format("{}{}{}", mark, static_cast<char>(opens), value);
 }
 
 std::string Source::size(const Sym& value) {
-  return value.is_constant() ? number(value.constant(), kMarkOfSize) : parameter(value);
+  return value.is_constant() ? number(value.constant(), kMarkOfSize, blanks_open_)
+                             : parameter(value);
 }
 std::string Source::size_in_tiles(const Sym& value, int64_t tile) {
   if (blanks_open_ == Blank::Opens::Never || value.divisor() % tile != 0) return size(value);
   return fmt::format("{} * {}", size(value / tile), tile);
+}
+std::string Source::stride(const Sym& value) {
+  constexpr int64_t kShort = 128;
+  if (!value.is_constant() || value.constant() > kShort) return size(value);
+  return number(value.constant(), kMarkOfSize, std::min(blanks_open_, Blank::Opens::IfShared));
 }
 std::string Source::sizes(const Syms& values) {
   return join(transformed(values, [&](const Sym& value) { return size(value); }));
@@ -111,7 +116,7 @@ std::string Source::wide_size(const Sym& value) {
 
 std::string Source::divisor(const Sym& value) {
   if (kernel_.wide_indices || kernel_.is_counted(value)) return size(value);
-  if (value.is_constant()) return number(value.constant(), kMarkOfDivisor);
+  if (value.is_constant()) return number(value.constant(), kMarkOfDivisor, blanks_open_);
   const std::string plain = size(value);
   return with_reciprocal(plain, wide_size(reciprocal_of(value)));
 }

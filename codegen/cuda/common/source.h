@@ -56,6 +56,9 @@ class Source {
   std::string size(const Sym& value);
   /// A Blank stays a multiple, so that the compiler still knows that no tile has a ragged edge.
   std::string size_in_tiles(const Sym& value, int64_t tile);
+  /// A short one steps within a tile, where a constant becomes part of the instruction. So it opens
+  /// only to be shared.
+  std::string stride(const Sym& value);
   /// Several, with commas between them.
   std::string sizes(const Syms& values);
   /// The same as an int64, for a size that is data rather than part of an address.
@@ -75,7 +78,7 @@ class Source {
 
  private:
   void append(const std::string& statement);
-  std::string number(int64_t value, char mark);
+  std::string number(int64_t value, char mark, Blank::Opens opens);
   [[nodiscard]] Source with_counts_read(const Sym& blocks) const;
 
   const Kernel& kernel_;
